@@ -1,0 +1,1 @@
+"""What every other layer stands on: errors, options, compiling, threads, colour, intake."""

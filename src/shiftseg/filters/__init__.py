@@ -1,0 +1,1 @@
+"""Edge-preserving filters. `base.methods.FILTERS` lists them."""

@@ -1,0 +1,1 @@
+"""Groupings of pixels into segments. `base.methods.GROUPINGS` lists them."""

@@ -1,0 +1,1 @@
+"""Tools for sets of pixels: union-find, sums over regions, adjacency."""
