@@ -1,0 +1,90 @@
+"""Matching files with their ground truth by name. Nothing is left unmatched in silence."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from shiftseg.base.errors import FileError
+
+SUFFIXES = frozenset(
+    ".avif .bmp .gif .jp2 .jpeg .jpg .mat .npy .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()  # noqa: SIM905
+)
+_LABEL_WORD = re.compile(r"[._-](labels?|masks?|seg|gt|truth)$", re.IGNORECASE)
+_SEPARATOR = re.compile(r"[._-]")
+
+
+def files_in(folder: Path) -> list[Path]:
+    """List a folder's images and label files, without hidden files and previews."""
+    return [
+        path
+        for path in _entries(folder)
+        if path.suffix.lower() in SUFFIXES and not path.stem.endswith(".preview") and path.is_file()
+    ]
+
+
+def folders_in(folder: Path) -> list[Path]:
+    return [path for path in _entries(folder) if path.is_dir()]
+
+
+def name_of(path: Path) -> str:
+    """Return `cat` for `cat.jpg`, and for label files such as `cat.labels.tif` or `cat_gt.png`."""
+    return _LABEL_WORD.sub("", path.stem)
+
+
+def find_truths(files: Iterable[Path], folder: Path) -> dict[Path, list[Path]]:
+    """Return each file's truths in `folder`, which may hold those of other files too.
+
+    The truth of `cat.jpg` is a file named `cat`; failing that, every file in a folder named `cat`;
+    failing that, every file named `cat_something`.
+    """
+    by_name: dict[str, Path] = {}
+    for path in files:
+        if (other := by_name.setdefault(name_of(path), path)) != path:
+            raise FileError(f"{other} and {path} would share one truth: move or rename one")
+
+    exact, inside, longer = (defaultdict[str, list[Path]](list) for _ in range(3))
+    for subfolder in folders_in(folder):
+        inside[subfolder.name] = files_in(subfolder)
+    for path in files_in(folder):
+        stem = name_of(path)
+        starts = [stem[: match.start()] for match in _SEPARATOR.finditer(stem)]
+        if stem in by_name:
+            exact[stem].append(path)
+        elif known := [start for start in starts if start in by_name]:
+            longer[known[-1]].append(path)
+    return {path: exact[name] or inside[name] or longer[name] for name, path in by_name.items()}
+
+
+def pair_folders(folder: Path, truth_folder: Path) -> dict[Path, list[Path]]:
+    """Return the truths of each file in `folder`. A file without a partner is an error."""
+    files = files_in(folder)
+    if not files:
+        raise FileError(f"{folder} holds no images")
+    if folder.resolve() == truth_folder.resolve():
+        raise FileError(f"the truth must be in a folder of its own, not in {folder} too")
+    pairs = find_truths(files, truth_folder)
+    used = {truth for truths in pairs.values() for truth in truths}
+    nested = [path for subfolder in folders_in(truth_folder) for path in files_in(subfolder)]
+    problems = []
+    if alone := [path.name for path, truths in pairs.items() if not truths]:
+        problems.append(f"no truth in {truth_folder} for {some_of(alone)}")
+    if spare := [path for path in files_in(truth_folder) + nested if path not in used]:
+        names = [str(path.relative_to(truth_folder)) for path in spare]
+        problems.append(f"no partner in {folder} for the truth {some_of(names)}")
+    if problems:
+        raise FileError("; ".join(problems) + ": add the missing files, or move these away")
+    return pairs
+
+
+def some_of(names: list[str], shown: int = 10) -> str:
+    """Name the first few, and count the rest."""
+    rest = f" and {len(names) - shown} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + rest
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    except OSError as error:
+        raise FileError(f"cannot list the folder {folder}: {error.strerror}") from error

@@ -1,0 +1,58 @@
+"""Checks on label images, and their run-length form."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from shiftseg.base.arrays import Array
+from shiftseg.base.errors import ImageError
+
+Mask = NDArray[np.bool_]
+Indices = NDArray[np.intp]
+
+
+def as_label_map(labels: ArrayLike, what: str = "labels") -> tuple[Array, Mask | None]:
+    """Return a contiguous (H, W) array, and where it has data (None for everywhere).
+
+    A masked array's masked pixels have no data, and nor has NaN.
+    """
+    values = np.asarray(np.ma.getdata(labels), order="C")
+    if values.ndim != 2 or values.size == 0:
+        raise ImageError(
+            f"{what} must have shape (rows, columns), one number a pixel, not {values.shape}"
+        )
+    if values.dtype.kind not in "biuf":
+        raise ImageError(f"{what} must hold whole numbers, not {values.dtype}")
+    missing = np.asarray(np.ma.getmask(labels))
+    if values.dtype.kind == "f":
+        missing = missing | ~np.isfinite(values)
+        values = np.where(missing, 0, values)
+        if (values != np.floor(values)).any():
+            raise ImageError(f"{what} must hold whole numbers, but some values are fractions")
+    return values, (~missing if missing.any() else None)
+
+
+def both(first: Mask | None, second: Mask | None) -> Mask | None:
+    """Intersect two masks, where None stands for everywhere."""
+    if first is None or second is None:
+        return second if first is None else first
+    return first & second
+
+
+def check_same_shape(shape: tuple[int, ...], expected: tuple[int, ...], what: str) -> None:
+    """Refuse arrays that cannot describe the same picture."""
+    if shape != expected:
+        raise ImageError(f"{what} differ in shape: {shape} against {expected}")
+
+
+def mark_run_starts(values: Array, starts: Mask) -> None:
+    """Set `starts` at each pixel whose value differs from the one before it in raster order."""
+    flat = values.reshape(-1)
+    starts[0] = True
+    starts[1:] |= flat[1:] != flat[:-1]
+
+
+def small_numbers(values: Array) -> Indices:
+    """Rename labels to numbers from 0 that can index a table about as long as `values`."""
+    if values.dtype.kind in "biu" and values.min() >= 0 and values.max() <= 2 * values.size:
+        return values.astype(np.intp)
+    return np.unique(values, return_inverse=True)[1]

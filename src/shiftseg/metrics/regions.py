@@ -1,0 +1,135 @@
+"""Measures of how a segmentation's regions overlap the true ones.
+
+Each takes (H, W) `labels`, and as `truths` one label image, a list of them, or `Truths`. With
+several truths the result is the mean over them. Label values are only names: 0 is a label like any
+other, unless `ignore_label=0` says that the truth left those pixels unlabelled.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from shiftseg.base.compile import kernel
+from shiftseg.metrics.contingency import contingencies
+from shiftseg.metrics.label_maps import Indices
+from shiftseg.metrics.truths import TruthsLike, pair_up
+
+
+def region_scores(
+    labels: ArrayLike, truths: TruthsLike, *, ignore_label: int | None = None
+) -> dict[str, float]:
+    """Return all four region measures, for the cost of one.
+
+    The keys are the names of this module's functions, and `truth_pixels`: the labelled pixels of
+    all truths together, which is the image's weight when `pool` averages covering.
+
+    >>> region_scores([[1, 1], [2, 2]], [[7, 7], [7, 7]])["covering"]
+    0.5
+    """
+    tables = contingencies(*pair_up(labels, truths, ignore_label))
+    rand, information, inconsistency, covered, pixels = np.array(
+        [_read_table(*table) for table in tables]
+    ).T
+    return {
+        "covering": float(covered.sum() / pixels.sum()),
+        "rand_index": float(rand.mean()),
+        "variation_of_information": float(information.mean()),
+        "global_consistency_error": float(inconsistency.mean()),
+        "truth_pixels": int(pixels.sum()),
+    }
+
+
+def rand_index(labels: ArrayLike, truths: TruthsLike, *, ignore_label: int | None = None) -> float:
+    """Return the share of pixel pairs that both put together or both keep apart; 1 is best.
+
+    With several truths this is the probabilistic Rand index (Unnikrishnan, Pantofaru and Hebert).
+
+    >>> rand_index([[1, 1, 2, 2]], [[1, 1, 1, 2]])
+    0.5
+    """
+    return region_scores(labels, truths, ignore_label=ignore_label)["rand_index"]
+
+
+def variation_of_information(
+    labels: ArrayLike, truths: TruthsLike, *, ignore_label: int | None = None
+) -> float:
+    """Return H(labels | truth) + H(truth | labels) in bits (Meila); 0 is best.
+
+    >>> variation_of_information([[1, 1, 2, 2]], [[1, 1, 1, 1]])
+    1.0
+    """
+    return region_scores(labels, truths, ignore_label=ignore_label)["variation_of_information"]
+
+
+def global_consistency_error(
+    labels: ArrayLike, truths: TruthsLike, *, ignore_label: int | None = None
+) -> float:
+    """Return how far the two are from one refining the other (Martin et al.); 0 is best.
+
+    A single segment scores 0, and so does a segment for each pixel: compare only segmentations
+    of similar fineness.
+
+    >>> global_consistency_error([[1, 1], [2, 2]], [[1, 2], [1, 2]])
+    0.5
+    """
+    return region_scores(labels, truths, ignore_label=ignore_label)["global_consistency_error"]
+
+
+def covering(labels: ArrayLike, truths: TruthsLike, *, ignore_label: int | None = None) -> float:
+    """Return each true region's best intersection over union, averaged by area; 1 is best.
+
+    >>> covering([[1, 1, 1, 1]], [[1, 1, 1, 2]])
+    0.625
+    """
+    return region_scores(labels, truths, ignore_label=ignore_label)["covering"]
+
+
+def object_scores(labels: ArrayLike, true_object: ArrayLike) -> dict[str, float]:
+    """Score against one foreground object, an (H, W) boolean mask, as the Weizmann benchmark does.
+
+    `object_f` is the best F-measure of any one segment of over 5 pixels; 1 is best.
+    `fragmentation` counts the segments that lie more than half inside the object; 1 is best.
+
+    >>> object_scores([[1] * 6 + [2] * 2], [[True] * 4 + [False] * 4])
+    {'object_f': 0.8, 'fragmentation': 1}
+    """
+    table = next(contingencies(*pair_up(labels, np.ma.asarray(true_object) != 0, None)))
+    inside = table.region == 1
+    overlap, sizes = table.overlap[inside], table.segment_sizes[table.segment[inside]]
+    f_measures = 2 * overlap / (sizes + overlap.sum())
+    return {
+        "object_f": float(f_measures[sizes > 5].max(initial=0)),
+        "fragmentation": int((2 * overlap > sizes).sum()),
+    }
+
+
+@kernel
+def _read_table(
+    segment: Indices,
+    region: Indices,
+    overlap: Indices,
+    segment_sizes: Indices,
+    region_sizes: Indices,
+) -> tuple[float, float, float, float, float]:
+    """Return the Rand index, VI, GCE, covered area and whole area against one truth."""
+    best_match: NDArray[np.float64] = np.zeros(region_sizes.size, np.float64)
+    pixels = split_pairs = information = segments_astray = regions_astray = 0.0
+    for cell in range(overlap.size):
+        shared = float(overlap[cell])
+        in_segment = float(segment_sizes[segment[cell]])
+        in_region = float(region_sizes[region[cell]])
+        pixels += shared
+        # Ordered pairs with one pixel in this cell, together in just one of the two.
+        split_pairs += shared * (in_segment + in_region - 2 * shared)
+        information += shared * math.log2(in_segment * in_region / (shared * shared))
+        segments_astray += shared * (in_segment - shared) / in_segment
+        regions_astray += shared * (in_region - shared) / in_region
+        match = shared / (in_segment + in_region - shared)
+        best_match[region[cell]] = max(best_match[region[cell]], match)
+    covered = 0.0
+    for index in range(region_sizes.size):
+        covered += best_match[index] * region_sizes[index]
+    rand = 1 - split_pairs / max(pixels * (pixels - 1), 1.0)
+    inconsistency = min(segments_astray, regions_astray) / pixels
+    return rand, information / pixels, inconsistency, covered, pixels

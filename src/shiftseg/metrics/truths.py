@@ -1,0 +1,141 @@
+"""The ground truth of one image, prepared once so that each score against it is cheap."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import chain
+from typing import TypeAlias, cast
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from shiftseg.base.arrays import Array
+from shiftseg.base.errors import ImageError, OptionError
+from shiftseg.metrics.edges import distance_to, gradient_edges, thin_edges
+from shiftseg.metrics.label_maps import (
+    Indices,
+    Mask,
+    as_label_map,
+    both,
+    check_same_shape,
+    mark_run_starts,
+    small_numbers,
+)
+
+UNLABELLED = -1
+
+
+class Truths:
+    """One or more true segmentations of an image.
+
+    Every measure takes plain arrays too. Build this yourself to score many segmentations of one
+    image: what depends on the truth alone is then worked out once, when first needed.
+
+    Parameters
+    ----------
+    truths
+        One (H, W) label image, or a list of them.
+    ignore_label
+        The value that marks a truth's unlabelled pixels, which no score then counts.
+    mask
+        False where the image has no data. Masked and NaN pixels of any truth are added to it.
+    """
+
+    def __init__(
+        self,
+        truths: ArrayLike | Iterable[ArrayLike],
+        *,
+        ignore_label: int | None = None,
+        mask: ArrayLike | None = None,
+    ) -> None:
+        checked = [as_label_map(truth, "a truth") for truth in _one_by_one(truths)]
+        self.maps = [values for values, _ in checked]
+        self.shape = self.maps[0].shape
+        self.ignore_label = ignore_label
+        self.valid = None if mask is None else np.asarray(mask, dtype=bool)
+        if self.valid is not None:
+            check_same_shape(self.valid.shape, self.shape, "the mask and the truth")
+        for values, valid in checked:
+            check_same_shape(values.shape, self.shape, "the truths")
+            self.valid = both(self.valid, valid)
+
+    @cached_property
+    def run_starts(self) -> Mask:
+        """Flat: True where any truth, or the mask, differs from the pixel before."""
+        starts = np.zeros(self.maps[0].size, dtype=bool)
+        for values in self.maps if self.valid is None else [*self.maps, self.valid]:
+            mark_run_starts(values, starts)
+        return starts
+
+    @cached_property
+    def run_regions(self) -> list[Indices]:
+        """For each truth, the region that each run lies in, or UNLABELLED."""
+        first_pixels = np.flatnonzero(self.run_starts)
+        found = []
+        for values in self.maps:
+            run_labels = values.take(first_pixels)
+            regions = small_numbers(run_labels)
+            if self.ignore_label is not None:
+                regions[run_labels == self.ignore_label] = UNLABELLED
+            if self.valid is not None:
+                regions[~self.valid.take(first_pixels)] = UNLABELLED
+            if (regions == UNLABELLED).all():
+                raise ImageError("nothing to score: every pixel is unlabelled or has no data")
+            found.append(regions)
+        return found
+
+    @cached_property
+    def labelled(self) -> Mask:
+        """Where at least one truth has a label."""
+        if self.ignore_label is None:
+            return np.ones(self.shape, dtype=bool)
+        return np.asarray(np.any([values != self.ignore_label for values in self.maps], axis=0))
+
+    @cached_property
+    def gradient_edges(self) -> list[Indices]:
+        """For each truth, the flat indices of its boundary pixels for the displacement error."""
+        return [np.flatnonzero(gradient_edges(values, self.valid)) for values in self.maps]
+
+    @cached_property
+    def mean_edge_distance(self) -> NDArray[np.float64]:
+        """Flat: each pixel's distance to a truth's boundary, averaged over the truths."""
+        total = np.zeros(self.maps[0].size)
+        everywhere = np.arange(total.size)
+        for values in self.maps:
+            total += distance_to(gradient_edges(values, self.valid), everywhere)
+        return total / len(self.maps)
+
+    @cached_property
+    def thin_edges(self) -> list[Indices]:
+        """For each truth, the (row, column) of its boundary pixels for the BSDS500 benchmark."""
+        return [np.argwhere(thin_edges(values, self.valid)) for values in self.maps]
+
+
+TruthsLike: TypeAlias = Truths | ArrayLike | Iterable[ArrayLike]
+
+
+def pair_up(
+    labels: ArrayLike, truths: TruthsLike, ignore_label: int | None
+) -> tuple[Array, Truths]:
+    """Check labels against their truths, which take over the labels' pixels without data."""
+    values, valid = as_label_map(labels)
+    if not isinstance(truths, Truths):
+        truths = Truths(truths, ignore_label=ignore_label)
+    elif ignore_label not in (None, truths.ignore_label):
+        raise OptionError("ignore_label must be given to Truths(), not with prepared truths")
+    check_same_shape(values.shape, truths.shape, "the labels and the truth")
+    if valid is not None:
+        truths = Truths(
+            truths.maps, ignore_label=truths.ignore_label, mask=both(valid, truths.valid)
+        )
+    return values, truths
+
+
+def _one_by_one(truths: ArrayLike | Iterable[ArrayLike]) -> Iterable[ArrayLike]:
+    """Tell one label image from several by whether the first item is a row or an image."""
+    if not isinstance(truths, Iterable) or getattr(truths, "ndim", 3) != 3:
+        return [cast(ArrayLike, truths)]
+    items = iter(cast(Iterable[ArrayLike], truths))
+    first = next(items, None)
+    if first is None:
+        raise ImageError("no truth was given: pass a label image, or a list of them")
+    return chain([first], items) if np.ndim(first) >= 2 else [cast(ArrayLike, truths)]
