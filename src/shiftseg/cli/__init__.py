@@ -1,0 +1,91 @@
+"""The command line: finding commands, and ending with one clear line when something is wrong."""
+
+import importlib
+import logging
+import os
+import pkgutil
+import signal
+import sys
+from collections.abc import Sequence
+from types import FrameType
+from typing import NoReturn
+
+import click
+
+from shiftseg import __version__
+from shiftseg.base import progress
+from shiftseg.base.errors import ShiftsegError
+from shiftseg.cli import commands
+from shiftseg.cli.messages import complain, say
+from shiftseg.files.output import abandon_scratch
+
+
+class _Commands(click.Group):
+    """Imports only the command that is run."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        names = sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+        return sorted(names, key=lambda name: name not in ("segment", "smooth"))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        command.name = cmd_name
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="shiftseg", message="%(prog)s %(version)s")
+def shiftseg() -> None:
+    """Segment images with an edge-preserving filter and a grouping of pixels."""
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    try:
+        with progress.showing(sys.stderr.isatty()):
+            status = shiftseg.main(arguments, "shiftseg", standalone_mode=False)
+        return status if isinstance(status, int) else 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return error.exit_code
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "shiftseg"
+        complain(f"{error.format_message()} See '{command} --help'.")
+        return error.exit_code
+    except (ShiftsegError, click.ClickException, OSError) as error:
+        complain(str(error))
+    except MemoryError:
+        complain("out of memory: work in tiles (--tile-size), or on fewer bands or threads")
+    return 1
+
+
+def main() -> NoReturn:
+    """The entry point of the `shiftseg` program."""
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(stop) != signal.SIG_IGN:
+            signal.signal(stop, _leave)
+    # Decoders log and warn of quirks that they cope with; what they cannot is an error of ours.
+    logging.captureWarnings(not sys.warnoptions)
+    logging.getLogger().addHandler(logging.NullHandler())
+    logger = logging.getLogger("shiftseg")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(_Notices())
+    sys.exit(run())
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage(), err=True)
+
+
+def _leave(number: int, frame: FrameType | None) -> NoReturn:
+    """Clean up and end at once. Python's own exit would wait for every running kernel."""
+    abandon_scratch()
+    os.write(2, b"\nshiftseg: interrupted\n")
+    # Dying of the signal itself tells a shell to stop the loop or script that ran the command.
+    if os.name == "posix":
+        signal.signal(number, signal.SIG_DFL)
+        os.kill(os.getpid(), number)
+    os._exit(128 + number)

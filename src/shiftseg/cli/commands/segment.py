@@ -1,0 +1,36 @@
+"""`shiftseg segment`."""
+
+from typing import Any
+
+import click
+
+from shiftseg.base.options import SegmentOptions
+from shiftseg.cli.options import batch_options, method_options, reading_options
+from shiftseg.cli.running import run_files
+
+
+@click.command()
+@click.option("-o", "--output", metavar="LABELS", help="The labels: .tif, .png or .npy.")
+@click.option("--preview", metavar="PNG", help="A picture of the segments' colours and outlines.")
+@click.option(
+    "--polygons", metavar="FILE", help="Polygons with statistics: .gpkg, .geojson or .fgb."
+)
+@click.option("--stats", metavar="CSV", help="A table of statistics, for one image or for all.")
+@batch_options
+@reading_options
+@method_options(("filter", "grouping", "n_segments", "level"))
+@method_options(SegmentOptions, without=("filter", "grouping", "n_segments", "level"))
+def command(
+    output: str | None, preview: str | None, polygons: str | None, stats: str | None, **values: Any
+) -> None:
+    """Cut images into segments.
+
+    IMAGE is a file, or a folder of them. Without -o, NAME.labels.tif and NAME.preview.png are
+    written to the current folder. Each output is a file, a folder, or a pattern such as
+    'out/{name}.png'.
+    """
+    if output is None:
+        output, preview = ".", preview or "."
+    run_files(
+        {"labels": output, "preview": preview, "polygons": polygons, "stats": stats}, **values
+    )

@@ -1,0 +1,30 @@
+"""`shiftseg smooth`."""
+
+from typing import Any
+
+import click
+
+from shiftseg.base.options import FilterOptions
+from shiftseg.cli.options import batch_options, method_options, reading_options
+from shiftseg.cli.running import run_files
+
+
+@click.command()
+@click.option(
+    "-o",
+    "--output",
+    metavar="OUT",
+    required=True,
+    help="The filtered image: .tif, .png, .jpg, .webp or .npy.",
+)
+@batch_options
+@reading_options
+@method_options(("filter",))
+@method_options(FilterOptions)
+def command(output: str, **values: Any) -> None:
+    """Flatten texture and noise, and keep edges.
+
+    IMAGE is a file, or a folder of them. The result has the same type and units. OUT is a file, a
+    folder, or a pattern such as 'out/{name}.png'.
+    """
+    run_files({"smoothed": output}, **values)

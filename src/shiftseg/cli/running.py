@@ -1,0 +1,64 @@
+"""What `segment` and `smooth` share: running the files, and saying what became of them."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from shiftseg.base import threads
+from shiftseg.cli.messages import as_arguments, complain, say
+from shiftseg.cli.options import given
+
+if TYPE_CHECKING:
+    from shiftseg.jobs.one_file import Outcome
+
+
+def run_files(
+    targets: Mapping[str, str | None],
+    *,
+    images: Sequence[Path],
+    overwrite: bool,
+    resume: bool,
+    scheduler: str | None,
+    **values: Any,
+) -> None:
+    """Make `targets`, by kind, of each image. The other arguments are the command's own."""
+    from shiftseg.jobs.batch import Batch
+
+    reading = {name: values.pop(name) for name in ("bands", "nodata", "mask")}
+    options = given(values) | {name: value for name, value in reading.items() if value is not None}
+    named = {kind: target for kind, target in targets.items() if target is not None}
+    thread_count = options.pop("threads", None)
+    batch = Batch(images, named, options, overwrite=overwrite, resume=resume)
+    tally: Counter[str] = Counter()
+    last_parameters = None
+    with threads.limit(thread_count):
+        for outcome in batch.run(scheduler):
+            if outcome.error:
+                path, message = str(outcome.job.path), str(outcome.error)
+                complain(message if path in message else f"{path}: {message}")
+                tally["failed"] += 1
+            elif outcome.written:
+                parameters = as_arguments(outcome.settings)
+                _report(outcome, None if parameters == last_parameters else parameters)
+                last_parameters = parameters
+                tally["done"] += 1
+            else:
+                tally["done before"] += 1
+    if batch.table and tally["failed"] < len(batch.jobs):
+        say(f"wrote {batch.table}")
+    if len(batch.jobs) > 1 or tally["done before"]:
+        say("images: " + ", ".join(f"{count} {state}" for state, count in sorted(tally.items())))
+    if tally["failed"]:
+        raise click.exceptions.Exit(1)
+
+
+def _report(outcome: "Outcome", parameters: str | None) -> None:
+    count = outcome.count
+    result = "smoothed" if count is None else f"{count} segment{'s' * (count != 1)}"
+    say(f"{outcome.job.path}: {result}")
+    say("  wrote " + ", ".join(map(str, outcome.written.values())))
+    if parameters:
+        say(f"  with {parameters}")

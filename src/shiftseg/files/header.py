@@ -1,0 +1,60 @@
+"""What is known of an image file before any pixel is decoded."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from shiftseg.files.georeference import Georeference
+
+Window = tuple[slice, slice]
+"""Rows and columns, each with a start and a stop inside the image."""
+
+Decoded = tuple[NDArray[Any], NDArray[np.bool_] | None]
+"""All bands as (H, W, C), and the mask that the file stores beside them, if it does."""
+
+RGB = (0, 1, 2)
+
+
+def _no_file(window: Window) -> Decoded:
+    raise TypeError("this header describes an array, not a file")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Header:
+    """An image file's description. It holds no handle, so it can be sent to another process."""
+
+    decode: Callable[[Window], Decoded] = _no_file
+    height: int
+    width: int
+    count: int
+    """The number of bands, alpha included."""
+    dtype: np.dtype[Any]
+    band_names: tuple[str | None, ...] = ()
+    """The names that the file gives its bands, if any."""
+    color_bands: tuple[int, ...] = ()
+    """Which bands are red, green and blue, if the file is in colour."""
+    alpha: Literal["yes", "no", "maybe"] = "no"
+    """Whether the last band is alpha. Only its values can settle a "maybe"."""
+    nodata: float | None = None
+    scene: bool = False
+    microscopy: bool = False
+    windowed: bool = False
+    """Whether a window is read without decoding the whole image."""
+    georeference: "Georeference | None" = None
+    pixel_size: tuple[float, float] | None = None
+    """A pixel's height and width in microns."""
+    band_scaling: tuple[tuple[float, float, str | None], ...] = ()
+    """Each band's declared scale, offset and unit. They are passed on, never applied."""
+    stores_mask: bool = False
+    companions: tuple[Path, ...] = ()
+    """Other files that the image is read from, such as the sources of a VRT."""
+
+    @property
+    def whole(self) -> Window:
+        """The window that covers the image."""
+        return slice(0, self.height), slice(0, self.width)

@@ -1,0 +1,79 @@
+"""From stored samples to the picture that a viewer shows: colour profiles and orientation."""
+
+from functools import lru_cache
+from typing import Any
+
+import imagecodecs
+import numpy as np
+from numpy.typing import NDArray
+
+_RELATIVE_COLORIMETRIC = 1
+_BLACK_POINT_COMPENSATION = 0x2000
+_PROFILE_SPACE = slice(16, 20)
+
+# For each EXIF orientation: swap the axes, then step through rows and columns this way.
+_ORIENTATIONS = {
+    2: (False, 1, -1),
+    3: (False, -1, -1),
+    4: (False, -1, 1),
+    5: (True, 1, 1),
+    6: (True, 1, -1),
+    7: (True, -1, -1),
+    8: (True, -1, 1),
+}
+
+
+def swaps_axes(orientation: int) -> bool:
+    """Whether an EXIF orientation exchanges height and width."""
+    return orientation in _ORIENTATIONS and _ORIENTATIONS[orientation][0]
+
+
+def upright(samples: NDArray[Any], orientation: int) -> NDArray[Any]:
+    """Turn (H, W, C) samples as their EXIF orientation says."""
+    if orientation not in _ORIENTATIONS:
+        return samples
+    swap, row_step, column_step = _ORIENTATIONS[orientation]
+    turned = samples.swapaxes(0, 1) if swap else samples
+    return np.ascontiguousarray(turned[::row_step, ::column_step])
+
+
+def rgb_to_srgb(samples: NDArray[Any], profile: bytes | None) -> NDArray[Any]:
+    """Convert the first three channels from an ICC profile to sRGB, and keep the others."""
+    if not profile or profile[_PROFILE_SPACE] != b"RGB " or _is_srgb(profile):
+        return samples
+    return _joined(_transform(samples[..., :3], profile, "rgb"), samples[..., 3:])
+
+
+def cmyk_to_srgb(samples: NDArray[Any], profile: bytes | None) -> NDArray[Any]:
+    """Convert the first four channels from inks to sRGB, and keep the others."""
+    if profile and profile[_PROFILE_SPACE] == b"CMYK":
+        colors = _transform(samples[..., :4], profile, "cmyk")
+    else:
+        full = np.iinfo(samples.dtype).max
+        paper = (full - samples[..., :4]).astype(np.float32)
+        colors = np.rint(paper[..., :3] * (paper[..., 3:] / full)).astype(samples.dtype)
+    return _joined(colors, samples[..., 4:])
+
+
+@lru_cache(maxsize=16)
+def _is_srgb(profile: bytes) -> bool:
+    """sRGB comes in many editions; converting between them would only add rounding noise."""
+    steps = np.arange(0, 256, 51, dtype=np.uint8)
+    probe = np.stack(np.meshgrid(steps, steps, steps), axis=-1).reshape(1, -1, 3)
+    return bool(np.abs(_transform(probe, profile, "rgb").astype(int) - probe).max() <= 2)
+
+
+def _transform(samples: NDArray[Any], profile: bytes, space: str) -> NDArray[Any]:
+    return imagecodecs.cms_transform(
+        np.ascontiguousarray(samples),
+        profile,
+        imagecodecs.cms_profile("srgb"),
+        colorspace=space,
+        outcolorspace="rgb",
+        intent=_RELATIVE_COLORIMETRIC,
+        flags=_BLACK_POINT_COMPENSATION,
+    )
+
+
+def _joined(colors: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
+    return np.dstack([colors, others]) if others.size else colors

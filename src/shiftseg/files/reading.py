@@ -1,0 +1,291 @@
+"""Images and label images from files: opened from the header, then read whole or by windows."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shiftseg.base.arrays import Array, Valid
+from shiftseg.base.errors import ImageError, OptionError
+from shiftseg.base.limits import MAX_BANDS, check_bands, check_size
+from shiftseg.base.options import Settings
+from shiftseg.files import bands as band_choice
+from shiftseg.files import formats
+from shiftseg.files.bands import Picks
+from shiftseg.files.header import Decoded, Header, Window
+from shiftseg.files.output import StrPath
+
+if TYPE_CHECKING:
+    from shiftseg.files.georeference import Georeference
+
+_PIXELS_PER_STRIP = 1 << 22
+_AUTOMATIC = ("color_space", "auto")
+
+
+@dataclass(frozen=True)
+class Source:
+    """An image file, and how it is to be read. It can be sent to another process."""
+
+    path: Path
+    header: Header
+    bands: Picks | None = None
+    nodata: float | None = None
+    """A value that means no data, besides the one that the file declares."""
+    mask: "Source | None" = None
+
+    @property
+    def band_names(self) -> tuple[str, ...]:
+        """The names of all bands but alpha."""
+        return band_choice.names_of(self.header, self.header.count - (self.header.alpha == "yes"))
+
+    @property
+    def picks(self) -> tuple[int, ...]:
+        """The indices of the bands to work on."""
+        return band_choice.pick(self.bands, self.band_names)
+
+    @property
+    def nodata_values(self) -> list[float]:
+        """The values that mean no data."""
+        return [value for value in (self.header.nodata, self.nodata) if value is not None]
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Every file that is read, and so may never be replaced."""
+        return self.header.companions + (self.mask.files if self.mask else ())
+
+    @property
+    def options(self) -> Settings:
+        """The options that the file implies for the picked bands, but for the mask."""
+        options: Settings = {}
+        picks = self.picks
+        if len(picks) > 1:
+            options["channel_axis"] = -1
+        if len(picks) == 3 and picks != self.header.color_bands:
+            options["color_space"] = "native"
+        if len(picks) == 4:
+            options["alpha"] = False
+        if self.header.scene:
+            options["content"] = "scene"
+        return options
+
+    def read(self, window: Window | None = None) -> "Image":
+        """Decode the image, or a window of it. Before reading many windows, call `settled`."""
+        if window is None:
+            samples, stored_mask = self._decode(self.header.whole)
+            source = self._settled_by([samples])
+        else:
+            source = self.settled()
+            samples, stored_mask = self._decode(window)
+        masks = [] if stored_mask is None else [stored_mask]
+        alpha = None
+        if source.header.alpha == "yes":
+            samples, alpha = samples[..., :-1], samples[..., -1]
+            masks.append(alpha != 0)
+        masks += [~_lacks_data(samples, source.picks, value) for value in self.nodata_values]
+        if self.mask:
+            masks.append(_as_mask(self.mask.read(window)))
+        valid = reduce(np.logical_and, masks) if masks else None
+        return Image(source, samples, alpha, None if valid is None or valid.all() else valid)
+
+    def settled(self) -> "Source":
+        """This source once it is known whether its last band is alpha, which may take a pass."""
+        source = self._settled_by(self._decode(strip)[0] for strip in self._strips())
+        return replace(source, mask=self.mask and self.mask.settled())
+
+    def _settled_by(self, parts: Any) -> "Source":
+        if self.header.alpha != "maybe":
+            return self
+        from shiftseg.base.intake import is_alpha
+
+        found = is_alpha(parts)
+        return replace(self, header=replace(self.header, alpha="yes" if found else "no"))
+
+    def _strips(self) -> Iterator[Window]:
+        height, width = self.header.height, self.header.width
+        step = max(1, _PIXELS_PER_STRIP // width) if self.header.windowed else height
+        for top in range(0, height, step):
+            yield slice(top, min(top + step, height)), slice(0, width)
+
+    def _decode(self, window: Window) -> Decoded:
+        rows, columns = window if self.header.windowed else self.header.whole
+        height, width = rows.stop - rows.start, columns.stop - columns.start
+        check_bands(len(self.picks))
+        # Bands that are not picked are decoded too, for their statistics.
+        check_size(height, width, min(self.header.count, MAX_BANDS))
+        with formats.explaining(self.path):
+            samples, mask = self.header.decode(window)
+        return samples.astype(samples.dtype.newbyteorder("="), copy=False), mask
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """A decoded image, with what its file says about it. Pass it wherever an image is taken."""
+
+    source: Source
+    samples: Array
+    """(H, W, C): every band but alpha, whether or not it was picked."""
+    alpha: Array | None
+    valid: Valid | None
+    """False where there is no data, or None if there is data everywhere. NaN is not marked."""
+
+    @cached_property
+    def pixels(self) -> Array:
+        """The picked bands, as (H, W, C), or (H, W) if there is one."""
+        picks = self.source.picks
+        if len(picks) == 1:
+            return self.samples[..., picks[0]]
+        everything = picks == tuple(range(self.samples.shape[2]))
+        return self.samples if everything else self.samples[..., picks]
+
+    @property
+    def band_names(self) -> tuple[str, ...]:
+        """The name of each band of `samples`."""
+        return self.source.band_names
+
+    @property
+    def header(self) -> Header:
+        """What the file says of the image."""
+        return self.source.header
+
+    @property
+    def georeference(self) -> "Georeference | None":
+        """The CRS and the transform or control points, if the file has them."""
+        return self.header.georeference
+
+    @property
+    def options(self) -> Settings:
+        """The options for `pixels` that the file implies."""
+        return self.source.options | ({} if self.valid is None else {"mask": self.valid})
+
+    def with_options(self, options: Mapping[str, Any]) -> Settings:
+        """`options` over those that the file implies. Masks add up."""
+        implied = self.options
+        if options.get("value_range") is not None:  # Whoever names white says that it is a picture.
+            implied.pop("color_space", None)
+        given = {
+            name: value
+            for name, value in options.items()
+            if name not in implied or not (value is None or (name, value) == _AUTOMATIC)
+        }
+        mask = given.get("mask")
+        # A mask of another shape is left for the intake to refuse.
+        if self.valid is not None and mask is not None and np.shape(mask) == self.valid.shape:
+            given["mask"] = np.logical_and(mask, self.valid)
+        return implied | given
+
+    def measurable(self) -> Array:
+        """`samples`, masked where one band alone holds a value that can only mean no data."""
+        fills = [value for value in self.source.nodata_values if _is_fill(value, self.samples)]
+        if not fills:
+            return self.samples
+        marks = reduce(np.logical_or, (_equal(self.samples, value) for value in fills))
+        return np.ma.masked_array(self.samples, marks)
+
+
+def open_image(
+    path: StrPath,
+    *,
+    bands: Picks | None = None,
+    nodata: float | None = None,
+    mask: StrPath | None = None,
+    channel_axis: int | None = None,
+    alpha: bool | None = None,
+) -> Source:
+    """Read a file's header and no pixel. The options are those of `read_image`."""
+    path = Path(path)
+    header = formats.read_header(path, channel_axis)
+    if alpha and header.count == 1:
+        raise OptionError(f"{path} has one band, which cannot be alpha: leave the option out")
+    if alpha is not None:
+        header = replace(header, alpha="yes" if alpha else "no")
+    source = Source(path, header, bands, nodata, None if mask is None else _open_mask(mask, header))
+    if bands is not None and header.alpha == "maybe" and header.count - 1 in source.picks:
+        source = replace(source, header=replace(header, alpha="no"))
+    return source
+
+
+def read_image(
+    path: StrPath,
+    *,
+    bands: Picks | None = None,
+    nodata: float | None = None,
+    mask: StrPath | None = None,
+    channel_axis: int | None = None,
+    alpha: bool | None = None,
+) -> Image:
+    """Read an image as a viewer shows it, at its full depth, with its mask and georeferencing.
+
+    Args:
+        path: A PNG, JPEG, WebP, AVIF, GIF, BMP, TIFF or .npy file, or whatever else GDAL opens.
+        bands: The bands to work on, by name or by number from 1. Statistics cover all bands.
+        nodata: A value that means no data, besides what the file declares.
+        mask: An image file of the same size that is 0 where there is no data.
+        channel_axis: The axis of the bands, in a .npy or TIFF file that doesn't say.
+        alpha: Whether the last band is opacity, if the file leaves that in doubt.
+    """
+    source = open_image(
+        path, bands=bands, nodata=nodata, mask=mask, channel_axis=channel_axis, alpha=alpha
+    )
+    return source.read()
+
+
+def read_labels(path: StrPath, *, declared_nodata: bool = False) -> Array:
+    """Read an (H, W) image of integer labels: a palette's indices, or a number for each colour.
+
+    With `declared_nodata`, the result is masked where the file says that it has no data.
+    """
+    image = _open_values(Path(path)).read()
+    samples = image.samples
+    valid = np.ones(samples.shape[:2], bool) if image.valid is None else image.valid
+    if samples.dtype.kind == "f":
+        valid = valid & np.isfinite(samples).all(axis=2)
+        samples = np.where(valid[..., None], samples, 0)
+        if (samples != np.rint(samples)).any():
+            raise ImageError(f"{path} holds fractions, so it is no label image")
+        samples = samples.astype(np.int64)
+    if (samples == samples[..., :1]).all():
+        labels = samples[..., 0].astype(np.uint8) if samples.dtype == bool else samples[..., 0]
+    elif samples.shape[2] == 3 and samples.dtype in (np.uint8, np.uint16):
+        labels = samples @ 256 ** (samples.itemsize * np.arange(2, -1, -1))
+    else:
+        raise ImageError(f"{path} has {samples.shape[2]} bands, and a label image has one")
+    return np.ma.masked_array(labels, ~valid) if declared_nodata and not valid.all() else labels
+
+
+def _open_values(path: Path) -> Source:
+    return Source(path, formats.read_header(path, indices=True))
+
+
+def _open_mask(path: StrPath, image: Header) -> Source:
+    mask = _open_values(Path(path))
+    sizes = [f"{header.width}×{header.height}" for header in (mask.header, image)]
+    if sizes[0] != sizes[1]:
+        raise ImageError(f"the mask {path} is {sizes[0]} and the image {sizes[1]}: resample it")
+    places = mask.header.georeference, image.georeference
+    if places[0] and places[1] and not places[0].matches(places[1], image.height, image.width):
+        raise ImageError(f"the mask {path} lies elsewhere on the map: warp it to the image's grid")
+    return mask
+
+
+def _as_mask(image: Image) -> Valid:
+    kept = np.asarray(np.nan_to_num(image.samples).any(axis=2))
+    return kept if image.valid is None else kept & image.valid
+
+
+def _is_fill(value: float, samples: Array) -> bool:
+    """Whether `value` is never data. One band of a dark or bright pixel can well be 0 or 255."""
+    return value != 0 and samples.dtype != np.uint8
+
+
+def _equal(samples: Array, value: float) -> Array:
+    with np.errstate(over="ignore"):
+        return np.asarray(np.isnan(samples) if np.isnan(value) else samples == float(value))
+
+
+def _lacks_data(samples: Array, picks: tuple[int, ...], value: float) -> Array:
+    if _is_fill(value, samples):
+        return reduce(np.logical_or, (_equal(samples[..., band], value) for band in picks))
+    return reduce(np.logical_and, (_equal(band, value) for band in np.moveaxis(samples, -1, 0)))

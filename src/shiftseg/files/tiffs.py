@@ -1,0 +1,213 @@
+"""TIFF without georeferencing, through tifffile: pictures, ImageJ and OME channels, slides."""
+
+import math
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+
+from shiftseg.base.arrays import Array
+from shiftseg.base.errors import ImageError, require
+from shiftseg.files import microscopy, profiles
+from shiftseg.files.header import RGB, Decoded, Header, Window
+
+# Pixel scale, tie points, transformation, geo keys, GDAL's metadata, RPCs.
+_GDAL_TAGS = (33550, 33922, 34264, 34735, 42112, 50844)
+_NODATA_TAG = 42113
+_SLIDE_EXTRAS = {"thumbnail", "label", "macro", "overview", "label image", "macro image"}
+_STACKS = {"Z": "a z-stack of {} slices", "T": "a time series of {} frames"}
+_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+_ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
+_MICRONS_PER_CM = 1e4
+
+
+def read_header(path: Path, channel_axis: int | None, *, indices: bool = False) -> Header | None:
+    """Describe the file, or return None if it is one for GDAL. `indices` ignores a palette."""
+    with tifffile.TiffFile(path) as file:
+        first = file.pages.first
+        is_microscopy = microscopy.is_microscopy(file)
+        has_gdal_tags = any(code in first.tags for code in _GDAL_TAGS)
+        if not is_microscopy and (has_gdal_tags or _second_page_is_mask(file)):
+            return None
+        series = _only_series(path, file)
+        axes = _image_axes(path, series, channel_axis)
+        height, width, *channels = (series.shape[axis] for axis in axes)
+        count = math.prod(channels)
+        page = series.keyframe
+        encoding = _encoding(page, as_stored=indices or is_microscopy)
+        if encoding == "other":
+            return None
+        if encoding == "rgb" and (series.axes[axes[-1]] != "S" or count != page.samplesperpixel):
+            encoding = "values"
+        orientation = int(page.tags.valueof("Orientation", 1))
+        if profiles.swaps_axes(orientation):
+            height, width = width, height
+        count += {"palette": 2, "cmyk": -1}.get(encoding, 0)
+        tagged_alpha = bool(page.extrasamples) and page.extrasamples[-1] in _ALPHAS
+        is_color = encoding in ("rgb", "palette", "cmyk")
+        may_be_alpha = tagged_alpha or (count == 4 and (is_color or not is_microscopy))
+        header = Header(
+            decode=partial(_decode, path, axes, encoding, orientation),
+            height=height,
+            width=width,
+            count=count,
+            dtype=np.dtype(np.uint8) if encoding == "palette" else series.dtype,
+            color_bands=RGB if is_color else (),
+            alpha="maybe" if may_be_alpha else "no",
+            nodata=float(first.tags[_NODATA_TAG].value) if _NODATA_TAG in first.tags else None,
+            scene=is_microscopy or series.is_pyramidal,
+            microscopy=is_microscopy,
+            windowed=orientation == 1,
+            companions=tuple({Path(each.parent.filehandle.path) for each in series.pages}),
+        )
+        if not is_microscopy:
+            return header
+        names = microscopy.channel_names(file)
+        return replace(
+            header,
+            band_names=names if len(names) == count else (),
+            pixel_size=microscopy.pixel_size(file),
+        )
+
+
+def read_description(path: Path) -> str:
+    """The text that `write` stored."""
+    with tifffile.TiffFile(path) as file:
+        return (
+            microscopy.ome_description(file) if file.is_ome else str(file.pages.first.description)
+        )
+
+
+def write(path: Path, samples: Array, header: Header, description: str) -> None:
+    """Write (H, W, C) samples: as OME-TIFF if they are microscopy, so that they stay so."""
+    bands = header.count - (header.alpha == "yes")
+    is_color = header.color_bands == RGB
+    extras = [EXTRASAMPLE.UNSPECIFIED] * (bands - (3 if is_color else 1))
+    extras += [EXTRASAMPLE.UNASSALPHA] * (header.alpha == "yes")
+    options: dict[str, Any] = {"metadata": None, "description": description}
+    if header.microscopy:
+        options = {"metadata": microscopy.ome_metadata(header, description)}
+    if header.count == 1:
+        samples = samples[..., 0]
+    elif header.microscopy and not is_color:
+        samples = np.moveaxis(samples, -1, 0)
+    else:
+        options |= {"planarconfig": "contig", "extrasamples": extras}
+    if header.pixel_size:
+        options["resolution"] = [_MICRONS_PER_CM / side for side in header.pixel_size[::-1]]
+        options["resolutionunit"] = "centimeter"
+    if header.nodata is not None:
+        options["extratags"] = [(_NODATA_TAG, "s", 0, f"{header.nodata:.17g}", True)]
+    tifffile.imwrite(
+        path,
+        samples,
+        ome=header.microscopy,
+        bigtiff=samples.nbytes > 2**31,
+        photometric="rgb" if is_color else "minisblack",
+        compression="zlib",
+        compressionargs={"level": 1},
+        **options,
+    )
+
+
+def _second_page_is_mask(file: Any) -> bool:
+    return bool(file.pages.is_multipage and file.pages.get(1).is_mask)
+
+
+def _only_series(path: Path, file: Any) -> Any:
+    if file.is_dng or any(series.keyframe.photometric == PHOTOMETRIC.CFA for series in file.series):
+        raise ImageError(f"{path} is a camera's raw file: develop it to a TIFF or JPEG first")
+    main, *others = file.series
+    others = [
+        series
+        for series in others
+        if not series.keyframe.is_reduced and series.name.lower() not in _SLIDE_EXTRAS
+    ]
+    if others:
+        raise ImageError(
+            f"{path} is a stack of {sum(len(each) for each in (main, *others))} pages: "
+            "save each image as a file of its own"
+        )
+    # tifffile reads what is left of a cut file, and makes up the rest.
+    planes = math.prod(main.shape) // main.keyframe.size
+    promised = (file.imagej_metadata or {}).get("images", planes)
+    file.filehandle.seek(file.pages.next_page_offset or 0)
+    leads_nowhere = not file.is_imagej and any(file.filehandle.read(file.tiff.offsetsize))
+    if promised > planes or (main.kind == "generic" and leads_nowhere):
+        raise EOFError("pages are missing")
+    if any(page is None for page in main.pages):
+        raise EOFError("planes are missing, or the files that hold them")
+    return main
+
+
+def _image_axes(path: Path, series: Any, channel_axis: int | None) -> tuple[int, ...]:
+    """The series' axes of rows, columns and channels. Any other axis makes it a stack."""
+    axes, shape = series.axes, series.shape
+    if channel_axis is not None and len(shape) == 3:
+        return (*(axis for axis in range(3) if axis != channel_axis % 3), channel_axis % 3)
+    if axes == "QYX" and (shape[2] <= 4 or (shape[2] <= 16 and shape[2] < min(shape[:2]))):
+        return 0, 1, 2  # An (H, W, C) array that tifffile saved without being told its axes.
+    for name, length in zip(axes, shape, strict=True):
+        if name not in "YXCS" and length > 1:
+            stack = _STACKS.get(name, "a stack of {} pages").format(length)
+            cure = ", or pass --channel-axis 0 if they are channels" if len(shape) == 3 else ""
+            raise ImageError(
+                f"{path} is {stack}, and shiftseg segments 2-D images: "
+                f"save one plane or a projection{cure}"
+            )
+    planar = (axes.index("Y"), axes.index("X"))
+    return (*planar, *(axis for axis in range(len(axes)) if axis not in planar))
+
+
+def _encoding(page: Any, *, as_stored: bool) -> str:
+    """How samples stand for colours. A microscope's palette or inversion is only for display."""
+    match page.photometric:
+        case PHOTOMETRIC.RGB:
+            return "rgb"
+        case PHOTOMETRIC.YCBCR if page.compression in _JPEG:
+            return "rgb"
+        case PHOTOMETRIC.SEPARATED if page.samplesperpixel >= 4 and page.dtype.kind == "u":
+            return "cmyk"
+        case PHOTOMETRIC.PALETTE:
+            return "values" if as_stored else "palette"
+        case PHOTOMETRIC.MINISWHITE if "PhotometricInterpretation" in page.tags:
+            return "values" if as_stored or page.dtype.kind not in "ub" else "inverted"
+        case PHOTOMETRIC.MINISWHITE | PHOTOMETRIC.MINISBLACK:
+            return "values"
+    return "other"
+
+
+def _decode(
+    path: Path, axes: tuple[int, ...], encoding: str, orientation: int, window: Window
+) -> Decoded:
+    with tifffile.TiffFile(path) as file:
+        series = file.series[0]
+        page = series.keyframe
+        whole = tuple(slice(0, series.shape[axis]) for axis in axes[:2])
+        if window == whole or orientation != 1:
+            stored = series.asarray()
+        else:
+            selection = [slice(None)] * len(axes)
+            selection[axes[0]], selection[axes[1]] = window
+            zarr = require("zarr", "dask")
+            stored = zarr.open(series.aszarr(level=0), mode="r")[tuple(selection)]
+        stored = stored.transpose(axes)
+        samples = _colors(stored.reshape(*stored.shape[:2], -1), encoding, page)
+    return samples if orientation == 1 else profiles.upright(samples, orientation)[window], None
+
+
+def _colors(samples: Array, encoding: str, page: Any) -> Array:
+    if encoding == "inverted":
+        white = 2**page.bitspersample - 1
+        return ~samples if samples.dtype == bool else samples ^ samples.dtype.type(white)
+    if encoding == "cmyk":
+        return profiles.cmyk_to_srgb(samples, page.iccprofile)
+    if encoding == "palette":
+        # The standard asks for 16-bit entries, but some writers store 8-bit ones.
+        palette = (page.colormap >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
+        samples = np.dstack([palette.T.take(samples[..., 0], axis=0), samples[..., 1:]])
+    return samples if encoding == "values" else profiles.rgb_to_srgb(samples, page.iccprofile)

@@ -1,0 +1,177 @@
+"""Segments as polygons in GeoPackage, GeoJSON and FlatGeobuf files, through pyogrio and Shapely."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shiftseg.base.arrays import Array
+from shiftseg.base.errors import ImageError, require
+from shiftseg.files.georeference import Georeference
+from shiftseg.files.measuring import region_statistics
+from shiftseg.files.output import StrPath, check_outputs, check_suffix, replacing
+from shiftseg.files.reading import Image
+from shiftseg.files.record import describe
+from shiftseg.files.tables import Columns
+from shiftseg.pipeline.statistics import checked_labels
+
+DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".json": "GeoJSON", ".fgb": "FlatGeobuf"}
+
+_LAYER = "segments"
+# The default of 7 decimals, a centimetre, would fold the pixels of a drone survey.
+_STANDARD_GEOJSON = {"RFC7946": "YES", "COORDINATE_PRECISION": "10"}
+
+# A plain image has no CRS. Filtering around each call would not be safe across threads.
+warnings.filterwarnings("ignore", "'crs' was not provided", module=r"pyogrio\.raw|shiftseg\.")
+
+
+def write_polygons(
+    path: StrPath,
+    labels: ArrayLike,
+    image: Image | ArrayLike,
+    *,
+    columns: Columns | None = None,
+    settings: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write a feature for each segment, with its statistics, to a .gpkg, .geojson or .fgb file.
+
+    Coordinates are in the image's CRS (in GeoJSON, longitude and latitude), or else in pixels.
+    `columns` adds attributes, each with a value for each row of `region_statistics`. The other
+    options are those of `write_labels`. Needs the `geo` extra.
+    """
+    source = image.source if isinstance(image, Image) else None
+    place = source.header.georeference if source else None
+    check_format(path, place)
+    check_outputs([path], inputs=source.files if source else (), overwrite=overwrite)
+    table = region_statistics(labels, image)
+    for name, values in (columns or {}).items():
+        if np.shape(values) != table["label"].shape:
+            raise ImageError(
+                f"the column '{name}' needs {len(table['label'])} values, one a segment"
+            )
+        array = np.asarray(values)
+        table[name] = array.astype(object) if array.dtype.kind == "U" else array
+    description = describe(settings and {"settings": settings})
+    store_polygons(path, checked_labels(labels), table, place, description)
+
+
+def check_format(path: StrPath, place: Georeference | None = None) -> str:
+    """Return GDAL's driver for `path`, or refuse polygons that could not be written there."""
+    driver = DRIVERS[check_suffix(path, DRIVERS, "polygons")]
+    require("pyogrio", "geo")
+    require("shapely", "geo")
+    if driver == "GeoJSON" and place:
+        crs = place.map_crs
+        if not (crs and (crs.is_geographic or crs.is_projected)):
+            raise ImageError(
+                "GeoJSON is in longitude and latitude, and this image doesn't say what CRS it has: "
+                f"name a .gpkg or .fgb file in place of {path}"
+            )
+    return driver
+
+
+def polygons_of(labels: Array, origin: tuple[int, int] = (0, 0)) -> tuple[Array, Array]:
+    """The labels but 0, rising, and a Shapely multipolygon for each, in columns and rows.
+
+    For a tile, `origin` is its first row and column in the image.
+    """
+    from shiftseg.regions.rings import trace
+
+    shapely = require("shapely", "geo")
+    names, points, *offsets = trace(labels)
+    if not len(names):
+        return names, np.empty(0, object)
+    corners = points + np.array(origin[::-1], float)
+    return names, shapely.from_ragged_array(shapely.GeometryType.MULTIPOLYGON, corners, offsets)
+
+
+def store_polygons(
+    path: StrPath, labels: Array, table: Columns, place: Georeference | None, description: str
+) -> None:
+    """Write the segments with their rows of `table`, replacing any file at `path`."""
+    _, shapes = polygons_of(labels)
+    multi = bool((require("shapely", "geo").get_num_geometries(shapes) > 1).any())
+    with polygon_writer(path, place, description, multi=multi) as writer:
+        writer.write(shapes, table)
+
+
+class PolygonWriter:
+    """Adds batches of features to a GeoPackage, from one thread at a time."""
+
+    def __init__(self, path: Path, place: Georeference | None, layer: dict[str, Any]) -> None:
+        self.count = 0
+        self._path = path
+        self._place = place
+        self._layer = layer
+
+    def write(self, shapes: Array, table: Columns) -> None:
+        """Add Shapely shapes, given in columns and rows, and the same columns in each batch."""
+        shapely = require("shapely", "geo")
+        multi = self._layer["geometry_type"] == "MultiPolygon"
+        if not multi:
+            shapes = shapely.get_parts(shapes)
+        if self._place:
+            shapes = shapely.transform(shapes, self._place.to_map)
+        require("pyogrio.raw", "geo").write(
+            self._path,
+            shapely.to_wkb(shapes),
+            [np.ascontiguousarray(values) for values in table.values()],
+            list(table),
+            driver="GPKG",
+            promote_to_multi=multi,
+            append=self._path.exists(),
+            **self._layer,
+        )
+        self.count += len(shapes)
+
+
+@contextmanager
+def polygon_writer(
+    path: StrPath, place: Georeference | None, description: str, *, multi: bool
+) -> Iterator[PolygonWriter]:
+    """Open a layer, which appears when the block ends. Write at least one batch, if an empty one.
+
+    Without `multi`, every shape must be in one piece.
+    """
+    driver = check_format(path, place)
+    pyogrio = require("pyogrio", "geo")
+    crs = place and place.map_crs
+    layer = {
+        "layer": _LAYER,
+        "crs": crs.to_wkt() if crs else None,
+        "geometry_type": "MultiPolygon" if multi else "Polygon",
+    }
+    options = {"DESCRIPTION": description}
+    with replacing(path) as scratch:
+        # Of the three formats only a GeoPackage takes more features without being written anew.
+        gathered = scratch.with_suffix(".gpkg")
+        index = {"SPATIAL_INDEX": "YES" if gathered == scratch else "NO"}
+        writer = PolygonWriter(gathered, place, layer | {"layer_options": options | index})
+        try:
+            yield writer
+            if gathered != scratch:
+                options |= _STANDARD_GEOJSON if driver == "GeoJSON" and crs else {}
+                with pyogrio.open_arrow(gathered) as (about, features):
+                    layer |= {"geometry_name": about["geometry_name"], "layer_options": options}
+                    pyogrio.write_arrow(features, scratch, driver=driver, **layer)
+            _check_whole(scratch, driver, writer.count)
+        except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+            raise OSError(str(error)[-120:]) from error
+
+
+def _check_whole(path: Path, driver: str, count: int) -> None:
+    """GDAL doesn't report every write that fails while it closes a file."""
+    if driver == "GeoJSON":
+        with path.open("rb") as file:
+            file.seek(max(0, path.stat().st_size - 8))
+            whole = file.read().replace(b"\r", b"").endswith(b"\n]\n}\n")
+    else:
+        last = require("pyogrio", "geo").read_bounds(path, skip_features=max(0, count - 1))[0]
+        whole = len(last) == min(1, count)
+    if not whole:
+        raise OSError("the end of the file is missing")

@@ -1,0 +1,203 @@
+"""Labels and images to files, with the georeferencing and calibration of their source."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shiftseg.base.arrays import Array, Valid
+from shiftseg.base.errors import ImageError, LimitError
+from shiftseg.files.header import RGB, Header
+from shiftseg.files.output import StrPath, check_outputs, check_suffix, replacing
+from shiftseg.files.reading import Image, Source
+from shiftseg.files.record import describe
+from shiftseg.pipeline.statistics import bands_like, checked_labels
+
+TIFF_SUFFIXES = (".tif", ".tiff")
+LABEL_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".npy")
+IMAGE_SUFFIXES = (*LABEL_SUFFIXES, ".jpg", ".jpeg", ".webp")
+
+_MOST_PNG_LABELS = 2**16 - 1
+# What each picture format holds: dtypes, whether alpha, and the longest side.
+_JPEG = (("uint8",), False, 65_500)
+_PICTURES = {
+    ".png": (("uint8", "uint16"), True, 1_000_000),
+    ".webp": (("uint8",), True, 16_383),
+    ".jpg": _JPEG,
+    ".jpeg": _JPEG,
+}
+
+
+def write_labels(
+    path: StrPath,
+    labels: ArrayLike,
+    image: Image | None = None,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write labels as a 32-bit TIFF, a 16-bit PNG or a .npy file, by the name's suffix.
+
+    A TIFF takes its georeferencing or pixel size from `image`. `settings` are recorded in the
+    file. An existing file is replaced only with `overwrite`, and the image's own never.
+    """
+    labels = checked_labels(labels)
+    check_outputs([path], inputs=image.source.files if image else (), overwrite=overwrite)
+    if image:
+        bands_like(labels, image.samples)
+    header = image.source.header if image else _plain_header(labels[..., None])
+    store_labels(path, labels, header, describe(settings and {"settings": settings}))
+
+
+def write_image(
+    path: StrPath,
+    pixels: ArrayLike,
+    image: Image | None = None,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write (H, W) or (H, W, C) pixels as TIFF, PNG, JPEG, WebP or .npy, by the name's suffix.
+
+    If they were made from `image.pixels`, pass `image`: the file then keeps its georeferencing,
+    band names, alpha and nodata. The other options are those of `write_labels`.
+    """
+    samples = np.atleast_3d(pixels)
+    check_outputs([path], inputs=image.source.files if image else (), overwrite=overwrite)
+    description = describe(settings and {"settings": settings})
+    if image is None:
+        store(path, samples, _plain_header(samples), description)
+    elif samples.shape == np.atleast_3d(image.pixels).shape:
+        store_image(path, samples, image, description)
+    else:
+        raise ImageError(
+            f"pixels of shape {np.shape(pixels)} don't fit an image of shape {image.pixels.shape}"
+        )
+
+
+def labels_header(source: Header) -> Header:
+    """How the labels of an image are stored."""
+    return Header(
+        height=source.height,
+        width=source.width,
+        count=1,
+        dtype=np.dtype(np.int32),
+        nodata=0,
+        georeference=source.georeference,
+        pixel_size=source.pixel_size,
+    )
+
+
+def picked_header(source: Source) -> Header:
+    """How an image made from the picked bands of `source` is stored, its alpha after them."""
+    header, picks = source.header, source.picks
+    kept = picks + (header.count - 1,) * (header.alpha == "yes")
+    names, scaling = header.band_names, header.band_scaling
+    return replace(
+        header,
+        count=len(kept),
+        dtype=np.dtype(np.uint8) if header.dtype == bool else header.dtype,
+        band_names=tuple(names[band] for band in kept) if names else (),
+        band_scaling=tuple(scaling[band] for band in kept) if scaling else (),
+        color_bands=RGB if picks[:3] == header.color_bands else (),
+        alpha="yes" if header.alpha == "yes" else "no",
+        nodata=next((v for v in source.nodata_values if _can_hold(header.dtype, v)), None),
+    )
+
+
+def with_alpha(pixels: Array, image: Image) -> Array:
+    """`pixels` as (H, W, C), followed by the alpha of the image that they were made from."""
+    samples = np.atleast_3d(pixels * np.uint8(255) if pixels.dtype == bool else pixels)
+    return samples if image.alpha is None else np.dstack([samples, image.alpha])
+
+
+def store_labels(path: StrPath, labels: Array, source: Header, description: str) -> None:
+    """Write the labels of the image that `source` describes, replacing any file at `path`."""
+    header = labels_header(source)
+    if check_suffix(path, LABEL_SUFFIXES, "labels") == ".png":
+        if labels.max() > _MOST_PNG_LABELS or labels.min() < 0:
+            raise LimitError(
+                f"a PNG holds labels from 0 to {_MOST_PNG_LABELS:,}, and these reach "
+                f"{labels.max():,}: name a .tif or .npy file in place of {path}"
+            )
+        header = replace(header, dtype=np.dtype(np.uint16))
+    elif not np.can_cast(labels.dtype, header.dtype):
+        header = replace(header, dtype=labels.dtype)
+    store(path, labels.astype(header.dtype, copy=False)[..., None], header, description)
+
+
+def store_image(path: StrPath, pixels: Array, image: Image, description: str) -> None:
+    """Write what was made from `image.pixels`, replacing any file at `path`."""
+    samples = with_alpha(pixels, image)
+    header = replace(picked_header(image.source), dtype=samples.dtype)
+    store(path, samples, header, description, image.valid)
+
+
+def store_picture(path: StrPath, picture: Array, source: Header, description: str) -> None:
+    """Write an RGB picture that covers the same ground as `source`, replacing any file."""
+    header = replace(_plain_header(picture), georeference=source.georeference)
+    store(path, picture, header, description)
+
+
+def check_fits(path: StrPath, header: Header) -> str:
+    """Return the suffix of `path`, or refuse a format that would lose part of the image."""
+    suffix = check_suffix(path, IMAGE_SUFFIXES, "an image")
+    if suffix in _PICTURES:
+        dtypes, has_alpha, longest = _PICTURES[suffix]
+        alpha = header.alpha == "yes"
+        bands = header.count - alpha
+        too_long = max(header.height, header.width) > longest
+        if header.dtype.name not in dtypes or bands not in (1, 3) or alpha > has_alpha or too_long:
+            raise ImageError(
+                f"{path} cannot hold {header.width}×{header.height} pixels of {bands} "
+                f"{header.dtype.name} band(s){' and alpha' * alpha}: name a .tif file"
+            )
+    return suffix
+
+
+def store(
+    path: StrPath, samples: Array, header: Header, description: str, valid: Valid | None = None
+) -> None:
+    """Write (H, W, C) samples that `header` describes, replacing any file at `path`."""
+    suffix = check_fits(path, header)
+    if suffix in TIFF_SUFFIXES and (header.georeference or header.stores_mask):
+        from shiftseg.files.gdal import geotiff_writer
+
+        with geotiff_writer(path, header, description) as writer:
+            writer.write(samples, header.whole, valid)
+        return
+    with replacing(path) as scratch:
+        _write_plain(scratch, samples, header, description)
+
+
+def _write_plain(path: Path, samples: Array, header: Header, description: str) -> None:
+    if path.suffix == ".npy":
+        np.save(path, samples[..., 0] if header.count == 1 else samples)
+    elif path.suffix in TIFF_SUFFIXES:
+        from shiftseg.files import tiffs
+
+        tiffs.write(path, samples, header, description)
+    else:
+        from shiftseg.files import photos
+
+        photos.write(path, samples, description)
+
+
+def _plain_header(samples: Array) -> Header:
+    height, width, count = samples.shape
+    return Header(
+        height=height,
+        width=width,
+        count=count,
+        dtype=samples.dtype,
+        color_bands=RGB if count == 3 else (),
+    )
+
+
+def _can_hold(dtype: np.dtype[Any], value: float) -> bool:
+    if dtype.kind not in "iu":
+        return dtype.kind == "f"
+    return float(value).is_integer() and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max

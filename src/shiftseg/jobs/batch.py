@@ -1,0 +1,136 @@
+"""Many files in one go. A bad one is reported, and the others go on."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from shiftseg.base import progress, threads
+from shiftseg.base.arrays import Array
+from shiftseg.base.errors import FileError, ShiftsegError
+from shiftseg.base.options import Settings
+from shiftseg.files.output import check_outputs, make_folder
+from shiftseg.files.tables import csv_writer
+from shiftseg.jobs.batch_plan import plan
+from shiftseg.jobs.one_file import Job, Outcome, open_source, run_job, with_file
+from shiftseg.jobs.workers import map_tasks
+
+# Pixels in memory at once, whatever the number of cores; a larger image runs alone.
+_PIXEL_BUDGET = 40_000_000
+
+
+class Batch:
+    """Jobs whose outputs have been placed and checked. See `batch_plan.plan` for `targets`."""
+
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        targets: Mapping[str, str],
+        options: Settings,
+        *,
+        overwrite: bool = False,
+        resume: bool = False,
+    ) -> None:
+        outputs, self.table, folders = plan(paths, targets)
+        self.jobs = [
+            Job(path, each, options, overwrite, resume, returns_table=self.table is not None)
+            for path, each in outputs.items()
+        ]
+        if not any(path.exists() for path in outputs):
+            raise FileError(f"cannot read {next(iter(outputs))}: No such file or directory")
+        for folder in folders:
+            make_folder(folder)
+        written = [path for each in outputs.values() for path in each.values()]
+        written += [self.table] if self.table else []
+        inputs = [*outputs, *(options[name] for name in ("mask", "model") if name in options)]
+        # First all that no flag can cure, so that the advice below is true.
+        check_outputs(written, inputs=inputs, overwrite=True)
+        if not (overwrite or resume) and (there := [path for path in written if path.exists()]):
+            go_on = ", or --resume to go on with the batch" * (len(self.jobs) > 1)
+            raise FileError(f"{there[0]} exists: pass --overwrite to replace it{go_on}")
+        if self.table and self.table.exists() and not (overwrite or _is_our_table(self.table)):
+            raise FileError(f"{self.table} exists: pass --overwrite to replace it")
+
+    def run(self, scheduler: str | None = None) -> Iterator[Outcome]:
+        """Yield each job's outcome as it finishes, and then write the common table."""
+        tables: dict[Path, dict[str, Array]] = {}
+        for outcome in self._outcomes(scheduler):
+            if outcome.table is not None:
+                tables[outcome.job.path] = with_file(outcome.job.path, outcome.table)
+            yield outcome
+        if self.table and tables:
+            ordered = [tables[job.path] for job in self.jobs if job.path in tables]
+            names = dict.fromkeys(name for table in ordered for name in table)
+            with csv_writer(self.table, names) as writer:
+                for table in ordered:
+                    writer.write(table)
+
+    def _outcomes(self, scheduler: str | None) -> Iterator[Outcome]:
+        if len(self.jobs) == 1 and scheduler is None:
+            job = self.jobs[0]
+            yield threads.interruptible(lambda: run_job(job, open_source(job)))
+            return
+        cores = 1 if scheduler else threads.count()
+        attempt = partial(_attempt, cores, max(1, cores // len(self.jobs)))
+        sent = {job.path.absolute(): job for job in self.jobs}
+        tasks = map(_absolute, self.jobs) if scheduler else self.jobs
+        for outcome in progress.track(map_tasks(attempt, tasks, scheduler), len(sent), "images"):
+            yield replace(outcome, job=sent[outcome.job.path.absolute()])
+
+
+class _Budget:
+    """Lets jobs in, in turn, while their pixels fit."""
+
+    def __init__(self) -> None:
+        self._free = _PIXEL_BUDGET
+        self._turn = threading.Lock()
+        self._change = threading.Condition()
+
+    @contextmanager
+    def take(self, pixels: int) -> Iterator[None]:
+        with self._turn, self._change:
+            self._change.wait_for(lambda: self._free >= pixels)
+            self._free -= pixels
+        try:
+            yield
+        finally:
+            with self._change:
+                self._free += pixels
+                self._change.notify()
+
+
+_budget = _Budget()
+
+
+def _attempt(cores: int, least_threads: int, job: Job) -> Outcome:
+    try:
+        source = open_source(job)
+        header = source.header
+        pixels = min(_PIXEL_BUDGET, header.height * header.width * max(1, header.count // 3))
+        # A job that keeps others waiting takes over their cores.
+        share = max(least_threads, round(cores * pixels / _PIXEL_BUDGET))
+        with _budget.take(pixels), threads.limit(share):
+            return run_job(job, source)
+    except ShiftsegError as error:
+        return Outcome(job, error=error)
+    except Exception as error:  # Not even a bug should cost a night's other files.
+        return Outcome(job, error=ShiftsegError(f"{type(error).__name__}: {error}"))
+
+
+def _absolute(job: Job) -> Job:
+    """The job as a worker with another current folder can do it."""
+    paths = {name: job.options[name] for name in ("mask", "model") if name in job.options}
+    return replace(
+        job,
+        path=job.path.absolute(),
+        outputs={kind: path.absolute() for kind, path in job.outputs.items()},
+        options=job.options | {name: str(Path(path).absolute()) for name, path in paths.items()},
+    )
+
+
+def _is_our_table(path: Path) -> bool:
+    """A resumed batch writes its common table again, but no other file in its place."""
+    with path.open("rb") as file:
+        return file.read(15) == b'"file","label",'

@@ -1,0 +1,120 @@
+"""The outlines of labelled regions, as rings along pixel edges that make valid polygons."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shiftseg.base.arrays import Array
+from shiftseg.base.compile import inline, kernel
+
+# A straight edge gets a vertex this often, so that it can bend when it is reprojected.
+_LONGEST_EDGE = 64
+
+
+class Rings(NamedTuple):
+    """Multipolygons in GeoArrow's layout: each array of offsets points into the level below."""
+
+    labels: Array
+    """One for each multipolygon, in rising order."""
+    points: Array
+    """(N, 2) columns and rows of pixel corners. Each ring ends with its first point."""
+    ring_offsets: Array
+    polygon_offsets: Array
+    """A polygon is one 4-connected piece: its outer ring, then its holes."""
+    label_offsets: Array
+
+
+def trace(labels: Array) -> Rings:
+    """Outline every label but 0. Neighbours share each vertex along their common boundary."""
+    framed = np.pad(labels.astype(np.int64), 1)
+    pieces = _number_pieces(framed.ravel(), framed.shape[1])
+    edges = np.count_nonzero(framed[1:] != framed[:-1])
+    edges += np.count_nonzero(framed[:, 1:] != framed[:, :-1])
+    # An edge lies on two rings at most, and a ring has at least four edges and one closing point.
+    points = np.empty((2 * edges + edges // 2, 2), np.int32)
+    found = np.empty((edges // 2, 3), np.int64)
+    piece, start, stop = found[: _walk(pieces, framed.shape[1], points, found)].T
+
+    # Raster order meets a piece's outer ring before its holes, and the sort is stable.
+    label = framed.ravel()[piece]
+    order = np.lexsort((piece, label))
+    piece, label, start, lengths = piece[order], label[order], start[order], (stop - start)[order]
+    ring_offsets = np.append(0, np.cumsum(lengths))
+    picked = np.repeat(start - ring_offsets[:-1], lengths) + np.arange(ring_offsets[-1])
+    outer_rings = np.flatnonzero(np.diff(piece, prepend=0))
+    names, first_polygons = np.unique(label[outer_rings], return_index=True)
+    return Rings(
+        names,
+        points.take(picked, axis=0),
+        ring_offsets,
+        np.append(outer_rings, len(piece)),
+        np.append(first_polygons, len(outer_rings)),
+    )
+
+
+@kernel
+def _number_pieces(labels: Array, width: int) -> Array:
+    """Name each 4-connected piece by the place of its first pixel, and the label 0 by 0."""
+    pieces = np.zeros(labels.size, np.int64)
+    for pixel in range(labels.size):
+        if labels[pixel] != 0:
+            left = pieces[pixel - 1] if labels[pixel - 1] == labels[pixel] else pixel
+            pieces[pixel] = left
+            if labels[pixel - width] == labels[pixel]:
+                one, other = _root(pieces, left), _root(pieces, pixel - width)
+                pieces[pixel] = pieces[one] = pieces[other] = min(one, other)
+    for pixel in range(labels.size):
+        pieces[pixel] = pieces[pieces[pixel]]
+    return pieces
+
+
+@inline
+def _root(parents: Array, node: int) -> int:
+    while parents[node] != node:
+        parents[node] = parents[parents[node]]
+        node = parents[node]
+    return node
+
+
+@kernel
+def _walk(pieces: Array, width: int, points: Array, rings: Array) -> int:
+    """Follow each ring with its piece on the right hand. Returns how many rings there are."""
+    # A corner has the place of the pixel to its south-east. Headings are east, south, west, north.
+    step = (1, width, -1, -width)
+    ahead_left = (-width, 0, -1, -width - 1)
+    top_walked = np.zeros(pieces.size, np.bool_)
+    ring = count = 0
+    for start in range(pieces.size):
+        piece = pieces[start]
+        if piece == 0 or top_walked[start] or pieces[start - width] == piece:
+            continue
+        rings[ring, 0], rings[ring, 1] = piece, count
+        count = _add_corner(points, count, start, width)
+        corner, heading = start, 0
+        while True:
+            top_walked[corner] |= heading == 0
+            corner += step[heading]
+            outside = pieces[corner + ahead_left[heading]]
+            # Where a piece touches itself across a corner, turning left keeps the ring simple.
+            if outside == piece:
+                heading, keep = (heading + 3) % 4, True
+            elif pieces[corner + ahead_left[(heading + 1) % 4]] != piece:
+                heading, keep = (heading + 1) % 4, True
+            else:
+                along = corner // width if heading % 2 else corner % width
+                junction = outside != pieces[corner + ahead_left[(heading + 3) % 4]]
+                keep = junction or (along - 1) % _LONGEST_EDGE == 0
+            if keep:
+                count = _add_corner(points, count, corner, width)
+            if corner == start:
+                break
+        rings[ring, 2] = count
+        ring += 1
+    return ring
+
+
+@inline
+def _add_corner(points: Array, count: int, corner: int, width: int) -> int:
+    points[count, 0] = corner % width - 1
+    points[count, 1] = corner // width - 1
+    return count + 1
