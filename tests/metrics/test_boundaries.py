@@ -4,7 +4,7 @@ import pytest
 from shiftseg import metrics
 from shiftseg.base.errors import LimitError
 from shiftseg.metrics import boundaries
-from shiftseg.metrics.edges import thin
+from shiftseg.metrics.edges import distance_map, distances_from, thin
 
 distance = pytest.importorskip("scipy.spatial.distance")
 
@@ -96,3 +96,12 @@ def test_thinning_equals_scikit_image(density):
     morphology = pytest.importorskip("skimage.morphology")
     edges = np.random.default_rng(0).random((40, 50)) < density
     np.testing.assert_array_equal(thin(edges), morphology.thin(edges))
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 30), (30, 1), (17, 40), (40, 17)])
+@pytest.mark.parametrize("count", [1, 5, 200])
+def test_distances_at_some_pixels_equal_the_whole_map(shape, count):
+    edges = np.zeros(shape, bool)
+    edges.flat[np.random.default_rng(count).integers(edges.size, size=count)] = True
+    found = distances_from(np.arange(edges.size), edges)
+    np.testing.assert_allclose(found, distance_map(edges).ravel())

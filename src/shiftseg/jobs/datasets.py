@@ -3,15 +3,13 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from shiftseg.base.arrays import Array
 from shiftseg.base.errors import FileError, OptionError
-from shiftseg.jobs.pairing import files_in, folders_in, name_of, pair_folders
+from shiftseg.files.reading import Image, read_image
+from shiftseg.jobs.pairing import PAINTED_FOLDER, files_in, folders_in, name_of, pair_folders
 from shiftseg.jobs.truth_files import read_painted_object, read_segmentations
-
-if TYPE_CHECKING:
-    from shiftseg.files.reading import Image
 
 TRUTH_FOLDERS = ("labels", "masks", "truth", "groundTruth", "ground_truth", "annotations")
 # Where the public archives put their data, below the folder that they unpack to.
@@ -25,13 +23,15 @@ class Sample:
     name: str
     image: Path
     truths: tuple[Path, ...]
-    painted: bool = False
-    """The truth is one object, painted red as in the Weizmann data set."""
 
-    def read_image(self) -> "Image":
-        from shiftseg.files.reading import read_image
+    @property
+    def painted(self) -> bool:
+        """Whether the truth is one object, painted red as in the Weizmann data set."""
+        return self.truths[0].parent.name == PAINTED_FOLDER
 
-        return read_image(self.image)
+    def read_image(self, **options: Any) -> Image:
+        """Read the image, with any options of `read_image`."""
+        return read_image(self.image, **options)
 
     def read_truths(self) -> list[Array]:
         """Return one (H, W) label image for each person; for a painted object, its one mask."""
@@ -64,7 +64,7 @@ def load_dataset(
     for root in (folder / below for below in _ROOTS):
         if (root / "images").is_dir():
             return _paired(root / "images", _truth_folder(root), split)
-        if any(root.glob("*/human_seg")):
+        if any(root.glob(f"*/{PAINTED_FOLDER}")):
             if split is not None:
                 raise OptionError("the Weizmann data set has no splits: leave split out")
             return [_weizmann_sample(subfolder) for subfolder in folders_in(root)]
@@ -101,7 +101,7 @@ def _paired(images: Path, truth: Path, split: str | None) -> list[Sample]:
 
 
 def _weizmann_sample(folder: Path) -> Sample:
-    images, truths = files_in(folder / "src_color"), files_in(folder / "human_seg")
+    images, truths = files_in(folder / "src_color"), files_in(folder / PAINTED_FOLDER)
     if len(images) != 1 or len(truths) < 2:
         raise FileError(f"{folder} needs one image in src_color and at least two in human_seg")
-    return Sample(folder.name, images[0], tuple(truths), painted=True)
+    return Sample(folder.name, images[0], tuple(truths))

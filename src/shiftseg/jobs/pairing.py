@@ -1,15 +1,18 @@
 """Matching files with their ground truth by name. Nothing is left unmatched in silence."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 from shiftseg.base.errors import FileError
+from shiftseg.files.formats import SUFFIXES
 
-SUFFIXES = frozenset(
-    ".avif .bmp .gif .jp2 .jpeg .jpg .mat .npy .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()  # noqa: SIM905
-)
+_log = logging.getLogger("shiftseg")
+
+PAINTED_FOLDER = "human_seg"  # where the Weizmann data set keeps an image's truths
+_SUFFIXES = SUFFIXES | {".mat"}
 _LABEL_WORD = re.compile(r"[._-](labels?|masks?|seg|gt|truth)$", re.IGNORECASE)
 _SEPARATOR = re.compile(r"[._-]")
 
@@ -19,7 +22,9 @@ def files_in(folder: Path) -> list[Path]:
     return [
         path
         for path in _entries(folder)
-        if path.suffix.lower() in SUFFIXES and not path.stem.endswith(".preview") and path.is_file()
+        if path.suffix.lower() in _SUFFIXES
+        and not path.stem.endswith(".preview")
+        and path.is_file()
     ]
 
 
@@ -45,7 +50,7 @@ def find_truths(files: Iterable[Path], folder: Path) -> dict[Path, list[Path]]:
 
     exact, inside, longer = (defaultdict[str, list[Path]](list) for _ in range(3))
     for subfolder in folders_in(folder):
-        inside[subfolder.name] = files_in(subfolder)
+        inside[subfolder.name] = _truths_inside(subfolder)
     for path in files_in(folder):
         stem = name_of(path)
         starts = [stem[: match.start()] for match in _SEPARATOR.finditer(stem)]
@@ -56,8 +61,13 @@ def find_truths(files: Iterable[Path], folder: Path) -> dict[Path, list[Path]]:
     return {path: exact[name] or inside[name] or longer[name] for name, path in by_name.items()}
 
 
-def pair_folders(folder: Path, truth_folder: Path) -> dict[Path, list[Path]]:
-    """Return the truths of each file in `folder`. A file without a partner is an error."""
+def pair_folders(
+    folder: Path, truth_folder: Path, *, partial: bool = False
+) -> dict[Path, list[Path]]:
+    """Return the truths of each file in `folder`.
+
+    A file on either side without a partner is an error, or with `partial` a warning.
+    """
     files = files_in(folder)
     if not files:
         raise FileError(f"{folder} holds no images")
@@ -65,16 +75,28 @@ def pair_folders(folder: Path, truth_folder: Path) -> dict[Path, list[Path]]:
         raise FileError(f"the truth must be in a folder of its own, not in {folder} too")
     pairs = find_truths(files, truth_folder)
     used = {truth for truths in pairs.values() for truth in truths}
-    nested = [path for subfolder in folders_in(truth_folder) for path in files_in(subfolder)]
     problems = []
     if alone := [path.name for path, truths in pairs.items() if not truths]:
         problems.append(f"no truth in {truth_folder} for {some_of(alone)}")
-    if spare := [path for path in files_in(truth_folder) + nested if path not in used]:
-        names = [str(path.relative_to(truth_folder)) for path in spare]
-        problems.append(f"no partner in {folder} for the truth {some_of(names)}")
-    if problems:
+    if spare := [name for name, paths in _truth_entries(truth_folder) if used.isdisjoint(paths)]:
+        problems.append(f"no partner in {folder} for the truth {some_of(spare)}")
+    if problems and not (partial and used):
         raise FileError("; ".join(problems) + ": add the missing files, or move these away")
-    return pairs
+    for problem in problems:
+        _log.warning("left out: %s", problem)
+    return {path: truths for path, truths in pairs.items() if truths}
+
+
+def _truth_entries(folder: Path) -> list[tuple[str, list[Path]]]:
+    """List a folder's files, and its subfolders that hold any, with the files that each covers."""
+    files = [(path.name, [path]) for path in files_in(folder)]
+    folders = [(f"{path.name}/", _truths_inside(path)) for path in folders_in(folder)]
+    return [(name, paths) for name, paths in files + folders if paths]
+
+
+def _truths_inside(folder: Path) -> list[Path]:
+    painted = folder / PAINTED_FOLDER
+    return files_in(painted if painted.is_dir() else folder)
 
 
 def some_of(names: list[str], shown: int = 10) -> str:

@@ -7,21 +7,20 @@ import numpy as np
 
 from shiftseg.base.arrays import Array
 from shiftseg.base.errors import FileError, ImageError, require
+from shiftseg.files.reading import read_image, read_labels
 
 
 def read_segmentations(path: Path) -> list[Array]:
     """Return the label images in a file, masked where the file declares no data."""
     if path.suffix.lower() == ".mat":
         return _read_matlab(path)
-    from shiftseg.files.reading import read_labels
-
+    if path.suffix.lower() in (".jpg", ".jpeg"):
+        raise ImageError(f"{path} is a JPEG, which blurs labels into new ones: use a PNG or TIFF")
     return [read_labels(path, declared_nodata=True)]
 
 
 def read_painted_object(paths: Sequence[Path]) -> Array:
     """Return what at least two people painted red, as the Weizmann benchmark defines the object."""
-    from shiftseg.files.reading import read_image
-
     pictures = [np.atleast_3d(read_image(path).pixels) for path in paths]
     folder = paths[0].parent
     if len({picture.shape[:2] for picture in pictures}) > 1:
@@ -52,10 +51,14 @@ def _read_matlab(path: Path) -> list[Array]:
         raise FileError(f"cannot read {path} as a MATLAB file up to version 7: {error}") from error
     try:
         if "segs" in content:
-            return [np.asarray(labels) for labels in content["segs"].flat]
-        return [person["Segmentation"].item() for person in content["groundTruth"].flat]
-    except (KeyError, IndexError, ValueError) as error:
+            found = [np.asarray(labels) for labels in content["segs"].flat]
+        else:
+            found = [person["Segmentation"].item() for person in content["groundTruth"].flat]
+    except (KeyError, IndexError, ValueError):
+        found = []
+    if not found:
         raise FileError(
             f"{path} is not laid out as in BSDS500: it needs a cell array 'segs', or a cell array "
             "'groundTruth' of structs with the field 'Segmentation'"
-        ) from error
+        )
+    return found

@@ -1,7 +1,8 @@
-"""Measures of how near a segmentation's boundaries lie to the true ones. They need SciPy.
+"""Measures of how near a segmentation's boundaries lie to the true ones.
 
 The arguments are those of the region measures. Computed boundaries are not counted in areas that
-every truth left unlabelled; the outline of such an area is a true boundary.
+every truth left unlabelled; the outline of such an area is a true boundary. All but the directed
+displacement error need SciPy.
 """
 
 import math
@@ -12,13 +13,13 @@ from numpy.typing import ArrayLike
 
 from shiftseg.base.arrays import Array
 from shiftseg.base.errors import LimitError, require
-from shiftseg.metrics.edges import distance_to, gradient_edges, thin_edges
+from shiftseg.metrics.edges import distances_from, gradient_edges, thin_edges
 from shiftseg.metrics.label_maps import Indices
 from shiftseg.metrics.pooling import boundary_ratios
 from shiftseg.metrics.truths import Truths, TruthsLike, pair_up
 
 MATCH_RADIUS = 0.0075  # of the image's diagonal
-MAX_CANDIDATES = 20_000_000  # pairs within that radius: about 1.5 GB while matching
+MAX_CANDIDATES = 5_000_000  # pairs within that radius; matching takes more than linear time
 _COST_PER_PIXEL = 100  # whole-number costs, on which the matcher is sure to finish
 
 
@@ -91,7 +92,7 @@ def boundary_scores(
 def _directed_error(labels: Array, truths: Truths) -> tuple[float, Indices]:
     """Return the error from the truths to the labels, and the labels' boundary pixels."""
     edges = gradient_edges(labels, truths.valid)
-    distances = distance_to(edges, np.concatenate(truths.gradient_edges))
+    distances = distances_from(np.concatenate(truths.gradient_edges), edges)
     ends = np.cumsum([pixels.size for pixels in truths.gradient_edges])
     error = np.mean([part.mean() for part in np.split(distances, ends[:-1])])
     return float(error), np.flatnonzero(edges)

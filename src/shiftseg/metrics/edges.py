@@ -1,11 +1,13 @@
 """The two definitions of a label image's boundary pixels, and distances to them."""
 
+import math
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shiftseg.base.arrays import Array
+from shiftseg.base.compile import kernel
 from shiftseg.base.errors import require
 from shiftseg.metrics.label_maps import Indices, Mask
 
@@ -29,14 +31,35 @@ def thin_edges(labels: Array, valid: Mask | None) -> Mask:
     return thin(_differ(labels, valid, [(here, (0, 1)), (here, (1, 0)), (here, (1, 1))]))
 
 
-def distance_to(edges: Mask, pixels: Indices) -> NDArray[np.float64]:
-    """Return the distance from each of `pixels` (flat indices) to the nearest edge pixel."""
-    ndimage = require("scipy.ndimage", "eval")
-    # Finding the nearest pixels is a third of the cost of a whole map of distances.
-    nearest = ndimage.distance_transform_edt(~edges, return_distances=False, return_indices=True)
-    rows, columns = np.divmod(pixels, edges.shape[1])
-    squared = (nearest[0].take(pixels) - rows) ** 2 + (nearest[1].take(pixels) - columns) ** 2
-    return np.asarray(np.sqrt(squared))
+def distance_map(edges: Mask) -> NDArray[np.float64]:
+    """Return every pixel's distance to the nearest edge pixel."""
+    return np.asarray(require("scipy.ndimage", "eval").distance_transform_edt(~edges))
+
+
+@kernel
+def distances_from(pixels: Indices, edges: Mask) -> NDArray[np.float64]:
+    """Return `distance_map(edges)` at a few pixels (flat indices), for a fraction of its cost."""
+    height, width = edges.shape
+    far = height + width
+    in_column = np.zeros((height, width), np.int32)
+    for y in range(height):
+        for x in range(width):
+            in_column[y, x] = 0 if edges[y, x] else in_column[y - 1, x] + 1 if y else far
+    for y in range(height - 2, -1, -1):
+        for x in range(width):
+            in_column[y, x] = min(in_column[y, x], in_column[y + 1, x] + 1)
+
+    distances = np.zeros(pixels.size, np.float64)
+    for index in range(pixels.size):
+        y, x = divmod(pixels[index], width)
+        nearest, aside = far * far, 0
+        while aside * aside < nearest and aside < width:
+            # Past the frame a column is seen again from further away, which changes nothing.
+            across = min(in_column[y, max(x - aside, 0)], in_column[y, min(x + aside, width - 1)])
+            nearest = min(nearest, aside * aside + across * across)
+            aside += 1
+        distances[index] = math.sqrt(nearest)
+    return distances
 
 
 def thin(edges: Mask) -> Mask:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from shiftseg.base.arrays import Array
 from shiftseg.base.errors import ImageError, OptionError
-from shiftseg.metrics.edges import distance_to, gradient_edges, thin_edges
+from shiftseg.metrics.edges import distance_map, gradient_edges, thin_edges
 from shiftseg.metrics.label_maps import (
     Indices,
     Mask,
@@ -99,9 +99,8 @@ class Truths:
     def mean_edge_distance(self) -> NDArray[np.float64]:
         """Flat: each pixel's distance to a truth's boundary, averaged over the truths."""
         total = np.zeros(self.maps[0].size)
-        everywhere = np.arange(total.size)
         for values in self.maps:
-            total += distance_to(gradient_edges(values, self.valid), everywhere)
+            total += distance_map(gradient_edges(values, self.valid)).reshape(-1)
         return total / len(self.maps)
 
     @cached_property

@@ -1,0 +1,89 @@
+"""`shiftseg evaluate`."""
+
+import csv
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from shiftseg.base import threads
+from shiftseg.cli.messages import say
+from shiftseg.cli.options import PATH, given, method_options, overwrite_option
+from shiftseg.cli.scores import HEADINGS, say_table, scoring_options
+
+if TYPE_CHECKING:
+    from shiftseg.jobs.evaluate import Evaluation
+
+
+@click.command()
+@click.argument("predicted", type=PATH)
+@click.argument("truth", nargs=-1, required=True, type=PATH)
+@click.option("-o", "--output", type=PATH, metavar="FILE", help="Save the scores: .csv or .json.")
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(["table", "csv", "json"]),
+    default="table",
+    help="How to print the scores. Default: table.",
+)
+@scoring_options
+@click.option(
+    "--partial", is_flag=True, help="Score the files that have a partner, and name the others."
+)
+@overwrite_option
+@method_options(("threads",))
+def command(
+    predicted: Path,
+    truth: tuple[Path, ...],
+    output: Path | None,
+    style: str,
+    measures: list[str] | None,
+    ignore_label: int | None,
+    partial: bool,
+    overwrite: bool,
+    **values: Any,
+) -> None:
+    """Score label images against ground truth.
+
+    PREDICTED is a label file, or a folder of them. TRUTH is a folder in which each one's truth is
+    found by name; for one file, it may also be one or more label files.
+    """
+    from shiftseg.files.output import check_outputs, check_suffix, replacing
+    from shiftseg.files.tables import CsvWriter, write_csv
+    from shiftseg.jobs.evaluate import find_samples, score_samples
+    from shiftseg.jobs.scoring import as_columns
+
+    samples = find_samples(predicted, list(truth), partial)
+    if output:
+        suffix = check_suffix(output, (".csv", ".json"), "scores")
+        inputs = [path for sample in samples for path in (sample.image, *sample.truths)]
+        check_outputs([output], inputs=inputs, overwrite=overwrite)
+    with threads.limit(given(values).get("threads")):
+        result = score_samples(samples, measures, ignore_label)
+
+    columns, document = as_columns(result.rows()), json.dumps(result.as_json(), indent=1)
+    if output and suffix == ".csv":
+        write_csv(output, columns)
+    elif output:
+        with replacing(output) as scratch:
+            scratch.write_text(document + "\n")
+    if style == "json":
+        click.echo(document)
+    elif style == "csv":
+        rows = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+        CsvWriter(rows, columns).write(columns)
+    else:
+        _say_tables(result)
+
+
+def _say_tables(result: "Evaluation") -> None:
+    rows = result.rows()
+    if len(result.images) > 1:
+        rows += [{"image": f"all {len(result.images)}"} | row for row in result.pooled()]
+    shown = [name for name in ("image", "level", "segments", *HEADINGS) if name in rows[0]]
+    say_table([{name: row[name] for name in shown} for row in rows])
+    if optima := result.optima():
+        say("")
+        say_table(optima)

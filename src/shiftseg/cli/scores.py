@@ -1,0 +1,56 @@
+"""What `evaluate` and `sweep` share: the options of scoring, and tables for the terminal."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import click
+
+from shiftseg.cli.messages import say
+from shiftseg.cli.options import Function
+
+HEADINGS = {
+    "covering": "covering",
+    "rand_index": "Rand",
+    "variation_of_information": "VI",
+    "global_consistency_error": "GCE",
+    "boundary_error": "BDE",
+    "symmetric_boundary_error": "sym.BDE",
+    "boundary_precision": "precision",
+    "boundary_recall": "recall",
+    "boundary_f": "F",
+    "object_f": "object F",
+    "fragmentation": "fragments",
+}
+
+
+def scoring_options(function: Function) -> Function:
+    """Add `--measures` and `--ignore-label`."""
+    measures = click.option(
+        "--measures",
+        metavar="LIST",
+        callback=lambda _context, _option, text: None if text is None else text.split(","),
+        help="Any of regions (covering, Rand index, VI, GCE), displacement (BDE) and boundary_f "
+        "(BSDS500's precision, recall and F; slower), or all. Default: regions,displacement.",
+    )
+    ignore_label = click.option(
+        "--ignore-label",
+        type=int,
+        metavar="N",
+        help="The value of unlabelled pixels in the truth, which are then not scored.",
+    )
+    return measures(ignore_label(function))
+
+
+def say_table(rows: Sequence[Mapping[str, Any]]) -> None:
+    """Print rows that share their keys: the first column to the left, the others to the right."""
+    lines = [[HEADINGS.get(name, name) for name in rows[0]]]
+    lines += [[_cell(value) for value in row.values()] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for first, *rest in lines:
+        say("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]))
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}" if value < 10 else f"{value:.2f}"
+    return "" if value is None else str(value)

@@ -1,0 +1,122 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from shiftseg.base.errors import FileError, ImageError
+from shiftseg.files.writing import write_labels
+from shiftseg.jobs.evaluate import evaluate
+
+pytest.importorskip("scipy")
+
+
+@pytest.fixture
+def folders(save, tmp_path):
+    save("out/a.labels.tif", [[1, 1, 2, 2]])
+    save("out/a.preview.png", [[9, 9, 9, 9]])
+    save("truth/a.png", [[0, 0, 0, 5]])
+    save("out/=b.labels.tif", [[1, 1, 2, 2]])
+    save("truth/=b.png", [[3, 3, 4, 4]])
+    return tmp_path / "out", tmp_path / "truth"
+
+
+def test_table(cli, folders):
+    status, out, _ = cli("evaluate", *folders)
+    header, *rows = (line.replace("all 2", "all").split() for line in out.splitlines())
+    assert status == 0
+    rand = {row[0]: row[header.index("Rand")] for row in rows}
+    assert rand == {"=b": "1.0000", "a": "0.5000", "all": "0.7500"}
+
+
+def test_csv_and_json_hold_the_same_scores(cli, folders, tmp_path):
+    document = json.loads(
+        cli("evaluate", *folders, "--format", "json", "-o", tmp_path / "s.csv")[1]
+    )
+    printed = cli("evaluate", *folders, "--format", "csv", "-o", tmp_path / "s.json")[1]
+    assert json.loads((tmp_path / "s.json").read_text()) == document
+    assert printed == (tmp_path / "s.csv").read_text()
+    rows = list(csv.DictReader(io.StringIO(printed)))
+    assert [row["image"] for row in rows] == ["'=b", "a"]  # text, not a formula
+    assert [float(row["covering"]) for row in rows] == [r["covering"] for r in document["images"]]
+    assert document["pooled"][0]["rand_index"] == 0.75
+
+
+def test_an_existing_output_is_kept(cli, folders, tmp_path):
+    (tmp_path / "s.csv").write_text("mine")
+    status, _, err = cli("evaluate", *folders, "-o", tmp_path / "s.csv")
+    assert (status, (tmp_path / "s.csv").read_text()) == (1, "mine")
+    assert "--overwrite" in err
+
+
+def test_one_file_against_several_truths(folders):
+    out, truth = folders
+    assert evaluate(out / "a.labels.tif", truth).rows()[0]["rand_index"] == 0.5
+    both = [truth / "a.png", truth / "=b.png"]
+    assert evaluate(out / "a.labels.tif", both).rows()[0]["rand_index"] == 0.75
+
+
+def test_a_missing_partner_is_named(folders, save, caplog):
+    save("out/extra.png", [[1]])
+    save("truth/lost.png", [[1]])
+    with pytest.raises(FileError, match=r"extra\.png.*lost\.png"):
+        evaluate(*folders)
+    assert evaluate(*folders, partial=True).images == ["=b", "a"]
+    assert "extra.png" in caplog.text
+    assert "lost.png" in caplog.text
+
+
+def test_a_different_shape_is_named(cli, folders, save):
+    save("truth/a.png", [[1], [1], [2], [2]])
+    status, out, err = cli("evaluate", *folders)
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert "a.labels.tif" in err
+    assert "(1, 4) against (4, 1)" in err
+
+
+def test_declared_nodata_is_left_out_but_a_plain_zero_is_not(save, tmp_path):
+    truth = save("truth.png", [[1, 1, 2, 2]])
+    write_labels(tmp_path / "declared.tif", [[1, 0, 0, 2]])
+    assert evaluate(tmp_path / "declared.tif", truth).rows()[0]["truth_pixels"] == 2
+    plain = save("plain.png", [[1, 0, 0, 2]])
+    assert evaluate(plain, truth).rows()[0]["truth_pixels"] == 4
+    assert evaluate(truth, plain, ignore_label=0).rows()[0]["truth_pixels"] == 2
+
+
+def test_unfit_label_files_are_refused(save, tmp_path):
+    labels = save("a.png", [[1]])
+    with pytest.raises(ImageError, match="JPEG"):
+        evaluate(labels, save("a.jpg", [[1]]))
+    (tmp_path / "a.mat").write_text("not MATLAB")
+    with pytest.raises(FileError, match="MATLAB"):
+        evaluate(labels, tmp_path / "a.mat")
+    pytest.importorskip("scipy.io").savemat(tmp_path / "a.mat", {"other": np.ones((1, 1))})
+    with pytest.raises(FileError, match="groundTruth"):
+        evaluate(labels, tmp_path / "a.mat")
+
+
+def test_painted_objects_get_the_weizmann_scores(save, tmp_path):
+    save("out/cat.png", [[1] * 6 + [2] * 2])
+    for person in "ab":
+        save(f"1obj/cat/human_seg/{person}.png", [[(255, 0, 0)] * 4 + [(9, 9, 9)] * 4])
+    (row,) = evaluate(tmp_path / "out", tmp_path / "1obj").rows()
+    assert (row["object_f"], row["fragmentation"]) == (0.8, 1)
+
+
+def test_region_measures_need_no_scipy(folders):
+    script = "import sys; sys.modules['scipy'] = None; from shiftseg.cli import main; main()"
+    command = [sys.executable, "-c", script, "evaluate", *folders]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "0.7500" in done.stdout
+    assert "'eval' extra" in done.stderr
+
+
+def test_the_official_benchmark_from_its_own_files(cli, data):
+    bench = data / "bsds-bench"
+    out = cli("evaluate", bench / "segs", bench / "groundTruth", "--format", "json")[1]
+    best = json.loads(out)["optima"][0]
+    official = np.loadtxt(bench / "expected" / "eval_cover.txt")[:3]
+    assert [best["level"], best["ods"], best["ois"]] == pytest.approx(official, rel=5e-6)
