@@ -16,14 +16,10 @@ PATH = click.Path(readable=False, path_type=Path)
 """Unchecked, so that a bad path gets the same message as in Python, and spoils no batch."""
 
 
-class _Numbers(click.ParamType):
+def _numbers(text: str) -> float | tuple[float, ...]:
     """Numbers with commas between them. `base.options.checked` judges them."""
-
-    name = "numbers"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        numbers = tuple(click.FLOAT.convert(each, param, ctx) for each in value.split(","))
-        return numbers[0] if len(numbers) == 1 else numbers
+    numbers = tuple(map(float, text.split(",")))
+    return numbers[0] if len(numbers) == 1 else numbers
 
 
 def method_options(
@@ -56,9 +52,9 @@ def _generated(name: str) -> Callable[[Function], Function]:
         case checks.Choice(names=names):
             settings = {"type": click.Choice(names)}
         case checks.PerBand():
-            settings = {"type": _Numbers(), "metavar": "X[,X...]"}
+            settings = {"type": _numbers, "metavar": "X[,X...]"}
         case checks.Interval():
-            settings = {"type": _Numbers(), "metavar": "LOW,HIGH"}
+            settings = {"type": _numbers, "metavar": "LOW,HIGH"}
         case checks.Flag():
             declaration += "/" + flag(f"no_{name}")
             settings = {"default": None}

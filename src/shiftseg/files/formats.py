@@ -64,7 +64,7 @@ def explaining(path: Path) -> Iterator[None]:
     """Turn whatever a decoder raises into one of our errors. Damage shows as many types."""
     try:
         yield
-    except (ShiftsegError, MemoryError):
+    except (ShiftsegError, MemoryError, ImportError):
         raise
     except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
         raise FileError(f"cannot read {path}: {error.strerror}") from error

@@ -4,6 +4,7 @@ Pillow cuts 16-bit colour to 8 bits, so a PNG's pixels come from libpng, through
 """
 
 import importlib
+import io
 import struct
 import zlib
 from functools import partial
@@ -59,24 +60,28 @@ def read_description(path: Path) -> str:
 def write(path: Path, samples: NDArray[Any], description: str) -> None:
     """Write (H, W, C) samples as a PNG, a JPEG or a lossless WebP, by the suffix of `path`."""
     if path.suffix == ".png":
-        return _write_png(path, samples, description)
+        path.write_bytes(_encode_png(samples, description))
+        return
     exif = PIL.Image.Exif()
     exif[Tag.ImageDescription] = description
     picture = PIL.Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
+    encoded = io.BytesIO()  # Given a real file, Pillow can miss that the disk is full.
     if path.suffix == ".webp":
-        return picture.save(path, exif=exif, lossless=True, exact=True, method=1)
-    return picture.save(path, exif=exif, quality=_QUALITY, subsampling=0)
+        picture.save(encoded, "WEBP", exif=exif, lossless=True, exact=True, method=1)
+    else:
+        picture.save(encoded, "JPEG", exif=exif, quality=_QUALITY, subsampling=0)
+    path.write_bytes(encoded.getbuffer())
 
 
-def _write_png(path: Path, samples: NDArray[Any], description: str) -> None:
+def _encode_png(samples: NDArray[Any], description: str) -> bytes:
     # Flat regions repeat the row above; trying every filter takes twice as long and gains little.
     encoded = imagecodecs.png_encode(
-        np.ascontiguousarray(samples), level=2, filter=imagecodecs.PNG.FILTER.UP
+        samples.ravel().reshape(samples.shape), level=2, filter=imagecodecs.PNG.FILTER.UP
     )
     text = f"{_TEXT_KEY}\0{description}".encode()
     checksum = zlib.crc32(b"tEXt" + text)
     chunk = struct.pack(f">I4s{len(text)}sI", len(text), b"tEXt", text, checksum)
-    path.write_bytes(encoded[:_END_OF_PNG_HEADER] + chunk + encoded[_END_OF_PNG_HEADER:])
+    return b"".join([encoded[:_END_OF_PNG_HEADER], chunk, encoded[_END_OF_PNG_HEADER:]])
 
 
 def _open(path: Path, kind: str) -> ImageFile:

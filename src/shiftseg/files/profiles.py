@@ -55,6 +55,13 @@ def cmyk_to_srgb(samples: NDArray[Any], profile: bytes | None) -> NDArray[Any]:
     return _joined(colors, samples[..., 4:])
 
 
+def lab_to_srgb(samples: NDArray[Any]) -> NDArray[Any]:
+    """Convert the first three channels from TIFF's CIELab to sRGB, and keep the others."""
+    sign = 1 << (8 * samples.itemsize - 1)  # TIFF's a and b are signed, and ICC's are offset.
+    lab = samples[..., :3] ^ np.array([0, sign, sign], samples.dtype)
+    return _joined(_transform(lab, imagecodecs.cms_profile("lab4"), "lab"), samples[..., 3:])
+
+
 @lru_cache(maxsize=16)
 def _is_srgb(profile: bytes) -> bool:
     """sRGB comes in many editions; converting between them would only add rounding noise."""

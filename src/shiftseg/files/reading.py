@@ -1,6 +1,6 @@
 """Images and label images from files: opened from the header, then read whole or by windows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from pathlib import Path
@@ -10,8 +10,10 @@ import numpy as np
 
 from shiftseg.base.arrays import Array, Valid
 from shiftseg.base.errors import ImageError, OptionError
+from shiftseg.base.intake import take_in
 from shiftseg.base.limits import MAX_BANDS, check_bands, check_size
 from shiftseg.base.options import Settings
+from shiftseg.base.survey import alpha_counts, is_alpha
 from shiftseg.files import bands as band_choice
 from shiftseg.files import formats
 from shiftseg.files.bands import Picks
@@ -95,12 +97,11 @@ class Source:
         source = self._settled_by(self._decode(strip)[0] for strip in self._strips())
         return replace(source, mask=self.mask and self.mask.settled())
 
-    def _settled_by(self, parts: Any) -> "Source":
+    def _settled_by(self, parts: Iterable[Array]) -> "Source":
         if self.header.alpha != "maybe":
             return self
-        from shiftseg.base.intake import is_alpha
-
-        found = is_alpha(parts)
+        lasts = (take_in(part[..., -1]) for part in parts)
+        found = is_alpha(np.sum([alpha_counts(last) for last in lasts], axis=0))
         return replace(self, header=replace(self.header, alpha="yes" if found else "no"))
 
     def _strips(self) -> Iterator[Window]:

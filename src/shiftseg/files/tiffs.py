@@ -1,6 +1,7 @@
 """TIFF without georeferencing, through tifffile: pictures, ImageJ and OME channels, slides."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from shiftseg.base.arrays import Array
 from shiftseg.base.errors import ImageError, require
+from shiftseg.base.intake import find_channel_axis
 from shiftseg.files import microscopy, profiles
 from shiftseg.files.header import RGB, Decoded, Header, Window
 
@@ -48,7 +50,7 @@ def read_header(path: Path, channel_axis: int | None, *, indices: bool = False) 
             height, width = width, height
         count += {"palette": 2, "cmyk": -1}.get(encoding, 0)
         tagged_alpha = bool(page.extrasamples) and page.extrasamples[-1] in _ALPHAS
-        is_color = encoding in ("rgb", "palette", "cmyk")
+        is_color = encoding in ("rgb", "palette", "cmyk", "lab")
         may_be_alpha = tagged_alpha or (count == 4 and (is_color or not is_microscopy))
         header = Header(
             decode=partial(_decode, path, axes, encoding, orientation),
@@ -136,8 +138,8 @@ def _only_series(path: Path, file: Any) -> Any:
     planes = math.prod(main.shape) // main.keyframe.size
     promised = (file.imagej_metadata or {}).get("images", planes)
     file.filehandle.seek(file.pages.next_page_offset or 0)
-    leads_nowhere = not file.is_imagej and any(file.filehandle.read(file.tiff.offsetsize))
-    if promised > planes or (main.kind == "generic" and leads_nowhere):
+    leads_nowhere = any(file.filehandle.read(file.tiff.offsetsize))
+    if promised > planes or (main.kind in ("generic", "uniform") and leads_nowhere):
         raise EOFError("pages are missing")
     if any(page is None for page in main.pages):
         raise EOFError("planes are missing, or the files that hold them")
@@ -149,8 +151,10 @@ def _image_axes(path: Path, series: Any, channel_axis: int | None) -> tuple[int,
     axes, shape = series.axes, series.shape
     if channel_axis is not None and len(shape) == 3:
         return (*(axis for axis in range(3) if axis != channel_axis % 3), channel_axis % 3)
-    if axes == "QYX" and (shape[2] <= 4 or (shape[2] <= 16 and shape[2] < min(shape[:2]))):
-        return 0, 1, 2  # An (H, W, C) array that tifffile saved without being told its axes.
+    if axes == "QYX":  # An array that tifffile saved without being told its axes.
+        with suppress(ImageError):
+            find_channel_axis(shape)
+            return 0, 1, 2
     for name, length in zip(axes, shape, strict=True):
         if name not in "YXCS" and length > 1:
             stack = _STACKS.get(name, "a stack of {} pages").format(length)
@@ -172,6 +176,8 @@ def _encoding(page: Any, *, as_stored: bool) -> str:
             return "rgb"
         case PHOTOMETRIC.SEPARATED if page.samplesperpixel >= 4 and page.dtype.kind == "u":
             return "cmyk"
+        case PHOTOMETRIC.CIELAB if page.samplesperpixel >= 3 and page.dtype.kind == "u":
+            return "lab"
         case PHOTOMETRIC.PALETTE:
             return "values" if as_stored else "palette"
         case PHOTOMETRIC.MINISWHITE if "PhotometricInterpretation" in page.tags:
@@ -206,6 +212,8 @@ def _colors(samples: Array, encoding: str, page: Any) -> Array:
         return ~samples if samples.dtype == bool else samples ^ samples.dtype.type(white)
     if encoding == "cmyk":
         return profiles.cmyk_to_srgb(samples, page.iccprofile)
+    if encoding == "lab":
+        return profiles.lab_to_srgb(samples)
     if encoding == "palette":
         # The standard asks for 16-bit entries, but some writers store 8-bit ones.
         palette = (page.colormap >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)

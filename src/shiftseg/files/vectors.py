@@ -171,7 +171,9 @@ def _check_whole(path: Path, driver: str, count: int) -> None:
             file.seek(max(0, path.stat().st_size - 8))
             whole = file.read().replace(b"\r", b"").endswith(b"\n]\n}\n")
     else:
-        last = require("pyogrio", "geo").read_bounds(path, skip_features=max(0, count - 1))[0]
-        whole = len(last) == min(1, count)
+        pyogrio = require("pyogrio", "geo")
+        last = pyogrio.read_bounds(path, skip_features=max(0, count - 1))[0]
+        indexed = pyogrio.read_info(path)["capabilities"]["fast_spatial_filter"]
+        whole = count == 0 or (len(last) == 1 and indexed)
     if not whole:
         raise OSError("the end of the file is missing")

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from shiftseg.base.arrays import Array, Valid
 from shiftseg.base.errors import ImageError, LimitError
+from shiftseg.files import arrays
 from shiftseg.files.header import RGB, Header
 from shiftseg.files.output import StrPath, check_outputs, check_suffix, replacing
 from shiftseg.files.reading import Image, Source
@@ -175,7 +176,7 @@ def store(
 
 def _write_plain(path: Path, samples: Array, header: Header, description: str) -> None:
     if path.suffix == ".npy":
-        np.save(path, samples[..., 0] if header.count == 1 else samples)
+        arrays.write(path, samples)
     elif path.suffix in TIFF_SUFFIXES:
         from shiftseg.files import tiffs
 

@@ -47,17 +47,17 @@ class Job:
     def method_options(self) -> Settings:
         return {name: value for name, value in self.options.items() if name not in _READING_OPTIONS}
 
-    def reported(self, settings: Settings) -> Settings:
+    def reported(self, settings: Settings, judged: Settings) -> Settings:
         """The settings that the method used, with the options that read the file as it was read."""
         used = {name: value for name, value in settings.items() if name not in _READING_OPTIONS}
-        return used | self.reading_options
+        return used | judged | self.reading_options
 
     def record(self, settings: Settings) -> dict[str, Any]:
         """What the outputs say of their making. Users' folders stay out of files that travel."""
         return {
             "source": {"name": self.path.name, "bytes": self.path.stat().st_size},
             "given": _without_folders(self.options),
-            "settings": _without_folders(self.reported(settings)),
+            "settings": _without_folders(settings),
         }
 
 
@@ -95,22 +95,25 @@ def run_job(job: Job, source: Source) -> Outcome:
         return Outcome(job)
     image = source.read()
     options = image.with_options(job.method_options)
+    judged = {"alpha": image.alpha is not None} if source.header.alpha == "maybe" else {}
     if "smoothed" in due:
         from shiftseg.pipeline.modes import smooth_image
 
         writing.check_fits(due["smoothed"], writing.picked_header(image.source))
         pixels, settings = smooth_image(image.pixels, options)
+        settings = job.reported(settings, judged)
         writing.store_image(due["smoothed"], pixels, image, describe(job.record(settings)))
-        return Outcome(job, due, settings=job.reported(settings))
+        return Outcome(job, due, settings=settings)
     if earlier is None:
         from shiftseg.pipeline.segmenting import segment_image
 
         labels, count, settings = segment_image(image.pixels, options)
+        settings = job.reported(settings, judged)
     else:
         labels, settings = read_labels(job.outputs["labels"]), earlier.get("settings", {})
         count = int(labels.max())
     table = _write_segments(job, due, image, labels, settings)
-    return Outcome(job, due, count, job.reported(settings), table if job.returns_table else None)
+    return Outcome(job, due, count, settings, table if job.returns_table else None)
 
 
 def earlier_record(job: Job) -> dict[str, Any] | None:

@@ -73,7 +73,7 @@ def preview(
     lines[regions.labels == 0] = _NO_DATA
     palette = np.rint(np.stack([colors, lines], axis=1)).astype(np.uint8).reshape(-1, 3)
     entries = regions.paint(np.arange(0, len(palette), 2)) + outlines(labels)
-    return palette.take(entries, axis=0)
+    return np.asarray(palette.take(entries, axis=0))
 
 
 class _Regions:
@@ -87,7 +87,7 @@ class _Regions:
     def means(self, bands: NDArray[Any]) -> NDArray[np.float64]:
         sizes = np.bincount(self._rows, self._runs.lengths)
 
-        def band_means(index: int) -> NDArray[np.float64]:
+        def band_means(index: int) -> Any:
             band = bands[..., index]
             if band.dtype.kind != "f" and not hasattr(band, "mask"):
                 return self._totals(band) / sizes
@@ -117,4 +117,4 @@ def _stretch(labels: NDArray[Any], bands: NDArray[Any]) -> tuple[Any, Any]:
     low, high = np.percentile(sample, _STRETCH_PERCENTILES, axis=0)
     # Where nearly all pixels are equal, the few others are the picture.
     low, high = np.where(low < high, (low, high), (sample.min(axis=0), sample.max(axis=0)))
-    return np.where(low < high, (low, high), (low - 1, high + 1))
+    return np.where(low < high, low, low - 1), np.where(low < high, high, high + 1)

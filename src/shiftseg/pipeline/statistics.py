@@ -205,7 +205,7 @@ def _sum_runs(frame: NDArray[Any], bands: NDArray[Any], origin: tuple[int, int])
     )
 
 
-def _sum_band(runs: Runs, band: NDArray[np.float64]) -> tuple[NDArray[np.float64], ...]:
+def _sum_band(runs: Runs, band: NDArray[Any]) -> tuple[NDArray[Any], ...]:
     values = band.ravel()
     minimum = np.fmin.reduceat(values, runs.starts)
     maximum = np.fmax.reduceat(values, runs.starts)
@@ -218,5 +218,5 @@ def _sum_band(runs: Runs, band: NDArray[np.float64]) -> tuple[NDArray[np.float64
     return count, total, runs.sums(np.square(values, out=values)), minimum, maximum
 
 
-def _mean(total: NDArray[np.float64], count: NDArray[np.float64]) -> NDArray[np.float64]:
+def _mean(total: NDArray[Any], count: NDArray[Any]) -> NDArray[Any]:
     return total / np.maximum(count, 1)

@@ -6,6 +6,7 @@ import numpy as np
 
 from shiftseg.base.arrays import Array
 from shiftseg.base.compile import inline, kernel
+from shiftseg.regions.union_find import find, link
 
 # A straight edge gets a vertex this often, so that it can bend when it is reprojected.
 _LONGEST_EDGE = 64
@@ -61,19 +62,11 @@ def _number_pieces(labels: Array, width: int) -> Array:
             left = pieces[pixel - 1] if labels[pixel - 1] == labels[pixel] else pixel
             pieces[pixel] = left
             if labels[pixel - width] == labels[pixel]:
-                one, other = _root(pieces, left), _root(pieces, pixel - width)
-                pieces[pixel] = pieces[one] = pieces[other] = min(one, other)
+                one, other = find(pieces, left), find(pieces, pixel - width)
+                pieces[pixel] = link(pieces, one, other)
     for pixel in range(labels.size):
         pieces[pixel] = pieces[pieces[pixel]]
     return pieces
-
-
-@inline
-def _root(parents: Array, node: int) -> int:
-    while parents[node] != node:
-        parents[node] = parents[parents[node]]
-        node = parents[node]
-    return node
 
 
 @kernel

@@ -1,0 +1,119 @@
+import json
+
+import numpy as np
+import pyogrio
+import pytest
+import rasterio
+import shapely
+from rasterio.control import GroundControlPoint
+from rasterio.features import rasterize
+from rasterio.transform import Affine
+from rasterio.warp import transform_geom
+
+from shiftseg.base.errors import ImageError
+from shiftseg.files.measuring import region_statistics
+from shiftseg.files.reading import read_image
+from shiftseg.files.vectors import polygon_writer, polygons_of, write_polygons
+
+SUFFIXES = [".gpkg", ".fgb", ".geojson"]
+
+
+def read(path):
+    about, _, shapes, values = pyogrio.raw.read(path)
+    table = dict(zip(about["fields"], values, strict=True))
+    order = np.argsort(table["label"])
+    return about["crs"], shapely.from_wkb(shapes)[order], {k: v[order] for k, v in table.items()}
+
+
+@pytest.fixture
+def labels(rng):
+    return rng.integers(0, 5, (12, 16)).repeat(2, axis=0).repeat(2, axis=1)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_noise_gives_valid_shapes_that_cover_their_pixels(seed):
+    rng = np.random.default_rng(seed)
+    # A majority label gives holes that touch their shell and each other at corners.
+    labels = rng.choice(4, rng.integers(1, 25, 2), p=rng.dirichlet([1, 6, 2, 1]))
+    names, shapes = polygons_of(labels)
+    assert names.tolist() == np.unique(labels[labels != 0]).tolist()
+    assert shapely.is_valid(shapes).all()
+    assert shapely.coverage_is_valid(shapes)
+    for name, shape in zip(names, shapes, strict=True):
+        row, col = np.nonzero(labels == name)
+        assert shape.equals(shapely.union_all(shapely.box(col, row, col + 1, row + 1)))
+
+
+def test_regions_that_touch_only_at_a_corner():
+    _, shapes = polygons_of(np.array([[1, 2], [2, 1]]), origin=(10, 20))
+    assert shapely.is_valid(shapes).all()
+    assert shapely.get_num_geometries(shapes).tolist() == [2, 2]
+    assert shapes[0].bounds == (20, 10, 22, 12)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_burning_the_file_gives_the_labels(tmp_path, geotiff, rgb, labels, suffix):
+    grid = Affine(0.02, 0.01, 500_000, 0.01, -0.02, 5_000_000)
+    image = read_image(geotiff(rgb, transform=grid))
+    path = tmp_path / f"a{suffix}"
+    write_polygons(path, labels, image, columns={"kind": list("abcd")}, settings={"k": 3})
+    crs, shapes, table = read(path)
+    assert crs == ("EPSG:4326" if suffix == ".geojson" else "EPSG:32633")
+    assert shapely.is_valid(shapes).all()
+    assert shapely.coverage_is_valid(shapes)
+    on_grid = transform_geom(crs, "EPSG:32633", list(shapes))
+    burnt = rasterize(zip(on_grid, table["label"], strict=True), labels.shape, transform=grid)
+    assert np.array_equal(burnt, labels)
+    assert table.pop("kind").tolist() == list("abcd")
+    for name, values in region_statistics(labels, image).items():
+        np.testing.assert_allclose(table.pop(name), values, rtol=1e-12)
+    assert not table
+    record = json.loads(pyogrio.read_info(path)["layer_metadata"]["DESCRIPTION"])
+    assert record["settings"] == {"k": 3}
+
+
+def test_geojson_follows_its_standard(tmp_path, geotiff, rgb):
+    write_polygons(tmp_path / "a.geojson", np.ones((24, 32), int), read_image(geotiff(rgb)))
+    content = json.loads((tmp_path / "a.geojson").read_text())
+    assert "crs" not in content
+    shape = shapely.geometry.shape(content["features"][0]["geometry"])
+    assert shape.exterior.is_ccw
+    assert shape.bounds == pytest.approx((15, 45.151, 15.004, 45.153), abs=1e-3)
+    with pytest.raises(ImageError, match="CRS"):
+        write_polygons(tmp_path / "b.geojson", rgb[..., 0], read_image(geotiff(rgb, crs=None)))
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_plain_image_is_in_pixels(tmp_path, suffix):
+    write_polygons(tmp_path / f"a{suffix}", [[1, 2, 2]], [[5, 6, 8]])
+    _, shapes, table = read(tmp_path / f"a{suffix}")
+    assert shapes[1].equals(shapely.box(1, 0, 3, 1))
+    assert shapes[1].geom_type == "Polygon"
+    assert table["mean_b1"].tolist() == [5, 7]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_no_segments_give_an_empty_layer(tmp_path, geotiff, rgb, suffix):
+    write_polygons(tmp_path / f"a{suffix}", np.zeros((24, 32), int), read_image(geotiff(rgb)))
+    assert pyogrio.read_info(tmp_path / f"a{suffix}", force_feature_count=True)["features"] == 0
+
+
+def test_control_points(tmp_path, geotiff, rgb):
+    corners = [(0, 0), (0, 32), (24, 0), (24, 32)]
+    gcps = [GroundControlPoint(r, c, 100 + 2 * c, 900 - 2 * r) for r, c in corners]
+    image = read_image(geotiff(rgb, transform=None, gcps=gcps))
+    write_polygons(tmp_path / "a.gpkg", np.ones((24, 32), int), image)
+    crs, shapes, table = read(tmp_path / "a.gpkg")
+    assert rasterio.CRS.from_user_input(crs).to_epsg() == 32633
+    assert shapes[0].bounds == pytest.approx((100, 852, 164, 900))
+    assert (table["x"][0], table["y"][0]) == pytest.approx((132, 876))
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_batches(tmp_path, labels, suffix):
+    names, shapes = polygons_of(labels)
+    with polygon_writer(tmp_path / f"a{suffix}", None, "", multi=True) as writer:
+        for part in (slice(0, 0), slice(0, 1), slice(1, None)):
+            writer.write(shapes[part], {"label": names[part]})
+    assert shapely.equals(read(tmp_path / f"a{suffix}")[1], shapes).all()
+    assert [path.name for path in tmp_path.iterdir()] == [f"a{suffix}"]

@@ -1,0 +1,113 @@
+import numpy as np
+import pandas as pd
+import pytest
+from rasterio.transform import Affine
+
+from shiftseg.base import threads
+from shiftseg.base.errors import ImageError
+from shiftseg.files.measuring import region_statistics
+from shiftseg.files.reading import read_image
+from shiftseg.pipeline import statistics
+from shiftseg.pipeline.pictures import outlines, preview, region_means
+from shiftseg.pipeline.statistics import RegionSums, measure
+
+
+def obvious(labels, bands):
+    rows = []
+    for label in np.unique(labels[labels != 0]):
+        inside = labels == label
+        row, col = np.nonzero(inside)
+        framed = np.pad(inside, 1)
+        entry = {"label": label, "pixels": inside.sum()}
+        entry["perimeter"] = np.diff(framed, axis=0).sum() + np.diff(framed, axis=1).sum()
+        entry |= {"centroid_row": row.mean(), "centroid_col": col.mean()}
+        entry |= {"row_start": row.min(), "col_start": col.min()}
+        entry |= {"row_stop": row.max() + 1, "col_stop": col.max() + 1}
+        for band, values in enumerate(bands[inside].T.astype(float), 1):
+            for name in ("mean", "std", "min", "max"):
+                entry[f"{name}_b{band}"] = getattr(np, f"nan{name}")(values)
+        rows.append(entry)
+    return pd.DataFrame(rows)
+
+
+@pytest.fixture
+def labels(rng):
+    return rng.integers(0, 6, (24, 16)).repeat(2, axis=1) * 1_000_000_007
+
+
+@pytest.mark.parametrize(("dtype", "offset"), [("u1", 200), (">i2", -900), ("f4", 0), ("f8", 1e9)])
+def test_against_numpy(rng, labels, dtype, offset, monkeypatch):
+    monkeypatch.setattr(statistics, "_PIXELS_PER_BLOCK", 100)
+    bands = (rng.uniform(0, 50, (24, 32, 2)) + offset).astype(dtype)
+    if bands.dtype.kind == "f":
+        bands[rng.random(bands.shape) < 0.2] = np.nan
+    table = pd.DataFrame(region_statistics(labels, bands))
+    pd.testing.assert_frame_equal(table, obvious(labels, bands), rtol=1e-7)
+    with threads.limit(1):
+        assert table.equals(pd.DataFrame(region_statistics(labels, bands)))
+
+
+def test_tiles_add_up_to_the_whole(labels, rgb):
+    framed = np.pad(labels, 1)
+    parts = [
+        measure(framed[r : r + 9, c : c + 13], rgb[r : r + 7, c : c + 11], (r, c), framed=True)
+        for r in range(0, 24, 7)
+        for c in range(0, 32, 11)
+    ]
+    table = RegionSums.joined(parts).columns(["b1", "b2", "b3"])
+    pd.testing.assert_frame_equal(pd.DataFrame(table), obvious(labels, rgb))
+
+
+def test_no_segments_give_an_empty_table_with_all_columns(rgb):
+    table = pd.DataFrame(region_statistics(np.zeros((24, 32), int), rgb))
+    assert table.shape == (0, 21)
+
+
+def test_map_units_and_bands_that_were_not_picked(geotiff):
+    samples = np.int16([[(1, 5), (3, -9999), (8, 7)]])
+    path = geotiff(samples, nodata=-9999, transform=Affine(10, 0, 100, 0, -20, 500))
+    first = pd.DataFrame(region_statistics([[1, 1, 2]], read_image(path, bands=[1]))).iloc[0]
+    assert first[["x", "y", "area_m2", "perimeter_m"]].tolist() == [110, 490, 400, 80]
+    assert first[["mean_b1", "mean_b2", "min_b2"]].tolist() == [2, 5, 5]
+
+
+def test_degrees_are_also_given_in_square_metres(geotiff):
+    grid = {"crs": "EPSG:4326", "transform": Affine(1, 0, 0, 0, -1, 60.5)}
+    table = region_statistics([[1]], read_image(geotiff(np.uint8([[1]]), **grid)))
+    # At 60° a degree is 111.412 km of latitude and 55.800 km of longitude.
+    assert table["area_m2"] == pytest.approx([111_412 * 55_800], rel=1e-4)
+
+
+def test_swapped_or_unequal_arguments_are_refused(labels, rgb):
+    with pytest.raises(ImageError, match="before the image"):
+        region_statistics(rgb, labels)
+    with pytest.raises(ImageError, match="don't fit"):
+        region_means(labels[1:], rgb)
+
+
+def test_region_means_keep_shape_dtype_and_pixels_without_data(labels, rgb):
+    expected = rgb.copy()
+    for label in np.unique(labels)[1:]:
+        expected[labels == label] = np.rint(rgb[labels == label].mean(axis=0))
+    assert np.array_equal(region_means(labels, rgb), expected)
+    planar = region_means(labels, np.moveaxis(rgb, -1, 0), channel_axis=0)
+    assert planar.dtype == np.uint8
+    assert np.array_equal(np.moveaxis(planar, 0, -1), expected)
+    np.testing.assert_array_equal(region_means([[1, 1, 0]], [[1, 2, np.nan]]), [[1.5, 1.5, np.nan]])
+
+
+def test_outlines_are_one_pixel_wide():
+    assert outlines([[1, 1, 2], [1, 1, 2], [3, 3, 3]]).tolist() == [[0, 1, 0], [1, 1, 1], [0, 0, 0]]
+
+
+def test_a_preview_shows_colours_lines_and_no_data():
+    image = np.uint8([[(200, 100, 40)] * 2 + [(0, 0, 0)] * 2 + [(9, 9, 9)]])
+    assert preview([[1, 1, 2, 2, 0]], image).tolist() == [
+        [[200, 100, 40], [50, 25, 10], [0, 0, 0], [128, 128, 128], [0, 0, 0]]
+    ]
+
+
+def test_a_preview_stretches_other_values_and_ignores_those_without_data():
+    labels = np.repeat([[0, 1, 2]], 10, axis=1)
+    picture = preview(labels, np.choose(labels, [1e30, -3e-6, 5e-6]))
+    assert picture[0, [15, 25], 0].tolist() == [0, 255]
