@@ -49,7 +49,7 @@ def bind(
         scope = {**function.__globals__, **names}
         for name in function.__code__.co_names:
             called = scope.get(name)
-            if isinstance(called, FunctionType) and name not in names:
+            if isinstance(called, FunctionType):
                 if called not in helpers:
                     helpers[called] = compile_helper(copy(called))
                 scope[name] = helpers[called]

@@ -1,0 +1,105 @@
+"""The public functions. Options are defined in `base.options`, and listed in docs/api.md."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Unpack
+
+from shiftseg.base.errors import OptionError
+from shiftseg.base.options import FilterOptions, GroupingOptions, SegmentOptions
+from shiftseg.files.reading import Image
+from shiftseg.pipeline.modes import Modes, find_image_modes, smooth_image
+from shiftseg.pipeline.segmenting import group_modes, segment_image
+
+if TYPE_CHECKING:
+    from shiftseg.pipeline.hierarchy import Hierarchy
+
+
+def segment(image: Any, **options: Unpack[SegmentOptions]) -> Any:
+    """Cut an image into segments: an edge-preserving filter, then a grouping of pixels.
+
+    Args:
+        image: (H, W) or (H, W, C), of any real dtype; or what `read_image` returns.
+        **options: `n_segments` or `level` sets the detail. `mask` is False where there is no data.
+            `filter` and `grouping` choose among the papers' methods, in which larger
+            `spatial_bandwidth`, `range_bandwidth`, `threshold` and `k` give larger segments.
+
+    Returns:
+        int32 (H, W): 1 to N in raster order, each one connected region; 0 where there is no data.
+
+    Example:
+        >>> import numpy as np
+        >>> image = np.zeros((20, 20, 3), np.uint8)
+        >>> image[:, 10:] = 200, 40, 40
+        >>> segment(image)[0, 8:12].tolist()
+        [1, 1, 2, 2]
+    """
+    return segment_image(*_opened(image, options)).labels
+
+
+def smooth(
+    image: Any, filter: str | None = "mode_finding", **options: Unpack[FilterOptions]
+) -> Any:
+    """Flatten an image's regions and keep its edges.
+
+    Args:
+        image: As for `segment`.
+        filter: One of the names in docs/methods.md.
+        **options: Larger `spatial_bandwidth` and `range_bandwidth` smooth more.
+
+    Returns:
+        An array of the image's shape, dtype and colours. Pixels without data are unchanged.
+
+    Example:
+        >>> import numpy as np
+        >>> row = np.array([[10, 12, 11, 90, 92, 91]], np.uint8)
+        >>> smooth(row, range_bandwidth=10).tolist()
+        [[11, 11, 11, 91, 91, 91]]
+    """
+    return smooth_image(*_opened(image, {"filter": filter, **options}))[0]
+
+
+def find_modes(
+    image: Any, filter: str | None = "mode_finding", **options: Unpack[FilterOptions]
+) -> Modes:
+    """Filter once, to `group` many times. The arguments are those of `smooth`.
+
+    Example:
+        >>> import numpy as np
+        >>> modes = find_modes(np.zeros((4, 5, 3), np.uint8))
+        >>> modes.values.shape, modes.shift.shape, modes.settings["range_bandwidth"]
+        ((4, 5, 3), (4, 5, 2), 6.5)
+    """
+    return find_image_modes(*_opened(image, {"filter": filter, **options}))
+
+
+def group(modes: Modes, grouping: str | None = None, **options: Unpack[GroupingOptions]) -> Any:
+    """Group the pixels of a filtered image into segments, labelled as by `segment`.
+
+    Example:
+        >>> import numpy as np
+        >>> modes = find_modes(np.array([[10, 12, 11, 90, 92, 91]]), range_bandwidth=10)
+        >>> group(modes, "components", min_size=1).tolist()
+        [[1, 1, 1, 2, 2, 2]]
+    """
+    if not isinstance(modes, Modes):
+        raise OptionError("group takes what find_modes returns: for an image, call segment")
+    return group_modes(modes, {"grouping": grouping, **options}).labels
+
+
+def hierarchy(image: Any, **options: Unpack[SegmentOptions]) -> "Hierarchy":
+    """Merge an image's small regions into one tree, of which every level of detail is a cut.
+
+    Example:
+        >>> import numpy as np
+        >>> image = np.repeat(np.repeat([[0, 80], [160, 240]], 20, axis=0), 20, axis=1)
+        >>> int(hierarchy(image).cut(n_segments=3).max())
+        3
+    """
+    from shiftseg.pipeline.hierarchy import build_hierarchy
+
+    return build_hierarchy(*_opened(image, options))
+
+
+def _opened(image: Any, options: Mapping[str, Any]) -> tuple[Any, Mapping[str, Any]]:
+    if isinstance(image, Image):
+        return image.pixels, image.with_options(options)
+    return image, options

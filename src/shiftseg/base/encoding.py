@@ -1,0 +1,114 @@
+"""Between a user's pixels and the float32 planes that the algorithms work on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shiftseg.base import color, threads
+from shiftseg.base.arrays import Array, Planes
+from shiftseg.base.intake import Raster, is_on_gpu
+
+NATIVE_BANDWIDTH = 15.0
+"""Native planes are scaled so that their bandwidth is that of an 8-bit picture."""
+
+_LARGEST = 1e15  # well short of the filters' FAR, and its square fits float32
+_CHUNK = 50_000  # values converted at once: their float64 copy stays in the processor's cache
+
+
+def _in_chunks(function: Callable[[slice], None], pixels: Array) -> None:
+    height, row = len(pixels), pixels[0].size
+    if is_on_gpu(pixels):
+        function(slice(None))
+        return
+
+    def run(top: int, bottom: int) -> None:
+        rows = max(1, _CHUNK // row)
+        for start in range(top, bottom, rows):
+            function(slice(start, min(start + rows, bottom)))
+
+    with np.errstate(all="ignore"):  # pixels without data may hold anything
+        threads.over_rows(run, height, 10 * row)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """planes = (pixels - offset) × scale, then from sRGB to the colour space if it is luv or lab."""
+
+    color_space: str
+    offset: tuple[float, ...]
+    scale: tuple[float, ...]
+
+    @property
+    def is_picture(self) -> bool:
+        return self.color_space != "native"
+
+    @property
+    def unconverted(self) -> "Encoding":
+        """The same without the step to Luv or Lab."""
+        return Encoding("rgb", self.offset, self.scale) if self.is_picture else self
+
+    def _columns(self, xp: Any) -> tuple[Array, Array]:
+        return xp.array(self.offset)[:, None, None], xp.array(self.scale)[:, None, None]
+
+    def encode(self, raster: Raster, xp: Any = np, convert: Any = color.convert) -> Planes:
+        """Contiguous planes, 0 where there is no data."""
+        pixels = raster.pixels.transpose(2, 0, 1)
+        planes: Planes = xp.empty(pixels.shape, np.float32)
+        offset, scale = self._columns(xp)
+        as_is = pixels.dtype == np.uint8 and not any(self.offset) and set(self.scale) == {1}
+        masked = not raster.valid.all()
+
+        def encode_rows(rows: slice) -> None:
+            if as_is:
+                planes[:, rows] = pixels[:, rows]
+            else:
+                exact = pixels[:, rows].astype(np.float64, order="C")
+                exact -= offset
+                exact *= scale
+                part = planes[:, rows]
+                xp.clip(exact, -_LARGEST, _LARGEST, out=exact)
+                part[...] = exact
+                if self.is_picture:  # to 1/4096 of a level, so that x / 255 in float32 is x again
+                    part += 3072
+                    part -= 3072
+            if masked:
+                xp.copyto(planes[:, rows], np.float32(0), where=~raster.valid[rows])
+
+        _in_chunks(encode_rows, raster.pixels)
+        return convert(planes, self.unconverted.color_space, self.color_space, in_place=True)  # type: ignore[no-any-return]
+
+    def decode_into(
+        self,
+        pixels: Array,
+        planes: Planes,
+        raster: Raster,
+        xp: Any = np,
+        convert: Any = color.convert,
+    ) -> None:
+        """Write planes as (H, W, C) values like the raster's, and its own where it has no data."""
+        planes = convert(planes, self.color_space, self.unconverted.color_space)
+        offset, scale = self._columns(xp)
+        whole = pixels.dtype.kind != "f"
+        as_is = pixels.dtype.itemsize < 8 and not any(self.offset) and set(self.scale) == {1}
+        all_kept = raster.valid.all() and self.is_picture
+
+        def decode_rows(rows: slice) -> None:
+            values = planes[:, rows] if as_is else planes[:, rows] / scale + offset
+            if whole:
+                values = xp.clip(xp.rint(values), *_bounds(pixels.dtype))
+            for band, value in enumerate(values):
+                pixels[rows, :, band] = value
+            if not all_kept:
+                unchanged = ~raster.valid[rows] | (abs(planes[:, rows]) >= _LARGEST).any(axis=0)
+                xp.copyto(pixels[rows], raster.pixels[rows], where=unchanged[..., None])
+
+        _in_chunks(decode_rows, pixels)
+
+
+def _bounds(dtype: np.dtype[Any]) -> tuple[float, float]:
+    if dtype.kind == "b":
+        return 0.0, 1.0
+    limits = np.iinfo(dtype)
+    return float(limits.min), float(limits.max - (limits.max >> 53))  # rounded down, for 64 bits

@@ -1,0 +1,75 @@
+"""The values that are estimated from the data when the user gives none."""
+
+import numpy as np
+
+from shiftseg.base.arrays import Array
+from shiftseg.base.survey import WHITES, Survey, Surveyor
+
+_OVERSHOOT = 0.25
+"""How far, as a share of white, resampling and sharpening may push a float picture out of range."""
+_DARK = 0.25
+"""A picture is dark if next to nothing in it is above this share of white."""
+_STEPS_PER_BANDWIDTH = 2.0
+
+
+def standard_range(survey: Survey | Surveyor) -> tuple[float, float] | None:
+    """Black and white of a picture, or None if the values fit no usual range."""
+    if survey.dtype == np.uint8:
+        return 0.0, 255.0
+    low, high = survey.low.min(), survey.high.max()
+    for white in WHITES:
+        slack = _OVERSHOOT * white * (survey.dtype.kind == "f")
+        if low >= -slack and high <= white + slack:
+            outside = (survey.values < -0.02 * white) | (survey.values > 1.02 * white)
+            if not slack or outside.sum() <= 0.05 * outside.size:
+                return 0.0, float(white)
+    return None
+
+
+def exposed_range(survey: Survey | Surveyor, black: float, white: float) -> tuple[float, float]:
+    """The range with white lowered for a dark picture, which would else be one segment."""
+    if not survey.values.size or (survey.values > _DARK * white).mean() > 0.001:
+        return black, white
+    bright = np.quantile(survey.values, 0.999, method="higher")
+    brightest = survey.high.max()
+    # A few stars or highlights may go past white, but not by so much that they lose all meaning.
+    return (
+        (black, float(min(brightest, max(2 * bright, brightest / 16))))
+        if brightest > 0
+        else (black, white)
+    )
+
+
+def centres(survey: Survey | Surveyor) -> Array:
+    """A typical value of each band. Taking it away lets float32 hold data such as 1e6 ± 5."""
+    count = survey.values.shape[1]
+    if not count:
+        return np.nan_to_num(survey.low, posinf=0.0)
+    return np.partition(survey.values, count // 2)[:, count // 2]
+
+
+def sides(survey: Survey | Surveyor) -> Array:
+    """The sides of the box around the data."""
+    return np.maximum(survey.high - survey.low, 0)
+
+
+def range_bandwidths(survey: Survey | Surveyor) -> tuple[float, ...]:
+    """A bandwidth for each band, in proportion to the band's steps between neighbours."""
+    scales = np.array([_scale(*band) for band in zip(survey.steps, survey.values, strict=True)])
+    if not scales.all():  # the sample met no step
+        scales = np.where(scales > 0, scales, sides(survey) / 16)
+    # Distances grow with the root of the number of bands that vary.
+    bandwidths = scales * np.sqrt(np.count_nonzero(scales) / 3)
+    return tuple(np.where(bandwidths > 0, bandwidths, 1.0).tolist())
+
+
+def _scale(steps: Array, values: Array) -> float:
+    changes = np.sort(steps[steps > 0])
+    if not changes.size:
+        return 0.0
+    # A mean with its largest tenth capped: robust, and unlike a median smooth in whole numbers.
+    typical = _STEPS_PER_BANDWIDTH * np.minimum(changes, changes[len(changes) * 9 // 10]).mean()
+    # Where most neighbours are equal, the steps may be the very edges that are to be kept.
+    overall = typical * changes.size / steps.size
+    spread = max(np.ptp(values), changes[-1])
+    return float(max(overall, min(typical, spread / 16)))

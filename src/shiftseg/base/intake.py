@@ -1,0 +1,95 @@
+"""From whatever array a user has to (H, W, C) pixels and the places where they hold data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shiftseg.base.arrays import Array, Valid
+from shiftseg.base.errors import ImageError, OptionError
+from shiftseg.base.limits import check_size
+
+
+def is_on_gpu(array: Any) -> bool:
+    return hasattr(array, "__cuda_array_interface__")
+
+
+def find_channel_axis(shape: tuple[int, ...], channel_axis: int | None = None) -> int | None:
+    """The axis that holds the bands, or None for an (H, W) image. Refuses to guess."""
+    if len(shape) not in (2, 3):
+        advice = ": segment a volume or a stack one slice at a time" if len(shape) > 3 else ""
+        raise ImageError(f"an image has the shape (H, W) or (H, W, bands), not {shape}{advice}")
+    if 0 in shape:
+        raise ImageError(f"the image is empty: its shape is {shape}")
+    if len(shape) == 2:
+        if channel_axis is not None:
+            raise OptionError(f"channel_axis needs an array with three axes, not the shape {shape}")
+        return None
+    if channel_axis is not None:
+        return channel_axis % 3
+    if shape[2] <= 4 or (shape[2] <= 16 and shape[2] < min(shape[:2])):
+        return 2
+    raise ImageError(
+        f"cannot tell which axis of the shape {shape} holds the bands: set channel_axis "
+        "(0 for bands first, -1 for bands last). Segment a volume or a stack one slice at a time"
+    )
+
+
+def bands_last(array: Any, axis: int | None) -> Any:
+    return array[..., None] if axis is None else np.moveaxis(array, axis, 2)
+
+
+def check_dtype(dtype: np.dtype[Any]) -> None:
+    if dtype.kind not in "buif":
+        raise ImageError(f"an image holds real numbers, not {dtype}")
+
+
+def check_mask(mask: Any, shape: tuple[int, ...]) -> None:
+    if mask.shape != shape or mask.dtype.kind not in "buif":
+        raise OptionError(
+            f"mask must be booleans of the image's shape {shape}, not {mask.dtype} of {mask.shape}"
+        )
+
+
+@dataclass(frozen=True)
+class Raster:
+    pixels: Array
+    """(H, W, C), of any real dtype and layout. It may be the user's memory: never write to it."""
+    valid: Valid
+    channel_axis: int | None = 2
+    """Where the user's array has its bands."""
+
+    def without_alpha(self) -> "Raster":
+        """Fully transparent pixels become no data."""
+        opaque = self.pixels[..., -1] > 0
+        return Raster(self.pixels[..., :-1], self.valid & opaque, self.channel_axis)
+
+    def as_given(self, pixels: Array) -> Array:
+        """An (H, W, C) array with its axes as the user had them."""
+        if self.channel_axis is None:
+            return pixels[..., 0]
+        return np.moveaxis(pixels, 2, self.channel_axis)
+
+
+def take_in(image: Any, mask: Any = None, channel_axis: int | None = None, xp: Any = np) -> Raster:
+    """Check an image and find its data, as arrays of the module `xp`. Alpha is still a band."""
+    try:
+        array = xp.asarray(image)
+    except ValueError as error:
+        raise ImageError(f"the image is not a rectangular array: {error}") from None
+    check_dtype(array.dtype)
+    axis = find_channel_axis(array.shape, channel_axis)
+    pixels = bands_last(array, axis)
+    check_size(*pixels.shape)
+
+    valid = xp.ones(pixels.shape[:2], np.bool_)
+    if mask is not None:
+        mask = xp.asarray(mask)
+        check_mask(mask, valid.shape)
+        valid &= mask != 0
+    # Not `isinstance(image, np.ma.MaskedArray)`, which would import that module for every user.
+    if hasattr(image, "filled") and np.ma.is_masked(image):
+        valid &= ~xp.asarray(bands_last(image.mask, axis).any(axis=2))
+    if pixels.dtype.kind == "f" and not (finite := xp.isfinite(pixels)).all():
+        valid &= finite.all(axis=2)
+    return Raster(pixels, valid, axis)

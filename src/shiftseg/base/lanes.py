@@ -1,0 +1,370 @@
+"""Lanes: WIDTH float32 values that Numba treats as one number. All LLVM details live here.
+
+Lanes take + - * / and comparisons, and a plain number beside them stands for itself in every lane.
+A colour is a tuple of lanes, one for each channel. The IR is generic, so it runs on AVX-512, AVX2
+and NEON. `gpu.lanes` has the same primitives at width 1.
+"""
+
+import functools
+import inspect
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils, codegen
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+Lanes: TypeAlias = Any
+Color: TypeAlias = Any
+
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+WIDTH = 16 if "+avx512f" in _FEATURES else 8
+
+_I32 = ir.IntType(32)
+_FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
+_INTS = ir.VectorType(_I32, WIDTH)
+_BITS = ir.VectorType(ir.IntType(1), WIDTH)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    pass
+
+
+class _ChoiceType(types.Type):  # type: ignore[misc]
+    pass
+
+
+_LANES, _CHOICE = _LanesType("lanes"), _ChoiceType("lane_choice")
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+register_model(_ChoiceType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _BITS))
+
+
+class _Emitter:
+    """The few LLVM instructions that the primitives are made of."""
+
+    def __init__(self, context: Any, builder: Any) -> None:
+        self.context, self.builder = context, builder
+
+    def argument(self, value: Any, kind: Any) -> Any:
+        """Arrays become pointers, integers 64-bit, and tuples lists."""
+        if isinstance(kind, types.Array):
+            return self.context.make_array(kind)(self.context, self.builder, value).data
+        if isinstance(kind, types.BaseTuple):
+            return cgutils.unpack_tuple(self.builder, value)
+        if isinstance(kind, types.IntegerLiteral):
+            return ir.IntType(64)(kind.literal_value)
+        if isinstance(kind, types.Integer):
+            return self.context.cast(self.builder, value, kind, types.int64)
+        return value
+
+    def wide(self, value: Any) -> Any:
+        if isinstance(value, int | float):
+            return _FLOATS(float(value))
+        if value.type == _FLOATS:
+            return value
+        if isinstance(value.type, ir.IntType):
+            value = self.builder.sitofp(value, _FLOATS.element)
+        return self.spread(self.builder.fptrunc(value, _FLOATS.element))
+
+    def spread(self, scalar: Any) -> Any:
+        vector = ir.VectorType(scalar.type, WIDTH)(ir.Undefined)
+        return self.shuffle(self.builder.insert_element(vector, scalar, _I32(0)), [0] * WIDTH)
+
+    def shuffle(self, vector: Any, order: list[int], other: Any = None) -> Any:
+        return self.builder.shuffle_vector(vector, other or vector, _INTS(order))
+
+    def math(self, instruction: str, *values: Any) -> Any:
+        return getattr(self.builder, instruction)(*map(self.wide, values))
+
+    def compare(self, symbol: str, left: Any, right: Any) -> Any:
+        return self.builder.fcmp_ordered(symbol, self.wide(left), self.wide(right))
+
+    def call(self, name: str, result: Any, *values: Any) -> Any:
+        kind = ir.FunctionType(result, [value.type for value in values])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}")
+        return self.builder.call(function, values)
+
+    def fma(self, *values: Any) -> Any:
+        return self.call(f"fmuladd.v{WIDTH}f32", _FLOATS, *map(self.wide, values))
+
+    def polynomial(self, x: Any, coefficients: tuple[float, ...]) -> Any:
+        """Highest power first."""
+        result: Any = coefficients[0]
+        for coefficient in coefficients[1:]:
+            result = self.fma(result, x, coefficient)
+        return result
+
+    def address(self, array: Any, index: Any) -> Any:
+        return self.builder.bitcast(self.builder.gep(array, [index]), _FLOATS.as_pointer())
+
+    def load(self, array: Any, index: Any) -> Any:
+        return self.builder.load(self.address(array, index), align=4)
+
+    def splat_at(self, array: Any, index: Any) -> Any:
+        return self.wide(self.builder.load(self.builder.gep(array, [index])))
+
+    def first_lanes(self, count: Any) -> Any:
+        clipped = self.call("smin.i64", count.type, count, count.type(WIDTH))
+        limit = self.spread(self.builder.trunc(clipped, _I32))
+        return self.builder.icmp_signed("<", _INTS(list(range(WIDTH))), limit)
+
+    def store(self, array: Any, index: Any, value: Any, count: Any) -> None:
+        if isinstance(count, ir.Constant) and count.constant >= WIDTH:
+            self.builder.store(self.wide(value), self.address(array, index), align=4)
+            return
+        arguments = self.wide(value), self.address(array, index), _I32(4), self.first_lanes(count)
+        self.call(f"masked.store.v{WIDTH}f32.p0", ir.VoidType(), *arguments)
+
+    def channel_indices(self, index: Any, plane: Any, channels: int) -> list[Any]:
+        return [
+            self.builder.add(index, self.builder.mul(plane, plane.type(channel)))
+            for channel in range(channels)
+        ]
+
+    def totals(self, vectors: list[Any]) -> list[Any]:
+        """Each vector's sum in all its lanes. Two vectors share each fold of a fixed tree."""
+        span, count = WIDTH, len(vectors)
+        while span > 1:
+            span //= 2
+            low = [lane for lane in range(2 * WIDTH) if lane // span % 2 == 0]
+            high = [lane + span for lane in low]
+            pairs = zip(vectors[::2], [*vectors[1::2], vectors[-1]], strict=False)
+            vectors = [
+                self.math("fadd", self.shuffle(one, low, two), self.shuffle(one, high, two))
+                for one, two in pairs
+            ]
+        return [self.shuffle(vectors[n // WIDTH], [n % WIDTH] * WIDTH) for n in range(count)]
+
+    def exp2(self, x: Any, scale: Any, coefficients: tuple[float, ...]) -> Any:
+        """2 ** (x * scale), for exponents within float32's."""
+        rounder = 1.5 * 2**23  # adding this leaves the nearest integer in the low bits
+        rounded = self.fma(x, scale, rounder)
+        fraction = self.fma(x, scale, self.math("fsub", rounder, rounded))
+        mantissa = self.builder.bitcast(self.polynomial(fraction, coefficients), _INTS)
+        exponent = self.builder.shl(self.builder.bitcast(rounded, _INTS), _INTS(23))
+        return self.builder.bitcast(self.builder.add(mantissa, exponent), _FLOATS)
+
+    def log2(self, x: Any) -> Any:
+        bits = self.builder.bitcast(x, _INTS)
+        root_half = _INTS(0x3F3504F3)  # splits x into 2 ** exponent × [0.707, 1.414)
+        exponent = self.builder.ashr(self.builder.sub(bits, root_half), _INTS(23))
+        mantissa = self.builder.sub(bits, self.builder.shl(exponent, _INTS(23)))
+        mantissa = self.builder.bitcast(mantissa, _FLOATS)
+        ratio = self.math("fdiv", self.math("fsub", mantissa, 1), self.math("fadd", mantissa, 1))
+        series = self.polynomial(self.math("fmul", ratio, ratio), _LOG2_SERIES)
+        return self.fma(series, ratio, self.builder.sitofp(exponent, _FLOATS))
+
+
+# Minimax fits of 2 ** x on [-0.5, 0.5] that are exactly 1 at 0: relative errors 3e-6 and 1e-7.
+_EXP2_QUICK = (0.00958287326, 0.0559064813, 0.240240986, 0.693124187, 1.0)
+_EXP2_CLOSE = (
+    0.000153533746,
+    0.0013398879,
+    0.00961843735,
+    0.0555033246,
+    0.240226479,
+    0.693147203,
+    1.0,
+)
+_LOG2_SERIES = tuple(2.8853900817779268 / n for n in (9, 7, 5, 3, 1))  # of (x - 1) / (x + 1)
+
+
+def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        emitter = _Emitter(context, builder)
+        result = emit(emitter, *map(emitter.argument, values, signature.args))
+        if isinstance(result, list):
+            return context.make_tuple(builder, signature.return_type, result)
+        return context.get_dummy_value() if result is None else result
+
+    return lower
+
+
+def _primitive(result: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Make an emitting function callable from kernels. `result` is a type, or computes one."""
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def typer(_context: Any, *kinds: Any) -> Any:
+            kind = result if isinstance(result, types.Type) else result(*kinds)
+            return kind(*kinds), _lowering(emit)
+
+        typer.__signature__ = inspect.signature(emit)  # type: ignore[attr-defined]
+        typer.__name__, typer.__doc__ = emit.__name__, emit.__doc__
+        return intrinsic(prefer_literal=True)(typer)
+
+    return define
+
+
+def _operator(function: Any, result: Any, emit: Callable[..., Any], name: str) -> None:
+    def typer(left: Any, right: Any) -> Any:
+        return result if _LANES in (left, right) else None
+
+    type_callable(function)(lambda _context: typer)
+    lower = _lowering(lambda emitter, left, right: emit(emitter, name, left, right))
+    for kinds in [(_LANES, _LANES), (_LANES, types.Number), (types.Number, _LANES)]:
+        lower_builtin(function, *kinds)(lower)
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _operator(getattr(operator, _name), _LANES, _Emitter.math, _instruction)
+    _operator(getattr(operator, f"i{_name}"), _LANES, _Emitter.math, _instruction)
+for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items():
+    _operator(getattr(operator, _name), _CHOICE, _Emitter.compare, _symbol)
+
+
+@_primitive(_LANES)
+def splat(emit: _Emitter, number: Any) -> Lanes:
+    return emit.wide(number)
+
+
+@_primitive(_LANES)
+def lane_numbers(emit: _Emitter) -> Lanes:
+    """0, 1, 2, ..."""
+    return _FLOATS([float(lane) for lane in range(WIDTH)])
+
+
+@_primitive(types.float32)
+def first(emit: _Emitter, value: Lanes) -> Any:
+    return emit.builder.extract_element(value, _I32(0))
+
+
+@_primitive(types.int64)
+def nearest(emit: _Emitter, value: Lanes) -> Any:
+    """floor(x + 0.5) of the first lane."""
+    half_up = emit.builder.extract_element(emit.math("fadd", value, 0.5), _I32(0))
+    return emit.builder.fptosi(emit.call("floor.f32", half_up.type, half_up), ir.IntType(64))
+
+
+@_primitive(_LANES)
+def load(emit: _Emitter, array: Any, index: Any) -> Lanes:
+    """WIDTH values of a contiguous float32 array, from a flat index on. All must exist."""
+    return emit.load(array, index)
+
+
+@_primitive(_LANES)
+def load_some(emit: _Emitter, array: Any, index: Any, count: Any) -> Lanes:
+    """Like `load`, but reads at most `count` values, and leaves 0 in the other lanes."""
+    arguments = emit.address(array, index), _I32(4), emit.first_lanes(count), emit.wide(0)
+    return emit.call(f"masked.load.v{WIDTH}f32.p0", _FLOATS, *arguments)
+
+
+@_primitive(types.none)
+def store(emit: _Emitter, array: Any, index: Any, value: Lanes, count: Any) -> None:
+    """Write the first `count` lanes, or all if there are fewer."""
+    emit.store(array, index, value, count)
+
+
+@_primitive(_LANES)
+def where(emit: _Emitter, choice: Any, yes: Lanes, no: Lanes) -> Lanes:
+    return emit.builder.select(choice, emit.wide(yes), emit.wide(no))
+
+
+@_primitive(_LANES)
+def maximum(emit: _Emitter, a: Lanes, b: Lanes) -> Lanes:
+    return emit.builder.select(emit.compare(">", a, b), emit.wide(a), emit.wide(b))
+
+
+@_primitive(_LANES)
+def fma(emit: _Emitter, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+    """a * b + c in one instruction."""
+    return emit.fma(a, b, c)
+
+
+@_primitive(_LANES)
+def sqrt(emit: _Emitter, x: Lanes) -> Lanes:
+    return emit.call(f"sqrt.v{WIDTH}f32", _FLOATS, x)
+
+
+@_primitive(_LANES)
+def exp2(emit: _Emitter, x: Lanes, scale: Lanes) -> Lanes:
+    """2 ** (x * scale) to five digits. Meaningless unless the exponent is within ±125."""
+    return emit.exp2(x, scale, _EXP2_QUICK)
+
+
+@_primitive(_LANES)
+def log2(emit: _Emitter, x: Lanes) -> Lanes:
+    """Meaningless unless x > 0."""
+    return emit.log2(x)
+
+
+@_primitive(_LANES)
+def power(emit: _Emitter, x: Lanes, exponent: Lanes) -> Lanes:
+    """x ** exponent to six digits. Meaningless unless x > 0."""
+    return emit.exp2(emit.log2(x), exponent, _EXP2_CLOSE)
+
+
+@_primitive(_LANES)
+def total(emit: _Emitter, value: Lanes) -> Lanes:
+    """The sum of the lanes, in every lane."""
+    return emit.totals([value])[0]
+
+
+def _color_type(*kinds: Any) -> Any:
+    """A colour whose number of channels is the last argument, a constant."""
+    return types.UniTuple(_LANES, kinds[-1].literal_value)
+
+
+def _same_type(*kinds: Any) -> Any:
+    return kinds[0]
+
+
+@_primitive(_color_type)
+def zero_color(emit: _Emitter, channels: Any) -> Color:
+    return [emit.wide(0)] * channels.constant
+
+
+@_primitive(_color_type)
+def load_color(emit: _Emitter, planes: Any, index: Any, plane: Any, channels: Any) -> Color:
+    """The colours of WIDTH pixels in a row. Channels lie `plane` apart."""
+    return [emit.load(planes, at) for at in emit.channel_indices(index, plane, channels.constant)]
+
+
+@_primitive(_color_type)
+def splat_color(emit: _Emitter, planes: Any, index: Any, plane: Any, channels: Any) -> Color:
+    """One pixel's colour in every lane."""
+    indices = emit.channel_indices(index, plane, channels.constant)
+    return [emit.splat_at(planes, at) for at in indices]
+
+
+@_primitive(types.none)
+def store_color(
+    emit: _Emitter, planes: Any, index: Any, plane: Any, color: Color, count: Any
+) -> None:
+    for at, value in zip(emit.channel_indices(index, plane, len(color)), color, strict=True):
+        emit.store(planes, at, value, count)
+
+
+@_primitive(_same_type)
+def subtract(emit: _Emitter, color: Color, other: Color) -> Color:
+    return [emit.math("fsub", *pair) for pair in zip(color, other, strict=True)]
+
+
+@_primitive(_same_type)
+def add_weighted(emit: _Emitter, color: Color, weight: Lanes, other: Color) -> Color:
+    """color + weight * other"""
+    return [emit.fma(weight, term, start) for start, term in zip(color, other, strict=True)]
+
+
+@_primitive(_LANES)
+def add_squares(emit: _Emitter, start: Lanes, color: Color) -> Lanes:
+    """start + |color|²"""
+    # One long chain of sums would leave the processor waiting for each in turn.
+    chains = [start, *[0] * min(3, len(color) // 6)]
+    for channel, value in enumerate(color):
+        chains[channel % len(chains)] = emit.fma(value, value, chains[channel % len(chains)])
+    return functools.reduce(functools.partial(emit.math, "fadd"), chains)
+
+
+@_primitive(_same_type)
+def totals(emit: _Emitter, values: Color) -> Color:
+    """`total` of each member of a tuple, at less cost."""
+    return emit.totals(values)
+
+
+@_primitive(types.none)
+def prefetch(emit: _Emitter, array: Any, index: Any) -> None:
+    """Start fetching one element of a contiguous array into the processor's cache."""
+    address = emit.builder.bitcast(emit.builder.gep(array, [index]), cgutils.voidptr_t)
+    emit.call("prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))

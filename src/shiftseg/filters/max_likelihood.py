@@ -1,0 +1,51 @@
+"""Paper B's filter (Backhouse, Gu and Wang): find the segment's centre, then its likeliest colour."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from shiftseg.base import progress
+from shiftseg.base.arrays import Array
+from shiftseg.filters.points import Points
+from shiftseg.filters.step import Step
+from shiftseg.filters.window import GAUSSIAN, LIKELIHOOD
+
+
+def log_clutter(range_bandwidth: float, sides: Sequence[float]) -> float:
+    """ln λ, where λ = (2π σc²)^(C/2) / V for a colour space that is a box with these sides."""
+    width = math.sqrt(2 * math.pi) * range_bandwidth
+    return sum(math.log(width / side) for side in sides if side > 0)
+
+
+def radius(spatial_bandwidth: float, log_clutter: float) -> int:
+    """How far off even a perfect match of colour weighs under 0.01."""
+    reach = math.sqrt(np.logaddexp(0, math.log(99) - log_clutter))
+    return max(1, math.ceil(spatial_bandwidth * reach))
+
+
+def stages(spatial: float, color: float, tol: float, log_clutter: float) -> tuple[Step, Step]:
+    """Eq. 3.2, which moves the position, and Eq. 2.2, which moves the colour."""
+    return (
+        Step(GAUSSIAN, spatial, color, tol, moves_position=True, moves_color=False, decay=1),
+        Step(
+            LIKELIHOOD, spatial, color, tol, moves_position=False, decay=1, log_clutter=log_clutter
+        ),
+    )
+
+
+def max_likelihood(
+    stages: tuple[Step, Step], steps: int, rounds: int, points: Points, image: Array
+) -> Array:
+    """Move the points, and return their colours. `image` is flat, and is overwritten."""
+    find_centre, find_color = stages
+    colors = image.copy()
+    for _ in progress.track(range(rounds), rounds, "filtering"):
+        points.start(find_centre, image, colors, steps, last=True)
+        points.wake_all()
+        points.advance(find_color, image, colors, colors, steps)
+        change = (colors - image).reshape(points.layout.channels, -1)
+        if (change * change).sum(axis=0).max() < find_color.scales[3]:
+            break
+        image[:] = colors
+    return colors

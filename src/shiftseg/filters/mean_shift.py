@@ -1,0 +1,39 @@
+"""Paper A's eight filters: one step, repeated as a row of `base.methods.FILTERS` says."""
+
+from shiftseg.base import progress, threads
+from shiftseg.base.arrays import Array
+from shiftseg.base.methods import MeanShift
+from shiftseg.filters.cells import Cells
+from shiftseg.filters.points import Points
+from shiftseg.filters.step import Step
+
+
+def mean_shift(
+    method: MeanShift, step: Step, steps: int, points: Points, image: Array, in_place: bool
+) -> Array:
+    """Move the points, and return their colours. `image` is flat, and may be overwritten."""
+    if in_place:
+        points.wake_all()
+        with threads.limit(1):
+            while steps and points.advance(step, image, image, image):
+                steps -= 1
+        return image
+
+    colors = image.copy()
+    if not (method.current_colors or method.current_positions):
+        points.start(step, image, colors, steps, last=True)  # each point goes its way alone
+        return colors
+
+    moving = points.start(step, image, colors, 1, last=steps == 1)
+    cells = Cells(points.layout, points.valid) if method.current_positions else None
+    spare = image
+    for _ in progress.track(range(steps - 1), steps - 1, "filtering"):
+        if not moving:
+            break
+        if cells:
+            references = cells.sort(colors if method.current_colors else image, points.shift)
+            moving = points.advance(step, references, colors, colors)
+        else:
+            moving = points.advance(step, colors, colors, spare)
+            colors, spare = spare, colors
+    return colors

@@ -1,0 +1,45 @@
+"""What one kind of step is: the constants and the scales that `window` is run with."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from shiftseg.filters.window import LIKELIHOOD, Scales
+
+
+@dataclass(frozen=True)
+class Step:
+    kernel: int
+    spatial_bandwidth: float
+    range_bandwidth: float
+    tol: float
+    moves_position: bool
+    moves_color: bool = True
+    decay: float = 0.5
+    """A Gaussian weight is exp(-decay × d)."""
+    log_clutter: float = 0.0
+    """Paper B's ln λ."""
+
+    def constants(self, channels: int) -> dict[str, int]:
+        return {
+            "CHANNELS": channels,
+            "KERNEL": self.kernel,
+            "MOVES_POSITION": self.moves_position,
+            "MOVES_COLOR": self.moves_color,
+            "OFF_GRID": self.moves_position or self.kernel == LIKELIHOOD,
+        }
+
+    @property
+    def scales(self) -> Scales:
+        # Past these bounds nothing changes any more, and the squares would leave float32.
+        spatial = max(self.spatial_bandwidth, 1e-3)
+        color = min(max(self.range_bandwidth, 1e-9), 1e9)
+        scales = (
+            (color / spatial) ** 2,
+            color**2 * (1 + 1e-6),  # whole numbers often lie exactly on the ball, and count
+            self.decay / math.log(2) / color**2,
+            (min(self.tol, 1e6) * color) ** 2,
+            self.log_clutter / math.log(2),
+        )
+        return tuple(map(np.float32, scales))

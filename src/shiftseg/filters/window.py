@@ -1,0 +1,167 @@
+"""One mean shift step: weigh the references in a window, and move to their weighted mean.
+
+These plain functions are the only copy of that arithmetic. `compile.bind` turns them into a kernel
+for one filter and one device, by setting the constants below and the lane primitives.
+
+Distances are in colour units: a pixel counts hr / hs, and the bandwidth is hr. A point's
+position is an offset from its own pixel, so float32 is as exact in a tile as in a huge image.
+"""
+
+from typing import Any, TypeAlias
+
+from shiftseg.base.arrays import Array
+from shiftseg.base.lanes import (
+    WIDTH,
+    Color,
+    Lanes,
+    add_squares,
+    add_weighted,
+    exp2,
+    fma,
+    lane_numbers,
+    load_color,
+    nearest,
+    splat,
+    splat_color,
+    store,
+    store_color,
+    subtract,
+    totals,
+    where,
+    zero_color,
+)
+
+Point: TypeAlias = Any
+"""The offset from its own pixel in rows and in columns, and its colour."""
+Sums: TypeAlias = Any
+"""The weight, and the weighted offsets from the point: rows, columns and colour."""
+Geometry: TypeAlias = tuple[int, int, int, int]
+"""The distance between planes and between rows, and the window's radius in rows and columns."""
+Scales: TypeAlias = Any
+"""float32 ((hr / hs)², hr², halvings of weight per squared distance, (tol × hr)², log2 λ)."""
+
+EPANECHNIKOV, GAUSSIAN, LIKELIHOOD = range(3)
+
+FAR = 1e18
+"""The first channel of a pixel without data: too far from any colour to weigh anything."""
+FAINTEST = 80.0
+"""A weight under 2 ** -80 is 0, which keeps slow denormal numbers out of the sums."""
+
+# `bind` sets these for each kernel.
+CHANNELS = 3
+KERNEL = GAUSSIAN
+MOVES_POSITION = MOVES_COLOR = OFF_GRID = True
+
+
+def weigh(spatial: Lanes, difference: Color, scales: Scales) -> Lanes:
+    """The weight of references at a squared spatial distance and a difference in colour."""
+    distance = add_squares(spatial, difference)
+    if KERNEL == EPANECHNIKOV:
+        return where(distance <= scales[1], 1.0, 0.0)
+    falloff = splat(scales[2])
+    if KERNEL == GAUSSIAN:
+        return where(distance < FAINTEST / falloff, exp2(distance, 0.0 - falloff), 0.0)
+    # Paper B's P g / (P g + λ (1 - P)) as 1 / (1 + odds), in which nothing underflows.
+    elsewhere = where(spatial < FAINTEST / falloff, 1.0 - exp2(spatial, 0.0 - falloff), 1.0)
+    surprise = fma(distance, falloff, scales[4])
+    surprise = where(
+        surprise < FAINTEST, where(surprise > -FAINTEST, surprise, -FAINTEST), FAINTEST
+    )
+    odds = elsewhere * exp2(surprise, 1.0)
+    return where(distance < FAR * FAR / 4, 1.0 / (1.0 + odds), 0.0)
+
+
+def no_sums() -> Sums:
+    return splat(0.0), splat(0.0), splat(0.0), zero_color(CHANNELS)
+
+
+def accumulate(
+    sums: Sums, dy: Lanes, dx: Lanes, counted: Lanes, difference: Color, scales: Scales
+) -> Sums:
+    """Add references at these offsets from the point. `counted` is 0, or FAR² for an idle lane."""
+    mass, down, across, color = sums
+    weight = weigh(fma(dy * dy, scales[0], fma(dx * dx, scales[0], counted)), difference, scales)
+    if MOVES_POSITION:
+        down, across = fma(weight, dy, down), fma(weight, dx, across)
+    if MOVES_COLOR:
+        color = add_weighted(color, weight, difference)
+    return mass + weight, down, across, color
+
+
+def gather(sums: Sums) -> Sums:
+    """Sum over the lanes, where they all served one point."""
+    mass, down, across = totals((sums[0], sums[1], sums[2]))
+    return mass, down, across, totals(sums[3])
+
+
+def sum_window(
+    references: Array, index: int, point: Point, geometry: Geometry, scales: Scales
+) -> Sums:
+    """The sums of one point, anywhere, over references on the grid. Lanes run along a row."""
+    y, x, color = point
+    plane, stride, rows, columns = geometry
+    top, middle = nearest(y) - rows, nearest(x)
+    sums = no_sums()
+    left = middle - columns
+    while left <= middle + columns:
+        column = lane_numbers() + splat(left)
+        counted = where(column <= splat(middle + columns), 0.0, FAR * FAR)
+        dy, dx = splat(top) - y, column - x
+        at = index + top * stride + left
+        for _ in range(2 * rows + 1):
+            difference = subtract(load_color(references, at, plane, CHANNELS), color)
+            sums = accumulate(sums, dy, dx, counted, difference, scales)
+            dy += 1.0
+            at += stride
+        left += WIDTH
+    return gather(sums)
+
+
+def sum_windows_on_grid(
+    references: Array, index: int, color: Color, geometry: Geometry, scales: Scales
+) -> Sums:
+    """The sums of neighbouring points that have not moved yet. Each lane is one point."""
+    plane, stride, rows, columns = geometry
+    sums = no_sums()
+    for column in range(-columns, columns + 1):
+        reach = rows
+        if KERNEL == EPANECHNIKOV:  # its ball leaves out the window's corners
+            while reach > 0 and (column * column + reach * reach) * scales[0] > scales[1]:
+                reach -= 1
+        dy, dx = splat(-reach), splat(column)
+        at = index - reach * stride + column
+        for _ in range(2 * reach + 1):
+            difference = subtract(load_color(references, at, plane, CHANNELS), color)
+            sums = accumulate(sums, dy, dx, splat(0.0), difference, scales)
+            dy += 1.0
+            at += stride
+    return sums
+
+
+def move(point: Point, sums: Sums, scales: Scales) -> tuple[Point, Lanes]:
+    """The point at its weighted mean, and 1 if it has yet to settle, else 0."""
+    y, x, color = point
+    mass, down, across, change = sums
+    share = where(mass > 0.0, 1.0 / mass, 0.0)
+    down, across = down * share, across * share
+    change = add_weighted(zero_color(CHANNELS), share, change)
+    step = add_squares(fma(down, down, across * across) * scales[0], change)
+    moved = y + down, x + across, add_weighted(color, splat(1.0), change)
+    return moved, where(step < scales[3], 0.0, 1.0)
+
+
+def read_point(colors: Array, shift: Array, index: int, plane: int) -> Point:
+    y, x = splat(0.0), splat(0.0)
+    if OFF_GRID:
+        y, x = splat(shift[index]), splat(shift[index + plane])
+    return y, x, splat_color(colors, index, plane, CHANNELS)
+
+
+def write_points(
+    colors: Array, shift: Array, index: int, plane: int, point: Point, count: int
+) -> None:
+    if MOVES_POSITION:
+        store(shift, index, point[0], count)
+        store(shift, index + plane, point[1], count)
+    if MOVES_COLOR:
+        store_color(colors, index, plane, point[2], count)

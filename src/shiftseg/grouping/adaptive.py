@@ -1,0 +1,55 @@
+"""Paper A's GAT: Felzenszwalb and Huttenlocher's grouping with an adaptive threshold."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from shiftseg.base.arrays import Array, Labels, Planes, Valid
+from shiftseg.base.compile import kernel
+from shiftseg.base.lanes import prefetch
+from shiftseg.grouping.edges import Edges, ends, squared_weight
+from shiftseg.grouping.min_size import join_small
+from shiftseg.regions.union_find import find, flatten, link, singletons, to_labels
+
+_REGION = np.dtype([("size", np.uint32), ("limit", np.float32)])  # limit: Int(C) + k / |C|
+_AHEAD = 24
+# Edges are taken in batches that end at these quantiles of weight. By its turn, most of a batch
+# lies inside regions already, and is dropped before it is sorted.
+_BATCH_ENDS = np.array([0.16, 0.32, 0.55])
+
+
+@kernel
+def _join(keys: Array, steps: Array, parent: Array, regions: Array, k: float) -> None:
+    for place in range(len(keys)):
+        for ahead in ends(keys[min(place + _AHEAD, len(keys) - 1)], steps):
+            prefetch(parent, ahead)
+        for ahead in ends(keys[min(place + _AHEAD // 2, len(keys) - 1)], steps):
+            prefetch(parent, parent[ahead])
+            prefetch(regions, parent[ahead])
+        pixel, neighbour = ends(keys[place], steps)
+        one, other = find(parent, pixel), find(parent, neighbour)
+        weight = np.sqrt(squared_weight(keys[place]))
+        if (one != other) & (weight < min(regions[one].limit, regions[other].limit)):
+            size = regions[one].size + regions[other].size
+            union = regions[link(parent, one, other)]
+            union.size, union.limit = size, weight + k / np.float32(size)
+
+
+def _batch_bounds(edges: Edges) -> list[float]:
+    sample = np.sort(edges.weights[:, :: edges.weights.shape[1] // 211 | 1], axis=None)
+    sample = sample[: max(1, np.searchsorted(sample, np.inf))]
+    return sorted({0, *sample[(_BATCH_ENDS * len(sample)).astype(int)].tolist(), np.inf})
+
+
+def adaptive(planes: Planes, valid: Valid, k: float, min_size: int, connectivity: int) -> Labels:
+    """Take edges in rising order; join where one is lighter than Int(C) + k / |C| on both sides."""
+    edges = Edges.of(planes, valid, connectivity)
+    scale = np.float32(min(k, 1e30))
+    parent = singletons(valid.size)
+    regions = np.full(valid.size, np.array((1, scale), _REGION).view(np.uint64)).view(_REGION)
+    for low, high in pairwise(_batch_bounds(edges)):
+        _join(edges.between(parent, valid.ravel(), low, high), edges.steps, parent, regions, scale)
+        flatten(parent)
+    del regions
+    join_small(edges, parent, min_size)
+    return to_labels(parent, valid)
