@@ -10,12 +10,16 @@ from pathlib import Path
 from shiftseg.base import progress, threads
 from shiftseg.base.arrays import Array
 from shiftseg.base.errors import FileError, ShiftsegError
+from shiftseg.base.methods import FILTERS
 from shiftseg.base.options import Settings
+from shiftseg.files.formats import explaining
 from shiftseg.files.output import check_outputs, make_folder
 from shiftseg.files.tables import csv_writer
+from shiftseg.files.vectors import check_format
 from shiftseg.jobs.batch_plan import plan
 from shiftseg.jobs.one_file import Job, Outcome, open_source, run_job, with_file
 from shiftseg.jobs.workers import map_tasks
+from shiftseg.pipeline.settings import DEFAULT_GROUPING, applicable, refuse_ignored
 
 # Pixels in memory at once, whatever the number of cores; a larger image runs alone.
 _PIXEL_BUDGET = 40_000_000
@@ -38,13 +42,13 @@ class Batch:
             Job(path, each, options, overwrite, resume, returns_table=self.table is not None)
             for path, each in outputs.items()
         ]
-        if not any(path.exists() for path in outputs):
-            raise FileError(f"cannot read {next(iter(outputs))}: No such file or directory")
+        # Some input must exist; one that is missing among many fails on its own.
+        _refuse_early(next((job for job in self.jobs if job.path.exists()), self.jobs[0]))
         for folder in folders:
             make_folder(folder)
         written = [path for each in outputs.values() for path in each.values()]
         written += [self.table] if self.table else []
-        inputs = [*outputs, *(options[name] for name in ("mask", "model") if name in options)]
+        inputs = [*outputs, *self.jobs[0].option_files.values()]
         # First all that no flag can cure, so that the advice below is true.
         check_outputs(written, inputs=inputs, overwrite=True)
         if not (overwrite or resume) and (there := [path for path in written if path.exists()]):
@@ -104,6 +108,23 @@ class _Budget:
 _budget = _Budget()
 
 
+def _refuse_early(job: Job) -> None:
+    """Report once the mistakes that would fail every file, before anything is made."""
+    for path in (job.path, *job.option_files.values()):
+        with explaining(path):
+            path.stat()
+    if "polygons" in job.outputs:
+        check_format(job.outputs["polygons"])
+    options = job.method_options
+    grouping = options.get("grouping", DEFAULT_GROUPING) if "labels" in job.outputs else None
+    # The default filter, and whether a bandwidth sets the bands' scales, depend on more than this.
+    filters = [options["filter"]] if "filter" in options else list(FILTERS)
+    read = {"range_bandwidth"}.union(*(applicable(name, grouping) for name in filters))
+    chosen = {"filter": options.get("filter"), "grouping": grouping}
+    method = " with ".join(f"{stage} {name}" for stage, name in chosen.items() if name)
+    refuse_ignored(options, read, method)
+
+
 def _attempt(cores: int, least_threads: int, job: Job) -> Outcome:
     try:
         source = open_source(job)
@@ -121,12 +142,12 @@ def _attempt(cores: int, least_threads: int, job: Job) -> Outcome:
 
 def _absolute(job: Job) -> Job:
     """The job as a worker with another current folder can do it."""
-    paths = {name: job.options[name] for name in ("mask", "model") if name in job.options}
+    paths = {name: str(path.absolute()) for name, path in job.option_files.items()}
     return replace(
         job,
         path=job.path.absolute(),
         outputs={kind: path.absolute() for kind, path in job.outputs.items()},
-        options=job.options | {name: str(Path(path).absolute()) for name, path in paths.items()},
+        options=job.options | paths,
     )
 
 

@@ -1,6 +1,7 @@
 """One file's job: from the image on disk to its outputs on disk."""
 
 import json
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,9 +17,13 @@ from shiftseg.files.output import check_outputs, together
 from shiftseg.files.reading import Image, Source, open_image, read_labels
 from shiftseg.files.record import describe, read_record
 from shiftseg.files.tables import write_csv
+from shiftseg.pipeline.modes import smooth_image
 from shiftseg.pipeline.pictures import preview
+from shiftseg.pipeline.segmenting import segment_image
 
 _READING_OPTIONS = ("bands", "nodata", "mask", "channel_axis", "alpha")
+_FILE_OPTIONS = ("mask", "model")
+_SAMPLED_BYTES = 1 << 20
 _RECORDED_SUFFIXES = (*writing.TIFF_SUFFIXES, ".png")
 
 
@@ -47,6 +52,10 @@ class Job:
     def method_options(self) -> Settings:
         return {name: value for name, value in self.options.items() if name not in _READING_OPTIONS}
 
+    @property
+    def option_files(self) -> dict[str, Path]:
+        return {name: Path(self.options[name]) for name in _FILE_OPTIONS if name in self.options}
+
     def reported(self, settings: Settings, judged: Settings) -> Settings:
         """The settings that the method used, with the options that read the file as it was read."""
         used = {name: value for name, value in settings.items() if name not in _READING_OPTIONS}
@@ -55,7 +64,7 @@ class Job:
     def record(self, settings: Settings) -> dict[str, Any]:
         """What the outputs say of their making. Users' folders stay out of files that travel."""
         return {
-            "source": {"name": self.path.name, "bytes": self.path.stat().st_size},
+            "source": _fingerprint(self.path),
             "given": _without_folders(self.options),
             "settings": _without_folders(settings),
         }
@@ -97,16 +106,12 @@ def run_job(job: Job, source: Source) -> Outcome:
     options = image.with_options(job.method_options)
     judged = {"alpha": image.alpha is not None} if source.header.alpha == "maybe" else {}
     if "smoothed" in due:
-        from shiftseg.pipeline.modes import smooth_image
-
         writing.check_fits(due["smoothed"], writing.picked_header(image.source))
         pixels, settings = smooth_image(image.pixels, options)
         settings = job.reported(settings, judged)
         writing.store_image(due["smoothed"], pixels, image, describe(job.record(settings)))
         return Outcome(job, due, settings=settings)
     if earlier is None:
-        from shiftseg.pipeline.segmenting import segment_image
-
         labels, count, settings = segment_image(image.pixels, options)
         settings = job.reported(settings, judged)
     else:
@@ -160,6 +165,16 @@ def with_file(path: Path, table: dict[str, Array]) -> dict[str, Array]:
     return {"file": np.full(len(table["label"]), str(path), object)} | table
 
 
+def _fingerprint(path: Path) -> dict[str, Any]:
+    """Enough to notice another image under the same name, without reading all of a huge one."""
+    if path.is_dir():
+        return {"name": path.name}
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        file.seek(max(0, size - _SAMPLED_BYTES) // 2)
+        return {"name": path.name, "bytes": size, "sample": zlib.crc32(file.read(_SAMPLED_BYTES))}
+
+
 def _without_folders(options: Settings) -> Settings:
-    paths = {name: options[name] for name in ("mask", "model") if options.get(name)}
+    paths = {name: options[name] for name in _FILE_OPTIONS if options.get(name)}
     return options | {name: Path(path).name for name, path in paths.items()}

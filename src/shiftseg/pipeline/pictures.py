@@ -63,7 +63,7 @@ def preview(
     bands = bands_like(labels, image, channel_axis)[..., :3]
     if value_range is None and bands.dtype == np.uint8 and bands.shape[2] == 3:
         value_range = (0, 255)
-    low, high = value_range or _stretch(labels, bands)
+    low, high = value_range or stretch(labels, bands)
     regions = _Regions(labels)
     levels = np.nan_to_num((regions.means(bands) - low) / (high - low)).clip(0, 1)
     colors = 255 * levels[:, np.arange(3) % bands.shape[2]]
@@ -107,7 +107,7 @@ class _Regions:
         return np.bincount(self._rows, self._runs.sums(values))
 
 
-def _stretch(labels: NDArray[Any], bands: NDArray[Any]) -> tuple[Any, Any]:
+def stretch(labels: NDArray[Any], bands: NDArray[Any]) -> tuple[Any, Any]:
     """Each band's black and white, from an even sample of the pixels that have data."""
     step = max(1, round((labels.size / _STRETCH_SAMPLES) ** 0.5))
     sample = as_floats(bands[::step, ::step])[labels[::step, ::step] != 0]

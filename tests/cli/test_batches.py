@@ -1,0 +1,141 @@
+import threading
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import shiftseg
+from shiftseg.base import threads
+from shiftseg.files.reading import read_labels
+from shiftseg.jobs import batch
+from shiftseg.jobs.workers import map_tasks
+
+
+def expected(path):
+    return shiftseg.segment(np.asarray(Image.open(path)))
+
+
+def test_a_bad_file_is_reported_and_the_rest_go_on(cli, photo):
+    good = [photo("in/a.png"), photo("in/c.JPG")]
+    for name in ("b.png", ".hidden.png", "notes.txt"):
+        Path("in", name).touch()
+    result = cli("segment", "in", "-o", "out/labels", "--stats", "all.csv", fails="in/b.png")
+    assert "2 done, 1 failed" in result.out
+    table = pd.read_csv("all.csv")
+    assert table["file"].unique().tolist() == list(map(str, good))
+    for path in good:
+        labels = read_labels(f"out/labels/{path.stem}.labels.tif")
+        assert np.array_equal(labels, expected(path))
+        sizes = table[table["file"] == str(path)]["pixels"]
+        assert sizes.tolist() == np.bincount(labels.ravel())[1:].tolist()
+
+
+def test_inputs_with_one_stem_get_outputs_of_their_own(cli, photo):
+    names = {"x/a.png": "x_a.png", "y/a.png": "y_a.png", "x/A.bmp": "A.bmp", "x/b.png": "b"}
+    for path in names:
+        photo(path)
+    cli("segment", "x", "y", "x/../x/b.png", "-o", "out/{name}.npy")
+    assert len(list(Path("out").iterdir())) == 4
+    for path, name in names.items():
+        assert np.array_equal(np.load(f"out/{name}.npy"), expected(path))
+
+
+def test_many_images_need_more_than_one_output(cli, photo):
+    cli("segment", photo("a.png"), photo("b.png"), "-o", "labels.tif", fails="{name}.tif")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"), [("--grouping components --k 5", "ignored"), ("--mask m.png", "m.png")]
+)
+def test_a_mistake_for_all_files_is_reported_once(cli, photo, options, cause):
+    cli("segment", photo("a.png"), photo("b.png"), "-o", "out", *options.split(), fails=cause)
+    assert not Path("out").exists()
+
+
+def test_outputs_beside_the_inputs_are_not_taken_for_inputs(cli, photo, listing):
+    photo("a.png"), photo("b.png")
+    cli("segment", ".")
+    before = listing()
+    cli("segment", ".", "--overwrite")
+    assert listing() == before
+
+
+def test_resuming_does_only_what_is_left(cli, photo, listing):
+    for name in "abc":
+        photo(f"in/{name}.png")
+    command = ["segment", "in", "-o", "out", "--preview", "out", "--stats", "all.csv"]
+    cli(*command)
+    finished = listing()
+    kept = Path("out/a.labels.tif").stat().st_ino
+    for name in ("out/b.preview.png", "out/c.preview.png", "out/c.labels.tif", "all.csv"):
+        Path(name).unlink()
+    cli(*command, fails="--resume")
+    result = cli(*command, "--resume")
+    assert listing() == finished
+    assert Path("out/a.labels.tif").stat().st_ino == kept
+    assert "b.labels" not in result.out
+    assert "3 done before" in cli(*command, "--resume").out
+    assert listing() == finished
+
+
+def test_resuming_never_mixes_options_or_images(cli, photo):
+    photo("in/a.png")
+    cli("segment", "in", "-o", "out")
+    photo("in/b.png")
+    cli("segment", "in", "-o", "out", "--resume", "--min-size", 50, fails="other options")
+    photo("in/a.png")
+    cli("segment", "in/a.png", "-o", "out", "--resume", fails="another image")
+    cli("segment", "in", "-o", "out", "--resume", "--overwrite")
+    for name in "ab":
+        assert np.array_equal(read_labels(f"out/{name}.labels.tif"), expected(f"in/{name}.png"))
+
+
+def test_resuming_replaces_no_table_but_its_own(cli, photo):
+    Path("all.csv").write_text("precious")
+    cli("segment", photo("a.png"), photo("b.png"), "--stats", "all.csv", "--resume", fails="exists")
+
+
+def test_large_images_wait_for_memory(cli, photo, monkeypatch):
+    alone, run_job = threading.Lock(), batch.run_job
+
+    def watched(job, source):
+        assert alone.acquire(blocking=False)
+        try:
+            assert threads.count() == 3
+            return run_job(job, source)
+        finally:
+            alone.release()
+
+    monkeypatch.setattr(batch, "_PIXEL_BUDGET", 60 * 80 + 1)
+    monkeypatch.setattr(batch, "_budget", batch._Budget())
+    monkeypatch.setattr(batch, "run_job", watched)
+    cli("segment", *(photo(f"{name}.png") for name in "abcd"), "--threads", 3)
+
+
+def test_tasks_are_taken_only_as_workers_fall_free():
+    items = iter(range(100))
+    with threads.limit(3):
+        results = map_tasks(abs, items)
+        seen = [next(results)]
+        skipped = next(items)
+        assert skipped <= 6
+        assert sorted([*seen, *results, skipped]) == list(range(100))
+    with pytest.raises(ZeroDivisionError):
+        list(map_tasks(lambda item: 1 / item, [1, 0, 2]))
+
+
+def test_a_batch_on_a_cluster(cli, photo):
+    from distributed import LocalCluster
+
+    paths = [photo("a.png"), photo("b.png")]
+    Path("c.png").touch()
+    options = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **options) as cluster:
+        address = cluster.scheduler_address
+        cli("segment", ".", "-o", "out", "--stats", "a.csv", "--scheduler", address, fails="c.png")
+        assert sum(each.state.executed_count for each in cluster.workers.values()) == 3
+    assert pd.read_csv("a.csv")["file"].unique().tolist() == ["a.png", "b.png"]
+    for path in paths:
+        assert np.array_equal(read_labels(f"out/{path.stem}.labels.tif"), expected(path))

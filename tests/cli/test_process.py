@@ -1,0 +1,64 @@
+"""What only a real process shows: imports and signals."""
+
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+# Stops a thread inside its first write, as a long kernel or a slow disk would.
+STUCK = """
+import time
+from shiftseg.cli import main
+from shiftseg.files import tiffs
+
+def write(path, *_):
+    path.write_text("half")
+    print("writing", flush=True)
+    time.sleep(600)
+
+tiffs.write = write
+main()
+"""
+
+
+def imported(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "shiftseg", *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    return {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+
+
+@pytest.mark.parametrize("option", ["--help", "--version"])
+def test_help_loads_no_numba(option):
+    modules = imported(option)
+    assert "click" in modules
+    assert "numba" not in modules
+
+
+def test_a_photo_loads_no_optional_library(cli, photo):
+    modules = imported("segment", str(photo("a.jpg")), "--stats", "a.csv")
+    assert "numba" in modules
+    assert not modules & {"rasterio", "pyogrio", "shapely", "pandas", "dask", "matplotlib"}
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_command_leaves_no_output_and_can_be_resumed(cli, photo, listing, stop):
+    arguments = ["segment", str(photo("a.png")), str(photo("b.png"))]
+    with subprocess.Popen(
+        [sys.executable, "-c", STUCK, *arguments],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            assert process.stdout.readline().startswith(b"writing")
+            process.send_signal(stop)
+            assert b"Traceback" not in process.communicate(timeout=20)[1]
+        finally:
+            process.kill()
+    assert process.returncode == -stop
+    left = {path.name for path in Path().iterdir()} - {"a.png", "b.png"}
+    assert all(name.startswith(".") for name in left) if stop == signal.SIGKILL else not left
+    cli(*arguments, "--resume")
+    assert len(listing()) == 6
