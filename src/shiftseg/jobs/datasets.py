@@ -48,15 +48,11 @@ def load_dataset(
 ) -> list[Sample]:
     """List a data set's samples, in order of name. No image is read yet.
 
-    Parameters
-    ----------
-    folder
-        BSDS500 or Weizmann's single-object set as unpacked, or a folder that holds `images` and
-        `labels` (or `masks`, or `truth`) with files of the same names.
-    split
-        The subfolder of both to use, such as "train". Needed where there are several.
-    truth
-        The folder of label images, where it lies elsewhere. `folder` then holds the images.
+    Args:
+        folder: BSDS500 or Weizmann's single-object set as unpacked, or a folder that holds `images`
+            and `labels` (or `masks`, or `truth`) with files of the same names.
+        split: The subfolder of both to use, such as "train". Needed where there are several.
+        truth: The folder of label images, where it lies elsewhere. `folder` then holds the images.
     """
     folder = Path(folder).absolute()
     if truth is not None:

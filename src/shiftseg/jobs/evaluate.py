@@ -72,19 +72,15 @@ def evaluate(
 ) -> Evaluation:
     """Score a label file, or a folder of them, against ground truth.
 
-    Parameters
-    ----------
-    predicted
-        A label file, or a folder of them.
-    truth
-        A folder in which truths are found by name; for one file, also its truth or a list of them.
-    measures
-        Any of "regions", "displacement" and "boundary_f", or "all". The default is the first two.
-    ignore_label
-        The value that marks a truth's unlabelled pixels. Pixels that a file declares as nodata are
-        always left out.
-    partial
-        Score the files that have a partner, and warn of the others, instead of refusing.
+    Args:
+        predicted: A label file, or a folder of them.
+        truth: A folder in which truths are found by name; for one file, also its truth or a list of
+            them.
+        measures: Any of "regions", "displacement" and "boundary_f", or "all". The default is the
+            first two.
+        ignore_label: The value that marks a truth's unlabelled pixels. Pixels that a file declares
+            as nodata are always left out.
+        partial: Score the files that have a partner, and warn of the others, instead of refusing.
     """
     return score_samples(find_samples(predicted, truth, partial), measures, ignore_label)
 

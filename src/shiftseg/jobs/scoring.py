@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
+
 from shiftseg import metrics
 from shiftseg.base.arrays import Array
 from shiftseg.base.errors import ImageError, LimitError, OptionError, require
@@ -49,6 +51,8 @@ class Scorer:
         scores: dict[str, float] = {}
         for name in self.measures:
             scores |= MEASURES[name](labels, self.truths)
+        if self.truths.valid is not None:
+            labels = np.ma.masked_where(~self.truths.valid, labels)
         if self.painted:
             scores |= metrics.object_scores(labels, self.truths.maps[0])
         return {

@@ -30,14 +30,10 @@ class Truths:
     Every measure takes plain arrays too. Build this yourself to score many segmentations of one
     image: what depends on the truth alone is then worked out once, when first needed.
 
-    Parameters
-    ----------
-    truths
-        One (H, W) label image, or a list of them.
-    ignore_label
-        The value that marks a truth's unlabelled pixels, which no score then counts.
-    mask
-        False where the image has no data. Masked and NaN pixels of any truth are added to it.
+    Args:
+        truths: One (H, W) label image, or a list of them.
+        ignore_label: The value that marks a truth's unlabelled pixels, which no score then counts.
+        mask: False where the image has no data. Masked and NaN pixels of any truth are added to it.
     """
 
     def __init__(

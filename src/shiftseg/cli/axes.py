@@ -1,0 +1,80 @@
+"""The methods' options in the form that `sweep` and `compare` take: lists and ranges of values."""
+
+from collections.abc import Mapping
+from decimal import Decimal, DecimalException
+from typing import Any
+
+import click
+
+from shiftseg.base import checks
+from shiftseg.base.options import OPTIONS
+from shiftseg.cli.messages import flag
+from shiftseg.cli.options import Function, method_options, reading_options
+
+HELP = (
+    "Each option of a method takes a list, as in --kernel gaussian,epanechnikov, or a range, as in "
+    "--range-bandwidth 2:14:3 (start:stop:step, with the stop). In a list, 'default' is the "
+    "option's default. Bandwidths for each band are written 5/3/3."
+)
+_READING = ("bands", "nodata", "mask", "channel_axis", "alpha")
+_SINGLE = ("channel_axis", "alpha", "value_range", "device", "threads")
+_AXES = [name for name in OPTIONS if name not in (*_READING, *_SINGLE, "progress")]
+_LONGEST_RANGE = 10_000
+
+
+def _values(_context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
+    """Only read the text: `base.options.checked` judges the values."""
+    kind = OPTIONS[str(option.name)].kind
+    words = texts if isinstance(kind, checks.FilePath) else ",".join(texts).split(",")
+    try:
+        return [value for word in words for value in _read(word, kind)] if texts else None
+    except (ValueError, DecimalException):
+        raise click.BadParameter(
+            f"cannot read '{','.join(texts)}': give numbers with commas between them, or "
+            f"start:stop:step rising through at most {_LONGEST_RANGE:,} values."
+        ) from None
+
+
+def _read(word: str, kind: checks.Kind) -> list[Any]:
+    if word.strip() == "default":
+        return [None]
+    if isinstance(kind, checks.FilePath):
+        return [word]
+    if isinstance(kind, checks.Choice):
+        return [word.strip()]
+    if "/" in word:
+        return [tuple(map(_number, word.split("/")))]
+    if ":" not in word:
+        return [_number(word)]
+    # In binary floats, 0.6 + 3 × 0.3 would be neither 1.5 nor sure to be within a stop of 1.5.
+    start, stop, step = map(Decimal, word.split(":"))
+    if not (step > 0 and 0 <= (stop - start) / step < _LONGEST_RANGE):
+        raise ValueError
+    return [_number(start + index * step) for index in range(int((stop - start) / step) + 1)]
+
+
+def _number(text: str | Decimal) -> float:
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
+def axis_options(function: Function) -> Function:
+    """Add every option of `segment`, with a list of values for those that choose the method."""
+    function = reading_options(method_options(_SINGLE)(function))
+    for name in reversed(dict.fromkeys(["filter", "grouping", *_AXES])):
+        kind, text = OPTIONS[name].kind, OPTIONS[name].help
+        if isinstance(kind, checks.Choice):
+            text += f" Any of {', '.join(kind.names)}."
+        metavar = "FILE" if isinstance(kind, checks.FilePath) else "LIST"
+        option = click.option(
+            flag(name), callback=_values, multiple=True, metavar=metavar, help=text
+        )
+        function = option(function)
+    return function
+
+
+def given_axes(values: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the grid that the user gave, and the options of `read_image`."""
+    given = {name: value for name, value in values.items() if value is not None}
+    reading = {name: given.pop(name) for name in _READING if name in given}
+    return given, reading

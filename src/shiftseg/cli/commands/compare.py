@@ -1,0 +1,52 @@
+"""`shiftseg compare`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from shiftseg.cli import axes
+from shiftseg.cli.messages import say
+from shiftseg.cli.options import PATH, overwrite_option
+
+
+@click.command(epilog=axes.HELP)
+@click.argument("image", type=PATH)
+@click.option(
+    "-o",
+    "--output",
+    type=PATH,
+    metavar="SHEET",
+    required=True,
+    help="The contact sheet: .png, .jpg, .webp or .tif.",
+)
+@click.option(
+    "--figure",
+    type=int,
+    metavar="N",
+    help="Start from a figure of the filtering paper: 4 (all its filters), 7 or 8 (kernels), "
+    "9 or 10 (colour spaces), 15 (filters, then one grouping) or 16 (groupings).",
+)
+@click.option("--size", default=360, metavar="N", help="A panel's longer side. Default: 360.")
+@overwrite_option
+@axes.axis_options
+def command(
+    image: Path, output: Path, figure: int | None, size: int, overwrite: bool, **values: Any
+) -> None:
+    """Show methods or settings side by side.
+
+    The panels show segments if any option of a grouping is given, and otherwise filtered images.
+    The first list runs across the sheet and the others down. With no list, every filter is shown.
+    """
+    from shiftseg.files.output import check_outputs, check_suffix
+    from shiftseg.files.reading import open_image
+    from shiftseg.files.writing import IMAGE_SUFFIXES, write_image
+    from shiftseg.jobs.compare import compare
+
+    grid, reading = axes.given_axes(values)
+    check_suffix(output, IMAGE_SUFFIXES, "a contact sheet")
+    source = open_image(image, **reading)
+    check_outputs([output], inputs=source.files, overwrite=overwrite)
+    sheet = compare(source.read(), figure=figure, size=size, **grid)
+    write_image(output, sheet, overwrite=overwrite)
+    say(f"wrote {output}")

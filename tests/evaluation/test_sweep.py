@@ -1,0 +1,214 @@
+import csv
+import signal
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+import shiftseg
+from shiftseg import metrics
+from shiftseg.base.errors import FileError, ImageError, LimitError, OptionError
+from shiftseg.jobs import variants
+from shiftseg.jobs.grid import methods_in
+
+pytest.importorskip("matplotlib")
+
+GRID = {"grouping": ["components", "adaptive"], "range_bandwidth": [2, 8]}
+
+
+@pytest.fixture
+def filterings(monkeypatch):
+    """Grows by one for each image that is filtered."""
+    calls, original = [], variants.filter_raster
+
+    def counted(*arguments, **options):
+        calls.append(1)
+        return original(*arguments, **options)
+
+    monkeypatch.setattr(variants, "filter_raster", counted)
+    return calls
+
+
+def read(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def assert_as_one_by_one(curves, dataset):
+    for index, sample in enumerate(shiftseg.load_dataset(dataset)):
+        image, truths = sample.read_image(), sample.read_truths()
+        for curve in curves:
+            for value, scores in zip(curve.values, curve.table[index], strict=True):
+                point = {curve.parameter: value} if curve.parameter else {}
+                labels = shiftseg.segment(image, **curve.options, **point)
+                expected = metrics.region_scores(labels, truths)
+                assert {name: scores[name] for name in expected} == expected
+                assert scores["segments"] == labels.max()
+
+
+def test_scores_are_those_of_segment(dataset):
+    grid = GRID | {"filter": [None, "mode_finding"], "k": [None, 50], "min_size": 1}
+    assert_as_one_by_one(shiftseg.sweep(dataset, grid), dataset)
+
+
+def test_an_image_is_filtered_once_for_all_groupings(dataset, filterings):
+    shiftseg.sweep(dataset, GRID | {"min_size": [1, 20]})
+    assert len(filterings) == 3 * 2
+
+
+def test_axes_that_do_not_apply_are_dropped(caplog):
+    grid = {
+        "filter": [None, "bilateral", "max_likelihood"],
+        "grouping": "adaptive",
+        "kernel": ["gaussian", "epanechnikov"],
+        "range_bandwidth": [8, 2, 4],
+        "threshold": [1, 2],
+    }
+    assert [(method.name, method.values) for method in methods_in([grid], None)] == [
+        ("no filter + adaptive", [None]),
+        ("bilateral + adaptive, gaussian", [2, 4, 8]),
+        ("bilateral + adaptive, epanechnikov", [2, 4, 8]),
+        ("max_likelihood + adaptive", [2, 4, 8]),
+    ]
+    assert "threshold is left out" in caplog.text
+
+
+def test_the_parameter_can_be_chosen():
+    grid = {"grouping": "adaptive", "range_bandwidth": [2, 4, 8], "k": [100, 200]}
+    assert [method.name for method in methods_in([grid], None)] == [
+        "adaptive, k=100",
+        "adaptive, k=200",
+    ]
+    assert [method.values for method in methods_in([grid], "k")] == [[100, 200]] * 3
+
+
+@pytest.mark.parametrize(
+    ("grid", "error", "message"),
+    [
+        ({"kernel": ["gaussian", "box"]}, OptionError, "kernel must be"),
+        ({"bandwidth": [1]}, OptionError, "unknown option"),
+        ({"k": []}, OptionError, "empty"),
+        ({"threads": 2}, OptionError, "not in a grid"),
+        ({"k": range(1000), "sigma": range(100), "min_size": [1, 2]}, LimitError, "200,000"),
+    ],
+)
+def test_bad_grids_are_refused_before_any_work(dataset, tmp_path, grid, error, message):
+    with pytest.raises(error, match=message):
+        shiftseg.sweep(dataset, grid, output=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_command_writes_tables_and_a_plot(cli, dataset, tmp_path):
+    out = tmp_path / "out"
+    options = ["--grouping", "components,adaptive", "--range-bandwidth", "0.6:1.5:0.3"]
+    status, printed, _ = cli("sweep", dataset, "-o", out, *options, "--range-bandwidth", "9")
+    assert status == 0
+    assert [line.split()[0] for line in printed.splitlines()[1:3]] == ["components", "adaptive"]
+    scores, curves = read(out / "scores.csv"), read(out / "curves.csv")
+    assert len(scores) == 3 * len(curves) == 3 * 2 * 5
+    assert [row["range_bandwidth"] for row in curves[:5]] == ["0.6", "0.9", "1.2", "1.5", "9.0"]
+    rand = sorted(float(row["rand_index"]) for row in scores[:3])
+    assert float(curves[0]["median_rand_index"]) == rand[1]
+    assert float(curves[0]["rand_index"]) == pytest.approx(sum(rand) / 3)
+    summary = {(row["method"], row["measure"]): row for row in read(out / "summary.csv")}
+    best = max(curves[:5], key=lambda row: float(row["covering"]))
+    assert summary["components", "covering"]["ods"] == best["covering"]
+    assert summary["components", "covering"]["best_value"] == best["range_bandwidth"]
+    assert (out / "curves.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("text", ["1:2", "5:1:1", "1:2:0", "a", "1:1e9:1", "nan:1:1", "1,,2"])
+def test_bad_ranges_are_one_line(cli, dataset, tmp_path, text):
+    status, _, err = cli("sweep", dataset, "-o", tmp_path / "out", "--k", text)
+    assert (status, err.count("\n")) == (2, 1)
+    assert "--k" in err
+
+
+def test_a_killed_sweep_resumes(dataset, tmp_path, filterings):
+    script = f"""
+import os, sys, shiftseg
+from shiftseg.jobs.sweep_store import Store
+add = Store.add
+Store.add = lambda *arguments: (add(*arguments), os.kill(os.getpid(), {int(signal.SIGTERM)}))
+shiftseg.sweep(sys.argv[1], {GRID}, output=sys.argv[2], threads=1)
+"""
+    killed = subprocess.run([sys.executable, "-c", script, dataset, tmp_path / "out"], check=False)
+    assert abs(killed.returncode) == signal.SIGTERM
+    assert not (tmp_path / "out" / "scores.csv").exists()
+    resumed = shiftseg.sweep(dataset, GRID, output=tmp_path / "out")
+    assert len(filterings) == 2 * 2
+    assert resumed == shiftseg.sweep(dataset, GRID)
+
+
+def test_other_settings_are_never_mixed_in(dataset, tmp_path, save, filterings, monkeypatch):
+    out = tmp_path / "out"
+    monkeypatch.setattr("shiftseg.jobs.sweep_report.plot_curves", lambda _, path: path.touch())
+
+    def work_for(grid, **options):
+        filterings.clear()
+        curves = shiftseg.sweep(dataset, grid, output=out, overwrite=True, **options)
+        count = len(filterings)
+        assert curves == shiftseg.sweep(dataset, grid, **options)
+        assert len(read(out / "scores.csv")) == 3 * sum(len(curve.values) for curve in curves)
+        return count
+
+    assert work_for(GRID) == 6
+    assert work_for(GRID) == 0
+    assert work_for(GRID | {"range_bandwidth": [8, 9, 10]}) == 6
+    assert work_for(GRID | {"max_iter": 1}) == 6
+    assert work_for(GRID, ignore_label=0) == 6
+    assert work_for(GRID, reading={"bands": "1"}) == 6
+    save("set/labels/a.png", [[1] * 40] * 30)
+    assert work_for(GRID) == 2
+    save("set/images/b.png", [[(9, 9, 9)] * 40] * 30)
+    assert work_for(GRID) == 2
+    monkeypatch.setattr(shiftseg, "__version__", "99")
+    assert work_for(GRID) == 6
+
+
+def test_another_sweeps_tables_are_kept(dataset, tmp_path):
+    out = tmp_path / "out"
+    shiftseg.sweep(dataset, GRID, output=out)
+    (out / "summary.csv").write_text("my notes")
+    (out / "curves.csv").unlink()
+    with pytest.raises(FileError, match="--overwrite"):
+        shiftseg.sweep(dataset, GRID | {"max_iter": 1}, output=out)
+    shiftseg.sweep(dataset, GRID, output=out)
+    assert (out / "summary.csv").read_text() == "my notes"
+    assert len(read(out / "curves.csv")) == 4
+
+
+def test_unusable_progress_is_explained(dataset, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "progress.sqlite")) as database:
+        database.execute("PRAGMA user_version = 99")
+    with pytest.raises(FileError, match="newer shiftseg"):
+        shiftseg.sweep(dataset, GRID, output=tmp_path)
+    (tmp_path / "progress.sqlite").write_text("not a database, by any means")
+    with pytest.raises(FileError, match=r"progress\.sqlite"):
+        shiftseg.sweep(dataset, GRID, output=tmp_path)
+
+
+def test_a_bad_sample_is_named(dataset, save):
+    save("set/labels/b.png", [[1, 2]])
+    with pytest.raises(ImageError, match=r"b\.png.*differ in shape"):
+        shiftseg.sweep(dataset, GRID)
+
+
+def test_pixels_without_data_are_not_scored(save, tmp_path):
+    row = [(200, 0, 0, 255)] * 8 + [(0, 0, 0, 0)] * 4 + [(0, 0, 200, 255)] * 8
+    save("images/a.png", [row] * 10)
+    save("labels/a.png", [[1] * 10 + [2] * 10] * 10)
+    (curve,) = shiftseg.sweep(tmp_path, {"grouping": "components"})
+    scores = curve.table[0][0]
+    assert (scores["covering"], scores["segments"], scores["mean_segment_size"]) == (1, 2, 80)
+
+
+def test_a_cluster_gives_the_same_scores(dataset):
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(
+        n_workers=1, processes=False, protocol="tcp://", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        remote = shiftseg.sweep(dataset, GRID, scheduler=cluster.scheduler_address)
+    assert remote == shiftseg.sweep(dataset, GRID)
