@@ -98,6 +98,14 @@ def test_no_segments_give_an_empty_layer(tmp_path, geotiff, rgb, suffix):
     assert pyogrio.read_info(tmp_path / f"a{suffix}", force_feature_count=True)["features"] == 0
 
 
+@pytest.mark.parametrize("folder", ["!work", "снимки 写真", "a?b#c;d.zip"])
+def test_any_folder_name(tmp_path, geotiff, rgb, labels, folder):
+    (tmp_path / folder).mkdir()
+    image = read_image(geotiff(rgb).rename(tmp_path / folder / f"{folder}.tif"))
+    write_polygons(tmp_path / folder / "a.gpkg", labels, image)
+    assert len(read((tmp_path / folder / "a.gpkg").rename(tmp_path / "a.gpkg"))[1]) == 4
+
+
 def test_control_points(tmp_path, geotiff, rgb):
     corners = [(0, 0), (0, 32), (24, 0), (24, 32)]
     gcps = [GroundControlPoint(r, c, 100 + 2 * c, 900 - 2 * r) for r, c in corners]

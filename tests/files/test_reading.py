@@ -70,6 +70,13 @@ def test_tiff_colour_encodings(tmp_path, rgb, mode):
     assert np.abs(read_image(tmp_path / "a.tif").pixels - expected.astype(int)).max() <= 2
 
 
+@pytest.mark.parametrize("suffix", [".png", ".webp"])
+def test_broken_metadata_spoils_no_picture(tmp_path, rgb, suffix):
+    broken = {"exif": b"Exif\0\0nonsense", "icc_profile": bytes(16) + b"RGB " + bytes(200)}
+    Image.fromarray(rgb).save(tmp_path / f"a{suffix}", lossless=True, **broken)
+    assert np.array_equal(read_image(tmp_path / f"a{suffix}").pixels, rgb)
+
+
 def test_white_is_zero_is_turned_round(tmp_path, rgb):
     tifffile.imwrite(tmp_path / "a.tif", rgb[..., 0], photometric="miniswhite")
     assert np.array_equal(read_image(tmp_path / "a.tif").pixels, 255 - rgb[..., 0])
@@ -239,6 +246,13 @@ def test_a_pyramid_is_one_scene(tmp_path, rgb):
     image = read_image(tmp_path / "a.tif")
     assert np.array_equal(image.pixels, rgb)
     assert image.options["content"] == "scene"
+
+
+def test_a_thumbnail_is_passed_over(tmp_path, rgb):
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        file.write(rgb[:5, :5], subfiletype=1, metadata=None)
+        file.write(rgb, metadata=None)
+    assert np.array_equal(read_image(tmp_path / "a.tif").pixels, rgb)
 
 
 @pytest.mark.parametrize(

@@ -67,6 +67,7 @@ def main() -> NoReturn:
         if signal.getsignal(stop) != signal.SIG_IGN:
             signal.signal(stop, _leave)
     # Decoders log and warn of quirks that they cope with; what they cannot is an error of ours.
+    os.environ.setdefault("CPL_LOG", os.devnull)
     logging.captureWarnings(not sys.warnoptions)
     logging.getLogger().addHandler(logging.NullHandler())
     logger = logging.getLogger("shiftseg")

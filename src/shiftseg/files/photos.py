@@ -35,8 +35,7 @@ def read_header(path: Path, kind: str, *, indices: bool = False) -> Header:
             raise ImageError(
                 f"{path} is an animation of {frames} frames: save the frame that you want as a PNG"
             )
-        # The base method: PNG's own would decode the whole image to look for late chunks.
-        orientation = PIL.Image.Image.getexif(file).get(Tag.Orientation, 1)
+        orientation = _orientation(file)
         height, width = file.size if profiles.swaps_axes(orientation) else file.size[::-1]
         stored = str(file.tile[0].args) if kind == "Png" else file.mode
         mode = "P" if indices and file.mode == "P" else _plain_mode(file, stored)
@@ -89,6 +88,14 @@ def _open(path: Path, kind: str) -> ImageFile:
     plugin = importlib.import_module(f"PIL.{kind}ImagePlugin")
     file: ImageFile = getattr(plugin, f"{kind}ImageFile")(path)
     return file
+
+
+def _orientation(file: ImageFile) -> int:
+    try:
+        # The base method: PNG's own would decode the whole image to look for late chunks.
+        return int(PIL.Image.Image.getexif(file).get(Tag.Orientation, 1))
+    except (SyntaxError, ValueError, TypeError, struct.error):  # Viewers ignore broken EXIF too.
+        return 1
 
 
 def _plain_mode(file: ImageFile, stored: str) -> str:

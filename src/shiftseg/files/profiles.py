@@ -39,7 +39,7 @@ def upright(samples: NDArray[Any], orientation: int) -> NDArray[Any]:
 
 def rgb_to_srgb(samples: NDArray[Any], profile: bytes | None) -> NDArray[Any]:
     """Convert the first three channels from an ICC profile to sRGB, and keep the others."""
-    if not profile or profile[_PROFILE_SPACE] != b"RGB " or _is_srgb(profile):
+    if not profile or profile[_PROFILE_SPACE] != b"RGB " or not _changes_colors(profile):
         return samples
     return _joined(_transform(samples[..., :3], profile, "rgb"), samples[..., 3:])
 
@@ -63,11 +63,14 @@ def lab_to_srgb(samples: NDArray[Any]) -> NDArray[Any]:
 
 
 @lru_cache(maxsize=16)
-def _is_srgb(profile: bytes) -> bool:
+def _changes_colors(profile: bytes) -> bool:
     """sRGB comes in many editions; converting between them would only add rounding noise."""
     steps = np.arange(0, 256, 51, dtype=np.uint8)
     probe = np.stack(np.meshgrid(steps, steps, steps), axis=-1).reshape(1, -1, 3)
-    return bool(np.abs(_transform(probe, profile, "rgb").astype(int) - probe).max() <= 2)
+    try:
+        return bool(np.abs(_transform(probe, profile, "rgb").astype(int) - probe).max() > 2)
+    except imagecodecs.CmsError:  # Viewers ignore a broken profile too.
+        return False
 
 
 def _transform(samples: NDArray[Any], profile: bytes, space: str) -> NDArray[Any]:

@@ -11,6 +11,7 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
+from shiftseg.base import threads
 from shiftseg.base.arrays import Array
 from shiftseg.base.errors import ImageError, require
 from shiftseg.base.intake import find_channel_axis
@@ -112,6 +113,7 @@ def write(path: Path, samples: Array, header: Header, description: str) -> None:
         photometric="rgb" if is_color else "minisblack",
         compression="zlib",
         compressionargs={"level": 1},
+        maxworkers=threads.count(),
         **options,
     )
 
@@ -120,10 +122,15 @@ def _second_page_is_mask(file: Any) -> bool:
     return bool(file.pages.is_multipage and file.pages.get(1).is_mask)
 
 
+def _by_rank(file: Any) -> list[Any]:
+    """The file's series, with thumbnails last."""
+    return sorted(file.series, key=lambda series: series.keyframe.is_reduced)
+
+
 def _only_series(path: Path, file: Any) -> Any:
     if file.is_dng or any(series.keyframe.photometric == PHOTOMETRIC.CFA for series in file.series):
         raise ImageError(f"{path} is a camera's raw file: develop it to a TIFF or JPEG first")
-    main, *others = file.series
+    main, *others = _by_rank(file)
     others = [
         series
         for series in others
@@ -191,11 +198,11 @@ def _decode(
     path: Path, axes: tuple[int, ...], encoding: str, orientation: int, window: Window
 ) -> Decoded:
     with tifffile.TiffFile(path) as file:
-        series = file.series[0]
+        series = _by_rank(file)[0]
         page = series.keyframe
         whole = tuple(slice(0, series.shape[axis]) for axis in axes[:2])
         if window == whole or orientation != 1:
-            stored = series.asarray()
+            stored = series.asarray(maxworkers=threads.count())
         else:
             selection = [slice(None)] * len(axes)
             selection[axes[0]], selection[axes[1]] = window

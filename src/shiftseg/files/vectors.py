@@ -1,5 +1,7 @@
 """Segments as polygons in GeoPackage, GeoJSON and FlatGeobuf files, through pyogrio and Shapely."""
 
+import shutil
+import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,7 +15,7 @@ from shiftseg.base.arrays import Array
 from shiftseg.base.errors import ImageError, require
 from shiftseg.files.georeference import Georeference
 from shiftseg.files.measuring import region_statistics
-from shiftseg.files.output import StrPath, check_outputs, check_suffix, replacing
+from shiftseg.files.output import StrPath, check_outputs, check_suffix, replacing, scratch_folder
 from shiftseg.files.reading import Image
 from shiftseg.files.record import describe
 from shiftseg.files.tables import Columns
@@ -147,7 +149,7 @@ def polygon_writer(
         "geometry_type": "MultiPolygon" if multi else "Polygon",
     }
     options = {"DESCRIPTION": description}
-    with replacing(path) as scratch:
+    with replacing(path) as staged, _for_pyogrio(staged) as scratch:
         # Of the three formats only a GeoPackage takes more features without being written anew.
         gathered = scratch.with_suffix(".gpkg")
         index = {"SPATIAL_INDEX": "YES" if gathered == scratch else "NO"}
@@ -162,6 +164,17 @@ def polygon_writer(
             _check_whole(scratch, driver, writer.count)
         except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
             raise OSError(str(error)[-120:]) from error
+
+
+@contextmanager
+def _for_pyogrio(path: Path) -> Iterator[Path]:
+    """A place to write the file at `path`. pyogrio takes all before a "!" for an archive."""
+    if "!" not in str(path):
+        yield path
+        return
+    with scratch_folder(tempfile.gettempdir()) as folder:
+        yield folder / path.name
+        shutil.move(folder / path.name, path)
 
 
 def _check_whole(path: Path, driver: str, count: int) -> None:

@@ -1,0 +1,93 @@
+"""The pages about files and commands say what the program does."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyogrio
+import pytest
+import rasterio
+import tifffile
+from PIL import Image
+from rasterio.transform import Affine
+
+from shiftseg.base import limits
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@pytest.fixture
+def follow(cli, photo):
+    """Runs a page's commands and code in order, on small files of the names that it uses."""
+    rgb = np.asarray(Image.open(photo("photo.png"))).astype(np.uint16)
+    Image.new("RGB", (40, 30), "green").save(photo("photos/lawn.png"))
+    photo("photos/street.jpg")
+    planes = np.moveaxis(rgb, -1, 0) * 40
+    grid = {"crs": "EPSG:32633", "transform": Affine(10, 0, 500_000, 0, -10, 5_000_000)}
+    with rasterio.open("scene.tif", "w", "GTiff", 80, 60, 4, dtype="uint16", **grid) as file:
+        file.write(planes[[2, 1, 0, 1]])
+        file.descriptions = "B2", "B3", "B4", "B8"
+    tifffile.imwrite("clear.tif", np.indices((60, 80))[0] > 9)
+    Path("samples.csv").write_text("x,y,cover\n500015,4999985,crop\n500785,4999415,water\n")
+    metadata = {"axes": "CYX", "unit": "um", "Labels": ["DAPI", "tubulin", "actin"]}
+    tifffile.imwrite("cells.tif", planes, imagej=True, resolution=(4, 4), metadata=metadata)
+    tifffile.imwrite("stack.tif", planes, imagej=True, metadata={"axes": "ZYX"})
+
+    def run(page):
+        scope = {}
+        text = (DOCS / page).read_text(encoding="utf-8")
+        for language, code in re.findall(r"```(sh|python)\n(.*?)```", text, re.DOTALL):
+            if language == "python":
+                exec(code, scope)
+                continue
+            for line in code.replace("\\\n", "").splitlines():
+                cli(*shlex.split(line.removeprefix("shiftseg ")))
+        return scope
+
+    return run
+
+
+def test_satellite(follow):
+    labels = follow("how-to/satellite.md")["labels"]
+    cover = pyogrio.raw.read("cover.gpkg", columns=["cover"])[3][0]
+    assert len(cover) == labels.max()
+    assert set(cover) <= {"crop", "water"}
+    assert np.array_equal(tifffile.imread("clear-labels.tif") > 0, tifffile.imread("clear.tif"))
+
+
+def test_photos(follow):
+    follow("how-to/photos.md")
+    assert pd.read_csv("greenery.csv")["greenery"].tolist() == pytest.approx([1, 0], abs=0.1)
+    assert sorted(path.name for path in Path("flat").iterdir()) == ["lawn.jpg", "street.jpg"]
+
+
+def test_microscopy(follow):
+    regions = follow("how-to/microscopy.md")["regions"]
+    assert regions["area_um2"].sum() == pytest.approx(15 * 20)
+    pd.testing.assert_frame_equal(pd.read_csv("regions.csv").drop(columns="file"), regions)
+    assert tifffile.imread("denoised.ome.tif").shape == (3, 60, 80)
+
+
+def test_migrating(follow):
+    scope = follow("how-to/migrating.md")
+    assert scope["means"].shape == scope["flat"].shape == scope["image"].shape
+    assert pyogrio.raw.read("segments.gpkg", columns=["pixels"])[3][0].min() >= 50
+
+
+def test_files(follow):
+    assert follow("files.md")["table"]["area_m2"].sum() == 600 * 800
+
+
+def test_the_stated_limits_are_the_real_ones():
+    text = (DOCS / "files.md").read_text(encoding="utf-8")
+    for name in ("MAX_PIXELS", "MAX_VALUES", "MAX_BANDS", "MAX_SPATIAL_BANDWIDTH"):
+        assert f"| {getattr(limits, name):,} " in text
+
+
+def test_the_reference_of_commands_is_current():
+    current = runpy.run_path(DOCS / "make_commands.py")["reference"]()
+    written = (DOCS / "commands.md").read_text(encoding="utf-8")
+    assert written == current, "run python docs/make_commands.py"
