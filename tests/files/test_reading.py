@@ -217,6 +217,30 @@ def test_windows_equal_the_whole_in_another_process(tmp_path, geotiff, rgb, kind
     assert (part.valid is None) == (whole.valid is None) == (kind == "channels")
 
 
+@pytest.mark.parametrize(
+    "layout",
+    [
+        {"byteorder": ">"},
+        {"tile": (16, 16)},
+        {"tile": (16, 16), "compression": "jpeg"},
+        {"rowsperstrip": 5, "compression": "zlib", "predictor": True},
+        {"tile": (16, 32), "compression": "lzw", "planarconfig": "separate"},
+        {"rowsperstrip": 7, "compression": "zstd", "ome": True, "photometric": "minisblack"},
+    ],
+)
+def test_any_window_of_any_tiff_layout(tmp_path, rng, layout):
+    samples = rng.integers(0, 256, (37, 41, 3), np.uint16 if "byteorder" in layout else np.uint8)
+    planar = "planarconfig" in layout or "ome" in layout
+    stored = np.moveaxis(samples, -1, 0) if planar else samples
+    tifffile.imwrite(tmp_path / "a.tif", stored, **{"photometric": "rgb"} | layout)
+    source = open_image(tmp_path / "a.tif")
+    assert source.header.windowed
+    whole = source.read().pixels
+    for _ in range(20):
+        window = tuple(slice(*sorted(rng.choice(side + 1, 2, replace=False))) for side in (37, 41))
+        assert np.array_equal(source.read(window).pixels, whole[window])
+
+
 @pytest.mark.parametrize("suffix", [".gif", ".png", ".webp", ".avif", ".tif"])
 def test_animations_and_pages_are_refused(tmp_path, rgb, suffix):
     first, *others = (Image.fromarray(rgb // n) for n in (1, 2, 3))

@@ -146,6 +146,9 @@ class Image:
         """The name of each band of `samples`."""
         return self.source.band_names
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.pixels, dtype, copy=copy)
+
     @property
     def header(self) -> Header:
         """What the file says of the image."""

@@ -13,10 +13,11 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from shiftseg.base import threads
 from shiftseg.base.arrays import Array
-from shiftseg.base.errors import ImageError, require
+from shiftseg.base.errors import ImageError
 from shiftseg.base.intake import find_channel_axis
 from shiftseg.files import microscopy, profiles
 from shiftseg.files.header import RGB, Decoded, Header, Window
+from shiftseg.files.tiff_windows import read_window
 
 # Pixel scale, tie points, transformation, geo keys, GDAL's metadata, RPCs.
 _GDAL_TAGS = (33550, 33922, 34264, 34735, 42112, 50844)
@@ -64,7 +65,7 @@ def read_header(path: Path, channel_axis: int | None, *, indices: bool = False) 
             nodata=float(first.tags[_NODATA_TAG].value) if _NODATA_TAG in first.tags else None,
             scene=is_microscopy or series.is_pyramidal,
             microscopy=is_microscopy,
-            windowed=orientation == 1,
+            windowed=_has_windows(series, axes, orientation),
             companions=tuple({Path(each.parent.filehandle.path) for each in series.pages}),
         )
         if not is_microscopy:
@@ -194,6 +195,12 @@ def _encoding(page: Any, *, as_stored: bool) -> str:
     return "other"
 
 
+def _has_windows(series: Any, axes: tuple[int, ...], orientation: int) -> bool:
+    """Whether the image's rows and columns are those of the file's pages."""
+    rows_first = [series.axes[axis] for axis in axes[:2]] == ["Y", "X"]
+    return rows_first and orientation == 1 and series.keyframe.imagedepth == 1
+
+
 def _decode(
     path: Path, axes: tuple[int, ...], encoding: str, orientation: int, window: Window
 ) -> Decoded:
@@ -201,16 +208,13 @@ def _decode(
         series = _by_rank(file)[0]
         page = series.keyframe
         whole = tuple(slice(0, series.shape[axis]) for axis in axes[:2])
-        if window == whole or orientation != 1:
-            stored = series.asarray(maxworkers=threads.count())
-        else:
-            selection = [slice(None)] * len(axes)
-            selection[axes[0]], selection[axes[1]] = window
-            zarr = require("zarr", "dask")
-            stored = zarr.open(series.aszarr(level=0), mode="r")[tuple(selection)]
+        in_part = window != whole and _has_windows(series, axes, orientation)
+        stored = (
+            read_window(series, window) if in_part else series.asarray(maxworkers=threads.count())
+        )
         stored = stored.transpose(axes)
         samples = _colors(stored.reshape(*stored.shape[:2], -1), encoding, page)
-    return samples if orientation == 1 else profiles.upright(samples, orientation)[window], None
+    return samples if in_part else profiles.upright(samples, orientation)[window], None
 
 
 def _colors(samples: Array, encoding: str, page: Any) -> Array:

@@ -53,9 +53,7 @@ def plan(paths: Sequence[Path], targets: Mapping[str, str]) -> Plan:
     for kind, target in targets.items():
         what, ending, suffixes = KINDS[kind]
         path = Path(target)
-        is_file = path.suffix.lower() in suffixes
-        named_as_folder = target.endswith(("/", os.sep)) or os.path.isdir(target)  # noqa: PTH112
-        if NAME not in target and (named_as_folder or (many and not is_file)):
+        if NAME not in target and (not path.suffix or target[-1] in "/\\" or _is_folder(path)):
             path /= NAME + ending
         check_suffix(path, suffixes, what)
         if many and NAME not in str(path):

@@ -219,4 +219,4 @@ def _sum_band(runs: Runs, band: NDArray[Any]) -> tuple[NDArray[Any], ...]:
 
 
 def _mean(total: NDArray[Any], count: NDArray[Any]) -> NDArray[Any]:
-    return total / np.maximum(count, 1)
+    return np.asarray(total / np.maximum(count, 1))
