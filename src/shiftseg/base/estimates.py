@@ -40,6 +40,17 @@ def exposed_range(survey: Survey | Surveyor, black: float, white: float) -> tupl
     )
 
 
+def grey_range(survey: Survey | Surveyor) -> tuple[float, float]:
+    """Black and white of a grey image in any unit: its extremes, unless they are far outliers."""
+    low, high = float(survey.low[0]), float(survey.high[0])
+    if survey.values.size:
+        ordered = np.sort(survey.values[0])
+        dark, bright = ordered[len(ordered) // 500], ordered[-1 - len(ordered) // 500]
+        if margin := (bright - dark) / 2:
+            low, high = max(low, float(dark - margin)), min(high, float(bright + margin))
+    return (low, high) if low < high else (0.0, 1.0)
+
+
 def centres(survey: Survey | Surveyor) -> Array:
     """A typical value of each band. Taking it away lets float32 hold data such as 1e6 ± 5."""
     count = survey.values.shape[1]

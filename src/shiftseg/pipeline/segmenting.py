@@ -3,16 +3,18 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from shiftseg.base import color
-from shiftseg.base.arrays import Labels
+from shiftseg.base import color, devices
+from shiftseg.base.arrays import Array, Labels, Planes
 from shiftseg.base.blur import blur
-from shiftseg.base.intake import take_in
 from shiftseg.base.methods import GROUPINGS
 from shiftseg.base.options import GroupingOptions, RunOptions, Settings, checked, names_in
+from shiftseg.base.survey import Surveyor
 from shiftseg.grouping.adaptive import adaptive
 from shiftseg.grouping.components import components
 from shiftseg.grouping.edges import Edges
-from shiftseg.pipeline.modes import Modes, filter_raster, prepare, run_as_asked
+from shiftseg.pipeline.hierarchy import Hierarchy, plan_image
+from shiftseg.pipeline.merge_plan import plan_after
+from shiftseg.pipeline.modes import Modes, filter_raster, prepare, run_as_asked, take_in_with
 from shiftseg.pipeline.settings import DEFAULT_GROUPING, plan_grouping, refuse_ignored
 
 
@@ -35,11 +37,15 @@ def _components(modes: Modes, own: Settings) -> Labels:
     return components(component_edges(modes, own), modes.mask, distance, own["min_size"])
 
 
-def _adaptive(modes: Modes, own: Settings) -> Labels:
-    # Paper A handed its filtered pictures to a program that reads sRGB.
+def adaptive_planes(modes: Modes, own: Settings) -> Planes:
+    """What `adaptive` groups. Paper A handed its filtered pictures to a program that reads sRGB."""
     encoding = modes.plan.encoding
     planes = color.convert(modes.planes, encoding.color_space, encoding.unconverted.color_space)
-    planes = blur(planes, modes.mask, own["sigma"])
+    return blur(planes, modes.mask, own["sigma"])
+
+
+def _adaptive(modes: Modes, own: Settings) -> Labels:
+    planes = adaptive_planes(modes, own)
     return adaptive(planes, modes.mask, own["k"], own["min_size"], own["connectivity"])
 
 
@@ -47,9 +53,19 @@ _GROUP = {"components": _components, "joint_components": _components, "adaptive"
 
 
 def _group(modes: Modes, given: Settings) -> Segmentation:
-    own = plan_grouping(given, modes.plan)
-    labels = _GROUP[own["grouping"]](modes, own)
+    if given.get("grouping", DEFAULT_GROUPING) == "merge":
+        plan = plan_after(modes.plan, given, Surveyor(modes.raster))
+        labels = Hierarchy(modes.raster, plan, given, modes.planes).cut()
+        own = plan.settings
+    else:
+        own = plan_grouping(given, modes.plan)
+        labels = _GROUP[own["grouping"]](modes, own)
     return Segmentation(labels, int(labels.max()), modes.settings | own)
+
+
+def _beside(pixels: Array, result: Segmentation) -> Segmentation:
+    """Grouping runs on the CPU, but labels go where the image is."""
+    return result._replace(labels=devices.holding(pixels).take(result.labels))
 
 
 def group_modes(modes: Modes, options: Mapping[str, object]) -> Segmentation:
@@ -58,15 +74,20 @@ def group_modes(modes: Modes, options: Mapping[str, object]) -> Segmentation:
     own = GROUPINGS[grouping] & set(names_in(GroupingOptions))
     read = own | {"grouping", "content", *names_in(RunOptions)}
     refuse_ignored(given, read, f"grouping {grouping} of an image that is already filtered")
-    return run_as_asked(lambda: _group(modes, given), given, modes.planes.size)
+    result = run_as_asked(lambda: _group(modes.on(devices.CPU), given), given, modes.planes.size)
+    return _beside(modes.planes, result)
 
 
 def segment_image(image: Any, options: Mapping[str, object]) -> Segmentation:
-    given = checked(options)
-    whole = take_in(image, given.get("mask"), given.get("channel_axis"))
+    whole, given = take_in_with(image, options)
     grouping = given.get("grouping", DEFAULT_GROUPING)
 
     def job() -> Segmentation:
-        return _group(filter_raster(*prepare(whole, given, grouping)), given)
+        if grouping != "merge":
+            return _group(filter_raster(*prepare(whole, given, grouping)).on(devices.CPU), given)
+        # A large photo is reduced before it is filtered, so merge runs the filter itself.
+        raster, plan = plan_image(whole, given)
+        labels = Hierarchy(raster, plan, given).cut()
+        return Segmentation(labels, int(labels.max()), plan.settings)
 
-    return run_as_asked(job, given, whole.pixels.size)
+    return _beside(whole.pixels, run_as_asked(job, given, whole.pixels.size))

@@ -15,7 +15,14 @@ from shiftseg.base.survey import Survey, Surveyor
 from shiftseg.filters.run import Filter
 
 DEFAULT_FILTER = "mode_finding"
-DEFAULT_GROUPING = "adaptive"
+DEFAULT_GROUPING = "merge"
+MERGE_FILTER: Settings = {
+    "filter": "anisotropic_diffusion",
+    "spatial_bandwidth": 3.0,
+    "max_iter": 3,
+}
+"""What `merge` uses when no filter is named. It only has to shape the leaves."""
+MIN_SIZE = 20
 
 # `content` describes the image, so a file may imply it whatever the method.
 _ALWAYS = {*names_in(ImageOptions), "filter", "grouping", "content", "device"}
@@ -27,7 +34,7 @@ _FILTER_DEFAULTS = {
     "update": "synchronous",
     "rounds": 6,
 }
-_RANGE_BANDWIDTHS = {"luv": 6.5, "lab": 6.5, "rgb": NATIVE_BANDWIDTH}
+RANGE_BANDWIDTHS = {"luv": 6.5, "lab": 6.5, "rgb": NATIVE_BANDWIDTH}
 _PAPER_B_WIDENING = 32 / 15  # its range bandwidth over ours, in rgb
 
 
@@ -37,7 +44,8 @@ def applicable(filter: str | None, grouping: str | None = None) -> set[str]:
     In `native`, where it sets the bands' scales, `range_bandwidth` is read by every method.
     """
     names = _ALWAYS | GROUPINGS.get(grouping or "", set())
-    return names if filter == "none" else names | FILTERS[filter or DEFAULT_FILTER].options
+    filter = filter or (MERGE_FILTER["filter"] if grouping == "merge" else DEFAULT_FILTER)
+    return names if filter == "none" else names | FILTERS[filter].options
 
 
 def refuse_ignored(given: Mapping[str, object], read: set[str], method: str) -> None:
@@ -63,7 +71,12 @@ def plan_filter(
     given: Settings, survey: Survey | Surveyor, bands: int, grouping: str | None
 ) -> Plan:
     """Settle all but the grouping's own options. `survey` and `bands` leave alpha out."""
+    if grouping == "merge" and "filter" not in given:
+        given = MERGE_FILTER | given
     name = given.get("filter", DEFAULT_FILTER)
+    device = given.get("device", "cpu")
+    if name == "none" and device != "cpu":
+        raise OptionError(f"device {device} would be ignored: only the filters run on a GPU")
     paper_b = name == "max_likelihood"
     rgb_only = name == "none" and grouping == "adaptive"
     if rgb_only and given.get("color_space") in ("luv", "lab"):
@@ -82,7 +95,7 @@ def plan_filter(
     else:
         black, white = value_range
         encoding = Encoding(space, (black,) * bands, (255 / (white - black),) * bands)
-        bandwidth = values.setdefault("range_bandwidth", _RANGE_BANDWIDTHS[space] * widening)
+        bandwidth = values.setdefault("range_bandwidth", RANGE_BANDWIDTHS[space] * widening)
         if isinstance(bandwidth, tuple):
             raise OptionError(
                 f"range_bandwidth must be one number in {space}: for one for each band, "
@@ -93,7 +106,7 @@ def plan_filter(
     if name != "none":
         own = {option: values[option] for option in FILTERS[name].options}
         sides = _sides(encoding, survey, bands) if paper_b else ()
-        chosen = Filter(name, **own | {"range_bandwidth": bandwidth}, sides=sides)
+        chosen = Filter(name, **own | {"range_bandwidth": bandwidth}, sides=sides, device=device)
     settings: Settings = {"filter": name, "color_space": space}
     if value_range:
         settings["value_range"] = value_range
@@ -105,13 +118,13 @@ def plan_filter(
 
 def plan_grouping(given: Settings, plan: Plan) -> Settings:
     """Settle the options of one of paper A's groupings."""
-    name = given.get("grouping", DEFAULT_GROUPING)
+    name = given["grouping"]
     defaults = {
         "threshold": 1.0 if name == "joint_components" else 0.5,
         "k": 500.0,
         "sigma": 0.5,
         "connectivity": 2,
-        "min_size": 20,
+        "min_size": MIN_SIZE,
     }
     if plan.filter and isinstance(plan.filter.method, MeanShift) and plan.encoding.is_picture:
         defaults["k"] = round(45.83 * plan.range_bandwidth + 142.5, 6)  # paper A's Eq. 20

@@ -1,0 +1,1 @@
+"""Region merging: small regions join their neighbours, cheapest first, into one tree."""

@@ -1,0 +1,1 @@
+"""Fitting a merge model to labelled images."""

@@ -1,0 +1,150 @@
+"""The fitted rule, and the plain-data file that holds it."""
+
+import os
+import zipfile
+import zlib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from shiftseg.base.arrays import Array, Planes, Valid
+from shiftseg.base.errors import FileError, OptionError
+from shiftseg.base.threads import run_all
+from shiftseg.grouping.merge.cues import Cues, cue_count
+from shiftseg.grouping.merge.graph import Cost, Floats, RegionGraph, Shape
+from shiftseg.grouping.merge.measuring import CueSums
+from shiftseg.grouping.merge.pair_network import PairNetwork
+from shiftseg.grouping.merge.pixel_network import PixelNetwork
+from shiftseg.regions.adjacency import Indices
+
+FORMAT_VERSION = 1
+PICTURES, GREY = 0, 1
+"""A model's `bands`, if it is for colour and grey pictures, or for grey ones alone."""
+MAX_MODEL_BANDS = 32
+
+_LARGEST_FILE = 1 << 24  # unpacked; several times the largest model
+_PAIRS_AT_ONCE = 1008  # their cues stay in the cache, and no two planes share its sets
+_CHROMA_GAIN = 1.5
+_NATIVE_GAIN = 1 / 3
+_FARTHEST = 200.0  # beyond any colour, but within reach of what the networks have seen
+
+
+def model_channels(planes: Planes, valid: Valid, bands: int) -> Planes:
+    """What a model reads: a lightness around 0, then channels that are 0 for grey.
+
+    A picture's planes are Lab, or L alone; those of other images are native.
+    """
+    if bands <= GREY:
+        values = np.zeros((channel_count(bands), *valid.shape), np.float32)
+        np.subtract(planes[0], 50, out=values[0], where=valid)
+        np.multiply(planes[1:], _CHROMA_GAIN, out=values[1 : len(planes)], where=valid)
+    else:
+        cosines = np.cos(np.outer(np.arange(bands), np.arange(bands) + 0.5) * np.pi / bands)
+        cosines *= _NATIVE_GAIN / np.linalg.norm(cosines, axis=1, keepdims=True)
+        values = np.einsum("cb,byx->cyx", cosines.astype(np.float32), planes) * valid
+    return np.clip(values, -_FARTHEST, _FARTHEST, out=values)
+
+
+def channel_count(bands: int) -> int:
+    """How many planes `model_channels` makes."""
+    return 3 if bands == PICTURES else bands
+
+
+@dataclass(frozen=True)
+class Model:
+    """Two networks: one looks at pixels, the other prices a merge from sums of what it saw."""
+
+    bands: int
+    pixels: PixelNetwork
+    pairs: PairNetwork
+
+    def sums(self, planes: Planes, valid: Valid, origin: Shape = (0, 0)) -> CueSums:
+        values = model_channels(planes, valid, self.bands)
+        return CueSums(values, valid, self.pixels.apply(values, valid), origin)
+
+    def cost(self, graph: RegionGraph, frame: Shape | None) -> Cost:
+        cues = Cues(graph, channel_count(self.bands), frame)
+
+        def price(graph: RegionGraph, changed: Indices) -> Floats:
+            cues.update(graph, changed)
+
+            def price_some(start: int) -> Floats:
+                some = slice(start, start + _PAIRS_AT_ONCE)
+                pairs = graph.pairs[some]
+                return self.pairs.costs(cues.of(graph.regions, pairs, graph.boundaries[some]))[
+                    : len(pairs)
+                ]
+
+            if len(graph.pairs) <= _PAIRS_AT_ONCE:
+                return price_some(0)
+            return np.concatenate(run_all(price_some, range(0, len(graph.pairs), _PAIRS_AT_ONCE)))
+
+        return price
+
+    def arrays(self) -> dict[str, Array]:
+        """The parameters, by their names in a file."""
+        return {
+            f"{name}_{index}_{part}": getattr(layer, part)
+            for name, layers in (("pixels", self.pixels.layers), ("pairs", self.pairs.layers))
+            for index, layer in enumerate(layers)
+            for part in ("weights", "bias")
+        }
+
+    def save(self, path: Path) -> None:
+        """Write an .npz file of numbers only."""
+        with path.open("wb") as file:
+            np.savez_compressed(
+                file,
+                allow_pickle=False,
+                shiftseg_model=FORMAT_VERSION,
+                bands=self.bands,
+                **self.arrays(),
+            )
+
+
+def read_model(path: str | os.PathLike[str]) -> Model:
+    """Read and check a file that `Model.save` wrote."""
+    try:
+        with (
+            Path(path).open("rb") as file,
+            np.lib.npyio.NpzFile(file, allow_pickle=False) as stored,
+        ):
+            members = stored.zip.infolist() if stored.zip else []
+            if sum(member.file_size for member in members) > _LARGEST_FILE:
+                raise ValueError("too large")
+            version = int(stored["shiftseg_model"])
+            if version == FORMAT_VERSION:
+                return _filled(stored)
+    except OSError as error:
+        raise FileError(f"cannot read the model {path}: {error.strerror or error}") from None
+    except (ValueError, TypeError, KeyError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
+        raise OptionError(
+            f"{path} is not a model, or is damaged: make one with shiftseg fit"
+        ) from None
+    raise OptionError(
+        f"the model {path} has format {version}, and this shiftseg reads {FORMAT_VERSION}: "
+        "upgrade shiftseg"
+    )
+
+
+def _filled(stored: "np.lib.npyio.NpzFile") -> Model:
+    bands = int(stored["bands"])
+    if not 0 <= bands <= MAX_MODEL_BANDS:
+        raise ValueError("bands")
+    channels = channel_count(bands)
+    model = Model(bands, PixelNetwork.blank(channels), PairNetwork.blank(cue_count(channels)))
+    for name, array in model.arrays().items():
+        found = stored[name]
+        # The kernels trust these shapes, and check no bounds.
+        if found.shape != array.shape or found.dtype.kind != "f" or not np.isfinite(found).all():
+            raise ValueError(name)
+        array[...] = found
+    return model
+
+
+@cache
+def bundled_model() -> Model:
+    """The model for pictures that `shiftseg fit` makes of BSDS500's `train` split."""
+    return read_model(Path(__file__).with_name("pictures.npz"))

@@ -1,0 +1,137 @@
+"""What `merge` settles before it looks at any pixel but the survey's."""
+
+from dataclasses import dataclass
+
+from shiftseg.base import estimates
+from shiftseg.base.encoding import Encoding
+from shiftseg.base.errors import OptionError
+from shiftseg.base.intake import Raster
+from shiftseg.base.options import Settings
+from shiftseg.base.survey import Survey, Surveyor
+from shiftseg.grouping.merge.graph import Rule
+from shiftseg.grouping.merge.model import GREY, PICTURES, Model, bundled_model, read_model
+from shiftseg.grouping.merge.mumford_shah import MumfordShah
+from shiftseg.pipeline.settings import MIN_SIZE, Plan, plan_filter
+
+DEFAULT_LEVELS = {"photo": 0.5, "scene": 0.3}
+
+
+@dataclass(frozen=True)
+class MergePlan:
+    """How an image is merged. It holds for any tile too, and can be sent to another process."""
+
+    first_stage: Plan
+    """The filter, after which the leaves are found."""
+    view: Encoding
+    """How the rule sees the unfiltered image: a picture in Lab, any other image natively."""
+    rule: Rule
+    settings: Settings
+    """Every option as it was resolved, with `content`, `min_size`, and `level` or `n_segments`."""
+
+    @property
+    def is_photo(self) -> bool:
+        return bool(self.settings["content"] == "photo")
+
+    def bands_of(self, raster: Raster) -> Raster:
+        """The raster with the bands that the plan is for: just one, if its three are equal."""
+        return Raster(raster.pixels[..., : len(self.view.scale)], raster.valid)
+
+
+def is_grey(raster: Raster) -> bool:
+    """Whether there are three bands, equal wherever there is data. It must hold in every tile."""
+    if raster.pixels.shape[2] != 3:
+        return False
+    for rows in (slice(None, None, 61), slice(None)):  # a few rows settle it for most pictures
+        red, green, blue = raster.pixels[rows].transpose(2, 0, 1)
+        if (((red != green) | (red != blue)) & raster.valid[rows]).any():
+            return False
+    return True
+
+
+def plan_merge(given: Settings, survey: Survey | Surveyor, bands: int, grey: bool) -> MergePlan:
+    """Settle every option. `survey` and `bands` leave alpha out; `grey` is from `is_grey`."""
+    model = read_model(given["model"]) if "model" in given else None
+    space = given.get("color_space", "auto")
+    if model and model.bands > GREY:
+        _check_suits(model, given, bands, is_picture=space not in ("auto", "native"))
+        given = given | {"color_space": "native"}
+    elif grey and not isinstance(given.get("range_bandwidth"), tuple):
+        if space == "auto" and "range_bandwidth" in given and estimates.standard_range(survey):
+            given = given | {"color_space": "luv"}  # the unit of three channels
+        survey, bands = _first_band(survey), 1
+
+    for_filter = dict(given)
+    if bands == 1 and space == "native":
+        for_filter.pop("value_range", None)  # only the rule reads it
+    elif (
+        bands == 1
+        and space == "auto"
+        and not {"filter", "range_bandwidth", "value_range"} & given.keys()
+    ):
+        for_filter["value_range"] = estimates.grey_range(survey)
+    return _completed(plan_filter(for_filter, survey, bands, "merge"), given, survey, model)
+
+
+def plan_after(first_stage: Plan, given: Settings, survey: Survey | Surveyor) -> MergePlan:
+    """Settle the options for an image that is already filtered."""
+    model = read_model(given["model"]) if "model" in given else None
+    return _completed(first_stage, given, survey, model)
+
+
+def _completed(
+    first_stage: Plan, given: Settings, survey: Survey | Surveyor, model: Model | None
+) -> MergePlan:
+    encoding, settings = first_stage.encoding, first_stage.settings | {"grouping": "merge"}
+    bands = len(encoding.scale)
+    if encoding.is_picture:
+        view = Encoding("lab", encoding.offset, encoding.scale)
+    elif bands == 1:
+        black, white = settings["value_range"] = given.get("value_range") or estimates.grey_range(
+            survey
+        )
+        view = Encoding("lab", (black,), (255 / (white - black),))
+    else:
+        view = encoding
+    if model:
+        _check_suits(model, given, bands, view.is_picture)
+        settings["model"] = given["model"]
+
+    content = settings["content"] = given.get("content", "photo" if bands in (1, 3) else "scene")
+    settings["min_size"] = given.get("min_size", MIN_SIZE)
+    settings |= detail(given) or {"level": DEFAULT_LEVELS[content]}
+    rule: Rule = model or (bundled_model() if view.is_picture else MumfordShah())
+    return MergePlan(first_stage, view, rule, settings)
+
+
+def detail(given: Settings) -> Settings:
+    """Whichever of `n_segments` and `level` is given."""
+    chosen: Settings = {name: given[name] for name in ("n_segments", "level") if name in given}
+    if len(chosen) > 1:
+        raise OptionError("n_segments and level both set the detail: give one of them")
+    return chosen
+
+
+def kind_of(bands: int, is_picture: bool) -> int:
+    """The `bands` of the narrowest model that suits an image."""
+    return PICTURES if is_picture and bands == 3 else bands
+
+
+def describe_kind(bands: int) -> str:
+    return {PICTURES: "a colour picture", GREY: "a grey image"}.get(
+        bands, f"an image of {bands} native bands"
+    )
+
+
+def _check_suits(model: Model, given: Settings, bands: int, is_picture: bool) -> None:
+    kind = kind_of(bands, is_picture)
+    if model.bands != kind and (model.bands, kind) != (PICTURES, GREY):
+        raise OptionError(
+            f"the model {given['model']} is for {describe_kind(model.bands)}, and this is "
+            f"{describe_kind(kind)}: leave the model out, or fit one to such images"
+        )
+
+
+def _first_band(survey: Survey | Surveyor) -> Survey:
+    return Survey(
+        survey.dtype, survey.low[:1], survey.high[:1], survey.values[:1], survey.steps[:1]
+    )
