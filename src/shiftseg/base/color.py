@@ -8,6 +8,7 @@ import numpy as np
 from shiftseg.base import threads
 from shiftseg.base.arrays import Array, Planes
 from shiftseg.base.compile import bind
+from shiftseg.base.devices import CPU, Device, first_thread, thread_count
 from shiftseg.base.lanes import WIDTH, Color, Lanes, fma, load_some, power, store, where
 
 _XYZ = np.array(
@@ -103,12 +104,19 @@ def _convert_rows(source: Planes, target: Planes, top: int, bottom: int) -> None
         convert_pixels(source, target, height * width, index, bottom * width - index)
 
 
+def convert_threads(source: Array, target: Array, plane: int) -> None:
+    for index in range(first_thread(), plane, thread_count()):
+        convert_pixels(source, target, np.int64(plane), index, 1)  # type: ignore[arg-type]
+
+
 @cache
-def _converter(luv: bool, to_rgb: bool) -> Any:
-    return bind(_convert_rows, {"LUV": luv, "TO_RGB": to_rgb})
+def _converter(**constants: bool) -> Any:
+    return bind(_convert_rows, constants)
 
 
-def convert(planes: Planes, source: str, target: str, in_place: bool = False) -> Planes:
+def convert(
+    planes: Planes, source: str, target: str, in_place: bool = False, device: Device = CPU
+) -> Planes:
     """Convert contiguous (3, H, W) planes between `rgb`, `luv` and `lab`.
 
     One plane is a grey picture: its level in `rgb`, its lightness in the others.
@@ -116,11 +124,19 @@ def convert(planes: Planes, source: str, target: str, in_place: bool = False) ->
     if source == target:
         return planes
     if "rgb" not in (source, target):
-        return convert(convert(planes, source, "rgb", in_place), "rgb", target, in_place=True)
+        return convert(
+            convert(planes, source, "rgb", in_place, device), "rgb", target, True, device
+        )
     if len(planes) == 1:
-        rest = planes if source == "rgb" else np.zeros_like(planes)
-        return convert(np.concatenate([planes, rest, rest]), source, target, True)[:1].copy()
-    result = planes if in_place else np.empty_like(planes)
-    converter = _converter("luv" in (source, target), target == "rgb")
-    threads.over_rows(converter, planes.shape[1], 40 * planes.shape[2], planes, result)
+        rest = planes if source == "rgb" else device.xp.zeros_like(planes)
+        color = device.xp.concatenate([planes, rest, rest])
+        return convert(color, source, target, True, device)[:1].copy()
+    result: Planes = planes if in_place else device.xp.empty_like(planes)
+    constants = {"LUV": "luv" in (source, target), "TO_RGB": target == "rgb"}
+    _, height, width = planes.shape
+    if device.launch:
+        pixels = height * width
+        device.launch(convert_threads, constants, pixels, planes.ravel(), result.ravel(), pixels)
+    else:
+        threads.over_rows(_converter(**constants), height, 40 * width, planes, result)
     return result

@@ -30,6 +30,13 @@ def inline(function: Function) -> Function:
     return cast(Function, register_jitable(forceinline=True, _nrt=False, **_POLICY)(function))
 
 
+def with_globals(function: Any, names: Mapping[str, Any], suffix: str) -> FunctionType:
+    """A copy of a plain function that sees these globals in place of its module's."""
+    twin = FunctionType(function.__code__, {**function.__globals__, **names})
+    twin.__qualname__ = function.__qualname__ + suffix
+    return twin
+
+
 def bind(
     template: Callable[..., Any],
     names: Mapping[str, Any],
@@ -46,15 +53,13 @@ def bind(
     helpers: dict[Any, Any] = {}
 
     def copy(function: Any) -> FunctionType:
-        scope = {**function.__globals__, **names}
+        twin = with_globals(function, names, suffix)
         for name in function.__code__.co_names:
-            called = scope.get(name)
-            if isinstance(called, FunctionType):
+            called = twin.__globals__.get(name)
+            if isinstance(called, FunctionType) and called is not function:  # as in math.exp2
                 if called not in helpers:
                     helpers[called] = compile_helper(copy(called))
-                scope[name] = helpers[called]
-        twin = FunctionType(function.__code__, scope)
-        twin.__qualname__ = function.__qualname__ + suffix
+                twin.__globals__[name] = helpers[called]
         return twin
 
     return compile_entry(copy(template))

@@ -8,7 +8,8 @@ import numpy as np
 
 from shiftseg.base import color, threads
 from shiftseg.base.arrays import Array, Planes
-from shiftseg.base.intake import Raster, is_on_gpu
+from shiftseg.base.devices import CPU, Device
+from shiftseg.base.intake import Raster
 
 NATIVE_BANDWIDTH = 15.0
 """Native planes are scaled so that their bandwidth is that of an 8-bit picture."""
@@ -17,9 +18,9 @@ _LARGEST = 1e15  # well short of the filters' FAR, and its square fits float32
 _CHUNK = 50_000  # values converted at once: their float64 copy stays in the processor's cache
 
 
-def _in_chunks(function: Callable[[slice], None], pixels: Array) -> None:
+def _in_chunks(function: Callable[[slice], None], pixels: Array, device: Device) -> None:
     height, row = len(pixels), pixels[0].size
-    if is_on_gpu(pixels):
+    if device.launch:
         function(slice(None))
         return
 
@@ -34,7 +35,7 @@ def _in_chunks(function: Callable[[slice], None], pixels: Array) -> None:
 
 @dataclass(frozen=True)
 class Encoding:
-    """planes = (pixels - offset) × scale, then from sRGB to the colour space if it is luv or lab."""
+    """planes = (pixels - offset) × scale, then from sRGB to Luv or Lab if it is one of those."""
 
     color_space: str
     offset: tuple[float, ...]
@@ -52,9 +53,9 @@ class Encoding:
     def _columns(self, xp: Any) -> tuple[Array, Array]:
         return xp.array(self.offset)[:, None, None], xp.array(self.scale)[:, None, None]
 
-    def encode(self, raster: Raster, xp: Any = np, convert: Any = color.convert) -> Planes:
+    def encode(self, raster: Raster, device: Device = CPU) -> Planes:
         """Contiguous planes, 0 where there is no data."""
-        pixels = raster.pixels.transpose(2, 0, 1)
+        xp, pixels = device.xp, raster.pixels.transpose(2, 0, 1)
         planes: Planes = xp.empty(pixels.shape, np.float32)
         offset, scale = self._columns(xp)
         as_is = pixels.dtype == np.uint8 and not any(self.offset) and set(self.scale) == {1}
@@ -74,21 +75,19 @@ class Encoding:
                     part += 3072
                     part -= 3072
             if masked:
-                xp.copyto(planes[:, rows], np.float32(0), where=~raster.valid[rows])
+                xp.copyto(planes[:, rows], 0.0, where=~raster.valid[rows])
 
-        _in_chunks(encode_rows, raster.pixels)
-        return convert(planes, self.unconverted.color_space, self.color_space, in_place=True)  # type: ignore[no-any-return]
+        _in_chunks(encode_rows, raster.pixels, device)
+        return color.convert(planes, self.unconverted.color_space, self.color_space, True, device)
 
     def decode_into(
-        self,
-        pixels: Array,
-        planes: Planes,
-        raster: Raster,
-        xp: Any = np,
-        convert: Any = color.convert,
+        self, pixels: Array, planes: Planes, raster: Raster, device: Device = CPU
     ) -> None:
         """Write planes as (H, W, C) values like the raster's, and its own where it has no data."""
-        planes = convert(planes, self.color_space, self.unconverted.color_space)
+        xp = device.xp
+        planes = color.convert(
+            planes, self.color_space, self.unconverted.color_space, False, device
+        )
         offset, scale = self._columns(xp)
         whole = pixels.dtype.kind != "f"
         as_is = pixels.dtype.itemsize < 8 and not any(self.offset) and set(self.scale) == {1}
@@ -104,7 +103,7 @@ class Encoding:
                 unchanged = ~raster.valid[rows] | (abs(planes[:, rows]) >= _LARGEST).any(axis=0)
                 xp.copyto(pixels[rows], raster.pixels[rows], where=unchanged[..., None])
 
-        _in_chunks(decode_rows, pixels)
+        _in_chunks(decode_rows, pixels, device)
 
 
 def _bounds(dtype: np.dtype[Any]) -> tuple[float, float]:

@@ -1,17 +1,15 @@
 """From whatever array a user has to (H, W, C) pixels and the places where they hold data."""
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from shiftseg.base.arrays import Array, Valid
+from shiftseg.base.devices import Device, holding
 from shiftseg.base.errors import ImageError, OptionError
 from shiftseg.base.limits import check_size
-
-
-def is_on_gpu(array: Any) -> bool:
-    return hasattr(array, "__cuda_array_interface__")
 
 
 def find_channel_axis(shape: tuple[int, ...], channel_axis: int | None = None) -> int | None:
@@ -64,6 +62,9 @@ class Raster:
         opaque = self.pixels[..., -1] > 0
         return Raster(self.pixels[..., :-1], self.valid & opaque, self.channel_axis)
 
+    def on(self, device: Device) -> "Raster":
+        return Raster(device.take(self.pixels), device.take(self.valid), self.channel_axis)
+
     def as_given(self, pixels: Array) -> Array:
         """An (H, W, C) array with its axes as the user had them."""
         if self.channel_axis is None:
@@ -71,8 +72,12 @@ class Raster:
         return np.moveaxis(pixels, 2, self.channel_axis)
 
 
-def take_in(image: Any, mask: Any = None, channel_axis: int | None = None, xp: Any = np) -> Raster:
-    """Check an image and find its data, as arrays of the module `xp`. Alpha is still a band."""
+def take_in(image: Any, mask: Any = None, channel_axis: int | None = None) -> Raster:
+    """Check an image and find its data, on the device that holds it. Alpha is still a band."""
+    if isinstance(image, str | os.PathLike):
+        raise ImageError(f"an image is an array, not a path: pass shiftseg.read_image('{image}')")
+    device = holding(image)
+    xp = device.xp
     try:
         array = xp.asarray(image)
     except ValueError as error:
@@ -84,12 +89,12 @@ def take_in(image: Any, mask: Any = None, channel_axis: int | None = None, xp: A
 
     valid = xp.ones(pixels.shape[:2], np.bool_)
     if mask is not None:
-        mask = xp.asarray(mask)
+        mask = device.take(mask)
         check_mask(mask, valid.shape)
         valid &= mask != 0
     # Not `isinstance(image, np.ma.MaskedArray)`, which would import that module for every user.
     if hasattr(image, "filled") and np.ma.is_masked(image):
-        valid &= ~xp.asarray(bands_last(image.mask, axis).any(axis=2))
+        valid &= ~bands_last(image.mask, axis).any(axis=2)
     if pixels.dtype.kind == "f" and not (finite := xp.isfinite(pixels)).all():
         valid &= finite.all(axis=2)
     return Raster(pixels, valid, axis)

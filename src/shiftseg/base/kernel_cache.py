@@ -19,15 +19,15 @@ from typing import Any
 
 import numba
 import numpy as np
-import platformdirs
 from numba.core import caching, compiler, runtime, serialize
+from numba.misc import appdirs
 
 _ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (shiftseg[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("SHIFTSEG_CACHE") or platformdirs.user_cache_path("shiftseg"))
+    return Path(os.environ.get("SHIFTSEG_CACHE") or appdirs.user_cache_dir("shiftseg", False))
 
 
 @cache

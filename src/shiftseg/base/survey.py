@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from shiftseg.base.arrays import Array
-from shiftseg.base.intake import Raster, is_on_gpu
+from shiftseg.base.devices import CPU
+from shiftseg.base.intake import Raster
 
 _SAMPLES = 10_000
 _SURELY_ALPHA = 0.9
@@ -21,7 +22,7 @@ WHITES = (1, 255, 4095, 65535)
 
 
 def _on_host(array: Any) -> Array:
-    return np.asarray(array.get() if is_on_gpu(array) else array, np.float64)
+    return CPU.take(array).astype(np.float64)
 
 
 def alpha_counts(raster: Raster) -> Array:

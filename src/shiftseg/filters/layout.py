@@ -51,7 +51,7 @@ class Layout:
         inside = flat.reshape(-1, self.plane)[:, self.origin :][:, : self.height * self.stride]
         return inside.reshape(-1, self.height, self.stride)[:, :, : self.width]
 
-    def pad(self, planes: Planes, valid: Valid, xp: Any = np) -> Array:
+    def pad(self, planes: Planes, valid: Valid, xp: Any) -> Array:
         """Flat planes in which the margins, and pixels without data, are FAR away."""
         flat: Array = xp.zeros(self.channels * self.plane, np.float32)
         flat[: self.plane] = FAR

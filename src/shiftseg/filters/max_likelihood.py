@@ -1,4 +1,4 @@
-"""Paper B's filter (Backhouse, Gu and Wang): find the segment's centre, then its likeliest colour."""
+"""Paper B's filter (Backhouse, Gu and Wang): a segment's centre, then its likeliest colour."""
 
 import math
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ import numpy as np
 
 from shiftseg.base import progress
 from shiftseg.base.arrays import Array
+from shiftseg.filters.gpu_points import GpuPoints
 from shiftseg.filters.points import Points
 from shiftseg.filters.step import Step
 from shiftseg.filters.window import GAUSSIAN, LIKELIHOOD
@@ -35,7 +36,7 @@ def stages(spatial: float, color: float, tol: float, log_clutter: float) -> tupl
 
 
 def max_likelihood(
-    stages: tuple[Step, Step], steps: int, rounds: int, points: Points, image: Array
+    stages: Sequence[Step], steps: int, rounds: int, points: Points | GpuPoints, image: Array
 ) -> Array:
     """Move the points, and return their colours. `image` is flat, and is overwritten."""
     find_centre, find_color = stages

@@ -4,12 +4,18 @@ from shiftseg.base import progress, threads
 from shiftseg.base.arrays import Array
 from shiftseg.base.methods import MeanShift
 from shiftseg.filters.cells import Cells
+from shiftseg.filters.gpu_points import GpuPoints
 from shiftseg.filters.points import Points
 from shiftseg.filters.step import Step
 
 
 def mean_shift(
-    method: MeanShift, step: Step, steps: int, points: Points, image: Array, in_place: bool
+    method: MeanShift,
+    step: Step,
+    steps: int,
+    points: Points | GpuPoints,
+    image: Array,
+    in_place: bool,
 ) -> Array:
     """Move the points, and return their colours. `image` is flat, and may be overwritten."""
     if in_place:

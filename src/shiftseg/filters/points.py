@@ -44,13 +44,20 @@ def _enlist(flags: Array, valid: Valid, queues: Any, top: int, bottom: int) -> i
 
 
 def _step_on_grid(
-    arrays: Any, flags: Array, start: int, geometry: Geometry, scales: Scales
+    arrays: Any, valid: Valid, flags: Array, start: int, geometry: Geometry, scales: Scales
 ) -> None:
     references, target, shift = arrays
     plane, stride, _, _ = geometry
     height, width = flags.shape
     for row in range(height):
         for column in range(0, width, WIDTH):
+            wanted = False
+            for lane in range(column, min(column + WIDTH, width)):
+                wanted |= valid[row, lane]
+                if wanted:
+                    break
+            if not wanted:
+                continue
             index = start + row * stride + column
             color = load_color(references, index, plane, CHANNELS)
             sums = sum_windows_on_grid(references, index, color, geometry, scales)
@@ -128,7 +135,8 @@ class Points:
         def run(top: int, bottom: int) -> int:
             flags = np.empty((bottom - top, layout.width), np.float32)
             start = layout.origin + top * layout.stride
-            on_grid((references, target, self.shift), flags, start, layout.geometry, scales)
+            arrays, valid = (references, target, self.shift), self.valid[top:bottom]
+            on_grid(arrays, valid, flags, start, layout.geometry, scales)
             if last and steps == 1:
                 return 0
             left = _enlist(flags, self.valid, self._queues, top, bottom)
@@ -143,7 +151,7 @@ class Points:
     def advance(
         self, step: Step, references: Any, source: Array, target: Array, steps: int = 1
     ) -> int:
-        """Step the moving points from the colours in `source` to `target`. Return how many go on."""
+        """Step the moving points from `source`'s colours to `target`. Return how many go on."""
         return self._over_rows(self._stepper(step, references, source, target, steps), steps)
 
     def _stepper(

@@ -4,7 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from shiftseg.base import devices
 from shiftseg.base.arrays import Planes, Valid
+from shiftseg.base.errors import DeviceError
+from shiftseg.filters.gpu_points import GpuPoints
 from shiftseg.base.methods import FILTERS, MaxLikelihood, MeanShift
 from shiftseg.filters import max_likelihood
 from shiftseg.filters.layout import Layout
@@ -30,6 +33,15 @@ class Filter:
     rounds: int = 6
     sides: Sequence[float] = ()
     """For max_likelihood: the sides of the box that holds all colours."""
+    device: str = "cpu"
+
+    def checked_device(self) -> devices.Device:
+        if self.device != "cpu":
+            if self.update == "in_place":
+                raise DeviceError("update in_place is serial, and runs only on device cpu")
+            if isinstance(self.method, MeanShift) and self.method.current_positions:
+                raise DeviceError(f"{self.name} sorts its references, and runs only on device cpu")
+        return devices.named(self.device)
 
     @property
     def method(self) -> MeanShift | MaxLikelihood:
@@ -60,22 +72,34 @@ class Filter:
         return max_likelihood.log_clutter(self.range_bandwidth, self.sides)
 
 
-def run_filter(planes: Planes, valid: Valid, chosen: Filter) -> tuple[Planes, Planes]:
+def run_filter(
+    planes: Planes, valid: Valid, chosen: Filter, wanted: Valid | None = None
+) -> tuple[Planes, Planes]:
     """Each point's final colour, (C, H, W), and the rows and columns that it moved, (2, H, W).
 
-    Both are 0 where there is no data. The shift is a view that is not contiguous.
+    Both are 0 where there is no data. The shift need not be contiguous. Wherever the filter runs,
+    the results are on the device that holds `planes`.
+
+    Where references never change, `wanted` may pick the points to move. The results of the others
+    mean nothing.
     """
-    layout = Layout(*planes.shape, chosen.radius)
-    image, points = layout.pad(planes, valid), Points(layout, valid)
+    home, device = devices.holding(planes), chosen.checked_device()
+    planes, valid = device.take(planes), device.take(valid)
+    channels, height, width = planes.shape
+    layout = Layout(channels, height, width, chosen.radius)
+    image = layout.pad(planes, valid, device.xp)
+    movers = valid if wanted is None else valid & device.take(wanted)
+    points = GpuPoints(layout, movers, device) if device.launch else Points(layout, movers)
     if isinstance(chosen.method, MeanShift):
         in_place = chosen.update == "in_place"
-        colors = mean_shift(chosen.method, *chosen.stages, chosen.steps, points, image, in_place)
+        colors = mean_shift(chosen.method, chosen.stages[0], chosen.steps, points, image, in_place)
     else:
         colors = max_likelihood.max_likelihood(
             chosen.stages, chosen.steps, chosen.rounds, points, image
         )
+    del image
     values, shift = layout.image(colors).copy(), layout.image(points.shift)
     if not valid.all():
         values *= valid
         shift *= valid
-    return values, shift
+    return home.take(values), home.take(shift)

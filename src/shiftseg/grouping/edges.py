@@ -17,7 +17,7 @@ _SHORTEST_SHARED_SORT = 60_000
 
 @inline
 def ends(key: int, steps: Array) -> tuple[int, int]:
-    """The two pixels of an edge. Its key is its weight's bits, its first pixel and its direction."""
+    """The two pixels of an edge, whose key is its weight's bits, first pixel and direction."""
     place = np.uint32(key)
     pixel = place >> np.uint32(2)
     return np.uint32(pixel), np.uint32(pixel + steps[place & np.uint32(3)])  # type: ignore[return-value]

@@ -1,13 +1,13 @@
 """The first stage on an image in memory: take it in, plan, and filter."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
-from shiftseg.base import progress, threads
+from shiftseg.base import devices, progress, threads
 from shiftseg.base.arrays import Array, Planes, Valid
 from shiftseg.base.errors import OptionError
 from shiftseg.base.intake import Raster, take_in
@@ -43,7 +43,8 @@ class Modes:
         values = self.planes.transpose(1, 2, 0)
         encoding = self.plan.encoding
         if not encoding.is_picture:
-            values = values / np.array(encoding.scale) + np.array(encoding.offset)
+            take = devices.holding(values).take
+            values = values / take(encoding.scale) + take(encoding.offset)
         values = values.astype(np.float32, order="C")
         values[~self.mask] = np.nan
         return values
@@ -58,15 +59,30 @@ class Modes:
         """(H, W), True where there is data."""
         return self.raster.valid
 
+    def on(self, device: devices.Device) -> "Modes":
+        """The same, with its arrays on that device."""
+        planes, shift = device.take(self.planes), device.take(self.shift_planes)
+        return replace(self, planes=planes, shift_planes=shift, raster=self.raster.on(device))
+
 
 def run_as_asked(job: Callable[[], Result], given: Settings, values: int) -> Result:
     """Run a job on so many values with the threads and progress bar given, open to Ctrl-C."""
     with threads.limit(given.get("threads")), progress.showing(given.get("progress")):
-        return job() if values < _QUICK_VALUES else threads.interruptible(job)
+        # CuPy's current device and stream belong to the calling thread.
+        on_gpu = given.get("device") == "cuda"
+        return job() if values < _QUICK_VALUES or on_gpu else threads.interruptible(job)
+
+
+def take_in_with(image: Any, options: Mapping[str, object]) -> tuple[Raster, Settings]:
+    """The checked image and options. An image on a GPU is filtered there unless told otherwise."""
+    given = checked(options)
+    if devices.is_on_gpu(image) and given.get("filter") != "none":
+        given.setdefault("device", "cuda")
+    return take_in(image, given.get("mask"), given.get("channel_axis")), given
 
 
 def split_alpha(raster: Raster, given: Settings) -> tuple[Raster, Settings]:
-    """The raster with its alpha turned into no data, and the setting that says whether it had one."""
+    """The raster with any alpha turned into no data, and the setting that says which it was."""
     bands = raster.pixels.shape[2]
     if given.get("alpha") and bands not in (2, 4):
         raise OptionError(f"alpha needs an image of 2 or 4 channels, not {bands}")
@@ -76,46 +92,66 @@ def split_alpha(raster: Raster, given: Settings) -> tuple[Raster, Settings]:
     return raster.without_alpha() if alpha else raster, {"alpha": alpha}
 
 
-def filter_raster(raster: Raster, plan: Plan, settings: Settings | None = None) -> Modes:
-    """Carry out a plan on an image, or on a tile of it."""
-    planes = plan.encoding.encode(raster)
+def filter_raster(
+    raster: Raster, plan: Plan, settings: Settings | None = None, wanted: Valid | None = None
+) -> Modes:
+    """Carry out a plan on an image, or on a tile of it. The result is on the raster's device."""
+    modes = _filter_on_its_device(raster, plan, settings or plan.settings, wanted)
+    home = devices.holding(raster.pixels)
+    return replace(modes, raster=raster).on(home)
+
+
+def _filter_on_its_device(
+    raster: Raster, plan: Plan, settings: Settings, wanted: Valid | None
+) -> Modes:
+    device = _device(raster, plan)
+    raster = raster.on(device)
+    planes = plan.encoding.encode(raster, device)
     if plan.filter:
-        planes, shift = run_filter(planes, raster.valid, plan.filter)
+        planes, shift = run_filter(planes, raster.valid, plan.filter, wanted)
     else:
-        shift = np.zeros((2, *raster.valid.shape), np.float32)
-    return Modes(planes, shift, raster, plan, settings or plan.settings)
+        shift = device.xp.zeros((2, *raster.valid.shape), np.float32)
+    return Modes(planes, shift, raster, plan, settings)
+
+
+def _device(raster: Raster, plan: Plan) -> devices.Device:
+    return plan.filter.checked_device() if plan.filter else devices.holding(raster.pixels)
 
 
 def prepare(whole: Raster, given: Settings, grouping: str | None) -> tuple[Raster, Plan, Settings]:
     raster, alpha = split_alpha(whole, given)
     plan = plan_filter(given, Surveyor(raster), raster.pixels.shape[2], grouping)
+    if plan.filter:
+        plan = replace(plan, filter=replace(plan.filter, device=given.get("device", "cpu")))
     return raster, plan, plan.settings | alpha
 
 
 def find_image_modes(image: Any, options: Mapping[str, object]) -> Modes:
-    given = checked(options)
-    whole = take_in(image, given.get("mask"), given.get("channel_axis"))
+    whole, given = take_in_with(image, options)
     return run_as_asked(
         lambda: filter_raster(*prepare(whole, given, None)), given, whole.pixels.size
     )
 
 
-def to_pixels(modes: Modes, whole: Raster) -> Array:
-    """The filtered image with the bands and dtype of `whole`, (H, W, C)."""
-    pixels = np.empty(whole.pixels.shape, whole.pixels.dtype)
-    bands = len(modes.planes)
-    modes.plan.encoding.decode_into(pixels[..., :bands], modes.planes, modes.raster)
-    pixels[..., bands:] = whole.pixels[..., bands:]
-    return pixels
+def smooth_raster(whole: Raster, raster: Raster, plan: Plan, wanted: Valid | None = None) -> Array:
+    """Filter `raster`, which is `whole` without its alpha: (H, W, C) with the dtype of `whole`."""
+    home, device = devices.holding(whole.pixels), _device(raster, plan)
+    modes = _filter_on_its_device(raster, plan, plan.settings, wanted)
+    pixels = device.xp.empty_like(modes.raster.pixels, order="C")
+    plan.encoding.decode_into(pixels, modes.planes, modes.raster, device)
+    pixels = home.take(pixels)
+    if pixels.shape != whole.pixels.shape:
+        pixels = home.xp.concatenate([pixels, whole.pixels[..., -1:]], axis=2)
+    smoothed: Array = pixels.astype(whole.pixels.dtype, copy=False)
+    return smoothed
 
 
 def smooth_image(image: Any, options: Mapping[str, object]) -> tuple[Array, Settings]:
-    given = checked(options)
-    whole = take_in(image, given.get("mask"), given.get("channel_axis"))
+    whole, given = take_in_with(image, options)
 
     def job() -> tuple[Array, Settings]:
-        modes = filter_raster(*prepare(whole, given, None))
-        return whole.as_given(to_pixels(modes, whole)), modes.settings
+        raster, plan, settings = prepare(whole, given, None)
+        return whole.as_given(smooth_raster(whole, raster, plan)), settings
 
     smoothed, settings = run_as_asked(job, given, whole.pixels.size)
     if hasattr(image, "filled"):

@@ -1,0 +1,67 @@
+"""Stepping all of an image's points on a GPU, one thread for each."""
+
+from typing import Any
+
+import numpy as np
+
+from shiftseg.base.arrays import Array, Valid
+from shiftseg.base.devices import Device, first_thread, thread_count
+from shiftseg.base.lanes import splat_color, store_color
+from shiftseg.filters.layout import Layout
+from shiftseg.filters.step import Step
+from shiftseg.filters.window import CHANNELS, move, read_point, sum_window, write_points
+
+SETTLED, JUST_STOPPED, MOVING = range(3)
+
+
+def step_points(
+    references: Array, source: Array, target: Array, shift: Array, states: Array,
+    steps: int, origin: int, width: int, plane: int, stride: int, rows: int, columns: int,
+    pixel: Any, ball: Any, falloff: Any, tol: Any, clutter: Any,
+) -> None:  # fmt: skip
+    # A CUDA kernel takes no tuples, so they are put together again here.
+    geometry, scales = (plane, stride, rows, columns), (pixel, ball, falloff, tol, clutter)
+    for thread in range(first_thread(), np.int32(len(states)), thread_count()):
+        row = thread // width
+        index = origin + row * stride + thread - row * width
+        if states[thread] == JUST_STOPPED:  # the last step wrote only to `source`
+            store_color(target, index, plane, splat_color(source, index, plane, CHANNELS), 1)
+            states[thread] = SETTLED
+        elif states[thread] == MOVING:
+            point = read_point(source, shift, index, plane)
+            for _ in range(steps):
+                sums = sum_window(references, index, point, geometry, scales)
+                point, moves = move(point, sums, scales)
+                if moves == 0:
+                    states[thread] = JUST_STOPPED
+                    break
+            write_points(target, shift, index, plane, point, 1)
+
+
+class GpuPoints:
+    """Like `Points`. Counting the points that move would stall the GPU, so it says that some do."""
+
+    def __init__(self, layout: Layout, valid: Valid, device: Device) -> None:
+        self.layout, self.valid, self._device = layout, valid, device
+        self.shift: Array = device.xp.empty(2 * layout.plane, np.float32)
+
+    def start(self, step: Step, references: Array, target: Array, steps: int, last: bool) -> int:
+        self.shift.fill(0)
+        self.wake_all()
+        return self.advance(step, references, target, target, steps)
+
+    def wake_all(self) -> None:
+        self._states = self.valid.ravel() * np.int8(MOVING)
+
+    def advance(
+        self, step: Step, references: Any, source: Array, target: Array, steps: int = 1
+    ) -> int:
+        layout = self.layout
+        plane, *window = layout.geometry
+        arrays = references, source, target, self.shift, self._states
+        # All planes together may hold more values than an int32 counts.
+        sizes = steps, layout.origin, layout.width, np.int64(plane), *window
+        assert self._device.launch
+        constants = step.constants(layout.channels)
+        self._device.launch(step_points, constants, self.valid.size, *arrays, *sizes, *step.scales)
+        return 1

@@ -1,0 +1,149 @@
+"""The GPU's own source: run at width 1 on the CPU, and compiled for an H100."""
+
+import runpy
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import numba
+import numpy as np
+import pytest
+from filter_cases import GPU_METHODS, PHOTO, agreement, crop, holes
+
+import shiftseg
+from shiftseg.base import devices
+from shiftseg.base.compile import bind
+from shiftseg.base.errors import DeviceError, MissingExtraError
+from shiftseg.base.thread_lanes import primitives
+
+
+@cache
+def on_one_thread(template, **constants):
+    names = primitives(constants.get("CHANNELS", 1)) | constants
+    return bind(template, names, numba.njit(boundscheck=True, error_model="numpy"))
+
+
+@pytest.fixture
+def launches(monkeypatch):
+    """Let one CPU thread stand in for the GPU, and list what it is asked to run."""
+    listed = []
+
+    def launch(template, constants, count, *arguments):
+        listed.append((template, constants, arguments))
+        on_one_thread(template, **constants)(*arguments)
+
+    monkeypatch.setattr(devices, "cuda", lambda: devices.Device(np, launch))
+    return listed
+
+
+@cache
+def compile_for_h100(template, constants, types):
+    from cupy._core import core
+    from cupy.cuda.compiler import _NVRTCProgram
+    from cupyx.jit import _compile, _cuda_types
+
+    from shiftseg.base.cuda import cuda_kernel
+
+    function = cuda_kernel(template, **dict(constants))._func
+    types = [
+        _cuda_types.CArray(t, 1, True, True) if array else _cuda_types.Scalar(t)
+        for t, array in types
+    ]
+    made = _compile.transpile(
+        function, ['extern "C"', "__global__"], "cuda", types, _cuda_types.void
+    )
+    header = "".join(f"#include <{name}>\n" for name in core._cupy_header_list)
+    options = core.add_cupy_include_dirs(core.add_runtime_include_dirs(made.options))
+    options += ("-arch=sm_90", "-ftz=true", "--device-as-default-execution-space")
+    return _NVRTCProgram(header + made.code, method="ptx").compile(options)[0]
+
+
+def assert_compile(launches):
+    pytest.importorskip("cupy", reason="compiling CUDA needs the gpu extra")
+    assert launches
+    for template, constants, arguments in launches:
+        types = tuple(
+            (np.dtype(np.int32) if type(each) is int else each.dtype, np.ndim(each) > 0)
+            for each in arguments
+        )
+        assembly = compile_for_h100(template, tuple(constants.items()), types)
+        assert f".entry {template.__name__}(".encode() in assembly
+        assert b".target sm_90" in assembly
+        assert b".f64" not in assembly  # many times slower on most GPUs
+        assert b".local" not in assembly  # colours stay in registers
+
+
+@pytest.mark.parametrize("channels", [1, 3, 7])
+@pytest.mark.parametrize(("name", "kernel"), GPU_METHODS)
+def test_filters(launches, name, kernel, channels):
+    image, valid = crop(channels, (14, 19)), holes((14, 19))
+    hs = 1.1 if name == "max_likelihood" else 2.6
+    assert agreement(name, kernel, image, valid, hs, 11.3 * channels**0.5, device="cuda") >= 0.98
+    assert_compile(launches)
+
+
+@pytest.mark.parametrize("space", ["luv", "lab"])
+def test_colour_conversion(launches, space):
+    image = PHOTO[80:110, 160:200].astype(np.float32)
+    smoothed = shiftseg.smooth(image, "bilateral", color_space=space, device="cuda")
+    assert len(launches) == 3
+    np.testing.assert_allclose(
+        smoothed, shiftseg.smooth(image, "bilateral", color_space=space), atol=0.01
+    )
+    assert_compile(launches)
+
+
+def test_many_bands_compile(monkeypatch):
+    listed = []
+    recorder = devices.Device(
+        np, lambda kernel, fixed, _, *given: listed.append((kernel, fixed, given))
+    )
+    monkeypatch.setattr(devices, "cuda", lambda: recorder)
+    shiftseg.find_modes(crop(103, (4, 4)), channel_axis=2, device="cuda")
+    assert_compile(listed)
+
+
+def test_segment_filters_there_and_groups_here(launches):
+    image = PHOTO[60:120, 140:220]
+    labels = shiftseg.segment(image, grouping="adaptive", device="cuda")
+    assert launches
+    assert shiftseg.metrics.rand_index(labels, shiftseg.segment(image, grouping="adaptive")) > 0.99
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"filter": "spatial_mean_shift"},
+        {"filter": "blurring_mean_shift"},
+        {"filter": "color_mean_shift", "update": "in_place"},
+    ],
+)
+def test_serial_and_sorting_filters_are_refused(options):
+    with pytest.raises(DeviceError, match="only on device cpu"):
+        shiftseg.smooth(PHOTO, device="cuda", **options)
+
+
+@pytest.mark.parametrize("job", ["smooth", "find_modes", "segment", "hierarchy"])
+def test_no_silent_fallback(job):
+    try:
+        devices.cuda()
+    except (DeviceError, MissingExtraError):
+        with pytest.raises(shiftseg.ShiftsegError, match=r"no usable NVIDIA GPU|'gpu' extra"):
+            getattr(shiftseg, job)(PHOTO, device="cuda")
+    else:
+        pytest.skip("there is a GPU")
+
+
+def test_the_gpu_script_checks_and_times(launches, capsys):
+    script = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "gpu.py"))
+    assert script["check"](devices.cuda()) == []
+    script["time_filters"](devices.cuda(), lambda: None, 8, 9)
+    assert capsys.readouterr().out.count("max_likelihood") == 2
+
+
+def test_filters_need_only_numpy_and_numba():
+    absent = ["click", "tqdm", "tifffile", "imagecodecs", "scipy", "dask", "rasterio"]
+    script = f"import sys; sys.modules.update(dict.fromkeys({absent})); import shiftseg, numpy\n"
+    script += "print(shiftseg.smooth(numpy.ones((4, 4, 3), 'u1')).sum())"
+    assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"48"
