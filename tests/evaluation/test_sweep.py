@@ -53,6 +53,25 @@ def test_scores_are_those_of_segment(dataset):
     assert_as_one_by_one(shiftseg.sweep(dataset, grid), dataset)
 
 
+@pytest.mark.parametrize("cuts", [{"level": [0, 0.3, 0.9]}, {"n_segments": [1, 2, 30]}])
+def test_merge_is_cut_from_one_tree(dataset, monkeypatch, cuts):
+    trees, build = [], variants.build_hierarchy
+    monkeypatch.setattr(variants, "build_hierarchy", lambda *a: trees.append(1) or build(*a))
+    curves = shiftseg.sweep(
+        dataset, cuts | {"grouping": ["merge", "adaptive"], "min_size": [5, 20]}
+    )
+    assert [curve.parameter for curve in curves] == [*cuts, *cuts, "min_size"]
+    assert len(trees) == 3 * 2
+    assert_as_one_by_one(curves, dataset)
+
+
+def test_with_no_options_the_default_methods_level_is_swept(cli, dataset, tmp_path):
+    assert cli("sweep", dataset, "-o", tmp_path / "out")[0] == 0
+    best = read(tmp_path / "out" / "summary.csv")[0]
+    assert (best["method"], best["parameter"], best["measure"]) == ("merge", "level", "covering")
+    assert float(best["ods"]) > 0.95
+
+
 def test_an_image_is_filtered_once_for_all_groupings(dataset, filterings):
     shiftseg.sweep(dataset, GRID | {"min_size": [1, 20]})
     assert len(filterings) == 3 * 2

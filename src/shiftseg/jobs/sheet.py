@@ -1,7 +1,7 @@
 """Drawing a contact sheet: its panels, and their layout under captions."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -29,7 +29,7 @@ class Painter:
         bands = raster.pixels[..., :3]
         if value_range is None and bands.dtype == np.uint8 and raster.pixels.shape[2] in (1, 3):
             value_range = (0, 255)
-        self._black, self._white = value_range or stretch(raster.valid, bands)
+        self._range: tuple[Any, Any] = value_range or stretch(raster.valid, bands)
         self._scale = size / max(raster.valid.shape)
         self._height, self._width = (max(1, round(n * self._scale)) for n in raster.valid.shape)
         self.original = self.picture(bands)
@@ -37,7 +37,7 @@ class Painter:
     def picture(self, pixels: Array) -> Array:
         """Draw (H, W, C) pixels: the first three bands as RGB, and no data as black."""
         channels = []
-        for band, black, white in np.broadcast(range(self._count), self._black, self._white):
+        for band, black, white in np.broadcast(range(self._count), *self._range):
             with np.errstate(over="ignore", invalid="ignore"):
                 levels = (pixels[..., band] - np.float64(black)) * (255 / (white - black))
             shown = np.rint(np.where(self._valid, levels, 0).clip(0, 255)).astype(np.uint8)

@@ -26,7 +26,7 @@ from shiftseg.jobs.workers import map_tasks
 
 # More would lose more work to a kill; fewer would spend the time on preparing the truths.
 _FILTERINGS_PER_TASK = 16
-_LEVELS = {"level": [step / 20 for step in range(21)]}
+_LEVELS = {"level": [step / 20 for step in range(2, 19)]}
 _NOT_FOR_GRIDS = {"mask", "alpha", "channel_axis", "threads", "progress"}
 
 
@@ -52,7 +52,7 @@ def sweep(
         grids: Options of `segment`, each with a value or a list of values, such as `{"grouping":
             ["components", "adaptive"], "range_bandwidth": [4, 6, 8]}`. None in a list is the
             default. An option is dropped from the combinations that would ignore it. With no grid,
-            the default method is tried at 21 levels.
+            the default method is tried at 17 levels.
         output: A folder for the tables and the plot. It keeps every score as it is made, so the
             same call resumes an interrupted sweep, and a larger sweep does only what is new.
         parameter: The option that varies along a curve, and over which ODS and OIS are taken. The

@@ -1,28 +1,25 @@
 """Many segmentations of one image, which share the work that they have in common."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, TypeVar
 
 from shiftseg.base.arrays import Labels
-from shiftseg.base.intake import take_in
-from shiftseg.base.options import GroupingOptions, Settings, checked, names_in
+from shiftseg.base.options import GroupingOptions, Settings, names_in
 from shiftseg.files.reading import Image
-from shiftseg.pipeline.modes import Modes, filter_raster, prepare
+from shiftseg.pipeline.hierarchy import build_hierarchy
+from shiftseg.pipeline.modes import Modes, filter_raster, prepare, take_in_with
 from shiftseg.pipeline.segmenting import group_modes
 from shiftseg.pipeline.settings import DEFAULT_GROUPING
 
 Key = TypeVar("Key")
 
 _SECOND_STAGE = {"grouping", *names_in(GroupingOptions)}
+_CUT = {"level", "n_segments"}
 
 
 def by_filtering(variants: Mapping[Key, Settings]) -> list[dict[Key, Settings]]:
     """Sort variants into groups that ask for the same filtering."""
-    groups: dict[Any, dict[Key, Settings]] = {}
-    for key, options in variants.items():
-        first_stage = frozenset(item for item in options.items() if item[0] not in _SECOND_STAGE)
-        groups.setdefault(first_stage, {})[key] = options
-    return list(groups.values())
+    return _alike_but_for(_SECOND_STAGE, variants)
 
 
 def with_image(image: Any, options: Settings) -> tuple[Any, Settings]:
@@ -36,15 +33,49 @@ def segment_each(
     image: Any, variants: Mapping[Key, Settings], shared: Settings | None = None
 ) -> Iterator[tuple[Key, Labels]]:
     """Yield the labels that `segment` gives for each variant's options, plus the `shared` ones."""
+    merged = {
+        key: options
+        for key, options in variants.items()
+        if options.get("grouping", DEFAULT_GROUPING) == "merge"
+    }
+    others = {key: options for key, options in variants.items() if key not in merged}
+    yield from _group_each(image, others, shared or {})
+    yield from _cut_each(image, merged, shared or {})
+
+
+def _group_each(
+    image: Any, variants: Mapping[Key, Settings], shared: Settings
+) -> Iterator[tuple[Key, Labels]]:
     modes: Modes | None = None
     for group in by_filtering(variants):
         for key, options in group.items():
-            pixels, options = with_image(image, options | (shared or {}))
-            given = checked(options)
-            whole = take_in(pixels, given.get("mask"), given.get("channel_axis"))
+            whole, given = take_in_with(*with_image(image, options | shared))
             # A grouping can change the filter's defaults, so it is the plans that must agree.
-            raster, plan, settings = prepare(whole, given, given.get("grouping", DEFAULT_GROUPING))
+            raster, plan, settings = prepare(whole, given, given["grouping"])
             if modes is None or modes.plan != plan:
                 modes = filter_raster(raster, plan, settings)
             own = {name: value for name, value in given.items() if name in _SECOND_STAGE}
             yield key, group_modes(modes, own).labels
+
+
+def _cut_each(
+    image: Any, variants: Mapping[Key, Settings], shared: Settings
+) -> Iterator[tuple[Key, Labels]]:
+    """`merge` filters at its own working size, so what its variants share is the tree."""
+    for group in _alike_but_for(_CUT, variants):
+        tree = None
+        for key, options in group.items():
+            if tree is None:
+                rest = {name: value for name, value in options.items() if name not in _CUT}
+                tree = build_hierarchy(*with_image(image, rest | shared))
+            yield key, tree.cut(**{name: options[name] for name in _CUT & options.keys()})
+
+
+def _alike_but_for(
+    names: Collection[str], variants: Mapping[Key, Settings]
+) -> list[dict[Key, Settings]]:
+    groups: dict[Any, dict[Key, Settings]] = {}
+    for key, options in variants.items():
+        rest = frozenset(item for item in options.items() if item[0] not in names)
+        groups.setdefault(rest, {})[key] = options
+    return list(groups.values())
