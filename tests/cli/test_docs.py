@@ -24,7 +24,7 @@ def follow(cli, photo):
     """Runs a page's commands and code in order, on small files of the names that it uses."""
     rgb = np.asarray(Image.open(photo("photo.png"))).astype(np.uint16)
     Image.new("RGB", (40, 30), "green").save(photo("photos/lawn.png"))
-    photo("photos/street.jpg")
+    photo("photos/street.jpg"), photo("section.jpg")
     planes = np.moveaxis(rgb, -1, 0) * 40
     grid = {"crs": "EPSG:32633", "transform": Affine(10, 0, 500_000, 0, -10, 5_000_000)}
     with rasterio.open("scene.tif", "w", "GTiff", 80, 60, 4, dtype="uint16", **grid) as file:

@@ -107,6 +107,12 @@ def test_a_preview_shows_colours_lines_and_no_data():
     ]
 
 
+def test_a_large_preview_has_wider_lines():
+    labels = 1 + (np.indices((1200, 1200))[1] >= 600)
+    picture = preview(labels, np.full((1200, 1200, 3), 200, np.uint8))
+    assert picture[9, 598:602, 0].tolist() == [200, 50, 50, 200]
+
+
 def test_a_preview_stretches_other_values_and_ignores_those_without_data():
     labels = np.repeat([[0, 1, 2]], 10, axis=1)
     picture = preview(labels, np.choose(labels, [1e30, -3e-6, 5e-6]))

@@ -24,6 +24,7 @@ from shiftseg.pipeline.statistics import checked_labels
 DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".json": "GeoJSON", ".fgb": "FlatGeobuf"}
 
 _LAYER = "segments"
+_NEARLY_FULL = 1 << 20
 # The default of 7 decimals, a centimetre, would fold the pixels of a drone survey.
 _STANDARD_GEOJSON = {"RFC7946": "YES", "COORDINATE_PRECISION": "10"}
 
@@ -163,7 +164,10 @@ def polygon_writer(
                     pyogrio.write_arrow(features, scratch, driver=driver, **layer)
             _check_whole(scratch, driver, writer.count)
         except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-            raise OSError(str(error)[-120:]) from error
+            # GDAL quotes the SQL that failed, and for a full disk names only a later symptom.
+            full = shutil.disk_usage(scratch.parent).free < _NEARLY_FULL
+            cause = "No space left on device" if full else str(error).rpartition("failed: ")[2]
+            raise OSError(cause) from error
 
 
 @contextmanager

@@ -12,6 +12,7 @@ _STRETCH_PERCENTILES = (1, 99)
 _STRETCH_SAMPLES = 1 << 16
 _LUMA = (0.299, 0.587, 0.114)
 _DARK = 60
+_SCREEN_PIXELS = 1200
 _NO_DATA = (0, 0, 0)
 
 
@@ -72,8 +73,17 @@ def preview(
     lines = np.where((colors @ _LUMA)[:, None] < _DARK, 0.5 * colors + 128, 0.25 * colors)
     lines[regions.labels == 0] = _NO_DATA
     palette = np.rint(np.stack([colors, lines], axis=1)).astype(np.uint8).reshape(-1, 3)
-    entries = regions.paint(np.arange(0, len(palette), 2)) + outlines(labels)
+    entries = regions.paint(np.arange(0, len(palette), 2)) + _visible_outlines(labels)
     return np.asarray(palette.take(entries, axis=0))
+
+
+def _visible_outlines(labels: NDArray[Any]) -> NDArray[np.bool_]:
+    """Outlines that still show when a large picture is shrunk to fit a screen."""
+    marked = outlines(labels)
+    for _ in range(min(labels.shape) // _SCREEN_PIXELS):
+        marked[1:] |= marked[:-1].copy()
+        marked[:, 1:] |= marked[:, :-1].copy()
+    return marked
 
 
 class _Regions:
