@@ -67,6 +67,14 @@ def test_the_command_writes_the_sheet(cli, save, image, tmp_path):
     assert "is an input" in cli("compare", source, "-o", source, "--overwrite")[2]
 
 
+def test_a_crop_is_compared_alone(cli, example, image, tmp_path):
+    command = ["compare", example, "-o", tmp_path / "sheet.png", "--filter", "bilateral", "--crop"]
+    assert "must lie within" in cli(*command, 100, 100, 9999, 48)[2]
+    assert cli(*command, 100, 100, 64, 48)[0] == 0
+    pixels = shiftseg.read_image(tmp_path / "sheet.png").pixels
+    np.testing.assert_array_equal(pixels, shiftseg.compare(image, filter="bilateral"))
+
+
 @pytest.mark.parametrize(
     ("options", "error"),
     [({"figure": 5}, OptionError), ({"size": 0}, OptionError), ({"k": range(101)}, LimitError)],

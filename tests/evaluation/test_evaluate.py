@@ -59,6 +59,14 @@ def test_one_file_against_several_truths(folders):
     assert evaluate(out / "a.labels.tif", both).rows()[0]["rand_index"] == 0.75
 
 
+def test_labels_may_lie_beside_their_images(save, tmp_path):
+    save("out/face_mask.jpg", [[0, 0]])
+    save("out/face_mask.labels.tif", [[1, 2]])
+    save("truth/face_mask.png", [[3, 4]])
+    assert evaluate(tmp_path / "out", tmp_path / "truth").pooled()[0]["covering"] == 1
+    assert evaluate(tmp_path / "truth", tmp_path / "truth").pooled()[0]["covering"] == 1
+
+
 def test_a_missing_partner_is_named(folders, save, caplog):
     save("out/extra.png", [[1]])
     save("truth/lost.png", [[1]])

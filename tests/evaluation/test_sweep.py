@@ -94,6 +94,14 @@ def test_axes_that_do_not_apply_are_dropped(caplog):
     assert "threshold is left out" in caplog.text
 
 
+def test_the_default_filter_is_not_no_filter(cli, dataset, tmp_path):
+    printed = cli("sweep", dataset, "-o", tmp_path / "out", "--filter", "default,none")[1]
+    assert [line.split("  ")[0] for line in printed.splitlines()[1:3]] == [
+        "merge",
+        "no filter + merge",
+    ]
+
+
 def test_the_parameter_can_be_chosen():
     grid = {"grouping": "adaptive", "range_bandwidth": [2, 4, 8], "k": [100, 200]}
     assert [method.name for method in methods_in([grid], None)] == [

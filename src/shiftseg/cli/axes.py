@@ -36,11 +36,9 @@ def _values(_context: click.Context, option: click.Parameter, texts: tuple[str, 
 
 
 def _read(word: str, kind: checks.Kind) -> list[Any]:
-    if word.strip() == "default":
-        return [None]
     if isinstance(kind, checks.FilePath):
         return [word]
-    if isinstance(kind, checks.Choice):
+    if isinstance(kind, checks.Choice) or word.strip() == "default":
         return [word.strip()]
     if "/" in word:
         return [tuple(map(_number, word.split("/")))]

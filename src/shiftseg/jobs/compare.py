@@ -52,7 +52,7 @@ _ABOUT_THE_RUN = {"mask", "channel_axis", "alpha", *names_in(RunOptions)}
 _ASKS_FOR_SEGMENTS = {"grouping", *names_in(GroupingOptions)} - _ABOUT_THE_RUN - {"content"}
 
 
-def compare(image: Any, *, figure: int | None = None, size: int = 360, **options: Any) -> Array:
+def compare(image: Any, *, figure: int | None = None, size: int = 480, **options: Any) -> Array:
     """Return a labelled contact sheet of an image under several settings, as (H, W, 3) uint8.
 
     The panels show segments if any option of a grouping is given, and otherwise filtered images.
@@ -92,7 +92,9 @@ def compare(image: Any, *, figure: int | None = None, size: int = 360, **options
             lambda: _panels(image, cells, shared, grouped, size)
         )
     for panel, cell in zip(panels, cells, strict=True):
-        panel.caption[:0] = [describe({name: cell[name]}) for name in varied if name in cell]
+        panel.caption[:0] = [
+            describe({name: cell[name]}) or f"default {name}" for name in varied if name in cell
+        ]
 
     if len(varied) > 1:
         step = len(axes[varied[0]])

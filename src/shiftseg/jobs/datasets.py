@@ -83,6 +83,8 @@ def _truth_folder(root: Path) -> Path:
 
 
 def _paired(images: Path, truth: Path, split: str | None) -> list[Sample]:
+    if images.resolve() == truth.resolve():
+        raise FileError(f"the truth must be in a folder of its own, not in {images} too")
     splits = [path.name for path in folders_in(images) if files_in(path)]
     if split is None and splits and not files_in(images):
         if len(splits) > 1:

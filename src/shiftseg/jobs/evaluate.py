@@ -95,7 +95,7 @@ def find_samples(predicted: StrPath, truth: StrPath | list[StrPath], partial: bo
     if len(truths) == 1 and truths[0].is_dir():
         folder = truths[0]
         if source.is_dir():
-            pairs = pair_folders(source, folder, partial=partial)
+            pairs = pair_folders(source, folder, labels=True, partial=partial)
         elif folder.name == PAINTED_FOLDER:
             pairs = {source: files_in(folder)}
         else:

@@ -17,7 +17,7 @@ from shiftseg.pipeline.settings import DEFAULT_GROUPING, applicable
 _log = logging.getLogger("shiftseg")
 
 Grid: TypeAlias = Mapping[str, Any]
-"""Options of `segment`, each with one value or a list of them. None in a list is the default."""
+"""Options of `segment`, each with one value or a list of them. "default" leaves one out."""
 Axes: TypeAlias = dict[str, list[Any]]
 
 MAX_COMBINATIONS = 100_000
@@ -50,7 +50,7 @@ def axes_of(grid: Grid) -> Axes:
             values = [values]
         elif not len(values):
             raise OptionError(f"{name} has an empty list of values")
-        cleaned = [checked({name: value}).get(name) for value in values]
+        cleaned = [_cleaned(name, value) for value in values]
         axes[name] = cleaned if is_pair_or_mask else list(dict.fromkeys(cleaned))
     return axes
 
@@ -115,9 +115,18 @@ def methods_in(grids: Sequence[Grid], parameter: str | None) -> list[Method]:
     return methods
 
 
+def _cleaned(name: str, value: Any) -> Any:
+    """Return a checked value, or None for the default. To `segment`, filter=None is no filter."""
+    if name in OPTIONS and isinstance(value, str) and value == "default":
+        return None
+    return checked({name: value}).get(name)
+
+
 def _without_ignored(options: Settings, grouped: bool) -> Settings:
     grouping = (options.get("grouping") or DEFAULT_GROUPING) if grouped else None
     read = applicable(options.get("filter"), grouping)
+    if options.get("filter") == "none":
+        read = read - {"device"}
     if options.get("color_space") == "native":
         read = read | {"range_bandwidth"}
     elif (options.get("filter"), grouping) == ("none", "adaptive"):

@@ -13,7 +13,7 @@ _log = logging.getLogger("shiftseg")
 
 PAINTED_FOLDER = "human_seg"  # where the Weizmann data set keeps an image's truths
 _SUFFIXES = SUFFIXES | {".mat"}
-_LABEL_WORD = re.compile(r"[._-](labels?|masks?|seg|gt|truth)$", re.IGNORECASE)
+_LABEL_WORD = re.compile(r"([._-](labels?|masks?|seg|gt|truth))+$", re.IGNORECASE)
 _SEPARATOR = re.compile(r"[._-]")
 
 
@@ -62,17 +62,19 @@ def find_truths(files: Iterable[Path], folder: Path) -> dict[Path, list[Path]]:
 
 
 def pair_folders(
-    folder: Path, truth_folder: Path, *, partial: bool = False
+    folder: Path, truth_folder: Path, *, labels: bool = False, partial: bool = False
 ) -> dict[Path, list[Path]]:
     """Return the truths of each file in `folder`.
 
-    A file on either side without a partner is an error, or with `partial` a warning.
+    A file on either side without a partner is an error, or with `partial` a warning. With
+    `labels`, `cat.jpg` gives way to the `cat.labels.tif` that was made of it.
     """
     files = files_in(folder)
+    if labels:
+        stems = {path.stem for path in files}
+        files = [path for path in files if f"{path.stem}.labels" not in stems]
     if not files:
         raise FileError(f"{folder} holds no images")
-    if folder.resolve() == truth_folder.resolve():
-        raise FileError(f"the truth must be in a folder of its own, not in {folder} too")
     pairs = find_truths(files, truth_folder)
     used = {truth for truths in pairs.values() for truth in truths}
     problems = []

@@ -49,10 +49,10 @@ def sweep(
 
     Args:
         dataset: The samples from `load_dataset`, or the folder to give it.
-        grids: Options of `segment`, each with a value or a list of values, such as `{"grouping":
-            ["components", "adaptive"], "range_bandwidth": [4, 6, 8]}`. None in a list is the
-            default. An option is dropped from the combinations that would ignore it. With no grid,
-            the default method is tried at 17 levels.
+        grids: Options of `segment`, each with a value or a list of values, in which "default"
+            stands for leaving it out: `{"grouping": "adaptive", "k": ["default", 300, 500]}`. An
+            option is dropped from the combinations that would ignore it. With no grid, the default
+            method is tried at 17 levels.
         output: A folder for the tables and the plot. It keeps every score as it is made, so the
             same call resumes an interrupted sweep, and a larger sweep does only what is new.
         parameter: The option that varies along a curve, and over which ODS and OIS are taken. The

@@ -49,8 +49,8 @@ def _runs_by_segment(
     for segment in range(n_segments):
         cursor[segment + 1] += cursor[segment]
 
-    truth_runs = np.zeros(segments.size, np.intp)
-    lengths = np.zeros(segments.size, np.intp)
+    truth_runs = np.empty(segments.size, np.intp)
+    lengths = np.empty(segments.size, np.intp)
     truth_run = -1
     for run in range(segments.size):
         truth_run += truth_starts[first_pixels[run]]
@@ -66,9 +66,9 @@ def _runs_by_segment(
 def _tabulate(
     ends: Indices, truth_runs: Indices, lengths: Indices, regions: Indices, n_regions: int
 ) -> tuple[Indices, Indices, Indices, Indices, Indices]:
-    cell_segment = np.zeros(lengths.size, np.intp)
-    cell_region = np.zeros(lengths.size, np.intp)
-    overlap = np.zeros(lengths.size, np.intp)
+    cell_segment = np.empty(lengths.size, np.intp)
+    cell_region = np.empty(lengths.size, np.intp)
+    overlap = np.empty(lengths.size, np.intp)
     segment_sizes = np.zeros(ends.size, np.intp)
     region_sizes = np.zeros(n_regions, np.intp)
     cells_so_far = np.zeros(n_regions, np.intp)  # when each region last opened a cell
@@ -82,6 +82,7 @@ def _tabulate(
             if cells_so_far[region] <= earlier_cells:
                 cell_segment[cells] = segment
                 cell_region[cells] = region
+                overlap[cells] = 0
                 cells += 1
                 cells_so_far[region] = cells
             overlap[cells_so_far[region] - 1] += lengths[run]

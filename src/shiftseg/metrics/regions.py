@@ -122,9 +122,10 @@ def _read_table(
         pixels += shared
         # Ordered pairs with one pixel in this cell, together in just one of the two.
         split_pairs += shared * (in_segment + in_region - 2 * shared)
-        information += shared * math.log2(in_segment * in_region / (shared * shared))
-        segments_astray += shared * (in_segment - shared) / in_segment
-        regions_astray += shared * (in_region - shared) / in_region
+        of_segment, of_region = shared / in_segment, shared / in_region
+        information -= shared * math.log2(of_segment * of_region)
+        segments_astray += shared * (1 - of_segment)
+        regions_astray += shared * (1 - of_region)
         match = shared / (in_segment + in_region - shared)
         best_match[region[cell]] = max(best_match[region[cell]], match)
     covered = 0.0

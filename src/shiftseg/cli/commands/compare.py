@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from shiftseg.base.errors import OptionError
 from shiftseg.cli import axes
 from shiftseg.cli.messages import say
 from shiftseg.cli.options import PATH, overwrite_option
@@ -27,11 +28,24 @@ from shiftseg.cli.options import PATH, overwrite_option
     help="Start from a figure of the filtering paper: 4 (all its filters), 7 or 8 (kernels), "
     "9 or 10 (colour spaces), 15 (filters, then one grouping) or 16 (groupings).",
 )
-@click.option("--size", default=360, metavar="N", help="A panel's longer side. Default: 360.")
+@click.option("--size", default=480, metavar="N", help="A panel's longer side. Default: 480.")
+@click.option(
+    "--crop",
+    type=click.IntRange(0),
+    nargs=4,
+    metavar="LEFT TOP WIDTH HEIGHT",
+    help="Work on this part only. A filter's effect is too fine to see in a shrunken image.",
+)
 @overwrite_option
 @axes.axis_options
 def command(
-    image: Path, output: Path, figure: int | None, size: int, overwrite: bool, **values: Any
+    image: Path,
+    output: Path,
+    figure: int | None,
+    size: int,
+    crop: tuple[int, int, int, int] | None,
+    overwrite: bool,
+    **values: Any,
 ) -> None:
     """Show methods or settings side by side.
 
@@ -47,6 +61,13 @@ def command(
     check_suffix(output, IMAGE_SUFFIXES, "a contact sheet")
     source = open_image(image, **reading)
     check_outputs([output], inputs=source.files, overwrite=overwrite)
-    sheet = compare(source.read(), figure=figure, size=size, **grid)
+    window = None
+    if crop:
+        left, top, width, height = crop
+        whole = source.header
+        if not (0 < width <= whole.width - left and 0 < height <= whole.height - top):
+            raise OptionError(f"--crop must lie within the {whole.width}×{whole.height} pixels")
+        window = slice(top, top + height), slice(left, left + width)
+    sheet = compare(source.read(window), figure=figure, size=size, **grid)
     write_image(output, sheet, overwrite=overwrite)
     say(f"wrote {output}")
