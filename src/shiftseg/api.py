@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
-from shiftseg.base.errors import OptionError
+from shiftseg.base.errors import ImageError, OptionError
 from shiftseg.base.options import FilterOptions, GroupingOptions, SegmentOptions
 from shiftseg.files.reading import Image
 from shiftseg.pipeline.modes import Modes, find_image_modes, smooth_image
@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from shiftseg.pipeline.hierarchy import Hierarchy
 
 
-def segment(image: Any, **options: Unpack[SegmentOptions]) -> Any:
+def segment(image: Any, *, tile_size: int | None = None, **options: Unpack[SegmentOptions]) -> Any:
     """Cut an image into segments: an edge-preserving filter, then a grouping of pixels.
 
     Args:
-        image: (H, W) or (H, W, C), of any real dtype; or what `read_image` returns.
+        image: (H, W) or (H, W, C), of any real dtype; or what `read_image` returns. A Dask array
+            gives a Dask array, to be computed tile by tile.
+        tile_size: For a Dask array, the side of the tiles, which do not follow its chunks.
         **options: `n_segments` or `level` sets the detail. `mask` is False where there is no data.
             `filter` and `grouping` choose among the papers' methods, in which larger
             `spatial_bandwidth`, `range_bandwidth`, `threshold` and `k` give larger segments.
@@ -32,17 +34,27 @@ def segment(image: Any, **options: Unpack[SegmentOptions]) -> Any:
         >>> segment(image)[0, 8:12].tolist()
         [1, 1, 2, 2]
     """
-    return segment_image(*_opened(image, options)).labels
+    pixels, given = _opened(image, options)
+    if _in_tiles(pixels, tile_size):
+        from shiftseg.jobs.tiles.lazy import segment_lazily
+
+        return segment_lazily(pixels, given, tile_size)
+    return segment_image(pixels, given).labels
 
 
 def smooth(
-    image: Any, filter: str | None = "mode_finding", **options: Unpack[FilterOptions]
+    image: Any,
+    filter: str | None = "mode_finding",
+    *,
+    tile_size: int | None = None,
+    **options: Unpack[FilterOptions],
 ) -> Any:
     """Flatten an image's regions and keep its edges.
 
     Args:
         image: As for `segment`.
         filter: One of the names in docs/methods.md.
+        tile_size: As for `segment`.
         **options: Larger `spatial_bandwidth` and `range_bandwidth` smooth more.
 
     Returns:
@@ -54,13 +66,18 @@ def smooth(
         >>> smooth(row, range_bandwidth=10).tolist()
         [[11, 11, 11, 91, 91, 91]]
     """
-    return smooth_image(*_opened(image, {"filter": filter, **options}))[0]
+    pixels, given = _opened(image, {"filter": filter, **options})
+    if _in_tiles(pixels, tile_size):
+        from shiftseg.jobs.tiles.lazy import smooth_lazily
+
+        return smooth_lazily(pixels, given, tile_size)
+    return smooth_image(pixels, given)[0]
 
 
 def find_modes(
     image: Any, filter: str | None = "mode_finding", **options: Unpack[FilterOptions]
 ) -> Modes:
-    """Filter once, to `group` many times. The arguments are those of `smooth`.
+    """Filter once, to `group` many times. The arguments are those of `smooth`, in memory.
 
     Example:
         >>> import numpy as np
@@ -68,7 +85,7 @@ def find_modes(
         >>> modes.values.shape, modes.shift.shape, modes.settings["range_bandwidth"]
         ((4, 5, 3), (4, 5, 2), 6.5)
     """
-    return find_image_modes(*_opened(image, {"filter": filter, **options}))
+    return find_image_modes(*_in_memory("find_modes", image, {"filter": filter, **options}))
 
 
 def group(modes: Modes, grouping: str | None = None, **options: Unpack[GroupingOptions]) -> Any:
@@ -96,10 +113,30 @@ def hierarchy(image: Any, **options: Unpack[SegmentOptions]) -> "Hierarchy":
     """
     from shiftseg.pipeline.hierarchy import build_hierarchy
 
-    return build_hierarchy(*_opened(image, options))
+    return build_hierarchy(*_in_memory("hierarchy", image, options))
 
 
 def _opened(image: Any, options: Mapping[str, Any]) -> tuple[Any, Mapping[str, Any]]:
     if isinstance(image, Image):
         return image.pixels, image.with_options(options)
     return image, options
+
+
+def _in_memory(job: str, image: Any, options: Mapping[str, Any]) -> tuple[Any, Mapping[str, Any]]:
+    if _is_lazy(image):
+        raise ImageError(
+            f"{job} holds the whole image in memory, and this is a Dask array: "
+            "pass image.compute() if it fits, or call segment or smooth, which work in tiles"
+        )
+    return _opened(image, options)
+
+
+def _in_tiles(image: Any, tile_size: int | None) -> bool:
+    if tile_size is not None and not _is_lazy(image):
+        raise OptionError("tile_size needs a Dask array: pass dask.array.from_array(image)")
+    return _is_lazy(image)
+
+
+def _is_lazy(image: Any) -> bool:
+    """Whether it is a Dask array, or xarray's wrapper of one. Asking does not import Dask."""
+    return hasattr(image, "__dask_graph__") and image.__dask_graph__() is not None

@@ -13,7 +13,7 @@ from rasterio.warp import transform_geom
 from shiftseg.base.errors import ImageError
 from shiftseg.files.measuring import region_statistics
 from shiftseg.files.reading import read_image
-from shiftseg.files.vectors import polygon_writer, polygons_of, write_polygons
+from shiftseg.files.vectors import encode, polygon_writer, polygons_of, write_polygons
 
 SUFFIXES = [".gpkg", ".fgb", ".geojson"]
 
@@ -45,10 +45,10 @@ def test_noise_gives_valid_shapes_that_cover_their_pixels(seed):
 
 
 def test_regions_that_touch_only_at_a_corner():
-    _, shapes = polygons_of(np.array([[1, 2], [2, 1]]), origin=(10, 20))
+    _, shapes = polygons_of(np.array([[1, 2], [2, 1]]))
     assert shapely.is_valid(shapes).all()
     assert shapely.get_num_geometries(shapes).tolist() == [2, 2]
-    assert shapes[0].bounds == (20, 10, 22, 12)
+    assert shapes[0].bounds == (0, 0, 2, 2)
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
@@ -122,6 +122,6 @@ def test_batches(tmp_path, labels, suffix):
     names, shapes = polygons_of(labels)
     with polygon_writer(tmp_path / f"a{suffix}", None, "", multi=True) as writer:
         for part in (slice(0, 0), slice(0, 1), slice(1, None)):
-            writer.write(shapes[part], {"label": names[part]})
+            writer.write(encode(shapes[part], None, multi=True), {"label": names[part]})
     assert shapely.equals(read(tmp_path / f"a{suffix}")[1], shapes).all()
     assert [path.name for path in tmp_path.iterdir()] == [f"a{suffix}"]

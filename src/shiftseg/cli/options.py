@@ -106,12 +106,18 @@ def reading_options(function: Function) -> Function:
 
 
 def batch_options(function: Function) -> Function:
-    """Add the images, and the options about running many of them."""
+    """Add the images, and the options about running many or large ones."""
     text = "Go on with a batch that was stopped: keep the outputs that are finished."
     decorate: Callable[[Function], Function] = _all_of(
         click.argument("images", metavar="IMAGE...", nargs=-1, required=True, type=PATH),
         overwrite_option,
         click.option("--resume", is_flag=True, help=text),
+        click.option(
+            "--tile-size",
+            type=int,
+            metavar="N",
+            help="Work in tiles of this side. Default: 1024, for an image too large for memory.",
+        ),
         scheduler_option,
     )
     return decorate(function)

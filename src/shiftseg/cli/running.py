@@ -27,7 +27,7 @@ def run_files(
     """Make `targets`, by kind, of each image. The other arguments are the command's own."""
     from shiftseg.jobs.batch import Batch
 
-    reading = {name: values.pop(name) for name in ("bands", "nodata", "mask")}
+    reading = {name: values.pop(name) for name in ("bands", "nodata", "mask", "tile_size")}
     options = given(values) | {name: value for name, value in reading.items() if value is not None}
     named = {kind: target for kind, target in targets.items() if target is not None}
     thread_count = options.pop("threads", None)
@@ -58,7 +58,8 @@ def run_files(
 def _report(outcome: "Outcome", parameters: str | None) -> None:
     count = outcome.count
     result = "smoothed" if count is None else f"{count} segment{'s' * (count != 1)}"
-    say(f"{outcome.job.path}: {result}")
+    tiling = f", in {outcome.tiles} tiles" * (outcome.tiles > 1)
+    say(f"{outcome.job.path}: {result}{tiling}")
     say("  wrote " + ", ".join(map(str, outcome.written.values())))
     if parameters:
         say(f"  with {parameters}")

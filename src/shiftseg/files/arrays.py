@@ -2,7 +2,6 @@
 
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ def read_header(path: Path, channel_axis: int | None) -> Header:
     array = _mapped(path, channel_axis)
     height, width, count = array.shape
     return Header(
-        decode=partial(_decode, path, channel_axis),
+        decode=partial(read_window, path.absolute(), channel_axis),
         height=height,
         width=width,
         count=count,
@@ -29,12 +28,30 @@ def read_header(path: Path, channel_axis: int | None) -> Header:
     )
 
 
-def write(path: Path, samples: Array) -> None:
-    """Write (H, W, C) samples; one band becomes (H, W)."""
-    with path.open("wb") as file:
-        # Given a real file, NumPy writes past Python, and can miss that the disk is full.
-        stream: Any = SimpleNamespace(write=file.write)
-        np.save(stream, samples[..., 0] if samples.shape[2] == 1 else samples)
+def write(path: Path, header: Header, side: int) -> None:
+    """Copy the image that `header` decodes, by windows of this side. One band becomes (H, W)."""
+    bands = (header.count,) * (header.count > 1)
+    create(path, (header.height, header.width, *bands), header.dtype)
+    for window in header.windows(side, side):
+        write_window(path, header.decode(window)[0], window)
+
+
+def create(path: Path, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    """Start a file for `write_window`."""
+    np.lib.format.open_memmap(path, "w+", dtype, shape)
+
+
+def write_window(path: Path, samples: Array, window: Window) -> None:
+    """Not through the memory map, where a full disk would kill the process."""
+    stored = np.load(path, mmap_mode="r")
+    rows = np.ascontiguousarray(samples, stored.dtype).reshape(len(samples), -1)
+    start = (
+        stored.offset + window[0].start * stored.strides[0] + window[1].start * stored.strides[1]
+    )
+    with path.open("r+b") as file:
+        for place, row in enumerate(rows):
+            file.seek(start + place * stored.strides[0])
+            file.write(row.data)
 
 
 def _mapped(path: Path, channel_axis: int | None) -> Any:
@@ -45,5 +62,5 @@ def _mapped(path: Path, channel_axis: int | None) -> Any:
         raise ImageError(f"{path}: {error}") from None
 
 
-def _decode(path: Path, channel_axis: int | None, window: Window) -> Decoded:
+def read_window(path: Path, channel_axis: int | None, window: Window) -> Decoded:
     return np.array(_mapped(path, channel_axis)[window]), None

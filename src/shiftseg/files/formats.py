@@ -8,6 +8,7 @@ from pathlib import Path
 
 from shiftseg.base.errors import FileError, ImageError, MissingExtraError, ShiftsegError
 from shiftseg.files.header import Header
+from shiftseg.files.output import is_zarr
 
 # Pillow's names for its formats, and two more.
 _SIGNATURES = {
@@ -51,7 +52,11 @@ def read_header(path: Path, channel_axis: int | None = None, *, indices: bool = 
                 if not path.is_dir() and _starts(start, sign):
                     raise ImageError(f"{path} is {advice}")
         header = None
-        if kind and not _has_map_sidecar(path):
+        if path.is_dir() and is_zarr(path):
+            from shiftseg.files import zarrs
+
+            header = zarrs.read_header(path, channel_axis)
+        elif kind and not _has_map_sidecar(path):
             header = _read_known(path, kind, channel_axis, indices)
         header = header or _read_with_gdal(path, indices)
     if header.dtype.kind not in "biuf" or not header.height * header.width * header.count:

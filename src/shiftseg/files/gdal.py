@@ -26,6 +26,7 @@ warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarni
 BLOCK = 256
 """The side of a written GeoTIFF's tiles. Windows that are multiples of it are written once."""
 
+_CACHE_BYTES = 64 << 20  # GDAL would let written blocks pile up to a twentieth of all memory
 _COLORS = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 
 
@@ -56,6 +57,7 @@ def read_header(path: Path, *, indices: bool = False) -> Header | None:
             "width": file.width,
             "scene": bool(georeference or file.overviews(1)),
             "windowed": True,
+            "block": file.block_shapes[0],
             "georeference": georeference,
             "companions": tuple(map(Path, file.files)),
         }
@@ -100,7 +102,8 @@ def geotiff_writer(path: StrPath, header: Header, description: str) -> Iterator[
     """Open a tiled, compressed TIFF as `header` describes it. It appears when the block ends."""
     failures: list[OSError] = []
     place = header.georeference or Georeference()
-    with replacing(path) as scratch, rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True):
+    settings = {"GDAL_TIFF_INTERNAL_MASK": True, "GDAL_CACHEMAX": _CACHE_BYTES}
+    with replacing(path) as scratch, rasterio.Env(**settings):
         try:
             with rasterio.open(
                 scratch,

@@ -39,6 +39,14 @@ class Georeference:
         unit = _UNITS.get(self.crs.units_factor[0], "map") if self.crs else "map"
         return Scale(math.hypot(b, e), math.hypot(a, d), abs(a * e - b * d), unit)
 
+    def reduced(self, step: int) -> "Georeference | None":
+        """That of a picture of every `step`-th pixel. RPCs and control points are left out."""
+        if step == 1:
+            return self
+        return self.transform and Georeference(
+            self.crs, self.transform * self.transform.scale(step)
+        )
+
     def matches(self, other: "Georeference", height: int, width: int) -> bool:
         """Whether two grids of this size agree within half a pixel, as far as can be told."""
         if self.transform is None or other.transform is None:

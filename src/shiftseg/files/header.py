@@ -1,6 +1,6 @@
 """What is known of an image file before any pixel is decoded."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -45,6 +45,8 @@ class Header:
     microscopy: bool = False
     windowed: bool = False
     """Whether a window is read without decoding the whole image."""
+    block: tuple[int, int] = (1, 1)
+    """The rows and columns that are decoded together: a tile, a strip or a chunk."""
     georeference: "Georeference | None" = None
     pixel_size: tuple[float, float] | None = None
     """A pixel's height and width in microns."""
@@ -58,3 +60,10 @@ class Header:
     def whole(self) -> Window:
         """The window that covers the image."""
         return slice(0, self.height), slice(0, self.width)
+
+    def windows(self, rows: int, columns: int) -> Iterator[Window]:
+        """Windows of this size that cover the image, in raster order."""
+        for top in range(0, self.height, rows):
+            down = slice(top, min(top + rows, self.height))
+            for left in range(0, self.width, columns):
+                yield down, slice(left, min(left + columns, self.width))

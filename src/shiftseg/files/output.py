@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all, and never in place of an input."""
 
+import json
 import os
 import platform
 import shutil
@@ -7,7 +8,7 @@ import tempfile
 import threading
 import zlib
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -17,6 +18,7 @@ StrPath = str | os.PathLike[str]
 
 # Followed by the process id, so that a later run on this machine can tell who left a folder.
 _PREFIX = f".shiftseg-partial-{zlib.crc32(platform.node().encode()):08x}-"
+_REMOVAL_TRIES = 5
 _scratch: set[Path] = set()
 _scratch_lock = threading.RLock()
 _group: ContextVar[ExitStack | None] = ContextVar("group", default=None)
@@ -45,7 +47,7 @@ def check_outputs(
             continue
         if _identity(target) in protected:
             raise FileError(f"{path} is an input, and is never replaced: name another output")
-        if not target.is_file():
+        if not (target.is_file() or _is_our_zarr(target)):
             raise FileError(f"{path} is a folder or a device: name a file to write")
         if not overwrite:
             raise FileError(f"{path} exists: pass --overwrite to replace it")
@@ -89,6 +91,8 @@ def _staged(path: StrPath) -> Iterator[Path]:
     with _explaining(path), scratch_folder(target.parent) as folder:
         scratch = folder / f"partial{Path(path).suffix.lower()}"
         yield scratch
+        if _is_our_zarr(target):  # A folder cannot be moved onto one that holds something.
+            target.replace(folder / "replaced")
         scratch.replace(target)
         # A GIS would go on showing the overviews and statistics that it kept of an older file.
         for cache in (".ovr", ".aux.xml"):
@@ -117,7 +121,26 @@ def abandon_scratch() -> None:
     """Remove every scratch folder of a process that is about to exit, its threads still running."""
     _scratch_lock.acquire()  # Never released, so that no other thread makes a new one.
     for folder in _scratch:
-        shutil.rmtree(folder, ignore_errors=True)
+        for _ in range(_REMOVAL_TRIES):  # A task may add a file while the folder is emptied.
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def while_not_abandoned() -> AbstractContextManager[object]:
+    """Keep `abandon_scratch` waiting during the block, and never begin the block after it."""
+    return _scratch_lock
+
+
+def is_zarr(path: Path) -> bool:
+    return any((path / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup"))
+
+
+def _is_our_zarr(path: Path) -> bool:
+    """Any other store may hold more than an image, and so is never replaced."""
+    try:
+        about = json.loads((path / "zarr.json").read_bytes())
+        return about["node_type"] == "array" and "shiftseg" in about["attributes"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
 
 
 def _remove_leftovers(folder: Path) -> None:

@@ -23,7 +23,7 @@ from shiftseg.files.output import StrPath
 if TYPE_CHECKING:
     from shiftseg.files.georeference import Georeference
 
-_PIXELS_PER_STRIP = 1 << 22
+_READ_SIDE = 1024
 _AUTOMATIC = ("color_space", "auto")
 
 
@@ -73,14 +73,25 @@ class Source:
             options["content"] = "scene"
         return options
 
+    def with_options(self, options: Mapping[str, Any]) -> Settings:
+        """`options` over those that the file implies."""
+        implied = self.options
+        if options.get("value_range") is not None:  # Whoever names white says that it is a picture.
+            implied.pop("color_space", None)
+        return implied | {
+            name: value
+            for name, value in options.items()
+            if name not in implied or not (value is None or (name, value) == _AUTOMATIC)
+        }
+
     def read(self, window: Window | None = None) -> "Image":
         """Decode the image, or a window of it. Before reading many windows, call `settled`."""
         if window is None:
-            samples, stored_mask = self._decode(self.header.whole)
+            samples, stored_mask = self.decode(self.header.whole)
             source = self._settled_by([samples])
         else:
             source = self.settled()
-            samples, stored_mask = self._decode(window)
+            samples, stored_mask = self.decode(window)
         masks = [] if stored_mask is None else [stored_mask]
         alpha = None
         if source.header.alpha == "yes":
@@ -94,23 +105,30 @@ class Source:
 
     def settled(self) -> "Source":
         """This source once it is known whether its last band is alpha, which may take a pass."""
-        source = self._settled_by(self._decode(strip)[0] for strip in self._strips())
+        source = self._settled_by(self.decode(window)[0] for window in self._windows())
         return replace(source, mask=self.mask and self.mask.settled())
 
     def _settled_by(self, parts: Iterable[Array]) -> "Source":
         if self.header.alpha != "maybe":
             return self
-        lasts = (take_in(part[..., -1]) for part in parts)
-        found = is_alpha(np.sum([alpha_counts(last) for last in lasts], axis=0))
+        counts: Any = 0
+        unread = self.header.height * self.header.width
+        for part in parts:
+            counts += alpha_counts(take_in(part[..., -1]))
+            unread -= part[..., -1].size
+            at_best = counts + unread * (np.arange(len(counts)) > 0)  # if all the rest is opaque
+            if not (found := is_alpha(at_best)):
+                break
         return replace(self, header=replace(self.header, alpha="yes" if found else "no"))
 
-    def _strips(self) -> Iterator[Window]:
-        height, width = self.header.height, self.header.width
-        step = max(1, _PIXELS_PER_STRIP // width) if self.header.windowed else height
-        for top in range(0, height, step):
-            yield slice(top, min(top + step, height)), slice(0, width)
+    def _windows(self) -> Iterator[Window]:
+        if not self.header.windowed:
+            return iter([self.header.whole])
+        rows, columns = (block * max(1, _READ_SIDE // block) for block in self.header.block)
+        return self.header.windows(rows, columns)
 
-    def _decode(self, window: Window) -> Decoded:
+    def decode(self, window: Window) -> Decoded:
+        """A window of all bands, and of any mask that is stored with them."""
         rows, columns = window if self.header.windowed else self.header.whole
         height, width = rows.stop - rows.start, columns.stop - columns.start
         check_bands(len(self.picks))
@@ -166,19 +184,12 @@ class Image:
 
     def with_options(self, options: Mapping[str, Any]) -> Settings:
         """`options` over those that the file implies. Masks add up."""
-        implied = self.options
-        if options.get("value_range") is not None:  # Whoever names white says that it is a picture.
-            implied.pop("color_space", None)
-        given = {
-            name: value
-            for name, value in options.items()
-            if name not in implied or not (value is None or (name, value) == _AUTOMATIC)
-        }
+        given = self.source.with_options(options)
         mask = given.get("mask")
         # A mask of another shape is left for the intake to refuse.
-        if self.valid is not None and mask is not None and np.shape(mask) == self.valid.shape:
-            given["mask"] = np.logical_and(mask, self.valid)
-        return implied | given
+        if self.valid is not None and (mask is None or np.shape(mask) == self.valid.shape):
+            given["mask"] = self.valid if mask is None else np.logical_and(mask, self.valid)
+        return given
 
     def measurable(self) -> Array:
         """`samples`, masked where one band alone holds a value that can only mean no data."""
@@ -223,11 +234,11 @@ def read_image(
     """Read an image as a viewer shows it, at its full depth, with its mask and georeferencing.
 
     Args:
-        path: A PNG, JPEG, WebP, AVIF, GIF, BMP, TIFF or .npy file, or whatever else GDAL opens.
+        path: A PNG, JPEG, WebP, AVIF, GIF, BMP, TIFF, .npy or Zarr file, or what else GDAL opens.
         bands: The bands to work on, by name or by number from 1. Statistics cover all bands.
         nodata: A value that means no data, besides what the file declares.
         mask: An image file of the same size that is 0 where there is no data.
-        channel_axis: The axis of the bands, in a .npy or TIFF file that doesn't say.
+        channel_axis: The axis of the bands, in a .npy, TIFF or Zarr file that doesn't say.
         alpha: Whether the last band is opacity, if the file leaves that in doubt.
     """
     source = open_image(
@@ -236,12 +247,17 @@ def read_image(
     return source.read()
 
 
+def open_labels(path: Path) -> Source:
+    """Read the header of a file whose values count as they are stored, palette or not."""
+    return Source(path, formats.read_header(path, indices=True))
+
+
 def read_labels(path: StrPath, *, declared_nodata: bool = False) -> Array:
     """Read an (H, W) image of integer labels: a palette's indices, or a number for each colour.
 
     With `declared_nodata`, the result is masked where the file says that it has no data.
     """
-    image = _open_values(Path(path)).read()
+    image = open_labels(Path(path)).read()
     samples = image.samples
     valid = np.ones(samples.shape[:2], bool) if image.valid is None else image.valid
     if samples.dtype.kind == "f":
@@ -259,12 +275,8 @@ def read_labels(path: StrPath, *, declared_nodata: bool = False) -> Array:
     return np.ma.masked_array(labels, ~valid) if declared_nodata and not valid.all() else labels
 
 
-def _open_values(path: Path) -> Source:
-    return Source(path, formats.read_header(path, indices=True))
-
-
 def _open_mask(path: StrPath, image: Header) -> Source:
-    mask = _open_values(Path(path))
+    mask = open_labels(Path(path))
     sizes = [f"{header.width}×{header.height}" for header in (mask.header, image)]
     if sizes[0] != sizes[1]:
         raise ImageError(f"the mask {path} is {sizes[0]} and the image {sizes[1]}: resample it")

@@ -18,9 +18,14 @@ def describe(record: Mapping[str, Any] | None = None) -> str:
 
 
 def read_record(path: Path) -> dict[str, Any]:
-    """The note in a TIFF or PNG file, or an empty one if shiftseg left none."""
+    """The note in a TIFF, PNG or Zarr file, or an empty one if shiftseg left none."""
     from shiftseg.files import formats, photos, tiffs
 
     with formats.explaining(path):
-        text = (photos if path.suffix.lower() == ".png" else tiffs).read_description(path)
+        if path.is_dir():
+            from shiftseg.files import zarrs
+
+            text = zarrs.read_description(path)
+        else:
+            text = (photos if path.suffix.lower() == ".png" else tiffs).read_description(path)
         return dict(json.loads(text)) if text.startswith(f'{{"software": "{_SOFTWARE}"') else {}

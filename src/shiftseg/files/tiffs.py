@@ -27,6 +27,7 @@ _STACKS = {"Z": "a z-stack of {} slices", "T": "a time series of {} frames"}
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _MICRONS_PER_CM = 1e4
+_BUFFER_BYTES = 64 << 20
 
 
 def read_header(path: Path, channel_axis: int | None, *, indices: bool = False) -> Header | None:
@@ -55,7 +56,7 @@ def read_header(path: Path, channel_axis: int | None, *, indices: bool = False) 
         is_color = encoding in ("rgb", "palette", "cmyk", "lab")
         may_be_alpha = tagged_alpha or (count == 4 and (is_color or not is_microscopy))
         header = Header(
-            decode=partial(_decode, path, axes, encoding, orientation),
+            decode=partial(_decode, path.absolute(), axes, encoding, orientation),
             height=height,
             width=width,
             count=count,
@@ -66,6 +67,7 @@ def read_header(path: Path, channel_axis: int | None, *, indices: bool = False) 
             scene=is_microscopy or series.is_pyramidal,
             microscopy=is_microscopy,
             windowed=_has_windows(series, axes, orientation),
+            block=_block(series),
             companions=tuple({Path(each.parent.filehandle.path) for each in series.pages}),
         )
         if not is_microscopy:
@@ -86,8 +88,11 @@ def read_description(path: Path) -> str:
         )
 
 
-def write(path: Path, samples: Array, header: Header, description: str) -> None:
-    """Write (H, W, C) samples: as OME-TIFF if they are microscopy, so that they stay so."""
+def write(path: Path, header: Header, description: str, tile: int | None) -> None:
+    """Copy the image that `header` decodes: whole, or by tiles of this side.
+
+    Microscopy is written as OME-TIFF, so that it stays so.
+    """
     bands = header.count - (header.alpha == "yes")
     is_color = header.color_bands == RGB
     extras = [EXTRASAMPLE.UNSPECIFIED] * (bands - (3 if is_color else 1))
@@ -95,12 +100,24 @@ def write(path: Path, samples: Array, header: Header, description: str) -> None:
     options: dict[str, Any] = {"metadata": None, "description": description}
     if header.microscopy:
         options = {"metadata": microscopy.ome_metadata(header, description)}
-    if header.count == 1:
-        samples = samples[..., 0]
-    elif header.microscopy and not is_color:
-        samples = np.moveaxis(samples, -1, 0)
+    shape: tuple[int, ...] = (header.height, header.width)
+    planar = header.count == 1 or (header.microscopy and not is_color)
+    if planar:
+        shape = (header.count,) * (header.count > 1) + shape
     else:
+        shape += (header.count,)
         options |= {"planarconfig": "contig", "extrasamples": extras}
+    if tile:
+        pages = range(header.count) if planar else [slice(None)]
+        data: Any = (
+            header.decode(window)[0][..., page]
+            for page in pages
+            for window in header.windows(tile, tile)
+        )
+        options |= {"tile": (tile, tile), "buffersize": _BUFFER_BYTES}
+    else:
+        data = header.decode(header.whole)[0]
+        data = np.moveaxis(data, -1, 0).reshape(shape) if planar else data
     if header.pixel_size:
         options["resolution"] = [_MICRONS_PER_CM / side for side in header.pixel_size[::-1]]
         options["resolutionunit"] = "centimeter"
@@ -108,9 +125,11 @@ def write(path: Path, samples: Array, header: Header, description: str) -> None:
         options["extratags"] = [(_NODATA_TAG, "s", 0, f"{header.nodata:.17g}", True)]
     tifffile.imwrite(
         path,
-        samples,
+        data,
+        shape=shape,
+        dtype=header.dtype,
         ome=header.microscopy,
-        bigtiff=samples.nbytes > 2**31,
+        bigtiff=math.prod(shape) * header.dtype.itemsize > 2**31,
         photometric="rgb" if is_color else "minisblack",
         compression="zlib",
         compressionargs={"level": 1},
@@ -199,6 +218,15 @@ def _has_windows(series: Any, axes: tuple[int, ...], orientation: int) -> bool:
     """Whether the image's rows and columns are those of the file's pages."""
     rows_first = [series.axes[axis] for axis in axes[:2]] == ["Y", "X"]
     return rows_first and orientation == 1 and series.keyframe.imagedepth == 1
+
+
+def _block(series: Any) -> tuple[int, int]:
+    page = series.keyframe
+    if series.dataoffset is not None:  # read through a memory map
+        return 1, 1
+    return (
+        (page.tilelength, page.tilewidth) if page.is_tiled else (page.rowsperstrip, page.imagewidth)
+    )
 
 
 def _decode(

@@ -3,10 +3,10 @@
 import shutil
 import tempfile
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +20,9 @@ from shiftseg.files.reading import Image
 from shiftseg.files.record import describe
 from shiftseg.files.tables import Columns
 from shiftseg.pipeline.statistics import checked_labels
+
+if TYPE_CHECKING:
+    from shiftseg.regions.rings import Rings
 
 DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".json": "GeoJSON", ".fgb": "FlatGeobuf"}
 
@@ -78,19 +81,42 @@ def check_format(path: StrPath, place: Georeference | None = None) -> str:
     return driver
 
 
-def polygons_of(labels: Array, origin: tuple[int, int] = (0, 0)) -> tuple[Array, Array]:
-    """The labels but 0, rising, and a Shapely multipolygon for each, in columns and rows.
-
-    For a tile, `origin` is its first row and column in the image.
-    """
+def polygons_of(labels: Array) -> tuple[Array, Array]:
+    """The labels but 0, rising, and a Shapely multipolygon for each, in columns and rows."""
     from shiftseg.regions.rings import trace
 
+    rings = trace(labels)
+    return rings.labels, _shapes(rings)
+
+
+def united(parts: Sequence["Rings"]) -> Array:
+    """A Shapely shape for each label, rising, from its parts in tiles that were traced framed."""
     shapely = require("shapely", "geo")
-    names, points, *offsets = trace(labels)
-    if not len(names):
-        return names, np.empty(0, object)
-    corners = points + np.array(origin[::-1], float)
-    return names, shapely.from_ragged_array(shapely.GeometryType.MULTIPOLYGON, corners, offsets)
+    labels = np.concatenate([part.labels for part in parts])
+    shapes = np.concatenate([_shapes(part) for part in parts])[np.argsort(labels, kind="stable")]
+    _, firsts, counts = np.unique(np.sort(labels), return_index=True, return_counts=True)
+    whole = shapes[firsts]
+    for count in np.unique(counts[counts > 1]):
+        cut = np.flatnonzero(counts == count)
+        joined = shapely.coverage_union_all(shapes[firsts[cut, None] + np.arange(count)], axis=1)
+        whole[cut] = shapely.orient_polygons(joined)
+    return whole
+
+
+def _shapes(rings: "Rings") -> Array:
+    if not len(rings.labels):
+        return np.empty(0, object)
+    shapely = require("shapely", "geo")
+    kind, points = shapely.GeometryType.MULTIPOLYGON, rings.points.astype(float)
+    return np.asarray(shapely.from_ragged_array(kind, points, rings[2:]))
+
+
+def encode(shapes: Array, place: Georeference | None, *, multi: bool) -> Array:
+    """Shapes in columns and rows as WKB on the map. Without `multi`, each must be one piece."""
+    shapely = require("shapely", "geo")
+    if not multi:
+        shapes = shapely.get_parts(shapes)
+    return np.asarray(shapely.to_wkb(shapely.transform(shapes, place.to_map) if place else shapes))
 
 
 def store_polygons(
@@ -100,33 +126,26 @@ def store_polygons(
     _, shapes = polygons_of(labels)
     multi = bool((require("shapely", "geo").get_num_geometries(shapes) > 1).any())
     with polygon_writer(path, place, description, multi=multi) as writer:
-        writer.write(shapes, table)
+        writer.write(encode(shapes, place, multi=multi), table)
 
 
 class PolygonWriter:
     """Adds batches of features to a GeoPackage, from one thread at a time."""
 
-    def __init__(self, path: Path, place: Georeference | None, layer: dict[str, Any]) -> None:
+    def __init__(self, path: Path, layer: dict[str, Any]) -> None:
         self.count = 0
         self._path = path
-        self._place = place
         self._layer = layer
 
     def write(self, shapes: Array, table: Columns) -> None:
-        """Add Shapely shapes, given in columns and rows, and the same columns in each batch."""
-        shapely = require("shapely", "geo")
-        multi = self._layer["geometry_type"] == "MultiPolygon"
-        if not multi:
-            shapes = shapely.get_parts(shapes)
-        if self._place:
-            shapes = shapely.transform(shapes, self._place.to_map)
+        """Add shapes from `encode`, with the same columns in each batch."""
         require("pyogrio.raw", "geo").write(
             self._path,
-            shapely.to_wkb(shapes),
+            shapes,
             [np.ascontiguousarray(values) for values in table.values()],
             list(table),
             driver="GPKG",
-            promote_to_multi=multi,
+            promote_to_multi=self._layer["geometry_type"] == "MultiPolygon",
             append=self._path.exists(),
             **self._layer,
         )
@@ -154,7 +173,7 @@ def polygon_writer(
         # Of the three formats only a GeoPackage takes more features without being written anew.
         gathered = scratch.with_suffix(".gpkg")
         index = {"SPATIAL_INDEX": "YES" if gathered == scratch else "NO"}
-        writer = PolygonWriter(gathered, place, layer | {"layer_options": options | index})
+        writer = PolygonWriter(gathered, layer | {"layer_options": options | index})
         try:
             yield writer
             if gathered != scratch:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,18 +9,20 @@ from numpy.typing import ArrayLike
 
 from shiftseg.base.arrays import Array, Valid
 from shiftseg.base.errors import ImageError, LimitError
+from shiftseg.base.limits import MAX_PIXELS
 from shiftseg.files import arrays
-from shiftseg.files.header import RGB, Header
+from shiftseg.files.header import RGB, Decoded, Header, Window
 from shiftseg.files.output import StrPath, check_outputs, check_suffix, replacing
 from shiftseg.files.reading import Image, Source
 from shiftseg.files.record import describe
 from shiftseg.pipeline.statistics import bands_like, checked_labels
 
 TIFF_SUFFIXES = (".tif", ".tiff")
-LABEL_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".npy")
+LABEL_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".npy", ".zarr")
 IMAGE_SUFFIXES = (*LABEL_SUFFIXES, ".jpg", ".jpeg", ".webp")
 
 _MOST_PNG_LABELS = 2**16 - 1
+_WINDOW = 1024
 # What each picture format holds: dtypes, whether alpha, and the longest side.
 _JPEG = (("uint8",), False, 65_500)
 _PICTURES = {
@@ -40,7 +41,7 @@ def write_labels(
     settings: Mapping[str, Any] | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Write labels as a 32-bit TIFF, a 16-bit PNG or a .npy file, by the name's suffix.
+    """Write labels as a 32-bit TIFF, a 16-bit PNG, .npy or Zarr, by the name's suffix.
 
     A TIFF takes its georeferencing or pixel size from `image`. `settings` are recorded in the
     file. An existing file is replaced only with `overwrite`, and the image's own never.
@@ -61,7 +62,7 @@ def write_image(
     settings: Mapping[str, Any] | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Write (H, W) or (H, W, C) pixels as TIFF, PNG, JPEG, WebP or .npy, by the name's suffix.
+    """Write (H, W) or (H, W, C) pixels as TIFF, PNG, JPEG, WebP, .npy or Zarr, by the suffix.
 
     If they were made from `image.pixels`, pass `image`: the file then keeps its georeferencing,
     band names, alpha and nodata. The other options are those of `write_labels`.
@@ -109,30 +110,36 @@ def picked_header(source: Source) -> Header:
     )
 
 
-def with_alpha(pixels: Array, image: Image) -> Array:
+def with_alpha(pixels: Array, alpha: Array | None) -> Array:
     """`pixels` as (H, W, C), followed by the alpha of the image that they were made from."""
     samples = np.atleast_3d(pixels * np.uint8(255) if pixels.dtype == bool else pixels)
-    return samples if image.alpha is None else np.dstack([samples, image.alpha])
+    return samples if alpha is None else np.dstack([samples, alpha])
 
 
 def store_labels(path: StrPath, labels: Array, source: Header, description: str) -> None:
     """Write the labels of the image that `source` describes, replacing any file at `path`."""
     header = labels_header(source)
-    if check_suffix(path, LABEL_SUFFIXES, "labels") == ".png":
-        if labels.max() > _MOST_PNG_LABELS or labels.min() < 0:
-            raise LimitError(
-                f"a PNG holds labels from 0 to {_MOST_PNG_LABELS:,}, and these reach "
-                f"{labels.max():,}: name a .tif or .npy file in place of {path}"
-            )
-        header = replace(header, dtype=np.dtype(np.uint16))
-    elif not np.can_cast(labels.dtype, header.dtype):
+    if not np.can_cast(labels.dtype, header.dtype):
         header = replace(header, dtype=labels.dtype)
+    header = fitted_to_labels(path, header, labels.min(), labels.max())
     store(path, labels.astype(header.dtype, copy=False)[..., None], header, description)
+
+
+def fitted_to_labels(path: StrPath, header: Header, least: int, most: int) -> Header:
+    """The header with the dtype that the format needs for labels from `least` to `most`."""
+    if check_suffix(path, LABEL_SUFFIXES, "labels") != ".png":
+        return header
+    if most > _MOST_PNG_LABELS or least < 0:
+        raise LimitError(
+            f"a PNG holds labels from 0 to {_MOST_PNG_LABELS:,}, and these reach "
+            f"{most:,}: name a .tif or .npy file in place of {path}"
+        )
+    return replace(header, dtype=np.dtype(np.uint16))
 
 
 def store_image(path: StrPath, pixels: Array, image: Image, description: str) -> None:
     """Write what was made from `image.pixels`, replacing any file at `path`."""
-    samples = with_alpha(pixels, image)
+    samples = with_alpha(pixels, image.alpha)
     header = replace(picked_header(image.source), dtype=samples.dtype)
     store(path, samples, header, description, image.valid)
 
@@ -151,6 +158,7 @@ def check_fits(path: StrPath, header: Header) -> str:
         alpha = header.alpha == "yes"
         bands = header.count - alpha
         too_long = max(header.height, header.width) > longest
+        too_long |= header.height * header.width > MAX_PIXELS  # they are encoded whole
         if header.dtype.name not in dtypes or bands not in (1, 3) or alpha > has_alpha or too_long:
             raise ImageError(
                 f"{path} cannot hold {header.width}×{header.height} pixels of {bands} "
@@ -163,28 +171,42 @@ def store(
     path: StrPath, samples: Array, header: Header, description: str, valid: Valid | None = None
 ) -> None:
     """Write (H, W, C) samples that `header` describes, replacing any file at `path`."""
+
+    def decode(window: Window) -> Decoded:
+        return samples[window], None if valid is None else valid[window]
+
+    store_windows(path, replace(header, decode=decode), description, in_memory=True)
+
+
+def store_windows(
+    path: StrPath, header: Header, description: str, *, in_memory: bool = False
+) -> None:
+    """Copy the image that `header` decodes, window by window where the format allows."""
     suffix = check_fits(path, header)
+    side = max(header.height, header.width) if in_memory else _WINDOW
     if suffix in TIFF_SUFFIXES and (header.georeference or header.stores_mask):
         from shiftseg.files.gdal import geotiff_writer
 
         with geotiff_writer(path, header, description) as writer:
-            writer.write(samples, header.whole, valid)
+            for window in header.windows(side, side):
+                samples, valid = header.decode(window)
+                writer.write(samples, window, valid)
         return
     with replacing(path) as scratch:
-        _write_plain(scratch, samples, header, description)
+        if suffix == ".npy":
+            arrays.write(scratch, header, side)
+        elif suffix == ".zarr":
+            from shiftseg.files import zarrs
 
+            zarrs.write(scratch, header, description, _WINDOW)
+        elif suffix in TIFF_SUFFIXES:
+            from shiftseg.files import tiffs
 
-def _write_plain(path: Path, samples: Array, header: Header, description: str) -> None:
-    if path.suffix == ".npy":
-        arrays.write(path, samples)
-    elif path.suffix in TIFF_SUFFIXES:
-        from shiftseg.files import tiffs
+            tiffs.write(scratch, header, description, None if in_memory else side)
+        else:
+            from shiftseg.files import photos
 
-        tiffs.write(path, samples, header, description)
-    else:
-        from shiftseg.files import photos
-
-        photos.write(path, samples, description)
+            photos.write(scratch, header.decode(header.whole)[0], description)
 
 
 def _plain_header(samples: Array) -> Header:

@@ -1,11 +1,12 @@
 """Many files in one go. A bad one is reported, and the others go on."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from shiftseg.base import progress, threads
 from shiftseg.base.arrays import Array
@@ -18,8 +19,11 @@ from shiftseg.files.tables import csv_writer
 from shiftseg.files.vectors import check_format
 from shiftseg.jobs.batch_plan import plan
 from shiftseg.jobs.one_file import Job, Outcome, open_source, run_job, with_file
+from shiftseg.jobs.tiles.sizes import check_tile_size, needs_tiles
 from shiftseg.jobs.workers import map_tasks
 from shiftseg.pipeline.settings import DEFAULT_GROUPING, applicable, refuse_ignored
+
+Result = TypeVar("Result")
 
 # Pixels in memory at once, whatever the number of cores; a larger image runs alone.
 _PIXEL_BUDGET = 40_000_000
@@ -72,16 +76,27 @@ class Batch:
                     writer.write(table)
 
     def _outcomes(self, scheduler: str | None) -> Iterator[Outcome]:
-        if len(self.jobs) == 1 and scheduler is None:
+        if len(self.jobs) == 1:
             job = self.jobs[0]
-            yield threads.interruptible(lambda: run_job(job, open_source(job)))
-            return
+            source = open_source(job)
+            if needs_tiles(job, source):
+                yield threads.interruptible(lambda: _run_in_tiles(scheduler, job))
+                return
+            if scheduler is None:
+                yield threads.interruptible(lambda: run_job(job, source))
+                return
         cores = 1 if scheduler else threads.count()
-        attempt = partial(_attempt, cores, max(1, cores // len(self.jobs)))
+        attempt = partial(_caught, partial(_attempt, cores, max(1, cores // len(self.jobs))))
         sent = {job.path.absolute(): job for job in self.jobs}
         tasks = map(_absolute, self.jobs) if scheduler else self.jobs
+        large = []
         for outcome in progress.track(map_tasks(attempt, tasks, scheduler), len(sent), "images"):
-            yield replace(outcome, job=sent[outcome.job.path.absolute()])
+            if isinstance(outcome, Job):
+                large.append(sent[outcome.path.absolute()])
+            else:
+                yield replace(outcome, job=sent[outcome.job.path.absolute()])
+        for job in large:  # One at a time, as the tiles of each keep all workers busy.
+            yield threads.interruptible(partial(_caught, partial(_run_in_tiles, scheduler), job))
 
 
 class _Budget:
@@ -115,6 +130,8 @@ def _refuse_early(job: Job) -> None:
             path.stat()
     if "polygons" in job.outputs:
         check_format(job.outputs["polygons"])
+    if job.tile_size is not None:
+        check_tile_size(job.tile_size)
     options = job.method_options
     grouping = options.get("grouping", DEFAULT_GROUPING) if "labels" in job.outputs else None
     # The default filter, and whether a bandwidth sets the bands' scales, depend on more than this.
@@ -125,15 +142,28 @@ def _refuse_early(job: Job) -> None:
     refuse_ignored(options, read, method)
 
 
-def _attempt(cores: int, least_threads: int, job: Job) -> Outcome:
+def _attempt(cores: int, least_threads: int, job: Job) -> Outcome | Job:
+    """Do a job in memory, or hand it back if it needs tiles."""
+    source = open_source(job)
+    if needs_tiles(job, source):
+        return job
+    header = source.header
+    pixels = min(_PIXEL_BUDGET, header.height * header.width * max(1, header.count // 3))
+    # A job that keeps others waiting takes over their cores.
+    share = max(least_threads, round(cores * pixels / _PIXEL_BUDGET))
+    with _budget.take(pixels), threads.limit(share):
+        return run_job(job, source)
+
+
+def _run_in_tiles(scheduler: str | None, job: Job) -> Outcome:
+    from shiftseg.jobs.tiles.file_job import run_in_tiles
+
+    return run_in_tiles(job, open_source(job), scheduler)
+
+
+def _caught(run: Callable[[Job], Result], job: Job) -> Result | Outcome:
     try:
-        source = open_source(job)
-        header = source.header
-        pixels = min(_PIXEL_BUDGET, header.height * header.width * max(1, header.count // 3))
-        # A job that keeps others waiting takes over their cores.
-        share = max(least_threads, round(cores * pixels / _PIXEL_BUDGET))
-        with _budget.take(pixels), threads.limit(share):
-            return run_job(job, source)
+        return run(job)
     except ShiftsegError as error:
         return Outcome(job, error=error)
     except Exception as error:  # Not even a bug should cost a night's other files.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from shiftseg.base.errors import FileError, OptionError
 from shiftseg.files.formats import SUFFIXES
-from shiftseg.files.output import check_suffix
+from shiftseg.files.output import check_suffix, is_zarr
 from shiftseg.files.vectors import DRIVERS
 from shiftseg.files.writing import IMAGE_SUFFIXES, LABEL_SUFFIXES
 
@@ -98,7 +98,7 @@ def _names_for(path: Path) -> list[str]:
 
 
 def _is_folder(path: Path) -> bool:
-    return os.path.isdir(path) and path.suffix.lower() != ".zarr"  # noqa: PTH112
+    return os.path.isdir(path) and not (path.suffix.lower() == ".zarr" or is_zarr(path))  # noqa: PTH112
 
 
 def _images_in(folder: Path) -> list[Path]:

@@ -24,7 +24,7 @@ from shiftseg.pipeline.segmenting import segment_image
 _READING_OPTIONS = ("bands", "nodata", "mask", "channel_axis", "alpha")
 _FILE_OPTIONS = ("mask", "model")
 _SAMPLED_BYTES = 1 << 20
-_RECORDED_SUFFIXES = (*writing.TIFF_SUFFIXES, ".png")
+_RECORDED_SUFFIXES = (*writing.TIFF_SUFFIXES, ".png", ".zarr")
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,12 @@ class Job:
 
     @property
     def method_options(self) -> Settings:
-        return {name: value for name, value in self.options.items() if name not in _READING_OPTIONS}
+        others = (*_READING_OPTIONS, "tile_size")
+        return {name: value for name, value in self.options.items() if name not in others}
+
+    @property
+    def tile_size(self) -> int | None:
+        return self.options.get("tile_size")
 
     @property
     def option_files(self) -> dict[str, Path]:
@@ -59,7 +64,8 @@ class Job:
     def reported(self, settings: Settings, judged: Settings) -> Settings:
         """The settings that the method used, with the options that read the file as it was read."""
         used = {name: value for name, value in settings.items() if name not in _READING_OPTIONS}
-        return used | judged | self.reading_options
+        tiling = {"tile_size": self.tile_size} if self.tile_size else {}
+        return used | judged | self.reading_options | tiling
 
     def record(self, settings: Settings) -> dict[str, Any]:
         """What the outputs say of their making. Users' folders stay out of files that travel."""
@@ -82,6 +88,8 @@ class Outcome:
     """Every parameter as it was used or estimated, fit to be passed back."""
     table: dict[str, Array] | None = None
     error: Exception | None = None
+    tiles: int = 0
+    """How many tiles the image was worked on in, if any."""
 
 
 def open_source(job: Job) -> Source:
@@ -98,8 +106,7 @@ def open_source(job: Job) -> Source:
 
 def run_job(job: Job, source: Source) -> Outcome:
     """Segment or smooth the image in memory, and write the outputs that are due."""
-    earlier = earlier_record(job)
-    due = {kind: path for kind, path in job.outputs.items() if earlier is None or not path.exists()}
+    earlier, due = outputs_due(job)
     if not due and not job.returns_table:
         return Outcome(job)
     image = source.read()
@@ -121,7 +128,14 @@ def run_job(job: Job, source: Source) -> Outcome:
     return Outcome(job, due, count, settings, table if job.returns_table else None)
 
 
-def earlier_record(job: Job) -> dict[str, Any] | None:
+def outputs_due(job: Job) -> tuple[dict[str, Any] | None, dict[str, Path]]:
+    """The record of a finished main output that is kept, if any, and the outputs still to make."""
+    earlier = _earlier_record(job)
+    due = {kind: path for kind, path in job.outputs.items() if earlier is None or not path.exists()}
+    return earlier, due
+
+
+def _earlier_record(job: Job) -> dict[str, Any] | None:
     """When resuming, the record of this same job's finished output. None if it is still to do."""
     if not job.resume:
         return None

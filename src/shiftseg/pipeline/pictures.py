@@ -53,12 +53,13 @@ def preview(
     *,
     channel_axis: int = -1,
     value_range: tuple[float, float] | None = None,
+    min_outlined: int = 0,
 ) -> NDArray[np.uint8]:
     """Draw segments in their mean colours with outlines, as (H, W, 3) uint8. No data is black.
 
     The first three bands are shown as red, green and blue, and one band as grey. `value_range`
     gives black and white. Without it, 8-bit colour is shown as it is, and other images are
-    stretched band by band.
+    stretched band by band. Segments of fewer than `min_outlined` pixels get no outline.
     """
     labels = checked_labels(labels)
     bands = bands_like(labels, image, channel_axis)[..., :3]
@@ -73,7 +74,10 @@ def preview(
     lines = np.where((colors @ _LUMA)[:, None] < _DARK, 0.5 * colors + 128, 0.25 * colors)
     lines[regions.labels == 0] = _NO_DATA
     palette = np.rint(np.stack([colors, lines], axis=1)).astype(np.uint8).reshape(-1, 3)
-    entries = regions.paint(np.arange(0, len(palette), 2)) + _visible_outlines(labels)
+    outlined = labels
+    if min_outlined:
+        outlined = regions.paint(np.where(regions.sizes < min_outlined, -1, regions.labels))
+    entries = regions.paint(np.arange(0, len(palette), 2)) + _visible_outlines(outlined)
     return np.asarray(palette.take(entries, axis=0))
 
 
@@ -93,19 +97,18 @@ class _Regions:
         self._shape = labels.shape
         self._runs = Runs.of(labels)
         self.labels, self._rows = np.unique(self._runs.labels, return_inverse=True)
+        self.sizes = np.bincount(self._rows, self._runs.lengths)
 
     def means(self, bands: NDArray[Any]) -> NDArray[np.float64]:
-        sizes = np.bincount(self._rows, self._runs.lengths)
-
         def band_means(index: int) -> Any:
             band = bands[..., index]
             if band.dtype.kind != "f" and not hasattr(band, "mask"):
-                return self._totals(band) / sizes
+                return self._totals(band) / self.sizes
             values = as_floats(band)
             missing = np.isnan(values)
             values[missing] = 0
             with np.errstate(invalid="ignore"):
-                return self._totals(values) / (sizes - self._totals(missing))
+                return self._totals(values) / (self.sizes - self._totals(missing))
 
         return np.column_stack(run_all(band_means, range(bands.shape[2])))
 

@@ -1,7 +1,7 @@
 """Statistics of each segment, as sums that add across runs of pixels, bands of rows and tiles."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -64,9 +64,8 @@ class RegionSums:
     minimum: NDArray[np.float64]
     maximum: NDArray[np.float64]
 
-    def relabelled(self, labels: ArrayLike) -> Self:
-        """The same rows under other labels, one for each row."""
-        return replace(self, label=np.asarray(labels, np.int64))
+    def rows(self, span: slice) -> Self:
+        return type(self)(*(getattr(self, field.name)[span] for field in fields(self)))
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:

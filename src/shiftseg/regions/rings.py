@@ -24,20 +24,35 @@ class Rings(NamedTuple):
     """A polygon is one 4-connected piece: its outer ring, then its holes."""
     label_offsets: Array
 
+    def rows(self, span: slice) -> "Rings":
+        """The multipolygons of `labels[span]`."""
+        start, stop, offsets = span.start, span.stop, []
+        for level in (self.label_offsets, self.polygon_offsets, self.ring_offsets):
+            offsets.append(level[start : stop + 1] - level[start])
+            start, stop = level[start], level[stop]
+        return Rings(self.labels[span], self.points[start:stop], *offsets[::-1])
 
-def trace(labels: Array) -> Rings:
-    """Outline every label but 0. Neighbours share each vertex along their common boundary."""
-    framed = np.pad(labels.astype(np.int64), 1)
-    pieces = _number_pieces(framed.ravel(), framed.shape[1])
-    edges = np.count_nonzero(framed[1:] != framed[:-1])
-    edges += np.count_nonzero(framed[:, 1:] != framed[:, :-1])
+
+def trace(labels: Array, origin: tuple[int, int] = (0, 0), *, framed: bool = False) -> Rings:
+    """Outline every label but 0. Neighbours share each vertex along their common boundary.
+
+    For a tile, `origin` is its first row and column in the image, and with `framed` the labels lie
+    inside a frame of their neighbours'. Vertices are then shared across the tile's sides too.
+    """
+    padded = np.pad((labels[1:-1, 1:-1] if framed else labels).astype(np.int64), 1)
+    pieces = _number_pieces(padded.ravel(), padded.shape[1])
+    if framed:  # The frame's pieces are below 0: seen, but not outlined.
+        for side in (np.s_[[0, -1]], np.s_[:, [0, -1]]):
+            pieces.reshape(labels.shape)[side] = -labels[side]
+    edges = np.count_nonzero(padded[1:] != padded[:-1])
+    edges += np.count_nonzero(padded[:, 1:] != padded[:, :-1])
     # An edge lies on two rings at most, and a ring has at least four edges and one closing point.
     points = np.empty((2 * edges + edges // 2, 2), np.int32)
     found = np.empty((edges // 2, 3), np.int64)
-    piece, start, stop = found[: _walk(pieces, framed.shape[1], points, found)].T
+    piece, start, stop = found[: _walk(pieces, padded.shape[1], *origin, points, found)].T
 
     # Raster order meets a piece's outer ring before its holes, and the sort is stable.
-    label = framed.ravel()[piece]
+    label = padded.ravel()[piece]
     order = np.lexsort((piece, label))
     piece, label, start, lengths = piece[order], label[order], start[order], (stop - start)[order]
     ring_offsets = np.append(0, np.cumsum(lengths))
@@ -46,7 +61,7 @@ def trace(labels: Array) -> Rings:
     names, first_polygons = np.unique(label[outer_rings], return_index=True)
     return Rings(
         names,
-        points.take(picked, axis=0),
+        points.take(picked, axis=0) + np.array(origin[::-1], np.int32),
         ring_offsets,
         np.append(outer_rings, len(piece)),
         np.append(first_polygons, len(outer_rings)),
@@ -70,7 +85,7 @@ def _number_pieces(labels: Array, width: int) -> Array:
 
 
 @kernel
-def _walk(pieces: Array, width: int, points: Array, rings: Array) -> int:
+def _walk(pieces: Array, width: int, top: int, left: int, points: Array, rings: Array) -> int:
     """Follow each ring with its piece on the right hand. Returns how many rings there are."""
     # A corner has the place of the pixel to its south-east. Headings are east, south, west, north.
     step = (1, width, -1, -width)
@@ -79,7 +94,7 @@ def _walk(pieces: Array, width: int, points: Array, rings: Array) -> int:
     ring = count = 0
     for start in range(pieces.size):
         piece = pieces[start]
-        if piece == 0 or top_walked[start] or pieces[start - width] == piece:
+        if piece <= 0 or top_walked[start] or pieces[start - width] == piece:
             continue
         rings[ring, 0], rings[ring, 1] = piece, count
         count = _add_corner(points, count, start, width)
@@ -94,7 +109,7 @@ def _walk(pieces: Array, width: int, points: Array, rings: Array) -> int:
             elif pieces[corner + ahead_left[(heading + 1) % 4]] != piece:
                 heading, keep = (heading + 1) % 4, True
             else:
-                along = corner // width if heading % 2 else corner % width
+                along = top + corner // width if heading % 2 else left + corner % width
                 junction = outside != pieces[corner + ahead_left[(heading + 3) % 4]]
                 keep = junction or (along - 1) % _LONGEST_EDGE == 0
             if keep:

@@ -10,7 +10,7 @@ from shiftseg.cli.running import run_files
 
 
 @click.command()
-@click.option("-o", "--output", metavar="LABELS", help="The labels: .tif, .png or .npy.")
+@click.option("-o", "--output", metavar="LABELS", help="The labels: .tif, .zarr, .png or .npy.")
 @click.option("--preview", metavar="PNG", help="A picture of the segments' colours and outlines.")
 @click.option(
     "--polygons", metavar="FILE", help="Polygons with statistics: .gpkg, .geojson or .fgb."

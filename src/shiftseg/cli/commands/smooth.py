@@ -15,7 +15,7 @@ from shiftseg.cli.running import run_files
     "--output",
     metavar="OUT",
     required=True,
-    help="The filtered image: .tif, .png, .jpg, .webp or .npy.",
+    help="The filtered image: .tif, .zarr, .png, .jpg, .webp or .npy.",
 )
 @batch_options
 @reading_options

@@ -1,0 +1,94 @@
+"""Large GeoTIFFs through the whole command: growth with size, memory, and Orfeo ToolBox."""
+
+import math
+import shutil
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from harness import SHIFTSEG, Bench
+
+ORFEO = "otbcli_LargeScaleMeanShift"
+RADIUS, RANGE, MIN_SIZE = 5, 200, 50
+ORFEO_SETTINGS = "-spatialr", RADIUS, "-ranger", RANGE, "-minsize", MIN_SIZE
+# It stops after 100 steps, or one whose square is under 0.1 in pixels and the image's own units.
+OUR_EQUIVALENT = (
+    *("--filter", "mode_finding", "--kernel", "epanechnikov", "--color-space", "native"),
+    *("--spatial-bandwidth", RADIUS, "--range-bandwidth", RANGE),
+    *("--max-iter", 100, "--tol", math.sqrt(0.1) / RANGE),
+    *("--grouping", "joint_components", "--threshold", 0.5, "--connectivity", 1),
+    *("--min-size", MIN_SIZE),
+)
+TILES = "--tile-size", 1024
+
+
+def make_scene(data: Path, path: Path, side: int) -> Path:
+    """A 4-band 16-bit GeoTIFF: a Sentinel-2 and a NAIP scene, mirrored, in a chequerboard."""
+    with rasterio.open(data / "geo/Spain_7370579_S2Hand.tif") as file:
+        sentinel = file.read([4, 3, 2, 8])[:, :499, :499].clip(0).astype(np.uint16)
+    with rasterio.open(data / "geo/m_4709963_se_14_1_20200831.tif") as file:
+        naip = file.read()[:, 20:700, 20:910].astype(np.uint16) * 16
+
+    def mirrored(scene: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        for axis, places in ((1, rows), (2, columns)):
+            length = scene.shape[axis]
+            scene = scene.take(np.r_[:length, length - 1 : -1 : -1][places % (2 * length)], axis)
+        return scene
+
+    profile = {"crs": "EPSG:32630", "transform": rasterio.Affine(10, 0, 500_000, 0, -10, 4_300_000)}
+    layout = {"tiled": True, "compress": "deflate", "zlevel": 1, "predictor": 2, "bigtiff": "yes"}
+    size = {"height": side, "width": side, "count": 4, "dtype": "uint16"}
+    with rasterio.open(path, "w", "GTiff", **size, **profile, **layout) as file:
+        for _, window in file.block_windows():
+            rows, columns = (np.arange(*each) for each in window.toranges())
+            odd = (rows[:, None] // 700 + columns // 700) % 2
+            parts = (mirrored(scene, rows, columns) for scene in (naip, sentinel))
+            file.write(np.where(odd, *parts), window=window)
+    return path
+
+
+def segment(bench: Bench, scene: Path, *options: object) -> tuple[float, float]:
+    return bench.command(*SHIFTSEG, "segment", scene, "-o", "labels.tif", "--overwrite", *options)
+
+
+def run(bench: Bench) -> None:
+    bench.section("Large images, whole command")
+    small = make_scene(bench.data, bench.scratch / "small.tif", 1200)
+    for options in ((), OUR_EQUIVALENT):  # compiles
+        segment(bench, small, *options, *TILES, "--polygons", "segments.gpkg")
+    growth(bench, 20_000 if bench.full else None)
+    if not shutil.which(ORFEO):
+        bench.skip("against Orfeo ToolBox", f"{ORFEO} is not installed")
+    elif not bench.full:
+        bench.skip("against Orfeo ToolBox", "needs --full")
+    else:
+        against_orfeo(bench, 5000)
+
+
+def growth(bench: Bench, full_side: int | None) -> None:
+    """To labels and polygons with the defaults, which at these sizes work in tiles."""
+    rates = []
+    for side in filter(None, (6325, full_side)):
+        scene = make_scene(bench.data, bench.scratch / "scene.tif", side)
+        seconds, peak = segment(bench, scene, "--polygons", "segments.gpkg")
+        job = f"{side * side / 1e6:.0f} Mpx, 4 bands, to labels and polygons"
+        bench.figure(job, seconds, "s")
+        bench.figure(f"{job}: peak", peak / 1e9, "GB", most=4)
+        rates.append(seconds / side**2)
+    for name in ("scene.tif", "labels.tif", "segments.gpkg"):
+        (bench.scratch / name).unlink()
+    if full_side:
+        bench.figure("time per pixel, over that at a tenth", rates[1] / rates[0], "×", most=1.3)
+    else:
+        bench.skip("400 Mpx", "needs --full")
+
+
+def against_orfeo(bench: Bench, side: int) -> None:
+    scene = make_scene(bench.data, bench.scratch / "scene.tif", side)
+    outputs = "-mode", "raster", "-mode.raster.out", "orfeo.tif", "uint32"
+    theirs, _ = bench.command(ORFEO, "-in", scene, *ORFEO_SETTINGS, *outputs)
+    for name, options in (("its settings", OUR_EQUIVALENT), ("our defaults", ())):
+        for where, tiling in (("", ()), (", in tiles", TILES)):
+            ours, _ = segment(bench, scene, *options, *tiling)
+            job = f"{side * side / 1e6:.2g} Mpx to labels, {name}{where}"
+            bench.ratio(job, ours, "LargeScaleMeanShift", theirs, must=10)

@@ -1,0 +1,215 @@
+"""Zarr stores: a plain array, an OME-Zarr image, or one variable as xarray or GDAL saves it."""
+
+import base64
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shiftseg.base.errors import ImageError, require
+from shiftseg.base.intake import find_channel_axis
+from shiftseg.files.georeference import Georeference
+from shiftseg.files.header import RGB, Decoded, Header, Window
+from shiftseg.files.output import is_zarr, while_not_abandoned
+
+zarr = require("zarr", "dask")
+
+_ROWS, _COLUMNS = ("y", "lat", "latitude"), ("x", "lon", "longitude")
+_STACKS = ("z", "t", "time", "depth")
+_MICRONS = {"nanometer": 1e-3, "micrometer": 1.0, "millimeter": 1e3, "meter": 1e6}
+_RECORD = "shiftseg"
+
+
+def read_header(path: Path, channel_axis: int | None) -> Header:
+    """Describe the one image in a store."""
+    place, pyramid, attributes = _find_image(path.absolute())
+    array = zarr.open_array(place, mode="r")
+    names = _axis_names(array, pyramid)
+    axes = _image_axes(path, array.shape, names, channel_axis)
+    height, width, *others = (array.shape[axis] for axis in axes)
+    count = int(np.prod(others))
+    own = array.attrs.asdict()
+    header = Header(
+        decode=partial(_decode, place, axes),
+        height=height,
+        width=width,
+        count=count,
+        dtype=np.dtype(array.dtype),
+        band_names=tuple(own.get("band_names", ())),
+        color_bands=RGB if count in (3, 4) else (),
+        alpha=own.get("alpha", "maybe" if count == 4 else "no"),
+        nodata=_nodata(array),
+        scene=True,
+        windowed=True,
+        block=(array.chunks[axes[0]], array.chunks[axes[1]]),
+        pixel_size=tuple(own["pixel_size_um"]) if "pixel_size_um" in own else None,
+        georeference=_georeference(place, own, [names[axis] for axis in axes[:2] if names]),
+    )
+    if "color_bands" in own:
+        header = replace(header, color_bands=tuple(own["color_bands"]))
+    elif header.georeference and array.dtype != np.uint8:
+        header = replace(header, color_bands=())
+    return _as_microscopy(header, pyramid, attributes, axes) if pyramid else header
+
+
+def read_description(path: Path) -> str:
+    """The text that `write` stored."""
+    return json.dumps(zarr.open(path, mode="r").attrs.get(_RECORD, {}))
+
+
+def write(path: Path, header: Header, description: str, side: int) -> None:
+    """Copy the image that `header` decodes to one array, (H, W) or (H, W, C), in square chunks."""
+    bands = (header.count,) * (header.count > 1)
+    with while_not_abandoned():
+        array = zarr.create_array(
+            path,
+            shape=(header.height, header.width, *bands),
+            chunks=(min(side, header.height), min(side, header.width), *bands),
+            dtype=header.dtype,
+            dimension_names=("y", "x", "band")[: 2 + len(bands)],
+            attributes={_RECORD: json.loads(description)} | _attributes(header),
+        )
+    for window in header.windows(side, side):
+        samples = header.decode(window)[0]
+        with while_not_abandoned():  # Zarr would make the scratch folder anew.
+            array[window] = samples if bands else samples[..., 0]
+
+
+def _attributes(header: Header) -> dict[str, Any]:
+    place = header.georeference or Georeference()
+    attributes = {
+        "band_names": header.band_names or None,
+        "color_bands": header.color_bands,
+        "alpha": header.alpha,
+        "nodata": None if header.nodata is None or np.isnan(header.nodata) else header.nodata,
+        "pixel_size_um": header.pixel_size,
+        "proj:wkt2": place.crs.to_wkt(version="WKT2_2019")
+        if place.crs and place.transform
+        else None,
+        "spatial:transform": place.transform and place.transform[:6],
+    }
+    return {name: value for name, value in attributes.items() if value is not None}
+
+
+def _find_image(path: Path) -> tuple[Path, Mapping[str, Any] | None, Mapping[str, Any]]:
+    """The array's folder; and for OME-Zarr, its "multiscales" entry and the attributes around."""
+    node = zarr.open(path, mode="r")
+    if isinstance(node, zarr.Array):
+        return path, None, {}
+    attributes = node.attrs.get("ome", node.attrs.asdict())
+    if isinstance(pyramids := attributes.get("multiscales"), list):
+        return path / pyramids[0]["datasets"][0]["path"], pyramids[0], attributes
+    found = sorted(
+        name
+        for name, member in node.members()
+        if (member.ndim > 1 if isinstance(member, zarr.Array) else name != "OME")
+    )
+    if len(found) != 1:
+        cure = f"name one, as in {path / found[0]}" if found else "name a store with an image"
+        raise ImageError(f"{path} holds {len(found)} images ({', '.join(found[:9])}): {cure}")
+    return _find_image(path / found[0])
+
+
+def _axis_names(array: Any, pyramid: Mapping[str, Any] | None) -> list[str]:
+    if pyramid:  # Early versions have no axes, or only their names.
+        return [
+            each if isinstance(each, str) else each["name"] for each in pyramid.get("axes", "tczyx")
+        ]
+    names = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS")
+    return [name or "" for name in names or ()]
+
+
+def _image_axes(
+    path: Path, shape: tuple[int, ...], names: list[str], channel_axis: int | None
+) -> tuple[int, ...]:
+    """The axes of rows and columns, then the others. Of those, only one may be longer than 1."""
+    lower = [name.lower() for name in names]
+    planar = [lower.index(name) for name in (*_ROWS, *_COLUMNS) if name in lower]
+    if len(planar) != 2:
+        try:
+            bands = find_channel_axis(shape, channel_axis)
+        except ImageError as error:
+            raise ImageError(f"{path}: {error}") from None
+        planar = [axis for axis in range(len(shape)) if axis != bands]
+        lower = [""] * len(shape)
+    others = [axis for axis in range(len(shape)) if axis not in planar]
+    long = [axis for axis in others if shape[axis] > 1]
+    named = None if channel_axis is None else channel_axis % len(shape)
+    if len(long) > 1 or any(lower[axis] in _STACKS and axis != named for axis in long):
+        sizes = ", ".join(f"{shape[axis]} along {names[axis]}" for axis in long)
+        raise ImageError(
+            f"{path} is a stack ({sizes}), and shiftseg segments 2-D images: "
+            "save one plane or a projection"
+        )
+    return (*planar, *others)
+
+
+def _decode(place: Path, axes: tuple[int, ...], window: Window) -> Decoded:
+    selection = [slice(None)] * len(axes)
+    selection[axes[0]], selection[axes[1]] = window
+    stored = zarr.open_array(place, mode="r")[tuple(selection)].transpose(axes)
+    return stored.reshape(*stored.shape[:2], -1), None
+
+
+def _nodata(array: Any) -> float | None:
+    value = array.attrs.get("_FillValue", array.attrs.get("nodata"))
+    if value is None and "_ARRAY_DIMENSIONS" in array.attrs and array.metadata.zarr_format == 2:
+        value = array.metadata.fill_value  # where xarray and GDAL keep it in the older format
+    if isinstance(value, str) and value.endswith("="):  # a float, as xarray writes it
+        value = np.frombuffer(base64.b64decode(value), "<f8")[0]
+    return None if value is None else float(value)
+
+
+def _georeference(place: Path, own: Mapping[str, Any], names: list[str]) -> Georeference | None:
+    def beside(name: str) -> Any:
+        found = name and is_zarr(place.parent) and is_zarr(place.parent / name)
+        return zarr.open_array(place.parent / name, mode="r") if found else None
+
+    crs = own.get("proj:wkt2") or own.get("proj:code") or own.get("_CRS", {}).get("wkt")
+    if (mapping := beside(own.get("grid_mapping", "spatial_ref"))) is not None:
+        crs = crs or mapping.attrs.get("crs_wkt") or mapping.attrs.get("spatial_ref")
+    transform = own.get("spatial:transform")
+    if crs and not transform:
+        centres = [beside(name) for name in names]
+        if not centres or any(each is None or each.size < 2 for each in centres):
+            return None
+        (top, down), (left, across) = (_spacing(place, each[:]) for each in centres)
+        transform = across, 0, left, 0, down, top
+    if not transform:
+        return None
+    rasterio = require("rasterio", "geo")
+    return Georeference(crs and rasterio.CRS.from_user_input(crs), rasterio.Affine(*transform[:6]))
+
+
+def _spacing(place: Path, centres: Any) -> tuple[float, float]:
+    """The outer edge of the first pixel, and the step to the next."""
+    step = (float(centres[-1]) - float(centres[0])) / (len(centres) - 1)
+    if abs(centres - float(centres[0]) - step * np.arange(len(centres))).max() > abs(step) / 2:
+        raise ImageError(f"{place} has unevenly spaced coordinates: resample it to a regular grid")
+    return float(centres[0]) - step / 2, step
+
+
+def _as_microscopy(
+    header: Header, pyramid: Mapping[str, Any], attributes: Mapping[str, Any], axes: tuple[int, ...]
+) -> Header:
+    names = tuple(each.get("label") for each in attributes.get("omero", {}).get("channels", ()))
+    scale = np.ones(len(axes))
+    for holder in (pyramid, pyramid["datasets"][0]):
+        for step in holder.get("coordinateTransformations", ()):
+            scale *= step.get("scale", 1)
+    units = [each.get("unit", "") for each in pyramid.get("axes", ()) if isinstance(each, dict)]
+    height, width = (
+        float(scale[axis]) * _MICRONS.get(units[axis], 0) if units else 0 for axis in axes[:2]
+    )
+    return replace(
+        header,
+        band_names=names if len(names) == header.count else (),
+        color_bands=RGB if header.count == 3 and header.dtype == np.uint8 else (),
+        alpha="no",
+        microscopy=True,
+        pixel_size=(height, width) if height and width else None,
+    )

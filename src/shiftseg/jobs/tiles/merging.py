@@ -1,0 +1,244 @@
+"""`merge` in tiles: each tile makes its leaves and their sums, and merging works on those tables.
+
+What happens to a region of a scene depends only on its surroundings. So a large scene is merged
+in blocks of tiles, each amid the tiles around it, and no task holds the graph of the whole.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shiftseg.base.arrays import Array, Labels
+from shiftseg.base.errors import LimitError
+from shiftseg.base.intake import Raster
+from shiftseg.base.options import Settings
+from shiftseg.grouping.edges import Edges
+from shiftseg.grouping.merge.pieces import pieces
+from shiftseg.grouping.merge.resampling import Reduction
+from shiftseg.grouping.merge.seams import Seam, TileGraph, as_lookup, stitch
+from shiftseg.jobs.tiles.engine import Engine, Halo, Patch, parts, unzipped
+from shiftseg.jobs.tiles.grid import Grid, Tile, corner_of, shape_of, within
+from shiftseg.jobs.tiles.planning import Findings, opaque, sketch
+from shiftseg.jobs.tiles.shelf import Kept, Shelf
+from shiftseg.jobs.tiles.small_pieces import Joined, join_in_tile
+from shiftseg.pipeline import merging
+from shiftseg.pipeline.merge_plan import MergePlan, plan_merge
+from shiftseg.pipeline.merging import Thumbnail
+
+_BLOCK = 4096
+_CONTEXT = 1024
+_ONE_GRAPH_PIXELS = 1 << 24
+"""A scene up to this size is merged from all its leaves at once, as in memory."""
+_LEVELS = 1 / (1 + np.exp(-np.arange(-5, 5, 0.1)))
+# For n_segments, tiles leave this many regions for each segment, and at least so many each.
+_SPARE_REGIONS, _REGIONS_PER_TILE = 4, 64
+_NETWORK_STRIDE = 16
+
+
+class _Leaves(NamedTuple):
+    labels: Kept[Labels]
+    lookup: Labels | None = None
+    """From those labels to the regions of the tile's graph, once it has been coarsened."""
+
+
+class _Verdict(NamedTuple):
+    """The segments, as a block numbers them, of a tile's regions and of the pixels beyond it."""
+
+    regions: Labels
+    below: Labels
+    beside: Labels
+
+
+def plan(given: Settings, findings: Findings) -> MergePlan:
+    made = plan_merge(given, findings.survey, findings.bands, findings.grey)
+    made.settings.update(findings.alpha)
+    return made
+
+
+def halo_for(given: Settings, bands: int) -> Halo:
+    sketched = plan(*sketch(given, bands))
+    return Halo() if sketched.is_photo else Halo(merging.halo(sketched.settings), _NETWORK_STRIDE)
+
+
+def is_merged_whole(given: Settings, shape: tuple[int, int, int]) -> bool:
+    """Whether this is a photo so small that it is its own thumbnail."""
+    sketched = plan(*sketch(given, shape[2]))
+    return sketched.is_photo and merging.reduction_of(shape, sketched) is None
+
+
+def merge_tiles(
+    engine: Engine, given: Settings, findings: Any, halo: Halo
+) -> tuple[list[Any], Any]:
+    """Each tile's `Joined`, and the plan."""
+    grid, shelf = engine.grid, engine.shelf
+    sketched = plan(*sketch(given, engine.bands))
+    planned = engine.call(plan, given, findings)
+    is_large = grid.shape[0] * grid.shape[1] > _ONE_GRAPH_PIXELS
+    blocks, thumbnail = [Tile(grid.whole, grid.shape)], None
+    if reduction := merging.reduction_of(grid.shape, sketched):
+        shares = engine.on_tiles(_reduce, halo, planned, reduction, what="reducing")
+        thumbnail = engine.call(_thumbnail, shares, reduction, planned)
+        measured = engine.on_tiles(_refine, halo, planned, thumbnail, shelf, what="segmenting")
+    else:
+        measured = engine.on_tiles(_measure, halo, planned, halo, shelf, what="segmenting")
+        if is_large and "n_segments" in given:
+            measured = _coarsen_to_count(engine, measured, planned)
+        elif is_large:
+            calls = [(each, planned, sketched.settings["level"], shelf) for each in measured]
+            measured = engine.each(_coarsen, calls, what="merging in tiles")
+            blocks = _blocks(grid)
+    leaves, graphs = unzipped(engine, measured)
+    verdicts = _merge_blocks(engine, blocks, graphs, planned, thumbnail)
+    paints = [(*each, planned, shelf) for each in zip(grid.tiles, leaves, verdicts, strict=True)]
+    return engine.each(_paint, paints, what="labelling"), planned
+
+
+def _measure(
+    patch: Patch, plan: MergePlan, halo: Halo, shelf: Shelf
+) -> tuple[_Leaves, Kept[TileGraph]]:
+    window = patch.tile.grown(halo.width, halo.width, halo.multiple)
+    raster, part = opaque(patch, plan.settings), within(window, patch.window)
+    raster = Raster(raster.pixels[part], np.ascontiguousarray(raster.valid[part]))
+    measured = merging.measure(raster, plan, corner_of(window))
+    labels, graph = TileGraph.of(*measured, within(patch.tile.core, window))
+    return _Leaves(shelf.put(labels)), shelf.put(graph)
+
+
+def _reduce(patch: Patch, plan: MergePlan, reduction: Reduction) -> tuple[Any, Array]:
+    """The part of the thumbnail that a tile adds to, and what it adds."""
+    raster, core = opaque(patch, plan.settings), within(patch.tile.core, patch.window)
+    raster = Raster(raster.pixels[core], np.ascontiguousarray(raster.valid[core]))
+    sums = reduction.sums(merging.plain_planes(raster, plan), raster.valid, corner_of(patch.window))
+    reached = np.ix_(range(len(sums)), sums[-1].any(axis=1), sums[-1].any(axis=0))
+    return reached, sums[reached]
+
+
+def _thumbnail(
+    shares: Sequence[tuple[Any, Array]], reduction: Reduction, plan: MergePlan
+) -> Thumbnail:
+    sums = np.zeros((len(shares[0][1]), *reduction.reduced))
+    for reached, share in shares:
+        sums[reached] += share
+    return Thumbnail.of(sums, reduction, plan)
+
+
+def _refine(
+    patch: Patch, plan: MergePlan, thumbnail: Thumbnail, shelf: Shelf
+) -> tuple[_Leaves, Kept[TileGraph]]:
+    raster = opaque(patch, plan.settings)
+    planes = merging.plain_planes(raster, plan)
+    refined = thumbnail.refine(planes, raster.valid, corner_of(patch.window))
+    labels, graph = TileGraph.of(*refined, within(patch.tile.core, patch.window))
+    return _Leaves(shelf.put(labels)), shelf.put(graph)
+
+
+def _coarsen(
+    measured: tuple[_Leaves, Kept[TileGraph]], plan: MergePlan, level: float, shelf: Shelf
+) -> tuple[_Leaves, Kept[TileGraph]]:
+    lookup, graph = measured[1].load().coarsened(plan.rule, level)
+    return measured[0]._replace(lookup=lookup), shelf.put(graph)
+
+
+def _coarsen_to_count(engine: Engine, measured: list[Any], planned: Any) -> list[Any]:
+    """Merge within the tiles up to a level that leaves more than enough regions."""
+    counts = engine.each(_count_by_level, [(each, planned) for each in measured], what="counting")
+    level = engine.call(_safe_level, counts, planned)
+    calls = [(each, planned, level, engine.shelf) for each in measured]
+    return engine.each(_coarsen, calls, what="merging in tiles")
+
+
+def _count_by_level(measured: tuple[_Leaves, Kept[TileGraph]], plan: MergePlan) -> list[int]:
+    tree = merging.grow_tree(measured[1].load().graph, plan)
+    return [tree.leaves - tree.merges_up_to(level) for level in _LEVELS]
+
+
+def _safe_level(counts: Sequence[list[int]], plan: MergePlan) -> float:
+    least = max(_SPARE_REGIONS * plan.settings["n_segments"], _REGIONS_PER_TILE * len(counts))
+    return float(_LEVELS[np.sum(counts, axis=0) >= least].max(initial=0))
+
+
+def _blocks(grid: Grid) -> list[Tile]:
+    """Groups of whole tiles. A thin last group goes with the one before it."""
+    sides = []
+    for cuts in (grid.row_cuts, grid.column_cuts):
+        firsts = [next(group) for _, group in groupby(cuts, lambda cut: cut // _BLOCK)]
+        sides.append((0, *(cut for cut in firsts[1:] if cut < cuts[-1] - _CONTEXT), cuts[-1]))
+    return Grid(*sides).tiles
+
+
+def _merge_blocks(
+    engine: Engine, blocks: list[Tile], graphs: list[Any], planned: Any, thumbnail: Any
+) -> list[Any]:
+    """Each tile's `_Verdict`."""
+    grid = engine.grid
+    owned = [list(grid.meeting(block.core)) for block in blocks]
+    calls = []
+    for block, own in zip(blocks, owned, strict=True):
+        near = list(grid.meeting(block.grown(_CONTEXT, _CONTEXT)))
+        rows = [
+            [graphs[at] for at in row] for _, row in groupby(near, lambda at: at // grid.across)
+        ]
+        calls.append((rows, np.searchsorted(near, own), planned, thumbnail))
+    verdicts: dict[int, Any] = {}
+    for own, result in zip(owned, engine.each(_merge_block, calls, what="merging"), strict=True):
+        verdicts |= zip(own, parts(engine, result, len(own)), strict=True)
+    return [verdicts[place] for place in range(len(graphs))]
+
+
+def _merge_block(
+    kept: Sequence[Sequence[Kept[TileGraph]]],
+    own: Array,
+    plan: MergePlan,
+    thumbnail: Thumbnail | None,
+) -> list[_Verdict]:
+    rows = [[each.load() for each in row] for row in kept]
+    across, borders = len(rows[0]), [tile.borders for row in rows for tile in row]
+    has_seams = [(len(tile.below.sums), len(tile.beside.sums)) for row in rows for tile in row]
+    graph, lookups = stitch(_cut_off(rows))
+    del rows
+    tree = thumbnail.tree_of(graph) if thumbnail else merging.grow_tree(graph, plan)
+    if "level" in plan.settings:
+        merges = tree.merges_up_to(plan.settings["level"])
+    elif 0 < tree.most_segments < plan.settings["n_segments"]:
+        raise LimitError(
+            f"in tiles this image has at most {tree.most_segments:,} segments: lower n_segments, "
+            "or set tile_size to the image's longer side, to work on it whole"
+        )
+    else:
+        merges = tree.merges_leaving(plan.settings["n_segments"])
+    cut = as_lookup(tree.cut(merges))
+    segments = [cut[lookup] for row in lookups for lookup in row]
+
+    def facing(place: int, side: int, exists: int) -> Labels:
+        return segments[place][borders[place][side]] if exists else cut[:0]
+
+    return [
+        _Verdict(
+            segments[at],
+            facing(at + across, 0, has_seams[at][0]),
+            facing(at + 1, 2, has_seams[at][1]),
+        )
+        for at in own
+    ]
+
+
+def _cut_off(rows: list[list[TileGraph]]) -> list[list[TileGraph]]:
+    """The tiles without their seams to tiles that are not among them."""
+    none = Seam(np.empty((0, 0), np.float32), np.empty(0, np.bool_))
+    rows = [*rows[:-1], [replace(tile, below=none) for tile in rows[-1]]]
+    return [[*row[:-1], replace(row[-1], beside=none)] for row in rows]
+
+
+def _paint(tile: Tile, leaves: _Leaves, verdict: _Verdict, plan: MergePlan, shelf: Shelf) -> Joined:
+    """A tile's span under its block's verdict. Where two blocks differ, a join prevails."""
+    height, width = shape_of(tile.core)
+    segments = verdict.regions if leaves.lookup is None else verdict.regions[leaves.lookup]
+    span = np.zeros(shape_of(tile.span), np.int32)
+    span[:height, :width] = segments.take(leaves.labels.load())
+    span[height:, :width] = verdict.below.reshape(-1, width)
+    span[:height, width:] = verdict.beside.reshape(height, -1)
+    edges = Edges.of(np.zeros((1, *span.shape), np.float32), span != 0, connectivity=1)
+    return join_in_tile(tile, pieces(span), edges, plan.settings["min_size"], shelf)
