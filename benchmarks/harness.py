@@ -33,7 +33,7 @@ class Bench:
         return [np.asarray(Image.open(path)) for path in self.photo_paths[:15]]
 
     def mosaic(self, megapixels: float) -> np.ndarray:
-        """Photos side by side, so that a large image has as much detail per pixel as a small one."""
+        """Photos side by side: a large image with as much detail per pixel as a small one."""
         tiles = [np.asarray(Image.open(path)) for path in self.photo_paths]
         tiles = [tile if len(tile) == 321 else tile.transpose(1, 0, 2) for tile in tiles]
         height = round((megapixels * 1e6 / 1.5) ** 0.5)
@@ -52,7 +52,7 @@ class Bench:
         )
 
     def command(self, *arguments: object, **environment: str) -> tuple[float, float]:
-        """A command's wall time in seconds and its peak memory in bytes, run in the scratch folder."""
+        """Run a command in the scratch folder: its wall time in seconds and peak bytes."""
         launcher = Path(__file__).with_name("measure_command.py")
         figures = subprocess.check_output(
             [sys.executable, launcher, *map(str, arguments)],

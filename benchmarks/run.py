@@ -14,7 +14,17 @@ from pathlib import Path
 
 from harness import Bench
 
-AREAS = ["peers", "filters", "groupings", "merge", "startup", "metrics", "files", "tiles"]
+AREAS = [
+    "peers",
+    "filters",
+    "groupings",
+    "merge",
+    "startup",
+    "metrics",
+    "files",
+    "tiles",
+    "equivalents",
+]
 LIBRARIES = ["shiftseg", "numpy", "numba", "scikit-image", "opencv-contrib-python-headless"]
 
 

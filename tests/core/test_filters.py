@@ -60,7 +60,8 @@ def test_eight_lanes_agree_too():
     script = (
         "from filter_cases import *; from shiftseg.base.lanes import WIDTH\n"
         "names = 'mode_finding', 'blurring_mean_shift'\n"
-        "print([WIDTH] + [float(agreement(n, 'gaussian', crop(3), holes((21, 27)), 5, 19)) for n in names])"
+        "case = 'gaussian', crop(3), holes((21, 27)), 5, 19\n"
+        "print([WIDTH] + [float(agreement(name, *case)) for name in names])"
     )
     environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
     output = subprocess.check_output(

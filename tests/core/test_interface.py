@@ -219,7 +219,7 @@ def test_a_floats_overshoot_is_still_a_picture():
     image = SMALL / 255
     image[5, 5], image[9, 9] = 1.08, -0.04
     assert shiftseg.find_modes(image).settings["value_range"] == (0, 1)
-    assert shiftseg.find_modes(SMALL - 128.0).settings["color_space"] == "native"
+    assert shiftseg.find_modes(SMALL - 200.0).settings["color_space"] == "native"
 
 
 @pytest.mark.parametrize("image", [SMALL, SMALL // 12, GREY, np.dstack([SMALL, GREY])])

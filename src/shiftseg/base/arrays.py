@@ -12,3 +12,9 @@ Valid: TypeAlias = NDArray[np.bool_]
 """(H, W), True where there is data."""
 Labels: TypeAlias = NDArray[np.int32]
 """(H, W), 1 to N in raster order of first pixel, 0 where there is no data."""
+
+
+def aligned(size: int) -> Array:
+    """Uninitialised float32 values that start on a cache line, where vector stores are fastest."""
+    spare = np.empty(size + 15, np.float32)
+    return spare[-spare.ctypes.data % 64 // 4 :][:size]

@@ -8,7 +8,7 @@ and NEON. `gpu.lanes` has the same primitives at width 1.
 import functools
 import inspect
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 from llvmlite import ir
@@ -117,11 +117,16 @@ class _Emitter:
         arguments = self.wide(value), self.address(array, index), _I32(4), self.first_lanes(count)
         self.call(f"masked.store.v{WIDTH}f32.p0", ir.VoidType(), *arguments)
 
-    def channel_indices(self, index: Any, plane: Any, channels: int) -> list[Any]:
-        return [
-            self.builder.add(index, self.builder.mul(plane, plane.type(channel)))
-            for channel in range(channels)
-        ]
+    def channel_indices(self, index: Any, plane: Any, channels: int) -> Iterator[Any]:
+        for _ in range(channels):
+            yield index
+            index = self.builder.add(index, plane)
+
+    def align_stack(self) -> None:
+        """Vectors that don't fit the registers would otherwise straddle cache lines."""
+        slot = cgutils.alloca_once(self.builder, _FLOATS)
+        slot.align = 64
+        self.builder.asm(ir.FunctionType(ir.VoidType(), [slot.type]), "", "r", [slot], True)
 
     def totals(self, vectors: list[Any]) -> list[Any]:
         """Each vector's sum in all its lanes. Two vectors share each fold of a fixed tree."""
@@ -312,6 +317,7 @@ def _same_type(*kinds: Any) -> Any:
 
 @_primitive(_color_type)
 def zero_color(emit: _Emitter, channels: Any) -> Color:
+    emit.align_stack()
     return [emit.wide(0)] * channels.constant
 
 
@@ -337,8 +343,13 @@ def store_color(
 
 
 @_primitive(_same_type)
-def subtract(emit: _Emitter, color: Color, other: Color) -> Color:
-    return [emit.math("fsub", *pair) for pair in zip(color, other, strict=True)]
+def offsets_from(emit: _Emitter, color: Color, planes: Any, index: Any, plane: Any) -> Color:
+    """load_color(...) - color, a channel at a time, so that many channels need few registers."""
+    indices = emit.channel_indices(index, plane, len(color))
+    return [
+        emit.math("fsub", emit.load(planes, at), own)
+        for at, own in zip(indices, color, strict=True)
+    ]
 
 
 @_primitive(_same_type)

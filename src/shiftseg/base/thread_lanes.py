@@ -52,10 +52,6 @@ def power(x: Any, exponent: Any) -> Any:
     return math.exp2(math.log2(x) * exponent)
 
 
-def totals(values: Any) -> Any:
-    return values
-
-
 def zero_color(channels: int) -> Any:
     return np.float32(0)
 
@@ -68,8 +64,8 @@ def store_color(planes: Array, index: int, plane: int, color: Any, count: int) -
     planes[index] = color
 
 
-def subtract(color: Any, other: Any) -> Any:
-    return color - other
+def offsets_from(color: Any, planes: Array, index: int, plane: int) -> Any:
+    return planes[index] - color
 
 
 def add_weighted(color: Any, weight: Any, other: Any) -> Any:
@@ -100,8 +96,9 @@ def store_pair(planes: Array, index: int, plane: int, color: Any, count: int) ->
     TAIL(planes, index + HEAD_CHANNELS * plane, plane, color[1], count)
 
 
-def subtract_pair(color: Any, other: Any) -> Any:
-    return HEAD(color[0], other[0]), TAIL(color[1], other[1])
+def offsets_from_pair(color: Any, planes: Array, index: int, plane: int) -> Any:
+    rest = index + HEAD_CHANNELS * plane
+    return HEAD(color[0], planes, index, plane), TAIL(color[1], planes, rest, plane)
 
 
 def add_weighted_pair(color: Any, weight: Any, other: Any) -> Any:
@@ -116,7 +113,7 @@ _PAIRS: dict[Any, Any] = {
     zero_color: zero_pair,
     load_color: load_pair,
     store_color: store_pair,
-    subtract: subtract_pair,
+    offsets_from: offsets_from_pair,
     add_weighted: add_weighted_pair,
     add_squares: add_squares_pair,
 }
@@ -133,7 +130,7 @@ def _for_channels(single: Any, channels: int) -> Any:
 
 def primitives(channels: int) -> dict[str, Any]:
     """What `bind` puts in place of the names from `lanes`."""
-    scalars = splat, lane_numbers, nearest, load_some, store, where, fma, exp2, power, totals
+    scalars = splat, lane_numbers, nearest, load_some, store, where, fma, exp2, power
     names = {function.__name__: function for function in scalars}
     names |= {single.__name__: _for_channels(single, channels) for single in _PAIRS}
     return names | {"splat_color": names["load_color"], "WIDTH": 1}

@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 
 # Costs are rough counts of float operations, about 20 to the nanosecond.
 _SMALLEST_TASK = 2e6  # less is not worth waking a thread for
-_LARGEST_TASK = 1e9  # more would delay Ctrl-C and the progress bar
+LARGEST_TASK = 1e9  # more would delay Ctrl-C and the progress bar
 _TASKS_PER_THREAD = 6  # evens out rows that take longer than others
 
 _limit: ContextVar[int | None] = ContextVar("limit", default=None)
@@ -96,7 +96,7 @@ def row_bands(height: int, cost_per_row: float) -> list[tuple[int, int]]:
     """Split rows into (top, bottom) tasks of a useful size."""
     cost = height * cost_per_row
     for_threads = min(_TASKS_PER_THREAD * count(), cost // _SMALLEST_TASK) if count() > 1 else 1
-    tasks = int(min(height, max(1, for_threads, cost // _LARGEST_TASK)))
+    tasks = int(min(height, max(1, for_threads, cost // LARGEST_TASK)))
     return [(height * task // tasks, height * (task + 1) // tasks) for task in range(tasks)]
 
 

@@ -3,21 +3,23 @@
 After a counting sort, the references in one row of a window are one contiguous run.
 """
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from shiftseg.base import threads
 from shiftseg.base.arrays import Array, Valid
-from shiftseg.base.compile import kernel
+from shiftseg.base.compile import bind, inline, kernel
 from shiftseg.base.lanes import (
     WIDTH,
     lane_numbers,
     load,
-    load_color,
     nearest,
+    offsets_from,
     splat,
-    subtract,
+    splat_color,
+    store_color,
     where,
 )
 from shiftseg.filters.layout import Layout
@@ -29,7 +31,6 @@ from shiftseg.filters.window import (
     Scales,
     Sums,
     accumulate,
-    gather,
     no_sums,
 )
 
@@ -48,76 +49,81 @@ def sum_cells(cells: Any, index: int, point: Point, geometry: Geometry, scales: 
     row = splat(top) - y
     sums = no_sums()
     for _ in range(2 * rows + 1):
-        at, end = starts[cell - columns], starts[cell + columns + 1]
-        while at < end:
+        at, end = np.int64(starts[cell - columns]), np.int64(starts[cell + columns + 1])
+        while True:  # an empty run is cheaper to weigh than to foresee
             counted = where(lane_numbers() < splat(end - at), 0.0, FAR * FAR)
             dy = load(table, at + FRACTION_Y * plane) + row
             dx = load(table, at + COLUMN * plane) - own_column
             dx += load(table, at + FRACTION_X * plane) - x
-            difference = subtract(load_color(table, at + COLOR * plane, plane, CHANNELS), color)
+            difference = offsets_from(color, table, at + COLOR * plane, plane)
             sums = accumulate(sums, dy, dx, counted, difference, scales)
             at += WIDTH
+            if at >= end:
+                break
         row += 1.0
         cell += stride
-    return gather(sums)
+    return sums
+
+
+@inline
+def _rounded(offset: float) -> Any:
+    return np.floor(offset + np.float32(0.5))
 
 
 @kernel
 def _sort(
-    shift: Array, valid: Valid, origin: int, stride: int, cells: Array, starts: Array, order: Array
-) -> int:
-    """Order the points by cell, ties in raster order, and return how many there are."""
-    starts[:] = 0
-    height, width = valid.shape
-    for row in range(height):
-        for column in range(width):
-            if valid[row, column]:
-                at = origin + row * stride + column
-                cells[at] = (
-                    at + nearest(splat(shift[0, at])) * stride + nearest(splat(shift[1, at]))
-                )
-                starts[cells[at]] += 1
+    shift: Array, present: Array, stride: int, cells: Array, starts: Array, order: Array
+) -> None:
+    """Order the points by cell, ties in raster order, and note where each cell starts."""
+    last = np.uint32(len(cells) - 1)
+    for at in range(len(cells)):
+        moved = np.int32(_rounded(shift[0, at])) * stride + np.int32(_rounded(shift[1, at]))
+        cells[at] = np.uint32(at + moved) if present[at] else last
+        starts[at] = 0
+    for at in range(len(cells)):
+        starts[cells[at]] += present[at]
     count = 0
     for cell in range(len(starts)):
         count += starts[cell]
         starts[cell] = count
-    for row in range(height - 1, -1, -1):
-        for column in range(width - 1, -1, -1):
-            if valid[row, column]:
-                at = origin + row * stride + column
-                starts[cells[at]] -= 1
-                order[starts[cells[at]]] = at
-    return count
+    for back in range(len(cells)):
+        point = last - np.uint64(back)
+        if present[point]:
+            starts[cells[point]] -= 1
+            order[starts[cells[point]]] = point
 
 
-@kernel
 def _fill(
     table: Array, order: Array, colors: Array, shift: Array, stride: int, start: int, stop: int
 ) -> None:
-    for place in range(start, stop):
+    plane = table.shape[1]
+    for place in range(np.uint64(start), np.uint64(stop)):
         at = order[place]
         y, x = shift[0, at], shift[1, at]
-        across = nearest(splat(x))
-        table[COLUMN, place] = at % np.uint32(stride) + across
-        table[FRACTION_X, place] = x - across
-        table[FRACTION_Y, place] = y - nearest(splat(y))
-        for channel in range(len(colors)):
-            table[COLOR + channel, place] = colors[channel, at]
+        table[FRACTION_Y, place], table[FRACTION_X, place] = y - _rounded(y), x - _rounded(x)
+        table[COLUMN, place] = np.float32(at % np.uint32(stride)) + _rounded(x)
+        color = splat_color(colors, at, plane, CHANNELS)
+        store_color(table, COLOR * plane + np.int64(place), plane, color, 1)
+
+
+@cache
+def _filler(channels: int) -> Any:
+    return bind(_fill, {"CHANNELS": channels})
 
 
 class Cells:
     def __init__(self, layout: Layout, valid: Valid) -> None:
-        self._layout, self._valid = layout, valid
+        self._layout, self._count = layout, int(np.count_nonzero(valid))
+        self._present = np.zeros(layout.plane, np.bool_)
+        layout.image(self._present)[0] = valid
         self._cells, self._starts, self._order = np.empty((3, layout.plane), np.uint32)
         self._table = np.zeros((COLOR + layout.channels, layout.plane), np.float32)
 
     def sort(self, colors: Array, shift: Array) -> tuple[Array, Array]:
         """The references for `sum_cells`: a snapshot of these flat colours and shifts."""
-        layout = self._layout
-        colors, shift = colors.reshape(-1, layout.plane), shift.reshape(2, layout.plane)
-        count = _sort(
-            shift, self._valid, layout.origin, layout.stride, self._cells, self._starts, self._order
-        )
-        arguments = self._table, self._order, colors, shift, layout.stride
-        threads.over_rows(_fill, count, 20 * len(self._table), *arguments)
+        plane, stride = self._layout.plane, self._layout.stride
+        colors, shift = colors.reshape(-1, plane), shift.reshape(2, plane)
+        _sort(shift, self._present, stride, self._cells, self._starts, self._order)
+        arguments = self._table, self._order, colors, shift, stride
+        threads.over_rows(_filler(len(colors)), self._count, 5 * len(self._table), *arguments)
         return self._starts, self._table.ravel()

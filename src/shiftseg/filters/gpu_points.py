@@ -47,6 +47,7 @@ class GpuPoints:
 
     def start(self, step: Step, references: Array, target: Array, steps: int, last: bool) -> int:
         self.shift.fill(0)
+        target[:] = references
         self.wake_all()
         return self.advance(step, references, target, target, steps)
 

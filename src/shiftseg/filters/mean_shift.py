@@ -1,5 +1,7 @@
 """Paper A's eight filters: one step, repeated as a row of `base.methods.FILTERS` says."""
 
+import numpy as np
+
 from shiftseg.base import progress, threads
 from shiftseg.base.arrays import Array
 from shiftseg.base.methods import MeanShift
@@ -25,11 +27,12 @@ def mean_shift(
                 steps -= 1
         return image
 
-    colors = image.copy()
     if not (method.current_colors or method.current_positions):
+        colors = np.empty_like(image)
         points.start(step, image, colors, steps, last=True)  # each point goes its way alone
         return colors
 
+    colors = image.copy()
     moving = points.start(step, image, colors, 1, last=steps == 1)
     cells = Cells(points.layout, points.valid) if method.current_positions else None
     spare = image

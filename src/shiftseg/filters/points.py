@@ -1,14 +1,24 @@
 """Stepping all of an image's points on the CPU, row by row, on threads."""
 
-from functools import cache, partial
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from shiftseg.base import threads
-from shiftseg.base.arrays import Array, Valid
+from shiftseg.base.arrays import Array, Valid, aligned
 from shiftseg.base.compile import bind, kernel
-from shiftseg.base.lanes import WIDTH, first, load_color, splat, splat_color, store, store_color
+from shiftseg.base.lanes import (
+    WIDTH,
+    first,
+    load_color,
+    splat,
+    splat_color,
+    store,
+    store_color,
+    totals,
+)
 from shiftseg.filters.cells import sum_cells
 from shiftseg.filters.layout import Layout
 from shiftseg.filters.step import Step
@@ -23,6 +33,8 @@ from shiftseg.filters.window import (
     write_points,
 )
 
+_STASH = 384  # vectors of sums that wait to be added up: half of a first-level cache
+
 SORTED = False  # set by `bind`: the references are `Cells`
 
 
@@ -32,14 +44,13 @@ def _enlist(flags: Array, valid: Valid, queues: Any, top: int, bottom: int) -> i
     moving, stopped, counts = queues
     left = 0
     for row in range(top, bottom):
-        going = done = 0
+        going = done = np.uint64(0)  # unsigned indices need no test for counting from the end
         for column in range(valid.shape[1]):
-            moves = flags[row - top, column] > 0
+            there, moves = np.uint64(valid[row, column]), np.uint64(flags[row - top, column] > 0)
             moving[row, going] = stopped[row, done] = column
-            going += valid[row, column] & moves
-            done += valid[row, column] & (not moves)
+            going, done = going + (there & moves), done + (there & ~moves)
         counts[row, 0], counts[row, 1] = going, done
-        left += going
+        left += int(counts[row, 0])
     return left
 
 
@@ -66,9 +77,38 @@ def _step_on_grid(
             store(flags, row * width + column, moves, width - column)
 
 
+def _step_batch(
+    arrays: Any, scratch: Any, count: int, start: int, geometry: Geometry, scales: Scales
+) -> None:
+    """One step for the points in `columns`. `verdicts` then says which have yet to settle."""
+    references, source, target, shift = arrays
+    columns, verdicts, stash = scratch
+    plane, size = geometry[0], (3 + CHANNELS) * WIDTH
+    # Two loops, because the processor overlaps the slow last part of one point's work with that of
+    # the next only when no window lies between them.
+    for place in range(count):
+        index = start + columns[place]
+        point = read_point(source, shift, index, plane)
+        if SORTED:
+            sums = sum_cells(references, index, point, geometry, scales)
+        else:
+            sums = sum_window(references, index, point, geometry, scales)
+        store_color(stash, place * size, WIDTH, sums[:3], WIDTH)
+        store_color(stash, place * size + 3 * WIDTH, WIDTH, sums[3], WIDTH)
+    for place in range(count):
+        index = start + columns[place]
+        mass, down, across = totals(load_color(stash, place * size, WIDTH, 3))
+        change = totals(load_color(stash, place * size + 3 * WIDTH, WIDTH, CHANNELS))
+        point = read_point(source, shift, index, plane)
+        point, moves = move(point, (mass, down, across, change), scales)
+        write_points(target, shift, index, plane, point, 1)
+        verdicts[place] = first(moves) > 0
+
+
 def _step_listed(
     arrays: Any,
     queues: Any,
+    scratch: Any,
     steps: int,
     origin: int,
     geometry: Geometry,
@@ -76,8 +116,9 @@ def _step_listed(
     top: int,
     bottom: int,
 ) -> int:
-    references, source, target, shift = arrays
+    _, source, target, _ = arrays
     moving, stopped, counts = queues
+    columns, verdicts, _ = scratch
     plane, stride, _, _ = geometry
     left = 0
     for row in range(top, bottom):
@@ -86,26 +127,25 @@ def _step_listed(
             for place in range(counts[row, 1]):
                 index = start + stopped[row, place]
                 store_color(target, index, plane, splat_color(source, index, plane, CHANNELS), 1)
-        count, done = counts[row, 0], 0
-        # Step by step, not point by point: the processor overlaps points that are independent.
-        for _ in range(steps):
-            going = done = 0
+        going = done = 0
+        # A batch takes all its steps while its windows are in the processor's cache.
+        for begin in range(0, counts[row, 0], len(columns)):
+            count = min(len(columns), counts[row, 0] - begin)
             for place in range(count):
-                column = moving[row, place]
-                index = start + column
-                point = read_point(source, shift, index, plane)
-                if SORTED:
-                    sums = sum_cells(references, index, point, geometry, scales)
-                else:
-                    sums = sum_window(references, index, point, geometry, scales)
-                point, moves = move(point, sums, scales)
-                write_points(target, shift, index, plane, point, 1)
-                moving[row, going] = stopped[row, done] = column
-                going += first(moves) > 0
-                done = place + 1 - going
-            count = going
-        counts[row, 0], counts[row, 1] = count, done
-        left += count
+                columns[place] = moving[row, begin + place]
+            for _ in range(steps):
+                _step_batch(arrays, scratch, count, start, geometry, scales)
+                kept = 0
+                for place in range(count):
+                    columns[kept] = stopped[row, done] = columns[place]
+                    kept, done = kept + verdicts[place], done + 1 - verdicts[place]
+                if not (count := kept):
+                    break
+            for place in range(count):
+                moving[row, going + place] = columns[place]
+            going += count
+        counts[row, 0], counts[row, 1] = going, done
+        left += going
     return left
 
 
@@ -119,6 +159,7 @@ class Points:
 
     def __init__(self, layout: Layout, valid: Valid) -> None:
         self.layout, self.valid = layout, valid
+        self._moving = 0
         self.shift = np.zeros(2 * layout.plane, np.float32)
         moving, stopped = np.empty((2, *valid.shape), np.int32)
         self._queues = moving, stopped, np.empty((layout.height, 2), np.int64)
@@ -128,9 +169,9 @@ class Points:
 
         With `last`, no call of `advance` will follow.
         """
-        layout, scales = self.layout, step.scales
+        layout, scales, now = self.layout, step.scales, min(steps, self._steps_at_once)
         on_grid = _bound(_step_on_grid, **step.constants(layout.channels))
-        off_grid = self._stepper(step, references, target, target, steps - 1)
+        off_grid = self._stepper(step, references, target, target, now - 1)
 
         def run(top: int, bottom: int) -> int:
             flags = np.empty((bottom - top, layout.width), np.float32)
@@ -140,32 +181,55 @@ class Points:
             if last and steps == 1:
                 return 0
             left = _enlist(flags, self.valid, self._queues, top, bottom)
-            return off_grid(top, bottom) if steps > 1 else left
+            return off_grid(top, bottom) if now > 1 else left
 
-        return self._over_rows(run, steps)
+        self._moving = self.valid.size
+        left = self._over_rows(run, now)
+        if left and steps > now:
+            return self.advance(step, references, target, target, steps - now)
+        return left
 
     def wake_all(self) -> None:
-        flags = np.ones(self.valid.shape, np.float32)
-        _enlist(flags, self.valid, self._queues, 0, self.layout.height)
+        def run(top: int, bottom: int) -> int:
+            flags = np.ones((bottom - top, self.layout.width), np.float32)
+            return _enlist(flags, self.valid, self._queues, top, bottom)
+
+        self._moving = sum(threads.over_rows(run, self.layout.height, 30 * self.layout.width))
 
     def advance(
         self, step: Step, references: Any, source: Array, target: Array, steps: int = 1
     ) -> int:
         """Step the moving points from `source`'s colours to `target`. Return how many go on."""
-        return self._over_rows(self._stepper(step, references, source, target, steps), steps)
+        for done in range(0, steps, self._steps_at_once):
+            now = min(steps - done, self._steps_at_once)
+            if not self._over_rows(self._stepper(step, references, source, target, now), now):
+                break
+        return self._moving
+
+    @property
+    def _steps_at_once(self) -> int:
+        """As many steps as one row can take without delaying Ctrl-C."""
+        return max(1, int(threads.LARGEST_TASK // (self.layout.width * self.layout.window_cost)))
 
     def _stepper(
         self, step: Step, references: Any, source: Array, target: Array, steps: int
-    ) -> Any:
+    ) -> Callable[[int, int], int]:
         layout = self.layout
         constants = step.constants(layout.channels)
         listed = _bound(_step_listed, **constants, SORTED=isinstance(references, tuple))
         arrays = references, source, target, self.shift
-        return partial(
-            listed, arrays, self._queues, steps, layout.origin, layout.geometry, step.scales
-        )
+        fixed = steps, layout.origin, layout.geometry, step.scales
+        batch = max(8, _STASH // (3 + layout.channels))
 
-    def _over_rows(self, run: Any, steps: int) -> int:
-        cost = self.layout.width * self.layout.window_cost * min(steps, 5 + steps // 4)
-        what = "filtering" if steps > 1 else None
-        return sum(threads.over_rows(run, self.layout.height, cost, what=what))
+        def run(top: int, bottom: int) -> int:
+            stash = aligned(batch * (3 + layout.channels) * WIDTH)
+            scratch = np.empty(batch, np.int32), np.empty(batch, np.int32), stash
+            return int(listed(arrays, self._queues, scratch, *fixed, top, bottom))
+
+        return run
+
+    def _over_rows(self, run: Callable[[int, int], int], steps: int) -> int:
+        height = self.layout.height
+        cost = self._moving / height * self.layout.window_cost * min(steps, 5 + steps // 4)
+        self._moving = sum(threads.over_rows(run, height, cost, what="filtering"))
+        return self._moving

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from shiftseg.base import devices
 from shiftseg.base.arrays import Planes, Valid
 from shiftseg.base.errors import DeviceError
-from shiftseg.filters.gpu_points import GpuPoints
 from shiftseg.base.methods import FILTERS, MaxLikelihood, MeanShift
 from shiftseg.filters import max_likelihood
+from shiftseg.filters.gpu_points import GpuPoints
 from shiftseg.filters.layout import Layout
 from shiftseg.filters.mean_shift import mean_shift
 from shiftseg.filters.points import Points
@@ -80,8 +80,8 @@ def run_filter(
     Both are 0 where there is no data. The shift need not be contiguous. Wherever the filter runs,
     the results are on the device that holds `planes`.
 
-    Where references never change, `wanted` may pick the points to move. The results of the others
-    mean nothing.
+    Where references never change, `wanted` may pick the points to move. The others count as
+    references only, and their results are 0.
     """
     home, device = devices.holding(planes), chosen.checked_device()
     planes, valid = device.take(planes), device.take(valid)
@@ -99,7 +99,7 @@ def run_filter(
         )
     del image
     values, shift = layout.image(colors).copy(), layout.image(points.shift)
-    if not valid.all():
-        values *= valid
-        shift *= valid
+    if not movers.all():
+        for result in (values, shift):
+            device.xp.copyto(result, 0.0, where=~movers)
     return home.take(values), home.take(shift)

@@ -19,14 +19,12 @@ from shiftseg.base.lanes import (
     exp2,
     fma,
     lane_numbers,
-    load_color,
     nearest,
+    offsets_from,
     splat,
     splat_color,
     store,
     store_color,
-    subtract,
-    totals,
     where,
     zero_color,
 )
@@ -88,16 +86,13 @@ def accumulate(
     return mass + weight, down, across, color
 
 
-def gather(sums: Sums) -> Sums:
-    """Sum over the lanes, where they all served one point."""
-    mass, down, across = totals((sums[0], sums[1], sums[2]))
-    return mass, down, across, totals(sums[3])
-
-
 def sum_window(
     references: Array, index: int, point: Point, geometry: Geometry, scales: Scales
 ) -> Sums:
-    """The sums of one point, anywhere, over references on the grid. Lanes run along a row."""
+    """The sums of one point, anywhere, over references on the grid.
+
+    Lanes run along the window's rows, and the caller adds them up.
+    """
     y, x, color = point
     plane, stride, rows, columns = geometry
     top, middle = nearest(y) - rows, nearest(x)
@@ -109,12 +104,12 @@ def sum_window(
         dy, dx = splat(top) - y, column - x
         at = index + top * stride + left
         for _ in range(2 * rows + 1):
-            difference = subtract(load_color(references, at, plane, CHANNELS), color)
+            difference = offsets_from(color, references, at, plane)
             sums = accumulate(sums, dy, dx, counted, difference, scales)
             dy += 1.0
             at += stride
         left += WIDTH
-    return gather(sums)
+    return sums
 
 
 def sum_windows_on_grid(
@@ -131,7 +126,7 @@ def sum_windows_on_grid(
         dy, dx = splat(-reach), splat(column)
         at = index - reach * stride + column
         for _ in range(2 * reach + 1):
-            difference = subtract(load_color(references, at, plane, CHANNELS), color)
+            difference = offsets_from(color, references, at, plane)
             sums = accumulate(sums, dy, dx, splat(0.0), difference, scales)
             dy += 1.0
             at += stride

@@ -19,7 +19,7 @@ _BATCH_ENDS = np.array([0.16, 0.32, 0.55])
 
 
 @kernel
-def _join(keys: Array, steps: Array, parent: Array, regions: Array, k: float) -> None:
+def _join(keys: Array, steps: Array, parent: Array, regions: Array, k: np.float32) -> None:
     for place in range(len(keys)):
         for ahead in ends(keys[min(place + _AHEAD, len(keys) - 1)], steps):
             prefetch(parent, ahead)

@@ -161,12 +161,12 @@ class Edges:
         Only squared weights from `low` up to, but not including, `high` are taken.
         """
         bits = self.weights.view(np.uint32)  # floats above 0 order as their bits do
-        bounds = np.array([low, high], np.float32).view(np.uint32).tolist()
+        least, past = np.array([low, high], np.float32).view(np.uint32).tolist()
 
         def select(start: int, stop: int) -> Array:
             keys = np.empty(len(self.steps) * (stop - start), np.uint64)
             chosen = np.empty(2048, np.uint32)
-            count = _select(bits, self.steps, *bounds, roots, wanted, keys, chosen, start, stop)
+            count = _select(bits, self.steps, least, past, roots, wanted, keys, chosen, start, stop)
             return keys[:count]
 
         keys = np.concatenate(threads.over_rows(select, len(roots), 10 * len(self.steps)))

@@ -40,7 +40,7 @@ class Modes:
 
         In `native` that is the image's own units. Pixels without data are NaN.
         """
-        values = self.planes.transpose(1, 2, 0)
+        values: Array = self.planes.transpose(1, 2, 0)
         encoding = self.plan.encoding
         if not encoding.is_picture:
             take = devices.holding(values).take
@@ -121,8 +121,6 @@ def _device(raster: Raster, plan: Plan) -> devices.Device:
 def prepare(whole: Raster, given: Settings, grouping: str | None) -> tuple[Raster, Plan, Settings]:
     raster, alpha = split_alpha(whole, given)
     plan = plan_filter(given, Surveyor(raster), raster.pixels.shape[2], grouping)
-    if plan.filter:
-        plan = replace(plan, filter=replace(plan.filter, device=given.get("device", "cpu")))
     return raster, plan, plan.settings | alpha
 
 

@@ -1,5 +1,7 @@
 """Disjoint sets of pixels. A set's root is its first member, so parents never lie ahead."""
 
+from typing import Any
+
 import numpy as np
 
 from shiftseg.base.arrays import Array, Labels, Valid
@@ -12,13 +14,13 @@ def singletons(count: int) -> Array:
 
 
 @inline
-def find(parent: Array, member: int) -> int:
+def find(parent: Array, member: Any) -> Any:
     above = parent[member]
     while parent[above] != above:
         parent[member] = parent[above]  # halve the path
         member = parent[above]
         above = parent[member]
-    return above  # type: ignore[no-any-return]
+    return above
 
 
 @inline

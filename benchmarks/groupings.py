@@ -1,0 +1,50 @@
+"""The groupings, and how whole methods scale with the image."""
+
+from functools import partial
+
+from filters import hard_images
+
+import shiftseg
+from shiftseg.base.methods import GROUPINGS
+
+JOBS = {
+    "segment, all defaults": shiftseg.segment,
+    "mode_finding": shiftseg.smooth,
+    "color_mean_shift": partial(shiftseg.smooth, filter="color_mean_shift"),
+    "blurring_mean_shift": partial(shiftseg.smooth, filter="blurring_mean_shift"),
+    "mode_finding + components": partial(shiftseg.segment, grouping="components"),
+    "mode_finding + adaptive": partial(shiftseg.segment, grouping="adaptive"),
+    "adaptive, no filter": partial(shiftseg.segment, filter=None, grouping="adaptive"),
+}
+
+
+def each_grouping(bench):
+    bench.section("Each grouping after mode_finding: BSDS500 photos, and the slowest hard image")
+    photos = [shiftseg.find_modes(photo) for photo in bench.photos]
+    hard = {kind: shiftseg.find_modes(image) for kind, image in hard_images(1000).items()}
+    for name in GROUPINGS:
+        job = partial(shiftseg.group, grouping=name)
+        bench.figure(name, bench.seconds(job, photos), "s")
+        seconds, worst = max((bench.seconds(job, [hard[kind]], 1), kind) for kind in hard)
+        bench.figure(f"  1 Mpx, {worst}", seconds, "s")
+
+
+def sizes(bench):
+    bench.section("From 64×64 to 24 Mpx")
+    images = {size: bench.mosaic(size) for size in (1, 10, *[24] * bench.full)}
+    for name, job in JOBS.items():
+        small = bench.seconds(job, [photo[100:164, 100:164] for photo in bench.photos])
+        bench.figure(f"{name}, 64×64", small, "s")
+        times = {
+            size: bench.seconds(job, [im], 5 if size == 1 else 1) for size, im in images.items()
+        }
+        for size, seconds in times.items():
+            bench.figure(f"  {size} Mpx", seconds, "s")
+        bench.figure(
+            f"  {name}: time per pixel, 10 over 1 Mpx", times[10] / times[1] / 10, "×", 1.3
+        )
+
+
+def run(bench):
+    each_grouping(bench)
+    sizes(bench)
