@@ -219,7 +219,8 @@ class Points:
         listed = _bound(_step_listed, **constants, SORTED=isinstance(references, tuple))
         arrays = references, source, target, self.shift
         fixed = steps, layout.origin, layout.geometry, step.scales
-        batch = max(8, _STASH // (3 + layout.channels))
+        # In place, each point must see the last one's new colour.
+        batch = 1 if references is target else max(8, _STASH // (3 + layout.channels))
 
         def run(top: int, bottom: int) -> int:
             stash = aligned(batch * (3 + layout.channels) * WIDTH)
