@@ -47,7 +47,9 @@ def grey_range(survey: Survey | Surveyor) -> tuple[float, float]:
         ordered = np.sort(survey.values[0])
         dark, bright = ordered[len(ordered) // 500], ordered[-1 - len(ordered) // 500]
         if margin := (bright - dark) / 2:
-            low, high = max(low, float(dark - margin)), min(high, float(bright + margin))
+            usual = ordered[(dark - margin <= ordered) & (ordered <= bright + margin)]
+            low = low if low >= dark - margin else float(usual[0])
+            high = high if high <= bright + margin else float(usual[-1])
     return (low, high) if low < high else (0.0, 1.0)
 
 

@@ -12,8 +12,8 @@ from shiftseg.files.reading import read_image
 from shiftseg.jobs.datasets import Sample
 from shiftseg.pipeline import fitting
 
-_STEPS_PER_IMAGE = 300
-_FEWEST_STEPS, _MOST_STEPS = 3_000, 60_000
+_STEPS_PER_IMAGE = 200
+_FEWEST_STEPS, _MOST_STEPS = 3_000, 40_000
 
 
 def fit(
@@ -32,7 +32,7 @@ def fit(
     Args:
         samples: From `load_dataset`. The images must all be pictures, or all have the same bands.
         output: An .npz file, to pass as `model`.
-        steps: How long to train. The default is 300 for each image, from 3,000 to 60,000.
+        steps: How long to train. The default is 200 for each image, from 3,000 to 40,000.
         seed: The same seed, data and kind of processor give the same model.
         ignore_label: The value that marks a truth's unlabelled pixels.
         overwrite: Replace `output` if it exists.

@@ -14,8 +14,7 @@ from shiftseg.base.intake import Raster
 from shiftseg.base.options import RunOptions, Settings, checked, names_in
 from shiftseg.base.survey import Surveyor
 from shiftseg.grouping.merge.pieces import subdivided
-from shiftseg.grouping.merge.seams import as_lookup
-from shiftseg.grouping.merge.tree import Tree
+from shiftseg.grouping.merge.tree import Tree, as_lookup
 from shiftseg.pipeline.merge_plan import MergePlan, detail, is_grey, plan_merge
 from shiftseg.pipeline.merging import LEAF_SIZE, leaves_and_tree, plain_planes, reduction_of
 from shiftseg.pipeline.modes import run_as_asked, split_alpha, take_in_with
@@ -45,7 +44,7 @@ class Hierarchy:
     def __init__(
         self, raster: Raster, plan: MergePlan, given: Settings, filtered: Planes | None = None
     ) -> None:
-        self._raster, self._plan = raster, plan
+        self.raster, self._plan = raster, plan
         self._running = {name: given[name] for name in names_in(RunOptions) if name in given}
         self._tiers = {0: Tier(*leaves_and_tree(raster, plan, filtered))}
         self.settings = {
@@ -55,7 +54,7 @@ class Hierarchy:
         }
 
     def __repr__(self) -> str:
-        height, width = self._raster.valid.shape
+        height, width = self.raster.valid.shape
         return f"<Hierarchy of a {width}×{height} {self.settings['content']}>"
 
     def cut(self, *, n_segments: int | None = None, level: float | None = None) -> Labels:
@@ -100,7 +99,7 @@ class Hierarchy:
         return tier
 
     def _leaf_sizes(self) -> Iterator[int]:
-        reduction = reduction_of(self._raster.valid.shape, self._plan)
+        reduction = reduction_of(self.raster.valid.shape, self._plan)
         first, least = (
             LEAF_SIZE * (reduction.area if reduction else 1),
             max(self.settings["min_size"], 1),
@@ -114,9 +113,9 @@ class Hierarchy:
     def _finer(self, tier: Tier, size: int) -> Tier:
         def job() -> Tier:
             finest = tier.labels(tier.tree.merges_up_to(0))
-            return Tier(*subdivided(finest, plain_planes(self._raster, self._plan), size))
+            return Tier(*subdivided(finest, plain_planes(self.raster, self._plan), size))
 
-        return run_as_asked(job, self._running, 10 * self._raster.pixels.size)
+        return run_as_asked(job, self._running, 10 * self.raster.pixels.size)
 
 
 def plan_image(whole: Raster, given: Settings) -> tuple[Raster, MergePlan]:

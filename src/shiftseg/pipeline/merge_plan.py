@@ -13,8 +13,6 @@ from shiftseg.grouping.merge.model import GREY, PICTURES, Model, bundled_model, 
 from shiftseg.grouping.merge.mumford_shah import MumfordShah
 from shiftseg.pipeline.settings import MIN_SIZE, Plan, plan_filter
 
-DEFAULT_LEVELS = {"photo": 0.5, "scene": 0.3}
-
 
 @dataclass(frozen=True)
 class MergePlan:
@@ -98,8 +96,8 @@ def _completed(
 
     content = settings["content"] = given.get("content", "photo" if bands in (1, 3) else "scene")
     settings["min_size"] = given.get("min_size", MIN_SIZE)
-    settings |= detail(given) or {"level": DEFAULT_LEVELS[content]}
     rule: Rule = model or (bundled_model() if view.is_picture else MumfordShah())
+    settings |= detail(given) or {"level": rule.default_level(content == "photo")}
     return MergePlan(first_stage, view, rule, settings)
 
 

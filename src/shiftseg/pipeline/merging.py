@@ -14,8 +14,7 @@ from shiftseg.base.intake import Raster
 from shiftseg.base.options import Settings
 from shiftseg.grouping.adaptive import adaptive
 from shiftseg.grouping.merge.graph import RegionGraph, Shape, Sums
-from shiftseg.grouping.merge.mumford_shah import BandSums
-from shiftseg.grouping.merge.pieces import pieces
+from shiftseg.grouping.merge.pieces import PieceSums, pieces
 from shiftseg.grouping.merge.resampling import Reduction, working_shape
 from shiftseg.grouping.merge.seams import TileGraph, stitch
 from shiftseg.grouping.merge.tree import Tree
@@ -102,11 +101,11 @@ class Thumbnail:
     def refine(self, planes: Planes, valid: Valid, origin: Shape = (0, 0)) -> tuple[Labels, Sums]:
         """Like `measure`, for a window's `plain_planes`. A leaf may come in several pieces."""
         leaves = self.reduction.refine(planes, valid, self.planes, self.leaves, origin)
-        return leaves, BandSums(leaves[None].astype(np.float32))
+        return leaves, PieceSums(leaves)
 
     def tree_of(self, graph: RegionGraph) -> Tree:
         """The tree over the pieces of the refined leaves."""
-        leaves = np.rint(graph.regions[:, 1] / graph.regions[:, 0]).astype(np.int32) - 1
+        leaves = PieceSums.leaves_in(graph)
         return self.tree.carried_to(
             graph, leaves, max(self.min_size, _FRAGMENT * self.reduction.area)
         )

@@ -26,7 +26,7 @@ MIN_SIZE = 20
 
 # `content` describes the image, so a file may imply it whatever the method.
 _ALWAYS = {*names_in(ImageOptions), "filter", "grouping", "content", "device"}
-_FILTER_DEFAULTS = {
+_FILTER_DEFAULTS: Settings = {
     "spatial_bandwidth": 5.0,
     "kernel": "gaussian",
     "max_iter": 20,

@@ -5,14 +5,13 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from shiftseg.base.arrays import Array
 from shiftseg.base.compile import kernel
 
 Float = TypeVar("Float", np.float32, np.float64)
 
 
-def region_sums(
-    labels: NDArray[np.int32], count: int, values: NDArray[np.float32]
-) -> NDArray[np.float64]:
+def region_sums(labels: NDArray[np.int32], count: int, values: Array) -> NDArray[np.float64]:
     """For labels 1 to `count`, a row of the size and then the sum of each plane of `values`."""
     sums = np.zeros((count, 1 + len(values)))
     _add_pixels(labels, values, sums)
@@ -27,9 +26,7 @@ def pooled(rows: NDArray[Float], groups: NDArray[np.int32], count: int) -> NDArr
 
 
 @kernel
-def _add_pixels(
-    labels: NDArray[np.int32], values: NDArray[np.float32], sums: NDArray[np.float64]
-) -> None:
+def _add_pixels(labels: NDArray[np.int32], values: Array, sums: NDArray[np.float64]) -> None:
     for y in range(len(labels)):
         for x in range(labels.shape[1]):
             region = labels[y, x] - 1

@@ -23,7 +23,7 @@ from shiftseg.cli.options import PATH, given, method_options, overwrite_option, 
     "--steps",
     type=int,
     metavar="N",
-    help="How long to train. Default: 300 for each image, from 3000 to 60000.",
+    help="How long to train. Default: 200 for each image, from 3000 to 40000.",
 )
 @click.option("--seed", type=int, default=0, metavar="N", help="Of the random draws. Default: 0.")
 @overwrite_option

@@ -61,5 +61,8 @@ class Rule(Protocol):
     def sums(self, planes: Planes, valid: Valid, origin: Shape = (0, 0)) -> Sums:
         """Prepare to measure an image, or a window of it whose first pixel is at `origin`."""
 
+    def default_level(self, is_photo: bool) -> float:
+        """Where to cut when neither a level nor a count is given."""
+
     def cost(self, graph: RegionGraph, frame: Shape | None) -> Cost:
         """The cost for one merging of `graph`. `frame` is a photo's shape, or None in a scene."""

@@ -89,7 +89,7 @@ class Layer:
         if self.weights.shape[2] == 1:
             return planes
         window = [down * values.shape[2] + right for down in (-1, 0, 1) for right in (-1, 0, 1)]
-        return (planes[:, None] + window).ravel()
+        return np.add.outer(planes, window).ravel()
 
 
 class Adam:

@@ -4,7 +4,7 @@ import os
 import zipfile
 import zlib
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,8 @@ from shiftseg.base.errors import FileError, OptionError
 from shiftseg.base.threads import run_all
 from shiftseg.grouping.merge.cues import Cues, cue_count
 from shiftseg.grouping.merge.graph import Cost, Floats, RegionGraph, Shape
-from shiftseg.grouping.merge.measuring import CueSums
+from shiftseg.grouping.merge.measuring import CHANNELS, LENGTH, PER_CHANNEL, CueSums
+from shiftseg.grouping.merge.mumford_shah import Energy
 from shiftseg.grouping.merge.pair_network import PairNetwork
 from shiftseg.grouping.merge.pixel_network import PixelNetwork
 from shiftseg.regions.adjacency import Indices
@@ -26,6 +27,10 @@ MAX_MODEL_BANDS = 32
 
 _LARGEST_FILE = 1 << 24  # unpacked; several times the largest model
 _PAIRS_AT_ONCE = 1008  # their cues stay in the cache, and no two planes share its sets
+# People outline whole objects in photos, but even patches in scenes. So in a scene, a model of
+# photos gives this share of the cost to Mumford and Shah's energy, and cuts at a lower level.
+_ENERGY_SHARE, _SCENE_LEVEL = 0.4, 0.2
+_ENERGY_WEIGHT, _LIGHTNESS_NOISE, _CHROMA_NOISE = 100.0, 40.0, 8.0
 _CHROMA_GAIN = 1.5
 _NATIVE_GAIN = 1 / 3
 _FARTHEST = 200.0  # beyond any colour, but within reach of what the networks have seen
@@ -57,6 +62,8 @@ class Model:
     """Two networks: one looks at pixels, the other prices a merge from sums of what it saw."""
 
     bands: int
+    of_photos: bool
+    """Whether it was fitted to photos, and so has only a rough idea of scenes."""
     pixels: PixelNetwork
     pairs: PairNetwork
 
@@ -64,24 +71,35 @@ class Model:
         values = model_channels(planes, valid, self.bands)
         return CueSums(values, valid, self.pixels.apply(values, valid), origin)
 
+    def default_level(self, is_photo: bool) -> float:
+        return _SCENE_LEVEL if self.of_photos and not is_photo else 0.5
+
     def cost(self, graph: RegionGraph, frame: Shape | None) -> Cost:
-        cues = Cues(graph, channel_count(self.bands), frame)
+        channels = channel_count(self.bands)
+        learned = partial(self._price, Cues(graph, channels, frame))
+        if frame or not self.of_photos:
+            return learned
+        noise = np.array([_LIGHTNESS_NOISE] + [_CHROMA_NOISE] * (channels - 1))
+        energy = Energy(CHANNELS + PER_CHANNEL * np.arange(channels), noise, LENGTH, _ENERGY_WEIGHT)
 
-        def price(graph: RegionGraph, changed: Indices) -> Floats:
-            cues.update(graph, changed)
+        def blended(graph: RegionGraph, changed: Indices) -> Floats:
+            costs = learned(graph, changed)
+            costs += _ENERGY_SHARE * (energy.costs(graph) - costs)
+            return costs
 
-            def price_some(start: int) -> Floats:
-                some = slice(start, start + _PAIRS_AT_ONCE)
-                pairs = graph.pairs[some]
-                return self.pairs.costs(cues.of(graph.regions, pairs, graph.boundaries[some]))[
-                    : len(pairs)
-                ]
+        return blended
 
-            if len(graph.pairs) <= _PAIRS_AT_ONCE:
-                return price_some(0)
-            return np.concatenate(run_all(price_some, range(0, len(graph.pairs), _PAIRS_AT_ONCE)))
+    def _price(self, cues: Cues, graph: RegionGraph, changed: Indices) -> Floats:
+        cues.update(graph, changed)
 
-        return price
+        def price_some(start: int) -> Floats:
+            some = slice(start, start + _PAIRS_AT_ONCE)
+            pairs, boundaries = graph.pairs[some], graph.boundaries[some]
+            return self.pairs.costs(cues.of(graph.regions, pairs, boundaries))[: len(pairs)]
+
+        if len(graph.pairs) <= _PAIRS_AT_ONCE:
+            return price_some(0)
+        return np.concatenate(run_all(price_some, range(0, len(graph.pairs), _PAIRS_AT_ONCE)))
 
     def arrays(self) -> dict[str, Array]:
         """The parameters, by their names in a file."""
@@ -100,6 +118,7 @@ class Model:
                 allow_pickle=False,
                 shiftseg_model=FORMAT_VERSION,
                 bands=self.bands,
+                of_photos=self.of_photos,
                 **self.arrays(),
             )
 
@@ -134,7 +153,12 @@ def _filled(stored: "np.lib.npyio.NpzFile") -> Model:
     if not 0 <= bands <= MAX_MODEL_BANDS:
         raise ValueError("bands")
     channels = channel_count(bands)
-    model = Model(bands, PixelNetwork.blank(channels), PairNetwork.blank(cue_count(channels)))
+    model = Model(
+        bands,
+        bool(stored["of_photos"]),
+        PixelNetwork.blank(channels),
+        PairNetwork.blank(cue_count(channels)),
+    )
     for name, array in model.arrays().items():
         found = stored[name]
         # The kernels trust these shapes, and check no bounds.

@@ -5,14 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from shiftseg.grouping.merge.cues import SMALLER_LOG_SIZE
 from shiftseg.grouping.merge.graph import Floats
 from shiftseg.grouping.merge.layers import BLOCK, Layer
 
-WIDTHS = (64, 32)
-# A wrong merge of small regions does little harm, and the larger region that it makes is judged
-# better. So each factor of e in the smaller size adds a little to the cost, which is even here.
-_SIZE_BIAS, _EVEN_LOG_SIZE = 0.1, 8.0
+WIDTHS = (128,)  # a few hundred images do not support a deeper network
 
 
 @dataclass
@@ -32,8 +28,7 @@ class PairNetwork:
 
     def costs(self, cues: Floats) -> Floats:
         """The cost of each pair."""
-        bias = _SIZE_BIAS * (cues[SMALLER_LOG_SIZE] - _EVEN_LOG_SIZE)
-        costs: Floats = self.activations(cues)[-1][0] + bias
+        costs: Floats = self.activations(cues)[-1][0]
         return costs
 
     def activations(self, cues: Floats) -> list[Floats]:

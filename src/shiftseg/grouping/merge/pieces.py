@@ -1,16 +1,42 @@
 """Connected pieces of label images, and the finer leaves that a large count of segments needs."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shiftseg.base.arrays import Array, Labels, Planes
 from shiftseg.base.compile import kernel
 from shiftseg.grouping.adaptive import adaptive
-from shiftseg.grouping.merge.graph import RegionGraph
+from shiftseg.grouping.merge.engine import LIMIT, merge
+from shiftseg.grouping.merge.graph import Floats, RegionGraph
 from shiftseg.grouping.merge.mumford_shah import BandSums, MumfordShah
-from shiftseg.grouping.merge.tree import Tree
+from shiftseg.grouping.merge.tree import Tree, as_lookup, joined
+from shiftseg.regions.sums import region_sums
 from shiftseg.regions.union_find import find, link, to_labels
+
+_SPECK_WEIGHT = (
+    0.02  # puts the costs of specks, for each pixel of their side, in the engine's range
+)
+
+
+@dataclass(frozen=True)
+class PieceSums:
+    """Sizes and lengths, and for each region the sum of the `leaves` that it is a piece of."""
+
+    leaves: Labels
+
+    def of_regions(self, labels: Labels, count: int) -> NDArray[np.float64]:
+        return region_sums(labels, count, self.leaves[None])
+
+    def of_boundaries(self, cracks: NDArray[np.int64], rows: Labels, count: int) -> Floats:
+        return np.bincount(rows, minlength=count).astype(np.float32)[:, None]
+
+    @staticmethod
+    def leaves_in(graph: RegionGraph) -> Labels:
+        """The leaf, from 0, of each region of a graph that these sums made."""
+        return np.rint(graph.regions[:, 1] / graph.regions[:, 0]).astype(np.int32) - 1
 
 
 def pieces(labels: Array) -> Labels:
@@ -42,7 +68,17 @@ def subdivided(segments: Labels, planes: Planes, size: int) -> tuple[Labels, Tre
     sides = owners[graph.pairs + 1]
     inside = sides[:, 0] == sides[:, 1]
     graph = RegionGraph(graph.regions, graph.pairs[inside], graph.boundaries[inside])
-    return leaves, Tree.grow(graph, MumfordShah(float(size)).cost(graph, None), size)
+    cost = MumfordShah(_SPECK_WEIGHT * side).cost(graph, None)
+
+    def cost_of_packing(graph: RegionGraph, changed: Labels) -> Floats:
+        # Small joins small first, so that few leaves end up much larger than they must.
+        one, other = graph.regions[graph.pairs, 0].T / size
+        costs = 0.5 * cost(graph, changed).clip(-4, 4) + 2 * np.log(np.minimum(one + other, 3))
+        costs += 3 * (np.maximum(one, other) >= 1)
+        return np.where(np.minimum(one, other) < 1, costs, np.inf).astype(np.float32)
+
+    groups = joined(len(graph.regions), merge(graph, cost_of_packing, ceiling=LIMIT - 1)[0])
+    return as_lookup(groups).take(leaves), Tree.grow(graph.contracted(groups), cost, size)
 
 
 @kernel

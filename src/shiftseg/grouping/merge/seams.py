@@ -12,8 +12,7 @@ from shiftseg.base.arrays import Labels
 from shiftseg.grouping.merge.engine import merge
 from shiftseg.grouping.merge.graph import Floats, RegionGraph, Rule, Sums
 from shiftseg.grouping.merge.pieces import pieces
-from shiftseg.grouping.merge.tree import joined
-from shiftseg.regions.adjacency import Indices
+from shiftseg.grouping.merge.tree import as_lookup, joined
 
 _LEFT_FOR_LATER = 0.6  # log-odds below a cut's level at which a tile stops merging by itself
 
@@ -79,11 +78,6 @@ class TileGraph:
         lookup = as_lookup(groups)
         borders = tuple(lookup[line] for line in self.borders)
         return lookup, replace(self, graph=self.graph.contracted(groups), borders=borders)
-
-
-def as_lookup(groups: Indices) -> Labels:
-    """Groups of regions as a table from label to label, in which 0 stays 0."""
-    return np.concatenate([[0], groups + 1], dtype=np.int32)
 
 
 def stitch(grid: Sequence[Sequence[TileGraph]]) -> tuple[RegionGraph, list[list[Labels]]]:

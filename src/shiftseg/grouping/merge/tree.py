@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shiftseg.base.arrays import Array
+from shiftseg.base.arrays import Array, Labels
 from shiftseg.base.compile import kernel
 from shiftseg.grouping.merge.engine import merge
 from shiftseg.grouping.merge.graph import Cost, Floats, RegionGraph
@@ -74,6 +74,11 @@ def joined(count: int, pairs: Indices) -> Indices:
     parents = singletons(count)
     _link_all(parents, pairs)
     return to_labels(parents, np.ones(count, bool)) - 1
+
+
+def as_lookup(groups: Indices) -> Labels:
+    """Groups of regions as a table from label to label, in which 0 stays 0."""
+    return np.concatenate([[0], groups + 1], dtype=np.int32)
 
 
 @kernel

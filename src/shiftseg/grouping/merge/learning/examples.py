@@ -9,6 +9,8 @@ from shiftseg.base.arrays import Array, Planes, Valid
 from shiftseg.grouping.merge.resampling import Reduction
 from shiftseg.regions.sums import region_sums
 
+_STAINED_SHARE = 0.22
+
 
 @dataclass(frozen=True)
 class Example:
@@ -62,7 +64,14 @@ class Example:
         values *= self.valid
         return Example(values, self.valid, self.truths)
 
-    def flattened(self, rng: np.random.Generator) -> "Example":
+    def repainted(self, rng: np.random.Generator, flat_share: float) -> "Example":
+        """Mostly the example itself, but sometimes a kind of picture that photos lack."""
+        draw = rng.random()
+        if draw < flat_share:
+            return self._flattened(rng)
+        return self._stained(rng) if draw > 1 - _STAINED_SHARE else self
+
+    def _flattened(self, rng: np.random.Generator) -> "Example":
         """One truth painted in flat colours, with or without noise, like a drawing or a chart."""
         truth = self.truths[rng.integers(len(self.truths))]
         sums = region_sums(truth.astype(np.int32), int(truth.max()), self.values)
@@ -74,3 +83,26 @@ class Example:
         )
         valid = self.valid & (truth != 0)
         return Example(values * valid, valid, truth[None])
+
+    def _stained(self, rng: np.random.Generator) -> "Example":
+        """Shift the colour within a random shape, which becomes segments of its own.
+
+        In photos, a texture that runs on across a change of colour is mostly one object. In
+        tissue and terrain it is not, and a model that has seen only photos would join them.
+        """
+        rows, columns = (np.arange(side) for side in self.valid.shape)
+        field = np.zeros(self.valid.shape, np.float32)
+        for wavelength in max(self.valid.shape) * np.geomspace(2, 0.06, 8):
+            down, across = rng.normal(0, 2 * np.pi / wavelength, 2)
+            wave = np.outer(
+                np.exp(1j * down * rows), np.exp(1j * (across * columns + rng.uniform(0, 7)))
+            )
+            field += wave.real * (wavelength / (2 * np.pi))  # so that each has a slope near 1
+        field -= np.quantile(field[::4, ::4], rng.uniform(0.15, 0.85))
+        cover = np.clip(0.5 + field / rng.uniform(2, 16), 0, 1) * self.valid
+        shift = rng.normal(size=len(self.values))
+        shift *= rng.uniform(15, 40) / np.linalg.norm(shift)
+        truths = self.truths + ((field > 0) & (self.truths > 0)) * np.int32(self.truths.max())
+        return Example(
+            self.values + shift.astype(np.float32)[:, None, None] * cover, self.valid, truths
+        )

@@ -13,8 +13,8 @@ from shiftseg.grouping.merge.pixel_network import PixelNetwork
 from shiftseg.grouping.merge.resampling import working_shape
 
 _GREY_SHARE = 0.15
-_STEPS_PER_CASE = 40
-_STEPS_PER_PAIR_STEP = 12
+_STEPS_PER_CASE = 25
+_STEPS_PER_PAIR_STEP = 8
 
 
 def fit_model(
@@ -28,9 +28,9 @@ def fit_model(
     """Train the pixel network for `steps`, then the pair network with effort in proportion."""
     for_pixels, for_pairs = np.random.default_rng(seed).spawn(2)
     grey_share = _GREY_SHARE * (bands == PICTURES)
-    pixels = train_pixel_network(examples, steps, grey_share, for_pixels)
+    pixels = train_pixel_network(examples, steps, photos, grey_share, for_pixels)
     pairs = fit_pairs(examples, pixels, photos, grey_share, find_leaves, steps, for_pairs)
-    return Model(bands, pixels, pairs)
+    return Model(bands, photos, pixels, pairs)
 
 
 def fit_pairs(
@@ -57,8 +57,8 @@ def fit_pairs(
             example = example.scaled(
                 0.06 ** rng.uniform(0.15, 1) if small else rng.uniform(0.65, 1)
             )
-        if rng.random() < 0.08:
-            example = example.flattened(rng)
+        if photos:
+            example = example.repainted(rng, flat_share=0.08)
         if rng.random() < 0.7:
             example = example.recoloured(rng, grey_share)
         as_photo = photos and rng.random() < 0.85

@@ -18,7 +18,11 @@ _EVEN_ODDS_DISTANCE = 2.5  # squared distance at which two embeddings are as lik
 
 
 def train_pixel_network(
-    examples: Sequence[Example], steps: int, grey_share: float, rng: np.random.Generator
+    examples: Sequence[Example],
+    steps: int,
+    photos: bool,
+    grey_share: float,
+    rng: np.random.Generator,
 ) -> PixelNetwork:
     """Fit a new network, one random window a step."""
     network = PixelNetwork.blank(len(examples[0].values))
@@ -31,8 +35,8 @@ def train_pixel_network(
         )
         side = round(_WINDOW / factor)
         example = examples[int(rng.integers(len(examples)))].cropped(rng, side, side).scaled(factor)
-        if rng.random() < 0.03:
-            example = example.flattened(rng)
+        if photos:
+            example = example.repainted(rng, flat_share=0.03)
         example = example.turned(int(rng.integers(8))).recoloured(rng, grey_share)
         outputs, scales = network.activations(example.values, example.valid)
         error = loss_gradient(outputs, example.truths, rng)

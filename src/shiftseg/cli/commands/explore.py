@@ -1,0 +1,47 @@
+"""`shiftseg explore`."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from shiftseg.base.methods import GROUPINGS
+from shiftseg.base.options import FilterOptions, names_in
+from shiftseg.cli.messages import as_arguments, say
+from shiftseg.cli.options import PATH, given, method_options, overwrite_option, reading_options
+
+_NOT_REPEATED = ("n_segments", "level", "threads")
+
+
+@click.command()
+@click.argument("image", type=PATH)
+@click.option("-o", "--output", type=PATH, metavar="PAGE", required=True, help="The page: .html.")
+@overwrite_option
+@reading_options
+@method_options(("filter", *sorted(GROUPINGS["merge"]), *names_in(FilterOptions)))
+def command(image: Path, output: Path, overwrite: bool, **values: Any) -> None:
+    """Make a web page for choosing the level of detail.
+
+    The page holds the image, works offline, and shows the segment command for what is in view.
+    --n-segments or --level sets where its slider starts.
+    """
+    from shiftseg.files.output import check_outputs, check_suffix, replacing
+    from shiftseg.files.reading import open_image
+    from shiftseg.jobs.explore import explore_page
+
+    reading = {
+        name: values.pop(name) for name in ("bands", "nodata", "mask", "channel_axis", "alpha")
+    }
+    options = given(values)
+    check_suffix(output, (".html", ".htm"), "a web page")
+    source = open_image(image, **reading)
+    check_outputs([output], inputs=source.files, overwrite=overwrite)
+
+    repeated = {name: value for name, value in options.items() if name not in _NOT_REPEATED}
+    path = f"./{image}" if str(image).startswith("-") else str(image)
+    segment = f"shiftseg segment {shlex.quote(path)} {as_arguments(reading | repeated)}".rstrip()
+    page = explore_page(source.read(), options, segment)
+    with replacing(output) as scratch:
+        scratch.write_text(page, "utf-8")
+    say(f"wrote {output}")
