@@ -45,7 +45,7 @@ class GpuPoints:
         self.layout, self.valid, self._device = layout, valid, device
         self.shift: Array = device.xp.empty(2 * layout.plane, np.float32)
 
-    def start(self, step: Step, references: Array, target: Array, steps: int, last: bool) -> int:
+    def start(self, step: Step, references: Array, target: Array, steps: int) -> int:
         self.shift.fill(0)
         target[:] = references
         self.wake_all()

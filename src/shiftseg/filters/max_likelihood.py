@@ -42,7 +42,7 @@ def max_likelihood(
     find_centre, find_color = stages
     colors = image.copy()
     for _ in progress.track(range(rounds), rounds, "filtering"):
-        points.start(find_centre, image, colors, steps, last=True)
+        points.start(find_centre, image, colors, steps)
         points.wake_all()
         points.advance(find_color, image, colors, colors, steps)
         change = (colors - image).reshape(points.layout.channels, -1)

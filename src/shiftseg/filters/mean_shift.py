@@ -29,11 +29,11 @@ def mean_shift(
 
     if not (method.current_colors or method.current_positions):
         colors = np.empty_like(image)
-        points.start(step, image, colors, steps, last=True)  # each point goes its way alone
+        points.start(step, image, colors, steps)  # each point goes its way alone
         return colors
 
     colors = image.copy()
-    moving = points.start(step, image, colors, 1, last=steps == 1)
+    moving = points.start(step, image, colors, 1)
     cells = Cells(points.layout, points.valid) if method.current_positions else None
     spare = image
     for _ in progress.track(range(steps - 1), steps - 1, "filtering"):

@@ -115,7 +115,7 @@ def sum_window(
 def sum_windows_on_grid(
     references: Array, index: int, color: Color, geometry: Geometry, scales: Scales
 ) -> Sums:
-    """The sums of neighbouring points that have not moved yet. Each lane is one point."""
+    """The sums of neighbouring points that are on their own pixels. Each lane is one point."""
     plane, stride, rows, columns = geometry
     sums = no_sums()
     for column in range(-columns, columns + 1):
