@@ -7,7 +7,11 @@ from PIL import Image
 
 import shiftseg
 from shiftseg import metrics
-from shiftseg.grouping.merge.model import bundled_model, read_model
+from shiftseg.grouping.merge.cues import cue_count
+from shiftseg.grouping.merge.graph import RegionGraph
+from shiftseg.grouping.merge.model import PICTURES, Model, bundled_model, read_model
+from shiftseg.grouping.merge.pair_network import PairNetwork
+from shiftseg.grouping.merge.pixel_network import PixelNetwork
 
 
 def scene(seed, bands):
@@ -121,3 +125,19 @@ def test_other_files_are_refused(tmp_path, photo, example):
             shiftseg.segment(photo, model=path)
     with pytest.raises(OSError, match="cannot read the model"):
         shiftseg.segment(photo, model=tmp_path / "missing.npz")
+
+
+def test_format_1_keeps_its_meaning():
+    """Stored models depend on every cue. If this fails, the change needs a new format version."""
+    model = Model(PICTURES, False, PixelNetwork.blank(3), PairNetwork.blank(cue_count(3)))
+    for array in model.arrays().values():
+        waves = np.sin(np.arange(array.size) ** 2 * 0.7).reshape(array.shape)
+        array[...] = waves * (2 / np.sqrt(array[0].size) if array.ndim > 1 else 0.1)
+    y, x = np.mgrid[:40, :50]
+    leaves = (1 + (x > 17 + y // 3) + 2 * (y > 24)).astype(np.int32)
+    planes = np.stack(
+        [50 + 9 * np.sin(x * y / 50) + 7 * leaves, 20 * np.cos(x / 5), y - 5.0 * leaves]
+    )
+    graph = RegionGraph.of(leaves, model.sums(planes.astype(np.float32), leaves > 0))
+    costs = model.cost(graph, leaves.shape)(graph, np.arange(4, dtype=np.int32))
+    np.testing.assert_allclose(costs, [2.7488, 0.7756, 0.7534, 1.9457], atol=2e-3)

@@ -107,7 +107,7 @@ def test_mumford_shah_cost_follows_its_formula():
         for axis in (0, 1):
             sides = np.diff(one * 1 - other * 1, axis=axis)
             steps = np.diff(planes, axis=axis + 1)[:, abs(sides) == 2]
-            length += (1 / np.sqrt(1 + (steps**2).sum(axis=0) / 15**2)).sum()
+            length += (1 / np.sqrt(1 + (steps**2).sum(axis=0) / 15**2)).clip(0.4).sum()
         added = misfit(one | other) - misfit(one) - misfit(other)
         expected.append(0.75 * np.log(added / (12 * rule.weight * length)))
     costs = rule.cost(graph, None)(graph, None)

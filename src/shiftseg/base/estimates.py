@@ -17,13 +17,20 @@ def standard_range(survey: Survey | Surveyor) -> tuple[float, float] | None:
     if survey.dtype == np.uint8:
         return 0.0, 255.0
     low, high = survey.low.min(), survey.high.max()
+    overshoot = _OVERSHOOT * (survey.dtype.kind == "f")
+    # Below 0 the allowance follows the data, or signed values would pass for a dark picture.
+    if low < -overshoot * max(high, 0) or (overshoot and _is_common(survey.values < -0.02 * high)):
+        return None
     for white in WHITES:
-        slack = _OVERSHOOT * white * (survey.dtype.kind == "f")
-        if low >= -slack and high <= white + slack:
-            outside = (survey.values < -0.02 * white) | (survey.values > 1.02 * white)
-            if not slack or outside.sum() <= 0.05 * outside.size:
-                return 0.0, float(white)
+        if high <= white * (1 + overshoot) and not (
+            overshoot and _is_common(survey.values > 1.02 * white)
+        ):
+            return 0.0, float(white)
     return None
+
+
+def _is_common(found: Array) -> bool:
+    return bool(found.sum() > 0.05 * found.size)
 
 
 def exposed_range(survey: Survey | Surveyor, black: float, white: float) -> tuple[float, float]:
@@ -63,7 +70,7 @@ def centres(survey: Survey | Surveyor) -> Array:
 
 def sides(survey: Survey | Surveyor) -> Array:
     """The sides of the box around the data."""
-    return np.maximum(survey.high - survey.low, 0)
+    return (survey.high - survey.low).clip(min=0)
 
 
 def range_bandwidths(survey: Survey | Surveyor) -> tuple[float, ...]:

@@ -1,10 +1,8 @@
 """From pixels to leaves and their tree. Images in memory and tiles on Dask share these steps."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +11,7 @@ from shiftseg.base.arrays import Array, Labels, Planes, Valid
 from shiftseg.base.intake import Raster
 from shiftseg.base.options import Settings
 from shiftseg.grouping.adaptive import adaptive
-from shiftseg.grouping.merge.graph import RegionGraph, Shape, Sums
+from shiftseg.grouping.merge.graph import RegionGraph, Shape, Sums, side_by_side
 from shiftseg.grouping.merge.pieces import PieceSums, pieces
 from shiftseg.grouping.merge.resampling import Reduction, working_shape
 from shiftseg.grouping.merge.seams import TileGraph, stitch
@@ -51,12 +49,10 @@ def measure(
         filtered = filter_raster(raster, plan.first_stage).planes
     space = plan.first_stage.encoding.color_space
     # Finding leaves is mostly serial, so the rule looks at the pixels meanwhile.
-    steps: tuple[Callable[[], Any], ...] = (
+    return side_by_side(
         lambda: find_leaves(filtered, raster.valid, space, plan.settings["min_size"]),
         lambda: plan.rule.sums(plan.view.encode(raster), raster.valid, origin),
     )
-    leaves, sums = threads.run_all(lambda step: step(), steps)
-    return leaves, sums
 
 
 def grow_tree(graph: RegionGraph, plan: MergePlan, frame: Shape | None = None) -> Tree:

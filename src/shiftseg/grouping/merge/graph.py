@@ -2,17 +2,29 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shiftseg.base.arrays import Labels, Planes, Valid
+from shiftseg.base.threads import run_all
 from shiftseg.regions.adjacency import Indices, adjacency, distinct_pairs
 from shiftseg.regions.sums import pooled
 
 Floats: TypeAlias = NDArray[np.float32]
 Shape: TypeAlias = tuple[int, int]
+One = TypeVar("One")
+Other = TypeVar("Other")
+
+PHOTO_LEVEL, SCENE_LEVEL = 0.45, 0.25
+"""Where to cut by default: at objects in a photo, and at even patches in a scene."""
+
+
+def side_by_side(one: Callable[[], One], other: Callable[[], Other]) -> tuple[One, Other]:
+    """The results of two serial jobs, run at once if there are threads to spare."""
+    results: list[Any] = run_all(lambda job: job(), (one, other))
+    return results[0], results[1]
 
 
 class Sums(Protocol):
@@ -39,9 +51,15 @@ class RegionGraph:
     @classmethod
     def of(cls, labels: Labels, sums: Sums) -> "RegionGraph":
         """The graph in which region `i` is label `i + 1`."""
-        pairs, cracks, rows = adjacency(labels)
-        regions = sums.of_regions(labels, int(labels.max()))
-        return cls(regions, pairs, sums.of_boundaries(cracks, rows, len(pairs)))
+
+        def between() -> tuple[Indices, Floats]:
+            pairs, cracks, rows = adjacency(labels)
+            return pairs, sums.of_boundaries(cracks, rows, len(pairs))
+
+        regions, boundaries = side_by_side(
+            lambda: sums.of_regions(labels, int(labels.max())), between
+        )
+        return cls(regions, *boundaries)
 
     def contracted(self, groups: Indices) -> "RegionGraph":
         """The graph in which region `i` has become part of region `groups[i]`."""

@@ -13,7 +13,7 @@ from shiftseg.base.arrays import Array, Planes, Valid
 from shiftseg.base.errors import FileError, OptionError
 from shiftseg.base.threads import run_all
 from shiftseg.grouping.merge.cues import Cues, cue_count
-from shiftseg.grouping.merge.graph import Cost, Floats, RegionGraph, Shape
+from shiftseg.grouping.merge.graph import PHOTO_LEVEL, SCENE_LEVEL, Cost, Floats, RegionGraph, Shape
 from shiftseg.grouping.merge.measuring import CHANNELS, LENGTH, PER_CHANNEL, CueSums
 from shiftseg.grouping.merge.mumford_shah import Energy
 from shiftseg.grouping.merge.pair_network import PairNetwork
@@ -29,7 +29,7 @@ _LARGEST_FILE = 1 << 24  # unpacked; several times the largest model
 _PAIRS_AT_ONCE = 1008  # their cues stay in the cache, and no two planes share its sets
 # People outline whole objects in photos, but even patches in scenes. So in a scene, a model of
 # photos gives this share of the cost to Mumford and Shah's energy, and cuts at a lower level.
-_ENERGY_SHARE, _SCENE_LEVEL = 0.4, 0.2
+_ENERGY_SHARE = 0.4
 _ENERGY_WEIGHT, _LIGHTNESS_NOISE, _CHROMA_NOISE = 100.0, 40.0, 8.0
 _CHROMA_GAIN = 1.5
 _NATIVE_GAIN = 1 / 3
@@ -72,7 +72,9 @@ class Model:
         return CueSums(values, valid, self.pixels.apply(values, valid), origin)
 
     def default_level(self, is_photo: bool) -> float:
-        return _SCENE_LEVEL if self.of_photos and not is_photo else 0.5
+        if not self.of_photos:
+            return 0.5  # even odds, by the labels that it was fitted to
+        return PHOTO_LEVEL if is_photo else SCENE_LEVEL
 
     def cost(self, graph: RegionGraph, frame: Shape | None) -> Cost:
         channels = channel_count(self.bands)

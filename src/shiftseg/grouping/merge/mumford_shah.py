@@ -15,12 +15,13 @@ from shiftseg.base.arrays import Array, Labels, Planes, Valid
 from shiftseg.base.compile import inline, kernel
 from shiftseg.base.encoding import NATIVE_BANDWIDTH
 from shiftseg.base.threads import over_rows
-from shiftseg.grouping.merge.graph import Cost, Floats, RegionGraph, Shape
+from shiftseg.grouping.merge.graph import PHOTO_LEVEL, SCENE_LEVEL, Cost, Floats, RegionGraph, Shape
 from shiftseg.grouping.merge.resampling import WORKING_PIXELS
 from shiftseg.regions.adjacency import Indices
 
 # Variances below these, summed over the bands in the planes' units, count as noise.
 _BAND_NOISE, _TINT_NOISE = 360.0, 30.0
+_SHORTEST = 0.4  # the least length of a crack, or bright texture would all be edges
 _LOG_ODDS_PER_LOG = 0.75
 _FLAT = 1e-4  # lets sizes and lengths order the merges of equal colours
 
@@ -70,14 +71,14 @@ class BandSums:
 class MumfordShah:
     """The rule for images that have no fitted model."""
 
-    weight: float = 110.0
+    weight: float = 70.0
     """As in `Energy`, for each channel, in a scene or in a photo of the working size."""
 
     def sums(self, planes: Planes, valid: Valid, origin: Shape = (0, 0)) -> BandSums:
         return BandSums(planes)
 
     def default_level(self, is_photo: bool) -> float:
-        return 0.5 if is_photo else 0.2
+        return PHOTO_LEVEL if is_photo else SCENE_LEVEL
 
     def cost(self, graph: RegionGraph, frame: Shape | None) -> Cost:
         bands = graph.regions.shape[1] // 4
@@ -120,7 +121,7 @@ def _add_lengths(planes: Floats, width: int, cracks: Array, rows: Indices, sums:
         for band in range(len(planes)):
             squared_step += np.float64(planes[band, pixel] - planes[band, neighbour]) ** 2
         sums[rows[index], 0] += 1
-        sums[rows[index], 1] += 1 / np.sqrt(1 + squared_step / NATIVE_BANDWIDTH**2)
+        sums[rows[index], 1] += max(1 / np.sqrt(1 + squared_step / NATIVE_BANDWIDTH**2), _SHORTEST)
 
 
 @inline

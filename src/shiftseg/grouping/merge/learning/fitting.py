@@ -12,7 +12,7 @@ from shiftseg.grouping.merge.pair_network import PairNetwork
 from shiftseg.grouping.merge.pixel_network import PixelNetwork
 from shiftseg.grouping.merge.resampling import working_shape
 
-_GREY_SHARE = 0.15
+GREY_SHARE = 0.15
 _STEPS_PER_CASE = 25
 _STEPS_PER_PAIR_STEP = 8
 
@@ -27,7 +27,7 @@ def fit_model(
 ) -> Model:
     """Train the pixel network for `steps`, then the pair network with effort in proportion."""
     for_pixels, for_pairs = np.random.default_rng(seed).spawn(2)
-    grey_share = _GREY_SHARE * (bands == PICTURES)
+    grey_share = GREY_SHARE * (bands == PICTURES)
     pixels = train_pixel_network(examples, steps, photos, grey_share, for_pixels)
     pairs = fit_pairs(examples, pixels, photos, grey_share, find_leaves, steps, for_pairs)
     return Model(bands, photos, pixels, pairs)

@@ -59,8 +59,11 @@ def make_case(
     graph = RegionGraph.of(leaves, CueSums(values, valid, network.apply(values, valid)))
     tables: list[Array] = [graph.regions]
     for truth in example.truths:
-        rows, width = len(graph.regions) + 1, int(truth.max()) + 1
-        counts = np.bincount((leaves * np.int64(width) + truth).ravel(), minlength=rows * width)
+        present = np.bincount(truth.ravel()) > 0  # a window has few of a large scene's labels
+        present[0] = True
+        ranks = np.cumsum(present) - 1
+        rows, width = len(graph.regions) + 1, ranks[-1] + 1
+        counts = np.bincount((leaves * width + ranks[truth]).ravel(), minlength=rows * width)
         counts = counts.reshape(rows, width)[1:, 1:]
         tables.append(counts[:, counts.any(axis=0)])
     regions = np.hstack(tables)
