@@ -14,7 +14,7 @@ from shiftseg.grouping.merge.resampling import working_shape
 
 GREY_SHARE = 0.15
 _STEPS_PER_CASE = 25
-_STEPS_PER_PAIR_STEP = 8
+_STEPS_PER_PAIR_STEP = 5
 
 
 def fit_model(

@@ -27,7 +27,7 @@ FindLeaves = Callable[[Planes, Valid], Labels]
 _BATCH = 496
 _STAKE_POWER = 0.4  # pairs count by this power of what their merge would change
 _SAMPLING = 1.6  # about a thousand pairs of a photo's graph
-_CUE_NOISE = 0.2  # in standard deviations; a few hundred images are easily learned by heart
+_CUE_NOISE = 0.1  # in standard deviations; a few hundred images are easily learned by heart
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,7 @@ def _descend(samples: Samples, steps: int, rng: np.random.Generator) -> PairNetw
         totals, (np.arange(steps * _BATCH) + 0.5) * totals[-1] / (steps * _BATCH)
     )
     noise = _CUE_NOISE * rng.standard_normal((count, 16 * _BATCH), np.float32)
-    optimiser = Adam(network.layers, steps, rate=3e-3, decay=1.0)
+    optimiser = Adam(network.layers, steps, rate=3e-3, decay=0.3)
     for batch in track(rng.permutation(draws).reshape(steps, _BATCH), steps, "learning merges"):
         cues = samples.cues[batch].T.copy()
         cues -= means
