@@ -4,10 +4,24 @@ import math
 import shutil
 from pathlib import Path
 
+import dask.array as da
 import numpy as np
 import rasterio
 from harness import SHIFTSEG, Bench
 
+import shiftseg
+from shiftseg.base.methods import FILTERS
+
+SCENES = {
+    "Landsat": "RGB.byte.tif",
+    "Sentinel-2": "Spain_7370579_S2Hand.tif",
+    "NAIP": "m_4709963_se_14_1_20200831.tif",
+}
+GROUPINGS = {
+    "merge": {},
+    "merge at level 0.5": {"level": 0.5},
+    "adaptive": {"grouping": "adaptive"},
+}
 ORFEO = "otbcli_LargeScaleMeanShift"
 RADIUS, RANGE, MIN_SIZE = 5, 200, 50
 ORFEO_SETTINGS = "-spatialr", RADIUS, "-ranger", RANGE, "-minsize", MIN_SIZE
@@ -24,9 +38,9 @@ TILES = "--tile-size", 1024
 
 def make_scene(data: Path, path: Path, side: int) -> Path:
     """A 4-band 16-bit GeoTIFF: a Sentinel-2 and a NAIP scene, mirrored, in a chequerboard."""
-    with rasterio.open(data / "geo/Spain_7370579_S2Hand.tif") as file:
+    with rasterio.open(data / "geo" / SCENES["Sentinel-2"]) as file:
         sentinel = file.read([4, 3, 2, 8])[:, :499, :499].clip(0).astype(np.uint16)
-    with rasterio.open(data / "geo/m_4709963_se_14_1_20200831.tif") as file:
+    with rasterio.open(data / "geo" / SCENES["NAIP"]) as file:
         naip = file.read()[:, 20:700, 20:910].astype(np.uint16) * 16
 
     def mirrored(scene: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -52,6 +66,9 @@ def segment(bench: Bench, scene: Path, *options: object) -> tuple[float, float]:
 
 
 def run(bench: Bench) -> None:
+    bench.section("Tiles against whole images")
+    filters_agreement(bench)
+    groupings_agreement(bench)
     bench.section("Large images, whole command")
     small = make_scene(bench.data, bench.scratch / "small.tif", 1200)
     for options in ((), OUR_EQUIVALENT):  # compiles
@@ -63,6 +80,51 @@ def run(bench: Bench) -> None:
         bench.skip("against Orfeo ToolBox", "needs --full")
     else:
         against_orfeo(bench, 5000)
+
+
+def filters_agreement(bench: Bench) -> None:
+    image = shiftseg.read_image(bench.data / "geo" / SCENES["NAIP"])
+    pixels, options = image.pixels.astype(np.float32), image.options
+    for name in FILTERS:
+        whole = shiftseg.smooth(pixels, name, **options)
+        tiled = shiftseg.smooth(da.from_array(pixels), name, tile_size=256, **options).compute()
+        gap = abs(tiled - whole).max(axis=2)
+        bench.figure(f"{name}: pixels that differ", 100 * (gap > 0).mean(), "%")
+        if gap.any():
+            bench.figure(f"{name}: by over half a level", 100 * (gap > 0.5).mean(), "%")
+
+
+def groupings_agreement(bench: Bench) -> None:
+    """Means over several tile sizes: a few lines of a small scene say little."""
+    cases = [
+        (name, bench.data / "geo" / file, range(110, 300, 20)) for name, file in SCENES.items()
+    ]
+    if bench.full:  # large enough to be merged in blocks
+        mosaic = make_scene(bench.data, bench.scratch / "scene.tif", 5500)
+        cases.append(("30 Mpx mosaic", mosaic, [1024]))
+    for name, path, sides in cases:
+        image = shiftseg.read_image(path)
+        lazy = da.from_array(image.pixels)
+        for grouping, chosen in GROUPINGS.items():
+            options = image.options | chosen
+            whole, scores = shiftseg.segment(image.pixels, **options), []
+            for side in sides:
+                tiled = shiftseg.segment(lazy, tile_size=side, **options).compute()
+                covering = shiftseg.metrics.covering(tiled, whole)
+                scores.append((covering, seam_ratio(tiled, side), seam_ratio(whole, side)))
+            covering, on_seams, untiled = np.mean(scores, axis=0)
+            job, most = f"{name}, {grouping}", 1.2 if grouping == "merge" else None
+            bench.figure(f"{job}: covering", covering, "")
+            bench.figure(f"{job}: boundaries on seams", on_seams, "×", most)
+            bench.figure(f"{job}: on those lines untiled", untiled, "×")
+
+
+def seam_ratio(labels: np.ndarray, side: int) -> float:
+    """How frequent boundaries are on tile borders, over how frequent on other rows and columns."""
+    lines = [(np.diff(labels, axis=axis) != 0).mean(axis=1 - axis) for axis in (0, 1)]
+    seams = np.s_[side - 1 :: side]
+    on = np.concatenate([each[seams] for each in lines])
+    return on.mean() / np.concatenate([np.delete(each, seams) for each in lines]).mean()
 
 
 def growth(bench: Bench, full_side: int | None) -> None:

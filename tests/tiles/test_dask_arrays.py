@@ -1,6 +1,5 @@
 import subprocess
 import sys
-import weakref
 
 import dask.array as da
 import numpy as np
@@ -11,22 +10,27 @@ import shiftseg
 EXACT = {"filter": "bilateral", "grouping": "components"}
 
 
-def test_nothing_is_read_until_computed_and_chunks_are_not_held_between_passes():
-    made, most = [], [0]
+@pytest.mark.parametrize(
+    ("job", "options"), [("segment", EXACT), ("smooth", {"filter": "bilateral"})]
+)
+def test_nothing_is_read_until_computed_and_little_is_held_then(job, options):
+    reads, held = [], []
 
     def read(block):
-        chunk = np.random.default_rng(len(made)).integers(0, 9, block.shape, np.uint8)
-        made.append(weakref.ref(chunk))
-        most[0] = max(most[0], sum(each() is not None for each in made))
-        return chunk
+        reads.append(1)
+        return np.random.default_rng(0).random(block.shape)
 
-    zeros = da.zeros((32 * 12, 32 * 12), np.uint8, chunks=32)
+    def weigh(key, result, graph, state, worker):
+        arrays = [each for each in state["cache"].values() if isinstance(each, np.ndarray)]
+        held.append(sum(each.nbytes for each in arrays))
+
+    zeros = da.zeros((64 * 40, 64 * 3), chunks=64)
     image = zeros.map_blocks(read, meta=zeros._meta)
-    labels = shiftseg.segment(image, tile_size=32, **EXACT)
-    assert (labels.dtype, labels.chunks, made) == (np.int32, image.chunks, [])
-    labels.compute(scheduler="threads", num_workers=2)
-    assert len(made) == 2 * 144
-    assert most[0] < 20
+    result = getattr(shiftseg, job)(image, tile_size=64, **options)
+    assert (result.chunks, reads) == (image.chunks, [])
+    result.max().compute(scheduler="sync", callbacks=[(None, None, None, weigh, None)])
+    assert len(reads) == 2 * 120
+    assert max(held) < image.nbytes / 4
 
 
 @pytest.mark.parametrize(
@@ -40,7 +44,7 @@ def test_nothing_is_read_until_computed_and_chunks_are_not_held_between_passes()
 )
 def test_arrays_from_any_graph(bands, make):
     labels = shiftseg.segment(make(bands), tile_size=100, **EXACT)
-    assert np.array_equal(labels, shiftseg.segment(bands, **EXACT))
+    assert np.array_equal(labels.compute(), shiftseg.segment(bands, **EXACT))
 
 
 def test_bands_first_nan_and_a_lazy_mask(bands):
@@ -51,7 +55,9 @@ def test_bands_first_nan_and_a_lazy_mask(bands):
     lazy = da.from_array(image, (1, 90, 90))
     flat = shiftseg.smooth(lazy, tile_size=64, mask=da.from_array(mask, 40), **options)
     assert flat.chunks == lazy.chunks
-    assert np.array_equal(flat, shiftseg.smooth(image, mask=mask, **options), equal_nan=True)
+    assert np.array_equal(
+        flat.compute(), shiftseg.smooth(image, mask=mask, **options), equal_nan=True
+    )
 
 
 def test_a_masked_array_stays_one(bands):

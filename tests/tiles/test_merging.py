@@ -90,3 +90,20 @@ def test_no_seam_shows_on_a_real_scene(data, size, name):
     seams = np.concatenate([each[side - 1 :: side] for each in lines])
     others = np.concatenate([np.delete(each, np.s_[side - 1 :: side]) for each in lines])
     assert seams.mean() <= 1.2 * others.mean()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_odd_shapes_and_masks_keep_the_rules(photo, monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    monkeypatch.setattr(merging, "_ONE_GRAPH_PIXELS", 0)
+    monkeypatch.setattr(merging, "_BLOCK", 16)
+    monkeypatch.setattr(merging, "_CONTEXT", 8)
+    height, width = rng.choice([1, 2, 17, 33, 50]), rng.choice([17, 49, 70])
+    image = photo[150 : 150 + height, 200 : 200 + width, : rng.integers(1, 4)]
+    mask = rng.random((height, width)) < rng.choice([0, 0.7, 1, 1])
+    labels = tiled(image, 16, mask=mask, level=rng.choice([0, 0.1, 0.5]), min_size=30)
+    assert np.array_equal(labels != 0, mask)
+    assert np.array_equal(labels, label(labels, connectivity=1))
+    islands = label(mask, connectivity=1)
+    least = np.minimum(np.bincount(islands.ravel())[islands], 30)
+    assert (np.bincount(labels.ravel())[labels] >= least).all()

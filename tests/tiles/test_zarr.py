@@ -37,9 +37,9 @@ def test_a_plain_array_to_labels(cli, bands, version):
         "--grouping",
         "components",
     )
-    assert np.array_equal(da.from_zarr("b.zarr"), segment(bands, **EXACT))
+    assert np.array_equal(da.from_zarr("b.zarr").compute(), segment(bands, **EXACT))
     assert np.array_equal(
-        segment(da.from_zarr("a.zarr"), tile_size=90, **EXACT), read_labels("b.zarr")
+        segment(da.from_zarr("a.zarr"), tile_size=90, **EXACT).compute(), read_labels("b.zarr")
     )
 
 

@@ -1,5 +1,6 @@
 """One large file's job: from windows of the image on disk to windows of its outputs."""
 
+import logging
 import math
 import os
 from collections.abc import Iterator, Mapping
@@ -36,7 +37,7 @@ from shiftseg.jobs.workers import connect
 from shiftseg.pipeline.pictures import preview
 
 _PREVIEW_SIDE = 2048
-_OUTLINED_PIXELS = 60
+_OUTLINED_PIXELS = 400
 """In a reduced preview, smaller segments get no outline: it would be all that showed of them."""
 
 
@@ -97,7 +98,10 @@ def _scratch(job: Job) -> Iterator[Path]:
 
 def _check_shared(client: Any, paths: list[Path]) -> None:
     places = [path.absolute() for path in paths if path.exists()]
-    for worker, missing in client.run(_missing, places).items():
+    answers = client.run(_missing, places, on_error="ignore")
+    if not answers:
+        logging.getLogger("shiftseg").info("Waiting for the cluster to get a worker.")
+    for worker, missing in answers.items():
         if missing:
             raise FileError(
                 f"the worker at {worker} cannot see {missing[0]}: keep the image and the output "

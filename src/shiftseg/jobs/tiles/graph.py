@@ -17,6 +17,8 @@ from shiftseg.jobs.tiles.engine import Halo, Patch
 from shiftseg.jobs.tiles.grid import Grid, Tile, within
 from shiftseg.jobs.tiles.shelf import Shelf
 
+_PER_LINK = 16
+
 
 class Graph:
     """An `Engine` that runs nothing, and notes each call as a task.
@@ -32,8 +34,10 @@ class Graph:
         self._tasks: dict[Any, Any] = {}
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        turns = [self._in_turn(each) for each in arguments if isinstance(each, list)]
         key = self._key(function.__name__.strip("_"))
-        self._tasks[key] = Task(key, _run, *map(_node, (self._threads, function, *arguments)))
+        nodes = map(_node, (self._threads, function, list(arguments), turns))
+        self._tasks[key] = Task(key, _run, *nodes)
         return TaskRef(key)
 
     def each(self, function: Callable[..., Any], calls: Sequence[Any], what: str) -> list[Any]:
@@ -42,9 +46,9 @@ class Graph:
     def on_tiles(
         self, function: Callable[..., Any], halo: Halo, *arguments: Any, what: str
     ) -> list[Any]:
-        earlier = [each for each in arguments if isinstance(each, TaskRef)]
+        again = any(isinstance(each, TaskRef) for each in arguments)  # after an earlier pass
         sources = [
-            (array, Grid.of_chunks(*array.chunks[:2]), self._read_again(array, earlier))
+            (array, Grid.of_chunks(*array.chunks[:2]), self._copy(array) if again else {})
             for array in self._arrays
         ]
         results = []
@@ -70,6 +74,17 @@ class Graph:
     def _key(self, name: str) -> tuple[str, int]:
         return f"{name}-{self._token}", len(self._tasks)
 
+    def _in_turn(self, results: list[Any]) -> Any:
+        """A chain that needs the results one after the other. It holds none of them back.
+
+        Dask takes up the many inputs of one task in no order. Tiles scattered over the image
+        would each leave their neighbours' chunks in memory.
+        """
+        link = None
+        for start in range(0, len(results) * (len(results) > _PER_LINK), _PER_LINK):
+            link = self.call(_wait, link, *results[start : start + _PER_LINK])
+        return link
+
     def _cut(self, window: Window, array: Any, chunks: Grid, keys: Mapping[Any, Any]) -> list[Any]:
         """A window's pieces, as rows of columns of bands. Only these leave a chunk's worker."""
         rows: dict[int, list[Any]] = {}
@@ -81,27 +96,24 @@ class Graph:
             rows.setdefault(row, []).append(pieces)
         return list(rows.values())
 
-    def _read_again(self, array: Any, earlier: list[Any]) -> dict[Any, Any]:
-        """Copy an array's tasks to start after `earlier`, and return their new keys.
+    def _copy(self, array: Any) -> dict[Any, Any]:
+        """Copy an array's tasks, so that its chunks are read anew, and return their new keys.
 
         Chunks that two passes shared would all stay in memory from one to the other.
-        `dask.graph_manipulation.bind` is meant for this, but fails on a sliced array.
+        `dask.graph_manipulation.clone` is meant for this, but fails on a sliced array.
         """
         graph = array.__dask_graph__()
-        if not earlier or any(layer.annotations for layer in graph.layers.values()):
+        if any(layer.annotations for layer in graph.layers.values()):
             return {}
         nodes = convert_legacy_graph(dict(array.__dask_optimize__(graph, array.__dask_keys__())))
         if any(type(node) not in (Task, Alias, DataNode, List) for node in nodes.values()):
             return {}  # a shuffle between workers, for one, cannot be run under another name
-        gate = self.call(_first, None, earlier)
         name, start = self._key("read")
         data = {key: node for key, node in nodes.items() if isinstance(node, DataNode)}
         keys = {key: (name, start + at) for at, key in enumerate(nodes) if key not in data}
         self._tasks |= data
         for key, new_key in keys.items():
-            copy = nodes[key].substitute(keys, key=new_key)
-            is_source = not any(needed in keys for needed in nodes[key].dependencies)
-            self._tasks[new_key] = Task(new_key, _first, copy, gate) if is_source else copy
+            self._tasks[new_key] = nodes[key].substitute(keys, key=new_key)
         return keys
 
 
@@ -111,13 +123,13 @@ def _node(value: Any) -> Any:
     return value if isinstance(value, TaskRef) else DataNode(None, value)
 
 
-def _run(thread_count: int, function: Callable[..., Any], *arguments: Any) -> Any:
+def _run(thread_count: int, function: Callable[..., Any], arguments: Any, turns: Any) -> Any:
     with threads.limit(thread_count):
         return function(*arguments)
 
 
-def _first(value: Any, waited_for: Any) -> Any:
-    return value
+def _wait(*results: Any) -> None:
+    pass
 
 
 def _piece(chunk: Any, part: Window) -> Any:

@@ -18,7 +18,8 @@ from shiftseg.base.options import Settings
 from shiftseg.grouping.edges import Edges
 from shiftseg.grouping.merge.pieces import pieces
 from shiftseg.grouping.merge.resampling import Reduction
-from shiftseg.grouping.merge.seams import Seam, TileGraph, as_lookup, stitch
+from shiftseg.grouping.merge.seams import Seam, TileGraph, stitch
+from shiftseg.grouping.merge.tree import as_lookup
 from shiftseg.jobs.tiles.engine import Engine, Halo, Patch, parts, unzipped
 from shiftseg.jobs.tiles.grid import Grid, Tile, corner_of, shape_of, within
 from shiftseg.jobs.tiles.planning import Findings, opaque, sketch
@@ -32,6 +33,7 @@ _BLOCK = 4096
 _CONTEXT = 1024
 _ONE_GRAPH_PIXELS = 1 << 24
 """A scene up to this size is merged from all its leaves at once, as in memory."""
+_MOST_IN_TILES = 0.25
 _LEVELS = 1 / (1 + np.exp(-np.arange(-5, 5, 0.1)))
 # For n_segments, tiles leave this many regions for each segment, and at least so many each.
 _SPARE_REGIONS, _REGIONS_PER_TILE = 4, 64
@@ -87,7 +89,8 @@ def merge_tiles(
         if is_large and "n_segments" in given:
             measured = _coarsen_to_count(engine, measured, planned)
         elif is_large:
-            calls = [(each, planned, sketched.settings["level"], shelf) for each in measured]
+            level = engine.call(_level_in_tiles, planned)
+            calls = [(each, planned, level, shelf) for each in measured]
             measured = engine.each(_coarsen, calls, what="merging in tiles")
             blocks = _blocks(grid)
     leaves, graphs = unzipped(engine, measured)
@@ -133,6 +136,11 @@ def _refine(
     refined = thumbnail.refine(planes, raster.valid, corner_of(patch.window))
     labels, graph = TileGraph.of(*refined, within(patch.tile.core, patch.window))
     return _Leaves(shelf.put(labels)), shelf.put(graph)
+
+
+def _level_in_tiles(plan: MergePlan) -> float:
+    """Past a point segments are too large beside a tile, and are left to the blocks."""
+    return float(min(plan.settings["level"], _MOST_IN_TILES))
 
 
 def _coarsen(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from shiftseg.base import progress, threads
-from shiftseg.base.errors import LimitError, require
+from shiftseg.base.errors import FileError, LimitError, require
 from shiftseg.base.intake import take_in
 from shiftseg.files.reading import Source
 from shiftseg.jobs.tiles.engine import Halo, Patch
@@ -53,7 +53,9 @@ class Runner:
         share = 1 if self._client else max(1, threads.count() // min(self._at_once, len(keys) or 1))
         # A task of its own, so that what all tasks share is sent to each worker once.
         shared = f"shared-{name}"
-        graph: dict[Any, Any] = {shared: spec.DataNode(shared, partial(_on_threads, share, function))}
+        graph: dict[Any, Any] = {
+            shared: spec.DataNode(shared, partial(_on_threads, share, function))
+        }
         for key, item in zip(keys, items, strict=True):
             graph[key] = spec.Task(key, _apply, spec.TaskRef(shared), spec.DataNode(None, item))
         with progress.bar(len(keys), what) as advance:
@@ -90,6 +92,10 @@ class Runner:
         try:
             finished = distributed.as_completed(futures, with_results=True, loop=self._client.loop)
             for future, result in finished:
+                if future.cancelled():
+                    raise FileError(
+                        "the cluster's scheduler went away or cancelled the work: run it again"
+                    )
                 results[future.key] = result
                 future.release()
                 advance()
@@ -99,7 +105,8 @@ class Runner:
                 "lower --tile-size, or give the workers more memory or fewer threads"
             ) from error
         finally:
-            self._client.cancel([future for future in futures if future.key not in results])
+            for future in futures:  # The cluster drops the tasks that nobody waits for.
+                future.release()
         return [results[key] for key in keys]
 
 
