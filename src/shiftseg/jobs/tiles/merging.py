@@ -1,27 +1,20 @@
-"""`merge` in tiles: each tile makes its leaves and their sums, and merging works on those tables.
-
-What happens to a region of a scene depends only on its surroundings. So a large scene is merged
-in blocks of tiles, each amid the tiles around it, and no task holds the graph of the whole.
-"""
+"""`merge` in tiles: each tile makes its leaves and their sums, and `blocks` merges those."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from shiftseg.base.arrays import Array, Labels
-from shiftseg.base.errors import LimitError
 from shiftseg.base.intake import Raster
 from shiftseg.base.options import Settings
 from shiftseg.grouping.edges import Edges
 from shiftseg.grouping.merge.pieces import pieces
 from shiftseg.grouping.merge.resampling import Reduction
-from shiftseg.grouping.merge.seams import Seam, TileGraph, stitch
-from shiftseg.grouping.merge.tree import as_lookup
-from shiftseg.jobs.tiles.engine import Engine, Halo, Patch, parts, unzipped
-from shiftseg.jobs.tiles.grid import Grid, Tile, corner_of, shape_of, within
+from shiftseg.grouping.merge.seams import TileGraph
+from shiftseg.jobs.tiles.blocks import Verdict, blocks_of, merge_blocks
+from shiftseg.jobs.tiles.engine import Engine, Halo, Patch, unzipped
+from shiftseg.jobs.tiles.grid import Tile, corner_of, shape_of, within
 from shiftseg.jobs.tiles.planning import Findings, opaque, sketch
 from shiftseg.jobs.tiles.shelf import Kept, Shelf
 from shiftseg.jobs.tiles.small_pieces import Joined, join_in_tile
@@ -29,8 +22,6 @@ from shiftseg.pipeline import merging
 from shiftseg.pipeline.merge_plan import MergePlan, plan_merge
 from shiftseg.pipeline.merging import Thumbnail
 
-_BLOCK = 4096
-_CONTEXT = 1024
 _ONE_GRAPH_PIXELS = 1 << 24
 """A scene up to this size is merged from all its leaves at once, as in memory."""
 _MOST_IN_TILES = 0.25
@@ -44,14 +35,6 @@ class _Leaves(NamedTuple):
     labels: Kept[Labels]
     lookup: Labels | None = None
     """From those labels to the regions of the tile's graph, once it has been coarsened."""
-
-
-class _Verdict(NamedTuple):
-    """The segments, as a block numbers them, of a tile's regions and of the pixels beyond it."""
-
-    regions: Labels
-    below: Labels
-    beside: Labels
 
 
 def plan(given: Settings, findings: Findings) -> MergePlan:
@@ -92,9 +75,9 @@ def merge_tiles(
             level = engine.call(_level_in_tiles, planned)
             calls = [(each, planned, level, shelf) for each in measured]
             measured = engine.each(_coarsen, calls, what="merging in tiles")
-            blocks = _blocks(grid)
+            blocks = blocks_of(grid)
     leaves, graphs = unzipped(engine, measured)
-    verdicts = _merge_blocks(engine, blocks, graphs, planned, thumbnail)
+    verdicts = merge_blocks(engine, blocks, graphs, planned, thumbnail)
     paints = [(*each, planned, shelf) for each in zip(grid.tiles, leaves, verdicts, strict=True)]
     return engine.each(_paint, paints, what="labelling"), planned
 
@@ -168,79 +151,7 @@ def _safe_level(counts: Sequence[list[int]], plan: MergePlan) -> float:
     return float(_LEVELS[np.sum(counts, axis=0) >= least].max(initial=0))
 
 
-def _blocks(grid: Grid) -> list[Tile]:
-    """Groups of whole tiles. A thin last group goes with the one before it."""
-    sides = []
-    for cuts in (grid.row_cuts, grid.column_cuts):
-        firsts = [next(group) for _, group in groupby(cuts, lambda cut: cut // _BLOCK)]
-        sides.append((0, *(cut for cut in firsts[1:] if cut < cuts[-1] - _CONTEXT), cuts[-1]))
-    return Grid(*sides).tiles
-
-
-def _merge_blocks(
-    engine: Engine, blocks: list[Tile], graphs: list[Any], planned: Any, thumbnail: Any
-) -> list[Any]:
-    """Each tile's `_Verdict`."""
-    grid = engine.grid
-    owned = [list(grid.meeting(block.core)) for block in blocks]
-    calls = []
-    for block, own in zip(blocks, owned, strict=True):
-        near = list(grid.meeting(block.grown(_CONTEXT, _CONTEXT)))
-        rows = [
-            [graphs[at] for at in row] for _, row in groupby(near, lambda at: at // grid.across)
-        ]
-        calls.append((rows, np.searchsorted(near, own), planned, thumbnail))
-    verdicts: dict[int, Any] = {}
-    for own, result in zip(owned, engine.each(_merge_block, calls, what="merging"), strict=True):
-        verdicts |= zip(own, parts(engine, result, len(own)), strict=True)
-    return [verdicts[place] for place in range(len(graphs))]
-
-
-def _merge_block(
-    kept: Sequence[Sequence[Kept[TileGraph]]],
-    own: Array,
-    plan: MergePlan,
-    thumbnail: Thumbnail | None,
-) -> list[_Verdict]:
-    rows = [[each.load() for each in row] for row in kept]
-    across, borders = len(rows[0]), [tile.borders for row in rows for tile in row]
-    has_seams = [(len(tile.below.sums), len(tile.beside.sums)) for row in rows for tile in row]
-    graph, lookups = stitch(_cut_off(rows))
-    del rows
-    tree = thumbnail.tree_of(graph) if thumbnail else merging.grow_tree(graph, plan)
-    if "level" in plan.settings:
-        merges = tree.merges_up_to(plan.settings["level"])
-    elif 0 < tree.most_segments < plan.settings["n_segments"]:
-        raise LimitError(
-            f"in tiles this image has at most {tree.most_segments:,} segments: lower n_segments, "
-            "or set tile_size to the image's longer side, to work on it whole"
-        )
-    else:
-        merges = tree.merges_leaving(plan.settings["n_segments"])
-    cut = as_lookup(tree.cut(merges))
-    segments = [cut[lookup] for row in lookups for lookup in row]
-
-    def facing(place: int, side: int, exists: int) -> Labels:
-        return segments[place][borders[place][side]] if exists else cut[:0]
-
-    return [
-        _Verdict(
-            segments[at],
-            facing(at + across, 0, has_seams[at][0]),
-            facing(at + 1, 2, has_seams[at][1]),
-        )
-        for at in own
-    ]
-
-
-def _cut_off(rows: list[list[TileGraph]]) -> list[list[TileGraph]]:
-    """The tiles without their seams to tiles that are not among them."""
-    none = Seam(np.empty((0, 0), np.float32), np.empty(0, np.bool_))
-    rows = [*rows[:-1], [replace(tile, below=none) for tile in rows[-1]]]
-    return [[*row[:-1], replace(row[-1], beside=none)] for row in rows]
-
-
-def _paint(tile: Tile, leaves: _Leaves, verdict: _Verdict, plan: MergePlan, shelf: Shelf) -> Joined:
+def _paint(tile: Tile, leaves: _Leaves, verdict: Verdict, plan: MergePlan, shelf: Shelf) -> Joined:
     """A tile's span under its block's verdict. Where two blocks differ, a join prevails."""
     height, width = shape_of(tile.core)
     segments = verdict.regions if leaves.lookup is None else verdict.regions[leaves.lookup]
