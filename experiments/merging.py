@@ -80,22 +80,27 @@ def without_pixel_network(data):
 
 
 def felzenszwalb(image):
-    return [segmentation.felzenszwalb(image, scale, 0.8, 200) for scale in (300, 450, 650, 900)]
+    return [
+        segmentation.felzenszwalb(image, scale, 0.8, 200) for scale in (300, 450, 650, 900, 1400)
+    ]
 
 
 def slic(image):
-    return [segmentation.slic(image, count, compactness=3, sigma=1) for count in (4, 9, 20)]
+    return [segmentation.slic(image, count, compactness=3, sigma=1) for count in (2, 4, 9, 20, 50)]
 
 
 def slic_and_graph(image):
     leaves = segmentation.slic(image, 400, compactness=10, sigma=1)
     neighbours = graph.rag_mean_color(color.rgb2lab(image), leaves)
-    return [graph.cut_threshold(leaves, neighbours, step, in_place=False) for step in (4, 6, 8, 11)]
+    return [
+        graph.cut_threshold(leaves, neighbours, step, in_place=False)
+        for step in (4, 6, 8, 11, 14, 18)
+    ]
 
 
 def watershed(image):
     slopes = filters.sobel(filters.gaussian(color.rgb2gray(image), 2))
-    return [segmentation.watershed(slopes, markers) for markers in (6, 12, 24)]
+    return [segmentation.watershed(slopes, markers) for markers in (2, 6, 12, 24, 50)]
 
 
 def methods(data):

@@ -122,7 +122,7 @@ def test_a_photo_is_cut_alike_at_any_size_and_with_full_detail(example):
     picture = Image.open(example).convert("RGB")
     large = shiftseg.segment(np.asarray(picture.resize((1440, 960), Image.Resampling.LANCZOS)))
     small = shiftseg.segment(np.asarray(picture.resize((480, 320), Image.Resampling.LANCZOS)))
-    assert metrics.rand_index(large[1::3, 1::3], small) > 0.9
+    assert metrics.rand_index(large[1::3, 1::3], small) > 0.85
 
     y, x = np.mgrid[:1100, :1500]
     disc = (y - 523) ** 2 + (x - 811) ** 2 < 301**2

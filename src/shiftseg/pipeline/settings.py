@@ -106,7 +106,8 @@ def plan_filter(
     if name != "none":
         own = {option: values[option] for option in FILTERS[name].options}
         sides = _sides(encoding, survey, bands) if paper_b else ()
-        chosen = Filter(name, **own | {"range_bandwidth": bandwidth}, sides=sides, device=device)
+        own["range_bandwidth"] = bandwidth
+        chosen = Filter(name, **own, sides=sides, device=device)
     settings: Settings = {"filter": name, "color_space": space}
     if value_range:
         settings["value_range"] = value_range
