@@ -104,7 +104,7 @@ def plan_filter(
 
     chosen = None
     if name != "none":
-        own = {option: values[option] for option in FILTERS[name].options}
+        own: Settings = {option: values[option] for option in FILTERS[name].options}
         sides = _sides(encoding, survey, bands) if paper_b else ()
         own["range_bandwidth"] = bandwidth
         chosen = Filter(name, **own, sides=sides, device=device)
