@@ -192,3 +192,16 @@ def test_the_source_of_a_virtual_raster_is_an_input_too(cli, photo, listing):
     assert listing() == before
     cli("segment", "a.vrt", "-o", "a.tif")
     assert read_labels("a.tif").shape == (60, 80)
+
+
+@pytest.mark.parametrize("tiles", [(), ("--tile-size", "64")])
+@pytest.mark.parametrize("dtype", ["int16", "float32"])
+def test_smoothing_makes_no_new_nodata(cli, tiles, dtype):
+    values = np.where(np.indices((70, 90)).sum(axis=0) % 2, 1, -1).astype(dtype)
+    values[:5] = 0
+    grid = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 0, 0, -10, 0), "nodata": 0}
+    with rasterio.open("signed.tif", "w", "GTiff", 90, 70, 1, dtype=dtype, **grid) as file:
+        file.write(values, 1)
+    cli("smooth", "signed.tif", "-o", "flat.tif", "--range-bandwidth", "1e6", *tiles)
+    with rasterio.open("flat.tif") as file:
+        np.testing.assert_array_equal(file.read_masks(1) > 0, values != 0)

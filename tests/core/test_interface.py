@@ -282,3 +282,72 @@ def test_bad_images_are_named(image, named):
 
 def test_every_public_name_loads():
     assert all(getattr(shiftseg, name).__doc__ for name in shiftseg.__all__)
+
+
+def lit(image, value, side):
+    image = image.copy()
+    image[:side, :side] = value
+    return image
+
+
+BADLY_EXPOSED = {
+    "dark": PHOTO[::4, ::4] // 16,
+    "dark with a lamp": lit(PHOTO[::4, ::4] // 16, 255, 12),
+    "hot pixel": lit(PHOTO[::4, ::4].astype(np.uint16), 65535, 1),
+    "hot float": lit(PHOTO[::4, ::4] / 255, 1000, 1),
+    "12 bits, one saturated": lit(PHOTO[::4, ::4].astype(np.uint16) * 16, 65535, 1),
+    "just over 12 bits": PHOTO[::4, ::4].astype(np.uint16) * 17,
+    "offset": PHOTO[::4, ::4].astype(np.uint16) + 20_000,
+    "small offset": PHOTO[::4, ::4].astype(np.uint16) * 4 + 10_000,
+}
+
+
+@every_grouping
+@pytest.mark.parametrize("kind", BADLY_EXPOSED)
+def test_a_badly_exposed_picture_keeps_the_cup_apart_from_the_table(grouping, kind):
+    labels = shiftseg.segment(BADLY_EXPOSED[kind], grouping=grouping)
+    coffee, cup, saucer, table = labels[38, 72], labels[14, 72], labels[62, 28], labels[30, 135]
+    assert len({coffee, cup, saucer, table}) == 4
+    assert labels.max() < 200
+
+
+@pytest.mark.parametrize("noise", [0.2, 2])
+def test_a_black_background_is_not_stretched_into_segments(noise):
+    image = abs(np.random.default_rng(0).normal(0, noise, (120, 120, 3))).round().astype(np.uint8)
+    image[50:62, 50:62] += np.uint8(200)
+    assert shiftseg.segment(image).max() == 2
+
+
+def test_k_leaves_the_exposure_alone():
+    dark = BADLY_EXPOSED["dark"]
+    expected = shiftseg.group(shiftseg.find_modes(dark), "adaptive", k=300)
+    np.testing.assert_array_equal(shiftseg.segment(dark, grouping="adaptive", k=300), expected)
+
+
+def test_modes_outlive_the_callers_array():
+    frame = SMALL.copy()
+    modes = shiftseg.find_modes(frame)
+    expected = shiftseg.group(modes)
+    frame[:] = 0
+    np.testing.assert_array_equal(shiftseg.group(modes), expected)
+
+
+def test_unfiltered_modes_take_the_groupings_units():
+    options = {"range_bandwidth": 12, "spatial_bandwidth": 2}
+    expected = shiftseg.segment(SMALL, filter=None, grouping="joint_components", **options)
+    modes = shiftseg.find_modes(SMALL, None, **options)
+    np.testing.assert_array_equal(shiftseg.group(modes, "joint_components"), expected)
+
+
+@pytest.mark.parametrize("job", [shiftseg.smooth, shiftseg.find_modes])
+@pytest.mark.parametrize("name", ["bilateral", None])
+@pytest.mark.parametrize("options", [{"grouping": "adaptive"}, {"min_size": 5}])
+def test_filters_refuse_the_groupings_options(job, name, options):
+    with pytest.raises(ValueError, match="would be ignored"):
+        job(SMALL, name, **options)
+
+
+def test_a_masks_own_gaps_are_no_data():
+    valid = GREY > 100
+    for mask in (np.where(valid, 1.0, np.nan), np.ma.masked_array(valid | True, ~valid)):
+        np.testing.assert_array_equal(shiftseg.segment(SMALL, mask=mask) > 0, valid)

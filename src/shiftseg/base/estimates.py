@@ -8,7 +8,11 @@ from shiftseg.base.survey import WHITES, Survey, Surveyor
 _OVERSHOOT = 0.25
 """How far, as a share of white, resampling and sharpening may push a float picture out of range."""
 _DARK = 0.25
-"""A picture is dark if next to nothing in it is above this share of white."""
+"""A picture is dark if nothing but its lamps is above this share of white."""
+_LAMPS = 0.02
+"""The share of a picture that lamps, highlights and hot pixels may take."""
+_NARROW = 1 / 16
+_STEPS_PER_WHITE = 25.0
 _STEPS_PER_BANDWIDTH = 2.0
 
 
@@ -33,18 +37,33 @@ def _is_common(found: Array) -> bool:
     return bool(found.sum() > 0.05 * found.size)
 
 
-def exposed_range(survey: Survey | Surveyor, black: float, white: float) -> tuple[float, float]:
-    """The range with white lowered for a dark picture, which would else be one segment."""
-    if not survey.values.size or (survey.values > _DARK * white).mean() > 0.001:
-        return black, white
-    bright = np.quantile(survey.values, 0.999, method="higher")
-    brightest = survey.high.max()
-    # A few stars or highlights may go past white, but not by so much that they lose all meaning.
-    return (
-        (black, float(min(brightest, max(2 * bright, brightest / 16))))
-        if brightest > 0
-        else (black, white)
-    )
+def exposed_range(survey: Survey | Surveyor, white: float) -> tuple[float, float] | None:
+    """Black and white, so chosen that a dark picture is not one segment.
+
+    None for values that only fill a narrow part of the range, as measurements do.
+    """
+    values = survey.values
+    if not values.size:
+        return 0.0, white
+    if survey.dtype == np.uint8 and (values > _DARK * white).mean() > _LAMPS:
+        return 0.0, white  # most photos, without the sort below
+    ordered = np.sort(values)
+    skipped = int(_LAMPS * ordered.shape[1])
+    usual = ordered[:, skipped : ordered.shape[1] - skipped]
+    levels = np.count_nonzero(np.diff(usual), axis=1).max() + 1
+    dim, bright = usual[:, 0], usual[:, -1]
+    spread = (bright - dim).max()
+    step = np.minimum(survey.steps, spread).mean(axis=1).max() if survey.steps.size else 0.0
+    # More levels than an 8-bit picture has room for there, and more structure than noise has.
+    if dim.min() > spread and 8 * step < spread < _NARROW * white and levels > 64:
+        return None
+    # What is left beside the lamps may be a dark scene, or only a black background.
+    top = bright.max() if levels >= 8 else survey.high.max()
+    if not 0 < top < _DARK * white:
+        return 0.0, white
+    # No sudden change of exposure as a picture darkens, and no noise stretched into segments.
+    lowered = np.interp(top / white, [0, _DARK / 2, _DARK], [0, _DARK * 3 / 4, 1]) * white
+    return 0.0, float(min(white, max(lowered, _STEPS_PER_WHITE * step)))
 
 
 def grey_range(survey: Survey | Surveyor) -> tuple[float, float]:

@@ -89,9 +89,9 @@ def take_in(image: Any, mask: Any = None, channel_axis: int | None = None) -> Ra
 
     valid = xp.ones(pixels.shape[:2], np.bool_)
     if mask is not None:
-        mask = device.take(mask)
+        mask = device.take(mask.filled(0) if hasattr(mask, "filled") else mask)
         check_mask(mask, valid.shape)
-        valid &= mask != 0
+        valid &= mask if mask.dtype == bool else abs(mask.astype(np.float32)) > 0  # NaN is not
     # Not `isinstance(image, np.ma.MaskedArray)`, which would import that module for every user.
     if hasattr(image, "filled") and np.ma.is_masked(image):
         valid &= ~bands_last(image.mask, axis).any(axis=2)

@@ -139,7 +139,7 @@ class GroupingOptions(RunOptions, total=False):
         Option(
             Number(0),
             "adaptive: larger gives larger segments. Default: 45.83 × range_bandwidth + 142.5 "
-            "after a mean shift filter on a picture, else 500.",
+            "after a mean shift filter, else 500. In native, the bandwidth counts as 15.",
         ),
     ]
     sigma: Annotated[

@@ -110,10 +110,25 @@ def picked_header(source: Source) -> Header:
     )
 
 
-def with_alpha(pixels: Array, alpha: Array | None) -> Array:
-    """`pixels` as (H, W, C), followed by the alpha of the image that they were made from."""
+def as_samples(pixels: Array, image: Image | None) -> Array:
+    """`pixels` as (H, W, C), with the alpha and the nodata of the image that they were made from."""
     samples = np.atleast_3d(pixels * np.uint8(255) if pixels.dtype == bool else pixels)
-    return samples if alpha is None else np.dstack([samples, alpha])
+    if image is None:
+        return samples
+    if (nodata := picked_header(image.source).nodata) is not None:
+        # A mean may land on the nodata value. It steps back toward the value that it came from.
+        before = np.atleast_3d(image.pixels)
+        lost = (samples == nodata) & (before != nodata)
+        if image.valid is not None:
+            lost &= image.valid[..., None]
+        if lost.any():
+            samples, upward = samples.copy(), before[lost] > nodata
+            if samples.dtype.kind == "f":
+                toward = np.where(upward, np.inf, -np.inf).astype(samples.dtype)
+                samples[lost] = np.nextafter(samples[lost], toward)
+            else:
+                samples[lost] = np.where(upward, nodata + 1, nodata - 1)
+    return samples if image.alpha is None else np.dstack([samples, image.alpha])
 
 
 def store_labels(path: StrPath, labels: Array, source: Header, description: str) -> None:
@@ -139,7 +154,7 @@ def fitted_to_labels(path: StrPath, header: Header, least: int, most: int) -> He
 
 def store_image(path: StrPath, pixels: Array, image: Image, description: str) -> None:
     """Write what was made from `image.pixels`, replacing any file at `path`."""
-    samples = with_alpha(pixels, image.alpha)
+    samples = as_samples(pixels, image)
     header = replace(picked_header(image.source), dtype=samples.dtype)
     store(path, samples, header, description, image.valid)
 

@@ -11,10 +11,10 @@ from shiftseg.base import devices, progress, threads
 from shiftseg.base.arrays import Array, Planes, Valid
 from shiftseg.base.errors import OptionError
 from shiftseg.base.intake import Raster, take_in
-from shiftseg.base.options import Settings, checked
+from shiftseg.base.options import FilterOptions, Settings, checked, names_in
 from shiftseg.base.survey import Surveyor, alpha_counts, is_alpha
 from shiftseg.filters.run import run_filter
-from shiftseg.pipeline.settings import Plan, plan_filter
+from shiftseg.pipeline.settings import Plan, plan_filter, refuse_ignored
 
 Result = TypeVar("Result")
 
@@ -126,9 +126,17 @@ def prepare(whole: Raster, given: Settings, grouping: str | None) -> tuple[Raste
 
 def find_image_modes(image: Any, options: Mapping[str, object]) -> Modes:
     whole, given = take_in_with(image, options)
-    return run_as_asked(
-        lambda: filter_raster(*prepare(whole, given, None)), given, whole.pixels.size
-    )
+
+    def job() -> Modes:
+        # With no filter, the bandwidths are kept as units for the grouping that follows.
+        grouping = "joint_components" if given.get("filter") == "none" else None
+        own = {name: value for name, value in given.items() if name not in names_in(FilterOptions)}
+        refuse_ignored(own, {"filter", "content"}, "find_modes")
+        # `merge` reads the pixels again, and the caller's array may have changed by then.
+        kept = replace(whole, pixels=whole.pixels.copy())
+        return filter_raster(*prepare(kept, given, grouping))
+
+    return run_as_asked(job, given, whole.pixels.size)
 
 
 def smooth_raster(whole: Raster, raster: Raster, plan: Plan, wanted: Valid | None = None) -> Array:

@@ -50,8 +50,13 @@ def applicable(filter: str | None, grouping: str | None = None) -> set[str]:
 
 def refuse_ignored(given: Mapping[str, object], read: set[str], method: str) -> None:
     if ignored := [name for name in given if name not in read]:
-        own = ", ".join(sorted(read - _ALWAYS))
-        raise OptionError(f"{ignored[0]} would be ignored by {method}, which takes: {own}")
+        name, cure = ignored[0], "leave it out"
+        filters = [each for each, row in FILTERS.items() if name in row.options]
+        groupings = [each for each, options in GROUPINGS.items() if name in options]
+        if filters or groupings:
+            stage = "filter" if filters else "grouping"
+            cure += f", or choose a {stage} that reads it ({', '.join(filters or groupings)})"
+        raise OptionError(f"{name} would be ignored by {method}: {cure}")
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,9 @@ def plan_filter(
         raise OptionError("color_space would be ignored: with no filter, adaptive works in rgb")
     space, value_range = _color_space(given, survey, bands, "rgb" if paper_b or rgb_only else "luv")
     read = applicable(name, grouping) | ({"range_bandwidth"} if space == "native" else set())
-    method = f"filter {name}" + (f" with grouping {grouping}" if grouping else "")
+    if not grouping:
+        read -= {"grouping"}
+    method = f"filter {name}" + (f" with grouping {grouping}" if grouping else " alone")
     refuse_ignored(given, read, method)
 
     widening = _PAPER_B_WIDENING if paper_b else 1
@@ -127,7 +134,7 @@ def plan_grouping(given: Settings, plan: Plan) -> Settings:
         "connectivity": 2,
         "min_size": MIN_SIZE,
     }
-    if plan.filter and isinstance(plan.filter.method, MeanShift) and plan.encoding.is_picture:
+    if plan.filter and isinstance(plan.filter.method, MeanShift):
         defaults["k"] = round(45.83 * plan.range_bandwidth + 142.5, 6)  # paper A's Eq. 20
     own = {option: given.get(option, value) for option, value in defaults.items()}
     return {"grouping": name} | {option: own[option] for option in own if option in GROUPINGS[name]}
@@ -146,6 +153,10 @@ def _color_space(
         raise OptionError(f"color_space {space} needs 1 or 3 bands, not {bands}: use native")
     if not value_range:
         value_range = estimates.standard_range(survey)
+        # A user who names the colours' unit means it as it stands. With no filter, k is that unit.
+        units = {"range_bandwidth", "k"} if given.get("filter") == "none" else {"range_bandwidth"}
+        if value_range and space == "auto" and not units & given.keys():
+            value_range = estimates.exposed_range(survey, value_range[1])
         if value_range is None and space == "auto":
             return "native", None
         if value_range is None:
@@ -153,9 +164,6 @@ def _color_space(
                 f"color_space {space} needs value_range here: the values run from "
                 f"{survey.low.min():g} to {survey.high.max():g}, which is no usual range"
             )
-        # A user who names a unit or a scale means it as it stands.
-        if space == "auto" and not {"range_bandwidth", "k"} & given.keys():
-            value_range = estimates.exposed_range(survey, *value_range)
     return default if space == "auto" else space, value_range
 
 

@@ -120,10 +120,10 @@ def _smooth(job: Job, runner: Runner, halo: Halo, planned: Planned, settings: Se
 
     def decode(window: Window) -> Decoded:
         pixels = read_window(runner.grid, load, window)
-        if source.header.alpha != "yes" and not source.header.stores_mask:
-            return writing.with_alpha(pixels, None), None
+        if not (source.header.alpha == "yes" or source.header.stores_mask or source.nodata_values):
+            return writing.as_samples(pixels, None), None
         image = source.read(window)
-        return writing.with_alpha(pixels, image.alpha), image.valid
+        return writing.as_samples(pixels, image), image.valid
 
     header = replace(writing.picked_header(source), decode=decode)
     writing.store_windows(job.main_output, header, describe(job.record(settings)))
