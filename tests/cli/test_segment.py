@@ -3,6 +3,7 @@ import errno
 import re
 import shlex
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -182,13 +183,15 @@ def test_an_unwritable_folder_is_refused_before_the_image_is_read(cli, monkeypat
 
 
 def test_the_source_of_a_virtual_raster_is_an_input_too(cli, photo, listing):
-    Path("a.vrt").write_text(
-        f"""<VRTDataset rasterXSize="80" rasterYSize="60"><VRTRasterBand band="1"><SimpleSource>
-        <SourceFilename relativeToVRT="1">{photo()}</SourceFilename>
-        </SimpleSource></VRTRasterBand></VRTDataset>"""
-    )
+    for name, source in pairwise(["a.vrt", "b.vrt", "c.vrt", photo()]):
+        Path(name).write_text(
+            f"""<VRTDataset rasterXSize="80" rasterYSize="60"><VRTRasterBand band="1"><SimpleSource>
+            <SourceFilename relativeToVRT="1">{source}</SourceFilename>
+            </SimpleSource></VRTRasterBand></VRTDataset>"""
+        )
     before = listing()
-    cli("segment", "a.vrt", "-o", "photo.png", "--overwrite", fails="is an input")
+    for name in ("a.vrt", "c.vrt"):
+        cli("segment", name, "-o", "photo.png", "--overwrite", fails="is an input")
     assert listing() == before
     cli("segment", "a.vrt", "-o", "a.tif")
     assert read_labels("a.tif").shape == (60, 80)
@@ -205,3 +208,15 @@ def test_smoothing_makes_no_new_nodata(cli, tiles, dtype):
     cli("smooth", "signed.tif", "-o", "flat.tif", "--range-bandwidth", "1e6", *tiles)
     with rasterio.open("flat.tif") as file:
         np.testing.assert_array_equal(file.read_masks(1) > 0, values != 0)
+
+
+def test_a_mask_band_is_not_lost_in_zarr(cli):
+    grid = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 0, 0, -10, 0)}
+    with rasterio.open("masked.tif", "w", "GTiff", 9, 7, 1, dtype="uint8", **grid) as file:
+        file.write(np.ones((7, 9), np.uint8), 1)
+        file.write_mask(np.tri(7, 9, dtype=bool))
+    cli("smooth", "masked.tif", "-o", "flat.zarr", fails="mask")
+
+
+def test_says_why_a_count_is_missed(cli, photo):
+    assert "--min-size leaves no room" in cli("segment", photo(), "--n-segments", 4000).out

@@ -141,3 +141,29 @@ def test_scores_on_photos_that_the_model_never_saw(data):
     scores = metrics.pool(rows)
     assert scores["covering"] > 0.62
     assert scores["rand_index"] > 0.81
+
+
+@pytest.mark.parametrize("side", [400, 1020])
+def test_scattered_cells_are_segments(side):
+    pitch = side // 10
+    rows, columns = np.indices((side, side)) % pitch - pitch // 2
+    cells = np.hypot(rows, columns) < side / 128
+    labels = shiftseg.segment(np.random.default_rng(0).poisson(cells * 1500 + 100))
+    assert labels.max() == 101
+    assert ((labels > 1) == cells).mean() > 0.995
+
+
+def test_a_cloud_leaves_the_rest_of_a_grey_scene_alone(data):
+    band = shiftseg.read_image(data / "geo/Spain_7370579_S2Hand.tif").pixels[..., 3]
+    cloudy = band.copy()
+    cloudy[:60, :60] = 10_000
+    clear, clouded = (shiftseg.segment(each, content="scene").max() for each in (band, cloudy))
+    assert 0.75 < clouded / clear < 1.33
+
+
+def test_three_satellite_bands_are_no_picture(data):
+    bands = shiftseg.read_image(data / "geo/Spain_7370579_S2Hand.tif").pixels[..., [3, 2, 1]]
+    expected = shiftseg.segment(bands, content="scene", color_space="native")
+    for stored in (bands, bands / 1e4, bands * 3 + 7273):
+        labels = shiftseg.segment(stored, content="scene")
+        assert shiftseg.metrics.rand_index(labels, expected) > 0.995

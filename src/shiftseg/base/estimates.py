@@ -11,8 +11,10 @@ _DARK = 0.25
 """A picture is dark if nothing but its lamps is above this share of white."""
 _LAMPS = 0.02
 """The share of a picture that lamps, highlights and hot pixels may take."""
-_NARROW = 1 / 16
+_NARROW = 1 / 4
 _STEPS_PER_WHITE = 25.0
+_SCENE_SPAN = 30.0
+"""A grey photo's usual span from black to white, in its estimated bandwidths."""
 _STEPS_PER_BANDWIDTH = 2.0
 
 
@@ -37,7 +39,9 @@ def _is_common(found: Array) -> bool:
     return bool(found.sum() > 0.05 * found.size)
 
 
-def exposed_range(survey: Survey | Surveyor, white: float) -> tuple[float, float] | None:
+def exposed_range(
+    survey: Survey | Surveyor, white: float, is_scene: bool
+) -> tuple[float, float] | None:
     """Black and white, so chosen that a dark picture is not one segment.
 
     None for values that only fill a narrow part of the range, as measurements do.
@@ -54,8 +58,12 @@ def exposed_range(survey: Survey | Surveyor, white: float) -> tuple[float, float
     dim, bright = usual[:, 0], usual[:, -1]
     spread = (bright - dim).max()
     step = np.minimum(survey.steps, spread).mean(axis=1).max() if survey.steps.size else 0.0
-    # More levels than an 8-bit picture has room for there, and more structure than noise has.
-    if dim.min() > spread and 8 * step < spread < _NARROW * white and levels > 64:
+    finer_than_8_bits = levels > max(64, 1.5 * 255 * spread / white)
+    if is_scene:  # haze lifts a satellite's darkest values, and few come near its white
+        narrow = spread < white / 2
+    else:  # with more structure than noise has
+        narrow = dim.min() > spread / 8 and 8 * step < spread < _NARROW * white
+    if finer_than_8_bits and narrow:
         return None
     # What is left beside the lamps may be a dark scene, or only a black background.
     top = bright.max() if levels >= 8 else survey.high.max()
@@ -66,8 +74,11 @@ def exposed_range(survey: Survey | Surveyor, white: float) -> tuple[float, float
     return 0.0, float(min(white, max(lowered, _STEPS_PER_WHITE * step)))
 
 
-def grey_range(survey: Survey | Surveyor) -> tuple[float, float]:
-    """Black and white of a grey image in any unit: its extremes, unless they are far outliers."""
+def grey_range(survey: Survey | Surveyor, is_scene: bool = False) -> tuple[float, float]:
+    """Black and white of a grey image in any unit: its extremes, unless they are far outliers.
+
+    A scene's contrast is set by its steps between neighbours, which a cloud far off leaves alone.
+    """
     low, high = float(survey.low[0]), float(survey.high[0])
     if survey.values.size:
         ordered = np.sort(survey.values[0])
@@ -76,6 +87,9 @@ def grey_range(survey: Survey | Surveyor) -> tuple[float, float]:
             usual = ordered[(dark - margin <= ordered) & (ordered <= bright + margin)]
             low = low if low >= dark - margin else float(usual[0])
             high = high if high <= bright + margin else float(usual[-1])
+    if is_scene and (span := _SCENE_SPAN * range_bandwidths(survey)[0]) < high - low:
+        low = float(np.clip(centres(survey)[0] - span / 2, low, high - span))
+        high = low + span
     return (low, high) if low < high else (0.0, 1.0)
 
 

@@ -60,6 +60,13 @@ def _report(outcome: "Outcome", parameters: str | None) -> None:
     result = "smoothed" if count is None else f"{count} segment{'s' * (count != 1)}"
     tiling = f", in {outcome.tiles} tiles" * (outcome.tiles > 1)
     say(f"{outcome.job.path}: {result}{tiling}")
+    wanted = outcome.settings.get("n_segments")
+    if count and wanted and count != wanted:
+        cause = "the mask leaves more islands" if count > wanted else "--min-size leaves no room"
+        say(f"  not {wanted}: {cause}")
+    elif count == 1 and "level" in outcome.settings:
+        scene = ", or try --content scene" * (outcome.settings.get("content") == "photo")
+        say(f"  for more, lower --level or give --n-segments{scene}")
     say("  wrote " + ", ".join(map(str, outcome.written.values())))
     if parameters:
         say(f"  with {parameters}")

@@ -1,9 +1,10 @@
 """GeoTIFF, and whatever else GDAL opens, through rasterio."""
 
 import io
+import itertools
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -59,7 +60,7 @@ def read_header(path: Path, *, indices: bool = False) -> Header | None:
             "windowed": True,
             "block": file.block_shapes[0],
             "georeference": georeference,
-            "companions": tuple(map(Path, file.files)),
+            "companions": _companions(file.files),
         }
         if expand:
             return Header(
@@ -76,6 +77,15 @@ def read_header(path: Path, *, indices: bool = False) -> Header | None:
             band_scaling=tuple(zip(file.scales, file.offsets, file.units, strict=True)),
             stores_mask=stores_mask,
         )
+
+
+def _companions(names: list[str]) -> tuple[Path, ...]:
+    """The files of a data set, and those of any virtual raster among them, however deep."""
+    found = list(dict.fromkeys(map(Path, names)))
+    for path in itertools.islice(found, 1, None):  # the list grows meanwhile
+        with suppress(rasterio.RasterioIOError), rasterio.open(path, driver="VRT") as inner:
+            found += {Path(name).resolve() for name in inner.files} - set(found)
+    return tuple(found)
 
 
 class GeoTiffWriter:

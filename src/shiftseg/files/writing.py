@@ -111,7 +111,7 @@ def picked_header(source: Source) -> Header:
 
 
 def as_samples(pixels: Array, image: Image | None) -> Array:
-    """`pixels` as (H, W, C), with the alpha and the nodata of the image that they were made from."""
+    """`pixels` as (H, W, C), with the alpha and nodata of the image that they were made from."""
     samples = np.atleast_3d(pixels * np.uint8(255) if pixels.dtype == bool else pixels)
     if image is None:
         return samples
@@ -168,6 +168,8 @@ def store_picture(path: StrPath, picture: Array, source: Header, description: st
 def check_fits(path: StrPath, header: Header) -> str:
     """Return the suffix of `path`, or refuse a format that would lose part of the image."""
     suffix = check_suffix(path, IMAGE_SUFFIXES, "an image")
+    if header.stores_mask and suffix == ".zarr":
+        raise ImageError(f"{path} cannot hold the image's mask: name a .tif file")
     if suffix in _PICTURES:
         dtypes, has_alpha, longest = _PICTURES[suffix]
         alpha = header.alpha == "yes"

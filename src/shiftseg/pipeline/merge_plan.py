@@ -11,7 +11,7 @@ from shiftseg.base.survey import Survey, Surveyor
 from shiftseg.grouping.merge.graph import Rule
 from shiftseg.grouping.merge.model import GREY, PICTURES, Model, bundled_model, read_model
 from shiftseg.grouping.merge.mumford_shah import MumfordShah
-from shiftseg.pipeline.settings import MIN_SIZE, Plan, plan_filter
+from shiftseg.pipeline.settings import MIN_SIZE, Plan, is_scene, plan_filter
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,9 @@ def plan_merge(given: Settings, survey: Survey | Surveyor, bands: int, grey: boo
     model = read_model(given["model"]) if "model" in given else None
     space = given.get("color_space", "auto")
     if model and model.bands > GREY:
-        _check_suits(model, given, bands, is_picture=space not in ("auto", "native"))
+        # Three bands are taken natively for a model of three, and are otherwise a picture.
+        is_picture = space != "native" and (space != "auto" or bands != model.bands)
+        _check_suits(model, given, bands, is_picture)
         given = given | {"color_space": "native"}
     elif grey and not isinstance(given.get("range_bandwidth"), tuple):
         if space == "auto" and "range_bandwidth" in given and estimates.standard_range(survey):
@@ -66,7 +68,7 @@ def plan_merge(given: Settings, survey: Survey | Surveyor, bands: int, grey: boo
         and space == "auto"
         and not {"filter", "range_bandwidth", "value_range"} & given.keys()
     ):
-        for_filter["value_range"] = estimates.grey_range(survey)
+        for_filter["value_range"] = estimates.grey_range(survey, is_scene(given))
     return _completed(plan_filter(for_filter, survey, bands, "merge"), given, survey, model)
 
 
@@ -85,7 +87,7 @@ def _completed(
         view = Encoding("lab", encoding.offset, encoding.scale)
     elif bands == 1:
         black, white = settings["value_range"] = given.get("value_range") or estimates.grey_range(
-            survey
+            survey, is_scene(given)
         )
         view = Encoding("lab", (black,), (255 / (white - black),))
     else:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -14,6 +15,7 @@ from shiftseg.grouping.adaptive import adaptive
 from shiftseg.grouping.merge.graph import RegionGraph, Shape, Sums, side_by_side
 from shiftseg.grouping.merge.pieces import PieceSums, pieces
 from shiftseg.grouping.merge.resampling import Reduction, working_shape
+from shiftseg.grouping.merge.scattered import keep_scattered
 from shiftseg.grouping.merge.seams import TileGraph, stitch
 from shiftseg.grouping.merge.tree import Tree
 from shiftseg.pipeline.merge_plan import MergePlan
@@ -55,9 +57,9 @@ def measure(
     )
 
 
-def grow_tree(graph: RegionGraph, plan: MergePlan, frame: Shape | None = None) -> Tree:
-    """Merge a scene's graph, or that of a photo of the shape `frame`."""
-    return Tree.grow(graph, plan.rule.cost(graph, frame), plan.settings["min_size"])
+def grow_tree(graph: RegionGraph, plan: MergePlan) -> Tree:
+    """Merge a scene's graph."""
+    return Tree.grow(graph, plan.rule.cost(graph, None), plan.settings["min_size"])
 
 
 def reduction_of(shape: tuple[int, ...], plan: MergePlan) -> Reduction | None:
@@ -89,9 +91,7 @@ class Thumbnail:
         """`sums` is the total of `reduction.sums` over the `plain_planes` of all windows."""
         planes, valid = reduction.means(sums)
         pixels = planes.transpose(1, 2, 0) / np.array(plan.view.scale) + np.array(plan.view.offset)
-        leaves, measured = measure(Raster(pixels, valid), plan, filtered=filtered)
-        graph = RegionGraph.of(leaves, measured)
-        tree = Tree.grow(graph, plan.rule.cost(graph, reduction.reduced))
+        leaves, tree = _merge_photo(Raster(pixels, valid), plan, filtered, min_size=0)
         return cls(reduction, planes, leaves, tree, plan.settings["min_size"])
 
     def refine(self, planes: Planes, valid: Valid, origin: Shape = (0, 0)) -> tuple[Labels, Sums]:
@@ -121,12 +121,25 @@ def leaves_and_tree(
         del planes
         leaves = pieces(leaves)
         return leaves, thumbnail.tree_of(RegionGraph.of(leaves, sums))
-    if plan.is_photo or max(shape) <= TILE_SIZE:
+    if plan.is_photo:
+        return _merge_photo(raster, plan, filtered, plan.settings["min_size"])
+    if max(shape) <= TILE_SIZE:
         leaves, sums = measure(raster, plan, filtered=filtered)
         graph = RegionGraph.of(leaves, sums)
     else:
         leaves, graph = _measure_in_tiles(raster, plan, filtered)
-    return leaves, grow_tree(graph, plan, shape if plan.is_photo else None)
+    return leaves, grow_tree(graph, plan)
+
+
+def _merge_photo(
+    raster: Raster, plan: MergePlan, filtered: Planes | None, min_size: int
+) -> tuple[Labels, Tree]:
+    leaves, sums = measure(raster, plan, filtered=filtered)
+    graph = RegionGraph.of(leaves, sums)
+    tree = Tree.grow(graph, plan.rule.cost(graph, (len(leaves), leaves.shape[1])), min_size)
+    usual = plan.rule.default_level(is_photo=True)
+    colors = partial(plan.view.encode, plan.bands_of(raster))
+    return leaves, keep_scattered(tree, graph.regions[:, 0], leaves, colors, usual)
 
 
 def _measure_in_tiles(

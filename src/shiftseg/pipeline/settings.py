@@ -140,6 +140,10 @@ def plan_grouping(given: Settings, plan: Plan) -> Settings:
     return {"grouping": name} | {option: own[option] for option in own if option in GROUPINGS[name]}
 
 
+def is_scene(given: Settings) -> bool:
+    return given.get("content") == "scene"
+
+
 def _color_space(
     given: Settings, survey: Survey | Surveyor, bands: int, default: str
 ) -> tuple[str, tuple[float, float] | None]:
@@ -156,7 +160,7 @@ def _color_space(
         # A user who names the colours' unit means it as it stands. With no filter, k is that unit.
         units = {"range_bandwidth", "k"} if given.get("filter") == "none" else {"range_bandwidth"}
         if value_range and space == "auto" and not units & given.keys():
-            value_range = estimates.exposed_range(survey, value_range[1])
+            value_range = estimates.exposed_range(survey, value_range[1], is_scene(given))
         if value_range is None and space == "auto":
             return "native", None
         if value_range is None:

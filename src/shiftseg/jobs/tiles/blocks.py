@@ -79,7 +79,7 @@ def _merge_block(
     elif 0 < tree.most_segments < plan.settings["n_segments"]:
         raise LimitError(
             f"in tiles this image has at most {tree.most_segments:,} segments: lower n_segments, "
-            "or set tile_size to the image's longer side, to work on it whole"
+            "or a min_size under 20, or set tile_size to the longer side to work on it whole"
         )
     else:
         merges = tree.merges_leaving(plan.settings["n_segments"])

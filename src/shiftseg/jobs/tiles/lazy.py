@@ -1,6 +1,7 @@
 """Dask arrays in, Dask arrays out. Nothing is read until the result is computed."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import dask.array as da
@@ -48,6 +49,8 @@ def _taken_in(image: Any, options: Mapping[str, object]) -> tuple[Any, Any, Sett
             "progress would be ignored for a Dask array, which is computed later: "
             "use dask.diagnostics.ProgressBar or the cluster's dashboard"
         )
+    if "model" in given:  # workers have other working folders
+        given["model"] = str(Path(given["model"]).absolute())
     image = da.asanyarray(image)
     if np.isnan(image.shape).any():
         raise ImageError("the Dask array's shape is unknown: call its compute_chunk_sizes() first")
