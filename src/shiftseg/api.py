@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from shiftseg.base.errors import ImageError, OptionError
 from shiftseg.base.options import FilterOptions, GroupingOptions, SegmentOptions
-from shiftseg.files.reading import Image
+from shiftseg.files.reading import pixels_and_options
 from shiftseg.pipeline.modes import Modes, find_image_modes, smooth_image
 from shiftseg.pipeline.segmenting import group_modes, segment_image
 
@@ -34,7 +34,7 @@ def segment(image: Any, *, tile_size: int | None = None, **options: Unpack[Segme
         >>> segment(image)[0, 8:12].tolist()
         [1, 1, 2, 2]
     """
-    pixels, given = _opened(image, options)
+    pixels, given = pixels_and_options(image, options)
     if _in_tiles(pixels, tile_size):
         from shiftseg.jobs.tiles.lazy import segment_lazily
 
@@ -66,7 +66,7 @@ def smooth(
         >>> smooth(row, range_bandwidth=10).tolist()
         [[11, 11, 11, 91, 91, 91]]
     """
-    pixels, given = _opened(image, {"filter": filter, **options})
+    pixels, given = pixels_and_options(image, {"filter": filter, **options})
     if _in_tiles(pixels, tile_size):
         from shiftseg.jobs.tiles.lazy import smooth_lazily
 
@@ -116,19 +116,13 @@ def hierarchy(image: Any, **options: Unpack[SegmentOptions]) -> "Hierarchy":
     return build_hierarchy(*_in_memory("hierarchy", image, options))
 
 
-def _opened(image: Any, options: Mapping[str, Any]) -> tuple[Any, Mapping[str, Any]]:
-    if isinstance(image, Image):
-        return image.pixels, image.with_options(options)
-    return image, options
-
-
 def _in_memory(job: str, image: Any, options: Mapping[str, Any]) -> tuple[Any, Mapping[str, Any]]:
     if _is_lazy(image):
         raise ImageError(
             f"{job} holds the whole image in memory, and this is a Dask array: "
             "pass image.compute() if it fits, or call segment or smooth, which work in tiles"
         )
-    return _opened(image, options)
+    return pixels_and_options(image, options)
 
 
 def _in_tiles(image: Any, tile_size: int | None) -> bool:

@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from shiftseg.base.errors import FileError, ImageError
 from shiftseg.files.writing import write_labels
@@ -88,7 +89,8 @@ def test_a_different_shape_is_named(cli, folders, save):
 def test_declared_nodata_is_left_out_but_a_plain_zero_is_not(save, tmp_path):
     truth = save("truth.png", [[1, 1, 2, 2]])
     write_labels(tmp_path / "declared.tif", [[1, 0, 0, 2]])
-    assert evaluate(tmp_path / "declared.tif", truth).rows()[0]["truth_pixels"] == 2
+    (row,) = evaluate(truth, tmp_path / "declared.tif").rows()
+    assert (row["truth_pixels"], row["share_scored"]) == (2, 0.5)
     plain = save("plain.png", [[1, 0, 0, 2]])
     assert evaluate(plain, truth).rows()[0]["truth_pixels"] == 4
     assert evaluate(truth, plain, ignore_label=0).rows()[0]["truth_pixels"] == 2
@@ -128,3 +130,57 @@ def test_the_official_benchmark_from_its_own_files(cli, data):
     best = json.loads(out)["optima"][0]
     official = np.loadtxt(bench / "expected" / "eval_cover.txt")[:3]
     assert [best["level"], best["ods"], best["ois"]] == pytest.approx(official, rel=5e-6)
+
+
+def test_a_prediction_cannot_hide_true_pixels(cli, save, tmp_path, caplog):
+    write_labels(tmp_path / "hiding.tif", [[1, 0, 0, 2]])
+    (row,) = evaluate(tmp_path / "hiding.tif", save("truth.png", [[1, 1, 2, 2]])).rows()
+    assert (row["covering"], row["segments"]) == (0.5, 3)
+    assert "no data on 2 true pixels" in caplog.text
+    assert "share_scored" in cli("evaluate", tmp_path / "truth.png", tmp_path / "hiding.tif")[1]
+
+
+@pytest.mark.parametrize("color", [(0, 0, 0), (255, 0, 0), (255, 255, 255)])
+def test_a_transparent_background_is_a_region(save, color):
+    truth = save("truth.png", [[(*color, 0), (*color, 255), (9, 9, 9, 0), (0, 0, 0, 0)]])
+    (row,) = evaluate(save("right.png", [[1, 2, 1, 1]]), truth).rows()
+    assert (row["covering"], row["truth_pixels"]) == (1, 4)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"format": "JPEG"},
+        {"format": "WEBP"},
+        {"format": "WEBP", "xmp": b"<x/>"},
+        {"format": "TIFF", "compression": "jpeg"},
+    ],
+)
+def test_lossy_labels_are_known_by_their_content(save, tmp_path, options):
+    labels, picture = save("a.png", np.eye(16)), Image.fromarray(np.eye(16, dtype=np.uint8))
+    picture.save(tmp_path / "exact.webp", lossless=True)
+    assert evaluate(labels, tmp_path / "exact.webp").rows()[0]["covering"] == 1
+    picture.save(tmp_path / "lossy.png", **options)
+    with pytest.raises(ImageError, match="blurs labels"):
+        evaluate(labels, tmp_path / "lossy.png")
+
+
+def test_maps_of_different_places_are_refused(tmp_path):
+    rasterio = pytest.importorskip("rasterio")
+    for name, west in [("a", 0), ("same", 0), ("far", 1e6)]:
+        grid = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, west, 0, -10, 5e6)}
+        with rasterio.open(
+            tmp_path / f"{name}.tif", "w", "GTiff", 4, 4, 1, dtype="uint8", **grid
+        ) as file:
+            file.write(np.eye(4, dtype=np.uint8), 1)
+    assert evaluate(tmp_path / "a.tif", tmp_path / "same.tif").rows()[0]["covering"] == 1
+    with pytest.raises(ImageError, match="elsewhere on the map"):
+        evaluate(tmp_path / "a.tif", tmp_path / "far.tif")
+
+
+def test_a_zarr_store_is_a_label_file(save, tmp_path):
+    zarr = pytest.importorskip("zarr")
+    zarr.save_array(tmp_path / "out" / "a.zarr", np.array([[1, 1, 2, 2]], np.int32))
+    truth = save("truth/a.png", [[1, 1, 1, 2]])
+    for pair in [(tmp_path / "out" / "a.zarr", truth), (tmp_path / "out", truth.parent)]:
+        assert evaluate(*pair).rows()[0]["rand_index"] == 0.5

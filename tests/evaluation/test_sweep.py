@@ -239,3 +239,16 @@ def test_a_cluster_gives_the_same_scores(dataset):
     ) as cluster:
         remote = shiftseg.sweep(dataset, GRID, scheduler=cluster.scheduler_address)
     assert remote == shiftseg.sweep(dataset, GRID)
+
+
+def test_every_method_reads_a_grey_images_bandwidth(dataset):
+    grid = {"filter": None, "grouping": "adaptive", "range_bandwidth": [1, 80]}
+    (curve,) = shiftseg.sweep(dataset, grid, reading={"bands": "1"})
+    assert curve.values == [1, 80]
+    assert curve.medians("segments")[0] > curve.medians("segments")[1]
+
+
+@pytest.mark.parametrize("folder", ["images", "labels", "labels/results"])
+def test_results_stay_out_of_the_data_set(dataset, folder):
+    with pytest.raises(FileError, match="inside the data set"):
+        shiftseg.sweep(dataset, GRID, output=dataset / folder)

@@ -130,6 +130,7 @@ def test_object_scores():
         (np.ones((2, 3)), np.ones((3, 2)), r"\(2, 3\) against \(3, 2\)"),
         (np.ones((2, 3)), [np.ones((2, 3)), np.ones((2, 2))], "truths differ"),
         (np.ones((2, 2, 3)), np.ones((2, 2)), "one number a pixel"),
+        (np.ones((4, 5)), np.ones((4, 5, 3)), r"not the shape \(4, 5, 3\)"),
         ([[0.5, 1]], [[1, 1]], "fractions"),
         ([["a"]], [[1]], "whole numbers"),
         ([[1]], [], "no truth"),
@@ -144,3 +145,5 @@ def test_bad_input_is_named(labels, truths, message):
 def test_ignore_label_is_never_dropped():
     with pytest.raises(OptionError, match="ignore_label"):
         metrics.covering([[1, 2]], metrics.Truths([[0, 1]]), ignore_label=0)
+    with pytest.raises(OptionError, match="one number"):
+        metrics.covering([[1, 2]], [[0, 1]], ignore_label=[0, 255])

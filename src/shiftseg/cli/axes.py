@@ -16,9 +16,8 @@ HELP = (
     "--range-bandwidth 2:14:3 (start:stop:step, with the stop). In a list, 'default' is the "
     "option's default. Bandwidths for each band are written 5/3/3."
 )
-_READING = ("bands", "nodata", "mask", "channel_axis", "alpha")
 _SINGLE = ("channel_axis", "alpha", "value_range", "device", "threads")
-_AXES = [name for name in OPTIONS if name not in (*_READING, *_SINGLE, "progress")]
+_AXES = [name for name in OPTIONS if name not in (*_SINGLE, "mask", "progress")]
 _LONGEST_RANGE = 10_000
 
 
@@ -73,6 +72,8 @@ def axis_options(function: Function) -> Function:
 
 def given_axes(values: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the grid that the user gave, and the options of `read_image`."""
+    from shiftseg.files.reading import READING_OPTIONS
+
     given = {name: value for name, value in values.items() if value is not None}
-    reading = {name: given.pop(name) for name in _READING if name in given}
+    reading = {name: given.pop(name) for name in READING_OPTIONS if name in given}
     return given, reading

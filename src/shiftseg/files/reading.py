@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from shiftseg.files.georeference import Georeference
 
 _READ_SIDE = 1024
+READING_OPTIONS = ("bands", "nodata", "mask", "channel_axis", "alpha")
+"""The keywords of `read_image`."""
+
 _AUTOMATIC = ("color_space", "auto")
 
 
@@ -256,6 +259,7 @@ def read_labels(path: StrPath, *, declared_nodata: bool = False) -> Array:
     """Read an (H, W) image of integer labels: a palette's indices, or a number for each colour.
 
     With `declared_nodata`, the result is masked where the file says that it has no data.
+    Transparency is a label of its own, as a painted background is, unless the file is on a map.
     """
     image = open_labels(Path(path)).read()
     samples = image.samples
@@ -272,7 +276,25 @@ def read_labels(path: StrPath, *, declared_nodata: bool = False) -> Array:
         labels = samples @ 256 ** (samples.itemsize * np.arange(2, -1, -1))
     else:
         raise ImageError(f"{path} has {samples.shape[2]} bands, and a label image has one")
+    if image.alpha is not None and not image.georeference and (clear := image.alpha == 0).any():
+        painted = labels[~clear]
+        background = 0 if painted.all() else int(painted.max()) + 1
+        labels, valid = np.where(clear, np.int64(background), labels), valid | clear
     return np.ma.masked_array(labels, ~valid) if declared_nodata and not valid.all() else labels
+
+
+def pixels_and_options(image: Any, options: Mapping[str, Any]) -> tuple[Any, Mapping[str, Any]]:
+    """An array and `options` as they are; or an `Image`'s pixels, and its file's options too."""
+    if isinstance(image, Image):
+        return image.pixels, image.with_options(options)
+    return image, options
+
+
+def check_same_place(what: str, header: Header, image: Header) -> None:
+    """Refuse a file that is meant to overlay the image, if both are on a map and they differ."""
+    place, wanted = header.georeference, image.georeference
+    if place and wanted and not place.matches(wanted, image.height, image.width):
+        raise ImageError(f"{what} lies elsewhere on the map: warp it to the image's grid")
 
 
 def _open_mask(path: StrPath, image: Header) -> Source:
@@ -280,9 +302,7 @@ def _open_mask(path: StrPath, image: Header) -> Source:
     sizes = [f"{header.width}×{header.height}" for header in (mask.header, image)]
     if sizes[0] != sizes[1]:
         raise ImageError(f"the mask {path} is {sizes[0]} and the image {sizes[1]}: resample it")
-    places = mask.header.georeference, image.georeference
-    if places[0] and places[1] and not places[0].matches(places[1], image.height, image.width):
-        raise ImageError(f"the mask {path} lies elsewhere on the map: warp it to the image's grid")
+    check_same_place(f"the mask {path}", mask.header, image)
     return mask
 
 

@@ -12,9 +12,10 @@ from shiftseg.base.errors import LimitError, OptionError
 from shiftseg.base.intake import take_in
 from shiftseg.base.methods import FILTERS
 from shiftseg.base.options import GroupingOptions, RunOptions, Settings, checked, names_in
+from shiftseg.files.reading import pixels_and_options
 from shiftseg.jobs.grid import axes_of, combinations, describe, without_defaults
 from shiftseg.jobs.sheet import Painter, Panel, lay_out
-from shiftseg.jobs.variants import segment_each, with_image
+from shiftseg.jobs.variants import is_native, segment_each
 from shiftseg.pipeline.modes import smooth_image, split_alpha
 
 MAX_PANELS = 100
@@ -82,7 +83,9 @@ def compare(image: Any, *, figure: int | None = None, size: int = 480, **options
     # The last axis runs fastest, so the one that goes across is put there.
     across = varied[:1]
     cells = combinations(
-        {name: axes[name] for name in sorted(axes, key=across.__contains__)}, grouped=grouped
+        {name: axes[name] for name in sorted(axes, key=across.__contains__)},
+        grouped=grouped,
+        native=is_native(image, shared),
     )
     for cell in cells:
         if figure and cell.get("grouping") in ("components", "joint_components"):
@@ -110,9 +113,9 @@ def _panels(
     image: Any, cells: list[Settings], shared: Settings, grouped: bool, size: int
 ) -> tuple[Panel, list[Panel]]:
     """Return the original's panel, and one for each cell. Equal cells are worked out once."""
-    pixels, given = with_image(image, shared)
+    pixels, given = pixels_and_options(image, shared)
     whole = take_in(pixels, given.get("mask"), given.get("channel_axis"))
-    painter = Painter(split_alpha(whole, given)[0], size, cells[0].get("value_range"))
+    painter = Painter(split_alpha(whole, dict(given))[0], size, cells[0].get("value_range"))
     keys = [frozenset(without_defaults(cell).items()) for cell in cells]
     variants = {key: dict(key) for key in keys}
 
@@ -123,7 +126,7 @@ def _panels(
                 yield key, (painter.segments(labels), [f"{count:,} segment{'s' * (count != 1)}"])
             return
         for key, options in variants.items():
-            smoothed, _ = smooth_image(*with_image(image, options | shared))
+            smoothed, _ = smooth_image(*pixels_and_options(image, options | shared))
             bands = take_in(np.ma.getdata(smoothed), None, given.get("channel_axis")).pixels
             yield key, (painter.picture(bands), [])
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from shiftseg.base.arrays import Array
 from shiftseg.base.errors import FileError, OptionError
-from shiftseg.files.reading import Image, read_image
+from shiftseg.files.reading import Image, check_same_place, open_image, open_labels, read_image
 from shiftseg.jobs.pairing import PAINTED_FOLDER, files_in, folders_in, name_of, pair_folders
 from shiftseg.jobs.truth_files import read_painted_object, read_segmentations
 
@@ -37,6 +37,13 @@ class Sample:
         """Return one (H, W) label image for each person; for a painted object, its one mask."""
         if self.painted:
             return [read_painted_object(self.truths)]
+        if self.image.suffix.lower() not in (".mat", ".npy"):  # those are on no map
+            for path in self.truths:
+                if (
+                    path.suffix.lower() != ".mat"
+                    and (truth := open_labels(path).header).georeference
+                ):
+                    check_same_place(f"the truth {path}", truth, open_image(self.image).header)
         return [labels for path in self.truths for labels in read_segmentations(path)]
 
 
@@ -92,7 +99,8 @@ def _paired(images: Path, truth: Path, split: str | None) -> list[Sample]:
         split = splits[0]
     if split is not None:
         if split not in splits:
-            raise OptionError(f"{images} has no split '{split}', but {', '.join(splits) or 'none'}")
+            cure = f"use {' or '.join(splits)}" if splits else "leave split out"
+            raise OptionError(f"{images} has no split '{split}': {cure}")
         images, truth = images / split, truth / split
     pairs = pair_folders(images, truth)
     return [Sample(name_of(image), image, tuple(truths)) for image, truths in pairs.items()]

@@ -1,18 +1,31 @@
 """Scoring label files against ground truth."""
 
+import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from shiftseg import metrics
 from shiftseg.base import threads
+from shiftseg.base.arrays import Array
 from shiftseg.base.errors import FileError, OptionError
 from shiftseg.files.output import StrPath
 from shiftseg.jobs.datasets import Sample
-from shiftseg.jobs.pairing import PAINTED_FOLDER, files_in, find_truths, name_of, pair_folders
+from shiftseg.jobs.pairing import (
+    PAINTED_FOLDER,
+    files_in,
+    find_truths,
+    is_folder,
+    name_of,
+    pair_folders,
+)
 from shiftseg.jobs.scoring import Scorer, checked_measures, naming
 from shiftseg.jobs.truth_files import read_segmentations
+
+_log = logging.getLogger("shiftseg")
 
 FORMAT = 1
 
@@ -78,8 +91,8 @@ def evaluate(
             them.
         measures: Any of "regions", "displacement" and "boundary_f", or "all". The default is the
             first two.
-        ignore_label: The value that marks a truth's unlabelled pixels. Pixels that a file declares
-            as nodata are always left out.
+        ignore_label: The value that marks a truth's unlabelled pixels. Pixels that a truth
+            declares as nodata are always left out; those of a prediction are one more segment.
         partial: Score the files that have a partner, and warn of the others, instead of refusing.
     """
     return score_samples(find_samples(predicted, truth, partial), measures, ignore_label)
@@ -92,15 +105,15 @@ def find_samples(predicted: StrPath, truth: StrPath | list[StrPath], partial: bo
     for path in (source, *truths):
         if not path.exists():
             raise FileError(f"there is no file or folder {path}")
-    if len(truths) == 1 and truths[0].is_dir():
+    if len(truths) == 1 and is_folder(truths[0]):
         folder = truths[0]
-        if source.is_dir():
+        if is_folder(source):
             pairs = pair_folders(source, folder, labels=True, partial=partial)
         elif folder.name == PAINTED_FOLDER:
             pairs = {source: files_in(folder)}
         else:
             pairs = find_truths([source], folder)
-    elif source.is_dir() or any(path.is_dir() for path in truths):
+    elif is_folder(source) or any(map(is_folder, truths)):
         raise OptionError("give one folder of truths; or, for one label file, its truth files")
     else:
         pairs = {source: truths}
@@ -118,7 +131,11 @@ def score_samples(
         with naming(f"{sample.image} against {', '.join(map(str, sample.truths))}"):
             truths = metrics.Truths(sample.read_truths(), ignore_label=ignore_label)
             scorer = Scorer(truths, chosen, sample.painted)
-            return [scorer(labels) for labels in read_segmentations(sample.image)]
+            counted = truths.labelled if truths.valid is None else truths.labelled & truths.valid
+            levels = [
+                _filled(each, counted, sample.image) for each in read_segmentations(sample.image)
+            ]
+            return [scorer(labels) | {"share_scored": float(counted.mean())} for labels in levels]
 
     table = threads.interruptible(lambda: threads.run_all(score, samples, "scoring"))
     for sample, levels in zip(samples, table, strict=True):
@@ -128,3 +145,14 @@ def score_samples(
                 f"{len(table[0])}: every file needs the same levels"
             )
     return Evaluation([sample.name for sample in samples], table)
+
+
+def _filled(labels: Array, counted: Array, path: Path) -> Array:
+    """Make a prediction's nodata one more segment: left out, it could hide its own mistakes."""
+    if not np.ma.is_masked(labels):
+        return labels
+    missing = np.ma.getmaskarray(labels)
+    if missing.shape == counted.shape and (count := int((missing & counted).sum())):
+        _log.warning("%s has no data on %d true pixels: they count as one segment", path, count)
+    names = np.unique(np.ma.getdata(labels), return_inverse=True)[1].reshape(labels.shape)
+    return np.where(missing, 0, names + 1)

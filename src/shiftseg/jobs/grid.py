@@ -55,8 +55,11 @@ def axes_of(grid: Grid) -> Axes:
     return axes
 
 
-def combinations(axes: Axes, *, grouped: bool = True) -> list[Settings]:
-    """Cross the axes, the last one fastest. Each combination keeps only the options it reads."""
+def combinations(axes: Axes, *, grouped: bool = True, native: bool = False) -> list[Settings]:
+    """Cross the axes, the last one fastest. Each combination keeps only the options it reads.
+
+    `native` says that the images are no colour pictures, so that every method reads their scale.
+    """
     count = math.prod(map(len, axes.values()))
     if count > MAX_COMBINATIONS:
         raise LimitError(
@@ -64,7 +67,7 @@ def combinations(axes: Axes, *, grouped: bool = True) -> list[Settings]:
             "give fewer values"
         )
     crossed = (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
-    found = [_without_ignored(options, grouped) for options in crossed]
+    found = [_without_ignored(options, grouped, native) for options in crossed]
     for name in axes:
         if not any(name in options for options in found):
             _log.warning("%s is left out: none of these methods reads it", name)
@@ -87,7 +90,7 @@ def describe(options: Settings) -> str:
     return ", ".join(filter(None, words))
 
 
-def methods_in(grids: Sequence[Grid], parameter: str | None) -> list[Method]:
+def methods_in(grids: Sequence[Grid], parameter: str | None, native: bool = False) -> list[Method]:
     """Sort the grids' combinations into methods, each of which runs through one parameter."""
     all_axes = [axes_of(grid) for grid in grids]
     if parameter is not None and not any(parameter in axes for axes in all_axes):
@@ -96,7 +99,7 @@ def methods_in(grids: Sequence[Grid], parameter: str | None) -> list[Method]:
     for axes in all_axes:
         ranges = [parameter] if parameter else []
         ranges += sorted(_numeric_axes(axes), key=lambda name: -len(axes[name]))
-        for options in combinations(axes):
+        for options in combinations(axes, native=native):
             if options.get("level") is not None and options.get("n_segments") is not None:
                 raise OptionError("level and n_segments both choose the cut: sweep one of them")
             along = next((name for name in ranges if name in options), None)
@@ -122,12 +125,13 @@ def _cleaned(name: str, value: Any) -> Any:
     return checked({name: value}).get(name)
 
 
-def _without_ignored(options: Settings, grouped: bool) -> Settings:
+def _without_ignored(options: Settings, grouped: bool, native: bool = False) -> Settings:
     grouping = (options.get("grouping") or DEFAULT_GROUPING) if grouped else None
     read = applicable(options.get("filter"), grouping)
     if options.get("filter") == "none":
         read = read - {"device"}
-    if options.get("color_space") == "native":
+    space = options.get("color_space") or "auto"
+    if space == "native" or (native and space == "auto" and not options.get("value_range")):
         read = read | {"range_bandwidth"}
     elif (options.get("filter"), grouping) == ("none", "adaptive"):
         read = read - {"color_space"}

@@ -14,14 +14,13 @@ from shiftseg.base.options import Settings
 from shiftseg.files import vectors, writing
 from shiftseg.files.measuring import region_statistics
 from shiftseg.files.output import check_outputs, together
-from shiftseg.files.reading import Image, Source, open_image, read_labels
+from shiftseg.files.reading import READING_OPTIONS, Image, Source, open_image, read_labels
 from shiftseg.files.record import describe, read_record
 from shiftseg.files.tables import write_csv
 from shiftseg.pipeline.modes import smooth_image
 from shiftseg.pipeline.pictures import preview
 from shiftseg.pipeline.segmenting import segment_image
 
-_READING_OPTIONS = ("bands", "nodata", "mask", "channel_axis", "alpha")
 _FILE_OPTIONS = ("mask", "model")
 _SAMPLED_BYTES = 1 << 20
 _RECORDED_SUFFIXES = (*writing.TIFF_SUFFIXES, ".png", ".zarr")
@@ -46,11 +45,11 @@ class Job:
 
     @property
     def reading_options(self) -> Settings:
-        return {name: self.options[name] for name in _READING_OPTIONS if name in self.options}
+        return {name: self.options[name] for name in READING_OPTIONS if name in self.options}
 
     @property
     def method_options(self) -> Settings:
-        others = (*_READING_OPTIONS, "tile_size")
+        others = (*READING_OPTIONS, "tile_size")
         return {name: value for name, value in self.options.items() if name not in others}
 
     @property
@@ -63,7 +62,7 @@ class Job:
 
     def reported(self, settings: Settings, judged: Settings) -> Settings:
         """The settings that the method used, with the options that read the file as it was read."""
-        used = {name: value for name, value in settings.items() if name not in _READING_OPTIONS}
+        used = {name: value for name, value in settings.items() if name not in READING_OPTIONS}
         tiling = {"tile_size": self.tile_size} if self.tile_size else {}
         return used | judged | self.reading_options | tiling
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from shiftseg.base.errors import FileError
 from shiftseg.files.formats import SUFFIXES
+from shiftseg.files.output import is_zarr
 
 _log = logging.getLogger("shiftseg")
 
@@ -24,12 +25,17 @@ def files_in(folder: Path) -> list[Path]:
         for path in _entries(folder)
         if path.suffix.lower() in _SUFFIXES
         and not path.stem.endswith(".preview")
-        and path.is_file()
+        and not is_folder(path)
     ]
 
 
 def folders_in(folder: Path) -> list[Path]:
-    return [path for path in _entries(folder) if path.is_dir()]
+    return [path for path in _entries(folder) if is_folder(path)]
+
+
+def is_folder(path: Path) -> bool:
+    """A Zarr store is one image, though it is a directory."""
+    return path.is_dir() and not is_zarr(path)
 
 
 def name_of(path: Path) -> str:

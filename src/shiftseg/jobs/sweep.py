@@ -11,7 +11,7 @@ import shiftseg
 from shiftseg import metrics
 from shiftseg.base import progress as bars
 from shiftseg.base import threads as pool
-from shiftseg.base.errors import OptionError
+from shiftseg.base.errors import FileError, OptionError
 from shiftseg.base.options import Settings, checked
 from shiftseg.files.output import StrPath
 from shiftseg.files.reading import open_image
@@ -21,7 +21,7 @@ from shiftseg.jobs.datasets import Sample, load_dataset
 from shiftseg.jobs.grid import Grid, methods_in
 from shiftseg.jobs.scoring import Scorer, checked_measures, naming
 from shiftseg.jobs.sweep_store import Store, digest, file_digest, open_store
-from shiftseg.jobs.variants import by_filtering, segment_each
+from shiftseg.jobs.variants import by_filtering, is_native, segment_each
 from shiftseg.jobs.workers import map_tasks
 
 # More would lose more work to a kill; fewer would spend the time on preparing the truths.
@@ -69,7 +69,11 @@ def sweep(
         raise OptionError("the data set has no samples")
     if misplaced := sorted({name for grid in grids for name in grid} & _NOT_FOR_GRIDS):
         raise OptionError(f"pass {misplaced[0]} to sweep itself or in `reading`, not in a grid")
-    methods = methods_in(grids or [_LEVELS], parameter)
+    if output is not None:
+        _check_apart(Path(output).resolve(), samples)
+    with naming(samples[0].image):
+        native = is_native(samples[0].read_image(**(reading or {})))
+    methods = methods_in(grids or [_LEVELS], parameter, native)
     scoring = _Scoring(checked_measures(measures), ignore_label, dict(reading or {}))
     recipes = {scoring.recipe(each): each for method in methods for each in method.settings()}
     names = [sample.name for sample in samples]
@@ -123,6 +127,14 @@ class _Task:
     sample: Sample
     recipes: dict[str, Settings]
     scoring: _Scoring
+
+
+def _check_apart(output: Path, samples: Sequence[Sample]) -> None:
+    """Refuse a folder in which the plot would later pass for an image or a truth."""
+    images = {sample.image.parent.resolve() for sample in samples}
+    truths = {truth.parent.resolve() for sample in samples for truth in sample.truths}
+    if output in images | truths or output.parent in truths:
+        raise FileError(f"{output} is inside the data set: name a folder of its own for results")
 
 
 def _fill(

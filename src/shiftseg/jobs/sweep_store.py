@@ -63,6 +63,8 @@ def digest(content: Any) -> str:
 
 
 def file_digest(path: Path) -> str:
+    if path.is_dir():  # a Zarr store
+        return digest({part.name: file_digest(part) for part in path.iterdir()})
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()

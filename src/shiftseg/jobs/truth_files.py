@@ -1,5 +1,6 @@
 """Reading ground truth: label images, BSDS500's MATLAB files and Weizmann's painted pictures."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from shiftseg.base.arrays import Array
 from shiftseg.base.errors import FileError, ImageError, require
+from shiftseg.files.formats import explaining
 from shiftseg.files.reading import read_image, read_labels
 
 
@@ -14,8 +16,12 @@ def read_segmentations(path: Path) -> list[Array]:
     """Return the label images in a file, masked where the file declares no data."""
     if path.suffix.lower() == ".mat":
         return _read_matlab(path)
-    if path.suffix.lower() in (".jpg", ".jpeg"):
-        raise ImageError(f"{path} is a JPEG, which blurs labels into new ones: use a PNG or TIFF")
+    with explaining(path):
+        if kind := _lossy_encoding(path):
+            raise ImageError(
+                f"{path} is encoded as {kind}, which blurs labels into new ones: "
+                "export the labels again as a PNG or a lossless TIFF"
+            )
     return [read_labels(path, declared_nodata=True)]
 
 
@@ -40,6 +46,29 @@ def read_painted_object(paths: Sequence[Path]) -> Array:
     if not red.any():
         raise ImageError(f"in {folder}, no pixel was painted red by two people")
     return red
+
+
+def _lossy_encoding(path: Path) -> str | None:
+    if path.is_dir():
+        return None
+    with path.open("rb") as file:
+        start = file.read(12)
+        if start.startswith(b"\xff\xd8\xff"):
+            return "JPEG"
+        if start[4:11] == b"ftypavi":
+            return "AVIF"
+        while start[8:] == b"WEBP" and (chunk := file.read(8)):
+            if chunk.startswith(b"VP8 "):
+                return "lossy WebP"
+            size = int.from_bytes(chunk[4:], "little")
+            file.seek(size + size % 2, os.SEEK_CUR)
+    if start.startswith((b"II*", b"II+", b"MM\0")):
+        from tifffile import COMPRESSION, TiffFile
+
+        with TiffFile(path) as tiff:
+            if tiff.pages.first.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG):
+                return "JPEG"
+    return None
 
 
 def _read_matlab(path: Path) -> list[Array]:

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from shiftseg.base.arrays import Labels
 from shiftseg.base.options import GroupingOptions, Settings, names_in
-from shiftseg.files.reading import Image
+from shiftseg.files.reading import pixels_and_options
 from shiftseg.pipeline.hierarchy import build_hierarchy
 from shiftseg.pipeline.modes import Modes, filter_raster, prepare, take_in_with
 from shiftseg.pipeline.segmenting import group_modes
@@ -22,11 +22,10 @@ def by_filtering(variants: Mapping[Key, Settings]) -> list[dict[Key, Settings]]:
     return _alike_but_for(_SECOND_STAGE, variants)
 
 
-def with_image(image: Any, options: Settings) -> tuple[Any, Settings]:
-    """Return the pixels of an array or a read file, and the options with those the file implies."""
-    if isinstance(image, Image):
-        return image.pixels, image.with_options(options)
-    return image, options
+def is_native(image: Any, shared: Settings | None = None) -> bool:
+    """Return whether an image is worked on in its own units unless told otherwise."""
+    whole, given = take_in_with(*pixels_and_options(image, {"filter": "none", **(shared or {})}))
+    return not prepare(whole, given, None)[1].encoding.is_picture
 
 
 def segment_each(
@@ -49,7 +48,7 @@ def _group_each(
     modes: Modes | None = None
     for group in by_filtering(variants):
         for key, options in group.items():
-            whole, given = take_in_with(*with_image(image, options | shared))
+            whole, given = take_in_with(*pixels_and_options(image, options | shared))
             # A grouping can change the filter's defaults, so it is the plans that must agree.
             raster, plan, settings = prepare(whole, given, given["grouping"])
             if modes is None or modes.plan != plan:
@@ -67,7 +66,7 @@ def _cut_each(
         for key, options in group.items():
             if tree is None:
                 rest = {name: value for name, value in options.items() if name not in _CUT}
-                tree = build_hierarchy(*with_image(image, rest | shared))
+                tree = build_hierarchy(*pixels_and_options(image, rest | shared))
             yield key, tree.cut(**{name: options[name] for name in _CUT & options.keys()})
 
 

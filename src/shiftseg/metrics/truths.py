@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import chain
+from numbers import Real
 from typing import TypeAlias, cast
 
 import numpy as np
@@ -43,6 +44,11 @@ class Truths:
         ignore_label: int | None = None,
         mask: ArrayLike | None = None,
     ) -> None:
+        if not isinstance(cast(object, ignore_label), Real | None):
+            raise OptionError(
+                f"ignore_label must be one number, not {ignore_label!r}: "
+                "for several, pass the truth as a masked array"
+            )
         checked = [as_label_map(truth, "a truth") for truth in _one_by_one(truths)]
         self.maps = [values for values, _ in checked]
         self.shape = self.maps[0].shape
@@ -114,6 +120,9 @@ def pair_up(
     """Check labels against their truths, which take over the labels' pixels without data."""
     values, valid = as_label_map(labels)
     if not isinstance(truths, Truths):
+        shape = getattr(truths, "shape", ())
+        if len(shape) == 3 and shape[:2] == values.shape != shape[1:]:
+            raise ImageError(f"a truth must have one number a pixel, not the shape {shape}")
         truths = Truths(truths, ignore_label=ignore_label)
     elif ignore_label not in (None, truths.ignore_label):
         raise OptionError("ignore_label must be given to Truths(), not with prepared truths")

@@ -83,6 +83,8 @@ def _say_tables(result: "Evaluation") -> None:
     if len(result.images) > 1:
         rows += [{"image": f"all {len(result.images)}"} | row for row in result.pooled()]
     shown = [name for name in ("image", "level", "segments", *HEADINGS) if name in rows[0]]
+    if any(row["share_scored"] < 1 for row in rows):
+        shown.append("share_scored")
     say_table([{name: row[name] for name in shown} for row in rows])
     if optima := result.optima():
         say("")
