@@ -132,11 +132,11 @@ def test_the_official_benchmark_from_its_own_files(cli, data):
     assert [best["level"], best["ods"], best["ois"]] == pytest.approx(official, rel=5e-6)
 
 
-def test_a_prediction_cannot_hide_true_pixels(cli, save, tmp_path, caplog):
+def test_what_a_prediction_leaves_out_is_reported(cli, save, tmp_path):
     write_labels(tmp_path / "hiding.tif", [[1, 0, 0, 2]])
     (row,) = evaluate(tmp_path / "hiding.tif", save("truth.png", [[1, 1, 2, 2]])).rows()
-    assert (row["covering"], row["segments"]) == (0.5, 3)
-    assert "no data on 2 true pixels" in caplog.text
+    assert (row["covering"], row["share_scored"]) == (1, 0.5)
+    assert "share_scored" in cli("evaluate", tmp_path / "hiding.tif", tmp_path / "truth.png")[1]
     assert "share_scored" in cli("evaluate", tmp_path / "truth.png", tmp_path / "hiding.tif")[1]
 
 

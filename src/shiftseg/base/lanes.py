@@ -2,13 +2,13 @@
 
 Lanes take + - * / and comparisons, and a plain number beside them stands for itself in every lane.
 A colour is a tuple of lanes, one for each channel. The IR is generic, so it runs on AVX-512, AVX2
-and NEON. `gpu.lanes` has the same primitives at width 1.
+and NEON. `thread_lanes` has the same primitives at width 1.
 """
 
 import functools
 import inspect
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 from llvmlite import ir
@@ -21,6 +21,8 @@ Color: TypeAlias = Any
 
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 WIDTH = 16 if "+avx512f" in _FEATURES else 8
+
+_CACHED_CHANNELS, _AHEAD = 64, 12  # past the first, fetch so many channels ahead
 
 _I32 = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
@@ -102,6 +104,10 @@ class _Emitter:
     def load(self, array: Any, index: Any) -> Any:
         return self.builder.load(self.address(array, index), align=4)
 
+    def prefetch(self, array: Any, index: Any) -> None:
+        address = self.builder.bitcast(self.builder.gep(array, [index]), cgutils.voidptr_t)
+        self.call("prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+
     def splat_at(self, array: Any, index: Any) -> Any:
         return self.wide(self.builder.load(self.builder.gep(array, [index])))
 
@@ -127,6 +133,13 @@ class _Emitter:
         slot = cgutils.alloca_once(self.builder, _FLOATS)
         slot.align = 64
         self.builder.asm(ir.FunctionType(ir.VoidType(), [slot.type]), "", "r", [slot], True)
+
+    def add_squares(self, start: Any, values: Iterable[Any], count: int) -> Any:
+        # One long chain of sums would leave the processor waiting for each in turn.
+        chains = [start, *[0] * min(3, count // 6)]
+        for place, value in enumerate(values):
+            chains[place % len(chains)] = self.fma(value, value, chains[place % len(chains)])
+        return functools.reduce(functools.partial(self.math, "fadd"), chains)
 
     def totals(self, vectors: list[Any]) -> list[Any]:
         """Each vector's sum in all its lanes. Two vectors share each fold of a fixed tree."""
@@ -342,13 +355,26 @@ def store_color(
         emit.store(planes, at, value, count)
 
 
-@_primitive(_same_type)
-def offsets_from(emit: _Emitter, color: Color, planes: Any, index: Any, plane: Any) -> Color:
-    """load_color(...) - color, a channel at a time, so that many channels need few registers."""
-    indices = emit.channel_indices(index, plane, len(color))
+@_primitive(lambda start, color, *_: types.Tuple([_LANES, color]))
+def compare(emit: _Emitter, start: Lanes, color: Color, planes: Any, index: Any, plane: Any) -> Any:
+    """start + |offset|², and the offset of `load_color` from `color`.
+
+    Each channel is finished before the next is loaded, so that many need few registers.
+    """
+    offset: list[Any] = []
+
+    def subtract() -> Iterator[Any]:
+        for at, own in zip(emit.channel_indices(index, plane, len(color)), color, strict=True):
+            if len(color) > _CACHED_CHANNELS and len(offset) + _AHEAD < len(color):
+                later = emit.builder.add(at, emit.builder.mul(plane, plane.type(_AHEAD)))
+                emit.prefetch(planes, later)
+                emit.prefetch(planes, emit.builder.add(later, later.type(WIDTH - 1)))
+            offset.append(emit.math("fsub", emit.load(planes, at), own))
+            yield offset[-1]
+
     return [
-        emit.math("fsub", emit.load(planes, at), own)
-        for at, own in zip(indices, color, strict=True)
+        emit.add_squares(start, subtract(), len(color)),
+        cgutils.pack_array(emit.builder, offset),
     ]
 
 
@@ -361,11 +387,7 @@ def add_weighted(emit: _Emitter, color: Color, weight: Lanes, other: Color) -> C
 @_primitive(_LANES)
 def add_squares(emit: _Emitter, start: Lanes, color: Color) -> Lanes:
     """start + |color|²"""
-    # One long chain of sums would leave the processor waiting for each in turn.
-    chains = [start, *[0] * min(3, len(color) // 6)]
-    for channel, value in enumerate(color):
-        chains[channel % len(chains)] = emit.fma(value, value, chains[channel % len(chains)])
-    return functools.reduce(functools.partial(emit.math, "fadd"), chains)
+    return emit.add_squares(start, color, len(color))
 
 
 @_primitive(_same_type)
@@ -377,5 +399,4 @@ def totals(emit: _Emitter, values: Color) -> Color:
 @_primitive(types.none)
 def prefetch(emit: _Emitter, array: Any, index: Any) -> None:
     """Start fetching one element of a contiguous array into the processor's cache."""
-    address = emit.builder.bitcast(emit.builder.gep(array, [index]), cgutils.voidptr_t)
-    emit.call("prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+    emit.prefetch(array, index)

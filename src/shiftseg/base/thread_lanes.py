@@ -64,8 +64,9 @@ def store_color(planes: Array, index: int, plane: int, color: Any, count: int) -
     planes[index] = color
 
 
-def offsets_from(color: Any, planes: Array, index: int, plane: int) -> Any:
-    return planes[index] - color
+def compare(start: Any, color: Any, planes: Array, index: int, plane: int) -> Any:
+    offset = planes[index] - color
+    return fma(offset, offset, start), offset
 
 
 def add_weighted(color: Any, weight: Any, other: Any) -> Any:
@@ -96,9 +97,10 @@ def store_pair(planes: Array, index: int, plane: int, color: Any, count: int) ->
     TAIL(planes, index + HEAD_CHANNELS * plane, plane, color[1], count)
 
 
-def offsets_from_pair(color: Any, planes: Array, index: int, plane: int) -> Any:
-    rest = index + HEAD_CHANNELS * plane
-    return HEAD(color[0], planes, index, plane), TAIL(color[1], planes, rest, plane)
+def compare_pair(start: Any, color: Any, planes: Array, index: int, plane: int) -> Any:
+    part, head = HEAD(start, color[0], planes, index, plane)
+    whole, tail = TAIL(part, color[1], planes, index + HEAD_CHANNELS * plane, plane)
+    return whole, (head, tail)
 
 
 def add_weighted_pair(color: Any, weight: Any, other: Any) -> Any:
@@ -113,7 +115,7 @@ _PAIRS: dict[Any, Any] = {
     zero_color: zero_pair,
     load_color: load_pair,
     store_color: store_pair,
-    offsets_from: offsets_from_pair,
+    compare: compare_pair,
     add_weighted: add_weighted_pair,
     add_squares: add_squares_pair,
 }

@@ -16,7 +16,6 @@ from shiftseg.base.lanes import (
     lane_numbers,
     load,
     nearest,
-    offsets_from,
     splat,
     splat_color,
     store_color,
@@ -55,8 +54,9 @@ def sum_cells(cells: Any, index: int, point: Point, geometry: Geometry, scales: 
             dy = load(table, at + FRACTION_Y * plane) + row
             dx = load(table, at + COLUMN * plane) - own_column
             dx += load(table, at + FRACTION_X * plane) - x
-            difference = offsets_from(color, table, at + COLOR * plane, plane)
-            sums = accumulate(sums, dy, dx, counted, difference, scales)
+            sums = accumulate(
+                sums, dy, dx, counted, color, (table, at + COLOR * plane, plane), scales
+            )
             at += WIDTH
             if at >= end:
                 break

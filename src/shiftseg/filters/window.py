@@ -16,11 +16,11 @@ from shiftseg.base.lanes import (
     Lanes,
     add_squares,
     add_weighted,
+    compare,
     exp2,
     fma,
     lane_numbers,
     nearest,
-    offsets_from,
     splat,
     splat_color,
     store,
@@ -51,9 +51,8 @@ KERNEL = GAUSSIAN
 MOVES_POSITION = MOVES_COLOR = OFF_GRID = True
 
 
-def weigh(spatial: Lanes, difference: Color, scales: Scales) -> Lanes:
-    """The weight of references at a squared spatial distance and a difference in colour."""
-    distance = add_squares(spatial, difference)
+def weigh(distance: Lanes, spatial: Lanes, scales: Scales) -> Lanes:
+    """The weight of references at a squared distance, of which `spatial` is one part."""
     if KERNEL == EPANECHNIKOV:
         return where(distance <= scales[1], 1.0, 0.0)
     falloff = splat(scales[2])
@@ -74,16 +73,22 @@ def no_sums() -> Sums:
 
 
 def accumulate(
-    sums: Sums, dy: Lanes, dx: Lanes, counted: Lanes, difference: Color, scales: Scales
+    sums: Sums, dy: Lanes, dx: Lanes, counted: Lanes, color: Color, place: Any, scales: Scales
 ) -> Sums:
-    """Add references at these offsets from the point. `counted` is 0, or FAR² for an idle lane."""
-    mass, down, across, color = sums
-    weight = weigh(fma(dy * dy, scales[0], fma(dx * dx, scales[0], counted)), difference, scales)
+    """Add references at these offsets from a point of this colour.
+
+    `place` is their planes, their index, and the distance between planes. `counted` is 0, or FAR²
+    for an idle lane.
+    """
+    mass, down, across, change = sums
+    spatial = fma(dy * dy, scales[0], fma(dx * dx, scales[0], counted))
+    distance, difference = compare(spatial, color, place[0], place[1], place[2])
+    weight = weigh(distance, spatial, scales)
     if MOVES_POSITION:
         down, across = fma(weight, dy, down), fma(weight, dx, across)
     if MOVES_COLOR:
-        color = add_weighted(color, weight, difference)
-    return mass + weight, down, across, color
+        change = add_weighted(change, weight, difference)
+    return mass + weight, down, across, change
 
 
 def sum_window(
@@ -104,8 +109,7 @@ def sum_window(
         dy, dx = splat(top) - y, column - x
         at = index + top * stride + left
         for _ in range(2 * rows + 1):
-            difference = offsets_from(color, references, at, plane)
-            sums = accumulate(sums, dy, dx, counted, difference, scales)
+            sums = accumulate(sums, dy, dx, counted, color, (references, at, plane), scales)
             dy += 1.0
             at += stride
         left += WIDTH
@@ -126,8 +130,7 @@ def sum_windows_on_grid(
         dy, dx = splat(-reach), splat(column)
         at = index - reach * stride + column
         for _ in range(2 * reach + 1):
-            difference = offsets_from(color, references, at, plane)
-            sums = accumulate(sums, dy, dx, splat(0.0), difference, scales)
+            sums = accumulate(sums, dy, dx, splat(0.0), color, (references, at, plane), scales)
             dy += 1.0
             at += stride
     return sums

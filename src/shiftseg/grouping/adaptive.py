@@ -12,7 +12,7 @@ from shiftseg.grouping.min_size import join_small
 from shiftseg.regions.union_find import find, flatten, link, singletons, to_labels
 
 _REGION = np.dtype([("size", np.uint32), ("limit", np.float32)])  # limit: Int(C) + k / |C|
-_AHEAD = 24
+_AHEAD = 48
 # Edges are taken in batches that end at these quantiles of weight. By its turn, most of a batch
 # lies inside regions already, and is dropped before it is sorted.
 _BATCH_ENDS = np.array([0.16, 0.32, 0.55])
@@ -26,6 +26,8 @@ def _join(keys: Array, steps: Array, parent: Array, regions: Array, k: np.float3
         for ahead in ends(keys[min(place + _AHEAD // 2, len(keys) - 1)], steps):
             prefetch(parent, parent[ahead])
             prefetch(regions, parent[ahead])
+        for ahead in ends(keys[min(place + _AHEAD // 4, len(keys) - 1)], steps):
+            prefetch(regions, parent[parent[ahead]])
         pixel, neighbour = ends(keys[place], steps)
         one, other = find(parent, pixel), find(parent, neighbour)
         weight = np.sqrt(squared_weight(keys[place]))

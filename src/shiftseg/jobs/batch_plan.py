@@ -46,14 +46,14 @@ class Plan(NamedTuple):
 def plan(paths: Sequence[Path], targets: Mapping[str, str]) -> Plan:
     """Place each kind of output. A target is a file, a folder, or a path with `{name}` in it."""
     inputs = find_images(paths)
-    many = len(inputs) > 1 or any(map(_is_folder, paths))
+    many = len(inputs) > 1 or any(map(is_folder, paths))
     names = distinct_names(inputs)
     outputs: dict[Path, dict[str, Path]] = {path: {} for path in inputs}
     table, folders = None, set()
     for kind, target in targets.items():
         what, ending, suffixes = KINDS[kind]
         path = Path(target)
-        if NAME not in target and (not path.suffix or target[-1] in "/\\" or _is_folder(path)):
+        if NAME not in target and (not path.suffix or target[-1] in "/\\" or is_folder(path)):
             path /= NAME + ending
         check_suffix(path, suffixes, what)
         if many and NAME not in str(path):
@@ -75,7 +75,7 @@ def find_images(paths: Sequence[Path]) -> list[Path]:
     """The files among `paths`, and the images directly in the folders among them, each once."""
     found: dict[str, Path] = {}
     for path in paths:
-        for image in _images_in(path) if _is_folder(path) else [path]:
+        for image in _images_in(path) if is_folder(path) else [path]:
             found.setdefault(os.path.abspath(image), image)  # noqa: PTH100
     return list(found.values())
 
@@ -97,7 +97,8 @@ def _names_for(path: Path) -> list[str]:
     return [path.stem, *("_".join(parts[-depth:]) for depth in range(1, len(parts) + 1))]
 
 
-def _is_folder(path: Path) -> bool:
+def is_folder(path: Path) -> bool:
+    """A Zarr store is one image, though it is a directory."""
     return os.path.isdir(path) and not (path.suffix.lower() == ".zarr" or is_zarr(path))  # noqa: PTH112
 
 

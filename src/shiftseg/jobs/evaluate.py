@@ -1,6 +1,5 @@
 """Scoring label files against ground truth."""
 
-import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,22 +9,19 @@ import numpy as np
 
 from shiftseg import metrics
 from shiftseg.base import threads
-from shiftseg.base.arrays import Array
 from shiftseg.base.errors import FileError, OptionError
 from shiftseg.files.output import StrPath
+from shiftseg.jobs.batch_plan import is_folder
 from shiftseg.jobs.datasets import Sample
 from shiftseg.jobs.pairing import (
     PAINTED_FOLDER,
     files_in,
     find_truths,
-    is_folder,
     name_of,
     pair_folders,
 )
 from shiftseg.jobs.scoring import Scorer, checked_measures, naming
 from shiftseg.jobs.truth_files import read_segmentations
-
-_log = logging.getLogger("shiftseg")
 
 FORMAT = 1
 
@@ -132,10 +128,11 @@ def score_samples(
             truths = metrics.Truths(sample.read_truths(), ignore_label=ignore_label)
             scorer = Scorer(truths, chosen, sample.painted)
             counted = truths.labelled if truths.valid is None else truths.labelled & truths.valid
-            levels = [
-                _filled(each, counted, sample.image) for each in read_segmentations(sample.image)
+            return [
+                scorer(labels)
+                | {"share_scored": float(np.mean(counted & ~np.ma.getmaskarray(labels)))}
+                for labels in read_segmentations(sample.image)
             ]
-            return [scorer(labels) | {"share_scored": float(counted.mean())} for labels in levels]
 
     table = threads.interruptible(lambda: threads.run_all(score, samples, "scoring"))
     for sample, levels in zip(samples, table, strict=True):
@@ -145,14 +142,3 @@ def score_samples(
                 f"{len(table[0])}: every file needs the same levels"
             )
     return Evaluation([sample.name for sample in samples], table)
-
-
-def _filled(labels: Array, counted: Array, path: Path) -> Array:
-    """Make a prediction's nodata one more segment: left out, it could hide its own mistakes."""
-    if not np.ma.is_masked(labels):
-        return labels
-    missing = np.ma.getmaskarray(labels)
-    if missing.shape == counted.shape and (count := int((missing & counted).sum())):
-        _log.warning("%s has no data on %d true pixels: they count as one segment", path, count)
-    names = np.unique(np.ma.getdata(labels), return_inverse=True)[1].reshape(labels.shape)
-    return np.where(missing, 0, names + 1)

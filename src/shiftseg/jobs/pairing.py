@@ -8,7 +8,7 @@ from pathlib import Path
 
 from shiftseg.base.errors import FileError
 from shiftseg.files.formats import SUFFIXES
-from shiftseg.files.output import is_zarr
+from shiftseg.jobs.batch_plan import is_folder
 
 _log = logging.getLogger("shiftseg")
 
@@ -31,11 +31,6 @@ def files_in(folder: Path) -> list[Path]:
 
 def folders_in(folder: Path) -> list[Path]:
     return [path for path in _entries(folder) if is_folder(path)]
-
-
-def is_folder(path: Path) -> bool:
-    """A Zarr store is one image, though it is a directory."""
-    return path.is_dir() and not is_zarr(path)
 
 
 def name_of(path: Path) -> str:
