@@ -17,14 +17,14 @@ def timer(bench, images, **options):
 def each_filter(bench):
     bench.section("Each filter, with its defaults, on BSDS500 photos")
     for kernel in ("gaussian", "epanechnikov"):
-        baseline = timer(bench, bench.photos, kernel=kernel)
         for name in [name for name in FILTERS if "kernel" in FILTERS[name].options]:
-            seconds = timer(bench, bench.photos, filter=name, kernel=kernel)
-            bench.figure(f"{name}, {kernel}", seconds, "s")
-            if name in BASELINES:
-                bench.figure(
-                    f"  {name} over mode_finding", seconds / baseline, "×", BASELINES[name]
-                )
+            bench.figure(
+                f"{name}, {kernel}", timer(bench, bench.photos, filter=name, kernel=kernel), "s"
+            )
+        for name, most in BASELINES.items():
+            jobs = [partial(shiftseg.find_modes, photo, kernel=kernel) for photo in bench.photos]
+            ratio = bench.relative((partial(job, filter=name), job) for job in jobs)
+            bench.figure(f"{name} over mode_finding, {kernel}", ratio, "×", most)
     bench.figure("max_likelihood", timer(bench, bench.photos, filter="max_likelihood"), "s")
 
 
@@ -49,18 +49,13 @@ def bands(bench):
     bench.section("Bands: mode_finding in native, 4 steps for every point")
     options = {"color_space": "native", "channel_axis": -1, "tol": 0, "max_iter": 4}
 
-    def seconds(count):
-        stacks = [
-            np.dstack([np.roll(p, n, 1) for n in range(count // 3 + 1)]) for p in bench.photos[:3]
-        ]
-        return timer(bench, [stack[..., :count].copy() for stack in stacks], **options)
+    def job(photo, count):
+        stack = np.dstack([np.roll(photo, n, 1) for n in range(count // 3 + 1)])
+        return partial(shiftseg.find_modes, stack[..., :count].copy(), **options)
 
-    baseline = seconds(3)
-    bench.figure("3 bands", baseline, "s")
     for count in (1, 4, 13, 100):
-        bench.figure(
-            f"{count} over 3 bands", seconds(count) / baseline, "×", max(1, count / 3) * 1.3
-        )
+        ratio = bench.relative((job(photo, count), job(photo, 3)) for photo in bench.photos[:3])
+        bench.figure(f"{count} over 3 bands", ratio, "×", max(1, count / 3) * 1.3)
 
 
 def bandwidths_and_masks(bench):

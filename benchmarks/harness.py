@@ -51,6 +51,12 @@ class Bench:
             statistics.median(once(job, each) for _ in range(repeats)) for each in inputs
         )
 
+    def relative(self, pairs: Iterable[tuple[Callable[[], object], Callable[[], object]]]) -> float:
+        """The median ratio of two jobs' times. They take turns, so a slow spell slows both."""
+        pairs = list(pairs)
+        once(pairs[0][0]), once(pairs[0][1])
+        return statistics.median(once(job) / once(base) for job, base in pairs for _ in range(3))
+
     def command(self, *arguments: object, **environment: str) -> tuple[float, float]:
         """Run a command in the scratch folder: its wall time in seconds and peak bytes."""
         launcher = Path(__file__).with_name("measure_command.py")

@@ -17,12 +17,13 @@ IN_RGB = {"color_space": "rgb", "range_bandwidth": 15}
 
 EDISON = """
 import statistics, sys, time, numpy, pymeanshift
-times = []
-for image in numpy.load(sys.argv[1]).values():
+def seconds(image, level):
     start = time.perf_counter()
-    pymeanshift.segment(image, 5, 6.5, 20, pymeanshift.SPEEDUP_HIGH)
-    times.append(time.perf_counter() - start)
-print(statistics.median(times))
+    pymeanshift.segment(image, 5, 6.5, 20, level)
+    return time.perf_counter() - start
+images = list(numpy.load(sys.argv[1]).values())
+levels = pymeanshift.SPEEDUP_NO, pymeanshift.SPEEDUP_MEDIUM, pymeanshift.SPEEDUP_HIGH
+print(min(statistics.median(seconds(image, level) for image in images) for level in levels))
 """
 
 
@@ -58,7 +59,7 @@ def edison(bench):
     np.savez(bench.scratch / "photos.npz", *bench.photos)
     peer = float(subprocess.check_output([python, "-c", EDISON, bench.scratch / "photos.npz"]))
     ours = bench.seconds(partial(shiftseg.segment, **BALL, grouping="components"), bench.photos)
-    bench.ratio(name, ours, "pymeanshift", peer, 12)
+    bench.ratio(name, ours, "pymeanshift, fastest level", peer, 12)
 
 
 def orfeo(bench):

@@ -26,7 +26,7 @@ def commands(bench):
         bench.figure("  later runs", np.median(runs[1:]), "s")
         seconds, peak = [bench.command(*command, "large.jpg", **cache) for _ in range(2)][1]
         bench.figure("  a 12 Mpx photo", seconds, "s")
-        bench.figure("  its peak memory", peak / 1e6, "MB")
+        bench.figure("  its peak memory", peak / 1e9, "GB")
 
 
 def memory(bench):

@@ -30,7 +30,7 @@ def _in_chunks(function: Callable[[slice], None], pixels: Array, device: Device)
             function(slice(start, min(start + rows, bottom)))
 
     with np.errstate(all="ignore"):  # pixels without data may hold anything
-        threads.over_rows(run, height, 10 * row)
+        threads.over_rows(run, height, 5 * row)
 
 
 @dataclass(frozen=True)

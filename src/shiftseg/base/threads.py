@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 # Costs are rough counts of float operations, about 20 to the nanosecond.
 _SMALLEST_TASK = 2e6  # less is not worth waking a thread for
 LARGEST_TASK = 1e9  # more would delay Ctrl-C and the progress bar
-_TASKS_PER_THREAD = 6  # evens out rows that take longer than others
+_TASKS_PER_THREAD = 4  # evens out rows that take longer than others
 
 _limit: ContextVar[int | None] = ContextVar("limit", default=None)
 _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)

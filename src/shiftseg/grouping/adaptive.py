@@ -16,6 +16,8 @@ _AHEAD = 48
 # Edges are taken in batches that end at these quantiles of weight. By its turn, most of a batch
 # lies inside regions already, and is dropped before it is sorted.
 _BATCH_ENDS = np.array([0.16, 0.32, 0.55])
+# Past the processor's cache each edge that is not dropped costs more, so more batches pay.
+_CACHED_PIXELS, _UNCACHED_BATCH_ENDS = 2_000_000, np.array([7, 14, 21, 28, 36, 46, 60, 78]) / 100
 
 
 @kernel
@@ -40,7 +42,8 @@ def _join(keys: Array, steps: Array, parent: Array, regions: Array, k: np.float3
 def _batch_bounds(edges: Edges) -> list[float]:
     sample = np.sort(edges.weights[:, :: edges.weights.shape[1] // 211 | 1], axis=None)
     sample = sample[: max(1, np.searchsorted(sample, np.inf))]
-    return sorted({0, *sample[(_BATCH_ENDS * len(sample)).astype(int)].tolist(), np.inf})
+    quantiles = _BATCH_ENDS if edges.weights.shape[1] < _CACHED_PIXELS else _UNCACHED_BATCH_ENDS
+    return sorted({0, *sample[(quantiles * len(sample)).astype(int)].tolist(), np.inf})
 
 
 def adaptive(planes: Planes, valid: Valid, k: float, min_size: int, connectivity: int) -> Labels:

@@ -87,8 +87,8 @@ def evaluate(
             them.
         measures: Any of "regions", "displacement" and "boundary_f", or "all". The default is the
             first two.
-        ignore_label: The value that marks a truth's unlabelled pixels. Pixels that a truth
-            declares as nodata are always left out; those of a prediction are one more segment.
+        ignore_label: The value that marks a truth's unlabelled pixels. Pixels that a file
+            declares as nodata are always left out, and `share_scored` says what remains.
         partial: Score the files that have a partner, and warn of the others, instead of refusing.
     """
     return score_samples(find_samples(predicted, truth, partial), measures, ignore_label)
