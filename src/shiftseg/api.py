@@ -1,16 +1,14 @@
 """The public functions. Options are defined in `base.options`, and listed in docs/api.md."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 from shiftseg.base.errors import ImageError, OptionError
 from shiftseg.base.options import FilterOptions, GroupingOptions, SegmentOptions
 from shiftseg.files.reading import pixels_and_options
+from shiftseg.pipeline.hierarchy import Hierarchy, build_hierarchy
 from shiftseg.pipeline.modes import Modes, find_image_modes, smooth_image
 from shiftseg.pipeline.segmenting import group_modes, segment_image
-
-if TYPE_CHECKING:
-    from shiftseg.pipeline.hierarchy import Hierarchy
 
 
 def segment(image: Any, *, tile_size: int | None = None, **options: Unpack[SegmentOptions]) -> Any:
@@ -102,7 +100,7 @@ def group(modes: Modes, grouping: str | None = None, **options: Unpack[GroupingO
     return group_modes(modes, {"grouping": grouping, **options}).labels
 
 
-def hierarchy(image: Any, **options: Unpack[SegmentOptions]) -> "Hierarchy":
+def hierarchy(image: Any, **options: Unpack[SegmentOptions]) -> Hierarchy:
     """Merge an image's small regions into one tree, of which every level of detail is a cut.
 
     Example:
@@ -111,8 +109,6 @@ def hierarchy(image: Any, **options: Unpack[SegmentOptions]) -> "Hierarchy":
         >>> int(hierarchy(image).cut(n_segments=3).max())
         3
     """
-    from shiftseg.pipeline.hierarchy import build_hierarchy
-
     return build_hierarchy(*_in_memory("hierarchy", image, options))
 
 

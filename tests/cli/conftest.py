@@ -1,29 +1,6 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from PIL import Image
-
-from shiftseg.cli import run
-
-
-@pytest.fixture
-def cli(tmp_path, monkeypatch, capfd):
-    """Runs a command line in an empty folder. It must succeed, or with `fails` say only that."""
-    monkeypatch.chdir(tmp_path)
-
-    def call(*arguments, fails=None):
-        status = run([str(argument) for argument in arguments])
-        out, err = capfd.readouterr()
-        if fails is None:
-            assert (status, err) == (0, "")
-        else:
-            assert status != 0
-            assert len(err.splitlines()) == 1, err
-            assert fails in err
-        return SimpleNamespace(out=out, err=err)
-
-    return call
 
 
 @pytest.fixture

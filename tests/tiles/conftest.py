@@ -4,8 +4,6 @@ import rasterio
 from PIL import Image
 from rasterio.transform import Affine
 
-from shiftseg.cli import run
-
 
 @pytest.fixture(scope="session")
 def photo(example):
@@ -39,19 +37,11 @@ def geotiff(tmp_path):
 
 
 @pytest.fixture
-def cli(tmp_path, monkeypatch, capfd):
-    """Runs a command line, and returns what it printed. With `fails`, that is one error."""
-    monkeypatch.chdir(tmp_path)
+def cli(cli, tmp_path):
+    """The common `cli`, which here must also leave no scratch folder. Returns what it printed."""
 
     def call(*arguments, fails=None):
-        status = run([str(argument) for argument in arguments])
-        out, err = capfd.readouterr()
-        if fails is None:
-            assert (status, err) == (0, "")
-        else:
-            assert status != 0
-            assert len(err.splitlines()) == 1, err
-            assert fails in err
+        out = cli(*arguments, fails=fails).out
         assert not list(tmp_path.rglob(".shiftseg*"))
         return out
 

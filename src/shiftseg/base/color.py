@@ -1,13 +1,12 @@
 """sRGB on the 0 to 255 scale, to and from CIE Luv and Lab (D65), on lanes."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from shiftseg.base import threads
 from shiftseg.base.arrays import Array, Planes
-from shiftseg.base.compile import bind
+from shiftseg.base.compile import bound
 from shiftseg.base.devices import CPU, Device, first_thread, thread_count
 from shiftseg.base.lanes import WIDTH, Color, Lanes, fma, load_some, power, store, where
 
@@ -109,24 +108,15 @@ def convert_threads(source: Array, target: Array, plane: int) -> None:
         convert_pixels(source, target, np.int64(plane), index, 1)  # type: ignore[arg-type]
 
 
-@cache
-def _converter(**constants: bool) -> Any:
-    return bind(_convert_rows, constants)
-
-
 def convert(
     planes: Planes, source: str, target: str, in_place: bool = False, device: Device = CPU
 ) -> Planes:
-    """Convert contiguous (3, H, W) planes between `rgb`, `luv` and `lab`.
+    """Convert contiguous (3, H, W) planes from `rgb` to `luv` or `lab`, or back.
 
     One plane is a grey picture: its level in `rgb`, its lightness in the others.
     """
     if source == target:
         return planes
-    if "rgb" not in (source, target):
-        return convert(
-            convert(planes, source, "rgb", in_place, device), "rgb", target, True, device
-        )
     if len(planes) == 1:
         rest = planes if source == "rgb" else device.xp.zeros_like(planes)
         color = device.xp.concatenate([planes, rest, rest])
@@ -138,5 +128,5 @@ def convert(
         pixels = height * width
         device.launch(convert_threads, constants, pixels, planes.ravel(), result.ravel(), pixels)
     else:
-        threads.over_rows(_converter(**constants), height, 40 * width, planes, result)
+        threads.over_rows(bound(_convert_rows, **constants), height, 40 * width, planes, result)
     return result

@@ -1,6 +1,7 @@
 """How kernels are compiled. No other module calls Numba's decorators."""
 
 from collections.abc import Callable, Mapping
+from functools import cache
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
@@ -63,3 +64,9 @@ def bind(
         return twin
 
     return compile_entry(copy(template))
+
+
+@cache
+def bound(template: Callable[..., Any], **constants: int) -> Any:
+    """`bind` for the CPU, once for each set of constants."""
+    return bind(template, constants)

@@ -62,6 +62,10 @@ class Raster:
         opaque = self.pixels[..., -1] > 0
         return Raster(self.pixels[..., :-1], self.valid & opaque, self.channel_axis)
 
+    def part(self, window: tuple[slice, slice]) -> "Raster":
+        """Some rows and columns, with the contiguous mask that kernels need."""
+        return Raster(self.pixels[window], np.ascontiguousarray(self.valid[window]))
+
     def on(self, device: Device) -> "Raster":
         return Raster(device.take(self.pixels), device.take(self.valid), self.channel_axis)
 

@@ -280,31 +280,15 @@ def where(emit: _Emitter, choice: Any, yes: Lanes, no: Lanes) -> Lanes:
 
 
 @_primitive(_LANES)
-def maximum(emit: _Emitter, a: Lanes, b: Lanes) -> Lanes:
-    return emit.builder.select(emit.compare(">", a, b), emit.wide(a), emit.wide(b))
-
-
-@_primitive(_LANES)
 def fma(emit: _Emitter, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     """a * b + c in one instruction."""
     return emit.fma(a, b, c)
 
 
 @_primitive(_LANES)
-def sqrt(emit: _Emitter, x: Lanes) -> Lanes:
-    return emit.call(f"sqrt.v{WIDTH}f32", _FLOATS, x)
-
-
-@_primitive(_LANES)
 def exp2(emit: _Emitter, x: Lanes, scale: Lanes) -> Lanes:
     """2 ** (x * scale) to five digits. Meaningless unless the exponent is within ±125."""
     return emit.exp2(x, scale, _EXP2_QUICK)
-
-
-@_primitive(_LANES)
-def log2(emit: _Emitter, x: Lanes) -> Lanes:
-    """Meaningless unless x > 0."""
-    return emit.log2(x)
 
 
 @_primitive(_LANES)

@@ -16,6 +16,11 @@ class MeanShift:
     iterates: bool = True
 
     @property
+    def independent(self) -> bool:
+        """Whether each point goes its way whatever the others do."""
+        return not (self.current_colors or self.current_positions)
+
+    @property
     def options(self) -> set[str]:
         options = {"spatial_bandwidth", "range_bandwidth", "kernel"}
         if self.iterates:

@@ -94,13 +94,17 @@ class Surveyor:
         return _on_host(self._raster.pixels[where]), _on_host(self._raster.valid[where]) > 0
 
     @cached_property
+    def _own_sample(self) -> tuple[Array, Array]:
+        return self._sample(0, 0)
+
+    @cached_property
     def values(self) -> Array:
-        pixels, valid = self._sample(0, 0)
+        pixels, valid = self._own_sample
         return np.ascontiguousarray(pixels[valid].T)
 
     @cached_property
     def steps(self) -> Array:
-        pixels, valid = self._sample(0, 0)
+        pixels, valid = self._own_sample
         steps = []
         for neighbours, there in (self._sample(0, 1), self._sample(1, 0)):
             both = np.s_[: there.shape[0], : there.shape[1]]

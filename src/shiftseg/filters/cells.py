@@ -3,14 +3,13 @@
 After a counting sort, the references in one row of a window are one contiguous run.
 """
 
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from shiftseg.base import threads
 from shiftseg.base.arrays import Array, Valid
-from shiftseg.base.compile import bind, inline, kernel
+from shiftseg.base.compile import bound, inline, kernel
 from shiftseg.base.lanes import (
     WIDTH,
     lane_numbers,
@@ -106,11 +105,6 @@ def _fill(
         store_color(table, COLOR * plane + np.int64(place), plane, color, 1)
 
 
-@cache
-def _filler(channels: int) -> Any:
-    return bind(_fill, {"CHANNELS": channels})
-
-
 class Cells:
     def __init__(self, layout: Layout, valid: Valid) -> None:
         self._layout, self._count = layout, int(np.count_nonzero(valid))
@@ -125,5 +119,6 @@ class Cells:
         colors, shift = colors.reshape(-1, plane), shift.reshape(2, plane)
         _sort(shift, self._present, stride, self._cells, self._starts, self._order)
         arguments = self._table, self._order, colors, shift, stride
-        threads.over_rows(_filler(len(colors)), self._count, 5 * len(self._table), *arguments)
+        fill = bound(_fill, CHANNELS=len(colors))
+        threads.over_rows(fill, self._count, 5 * len(self._table), *arguments)
         return self._starts, self._table.ravel()

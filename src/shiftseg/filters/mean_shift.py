@@ -27,9 +27,9 @@ def mean_shift(
                 steps -= 1
         return image
 
-    if not (method.current_colors or method.current_positions):
+    if method.independent:
         colors = np.empty_like(image)
-        points.start(step, image, colors, steps)  # each point goes its way alone
+        points.start(step, image, colors, steps)
         return colors
 
     colors = image.copy()

@@ -1,13 +1,12 @@
 """Stepping all of an image's points on the CPU, in bands of rows, on threads."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from shiftseg.base import threads
 from shiftseg.base.arrays import Array, Valid, aligned
-from shiftseg.base.compile import bind
+from shiftseg.base.compile import bound
 from shiftseg.base.lanes import WIDTH
 from shiftseg.filters.layout import Layout
 from shiftseg.filters.step import Step
@@ -19,11 +18,6 @@ _STEPS_ON_GRID = 3
 
 The two walks round differently, so the choice may not depend on how many points have settled.
 """
-
-
-@cache
-def _bound(template: Any, **constants: int) -> Any:
-    return bind(template, constants)
 
 
 class Points:
@@ -65,8 +59,8 @@ class Points:
         on_grid = min(steps, self._grid_steps)
         # In place, each point must see the last one's new colour.
         batch = 1 if references is target else max(8, _STASH // (3 + layout.channels))
-        grid_walk = _bound(step_on_grid, **constants)
-        list_walk = _bound(step_listed, **constants, SORTED=isinstance(references, tuple))
+        grid_walk = bound(step_on_grid, **constants)
+        list_walk = bound(step_listed, **constants, SORTED=isinstance(references, tuple))
 
         def run(top: int, bottom: int) -> int:
             arrays = references, source, target, self.shift

@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from shiftseg.base.arrays import Array
 from shiftseg.base.intake import Raster
+from shiftseg.grouping.merge.resampling import Reduction
 from shiftseg.pipeline.pictures import outlines, preview, region_means, stretch
 
 _MOST_OUTLINE = 0.25  # of a panel; more would hide the segments that it outlines
@@ -48,11 +49,7 @@ class Painter:
 
     def segments(self, labels: Array) -> Array:
         """Draw segments in their mean colours. Labels are scaled first, to keep outlines thin."""
-        rows, columns = (
-            ((np.arange(new) + 0.5) * old / new).astype(np.intp)
-            for old, new in zip(labels.shape, (self._height, self._width), strict=True)
-        )
-        scaled = labels[np.ix_(rows, columns)]
+        scaled = Reduction(labels.shape, (self._height, self._width)).sample(labels)
         crowded = outlines(scaled).mean() > _MOST_OUTLINE
         return (region_means if crowded else preview)(scaled, self.original)
 

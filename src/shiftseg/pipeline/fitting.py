@@ -6,8 +6,7 @@ import numpy as np
 
 from shiftseg.base.arrays import Array, Labels, Planes, Valid
 from shiftseg.base.errors import ImageError, LimitError
-from shiftseg.base.intake import take_in
-from shiftseg.base.options import Settings, checked
+from shiftseg.base.options import Settings
 from shiftseg.filters.run import Filter, run_filter
 from shiftseg.grouping.merge.learning.examples import Example
 from shiftseg.grouping.merge.learning.fitting import fit_model
@@ -15,6 +14,7 @@ from shiftseg.grouping.merge.model import GREY, MAX_MODEL_BANDS, PICTURES, Model
 from shiftseg.pipeline.hierarchy import plan_image
 from shiftseg.pipeline.merge_plan import describe_kind, kind_of
 from shiftseg.pipeline.merging import find_leaves, reduction_of
+from shiftseg.pipeline.modes import take_in_with
 from shiftseg.pipeline.settings import MERGE_FILTER, RANGE_BANDWIDTHS
 
 Labelled = tuple[str, Array, Settings, list[Array]]
@@ -33,10 +33,7 @@ def examples_of(
     """The images as `merge` would see them, the model's `bands`, and whether any is a photo."""
     seen, names, photos = [], {}, False
     for name, pixels, options, truths in images:
-        given = checked(options)
-        raster, plan = plan_image(
-            take_in(pixels, given.get("mask"), given.get("channel_axis")), given
-        )
+        raster, plan = plan_image(*take_in_with(pixels, options))
         planes, valid = plan.view.encode(plan.bands_of(raster)), raster.valid
         names[kind_of(len(planes), plan.view.is_picture)] = name
         bands = _common_kind(names)

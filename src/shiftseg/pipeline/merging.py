@@ -152,7 +152,7 @@ def _measure_in_tiles(
 
     def measure_tile(core: tuple[slice, slice]) -> TileGraph:
         y, x = (slice(max(0, side.start - reach), side.stop + reach) for side in core)
-        window = Raster(raster.pixels[y, x], raster.valid[y, x].copy())
+        window = raster.part((y, x))
         planes = None if filtered is None else filtered[:, y, x].copy()
         top, left = core[0].start - y.start, core[1].start - x.start
         inside = np.s_[top : top + TILE_SIZE, left : left + TILE_SIZE]

@@ -27,12 +27,10 @@ def command(image: Path, output: Path, overwrite: bool, **values: Any) -> None:
     --n-segments or --level sets where its slider starts.
     """
     from shiftseg.files.output import check_outputs, check_suffix, replacing
-    from shiftseg.files.reading import open_image
+    from shiftseg.files.reading import READING_OPTIONS, open_image
     from shiftseg.jobs.explore import explore_page
 
-    reading = {
-        name: values.pop(name) for name in ("bands", "nodata", "mask", "channel_axis", "alpha")
-    }
+    reading = {name: values.pop(name) for name in READING_OPTIONS}
     options = given(values)
     check_suffix(output, (".html", ".htm"), "a web page")
     source = open_image(image, **reading)

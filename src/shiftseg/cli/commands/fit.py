@@ -37,13 +37,12 @@ def command(
     DATASET is BSDS500, or a folder with 'images' and 'labels' in it. The images must all be colour
     or grey pictures, or all have the same bands. Use the result with --model.
     """
+    from shiftseg.files.reading import READING_OPTIONS
     from shiftseg.jobs.datasets import load_dataset
     from shiftseg.jobs.fit import fit
 
     own = {name: values.pop(name) for name in ("steps", "seed", "ignore_label", "overwrite")}
-    reading = {
-        name: values.pop(name) for name in ("bands", "nodata", "mask", "channel_axis", "alpha")
-    }
+    reading = {name: values.pop(name) for name in READING_OPTIONS}
     options = given(values)
     samples = load_dataset(dataset, split=split, truth=truth)
     with threads.limit(options.pop("threads", None)):

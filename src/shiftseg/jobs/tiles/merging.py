@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shiftseg.base.arrays import Array, Labels
-from shiftseg.base.intake import Raster
 from shiftseg.base.options import Settings
 from shiftseg.grouping.edges import Edges
 from shiftseg.grouping.merge.pieces import pieces
@@ -86,8 +85,7 @@ def _measure(
     patch: Patch, plan: MergePlan, halo: Halo, shelf: Shelf
 ) -> tuple[_Leaves, Kept[TileGraph]]:
     window = patch.tile.grown(halo.width, halo.width, halo.multiple)
-    raster, part = opaque(patch, plan.settings), within(window, patch.window)
-    raster = Raster(raster.pixels[part], np.ascontiguousarray(raster.valid[part]))
+    raster = opaque(patch, plan.settings).part(within(window, patch.window))
     measured = merging.measure(raster, plan, corner_of(window))
     labels, graph = TileGraph.of(*measured, within(patch.tile.core, window))
     return _Leaves(shelf.put(labels)), shelf.put(graph)
@@ -95,8 +93,7 @@ def _measure(
 
 def _reduce(patch: Patch, plan: MergePlan, reduction: Reduction) -> tuple[Any, Array]:
     """The part of the thumbnail that a tile adds to, and what it adds."""
-    raster, core = opaque(patch, plan.settings), within(patch.tile.core, patch.window)
-    raster = Raster(raster.pixels[core], np.ascontiguousarray(raster.valid[core]))
+    raster = opaque(patch, plan.settings).part(within(patch.tile.core, patch.window))
     sums = reduction.sums(merging.plain_planes(raster, plan), raster.valid, corner_of(patch.window))
     reached = np.ix_(range(len(sums)), sums[-1].any(axis=1), sums[-1].any(axis=0))
     return reached, sums[reached]

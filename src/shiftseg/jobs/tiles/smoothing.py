@@ -65,14 +65,12 @@ def _crop(modes: Modes, part: Window) -> Modes:
         modes,
         planes=np.ascontiguousarray(modes.planes[:, *part]),
         shift_planes=modes.shift_planes[:, *part],
-        raster=Raster(modes.raster.pixels[part], np.ascontiguousarray(modes.mask[part])),
+        raster=modes.raster.part(part),
     )
 
 
 def _alone(chosen: Filter) -> bool:
-    """Whether each point goes its way whatever the others do."""
-    method = chosen.method
-    return isinstance(method, MeanShift) and not (method.current_colors or method.current_positions)
+    return isinstance(chosen.method, MeanShift) and chosen.method.independent
 
 
 def _only(part: Window, raster: Raster, plan: Plan) -> Valid | None:
