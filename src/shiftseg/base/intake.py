@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shiftseg.base.arrays import Array, Valid
-from shiftseg.base.devices import Device, holding
+from shiftseg.base.devices import CPU, Device, holding
 from shiftseg.base.errors import ImageError, OptionError
 from shiftseg.base.limits import check_size
 
@@ -47,6 +47,14 @@ def check_mask(mask: Any, shape: tuple[int, ...]) -> None:
         raise OptionError(
             f"mask must be booleans of the image's shape {shape}, not {mask.dtype} of {mask.shape}"
         )
+
+
+def kept_by(mask: Any, shape: tuple[int, ...], device: Device = CPU) -> Valid:
+    """Where a user's mask keeps pixels: wherever it is not 0, NaN or itself masked."""
+    mask = device.take(mask.filled(0) if hasattr(mask, "filled") else mask)
+    check_mask(mask, shape)
+    kept: Valid = mask if mask.dtype == bool else abs(mask.astype(np.float32)) > 0
+    return kept
 
 
 @dataclass(frozen=True)
@@ -93,9 +101,7 @@ def take_in(image: Any, mask: Any = None, channel_axis: int | None = None) -> Ra
 
     valid = xp.ones(pixels.shape[:2], np.bool_)
     if mask is not None:
-        mask = device.take(mask.filled(0) if hasattr(mask, "filled") else mask)
-        check_mask(mask, valid.shape)
-        valid &= mask if mask.dtype == bool else abs(mask.astype(np.float32)) > 0  # NaN is not
+        valid &= kept_by(mask, valid.shape, device)
     # Not `isinstance(image, np.ma.MaskedArray)`, which would import that module for every user.
     if hasattr(image, "filled") and np.ma.is_masked(image):
         valid &= ~bands_last(image.mask, axis).any(axis=2)

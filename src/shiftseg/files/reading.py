@@ -10,7 +10,7 @@ import numpy as np
 
 from shiftseg.base.arrays import Array, Valid
 from shiftseg.base.errors import ImageError, OptionError
-from shiftseg.base.intake import take_in
+from shiftseg.base.intake import kept_by, take_in
 from shiftseg.base.limits import MAX_BANDS, check_bands, check_size
 from shiftseg.base.options import Settings
 from shiftseg.base.survey import alpha_counts, is_alpha
@@ -188,10 +188,9 @@ class Image:
     def with_options(self, options: Mapping[str, Any]) -> Settings:
         """`options` over those that the file implies. Masks add up."""
         given = self.source.with_options(options)
-        mask = given.get("mask")
-        # A mask of another shape is left for the intake to refuse.
-        if self.valid is not None and (mask is None or np.shape(mask) == self.valid.shape):
-            given["mask"] = self.valid if mask is None else np.logical_and(mask, self.valid)
+        mask, valid = given.get("mask"), self.valid
+        if valid is not None:
+            given["mask"] = valid if mask is None else valid & kept_by(mask, valid.shape)
         return given
 
     def measurable(self) -> Array:
