@@ -164,6 +164,14 @@ def test_large_images_of_a_batch_switch_to_tiles(cli, geotiff, bands, monkeypatc
     pd.testing.assert_frame_equal(pd.read_csv("tiled.csv"), pd.read_csv("whole.csv"))
 
 
+@pytest.mark.parametrize(("count", "tiled"), [(1, False), (2, True), (3, False)])
+def test_only_photos_are_expected_to_need_less_memory(cli, monkeypatch, count, tiled):
+    np.save("image.npy", np.random.default_rng(0).integers(0, 256, (300, 300, count), np.uint8))
+    monkeypatch.setattr(sizes, "_MEMORY_FOR_WHOLE", 5e6)
+    monkeypatch.setattr(sizes, "USUAL_SIDE", 64)
+    assert ("tiles" in cli("segment", "image.npy", "-o", "labels.tif")) == tiled
+
+
 def test_resuming_makes_the_rest_from_the_labels(cli, geotiff, bands, monkeypatch):
     arguments = "segment", geotiff(bands), *TILES
     cli(*arguments, *everything("first"))

@@ -11,7 +11,7 @@ from shiftseg.base.survey import Survey, Surveyor
 from shiftseg.grouping.merge.graph import Rule
 from shiftseg.grouping.merge.model import GREY, PICTURES, Model, bundled_model, read_model
 from shiftseg.grouping.merge.mumford_shah import MumfordShah
-from shiftseg.pipeline.settings import MIN_SIZE, Plan, is_scene, plan_filter
+from shiftseg.pipeline.settings import MIN_SIZE, Plan, content_of, is_scene, plan_filter
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def _completed(
         _check_suits(model, given, bands, view.is_picture)
         settings["model"] = given["model"]
 
-    content = settings["content"] = given.get("content", "photo" if bands in (1, 3) else "scene")
+    content = settings["content"] = content_of(given, bands)
     settings["min_size"] = given.get("min_size", MIN_SIZE)
     rule: Rule = model or (bundled_model() if view.is_picture else MumfordShah())
     settings |= detail(given) or {"level": rule.default_level(content == "photo")}

@@ -140,6 +140,10 @@ def plan_grouping(given: Settings, plan: Plan) -> Settings:
     return {"grouping": name} | {option: own[option] for option in own if option in GROUPINGS[name]}
 
 
+def content_of(given: Settings, bands: int) -> str:
+    return str(given.get("content", "photo" if bands in (1, 3) else "scene"))
+
+
 def is_scene(given: Settings) -> bool:
     return given.get("content") == "scene"
 

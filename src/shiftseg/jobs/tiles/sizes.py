@@ -12,7 +12,7 @@ from shiftseg.files.reading import Source
 from shiftseg.jobs.one_file import Job
 from shiftseg.jobs.tiles.engine import Halo
 from shiftseg.jobs.tiles.grid import Grid, shape_of
-from shiftseg.pipeline.settings import DEFAULT_GROUPING
+from shiftseg.pipeline.settings import DEFAULT_GROUPING, content_of
 
 _TILE_SIZE = Number(16, whole=True)
 USUAL_SIDE = 1024
@@ -34,7 +34,7 @@ def needs_tiles(job: Job, source: Source) -> bool:
     header, options = source.header, source.with_options(job.method_options)
     needed = _working_bytes(header.height, header.width, header.count)
     merges = "labels" in job.outputs and options.get("grouping", DEFAULT_GROUPING) == "merge"
-    if merges and options.get("content", "photo" if len(source.picks) < 4 else "scene") == "photo":
+    if merges and content_of(options, len(source.picks)) == "photo":
         needed //= 3  # most of the work is on a thumbnail
     pixels = header.height * header.width
     if options.get("update") == "in_place" or not find_spec("dask"):
