@@ -53,11 +53,15 @@ def limit(threads: int | None) -> Iterator[None]:
         _limit.reset(token)
 
 
+def call_limited(threads: int, function: Callable[..., Result], *arguments: Any) -> Result:
+    """One call within `limit`, in a form that can be sent to another process."""
+    with limit(threads):
+        return function(*arguments)
+
+
 def submit(function: Callable[..., Result], *arguments: Any) -> Future[Result]:
     """Start one call on the pool. Whatever it runs in turn stays on its thread."""
-    context = copy_context()
-    context.run(_limit.set, 1)
-    return _pool().submit(context.run, function, *arguments)
+    return _pool().submit(copy_context().run, call_limited, 1, function, *arguments)
 
 
 def run_all(

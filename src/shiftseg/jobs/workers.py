@@ -29,7 +29,7 @@ def map_tasks(
         yield from _as_finished(partial(threads.submit, function), items, threads.count)
         return
     with connect(scheduler) as client:
-        submit = partial(client.get_executor(pure=False).submit, _on_one_thread, function)
+        submit = partial(client.get_executor(pure=False).submit, threads.call_limited, 1, function)
         yield from _as_finished(
             submit, items, lambda: _TASKS_PER_WORKER_THREAD * sum(client.nthreads().values())
         )
@@ -71,8 +71,3 @@ def _as_finished(
     finally:
         for future in running:
             future.cancel()
-
-
-def _on_one_thread(function: Callable[[Item], Result], item: Item) -> Result:
-    with threads.limit(1):
-        return function(item)

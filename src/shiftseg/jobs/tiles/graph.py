@@ -124,8 +124,7 @@ def _node(value: Any) -> Any:
 
 
 def _run(thread_count: int, function: Callable[..., Any], arguments: Any, turns: Any) -> Any:
-    with threads.limit(thread_count):
-        return function(*arguments)
+    return threads.call_limited(thread_count, function, *arguments)
 
 
 def _wait(*results: Any) -> None:

@@ -1,5 +1,6 @@
 """The passes over the tiles of a file, run at once on Dask's threads or on a cluster."""
 
+import operator
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -54,10 +55,12 @@ class Runner:
         # A task of its own, so that what all tasks share is sent to each worker once.
         shared = f"shared-{name}"
         graph: dict[Any, Any] = {
-            shared: spec.DataNode(shared, partial(_on_threads, share, function))
+            shared: spec.DataNode(shared, partial(threads.call_limited, share, function))
         }
         for key, item in zip(keys, items, strict=True):
-            graph[key] = spec.Task(key, _apply, spec.TaskRef(shared), spec.DataNode(None, item))
+            graph[key] = spec.Task(
+                key, operator.call, spec.TaskRef(shared), spec.DataNode(None, item)
+            )
         with progress.bar(len(keys), what) as advance:
             compute = self._on_cluster if self._client else self._on_threads
             return compute(graph, keys, advance)
@@ -72,7 +75,7 @@ class Runner:
         with ThreadPoolExecutor(1) as background:
             for batch in progress.track(batches, len(batches), what):
                 coming = background.submit(
-                    _on_threads, 1, partial(self.map, function, what=None), batch
+                    threads.call_limited, 1, partial(self.map, function, what=None), batch
                 )
                 yield from ready
                 ready = coming.result()
@@ -110,17 +113,8 @@ class Runner:
         return [results[key] for key in keys]
 
 
-def _apply(function: Callable[[Any], Any], item: Any) -> Any:
-    return function(item)
-
-
 def _unpacked(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
     return function(*arguments)
-
-
-def _on_threads(count: int, function: Callable[[Any], Any], item: Any) -> Any:
-    with threads.limit(count):
-        return function(item)
 
 
 def _on_tile(
