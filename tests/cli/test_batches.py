@@ -97,6 +97,31 @@ def test_resuming_replaces_no_table_but_its_own(cli, photo):
     cli("segment", photo("a.png"), photo("b.png"), "--stats", "all.csv", "--resume", fails="exists")
 
 
+def test_resuming_loses_no_rows_of_the_common_table(cli, photo, listing):
+    photo("in/a.png"), photo("in/b.png"), photo("other/c.png")
+    table = "--stats", "all.csv", "--resume"
+    cli("segment", "in", "-o", "out", *table)
+    before = listing()
+    cli("segment", "other", "-o", "out", *table, fails="a.png and 1 more, outside this batch")
+    cli("segment", "in", "-o", "fine", "--min-size", 5, *table, fails="gone or elsewhere")
+    assert listing() == before
+    Path("in/b.png").rename("b.png")
+    cli("segment", "in", "-o", "out", *table, fails="b.png, outside this batch")
+    Path("in/b.png").touch()
+    assert "left all.csv" in cli("segment", "in", "-o", "out", *table, fails="empty").out
+    assert Path("all.csv").read_bytes() == before["all.csv"]
+    cli("segment", "other", "-o", "out", *table, "--overwrite")
+    assert set(pd.read_csv("all.csv")["file"]) == {str(Path("other/c.png"))}
+
+
+def test_resuming_knows_its_images_however_they_are_typed(cli, photo):
+    names = [photo("=a.png"), photo("b, é.png")]
+    command = "segment", "-o", "out", "--stats", "all.csv", "--resume"
+    cli(*command, *names)
+    cli(*command, *(name.absolute() for name in names), photo("c.png"))
+    assert pd.read_csv("all.csv")["file"].nunique() == 3
+
+
 def test_large_images_wait_for_memory(cli, photo, monkeypatch):
     alone, run_job = threading.Lock(), batch.run_job
 

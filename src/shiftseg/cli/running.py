@@ -47,8 +47,10 @@ def run_files(
                 tally["done"] += 1
             else:
                 tally["done before"] += 1
-    if batch.table and tally["failed"] < len(batch.jobs):
+    if batch.table_written:
         say(f"wrote {batch.table}")
+    elif batch.table and batch.table.exists():
+        say(f"left {batch.table} as it was, so that the images that failed keep their rows")
     if len(batch.jobs) > 1 or tally["done before"]:
         say("images: " + ", ".join(f"{count} {state}" for state, count in sorted(tally.items())))
     if tally["failed"]:

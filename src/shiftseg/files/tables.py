@@ -1,8 +1,9 @@
 """CSV files that pandas reads as they are, and in which a spreadsheet finds no formula."""
 
 import csv
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,17 @@ def write_csv(path: StrPath, columns: Columns) -> None:
     """Write one table. None and NaN become empty cells."""
     with csv_writer(path, columns) as table:
         table.write(columns)
+
+
+def first_column(path: Path, headings: Sequence[str]) -> list[str] | None:
+    """The distinct texts in a table's first column; None unless it starts with `headings`."""
+    with path.open(newline="", encoding="utf-8", errors="replace") as file:
+        start = ",".join(f'"{heading}"' for heading in headings)
+        if file.read(len(start)) != start:
+            return None
+        file.readline()
+        cells = dict.fromkeys(row[0] for row in csv.reader(file) if row)
+    return [cell[1:] if as_text(cell[1:]) == cell else cell for cell in cells]
 
 
 class CsvWriter:

@@ -1,5 +1,6 @@
 """Many files in one go. A bad one is reported, and the others go on."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from shiftseg.base.methods import FILTERS
 from shiftseg.base.options import Settings
 from shiftseg.files.formats import explaining
 from shiftseg.files.output import check_outputs, make_folder
-from shiftseg.files.tables import csv_writer
+from shiftseg.files.tables import csv_writer, first_column
 from shiftseg.files.vectors import check_format
 from shiftseg.jobs.batch_plan import plan
 from shiftseg.jobs.one_file import Job, Outcome, open_source, run_job, with_file
@@ -58,8 +59,10 @@ class Batch:
         if not (overwrite or resume) and (there := [path for path in written if path.exists()]):
             go_on = ", or --resume to go on with the batch" * (len(self.jobs) > 1)
             raise FileError(f"{there[0]} exists: pass --overwrite to replace it{go_on}")
-        if self.table and self.table.exists() and not (overwrite or _is_our_table(self.table)):
-            raise FileError(f"{self.table} exists: pass --overwrite to replace it")
+        self._listed: list[Job] = []
+        if self.table and self.table.exists() and not overwrite:
+            self._listed = _jobs_listed_in(self.table, self.jobs)
+        self.table_written = False
 
     def run(self, scheduler: str | None = None) -> Iterator[Outcome]:
         """Yield each job's outcome as it finishes, and then write the common table."""
@@ -68,12 +71,14 @@ class Batch:
             if outcome.table is not None:
                 tables[outcome.job.path] = with_file(outcome.job.path, outcome.table)
             yield outcome
-        if self.table and tables:
+        # An image that failed this time would lose the rows that it has.
+        if self.table and tables and all(job.path in tables for job in self._listed):
             ordered = [tables[job.path] for job in self.jobs if job.path in tables]
             names = dict.fromkeys(name for table in ordered for name in table)
             with csv_writer(self.table, names) as writer:
                 for table in ordered:
                     writer.write(table)
+            self.table_written = True
 
     def _outcomes(self, scheduler: str | None) -> Iterator[Outcome]:
         if len(self.jobs) == 1:
@@ -181,7 +186,23 @@ def _absolute(job: Job) -> Job:
     )
 
 
-def _is_our_table(path: Path) -> bool:
-    """A resumed batch writes its common table again, but no other file in its place."""
-    with path.open("rb") as file:
-        return file.read(15) == b'"file","label",'
+def _jobs_listed_in(table: Path, jobs: Sequence[Job]) -> list[Job]:
+    """The jobs with rows in a common table. Resuming writes it anew, so it must be this batch's."""
+    cure = "name another table, or pass --overwrite to replace it"
+    with explaining(table):
+        names = first_column(table, ("file", "label"))
+    if names is None:
+        raise FileError(f"{table} exists and is no table of segments: {cure}")
+    by_path = {_as_listed(job.path): job for job in jobs}
+    if others := [name for name in names if _as_listed(name) not in by_path]:
+        more = f" and {len(others) - 1} more" * (len(others) > 1)
+        raise FileError(f"{table} has rows for {others[0]}{more}, outside this batch: {cure}")
+    listed = [by_path[_as_listed(name)] for name in names]
+    if listed and not any(job.main_output.exists() for job in listed):
+        raise FileError(f"{table} is from a run whose labels are gone or elsewhere: {cure}")
+    return listed
+
+
+def _as_listed(path: Path | str) -> bytes:
+    """One form for a path, however it was typed and whatever a table had to escape in it."""
+    return os.path.abspath(path).encode(errors="backslashreplace")  # noqa: PTH100
