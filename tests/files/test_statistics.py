@@ -76,6 +76,50 @@ def test_degrees_are_also_given_in_square_metres(geotiff):
     table = region_statistics([[1]], read_image(geotiff(np.uint8([[1]]), **grid)))
     # At 60° a degree is 111.412 km of latitude and 55.800 km of longitude.
     assert table["area_m2"] == pytest.approx([111_412 * 55_800], rel=1e-4)
+    assert table["perimeter_m"] == pytest.approx([2 * (111_412 + 55_800)], rel=1e-4)
+
+
+def sizes_in(geotiff, crs, x, y, side=10, labels=((1, 1, 1), (1, 1, 1))):
+    path = geotiff(np.uint8(labels), crs=crs, transform=Affine(side, 0, x, 0, -side, y))
+    table = region_statistics(labels, read_image(path))
+    return [table[name] for name in table if name.startswith(("area_", "perimeter_"))]
+
+
+@pytest.mark.parametrize(
+    ("crs", "x", "y", "width", "height"),
+    [
+        # A unit of Web Mercator is 1/111,319.5 of a degree of longitude.
+        ("EPSG:3857", 1e6, 8_399_748, 55_800 / 111_319.5, 111_412 / 222_639),
+        ("EPSG:3857", 20_037_493, 8_399_748, 55_800 / 111_319.5, 111_412 / 222_639),  # date line
+        ("EPSG:3031", -15, 10, 1 / 0.972769, 1 / 0.972769),  # the scale at the pole
+        ("+proj=tmerc +k=0.5 +units=ft +ellps=WGS84", 0, 0, 2, 2),
+    ],
+)
+def test_a_distorted_map_gives_sizes_on_the_ground(geotiff, crs, x, y, width, height):
+    area, perimeter = sizes_in(geotiff, crs, x, y)
+    assert area == pytest.approx([600 * width * height], rel=1e-4)
+    assert perimeter == pytest.approx([60 * width + 40 * height], rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("crs", "x", "y"),
+    [("EPSG:32633", 170_000, 100), ("EPSG:2263", 1e6, 2e5), ("IAU_2015:49910", 0, 3e6)],
+)
+def test_a_map_that_is_true_to_scale_or_not_of_the_earth_keeps_its_own_sizes(geotiff, crs, x, y):
+    assert sizes_in(geotiff, crs, x, y) == [600, 100]
+
+
+def test_an_equal_area_map_keeps_its_areas_and_has_no_lengths_off_the_globe(geotiff):
+    labels = [[1] + [0] * 198 + [2]]
+    area, perimeter = sizes_in(geotiff, "ESRI:54009", 0, 5e4, 100_000, labels)
+    assert area.tolist() == [1e10, 1e10]
+    # Mollweide's stretches the equator's pixels by π / √8 northward, and narrows them as much.
+    assert perimeter[0] == pytest.approx(2e5 * (0.9003 * 0.9933 + 1.1107), rel=1e-3)
+    assert np.isnan(perimeter[1])
+
+
+def test_no_segments_have_no_sizes_on_the_ground(geotiff):
+    assert not np.size(sizes_in(geotiff, "EPSG:3857", 0, 8e6, labels=[[0]]))
 
 
 def test_swapped_or_unequal_arguments_are_refused(labels, rgb):

@@ -12,6 +12,7 @@ import rasterio
 import shapely
 import tifffile
 from PIL import Image
+from rasterio.transform import Affine
 
 from shiftseg import read_image, read_labels
 from shiftseg.files import vectors
@@ -75,6 +76,14 @@ def test_polygons_from_tiles_are_valid_and_share_their_vertices(seed):
     assert shapely.equals(shapes, expected).all()
     assert shapely.coverage_is_valid(shapes)
     assert shapely.is_ccw(shapely.get_exterior_ring(shapely.get_parts([*shapes, *expected]))).all()
+
+
+def test_sizes_on_the_ground(cli, geotiff, bands, monkeypatch):
+    monkeypatch.setattr(tables, "_LABELS_PER_BATCH", 17)
+    scene = geotiff(bands, crs="EPSG:3857", transform=Affine(9000, 0, 0, 0, -9000, 1_500_000))
+    cli("segment", scene, *EXACT, *everything("whole"))
+    cli("segment", scene, *EXACT, *everything("tiled"), *TILES)
+    assert_same_outputs("tiled", "whole")
 
 
 def test_an_image_without_data(cli, geotiff):

@@ -11,6 +11,8 @@ from shiftseg.base.errors import require
 from shiftseg.pipeline.statistics import Scale
 
 _UNITS = {"metre": "m", "foot": "ft", "US survey foot": "ft", "degree": "deg", "kilometre": "km"}
+# It names no datum, so that PROJ applies no shift that could jump between two sides of a pixel.
+_LONGITUDE_LATITUDE = "+proj=longlat +ellps=WGS84"
 _WGS84_RADIUS = 6378137.0
 _WGS84_ECCENTRICITY_SQUARED = 0.00669437999014
 
@@ -69,10 +71,35 @@ class Georeference:
             heights = np.full(len(points), height)
             return np.column_stack(transformer.xy(rows, columns, heights, offset="ul"))
 
+    def on_ground(self, points: Array) -> Array:
+        """(N, 3): the height, width and area in metres of a pixel centred on each point.
 
-def square_metres(square_degrees: Array, latitude: Array) -> Array:
-    """The area on the WGS 84 ellipsoid of small regions around these latitudes."""
-    angle = np.radians(latitude)
-    flattened = 1 - _WGS84_ECCENTRICITY_SQUARED * np.sin(angle) ** 2
-    radii = _WGS84_RADIUS**2 * (1 - _WGS84_ECCENTRICITY_SQUARED) / flattened**2
-    return np.asarray(square_degrees * math.radians(1) ** 2 * radii * np.cos(angle))
+        They are on the WGS 84 ellipsoid, and NaN off it. The CRS must be in degrees or projected.
+        """
+        middles = points[:, None] + [(0, -0.5), (0, 0.5), (-0.5, 0), (0.5, 0)]  # of its sides
+        places = self.to_map(middles.reshape(-1, 2))
+        degrees = _unprojected(self.crs, places) if self.crs.is_projected else places
+        top, bottom, left, right = _in_space(degrees).reshape(-1, 4, 3).swapaxes(0, 1)
+        down, across = bottom - top, right - left
+        return np.asarray(np.linalg.norm([down, across, np.cross(down, across)], axis=2).T)
+
+
+def _unprojected(crs: Any, places: Array) -> Array:
+    """Longitudes and latitudes, or NaN where there are none, as beyond a world map's outline."""
+    transform = require("rasterio.warp", "geo").transform
+    try:
+        degrees = np.column_stack(transform(crs, _LONGITUDE_LATITUDE, *places.T))
+    except require("rasterio._err", "geo").CPLE_BaseError:  # One such point fails them all.
+        if len(places) <= 1:
+            return np.full_like(places, np.nan)
+        return np.vstack([_unprojected(crs, half) for half in np.array_split(places, 2)])
+    return np.where(np.isfinite(degrees), degrees, np.nan)
+
+
+def _in_space(degrees: Array) -> Array:
+    """Metres from the Earth's centre, where neither a pole nor the date line is a special case."""
+    longitude, latitude = np.radians(degrees).T
+    radius = _WGS84_RADIUS / np.sqrt(1 - _WGS84_ECCENTRICITY_SQUARED * np.sin(latitude) ** 2)
+    from_axis = radius * np.cos(latitude)
+    north = radius * (1 - _WGS84_ECCENTRICITY_SQUARED) * np.sin(latitude)
+    return np.column_stack([from_axis * np.cos(longitude), from_axis * np.sin(longitude), north])

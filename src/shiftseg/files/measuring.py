@@ -7,10 +7,13 @@ from numpy.typing import ArrayLike
 
 from shiftseg.base.arrays import Array
 from shiftseg.base.errors import OptionError
-from shiftseg.files.georeference import square_metres
+from shiftseg.files.georeference import Georeference
 from shiftseg.files.header import Header
 from shiftseg.files.reading import Image
 from shiftseg.pipeline.statistics import RegionSums, Scale, bands_like, checked_labels, measure
+
+_TRUE_TO_SCALE = 0.01
+"""A projection's own sizes are kept if they are this near the ground's all over the image."""
 
 
 def region_statistics(
@@ -48,12 +51,38 @@ def region_statistics(
 def table_of(sums: RegionSums, names: Sequence[str], header: Header | None) -> dict[str, Array]:
     """The columns for joined sums over the image that `header` describes."""
     if header and (place := header.georeference):
-        x, y = place.to_map(sums.position[:, ::-1] / sums.size[:, None] + 0.5).T
+        centroids = sums.position[:, ::-1] / sums.size[:, None] + 0.5
+        x, y = place.to_map(centroids).T
         table = sums.columns(names, place.scale)
+        ground = _ground_sizes(sums, centroids, place, header)
         on_map = {"x": np.ascontiguousarray(x), "y": np.ascontiguousarray(y)}
-        if "area_deg2" in table:
-            on_map["area_m2"] = square_metres(table["area_deg2"], y)
-        return {"label": sums.label} | on_map | table
+        added = {name: sizes for name, sizes in ground.items() if name not in table}
+        return {"label": sums.label} | on_map | added | table | ground
     if header and (size := header.pixel_size):
         return sums.columns(names, Scale(*size, size[0] * size[1], "um"))
     return sums.columns(names)
+
+
+def _ground_sizes(
+    sums: RegionSums, centroids: Array, place: Georeference, header: Header
+) -> dict[str, Array]:
+    """Areas and perimeters on the ground, where the map's own are angles or are distorted."""
+    scale = place.scale
+    if not (scale and place.crs and (scale.unit == "deg" or place.crs.is_projected)):
+        return {}
+    unit, metres, distorted = "m", 1.0, np.ones(3, bool)
+    if place.crs.is_projected:
+        unit, metres = scale.unit, place.crs.units_factor[1]
+        # Judged from the image and not from its segments, so that all batches of rows agree.
+        lattice = np.mgrid[0:1:5j, 0:1:5j].reshape(2, -1).T * (header.width, header.height)
+        ratios = place.on_ground(lattice) / (metres, metres, metres**2) / scale[:3]
+        distorted = (np.abs(ratios - 1) > _TRUE_TO_SCALE).any(axis=0)
+    if not distorted.any():
+        return {}
+    pixel = place.on_ground(centroids)
+    sizes = {}
+    if distorted[2]:
+        sizes[f"area_{unit}2"] = sums.size * pixel[:, 2] / metres**2
+    if distorted[:2].any():
+        sizes[f"perimeter_{unit}"] = (sums.edges * pixel[:, :2]).sum(axis=1) / metres
+    return sizes
