@@ -86,6 +86,16 @@ def test_sizes_on_the_ground(cli, geotiff, bands, monkeypatch):
     assert_same_outputs("tiled", "whole")
 
 
+@pytest.mark.parametrize("tiles", [(), TILES])
+def test_smoothing_keeps_each_bands_own_nodata(cli, geotiff, bands, tiles):
+    samples = bands[:80, :90, :3] - bands[:80, :90, :3].min(axis=(0, 1)) + 1
+    samples[:, :40, 2] = 0
+    cli("smooth", geotiff(samples, nodata=0), "-o", "flat.tif", *tiles)
+    with rasterio.open("flat.tif") as flat, rasterio.open("scene.tif") as scene:
+        assert np.array_equal(flat.read_masks(), scene.read_masks())
+        assert (flat.read(1) != scene.read(1))[:, :40].any()
+
+
 def test_an_image_without_data(cli, geotiff):
     scene = geotiff(np.zeros((80, 90), np.uint8), nodata=0)
     assert "0 segments" in cli("segment", scene, *everything("a"), "--preview", "a.png", *TILES)

@@ -116,12 +116,16 @@ def as_samples(pixels: Array, image: Image | None) -> Array:
     if image is None:
         return samples
     if (nodata := picked_header(image.source).nodata) is not None:
-        # A mean may land on the nodata value. It steps back toward the value that it came from.
         before = np.atleast_3d(image.pixels)
-        lost = (samples == nodata) & (before != nodata)
+        changed = (samples == nodata) != (before == nodata)
         if image.valid is not None:
-            lost &= image.valid[..., None]
-        if lost.any():
+            changed &= image.valid[..., None]
+        # One band of a pixel with data may have none, and other programs mask each band apart.
+        if (made_up := changed & (before == nodata)).any():
+            samples = samples.copy()
+            samples[made_up] = nodata
+        # A mean may land on the nodata value. It steps back toward the value that it came from.
+        if (lost := changed & ~made_up).any():
             samples, upward = samples.copy(), before[lost] > nodata
             if samples.dtype.kind == "f":
                 toward = np.where(upward, np.inf, -np.inf).astype(samples.dtype)
