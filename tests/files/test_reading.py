@@ -264,6 +264,13 @@ def test_stacks_are_refused_unless_their_planes_are_called_channels(tmp_path, rn
         assert np.array_equal(pixels, np.moveaxis(stack, 0, -1))
 
 
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_a_plain_jpeg_2000_is_read_as_the_same_png(tmp_path, example, mode):
+    for name in ("a.jp2", "a.png"):
+        Image.open(example).convert(mode).save(tmp_path / name)
+    assert read_image(tmp_path / "a.jp2").options == read_image(tmp_path / "a.png").options
+
+
 def test_a_pyramid_is_one_scene(tmp_path, rgb):
     with tifffile.TiffWriter(tmp_path / "a.tif") as file:
         file.write(rgb, tile=(16, 16), metadata=None)

@@ -56,7 +56,8 @@ def read_header(path: Path, *, indices: bool = False) -> Header | None:
             "decode": partial(_decode, path.absolute(), expand, stores_mask),
             "height": file.height,
             "width": file.width,
-            "scene": bool(georeference or file.overviews(1)),
+            # Only in a TIFF is a pyramid a choice. Every JPEG 2000 photo has one.
+            "scene": bool(georeference or (file.driver == "GTiff" and file.overviews(1))),
             "windowed": True,
             "block": file.block_shapes[0],
             "georeference": georeference,
