@@ -96,6 +96,34 @@ def test_smoothing_keeps_each_bands_own_nodata(cli, geotiff, bands, tiles):
         assert (flat.read(1) != scene.read(1))[:, :40].any()
 
 
+@pytest.mark.parametrize("tiles", [(), TILES])
+@pytest.mark.parametrize("command", ["segment", "smooth"])
+def test_missing_data_and_a_band_taken_for_alpha_are_reported(cli, geotiff, photo, command, tiles):
+    flag = np.zeros((80, 100), np.uint8)
+    flag[:, :20] = 255
+    scene = geotiff(np.dstack([photo[:80, :100], flag]), photometric="minisblack")
+    out = cli(command, scene, "-o", "a.tif", *tiles)
+    assert "no data in 80% of the image" in out
+    assert "band 4 was taken for alpha" in out
+    out = cli(command, scene, "-o", "b.tif", "--no-alpha", *tiles)
+    assert "no data" not in out
+    assert "taken for" not in out
+
+
+@pytest.mark.parametrize("tiles", [(), TILES])
+@pytest.mark.parametrize("fill", [np.nan, -9999])
+def test_an_empty_band_is_named(cli, geotiff, bands, fill, tiles):
+    samples = bands[:80, :100].astype(np.float32)
+    samples[..., 2] = samples[:, :75] = fill
+    arguments = "segment", geotiff(samples, nodata=-9999), *tiles
+    cli(*arguments, fails="band 3 (b3), so no pixel is whole: pick the others with --bands 1,2,4")
+    assert "no data in 75%" in cli(*arguments, "--bands", "1,2,4", "-o", "a.tif")
+    nothing = geotiff(np.zeros((80, 100), np.uint8), "mask.tif")
+    assert "0 segments" in cli(*arguments, "--mask", nothing, "-o", "b.tif")
+    geotiff(np.full_like(samples, fill), nodata=-9999)
+    assert "no data in 100%" in cli(*arguments, "-o", "c.tif")
+
+
 def test_an_image_without_data(cli, geotiff):
     scene = geotiff(np.zeros((80, 90), np.uint8), nodata=0)
     assert "0 segments" in cli("segment", scene, *everything("a"), "--preview", "a.png", *TILES)

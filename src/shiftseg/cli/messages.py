@@ -27,6 +27,13 @@ def complain(message: str) -> None:
     say(f"shiftseg: error: {message}", err=True)
 
 
+def as_percent(share: float) -> str:
+    """A share above 0, never rounded to none or all."""
+    if share < 0.01:
+        return "under 1%"
+    return "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
 def flag(name: str) -> str:
     """An option's name on the command line."""
     return "--" + name.replace("_", "-")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from shiftseg.base import threads
-from shiftseg.cli.messages import as_arguments, complain, say
+from shiftseg.cli.messages import as_arguments, as_percent, complain, say
 from shiftseg.cli.options import given
 
 if TYPE_CHECKING:
@@ -62,6 +62,13 @@ def _report(outcome: "Outcome", parameters: str | None) -> None:
     result = "smoothed" if count is None else f"{count} segment{'s' * (count != 1)}"
     tiling = f", in {outcome.tiles} tiles" * (outcome.tiles > 1)
     say(f"{outcome.job.path}: {result}{tiling}")
+    if share := outcome.share_without_data:
+        say(f"  no data in {as_percent(share)} of the image")
+    if band := outcome.band_taken_for_alpha:
+        say(
+            f"  band {band} was taken for alpha, as nearly all of it is 0 or full scale: "
+            "if it holds data, pass --no-alpha"
+        )
     wanted = outcome.settings.get("n_segments")
     if count and wanted and count != wanted:
         cause = "the mask leaves more islands" if count > wanted else "--min-size leaves no room"

@@ -1,10 +1,11 @@
 """Images and label images from files: opened from the header, then read whole or by windows."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,14 @@ READING_OPTIONS = ("bands", "nodata", "mask", "channel_axis", "alpha")
 """The keywords of `read_image`."""
 
 _AUTOMATIC = ("color_space", "auto")
+
+
+class Coverage(NamedTuple):
+    """Where an image has data, as counts of pixels that add up over its windows."""
+
+    with_data: int
+    by_band: Array
+    """Those that each picked band would have by itself. Counted only where no pixel has data."""
 
 
 @dataclass(frozen=True)
@@ -100,11 +109,36 @@ class Source:
         if source.header.alpha == "yes":
             samples, alpha = samples[..., :-1], samples[..., -1]
             masks.append(alpha != 0)
-        masks += [~_lacks_data(samples, source.picks, value) for value in self.nodata_values]
+        fills = [value for value in self.nodata_values if _is_fill(value, samples)]
+        for value in (each for each in self.nodata_values if each not in fills):
+            masks.append(~reduce(np.logical_and, _equal_by_band(samples, value)))
         if self.mask:
             masks.append(_as_mask(self.mask.read(window)))
-        valid = reduce(np.logical_and, masks) if masks else None
-        return Image(source, samples, alpha, None if valid is None or valid.all() else valid)
+        unmasked = _all_of(masks)
+        masks = [] if unmasked is None else [unmasked]
+        for value in fills:
+            masks.append(~reduce(np.logical_or, _equal_by_band(samples, value, source.picks)))
+        return Image(source, samples, alpha, _all_of(masks), unmasked)
+
+    def coverage(self, window: Window) -> Coverage:
+        """That of a window, which is read only if the header allows for pixels without data."""
+        header = self.header
+        masked = self.mask or self.nodata_values or header.stores_mask or header.alpha != "no"
+        if masked or header.dtype.kind == "f":
+            return self.read(window).coverage
+        pixels = math.prod(side.stop - side.start for side in window)
+        return Coverage(pixels, np.zeros(len(self.picks), int))
+
+    def check_coverage(self, coverage: Coverage) -> None:
+        """Refuse an image whose only reason to have no data is that some bands have none."""
+        if coverage.with_data or coverage.by_band.all() or not coverage.by_band.any():
+            return
+        picks, held = np.array(self.picks), coverage.by_band > 0
+        empty = ", ".join(f"{band + 1} ({self.band_names[band]})" for band in picks[~held])
+        raise ImageError(
+            f"{self.path} has no data at all in band {empty}, so no pixel is whole: "
+            f"pick the others with --bands {','.join(map(str, picks[held] + 1))}"
+        )
 
     def settled(self) -> "Source":
         """This source once it is known whether its last band is alpha, which may take a pass."""
@@ -152,6 +186,8 @@ class Image:
     alpha: Array | None
     valid: Valid | None
     """False where there is no data, or None if there is data everywhere. NaN is not marked."""
+    unmasked: Valid | None = None
+    """`valid` but for the fill values of single bands, so the same whichever bands are picked."""
 
     @cached_property
     def pixels(self) -> Array:
@@ -161,6 +197,20 @@ class Image:
             return self.samples[..., picks[0]]
         everything = picks == tuple(range(self.samples.shape[2]))
         return self.samples if everything else self.samples[..., picks]
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        """How much of the image has data."""
+        pixels = np.atleast_3d(self.pixels)
+        finite = np.isfinite(pixels).all(axis=2) if pixels.dtype.kind == "f" else None
+        kept = _all_of(mask for mask in (self.valid, finite) if mask is not None)
+        with_data = pixels[..., 0].size if kept is None else int(np.count_nonzero(kept))
+        by_band = np.zeros(pixels.shape[2], int)
+        if not with_data:
+            held = np.ma.filled(np.isfinite(self.measurable()), False)
+            held = held if self.unmasked is None else held[self.unmasked][None]
+            by_band = held.sum(axis=(0, 1))[list(self.source.picks)]
+        return Coverage(with_data, by_band)
 
     @property
     def band_names(self) -> tuple[str, ...]:
@@ -187,6 +237,7 @@ class Image:
 
     def with_options(self, options: Mapping[str, Any]) -> Settings:
         """`options` over those that the file implies. Masks add up."""
+        self.source.check_coverage(self.coverage)
         given = self.source.with_options(options)
         mask, valid = given.get("mask"), self.valid
         if valid is not None:
@@ -320,7 +371,13 @@ def _equal(samples: Array, value: float) -> Array:
         return np.asarray(np.isnan(samples) if np.isnan(value) else samples == float(value))
 
 
-def _lacks_data(samples: Array, picks: tuple[int, ...], value: float) -> Array:
-    if _is_fill(value, samples):
-        return reduce(np.logical_or, (_equal(samples[..., band], value) for band in picks))
-    return reduce(np.logical_and, (_equal(band, value) for band in np.moveaxis(samples, -1, 0)))
+def _equal_by_band(
+    samples: Array, value: float, bands: Iterable[int] | None = None
+) -> Iterator[Array]:
+    return (_equal(samples[..., band], value) for band in bands or range(samples.shape[2]))
+
+
+def _all_of(masks: Iterable[Valid]) -> Valid | None:
+    """Where all masks are true, or None if that is everywhere."""
+    kept = [mask for mask in masks if not mask.all()]
+    return reduce(np.logical_and, kept) if kept else None

@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from shiftseg.base.options import Settings
 from shiftseg.files import vectors, writing
 from shiftseg.files.measuring import region_statistics
 from shiftseg.files.output import check_outputs, together
-from shiftseg.files.reading import READING_OPTIONS, Image, Source, open_image, read_labels
+from shiftseg.files.reading import READING_OPTIONS, Coverage, Image, Source, open_image, read_labels
 from shiftseg.files.record import describe, read_record
 from shiftseg.files.tables import write_csv
 from shiftseg.pipeline.modes import smooth_image
@@ -89,6 +89,18 @@ class Outcome:
     error: Exception | None = None
     tiles: int = 0
     """How many tiles the image was worked on in, if any."""
+    share_without_data: float = 0.0
+    band_taken_for_alpha: int | None = None
+    """Its number from 1, if only its values said that it is alpha."""
+
+    def with_findings(self, source: Source, judged: Settings, coverage: Coverage) -> "Outcome":
+        """This outcome, and what reading the image showed that the user may not expect."""
+        header = source.header
+        return replace(
+            self,
+            share_without_data=1 - coverage.with_data / (header.height * header.width),
+            band_taken_for_alpha=header.count if judged.get("alpha") else None,
+        )
 
 
 def open_source(job: Job) -> Source:
@@ -116,7 +128,7 @@ def run_job(job: Job, source: Source) -> Outcome:
         pixels, settings = smooth_image(image.pixels, options)
         settings = job.reported(settings, judged)
         writing.store_image(due["smoothed"], pixels, image, describe(job.record(settings)))
-        return Outcome(job, due, settings=settings)
+        return Outcome(job, due, settings=settings).with_findings(source, judged, image.coverage)
     if earlier is None:
         labels, count, settings = segment_image(image.pixels, options)
         settings = job.reported(settings, judged)
@@ -124,7 +136,8 @@ def run_job(job: Job, source: Source) -> Outcome:
         labels, settings = read_labels(job.outputs["labels"]), earlier.get("settings", {})
         count = int(labels.max())
     table = _write_segments(job, due, image, labels, settings)
-    return Outcome(job, due, count, settings, table if job.returns_table else None)
+    outcome = Outcome(job, due, count, settings, table if job.returns_table else None)
+    return outcome.with_findings(source, judged, image.coverage)
 
 
 def outputs_due(job: Job) -> tuple[dict[str, Any] | None, dict[str, Path]]:

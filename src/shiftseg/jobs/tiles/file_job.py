@@ -20,7 +20,7 @@ from shiftseg.base.options import Settings, checked
 from shiftseg.files import vectors, writing
 from shiftseg.files.header import Decoded, Window
 from shiftseg.files.output import scratch_folder, together
-from shiftseg.files.reading import Source, open_labels
+from shiftseg.files.reading import Coverage, Source, open_labels
 from shiftseg.files.record import describe
 from shiftseg.files.tables import csv_writer
 from shiftseg.jobs.one_file import Job, Outcome, outputs_due, with_file
@@ -69,15 +69,20 @@ def run_in_tiles(job: Job, source: Source, scheduler: str | None = None) -> Outc
             grid, halo = lay_out(given, shape, job.tile_size)
         at_once = min(threads.count(), tiles_at_once(grid, halo, settled.header.count))
         runner = Runner(settled, grid, Shelf(folder), client, at_once)
+        parts = runner.map(settled.coverage, [tile.core for tile in grid.tiles], "checking")
+        coverage = Coverage(*map(sum, zip(*parts, strict=True)))
+        settled.check_coverage(coverage)
         if "smoothed" in due:
             planned = smoothing.plan_tiles(runner, given)
-            return _smooth(job, runner, halo, planned, job.reported(planned.settings, judged))
-        if earlier is None:
+            outcome = _smooth(job, runner, halo, planned, job.reported(planned.settings, judged))
+        elif earlier is None:
             tiles, used = segment_tiles(runner, given, halo)
-            return _write_segments(job, due, runner, tiles, job.reported(used, judged))
-        stored = staged(open_labels(job.main_output), side, folder, "labels")
-        tiles = [tables.StoredTile(stored, tile.core) for tile in grid.tiles]
-        return _write_segments(job, due, runner, tiles, earlier.get("settings", {}))
+            outcome = _write_segments(job, due, runner, tiles, job.reported(used, judged))
+        else:
+            stored = staged(open_labels(job.main_output), side, folder, "labels")
+            tiles = [tables.StoredTile(stored, tile.core) for tile in grid.tiles]
+            outcome = _write_segments(job, due, runner, tiles, earlier.get("settings", {}))
+        return outcome.with_findings(source, judged, coverage)
 
 
 @contextmanager
