@@ -14,7 +14,7 @@ import tifffile
 from PIL import Image
 from rasterio.transform import Affine
 
-from shiftseg import read_image, read_labels
+from shiftseg import read_image, read_labels, write_image
 from shiftseg.files import vectors
 from shiftseg.jobs.tiles import file_job, sizes, staging, tables
 from shiftseg.jobs.tiles.grid import Grid, corner_of
@@ -122,6 +122,23 @@ def test_an_empty_band_is_named(cli, geotiff, bands, fill, tiles):
     assert "0 segments" in cli(*arguments, "--mask", nothing, "-o", "b.tif")
     geotiff(np.full_like(samples, fill), nodata=-9999)
     assert "no data in 100%" in cli(*arguments, "-o", "c.tif")
+
+
+@pytest.mark.parametrize("tiles", [(), TILES])
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_a_jpeg_drops_alpha_only_if_it_is_opaque(cli, photo, mode, tiles):
+    plain = Image.fromarray(photo[:80, :100]).convert(mode)
+    plain.save("plain.png")
+    samples = np.array(plain.convert(f"{mode}A"))
+    Image.fromarray(samples).save("opaque.png")
+    samples[-1, -1, -1] = 254
+    Image.fromarray(samples).save("veiled.png")
+    cli("smooth", "plain.png", "opaque.png", "-o", "{name}.jpg", *tiles)
+    assert np.array_equal(Image.open("opaque.jpg"), Image.open("plain.jpg"))
+    cli("smooth", "veiled.png", "-o", "a.jpg", *tiles, fails="transparency: name a .png or .tif")
+    image = read_image("veiled.png")
+    with pytest.raises(ValueError, match="transparency"):
+        write_image("a.jpg", image.pixels, image)
 
 
 def test_an_image_without_data(cli, geotiff):

@@ -35,6 +35,7 @@ class Coverage(NamedTuple):
     """Where an image has data, as counts of pixels that add up over its windows."""
 
     with_data: int
+    translucent: int
     by_band: Array
     """Those that each picked band would have by itself. Counted only where no pixel has data."""
 
@@ -127,7 +128,7 @@ class Source:
         if masked or header.dtype.kind == "f":
             return self.read(window).coverage
         pixels = math.prod(side.stop - side.start for side in window)
-        return Coverage(pixels, np.zeros(len(self.picks), int))
+        return Coverage(pixels, 0, np.zeros(len(self.picks), int))
 
     def check_coverage(self, coverage: Coverage) -> None:
         """Refuse an image whose only reason to have no data is that some bands have none."""
@@ -210,7 +211,8 @@ class Image:
             held = np.ma.filled(np.isfinite(self.measurable()), False)
             held = held if self.unmasked is None else held[self.unmasked][None]
             by_band = held.sum(axis=(0, 1))[list(self.source.picks)]
-        return Coverage(with_data, by_band)
+        translucent = 0 if self.alpha is None else count_translucent(self.alpha)
+        return Coverage(with_data, translucent, by_band)
 
     @property
     def band_names(self) -> tuple[str, ...]:
@@ -345,6 +347,13 @@ def check_same_place(what: str, header: Header, image: Header) -> None:
     place, wanted = header.georeference, image.georeference
     if place and wanted and not place.matches(wanted, image.height, image.width):
         raise ImageError(f"{what} lies elsewhere on the map: warp it to the image's grid")
+
+
+def count_translucent(alpha: Array) -> int:
+    """How many pixels are short of opaque."""
+    return int(
+        np.count_nonzero(alpha < (np.iinfo(alpha.dtype).max if alpha.dtype.kind in "iu" else 1))
+    )
 
 
 def _open_mask(path: StrPath, image: Header) -> Source:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from shiftseg.base.limits import MAX_PIXELS
 from shiftseg.files import arrays
 from shiftseg.files.header import RGB, Decoded, Header, Window
 from shiftseg.files.output import StrPath, check_outputs, check_suffix, replacing
-from shiftseg.files.reading import Image, Source
+from shiftseg.files.reading import Image, Source, count_translucent
 from shiftseg.files.record import describe
 from shiftseg.pipeline.statistics import bands_like, checked_labels
 
@@ -23,11 +23,29 @@ IMAGE_SUFFIXES = (*LABEL_SUFFIXES, ".jpg", ".jpeg", ".webp")
 
 _MOST_PNG_LABELS = 2**16 - 1
 _WINDOW = 1024
-# What each picture format holds: dtypes, whether alpha, and the longest side.
-_JPEG = (("uint8",), False, 65_500)
+
+
+class _Picture(NamedTuple):
+    """What a picture format holds."""
+
+    dtypes: tuple[str, ...]
+    alpha: bool
+    longest_side: int
+
+    def holds(self, header: Header, translucent: int) -> bool:
+        return (
+            header.dtype.name in self.dtypes
+            and header.count - (header.alpha == "yes") in (1, 3)
+            and (self.alpha or not translucent)
+            and max(header.height, header.width) <= self.longest_side
+            and header.height * header.width <= MAX_PIXELS  # they are encoded whole
+        )
+
+
+_JPEG = _Picture(("uint8",), False, 65_500)
 _PICTURES = {
-    ".png": (("uint8", "uint16"), True, 1_000_000),
-    ".webp": (("uint8",), True, 16_383),
+    ".png": _Picture(("uint8", "uint16"), True, 1_000_000),
+    ".webp": _Picture(("uint8",), True, 16_383),
     ".jpg": _JPEG,
     ".jpeg": _JPEG,
 }
@@ -169,22 +187,22 @@ def store_picture(path: StrPath, picture: Array, source: Header, description: st
     store(path, picture, header, description)
 
 
-def check_fits(path: StrPath, header: Header) -> str:
-    """Return the suffix of `path`, or refuse a format that would lose part of the image."""
+def check_fits(path: StrPath, header: Header, translucent: int = 0) -> str:
+    """Return the suffix of `path`, or refuse a format that would lose part of the image.
+
+    Alpha is a loss only once some pixels are known to be `translucent`.
+    """
     suffix = check_suffix(path, IMAGE_SUFFIXES, "an image")
     if header.stores_mask and suffix == ".zarr":
         raise ImageError(f"{path} cannot hold the image's mask: name a .tif file")
-    if suffix in _PICTURES:
-        dtypes, has_alpha, longest = _PICTURES[suffix]
-        alpha = header.alpha == "yes"
-        bands = header.count - alpha
-        too_long = max(header.height, header.width) > longest
-        too_long |= header.height * header.width > MAX_PIXELS  # they are encoded whole
-        if header.dtype.name not in dtypes or bands not in (1, 3) or alpha > has_alpha or too_long:
-            raise ImageError(
-                f"{path} cannot hold {header.width}×{header.height} pixels of {bands} "
-                f"{header.dtype.name} band(s){' and alpha' * alpha}: name a .tif file"
-            )
+    if suffix in _PICTURES and not _PICTURES[suffix].holds(header, translucent):
+        bands = header.count - (header.alpha == "yes")
+        png = ".png or " * _PICTURES[".png"].holds(header, translucent)
+        raise ImageError(
+            f"{path} cannot hold {header.width}×{header.height} pixels of {bands} "
+            f"{header.dtype.name} band(s){' with transparency' * bool(translucent)}: "
+            f"name a {png}.tif file"
+        )
     return suffix
 
 
@@ -227,7 +245,11 @@ def store_windows(
         else:
             from shiftseg.files import photos
 
-            photos.write(scratch, header.decode(header.whole)[0], description)
+            samples = header.decode(header.whole)[0]
+            if header.alpha == "yes" and not _PICTURES[suffix].alpha:
+                check_fits(path, header, count_translucent(samples[..., -1]))
+                samples = samples[..., :-1]
+            photos.write(scratch, samples, description)
 
 
 def _plain_header(samples: Array) -> Header:

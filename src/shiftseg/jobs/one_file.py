@@ -124,7 +124,8 @@ def run_job(job: Job, source: Source) -> Outcome:
     options = image.with_options(job.method_options)
     judged = {"alpha": image.alpha is not None} if source.header.alpha == "maybe" else {}
     if "smoothed" in due:
-        writing.check_fits(due["smoothed"], writing.picked_header(image.source))
+        stored_as = writing.picked_header(image.source)
+        writing.check_fits(due["smoothed"], stored_as, image.coverage.translucent)
         pixels, settings = smooth_image(image.pixels, options)
         settings = job.reported(settings, judged)
         writing.store_image(due["smoothed"], pixels, image, describe(job.record(settings)))

@@ -62,7 +62,6 @@ def run_in_tiles(job: Job, source: Source, scheduler: str | None = None) -> Outc
             )
             writing.check_fits(due["labels"], stored_as)
         if "smoothed" in due:
-            writing.check_fits(due["smoothed"], writing.picked_header(settled))
             halo = smoothing.halo_for(given, shape[2])
             grid = choose_grid(shape, halo, job.tile_size)
         else:
@@ -73,6 +72,8 @@ def run_in_tiles(job: Job, source: Source, scheduler: str | None = None) -> Outc
         coverage = Coverage(*map(sum, zip(*parts, strict=True)))
         settled.check_coverage(coverage)
         if "smoothed" in due:
+            stored_as = writing.picked_header(settled)
+            writing.check_fits(due["smoothed"], stored_as, coverage.translucent)
             planned = smoothing.plan_tiles(runner, given)
             outcome = _smooth(job, runner, halo, planned, job.reported(planned.settings, judged))
         elif earlier is None:
