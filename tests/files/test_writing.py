@@ -48,6 +48,11 @@ def test_more_than_65535_labels_are_kept_or_refused(tmp_path, geotiff):
     assert not (tmp_path / "a.png").exists()
 
 
+def test_a_negative_label_is_named_as_what_a_png_cannot_hold(tmp_path):
+    with pytest.raises(LimitError, match="reach -1:"):
+        write_labels(tmp_path / "a.png", [[-1, 16]])
+
+
 def test_a_geotiff_keeps_its_place_and_bands(tmp_path, geotiff, rng):
     def describe(file):
         file.descriptions = ["=1+1", "b", "<b>", "d", "e"]

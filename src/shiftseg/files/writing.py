@@ -169,7 +169,7 @@ def fitted_to_labels(path: StrPath, header: Header, least: int, most: int) -> He
     if most > _MOST_PNG_LABELS or least < 0:
         raise LimitError(
             f"a PNG holds labels from 0 to {_MOST_PNG_LABELS:,}, and these reach "
-            f"{most:,}: name a .tif or .npy file in place of {path}"
+            f"{least if least < 0 else most:,}: name a .tif or .npy file in place of {path}"
         )
     return replace(header, dtype=np.dtype(np.uint16))
 
