@@ -125,3 +125,11 @@ def test_batches(tmp_path, labels, suffix):
             writer.write(encode(shapes[part], None, multi=True), {"label": names[part]})
     assert shapely.equals(read(tmp_path / f"a{suffix}")[1], shapes).all()
     assert [path.name for path in tmp_path.iterdir()] == [f"a{suffix}"]
+
+
+@pytest.mark.parametrize("suffix", [".gpkg", ".geojson", ".fgb"])
+@pytest.mark.parametrize("names", [["Label"], ["fid"], ["GEOM"], ["kind", "Kind"]])
+def test_a_clash_of_column_names_is_named(tmp_path, names, suffix):
+    columns = dict.fromkeys(names, (0.5, 1.5))
+    with pytest.raises(ValueError, match=f"'{names[-1]}' clashes"):
+        write_polygons(tmp_path / f"a{suffix}", [[1, 2]], [[5, 9]], columns=columns)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shiftseg.base.arrays import Array
-from shiftseg.base.errors import ImageError, require
+from shiftseg.base.errors import ImageError, OptionError, require
 from shiftseg.files.georeference import Georeference
 from shiftseg.files.measuring import region_statistics
 from shiftseg.files.output import StrPath, check_outputs, check_suffix, replacing, scratch_folder
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".json": "GeoJSON", ".fgb": "FlatGeobuf"}
 
 _LAYER = "segments"
+_RESERVED_COLUMNS = ("fid", "geom")  # by a GeoPackage, through which every format is written
 _NEARLY_FULL = 1 << 20
 # The default of 7 decimals, a centimetre, would fold the pixels of a drone survey.
 _STANDARD_GEOJSON = {"RFC7946": "YES", "COORDINATE_PRECISION": "10"}
@@ -56,6 +57,7 @@ def write_polygons(
     check_outputs([path], inputs=source.files if source else (), overwrite=overwrite)
     table = region_statistics(labels, image)
     for name, values in (columns or {}).items():
+        _check_column_name(name, table)
         if np.shape(values) != table["label"].shape:
             raise ImageError(
                 f"the column '{name}' needs {len(table['label'])} values, one a segment"
@@ -64,6 +66,15 @@ def write_polygons(
         table[name] = array.astype(object) if array.dtype.kind == "U" else array
     description = describe(settings and {"settings": settings})
     store_polygons(path, checked_labels(labels), table, place, description)
+
+
+def _check_column_name(name: str, table: Columns) -> None:
+    """A column may replace one of the very same name. GDAL knows no difference of case."""
+    taken = {each.casefold(): each for each in (*_RESERVED_COLUMNS, *table)}
+    if name not in table and (other := taken.get(name.casefold())):
+        raise OptionError(
+            f"the column '{name}' clashes with the layer's column '{other}': give it another name"
+        )
 
 
 def check_format(path: StrPath, place: Georeference | None = None) -> str:
