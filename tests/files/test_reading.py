@@ -368,3 +368,10 @@ def test_labels_as_colours_floats_and_with_nodata(tmp_path, geotiff):
     assert read_labels(path, declared_nodata=True).tolist() == [[3, None, None]]
     with pytest.raises(ImageError, match="fractions"):
         read_labels(geotiff(np.float32([[0.5]])))
+
+
+@pytest.mark.parametrize("read", [read_image, read_labels])
+def test_pickled_objects_are_named_and_not_loaded(tmp_path, rgb, read):
+    np.save(tmp_path / "a_seg.npy", {"masks": rgb[..., 0]}, allow_pickle=True)
+    with pytest.raises(ImageError, match="pickled Python objects"):
+        read(tmp_path / "a_seg.npy")

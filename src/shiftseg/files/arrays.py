@@ -55,7 +55,15 @@ def write_window(path: Path, samples: Array, window: Window) -> None:
 
 
 def _mapped(path: Path, channel_axis: int | None) -> Any:
-    array = np.load(path, mmap_mode="r")
+    try:
+        array = np.load(path, mmap_mode="r")
+    except ValueError as error:
+        if "Python objects" not in str(error):
+            raise
+        raise ImageError(
+            f"{path} holds pickled Python objects, which are never loaded as they can run code: "
+            "save the array alone (of Cellpose's _seg.npy, its 'masks') with numpy.save"
+        ) from error
     try:
         return bands_last(array, find_channel_axis(array.shape, channel_axis))
     except ImageError as error:
