@@ -96,6 +96,18 @@ def test_declared_nodata_is_left_out_but_a_plain_zero_is_not(save, tmp_path):
     assert evaluate(truth, plain, ignore_label=0).rows()[0]["truth_pixels"] == 2
 
 
+def test_a_background_declared_as_nodata_is_named_and_can_be_scored(save, tmp_path, caplog):
+    predicted, truth = save("a.png", [[1, 1, 1, 1]]), [[0, 0, 0, 2]]
+    for name in ("truth.png", "truth.tif"):
+        write_labels(tmp_path / name, truth, declare_nodata=False)
+        (row,) = evaluate(predicted, tmp_path / name).rows()
+        assert (row["covering"], row["share_scored"]) == (pytest.approx(10 / 16), 1)
+    assert not caplog.text
+    write_labels(tmp_path / "declared.tif", truth)
+    evaluate(predicted, tmp_path / "declared.tif")
+    assert "declared.tif declares 75% of its pixels as nodata" in caplog.text
+
+
 def test_unfit_label_files_are_refused(save, tmp_path):
     labels = save("a.png", [[1]])
     with pytest.raises(ImageError, match="JPEG"):

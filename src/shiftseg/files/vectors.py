@@ -48,8 +48,8 @@ def write_polygons(
     """Write a feature for each segment, with its statistics, to a .gpkg, .geojson or .fgb file.
 
     Coordinates are in the image's CRS (in GeoJSON, longitude and latitude), or else in pixels.
-    `columns` adds attributes, each with a value for each row of `region_statistics`. The other
-    options are those of `write_labels`. Needs the `geo` extra.
+    `columns` adds attributes, each with a value for each row of `region_statistics`. `settings`
+    and `overwrite` are as for `write_labels`. Needs the `geo` extra.
     """
     source = image.source if isinstance(image, Image) else None
     place = source.header.georeference if source else None

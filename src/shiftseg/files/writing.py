@@ -56,6 +56,7 @@ def write_labels(
     labels: ArrayLike,
     image: Image | None = None,
     *,
+    declare_nodata: bool = True,
     settings: Mapping[str, Any] | None = None,
     overwrite: bool = False,
 ) -> None:
@@ -63,13 +64,17 @@ def write_labels(
 
     A TIFF takes its georeferencing or pixel size from `image`. `settings` are recorded in the
     file. An existing file is replaced only with `overwrite`, and the image's own never.
+
+    TIFF and Zarr declare that 0 is no data, so a GIS hides it and `evaluate` leaves it out. Where
+    0 is a region, such as the background of a truth, pass `declare_nodata=False`.
     """
     labels = checked_labels(labels)
     check_outputs([path], inputs=image.source.files if image else (), overwrite=overwrite)
     if image:
         bands_like(labels, image.samples)
     header = image.source.header if image else _plain_header(labels[..., None])
-    store_labels(path, labels, header, describe(settings and {"settings": settings}))
+    description = describe(settings and {"settings": settings})
+    store_labels(path, labels, header, description, declare_nodata=declare_nodata)
 
 
 def write_image(
@@ -83,7 +88,7 @@ def write_image(
     """Write (H, W) or (H, W, C) pixels as TIFF, PNG, JPEG, WebP, .npy or Zarr, by the suffix.
 
     If they were made from `image.pixels`, pass `image`: the file then keeps its georeferencing,
-    band names, alpha and nodata. The other options are those of `write_labels`.
+    band names, alpha and nodata. `settings` and `overwrite` are as for `write_labels`.
     """
     samples = np.atleast_3d(pixels)
     check_outputs([path], inputs=image.source.files if image else (), overwrite=overwrite)
@@ -153,9 +158,13 @@ def as_samples(pixels: Array, image: Image | None) -> Array:
     return samples if image.alpha is None else np.dstack([samples, image.alpha])
 
 
-def store_labels(path: StrPath, labels: Array, source: Header, description: str) -> None:
+def store_labels(
+    path: StrPath, labels: Array, source: Header, description: str, *, declare_nodata: bool = True
+) -> None:
     """Write the labels of the image that `source` describes, replacing any file at `path`."""
     header = labels_header(source)
+    if not declare_nodata:
+        header = replace(header, nodata=None)
     if not np.can_cast(labels.dtype, header.dtype):
         header = replace(header, dtype=labels.dtype)
     header = fitted_to_labels(path, header, labels.min(), labels.max())

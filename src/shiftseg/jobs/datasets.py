@@ -1,9 +1,12 @@
 """Data sets of images with ground truth, found in a folder that the user names."""
 
+import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from shiftseg.base.arrays import Array
 from shiftseg.base.errors import FileError, OptionError
@@ -33,8 +36,11 @@ class Sample:
         """Read the image, with any options of `read_image`."""
         return read_image(self.image, **options)
 
-    def read_truths(self) -> list[Array]:
-        """Return one (H, W) label image for each person; for a painted object, its one mask."""
+    def read_truths(self, *, warn: bool = True) -> list[Array]:
+        """Return one (H, W) label image for each person; for a painted object, its one mask.
+
+        With `warn`, a truth that is mostly declared as no data is logged: that may be a background.
+        """
         if self.painted:
             return [read_painted_object(self.truths)]
         if self.image.suffix.lower() not in (".mat", ".npy"):  # those are on no map
@@ -44,7 +50,15 @@ class Sample:
                     and (truth := open_labels(path).header).georeference
                 ):
                     check_same_place(f"the truth {path}", truth, open_image(self.image).header)
-        return [labels for path in self.truths for labels in read_segmentations(path)]
+        truths = [(path, labels) for path in self.truths for labels in read_segmentations(path)]
+        for path, labels in truths:
+            if warn and (left_out := np.ma.count_masked(labels)) > labels.size / 2:
+                logging.getLogger("shiftseg").warning(
+                    f"{path} declares {100 * left_out // labels.size}% of its pixels as nodata, so "
+                    "they are not scored. If they are a background, save the truth as a PNG, or "
+                    "with write_labels(..., declare_nodata=False)"
+                )
+        return [labels for _, labels in truths]
 
 
 def load_dataset(

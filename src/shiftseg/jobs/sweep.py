@@ -127,6 +127,8 @@ class _Task:
     sample: Sample
     recipes: dict[str, Settings]
     scoring: _Scoring
+    first: bool
+    """Of this sample's tasks, so the one that warns of its truth."""
 
 
 def _check_apart(output: Path, samples: Sequence[Sample]) -> None:
@@ -153,7 +155,7 @@ def _fill(
     share = math.ceil(sum(map(len, missing.values())) / (4 * pool.count()))
     size = max(1, min(_FILTERINGS_PER_TASK, share))
     tasks = [
-        _Task(key, samples[key], _joined(groups[start : start + size]), scoring)
+        _Task(key, samples[key], _joined(groups[start : start + size]), scoring, first=not start)
         for key, groups in missing.items()
         for start in range(0, len(groups), size)
     ]
@@ -169,7 +171,8 @@ def _joined(groups: list[dict[str, Settings]]) -> dict[str, Settings]:
 
 def _run_task(task: _Task) -> tuple[str, dict[str, dict[str, Any]]]:
     with naming(task.sample.image):
-        image, maps = task.sample.read_image(**task.scoring.reading), task.sample.read_truths()
+        image = task.sample.read_image(**task.scoring.reading)
+        maps = task.sample.read_truths(warn=task.first)
         scorer, scores = None, {}
         for recipe, labels in segment_each(image, task.recipes):
             if scorer is None:  # label 0, no data, is the same for every setting
