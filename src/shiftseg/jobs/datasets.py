@@ -52,7 +52,7 @@ class Sample:
                     check_same_place(f"the truth {path}", truth, open_image(self.image).header)
         truths = [(path, labels) for path in self.truths for labels in read_segmentations(path)]
         for path, labels in truths:
-            if warn and (left_out := np.ma.count_masked(labels)) > labels.size / 2:
+            if warn and (left_out := np.ma.getmaskarray(labels).sum()) > labels.size / 2:
                 logging.getLogger("shiftseg").warning(
                     f"{path} declares {100 * left_out // labels.size}% of its pixels as nodata, so "
                     "they are not scored. If they are a background, save the truth as a PNG, or "

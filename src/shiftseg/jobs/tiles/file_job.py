@@ -69,7 +69,7 @@ def run_in_tiles(job: Job, source: Source, scheduler: str | None = None) -> Outc
         at_once = min(threads.count(), tiles_at_once(grid, halo, settled.header.count))
         runner = Runner(settled, grid, Shelf(folder), client, at_once)
         parts = runner.map(settled.coverage, [tile.core for tile in grid.tiles], "checking")
-        coverage = Coverage(*map(sum, zip(*parts, strict=True)))
+        coverage = Coverage._make(map(sum, zip(*parts, strict=True)))
         settled.check_coverage(coverage)
         if "smoothed" in due:
             stored_as = writing.picked_header(settled)
