@@ -1,5 +1,7 @@
-"""The quality measures, against scikit-image's."""
+"""The quality measures, against scikit-image's, and on their hardest inputs."""
 
+import numpy as np
+from skimage.data import immunohistochemistry
 from skimage.metrics import adapted_rand_error, variation_of_information
 
 import shiftseg
@@ -7,6 +9,11 @@ from shiftseg import metrics
 
 
 def run(bench):
+    photos(bench)
+    hard_cases(bench)
+
+
+def photos(bench):
     bench.section("Measures: one BSDS500 photo against five people")
     cases = []
     for sample in shiftseg.load_dataset(bench.data / "BSDS500", split="val"):
@@ -41,3 +48,27 @@ def run(bench):
         for score in (metrics.displacement_scores, metrics.boundary_scores):
             seconds = bench.seconds(lambda case, score=score: score(*case), prepared[:3])
             bench.figure(f"{score.__name__}: {name}, prepared truths", seconds, "s")
+
+
+def hard_cases(bench):
+    bench.section("Boundary measures: dense boundaries")
+    image = np.tile(immunohistochemistry(), (2, 2, 1))
+    scene, flipped, bilateral = (
+        shiftseg.segment(pixels, content="scene", n_segments=3000, **options)
+        for pixels, options in [(image, {}), (image[::-1], {}), (image, {"filter": "bilateral"})]
+    )
+    noise = np.random.default_rng(0).integers(2, size=(2, 500, 500))
+    columns = np.broadcast_to(np.arange(700), (700, 700))
+    stripes = columns // 2 % 2
+    shifted = stripes * (columns < 660), stripes * (columns > 40)
+    singles = np.arange(2000**2).reshape(2000, 2000)
+    for score, name, case in [
+        (metrics.boundary_scores, "3,000 segments, 1 MP, flipped", (scene, flipped)),
+        (metrics.boundary_scores, "3,000 segments, 1 MP, other filter", (scene, bilateral)),
+        (metrics.boundary_scores, "binary noise, 500x500", noise),
+        (metrics.boundary_scores, "shifted stripes, near the limit", shifted),
+        (metrics.boundary_scores, "a label a pixel, 4 MP", (singles, singles)),
+        (metrics.displacement_scores, "one label against all, 4 MP", (singles * 0, singles)),
+    ]:
+        seconds = bench.seconds(lambda case, score=score: score(*case), [case], 1)
+        bench.figure(f"{score.__name__}: {name}", seconds, "s")

@@ -3,10 +3,11 @@ import pytest
 
 from shiftseg import metrics
 from shiftseg.base.errors import LimitError
-from shiftseg.metrics import boundaries
-from shiftseg.metrics.edges import distance_map, distances_from, thin
+from shiftseg.metrics import matching
+from shiftseg.metrics.edges import distance_map, thin, thin_edges
 
 distance = pytest.importorskip("scipy.spatial.distance")
+optimize = pytest.importorskip("scipy.optimize")
 
 
 def stripes(*cuts, shape=(300, 400)):
@@ -23,6 +24,13 @@ def blobs(random, shape=(18, 21), count=5):
 def naive_error(labels, truth):
     points = [np.argwhere(np.hypot(*np.gradient(each)) > 0) for each in (truth, labels)]
     return distance.cdist(*points).min(axis=1).mean()
+
+
+def naive_match(true, computed, radius):
+    """The most pairs at the least total distance: the computed pixels taken."""
+    apart = distance.cdist(true, computed)
+    rows, columns = optimize.linear_sum_assignment(np.where(apart <= radius, apart, 1e6))
+    return columns[apart[rows, columns] <= radius]
 
 
 def test_displacement_by_hand():
@@ -85,13 +93,46 @@ def test_matching_by_hand(cuts, true_cuts, precision, recall):
     assert scores["boundary_f"] == pytest.approx(harmonic)
 
 
+@pytest.mark.parametrize("shape", [(1, 200), (200, 1), (30, 40)])
+@pytest.mark.parametrize("radius", [0.5, 1, 2.9, 5, 60])
+@pytest.mark.parametrize("densities", [(0.3, 0.3), (0.1, 0.5), (0.5, 0.1), (0, 0.3), (0.3, 0)])
+def test_matching_finds_the_most_pairs(shape, radius, densities):
+    random = np.random.default_rng(0)
+    true_edges, edges = (random.random(shape) < density for density in densities)
+    true, computed = np.argwhere(true_edges), np.argwhere(edges)
+    owners = matching.match(true, matching.disc_search(edges, radius))
+    partners = owners[owners >= 0]
+    assert np.unique(partners).size == partners.size == naive_match(true, computed, radius).size
+    assert (np.hypot(*(true[partners] - computed[owners >= 0]).T) <= radius).all()
+
+
+def test_a_long_chain_of_pairs_gives_way_to_one_more():
+    edges = np.arange(901)[None] > 0
+    owners = matching.match(np.argwhere(edges[:, ::-1]), matching.disc_search(edges, 1))
+    np.testing.assert_array_equal(owners, np.arange(900))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_precision_is_close_to_the_exact_matching(seed):
+    random = np.random.default_rng(seed)
+    labels, *truths = (blobs(random, (200, 300), count) for count in (40, 10, 15, 20))
+    computed, radius = np.argwhere(thin_edges(labels, None)), 0.0075 * np.hypot(200, 300)
+    exact = np.concatenate(
+        [naive_match(np.argwhere(thin_edges(t, None)), computed, radius) for t in truths]
+    )
+    scores = metrics.boundary_scores(labels, truths)
+    assert scores["true_edges_matched"] == exact.size
+    precision = np.unique(exact).size / len(computed)
+    assert scores["boundary_precision"] == pytest.approx(precision, abs=0.002)
+
+
 def test_too_many_candidate_pairs_are_refused(monkeypatch):
-    monkeypatch.setattr(boundaries, "MAX_CANDIDATES", 100)
+    monkeypatch.setattr(matching, "MAX_PAIRS", 100)
     with pytest.raises(LimitError, match="limit of 100"):
         metrics.boundary_scores(stripes(100), stripes(100))
 
 
-@pytest.mark.parametrize("density", [0.3, 0.6, 0.9])
+@pytest.mark.parametrize("density", [0, 0.3, 0.6, 0.9, 0.99, 1])
 def test_thinning_equals_scikit_image(density):
     morphology = pytest.importorskip("skimage.morphology")
     edges = np.random.default_rng(0).random((40, 50)) < density
@@ -100,8 +141,8 @@ def test_thinning_equals_scikit_image(density):
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 30), (30, 1), (17, 40), (40, 17)])
 @pytest.mark.parametrize("count", [1, 5, 200])
-def test_distances_at_some_pixels_equal_the_whole_map(shape, count):
+def test_distance_map_agrees_with_all_pairs(shape, count):
     edges = np.zeros(shape, bool)
     edges.flat[np.random.default_rng(count).integers(edges.size, size=count)] = True
-    found = distances_from(np.arange(edges.size), edges)
-    np.testing.assert_allclose(found, distance_map(edges).ravel())
+    nearest = distance.cdist(np.argwhere(np.ones(shape)), np.argwhere(edges)).min(axis=1)
+    np.testing.assert_allclose(distance_map(edges).ravel(), nearest)

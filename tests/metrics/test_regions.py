@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from shiftseg import metrics
+from shiftseg.base import threads
 from shiftseg.base.errors import ImageError, OptionError
 
 MEASURES = ["rand_index", "variation_of_information", "global_consistency_error", "covering"]
@@ -147,3 +148,14 @@ def test_ignore_label_is_never_dropped():
         metrics.covering([[1, 2]], metrics.Truths([[0, 1]]), ignore_label=0)
     with pytest.raises(OptionError, match="one number"):
         metrics.covering([[1, 2]], [[0, 1]], ignore_label=[0, 255])
+
+
+def test_large_arrays_are_scored_open_to_ctrl_c(monkeypatch):
+    jobs, interruptible = [], threads.interruptible
+    monkeypatch.setattr(
+        threads, "interruptible", lambda job: jobs.append(job) or interruptible(job)
+    )
+    for side, expected in [(10, 0), (1500, 1)]:
+        labels = np.zeros((side, side), np.uint8)
+        assert metrics.covering(labels=labels, truths=labels) == 1
+        assert len(jobs) == expected

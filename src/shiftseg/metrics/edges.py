@@ -2,19 +2,22 @@
 
 import math
 from functools import cache
+from itertools import cycle
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shiftseg.base import threads
 from shiftseg.base.arrays import Array
 from shiftseg.base.compile import kernel
-from shiftseg.base.errors import require
 from shiftseg.metrics.label_maps import Indices, Mask
 
 Step = tuple[int, int]
 
 # Anticlockwise from the east, the order in which the thinning rules are stated.
 _NEIGHBOURS = ((0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1), (1, 0), (1, 1))
+# A pixel that both thinning passes have spared rests until a neighbour goes.
+_RESTING, _TWO_PASSES_DUE = 1, 3
 
 
 def gradient_edges(labels: Array, valid: Mask | None) -> Mask:
@@ -32,52 +35,97 @@ def thin_edges(labels: Array, valid: Mask | None) -> Mask:
 
 
 def distance_map(edges: Mask) -> NDArray[np.float64]:
-    """Return every pixel's distance to the nearest edge pixel."""
-    return np.asarray(require("scipy.ndimage", "eval").distance_transform_edt(~edges))
+    """Return every pixel's distance to the nearest edge pixel, by Meijster's two linear passes."""
+    height, width = edges.shape
+    distances = _distances_in_columns(np.ascontiguousarray(edges))
+    threads.over_rows(_spread_along_rows, height, 200 * width, distances)
+    return distances
 
 
 @kernel
-def distances_from(pixels: Indices, edges: Mask) -> NDArray[np.float64]:
-    """Return `distance_map(edges)` at a few pixels (flat indices), for a fraction of its cost."""
+def _distances_in_columns(edges: Mask) -> NDArray[np.float64]:
     height, width = edges.shape
-    far = height + width
-    in_column = np.zeros((height, width), np.int32)
+    distances = np.empty((height, width), np.float64)
     for y in range(height):
         for x in range(width):
-            in_column[y, x] = 0 if edges[y, x] else in_column[y - 1, x] + 1 if y else far
+            distances[y, x] = 0 if edges[y, x] else distances[y - 1, x] + 1 if y else math.inf
     for y in range(height - 2, -1, -1):
         for x in range(width):
-            in_column[y, x] = min(in_column[y, x], in_column[y + 1, x] + 1)
-
-    distances = np.zeros(pixels.size, np.float64)
-    for index in range(pixels.size):
-        y, x = divmod(pixels[index], width)
-        nearest, aside = far * far, 0
-        while aside * aside < nearest and aside < width:
-            # Past the frame a column is seen again from further away, which changes nothing.
-            across = min(in_column[y, max(x - aside, 0)], in_column[y, min(x + aside, width - 1)])
-            nearest = min(nearest, aside * aside + across * across)
-            aside += 1
-        distances[index] = math.sqrt(nearest)
+            distances[y, x] = min(distances[y, x], distances[y + 1, x] + 1)
     return distances
+
+
+@kernel
+def _spread_along_rows(distances: NDArray[np.float64], top: int, bottom: int) -> None:
+    """Each column offers a parabola of squared distances along the row; keep the lowest."""
+    width = distances.shape[1]
+    columns, lifts, begins = np.empty(width), np.empty(width), np.empty(width)
+    for y in range(top, bottom):
+        last = -1
+        for x in range(width):
+            lift = distances[y, x] ** 2 + x * x
+            if lift == math.inf:
+                continue
+            begin = -math.inf
+            while last >= 0:
+                begin = (lift - lifts[last]) / (2 * (x - columns[last]))
+                if begin > begins[last]:
+                    break
+                last -= 1
+            last += 1
+            columns[last], lifts[last], begins[last] = x, lift, begin
+        for x in range(width - 1, -1, -1):
+            if last < 0:  # no edges at all
+                break
+            while begins[last] > x:
+                last -= 1
+            distances[y, x] = math.sqrt(lifts[last] + x * (x - 2 * columns[last]))
 
 
 def thin(edges: Mask) -> Mask:
     """Thin lines to one pixel by Guo and Hall's two alternating passes, as MATLAB does."""
-    padded = np.pad(edges, 1).astype(np.uint8)
-    flat, width = padded.reshape(-1), padded.shape[1]
-    points = np.flatnonzero(flat)
-    while True:
-        count = points.size
-        for removable in _thinning_tables():
-            pattern = np.zeros(points.size, dtype=np.uint8)
-            for bit, (down, right) in enumerate(_NEIGHBOURS):
-                pattern |= flat[points + down * width + right] << bit
-            removed = removable[pattern]
-            flat[points[removed]] = 0
-            points = points[~removed]
-        if points.size == count:
-            return padded[1:-1, 1:-1].astype(bool)
+    states = np.ascontiguousarray(np.pad(edges, 1)) * np.uint8(_TWO_PASSES_DUE)
+    offsets = np.array(_NEIGHBOURS) @ (states.shape[1], 1)
+    due = np.flatnonzero(states > 0)
+    count = due.size
+    tables = cycle(_thinning_tables())
+    while count:
+        count = _thinning_pass(states.reshape(-1), offsets, next(tables), due, count)
+    return states[1:-1, 1:-1] > 0
+
+
+@kernel
+def _thinning_pass(
+    states: NDArray[np.uint8], offsets: Indices, removable: Mask, due: Indices, count: int
+) -> int:
+    """Try the first `count` pixels of `due`; put the next pass's there and return their number.
+
+    Trying every pixel in every pass would take the area times the thickness.
+    """
+    removed = np.empty(count, np.intp)
+    n_removed = n_due = 0
+    for pixel in due[:count]:
+        pattern = 0
+        for bit in range(8):
+            pattern |= (states[pixel + offsets[bit]] > 0) << bit
+        if removable[pattern]:
+            removed[n_removed] = pixel
+            n_removed += 1
+        else:
+            states[pixel] -= 1
+            if states[pixel] > _RESTING:
+                due[n_due] = pixel
+                n_due += 1
+    for pixel in removed[:n_removed]:
+        states[pixel] = 0
+    for pixel in removed[:n_removed]:
+        for offset in offsets:
+            if states[pixel + offset] == _RESTING:
+                due[n_due] = pixel + offset
+                n_due += 1
+            if states[pixel + offset]:
+                states[pixel + offset] = _TWO_PASSES_DUE
+    return n_due
 
 
 @cache

@@ -1,13 +1,35 @@
 """Checks on label images, and their run-length form."""
 
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from shiftseg.base import threads
 from shiftseg.base.arrays import Array
 from shiftseg.base.errors import ImageError
 
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
+Arguments = ParamSpec("Arguments")
+Score = TypeVar("Score")
+
+_QUICK_VALUES = 2_000_000  # no single kernel or sort on fewer values takes a second
+
+
+def open_to_ctrl_c(measure: Callable[Arguments, Score]) -> Callable[Arguments, Score]:
+    """Let Ctrl-C end a measure of large arrays at once, even within a kernel or a sort."""
+
+    @wraps(measure)
+    def guarded(*arguments: Arguments.args, **options: Arguments.kwargs) -> Score:
+        given = (*arguments, *options.values())
+        if not any(isinstance(each, np.ndarray) and each.size > _QUICK_VALUES for each in given):
+            return measure(*arguments, **options)
+        return threads.interruptible(lambda: measure(*arguments, **options))
+
+    return guarded
 
 
 def as_label_map(labels: ArrayLike, what: str = "labels") -> tuple[Array, Mask | None]:

@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from shiftseg.base.compile import kernel
 from shiftseg.metrics.contingency import contingencies
-from shiftseg.metrics.label_maps import Indices
+from shiftseg.metrics.label_maps import Indices, open_to_ctrl_c
 from shiftseg.metrics.truths import TruthsLike, pair_up
 
 
+@open_to_ctrl_c
 def region_scores(
     labels: ArrayLike, truths: TruthsLike, *, ignore_label: int | None = None
 ) -> dict[str, float]:
@@ -85,6 +86,7 @@ def covering(labels: ArrayLike, truths: TruthsLike, *, ignore_label: int | None 
     return region_scores(labels, truths, ignore_label=ignore_label)["covering"]
 
 
+@open_to_ctrl_c
 def object_scores(labels: ArrayLike, true_object: ArrayLike) -> dict[str, float]:
     """Score against one foreground object, an (H, W) boolean mask, as the Weizmann benchmark does.
 

@@ -108,7 +108,8 @@ class Truths:
     @cached_property
     def thin_edges(self) -> list[Indices]:
         """For each truth, the (row, column) of its boundary pixels for the BSDS500 benchmark."""
-        return [np.argwhere(thin_edges(values, self.valid)) for values in self.maps]
+        flat = (np.flatnonzero(thin_edges(values, self.valid)) for values in self.maps)
+        return [np.column_stack(np.divmod(pixels, self.shape[1])) for pixels in flat]
 
 
 TruthsLike: TypeAlias = Truths | ArrayLike | Iterable[ArrayLike]

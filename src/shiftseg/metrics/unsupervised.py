@@ -15,12 +15,14 @@ from shiftseg.metrics.label_maps import (
     as_label_map,
     both,
     check_same_shape,
+    open_to_ctrl_c,
     small_numbers,
 )
 
 Floats = NDArray[np.float64]
 
 
+@open_to_ctrl_c
 def count_segments(labels: ArrayLike) -> int:
     """Return the number of different labels.
 
@@ -40,6 +42,7 @@ def mean_segment_size(labels: ArrayLike) -> float:
     return (values.size if valid is None else int(valid.sum())) / count_segments(labels)
 
 
+@open_to_ctrl_c
 def color_entropy(image: ArrayLike) -> float:
     """Return the entropy in bits of an 8-bit image's colours, with a bin for each colour.
 
@@ -52,6 +55,7 @@ def color_entropy(image: ArrayLike) -> float:
     return _entropy(np.rint(values[valid]))
 
 
+@open_to_ctrl_c
 def gradient_entropy(image: ArrayLike) -> float:
     """Return the entropy in bits of an 8-bit image's gradients. Flatter regions give less.
 
@@ -67,6 +71,7 @@ def gradient_entropy(image: ArrayLike) -> float:
     return _entropy(steps[valid[:-1, :-1] & valid[:-1, 1:] & valid[1:, :-1]])
 
 
+@open_to_ctrl_c
 def uniformity(labels: ArrayLike, image: ArrayLike) -> float:
     """Return U = 1 - mean(variance of each segment) / max_variance (Backhouse et al.); 1 is best.
 
@@ -81,6 +86,7 @@ def uniformity(labels: ArrayLike, image: ArrayLike) -> float:
     return float(1 - (squared_errors / sizes).mean() / max_variance) if max_variance else 1.0
 
 
+@open_to_ctrl_c
 def evaluation_function(
     labels: ArrayLike, image: ArrayLike, filtered: ArrayLike | None = None
 ) -> float:

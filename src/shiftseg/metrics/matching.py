@@ -1,0 +1,221 @@
+"""One-to-one matching of true boundary pixels to computed ones within a radius.
+
+True pixels bid for computed ones, as in Bertsekas's auction. A fixed amount of bidding in small
+steps favours near pairs. Large steps, which make it the push-relabel method, then complete the
+matching. The exact least total distance would take far more than linear time.
+
+Each kernel makes about one pass over the pairs, so that Ctrl-C is heard between them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shiftseg.base import threads
+from shiftseg.base.compile import inline, kernel
+from shiftseg.base.errors import LimitError
+from shiftseg.metrics.label_maps import Indices, Mask
+
+MAX_PAIRS = 25_000_000  # within the radius, against one truth; they take 9 bytes each
+
+_FREE = -1
+_RADIUS_COST = 255  # distances are stored in a byte
+_FINE_STEP = 8
+_FINE_PASSES = 8  # on photos, more bring precision no nearer to the exact matching's
+_COARSE_STEP = 1 << 20  # so large that distance only breaks ties
+# A pair gained only by changing 1000 others is forgone: under 0.1% of all, and it bounds the work.
+_TOO_DEAR = 1000 * _COARSE_STEP
+
+Numbers = NDArray[np.int32]
+Costs = NDArray[np.uint8]
+
+
+class Disc(NamedTuple):
+    """The means to find the computed pixels within a radius of any point."""
+
+    before: Numbers  # (H, W + 1): how many computed pixels come earlier in reading order
+    columns: Indices  # of each computed pixel
+    costs: Costs  # by rows and columns apart
+    half_widths: Indices  # by rows apart
+
+
+def disc_search(edges: Mask, radius: float) -> Disc:
+    """Prepare the computed boundaries for matching against any number of truths."""
+    before = np.cumsum(np.pad(edges, ((0, 0), (1, 0))), dtype=np.int32)
+    down, right = (np.arange(min(int(radius) + 1, side)) for side in edges.shape)
+    distances = np.hypot(down[:, None], right)
+    return Disc(
+        before.reshape(len(edges), -1),
+        np.flatnonzero(edges) % edges.shape[1],
+        np.rint(np.minimum(distances / radius, 1) * _RADIUS_COST).astype(np.uint8),
+        (distances <= radius).sum(axis=1) - 1,
+    )
+
+
+def match(points: Indices, disc: Disc) -> Numbers:
+    """For each computed pixel in reading order, its partner among the true `points`, or -1.
+
+    There are as many pairs as possible, and their total distance is close to the least.
+    """
+    starts, wanted, costs = _pairs(points, disc)
+    owners = np.full(disc.columns.size, _FREE, np.int32)
+    prices = np.zeros(owners.size, np.int64)
+    bidders = np.flatnonzero(np.diff(starts))
+
+    waiting = bidders
+    for _ in range(_FINE_PASSES):
+        waiting = _bid(waiting, starts, wanted, costs, owners, prices, _FINE_STEP)
+    if waiting.size:
+        suitors = _transpose(starts, wanted, owners.size)
+        prices[:] = 0
+        while waiting.size:
+            _reprice(*suitors, owners, prices, len(points))
+            waiting = _bid(waiting, starts, wanted, costs, owners, prices, _COARSE_STEP)
+    return owners
+
+
+def _pairs(points: Indices, disc: Disc) -> tuple[Indices, Numbers, Costs]:
+    """List the computed pixels in reach of each true one: starts, pixels and distances."""
+    starts = np.zeros(len(points) + 1, np.intp)
+    cost_per_point = 200 * disc.half_widths.size
+    for first, last in threads.row_bands(len(points), cost_per_point):
+        _count_pairs(points, disc.before, disc.half_widths, starts, first, last)
+        if starts[last] > MAX_PAIRS:
+            raise LimitError(
+                f"boundary F would weigh more pairs of pixels than the limit of {MAX_PAIRS:,}: "
+                "score a smaller image, or use the other measures"
+            )
+    wanted, costs = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.uint8)
+    threads.over_rows(
+        _list_pairs, len(points), cost_per_point, points, *disc, starts, wanted, costs
+    )
+    return starts, wanted, costs
+
+
+@inline
+def _chord(before: Numbers, y: int, x: int, half_width: int) -> tuple[int, int]:
+    """The first and past-the-last computed pixel of row `y` within `half_width` of column `x`."""
+    end = min(x + half_width + 1, before.shape[1] - 1)
+    return before[y, max(x - half_width, 0)], before[y, end]
+
+
+@kernel
+def _count_pairs(
+    points: Indices, before: Numbers, half_widths: Indices, starts: Indices, first: int, last: int
+) -> None:
+    for point in range(first, last):
+        y, x = points[point, 0], points[point, 1]
+        count = 0
+        for row in range(max(y - half_widths.size + 1, 0), min(y + half_widths.size, len(before))):
+            begin, end = _chord(before, row, x, half_widths[abs(row - y)])
+            count += end - begin
+        starts[point + 1] = starts[point] + count
+
+
+@kernel
+def _list_pairs(
+    points: Indices,
+    before: Numbers,
+    columns: Indices,
+    cost_apart: Costs,
+    half_widths: Indices,
+    starts: Indices,
+    wanted: Numbers,
+    costs: Costs,
+    first: int,
+    last: int,
+) -> None:
+    for point in range(first, last):
+        y, x = points[point, 0], points[point, 1]
+        pair = starts[point]
+        for row in range(max(y - half_widths.size + 1, 0), min(y + half_widths.size, len(before))):
+            begin, end = _chord(before, row, x, half_widths[abs(row - y)])
+            for pixel in range(begin, end):
+                wanted[pair] = pixel
+                costs[pair] = cost_apart[abs(row - y), abs(columns[pixel] - x)]
+                pair += 1
+
+
+@kernel
+def _transpose(starts: Indices, wanted: Numbers, n_pixels: int) -> tuple[Indices, Numbers]:
+    """Counting sort: the true pixels in reach of each computed one, and where each list starts."""
+    cursor = np.zeros(n_pixels + 2, np.intp)
+    for pixel in wanted:
+        cursor[pixel + 2] += 1
+    for pixel in range(n_pixels):
+        cursor[pixel + 2] += cursor[pixel + 1]
+    suitors = np.empty(wanted.size, np.int32)
+    for point in range(starts.size - 1):
+        for pixel in wanted[starts[point] : starts[point + 1]]:
+            suitors[cursor[pixel + 1]] = point
+            cursor[pixel + 1] += 1
+    return cursor, suitors
+
+
+@kernel
+def _bid(
+    waiting: Indices,
+    starts: Indices,
+    wanted: Numbers,
+    costs: Costs,
+    owners: Numbers,
+    prices: NDArray[np.int64],
+    step: int,
+) -> Indices:
+    """Let waiting true pixels take their cheapest computed one; return those then waiting."""
+    queue, head, length = waiting.copy(), 0, waiting.size
+    work = 0
+    while length and work < wanted.size:
+        bidder = queue[head % queue.size]
+        head, length = head + 1, length - 1
+        # Unsigned indices spare Numba's test for negative ones, in the loop that takes the time.
+        begin, end = np.uintp(starts[bidder]), np.uintp(starts[bidder + 1])
+        work += starts[bidder + 1] - starts[bidder]
+        best = second = _TOO_DEAR << 32
+        for pair in range(begin, end):
+            pixel = np.uint32(wanted[pair])
+            offer = (costs[pair] + prices[pixel]) << 32 | pixel  # the minimum needs no branch
+            best, second = min(best, offer), min(second, max(best, offer))
+        choice, best, second = best & 0xFFFFFFFF, best >> 32, second >> 32
+        if best == _TOO_DEAR:
+            continue
+        prices[choice] += second - best + step
+        if owners[choice] != _FREE:
+            queue[(head + length) % queue.size] = owners[choice]
+            length += 1
+        owners[choice] = bidder
+    for place in range(length):
+        waiting[place] = queue[(head + place) % queue.size]
+    return waiting[:length]
+
+
+@kernel
+def _reprice(
+    starts: Indices, suitors: Numbers, owners: Numbers, prices: NDArray[np.int64], n_points: int
+) -> None:
+    """Price each computed pixel by how many owners must move to free it, breadth first.
+
+    Bidding would get there too, but a step at a time.
+    """
+    holding = np.full(n_points, _FREE, np.int32)
+    queue = np.empty(owners.size, np.int32)
+    least = np.full(owners.size, _TOO_DEAR, np.int64)
+    head = tail = 0
+    for pixel in range(owners.size):
+        if owners[pixel] == _FREE:
+            least[pixel], queue[tail] = 0, pixel
+            tail += 1
+        else:
+            holding[owners[pixel]] = pixel
+    while head < tail:
+        pixel = queue[head]
+        head += 1
+        for point in suitors[starts[pixel] : starts[pixel + 1]]:
+            held = holding[point]
+            if held != _FREE:
+                least[held], queue[tail] = least[pixel] + _COARSE_STEP, held
+                holding[point] = _FREE
+                tail += 1
+    for pixel in range(owners.size):
+        prices[pixel] = max(prices[pixel], least[pixel])
