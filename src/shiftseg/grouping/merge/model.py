@@ -14,7 +14,7 @@ from shiftseg.base.errors import FileError, OptionError
 from shiftseg.base.threads import run_all
 from shiftseg.grouping.merge.cues import Cues, cue_count
 from shiftseg.grouping.merge.graph import PHOTO_LEVEL, SCENE_LEVEL, Cost, Floats, RegionGraph, Shape
-from shiftseg.grouping.merge.measuring import CHANNELS, LENGTH, PER_CHANNEL, CueSums
+from shiftseg.grouping.merge.measuring import CHANNELS, LENGTH, PER_CHANNEL, SIZE, CueSums
 from shiftseg.grouping.merge.mumford_shah import Energy
 from shiftseg.grouping.merge.pair_network import PairNetwork
 from shiftseg.grouping.merge.pixel_network import PixelNetwork
@@ -33,7 +33,9 @@ _ENERGY_SHARE = 0.4
 _ENERGY_WEIGHT, _LIGHTNESS_NOISE, _CHROMA_NOISE = 100.0, 40.0, 8.0
 _CHROMA_GAIN = 1.5
 _NATIVE_GAIN = 1 / 3
-_FARTHEST = 200.0  # beyond any colour, but within reach of what the networks have seen
+_FARTHEST = 170.0  # beyond any colour, but within reach of what the networks have seen
+# The networks have seen nothing brighter than white, so out there the energy's share rises to 1.
+_WHITE, _UNSEEN = 50.0, 60.0
 
 
 def model_channels(planes: Planes, valid: Valid, bands: int) -> Planes:
@@ -49,7 +51,12 @@ def model_channels(planes: Planes, valid: Valid, bands: int) -> Planes:
         cosines = np.cos(np.outer(np.arange(bands), np.arange(bands) + 0.5) * np.pi / bands)
         cosines *= _NATIVE_GAIN / np.linalg.norm(cosines, axis=1, keepdims=True)
         values = np.einsum("cb,byx->cyx", cosines.astype(np.float32), planes) * valid
-    return np.clip(values, -_FARTHEST, _FARTHEST, out=values)
+    if max(values.max(), -values.min()) > _FARTHEST:
+        # Far values grow as a logarithm. Clipping would hide the edges between them.
+        far = abs(values) > _FARTHEST
+        tamed = _FARTHEST * (1 + np.log(abs(values[far]) / _FARTHEST))
+        values[far] = np.copysign(tamed, values[far])
+    return values
 
 
 def channel_count(bands: int) -> int:
@@ -69,7 +76,9 @@ class Model:
 
     def sums(self, planes: Planes, valid: Valid, origin: Shape = (0, 0)) -> CueSums:
         values = model_channels(planes, valid, self.bands)
-        return CueSums(values, valid, self.pixels.apply(values, valid), origin)
+        # One far pixel would sway the network's outputs for all around it.
+        outputs = self.pixels.apply(values.clip(-_FARTHEST, _FARTHEST), valid)
+        return CueSums(values, valid, outputs, origin)
 
     def default_level(self, is_photo: bool) -> float:
         if not self.of_photos:
@@ -86,7 +95,10 @@ class Model:
 
         def blended(graph: RegionGraph, changed: Indices) -> Floats:
             costs = learned(graph, changed)
-            costs += _ENERGY_SHARE * (energy.costs(graph) - costs)
+            sides = graph.pairs.T
+            lightness = abs(graph.regions[sides, CHANNELS] / graph.regions[sides, SIZE]).max(axis=0)
+            share = np.interp(lightness, (_WHITE, _UNSEEN), (_ENERGY_SHARE, 1))
+            costs += share * (energy.costs(graph) - costs)
             return costs
 
         return blended
