@@ -167,3 +167,29 @@ def test_three_satellite_bands_are_no_picture(data):
     for stored in (bands, bands / 1e4, bands * 3 + 7273):
         labels = shiftseg.segment(stored, content="scene")
         assert shiftseg.metrics.rand_index(labels, expected) > 0.995
+
+
+@pytest.mark.parametrize("content", ["photo", "scene"])
+@pytest.mark.parametrize(
+    ("ground", "one", "other"),
+    [(100, 3000, 12_000), (100, 10_000, 14_000), (5, 3000, 6000), (1e6, 5e5, 7e5)],
+)
+def test_things_far_from_a_quiet_ground_stay_apart(ground, one, other, content):
+    truth = np.zeros((300, 400), int)
+    truth[100:200, 100:200], truth[100:200, 200:300] = 1, 2
+    image = np.random.default_rng(0).poisson(np.array([ground, one, other])[truth])
+    np.testing.assert_array_equal(shiftseg.segment(image, content=content), truth + 1)
+
+
+def test_a_calm_sea_does_not_flatten_the_land(data):
+    land = shiftseg.read_image(data / "geo/Spain_7370579_S2Hand.tif").pixels[..., 7]
+    coast = np.hstack([land, np.random.default_rng(0).normal(100, 5, (512, 2048))])
+    alone, beside = (shiftseg.segment(each, content="scene")[:, :512] for each in (land, coast))
+    assert len(np.unique(beside)) > 0.75 * alone.max()
+
+
+@pytest.mark.parametrize("bits", [10, 14])
+def test_a_photo_of_other_depths_is_cut_about_as_finely(photo, bits):
+    deeper = photo.astype(np.uint16) << bits - 8
+    deeper += np.random.default_rng(0).integers(0, 1 << bits - 8, photo.shape, np.uint16)
+    assert 0.7 < shiftseg.segment(deeper).max() / shiftseg.segment(photo).max() < 1.4

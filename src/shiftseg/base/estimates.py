@@ -7,10 +7,12 @@ from shiftseg.base.survey import WHITES, Survey, Surveyor
 
 _OVERSHOOT = 0.25
 """How far, as a share of white, resampling and sharpening may push a float picture out of range."""
-_DARK = 0.25
-"""A picture is dark if nothing but its lamps is above this share of white."""
+DARK, DIM = 0.25, 0.6
+"""A picture is dark, or dim, if nothing but its lamps is above this share of white."""
 _LAMPS = 0.02
 """The share of a picture that lamps, highlights and hot pixels may take."""
+_EXPOSED = 0.8
+"""The share of white that all but the lamps stay under in a usual photo."""
 _NARROW = 1 / 4
 _STEPS_PER_WHITE = 25.0
 _SCENE_SPAN = 30.0
@@ -40,16 +42,16 @@ def _is_common(found: Array) -> bool:
 
 
 def exposed_range(
-    survey: Survey | Surveyor, white: float, is_scene: bool
+    survey: Survey | Surveyor, white: float, is_scene: bool, dark: float
 ) -> tuple[float, float] | None:
-    """Black and white, so chosen that a dark picture is not one segment.
+    """Black and white, so chosen that a picture under `dark` of white is exposed as usual.
 
     None for values that only fill a narrow part of the range, as measurements do.
     """
     values = survey.values
     if not values.size:
         return 0.0, white
-    if survey.dtype == np.uint8 and (values > _DARK * white).mean() > _LAMPS:
+    if survey.dtype == np.uint8 and (values > dark * white).mean() > _LAMPS:
         return 0.0, white  # most photos, without the sort below
     ordered = np.sort(values)
     skipped = int(_LAMPS * ordered.shape[1])
@@ -62,15 +64,17 @@ def exposed_range(
     if is_scene:  # haze lifts a satellite's darkest values, and few come near its white
         narrow = spread < white / 2
     else:  # with more structure than noise has
-        narrow = dim.min() > spread / 8 and 8 * step < spread < _NARROW * white
+        narrow = dim.min() > spread / 2 and 8 * step < spread < _NARROW * white
     if finer_than_8_bits and narrow:
         return None
     # What is left beside the lamps may be a dark scene, or only a black background.
     top = bright.max() if levels >= 8 else survey.high.max()
-    if not 0 < top < _DARK * white:
+    if not 0 < top < dark * white:
         return 0.0, white
     # No sudden change of exposure as a picture darkens, and no noise stretched into segments.
-    lowered = np.interp(top / white, [0, _DARK / 2, _DARK], [0, _DARK * 3 / 4, 1]) * white
+    lowered = (
+        np.interp(top / white, [0, dark * 3 / 4, dark], [0, dark * 3 / 4 / _EXPOSED, 1]) * white
+    )
     return 0.0, float(min(white, max(lowered, _STEPS_PER_WHITE * step)))
 
 

@@ -86,7 +86,10 @@ def plan_filter(
     rgb_only = name == "none" and grouping == "adaptive"
     if rgb_only and given.get("color_space") in ("luv", "lab"):
         raise OptionError("color_space would be ignored: with no filter, adaptive works in rgb")
-    space, value_range = _color_space(given, survey, bands, "rgb" if paper_b or rgb_only else "luv")
+    usual = "rgb" if paper_b or rgb_only else "luv"
+    # The fitted rule expects a well exposed photo. The papers' methods take one as it is.
+    dark = estimates.DIM if grouping == "merge" and not is_scene(given) else estimates.DARK
+    space, value_range = _color_space(given, survey, bands, usual, dark)
     read = applicable(name, grouping) | ({"range_bandwidth"} if space == "native" else set())
     if not grouping:
         read -= {"grouping"}
@@ -149,7 +152,7 @@ def is_scene(given: Settings) -> bool:
 
 
 def _color_space(
-    given: Settings, survey: Survey | Surveyor, bands: int, default: str
+    given: Settings, survey: Survey | Surveyor, bands: int, default: str, dark: float
 ) -> tuple[str, tuple[float, float] | None]:
     """The working colour space, and black and white unless it is native."""
     space, value_range = given.get("color_space", "auto"), given.get("value_range")
@@ -164,7 +167,7 @@ def _color_space(
         # A user who names the colours' unit means it as it stands. With no filter, k is that unit.
         units = {"range_bandwidth", "k"} if given.get("filter") == "none" else {"range_bandwidth"}
         if value_range and space == "auto" and not units & given.keys():
-            value_range = estimates.exposed_range(survey, value_range[1], is_scene(given))
+            value_range = estimates.exposed_range(survey, value_range[1], is_scene(given), dark)
         if value_range is None and space == "auto":
             return "native", None
         if value_range is None:
