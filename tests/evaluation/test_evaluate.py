@@ -128,12 +128,11 @@ def test_painted_objects_get_the_weizmann_scores(save, tmp_path):
     assert (row["object_f"], row["fragmentation"]) == (0.8, 1)
 
 
-def test_region_measures_need_no_scipy(folders):
+def test_measures_need_no_scipy(folders):
     script = "import sys; sys.modules['scipy'] = None; from shiftseg.cli import main; main()"
-    command = [sys.executable, "-c", script, "evaluate", *folders]
+    command = [sys.executable, "-c", script, "evaluate", *folders, "--measures", "all"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "0.7500" in done.stdout
-    assert "'eval' extra" in done.stderr
 
 
 def test_the_official_benchmark_from_its_own_files(cli, data):

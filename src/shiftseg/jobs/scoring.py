@@ -1,19 +1,15 @@
 """Which measures to take of a segmentation, and taking them."""
 
-import logging
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from shiftseg import metrics
 from shiftseg.base.arrays import Array
-from shiftseg.base.errors import ImageError, LimitError, OptionError, require
-
-_log = logging.getLogger("shiftseg")
+from shiftseg.base.errors import ImageError, LimitError, OptionError
 
 MEASURES = {
     "regions": metrics.region_scores,
@@ -23,19 +19,13 @@ MEASURES = {
 
 
 def checked_measures(names: str | Iterable[str] | None) -> tuple[str, ...]:
-    """Return the named groups of measures in a fixed order, once sure that they can be taken."""
+    """Return the named groups of measures in a fixed order."""
     if names is None:
-        if find_spec("scipy"):
-            return ("regions", "displacement")
-        _log.warning("boundary errors are left out: they need shiftseg's 'eval' extra")
-        return ("regions",)
+        return ("regions", "displacement")
     names = [names] if isinstance(names, str) else list(names)
     if not names or any(name not in (*MEASURES, "all") for name in names):
         raise OptionError(f"measures must be among {', '.join(MEASURES)} and all, not {names}")
-    chosen = tuple(name for name in MEASURES if name in names or "all" in names)
-    if chosen != ("regions",):
-        require("scipy", "eval")
-    return chosen
+    return tuple(name for name in MEASURES if name in names or "all" in names)
 
 
 @dataclass(frozen=True)
