@@ -13,6 +13,10 @@ Valid: TypeAlias = NDArray[np.bool_]
 Labels: TypeAlias = NDArray[np.int32]
 """(H, W), 1 to N in raster order of first pixel, 0 where there is no data."""
 
+# glibc returns freed memory to the system, to fault it in again on the next call, until it has seen
+# a block this large freed. On a photo those faults take a fifth of a filter's time.
+np.empty(30 << 20, np.uint8)
+
 
 def aligned(size: int) -> Array:
     """Uninitialised float32 values that start on a cache line, where vector stores are fastest."""

@@ -120,6 +120,10 @@ class _Emitter:
         if isinstance(count, ir.Constant) and count.constant >= WIDTH:
             self.builder.store(self.wide(value), self.address(array, index), align=4)
             return
+        if isinstance(count, ir.Constant) and count.constant == 1:
+            lane = self.builder.extract_element(self.wide(value), _I32(0))
+            self.builder.store(lane, self.builder.gep(array, [index]))
+            return
         arguments = self.wide(value), self.address(array, index), _I32(4), self.first_lanes(count)
         self.call(f"masked.store.v{WIDTH}f32.p0", ir.VoidType(), *arguments)
 

@@ -1,5 +1,6 @@
 """The command line: finding commands, and ending with one clear line when something is wrong."""
 
+import gc
 import importlib
 import logging
 import os
@@ -73,7 +74,12 @@ def main() -> NoReturn:
     logger = logging.getLogger("shiftseg")
     logger.setLevel(logging.INFO)
     logger.addHandler(_Notices())
-    sys.exit(run())
+    # Importing and compiling make millions of objects that last, and looking among them for
+    # garbage would take a third of a short run: most of it on the way out.
+    gc.set_threshold(100_000)
+    status = run()
+    gc.freeze()
+    sys.exit(status)
 
 
 class _Notices(logging.Handler):

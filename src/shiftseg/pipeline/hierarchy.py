@@ -19,6 +19,7 @@ from shiftseg.pipeline.merge_plan import MergePlan, detail, is_grey, plan_merge
 from shiftseg.pipeline.merging import LEAF_SIZE, leaves_and_tree, plain_planes, reduction_of
 from shiftseg.pipeline.modes import run_as_asked, split_alpha, take_in_with
 from shiftseg.regions.adjacency import adjacency
+from shiftseg.regions.painting import painted
 
 _FINER = 8  # how many times smaller each tier's leaves may be than those of the last
 
@@ -32,7 +33,7 @@ class Tier:
 
     def labels(self, merges: int) -> Labels:
         # Leaves are in raster order, and so are their groups.
-        return as_lookup(self.tree.cut(merges)).take(self.leaves, mode="wrap")
+        return painted(as_lookup(self.tree.cut(merges)), self.leaves)
 
 
 class Hierarchy:

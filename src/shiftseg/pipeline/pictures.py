@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from shiftseg.base.threads import run_all
 from shiftseg.pipeline.statistics import Runs, as_floats, bands_like, checked_labels
+from shiftseg.regions.painting import painted
 
 _STRETCH_PERCENTILES = (1, 99)
 _STRETCH_SAMPLES = 1 << 16
@@ -29,8 +30,8 @@ def region_means(labels: ArrayLike, image: ArrayLike, *, channel_axis: int = -1)
     means = regions.means(bands_like(labels, image, channel_axis))
     result = np.array(image, subok=True)
     means = means if result.dtype.kind == "f" else np.rint(np.nan_to_num(means))
-    painted = regions.paint(means.astype(result.dtype))
-    np.copyto(bands_like(labels, result, channel_axis), painted, where=labels[..., None] != 0)
+    flat = regions.paint(means.astype(result.dtype))
+    np.copyto(bands_like(labels, result, channel_axis), flat, where=labels[..., None] != 0)
     return result
 
 
@@ -77,8 +78,9 @@ def preview(
     outlined = labels
     if min_outlined:
         outlined = regions.paint(np.where(regions.sizes < min_outlined, -1, regions.labels))
-    entries = regions.paint(np.arange(0, len(palette), 2)) + _visible_outlines(outlined)
-    return np.asarray(palette.take(entries, axis=0))
+    entries = regions.paint(np.arange(0, len(palette), 2, np.min_scalar_type(len(palette))))
+    entries += _visible_outlines(outlined)
+    return painted(palette, entries)
 
 
 def _visible_outlines(labels: NDArray[Any]) -> NDArray[np.bool_]:
@@ -113,8 +115,8 @@ class _Regions:
         return np.column_stack(run_all(band_means, range(bands.shape[2])))
 
     def paint(self, table: NDArray[Any]) -> NDArray[Any]:
-        painted = np.repeat(table[self._rows], self._runs.lengths, axis=0)
-        return painted.reshape(self._shape + table.shape[1:])
+        pixels = np.repeat(table[self._rows], self._runs.lengths, axis=0)
+        return pixels.reshape(self._shape + table.shape[1:])
 
     def _totals(self, values: NDArray[Any]) -> NDArray[Any]:
         return np.bincount(self._rows, self._runs.sums(values))
