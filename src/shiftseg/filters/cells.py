@@ -3,12 +3,12 @@
 After a counting sort, the references in one row of a window are one contiguous run.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from shiftseg.base import threads
-from shiftseg.base.arrays import Array, Valid
+from shiftseg.base.arrays import Array
 from shiftseg.base.compile import bound, inline, kernel
 from shiftseg.base.lanes import (
     WIDTH,
@@ -20,7 +20,6 @@ from shiftseg.base.lanes import (
     store_color,
     where,
 )
-from shiftseg.filters.layout import Layout
 from shiftseg.filters.window import (
     CHANNELS,
     FAR,
@@ -32,8 +31,13 @@ from shiftseg.filters.window import (
     no_sums,
 )
 
+if TYPE_CHECKING:
+    from shiftseg.filters.points import Points
+
 # The planes of the sorted table. The column is apart from its fraction, which so stays exact.
 COLUMN, FRACTION_X, FRACTION_Y, COLOR = range(4)
+_FEW = 0.05
+"""With fewer points moving, walking two layers costs less than sorting all into one."""
 
 
 def sum_cells(cells: Any, index: int, point: Point, geometry: Geometry, scales: Scales) -> Sums:
@@ -42,25 +46,27 @@ def sum_cells(cells: Any, index: int, point: Point, geometry: Geometry, scales: 
     y, x, color = point
     plane, stride, rows, columns = geometry
     top = nearest(y) - rows
-    cell = index + top * stride + nearest(x)
-    own_column = splat(index % stride)
-    row = splat(top) - y
+    own_column = splat(np.uint32(index) % np.uint32(stride))
     sums = no_sums()
-    for _ in range(2 * rows + 1):
-        at, end = np.int64(starts[cell - columns]), np.int64(starts[cell + columns + 1])
-        while True:  # an empty run is cheaper to weigh than to foresee
-            counted = where(lane_numbers() < splat(end - at), 0.0, FAR * FAR)
-            dy = load(table, at + FRACTION_Y * plane) + row
-            dx = load(table, at + COLUMN * plane) - own_column
-            dx += load(table, at + FRACTION_X * plane) - x
-            sums = accumulate(
-                sums, dy, dx, counted, color, (table, at + COLOR * plane, plane), scales
-            )
-            at += WIDTH
-            if at >= end:
-                break
-        row += 1.0
-        cell += stride
+    first = index + top * stride + nearest(x)
+    while first < len(starts):  # once for each layer
+        cell, row = first, splat(top) - y
+        for _ in range(2 * rows + 1):
+            at = np.int64(starts[np.uint64(cell - columns)])
+            end = np.int64(starts[np.uint64(cell + columns + 1)])
+            while True:  # an empty run is cheaper to weigh than to foresee
+                counted = where(lane_numbers() < splat(end - at), 0.0, FAR * FAR)
+                dy = load(table, at + FRACTION_Y * plane) + row
+                dx = load(table, at + COLUMN * plane) - own_column
+                dx += load(table, at + FRACTION_X * plane) - x
+                place = table, at + COLOR * plane, plane
+                sums = accumulate(sums, dy, dx, counted, color, place, scales)
+                at += WIDTH
+                if at >= end:
+                    break
+            row += 1.0
+            cell += stride
+        first += plane
     return sums
 
 
@@ -71,32 +77,31 @@ def _rounded(offset: float) -> Any:
 
 @kernel
 def _sort(
-    shift: Array, present: Array, stride: int, cells: Array, starts: Array, order: Array
+    shift: Array, stride: int, members: Array, first: int, cells: Array, starts: Array, order: Array
 ) -> None:
-    """Order the points by cell, ties in raster order, and note where each cell starts."""
-    last = np.uint32(len(cells) - 1)
-    for at in range(len(cells)):
+    """Order some points by cell, ties as they come, and note where each cell starts."""
+    for cell in range(len(starts)):
+        starts[cell] = 0
+    for member in range(len(members)):
+        at = members[member]
         moved = np.int32(_rounded(shift[0, at])) * stride + np.int32(_rounded(shift[1, at]))
-        cells[at] = np.uint32(at + moved) if present[at] else last
-        starts[at] = 0
-    for at in range(len(cells)):
-        starts[cells[at]] += present[at]
-    count = 0
+        cells[member] = at + moved
+        starts[cells[member]] += 1
+    count = first
     for cell in range(len(starts)):
         count += starts[cell]
         starts[cell] = count
-    for back in range(len(cells)):
-        point = last - np.uint64(back)
-        if present[point]:
-            starts[cells[point]] -= 1
-            order[starts[cells[point]]] = point
+    for back in range(len(members)):
+        member = np.uint64(len(members) - 1 - back)
+        starts[cells[member]] -= 1
+        order[starts[cells[member]]] = members[member]
 
 
 def _fill(
-    table: Array, order: Array, colors: Array, shift: Array, stride: int, start: int, stop: int
+    table: Array, order: Array, colors: Array, shift: Array, stride: int, first: int, start: int, stop: int
 ) -> None:
     plane = table.shape[1]
-    for place in range(np.uint64(start), np.uint64(stop)):
+    for place in range(np.uint64(first + start), np.uint64(first + stop)):
         at = order[place]
         y, x = shift[0, at], shift[1, at]
         table[FRACTION_Y, place], table[FRACTION_X, place] = y - _rounded(y), x - _rounded(x)
@@ -106,19 +111,31 @@ def _fill(
 
 
 class Cells:
-    def __init__(self, layout: Layout, valid: Valid) -> None:
-        self._layout, self._count = layout, int(np.count_nonzero(valid))
-        self._present = np.zeros(layout.plane, np.bool_)
-        layout.image(self._present)[0] = valid
-        self._cells, self._starts, self._order = np.empty((3, layout.plane), np.uint32)
+    """Once few points move, the rest stay sorted, and the few are sorted into a second layer."""
+
+    def __init__(self, points: "Points") -> None:
+        self._points, layout = points, points.layout
+        self._members, self._layers = layout.indices(points.valid), 1
+        self._cells, self._order = np.empty((2, len(self._members)), np.uint32)
+        self._starts = np.empty((2, layout.plane), np.uint32)
         self._table = np.zeros((COLOR + layout.channels, layout.plane), np.float32)
 
-    def sort(self, colors: Array, shift: Array) -> tuple[Array, Array]:
-        """The references for `sum_cells`: a snapshot of these flat colours and shifts."""
-        plane, stride = self._layout.plane, self._layout.stride
-        colors, shift = colors.reshape(-1, plane), shift.reshape(2, plane)
-        _sort(shift, self._present, stride, self._cells, self._starts, self._order)
-        arguments = self._table, self._order, colors, shift, stride
+    def sort(self, colors: Array, moving: int) -> tuple[Array, Array]:
+        """The references for `sum_cells`: a snapshot of these colours and the points' places."""
+        points = self._points
+        if self._layers == 1 and moving < _FEW * len(self._members):
+            late = points.unsettled()
+            self._lay(points.layout.indices(points.valid & ~late), colors)
+            self._members, self._layers = points.layout.indices(late), 2
+        self._lay(self._members, colors)
+        return self._starts[: self._layers].ravel(), self._table.ravel()
+
+    def _lay(self, members: Array, colors: Array) -> None:
+        plane, stride = self._points.layout.plane, self._points.layout.stride
+        colors, shift = colors.reshape(-1, plane), self._points.shift.reshape(2, plane)
+        first = len(self._order) - len(members) if self._layers == 2 else 0
+        starts = self._starts[self._layers - 1]
+        _sort(shift, stride, members, first, self._cells, starts, self._order)
+        arguments = self._table, self._order, colors, shift, stride, first
         fill = bound(_fill, CHANNELS=len(colors))
-        threads.over_rows(fill, self._count, 5 * len(self._table), *arguments)
-        return self._starts, self._table.ravel()
+        threads.over_rows(fill, len(members), 5 * len(self._table), *arguments)

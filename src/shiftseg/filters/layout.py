@@ -51,6 +51,12 @@ class Layout:
         inside = flat.reshape(-1, self.plane)[:, self.origin :][:, : self.height * self.stride]
         return inside.reshape(-1, self.height, self.stride)[:, :, : self.width]
 
+    def indices(self, chosen: Valid) -> Array:
+        """Where the chosen pixels lie in a flat plane, in raster order."""
+        flat = np.zeros(self.plane, np.bool_)
+        self.image(flat)[0] = chosen
+        return np.flatnonzero(flat).astype(np.uint32)
+
     def pad(self, planes: Planes, valid: Valid, xp: Any) -> Array:
         """Flat planes in which the margins, and pixels without data, are FAR away."""
         flat: Array = xp.zeros(self.channels * self.plane, np.float32)

@@ -34,13 +34,13 @@ def mean_shift(
 
     colors = image.copy()
     moving = points.start(step, image, colors, 1)
-    cells = Cells(points.layout, points.valid) if method.current_positions else None
+    cells = Cells(points) if method.current_positions and isinstance(points, Points) else None
     spare = image
     for _ in progress.track(range(steps - 1), steps - 1, "filtering"):
         if not moving:
             break
         if cells:
-            references = cells.sort(colors if method.current_colors else image, points.shift)
+            references = cells.sort(colors if method.current_colors else image, moving)
             moving = points.advance(step, references, colors, colors)
         else:
             moving = points.advance(step, colors, colors, spare)

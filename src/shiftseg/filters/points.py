@@ -53,6 +53,16 @@ class Points:
                 break
         return self._moving
 
+    def unsettled(self) -> Valid:
+        """Which points still move."""
+        if not self._listed:
+            return self._awake > 0
+        moving, _, counts = self._queues
+        rows, places = np.nonzero(np.arange(self.layout.width) < counts[:, :1])
+        found = np.zeros_like(self.valid)
+        found[rows, moving[rows, places]] = True
+        return found
+
     def _take(self, steps: int, step: Step, references: Any, source: Array, target: Array) -> None:
         layout, constants = self.layout, step.constants(self.layout.channels)
         where = layout.origin, layout.geometry, step.scales
