@@ -22,8 +22,6 @@ Color: TypeAlias = Any
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 WIDTH = 16 if "+avx512f" in _FEATURES else 8
 
-_CACHED_CHANNELS, _AHEAD = 64, 12  # past the first, fetch so many channels ahead
-
 _I32 = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTS = ir.VectorType(_I32, WIDTH)
@@ -103,10 +101,6 @@ class _Emitter:
 
     def load(self, array: Any, index: Any) -> Any:
         return self.builder.load(self.address(array, index), align=4)
-
-    def prefetch(self, array: Any, index: Any) -> None:
-        address = self.builder.bitcast(self.builder.gep(array, [index]), cgutils.voidptr_t)
-        self.call("prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
 
     def splat_at(self, array: Any, index: Any) -> Any:
         return self.wide(self.builder.load(self.builder.gep(array, [index])))
@@ -353,10 +347,6 @@ def compare(emit: _Emitter, start: Lanes, color: Color, planes: Any, index: Any,
 
     def subtract() -> Iterator[Any]:
         for at, own in zip(emit.channel_indices(index, plane, len(color)), color, strict=True):
-            if len(color) > _CACHED_CHANNELS and len(offset) + _AHEAD < len(color):
-                later = emit.builder.add(at, emit.builder.mul(plane, plane.type(_AHEAD)))
-                emit.prefetch(planes, later)
-                emit.prefetch(planes, emit.builder.add(later, later.type(WIDTH - 1)))
             offset.append(emit.math("fsub", emit.load(planes, at), own))
             yield offset[-1]
 
@@ -387,4 +377,5 @@ def totals(emit: _Emitter, values: Color) -> Color:
 @_primitive(types.none)
 def prefetch(emit: _Emitter, array: Any, index: Any) -> None:
     """Start fetching one element of a contiguous array into the processor's cache."""
-    emit.prefetch(array, index)
+    address = emit.builder.bitcast(emit.builder.gep(array, [index]), cgutils.voidptr_t)
+    emit.call("prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
