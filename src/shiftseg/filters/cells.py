@@ -29,6 +29,7 @@ from shiftseg.filters.window import (
     Sums,
     accumulate,
     no_sums,
+    offsets_of,
 )
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ def sum_cells(cells: Any, index: int, point: Point, geometry: Geometry, scales: 
                 dx = load(table, at + COLUMN * plane) - own_column
                 dx += load(table, at + FRACTION_X * plane) - x
                 place = table, at + COLOR * plane, plane
-                sums = accumulate(sums, dy, dx, counted, color, place, scales)
+                sums = accumulate(sums, offsets_of(dy, dx, counted, scales), color, place, scales)
                 at += WIDTH
                 if at >= end:
                     break
@@ -98,7 +99,14 @@ def _sort(
 
 
 def _fill(
-    table: Array, order: Array, colors: Array, shift: Array, stride: int, first: int, start: int, stop: int
+    table: Array,
+    order: Array,
+    colors: Array,
+    shift: Array,
+    stride: int,
+    first: int,
+    start: int,
+    stop: int,
 ) -> None:
     plane = table.shape[1]
     for place in range(np.uint64(first + start), np.uint64(first + stop)):

@@ -67,6 +67,7 @@ class Points:
         layout, constants = self.layout, step.constants(self.layout.channels)
         where = layout.origin, layout.geometry, step.scales
         on_grid = min(steps, self._grid_steps)
+        taps = step.taps(layout.geometry) if on_grid else None
         # In place, each point must see the last one's new colour.
         batch = 1 if references is target else max(8, _STASH // (3 + layout.channels))
         grid_walk = bound(step_on_grid, **constants)
@@ -75,7 +76,7 @@ class Points:
         def run(top: int, bottom: int) -> int:
             arrays = references, source, target, self.shift
             for _ in range(on_grid):
-                left = grid_walk(arrays, self._awake, *where, top, bottom)
+                left = grid_walk(arrays, self._awake, taps, *where, top, bottom)
                 arrays = references, target, target, self.shift
             if steps > on_grid:
                 if not self._listed:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shiftseg.filters.window import LIKELIHOOD, Scales
+from shiftseg.filters.window import EPANECHNIKOV, LIKELIHOOD, Geometry, Scales, Taps
 
 
 @dataclass(frozen=True)
@@ -43,3 +43,11 @@ class Step:
             self.log_clutter / math.log(2),
         )
         return tuple(map(np.float32, scales))
+
+    def taps(self, geometry: Geometry) -> Taps:
+        _, stride, rows, columns = geometry
+        pixel, ball = self.scales[:2]
+        dy, dx = np.indices((2 * rows + 1, 2 * columns + 1)).reshape(2, -1) - [[rows], [columns]]
+        offsets = np.column_stack([dy, dx, (dy * dy + dx * dx) * pixel]).astype(np.float32)
+        inside = (offsets[:, 2] <= ball) | (self.kernel != EPANECHNIKOV)  # a ball has no corners
+        return (dy * stride + dx)[inside], offsets[inside]

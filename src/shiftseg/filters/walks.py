@@ -26,6 +26,7 @@ from shiftseg.filters.window import (
     CHANNELS,
     Geometry,
     Scales,
+    Taps,
     move,
     read_point,
     sum_window,
@@ -39,6 +40,7 @@ SORTED = False  # set by `bind`: the references are `Cells`
 def step_on_grid(
     arrays: Any,
     awake: Array,
+    taps: Taps,
     origin: int,
     geometry: Geometry,
     scales: Scales,
@@ -57,7 +59,7 @@ def step_on_grid(
             active = load_some(awake, row * width + column, count)
             if first(total(active)):
                 mass, down, across, change = sum_windows_on_grid(
-                    references, index, point[2], geometry, scales
+                    references, index, point[2], taps, plane, scales
                 )
                 point, moves = move(point, (mass * active, down, across, change), scales)
                 store(awake, row * width + column, moves * active, count)

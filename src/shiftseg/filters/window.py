@@ -33,6 +33,10 @@ Point: TypeAlias = Any
 """The offset from its own pixel in rows and in columns, and its colour."""
 Sums: TypeAlias = Any
 """The weight, and the weighted offsets from the point: rows, columns and colour."""
+Offsets: TypeAlias = Any
+"""From a point to a reference: rows, columns, and their squared length in colour units."""
+Taps: TypeAlias = tuple[Array, Array]
+"""For each reference in a window on the grid: how far on it lies in a plane, and its `Offsets`."""
 Geometry: TypeAlias = tuple[int, int, int, int]
 """The distance between planes and between rows, and the window's radius in rows and columns."""
 Scales: TypeAlias = Any
@@ -72,16 +76,18 @@ def no_sums() -> Sums:
     return splat(0.0), splat(0.0), splat(0.0), zero_color(CHANNELS)
 
 
-def accumulate(
-    sums: Sums, dy: Lanes, dx: Lanes, counted: Lanes, color: Color, place: Any, scales: Scales
-) -> Sums:
+def offsets_of(dy: Lanes, dx: Lanes, counted: Lanes, scales: Scales) -> Offsets:
+    """`counted` is 0, or FAR² for an idle lane."""
+    return dy, dx, fma(dy * dy, scales[0], fma(dx * dx, scales[0], counted))
+
+
+def accumulate(sums: Sums, offsets: Offsets, color: Color, place: Any, scales: Scales) -> Sums:
     """Add references at these offsets from a point of this colour.
 
-    `place` is their planes, their index, and the distance between planes. `counted` is 0, or FAR²
-    for an idle lane.
+    `place` is their planes, their index, and the distance between planes.
     """
     mass, down, across, change = sums
-    spatial = fma(dy * dy, scales[0], fma(dx * dx, scales[0], counted))
+    dy, dx, spatial = offsets
     distance, difference = compare(spatial, color, place[0], place[1], place[2])
     weight = weigh(distance, spatial, scales)
     if MOVES_POSITION:
@@ -109,7 +115,8 @@ def sum_window(
         dy, dx = splat(top) - y, column - x
         at = index + top * stride + left
         for _ in range(2 * rows + 1):
-            sums = accumulate(sums, dy, dx, counted, color, (references, at, plane), scales)
+            offsets = offsets_of(dy, dx, counted, scales)
+            sums = accumulate(sums, offsets, color, (references, at, plane), scales)
             dy += 1.0
             at += stride
         left += WIDTH
@@ -117,22 +124,14 @@ def sum_window(
 
 
 def sum_windows_on_grid(
-    references: Array, index: int, color: Color, geometry: Geometry, scales: Scales
+    references: Array, index: int, color: Color, taps: Taps, plane: int, scales: Scales
 ) -> Sums:
     """The sums of neighbouring points that are on their own pixels. Each lane is one point."""
-    plane, stride, rows, columns = geometry
+    steps, table = taps
     sums = no_sums()
-    for column in range(-columns, columns + 1):
-        reach = rows
-        if KERNEL == EPANECHNIKOV:  # its ball leaves out the window's corners
-            while reach > 0 and (column * column + reach * reach) * scales[0] > scales[1]:
-                reach -= 1
-        dy, dx = splat(-reach), splat(column)
-        at = index - reach * stride + column
-        for _ in range(2 * reach + 1):
-            sums = accumulate(sums, dy, dx, splat(0.0), color, (references, at, plane), scales)
-            dy += 1.0
-            at += stride
+    for tap in range(len(steps)):
+        offsets = splat_color(table, 3 * tap, 1, 3)
+        sums = accumulate(sums, offsets, color, (references, index + steps[tap], plane), scales)
     return sums
 
 
