@@ -41,6 +41,12 @@ register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, 
 register_model(_ChoiceType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _BITS))
 
 
+class _VolatileLoad(ir.LoadInstr):  # type: ignore[misc]
+    def descr(self, text: list[str]) -> None:
+        super().descr(text)
+        text[-1] = text[-1].replace("load", "load volatile", 1)
+
+
 class _Emitter:
     """The few LLVM instructions that the primitives are made of."""
 
@@ -91,10 +97,22 @@ class _Emitter:
 
     def polynomial(self, x: Any, coefficients: tuple[float, ...]) -> Any:
         """Highest power first."""
-        result: Any = coefficients[0]
+        result = self.coefficient(coefficients[0])
         for coefficient in coefficients[1:]:
-            result = self.fma(result, x, coefficient)
+            result = self.fma(result, x, self.coefficient(coefficient))
         return result
+
+    def coefficient(self, number: float) -> Any:
+        """With few registers it is read anew each time. LLVM would keep it, and spill the sums."""
+        if WIDTH == 16:
+            return self.wide(number)
+        module, name = self.builder.module, f"coefficient.{number.hex()}"
+        if name not in module.globals:
+            stored = ir.GlobalVariable(module, _FLOATS, name)
+            stored.linkage, stored.initializer = "internal", _FLOATS(number)
+        loaded = _VolatileLoad(self.builder.block, module.globals[name])
+        self.builder._insert(loaded)
+        return loaded
 
     def address(self, array: Any, index: Any) -> Any:
         return self.builder.bitcast(self.builder.gep(array, [index]), _FLOATS.as_pointer())
