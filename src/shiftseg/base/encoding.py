@@ -50,6 +50,10 @@ class Encoding:
         """The same without the step to Luv or Lab."""
         return Encoding("rgb", self.offset, self.scale) if self.is_picture else self
 
+    @property
+    def _keeps_units(self) -> bool:
+        return not any(self.offset) and set(self.scale) == {1}
+
     def _columns(self, xp: Any) -> tuple[Array, Array]:
         return xp.array(self.offset)[:, None, None], xp.array(self.scale)[:, None, None]
 
@@ -58,24 +62,22 @@ class Encoding:
         xp, pixels = device.xp, raster.pixels.transpose(2, 0, 1)
         planes: Planes = xp.empty(pixels.shape, np.float32)
         offset, scale = self._columns(xp)
-        as_is = pixels.dtype == np.uint8 and not any(self.offset) and set(self.scale) == {1}
         masked = not raster.valid.all()
 
         def encode_rows(rows: slice) -> None:
-            if as_is:
-                planes[:, rows] = pixels[:, rows]
-            else:
-                exact = pixels[:, rows].astype(np.float64, order="C")
+            part, exact = planes[:, rows], pixels[:, rows]
+            if not self._keeps_units:
+                exact = exact.astype(np.float64, order="C")
                 exact -= offset
                 exact *= scale
-                part = planes[:, rows]
-                xp.clip(exact, -_LARGEST, _LARGEST, out=exact)
-                part[...] = exact
+            part[...] = exact
+            if pixels.dtype != np.uint8 or not self._keeps_units:
+                xp.clip(part, -_LARGEST, _LARGEST, out=part)
                 if self.is_picture:  # to 1/4096 of a level, so that x / 255 in float32 is x again
                     part += 3072
                     part -= 3072
             if masked:
-                xp.copyto(planes[:, rows], 0.0, where=~raster.valid[rows])
+                xp.copyto(part, 0.0, where=~raster.valid[rows])
 
         _in_chunks(encode_rows, raster.pixels, device)
         return color.convert(planes, self.unconverted.color_space, self.color_space, True, device)
@@ -90,7 +92,7 @@ class Encoding:
         )
         offset, scale = self._columns(xp)
         whole = pixels.dtype.kind != "f"
-        as_is = pixels.dtype.itemsize < 8 and not any(self.offset) and set(self.scale) == {1}
+        as_is = pixels.dtype.itemsize < 8 and self._keeps_units
         all_kept = raster.valid.all() and self.is_picture
 
         def decode_rows(rows: slice) -> None:

@@ -27,11 +27,11 @@ def standard_range(survey: Survey | Surveyor) -> tuple[float, float] | None:
     low, high = survey.low.min(), survey.high.max()
     overshoot = _OVERSHOOT * (survey.dtype.kind == "f")
     # Below 0 the allowance follows the data, or signed values would pass for a dark picture.
-    if low < -overshoot * max(high, 0) or (overshoot and _is_common(survey.values < -0.02 * high)):
+    if low < -overshoot * max(high, 0) or (low < 0 and _is_common(survey.values < -0.02 * high)):
         return None
     for white in WHITES:
-        if high <= white * (1 + overshoot) and not (
-            overshoot and _is_common(survey.values > 1.02 * white)
+        if high <= white or (
+            high <= white * (1 + overshoot) and not _is_common(survey.values > 1.02 * white)
         ):
             return 0.0, float(white)
     return None
