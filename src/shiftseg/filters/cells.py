@@ -93,9 +93,9 @@ def _sort(
         count += starts[cell]
         starts[cell] = count
     for back in range(len(members)):
-        member = np.uint64(len(members) - 1 - back)
-        starts[cells[member]] -= 1
-        order[starts[cells[member]]] = members[member]
+        last = np.uint64(len(members) - 1 - back)
+        starts[cells[last]] -= 1
+        order[starts[cells[last]]] = members[last]
 
 
 def _fill(

@@ -78,7 +78,7 @@ def preview(
     outlined = labels
     if min_outlined:
         outlined = regions.paint(np.where(regions.sizes < min_outlined, -1, regions.labels))
-    entries = regions.paint(np.arange(0, len(palette), 2, np.min_scalar_type(len(palette))))
+    entries = regions.paint(np.arange(0, len(palette), 2, dtype=np.min_scalar_type(len(palette))))
     entries += _visible_outlines(outlined)
     return painted(palette, entries)
 
