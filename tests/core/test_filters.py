@@ -13,6 +13,7 @@ from skimage import color
 
 import shiftseg
 from shiftseg.base.methods import FILTERS
+from shiftseg.filters import cells
 
 
 def test_every_filter_has_a_slow_twin():
@@ -35,6 +36,13 @@ def test_agrees_with_slow_version(name, kernel, channels, hs, masked):
 def test_in_place_order_agrees_with_slow_version(name, kernel):
     image = crop(3)
     assert agreement(name, kernel, image, holes(image.shape[:2]), 3, 19, update="in_place") >= 0.98
+
+
+@pytest.mark.parametrize("few", [0, 0.5, 1.1])
+@pytest.mark.parametrize("name", ["spatial_mean_shift", "blurring_mean_shift"])
+def test_settled_points_may_be_set_aside_at_any_step(name, few, monkeypatch):
+    monkeypatch.setattr(cells, "_FEW", few)
+    assert agreement(name, "gaussian", crop(3), holes((21, 27)), 3, 19) >= 0.98
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 40), (40, 1), (2, 2), (3, 17), (12, 33)])
