@@ -35,11 +35,6 @@ def halo(given: Settings) -> int:
     return 16 * max(4, math.ceil(given.get("spatial_bandwidth", 0) / 8))
 
 
-def crowding(given: Settings) -> float:
-    """How many times the usual number of leaves a scene may have, and so of memory."""
-    return float(LEAF_SIZE / np.clip(given.get("min_size", LEAF_SIZE), 1, LEAF_SIZE))
-
-
 def find_leaves(
     filtered: Planes, valid: Valid, color_space: str, min_size: int = LEAF_SIZE
 ) -> Labels:

@@ -60,7 +60,7 @@ def merge_tiles(
     grid, shelf = engine.grid, engine.shelf
     sketched = plan(*sketch(given, engine.bands))
     planned = engine.call(plan, given, findings)
-    is_large = grid.shape[0] * grid.shape[1] * merging.crowding(given) > _ONE_GRAPH_PIXELS
+    is_large = grid.shape[0] * grid.shape[1] > _ONE_GRAPH_PIXELS
     blocks, thumbnail = [Tile(grid.whole, grid.shape)], None
     if reduction := merging.reduction_of(grid.shape, sketched):
         shares = engine.on_tiles(_reduce, halo, planned, reduction, what="reducing")

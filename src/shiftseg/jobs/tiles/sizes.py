@@ -8,12 +8,10 @@ from importlib.util import find_spec
 from shiftseg.base.checks import Number
 from shiftseg.base.errors import LimitError, OptionError
 from shiftseg.base.limits import MAX_PIXELS, MAX_VALUES
-from shiftseg.base.options import checked
 from shiftseg.files.reading import Source
 from shiftseg.jobs.one_file import Job
 from shiftseg.jobs.tiles.engine import Halo
 from shiftseg.jobs.tiles.grid import Grid, shape_of
-from shiftseg.pipeline.merging import crowding
 from shiftseg.pipeline.settings import DEFAULT_GROUPING, content_of
 
 _TILE_SIZE = Number(16, whole=True)
@@ -38,8 +36,6 @@ def needs_tiles(job: Job, source: Source) -> bool:
     merges = "labels" in job.outputs and options.get("grouping", DEFAULT_GROUPING) == "merge"
     if merges and content_of(options, len(source.picks)) == "photo":
         needed //= 3  # most of the work is on a thumbnail
-    elif merges:
-        needed = int(needed * crowding(checked({"min_size": options.get("min_size")})))
     pixels = header.height * header.width
     if options.get("update") == "in_place" or not find_spec("dask"):
         return pixels > MAX_PIXELS or pixels * header.count > MAX_VALUES  # and then say why not
