@@ -10,7 +10,8 @@ _HOMES = {
     "api": ["segment", "smooth", "find_modes", "group", "hierarchy"],
     "base.errors": ["ShiftsegError"],
     "files.measuring": ["region_statistics"],
-    "files.reading": ["Image", "read_image", "read_labels"],
+    "files.reading": ["read_image", "read_labels"],
+    "files.source": ["Image"],
     "files.vectors": ["write_polygons"],
     "files.writing": ["write_image", "write_labels"],
     "jobs.compare": ["compare"],
@@ -35,9 +36,9 @@ if TYPE_CHECKING:
     from shiftseg.api import smooth as smooth
     from shiftseg.base.errors import ShiftsegError as ShiftsegError
     from shiftseg.files.measuring import region_statistics as region_statistics
-    from shiftseg.files.reading import Image as Image
     from shiftseg.files.reading import read_image as read_image
     from shiftseg.files.reading import read_labels as read_labels
+    from shiftseg.files.source import Image as Image
     from shiftseg.files.vectors import write_polygons as write_polygons
     from shiftseg.files.writing import write_image as write_image
     from shiftseg.files.writing import write_labels as write_labels

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 from shiftseg.base.errors import ImageError, OptionError
 from shiftseg.base.options import FilterOptions, GroupingOptions, SegmentOptions
-from shiftseg.files.reading import pixels_and_options
+from shiftseg.files.source import pixels_and_options
 from shiftseg.pipeline.hierarchy import Hierarchy, build_hierarchy
 from shiftseg.pipeline.modes import Modes, find_image_modes, smooth_image
 from shiftseg.pipeline.segmenting import group_modes, segment_image

@@ -11,7 +11,7 @@ def photo(tmp_path, example):
     def save(name="photo.png", **options):
         top = next(pieces)
         path = tmp_path / name
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         pixels = np.asarray(Image.open(example))[top : top + 60, 150:230]
         Image.fromarray(pixels).save(path, **options)
         return path.relative_to(tmp_path)

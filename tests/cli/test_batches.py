@@ -122,6 +122,17 @@ def test_resuming_knows_its_images_however_they_are_typed(cli, photo):
     assert pd.read_csv("all.csv")["file"].nunique() == 3
 
 
+def test_resuming_knows_its_images_from_another_folder_or_through_a_link(cli, photo, monkeypatch):
+    photo("work/in/a.png"), photo("work/in/b.png")
+    with monkeypatch.context() as inside:
+        inside.chdir("work")
+        cli("segment", "in", "-o", "out", "--stats", "all.csv")
+    Path("link").symlink_to("work/in")
+    for folder in ("work/in", "link"):
+        said = cli("segment", folder, "-o", "work/out", "--stats", "work/all.csv", "--resume")
+        assert "2 done before" in said.out
+
+
 def test_large_images_wait_for_memory(cli, photo, monkeypatch):
     alone, run_job = threading.Lock(), batch.run_job
 

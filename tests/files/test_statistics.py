@@ -109,6 +109,13 @@ def test_a_map_that_is_true_to_scale_or_not_of_the_earth_keeps_its_own_sizes(geo
     assert sizes_in(geotiff, crs, x, y) == [600, 100]
 
 
+def test_degrees_on_another_planet_get_no_metres(geotiff):
+    grid = {"crs": "IAU_2015:49900", "transform": Affine(0.01, 0, 10, 0, -0.01, 10)}
+    image = read_image(geotiff(np.ones((4, 4), np.uint8), **grid))
+    table = region_statistics(np.ones((4, 4), int), image)
+    assert {"area_deg2", "area_m2", "perimeter_m"} & table.keys() == {"area_deg2"}
+
+
 def test_an_equal_area_map_keeps_its_areas_and_has_no_lengths_off_the_globe(geotiff):
     labels = [[1] + [0] * 198 + [2]]
     area, perimeter = sizes_in(geotiff, "ESRI:54009", 0, 5e4, 100_000, labels)

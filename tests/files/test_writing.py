@@ -227,3 +227,10 @@ with replacing({str(tmp_path / "a.tif")!r}) as scratch:
     assert [path.name[0] for path in tmp_path.iterdir()] == ["."]
     write_labels(tmp_path / "a.tif", [[1]])
     assert list(tmp_path.iterdir()) == [tmp_path / "a.tif"]
+
+
+def test_a_dark_band_of_an_8_bit_pixel_is_data_and_may_change(tmp_path, geotiff, rgb):
+    rgb[3, 4, 0] = 0
+    image = read_image(geotiff(rgb, nodata=0))
+    write_image(tmp_path / "white.tif", np.full_like(rgb, 255), image)
+    assert (read_image(tmp_path / "white.tif").pixels == 255).all()

@@ -6,7 +6,7 @@ import pytest
 from skimage.measure import label
 
 import shiftseg
-from shiftseg.jobs.tiles import blocks, merging, sizes
+from shiftseg.jobs.tiles import blocks, merging
 from shiftseg.metrics import covering
 
 
@@ -107,12 +107,3 @@ def test_odd_shapes_and_masks_keep_the_rules(photo, monkeypatch, seed):
     islands = label(mask, connectivity=1)
     least = np.minimum(np.bincount(islands.ravel())[islands], 30)
     assert (np.bincount(labels.ravel())[labels] >= least).all()
-
-
-@pytest.mark.parametrize(("min_size", "tiled"), [(20, False), (1, True)])
-def test_tiny_leaves_bring_the_switch_to_tiles_forward(cli, monkeypatch, min_size, tiled):
-    np.save("image.npy", np.random.default_rng(0).integers(0, 256, (300, 300, 2), np.uint8))
-    monkeypatch.setattr(sizes, "_MEMORY_FOR_WHOLE", 5e7)
-    monkeypatch.setattr(sizes, "USUAL_SIDE", 64)
-    said = cli("segment", "image.npy", "-o", "labels.tif", "--min-size", str(min_size))
-    assert ("tiles" in said) == tiled

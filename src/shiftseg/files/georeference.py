@@ -1,6 +1,7 @@
 """Where an image's pixels lie on the map."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,6 +41,12 @@ class Georeference:
         a, b, _, d, e, _ = self.transform[:6]
         unit = _UNITS.get(self.crs.units_factor[0], "map") if self.crs else "map"
         return Scale(math.hypot(b, e), math.hypot(a, d), abs(a * e - b * d), unit)
+
+    @property
+    def is_on_earth(self) -> bool:
+        """Whether the CRS has the Earth's size."""
+        ellipsoid = re.search(r'(?:SPHEROID|ELLIPSOID)\["[^"]*",([\d.]+)', self.crs.to_wkt())
+        return bool(ellipsoid and abs(float(ellipsoid[1]) / _WGS84_RADIUS - 1) < 0.01)
 
     def reduced(self, step: int) -> "Georeference | None":
         """That of a picture of every `step`-th pixel. RPCs and control points are left out."""

@@ -9,7 +9,7 @@ from shiftseg.base.arrays import Array
 from shiftseg.base.errors import OptionError
 from shiftseg.files.georeference import Georeference
 from shiftseg.files.header import Header
-from shiftseg.files.reading import Image
+from shiftseg.files.source import Image
 from shiftseg.pipeline.statistics import RegionSums, Scale, bands_like, checked_labels, measure
 
 _TRUE_TO_SCALE = 0.01
@@ -68,7 +68,9 @@ def _ground_sizes(
 ) -> dict[str, Array]:
     """Areas and perimeters on the ground, where the map's own are angles or are distorted."""
     scale = place.scale
-    if not (scale and place.crs and (scale.unit == "deg" or place.crs.is_projected)):
+    if not (scale and place.crs and place.is_on_earth):
+        return {}
+    if not (scale.unit == "deg" or place.crs.is_projected):
         return {}
     unit, metres, distorted = "m", 1.0, np.ones(3, bool)
     if place.crs.is_projected:

@@ -16,8 +16,8 @@ from shiftseg.base.errors import ImageError, OptionError, require
 from shiftseg.files.georeference import Georeference
 from shiftseg.files.measuring import region_statistics
 from shiftseg.files.output import StrPath, check_outputs, check_suffix, replacing, scratch_folder
-from shiftseg.files.reading import Image
 from shiftseg.files.record import describe
+from shiftseg.files.source import Image
 from shiftseg.files.tables import Columns
 from shiftseg.pipeline.statistics import checked_labels
 
@@ -73,7 +73,7 @@ def _check_column_name(name: str, table: Columns) -> None:
     taken = {each.casefold(): each for each in (*_RESERVED_COLUMNS, *table)}
     if name not in table and (other := taken.get(name.casefold())):
         raise OptionError(
-            f"the column '{name}' clashes with the layer's column '{other}': give it another name"
+            f"the column '{name}' clashes with '{other}', which is taken or reserved: rename it"
         )
 
 

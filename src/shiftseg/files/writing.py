@@ -13,8 +13,8 @@ from shiftseg.base.limits import MAX_PIXELS
 from shiftseg.files import arrays
 from shiftseg.files.header import RGB, Decoded, Header, Window
 from shiftseg.files.output import StrPath, check_outputs, check_suffix, replacing
-from shiftseg.files.reading import Image, Source, count_translucent
 from shiftseg.files.record import describe
+from shiftseg.files.source import Image, Source, count_translucent
 from shiftseg.pipeline.statistics import bands_like, checked_labels
 
 TIFF_SUFFIXES = (".tif", ".tiff")
@@ -88,7 +88,8 @@ def write_image(
     """Write (H, W) or (H, W, C) pixels as TIFF, PNG, JPEG, WebP, .npy or Zarr, by the suffix.
 
     If they were made from `image.pixels`, pass `image`: the file then keeps its georeferencing,
-    band names, alpha and nodata. `settings` and `overwrite` are as for `write_labels`.
+    band names and alpha, and past 8 bits each band has nodata just where it had. `settings` and
+    `overwrite` are as for `write_labels`.
     """
     samples = np.atleast_3d(pixels)
     check_outputs([path], inputs=image.source.files if image else (), overwrite=overwrite)
@@ -144,7 +145,9 @@ def as_samples(pixels: Array, image: Image | None) -> Array:
         if image.valid is not None:
             changed &= image.valid[..., None]
         # One band of a pixel with data may have none, and other programs mask each band apart.
-        if (made_up := changed & (before == nodata)).any():
+        # In 8 bits, though, one band of a dark pixel can well be 0.
+        made_up = changed & (before == nodata)
+        if before.dtype != np.uint8 and made_up.any():
             samples = samples.copy()
             samples[made_up] = nodata
         # A mean may land on the nodata value. It steps back toward the value that it came from.

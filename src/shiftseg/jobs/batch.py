@@ -193,16 +193,29 @@ def _jobs_listed_in(table: Path, jobs: Sequence[Job]) -> list[Job]:
         names = first_column(table, ("file", "label"))
     if names is None:
         raise FileError(f"{table} exists and is no table of segments: {cure}")
-    by_path = {_as_listed(job.path): job for job in jobs}
-    if others := [name for name in names if _as_listed(name) not in by_path]:
+    by_path = {_as_listed(os.path.realpath(job.path)): job for job in jobs}
+    # A run that was started in another folder listed another tail of the same paths.
+    by_tail = {
+        _as_listed(Path(*parts[cut:])): job
+        for job in jobs
+        for parts in [job.path.absolute().parts]
+        for cut in range(len(parts))
+    }
+
+    def job_of(name: str) -> Job | None:
+        here = by_path.get(_as_listed(os.path.realpath(name)))
+        return here if here or Path(name).exists() else by_tail.get(_as_listed(name))
+
+    found = {name: job_of(name) for name in names}
+    if others := [name for name, job in found.items() if job is None]:
         more = f" and {len(others) - 1} more" * (len(others) > 1)
         raise FileError(f"{table} has rows for {others[0]}{more}, outside this batch: {cure}")
-    listed = [by_path[_as_listed(name)] for name in names]
+    listed = [job for job in found.values() if job]
     if listed and not any(job.main_output.exists() for job in listed):
         raise FileError(f"{table} is from a run whose labels are gone or elsewhere: {cure}")
     return listed
 
 
 def _as_listed(path: Path | str) -> bytes:
-    """One form for a path, however it was typed and whatever a table had to escape in it."""
-    return os.path.abspath(path).encode(errors="backslashreplace")  # noqa: PTH100
+    """One form for a path, whatever a table had to escape in it."""
+    return str(path).encode(errors="backslashreplace")

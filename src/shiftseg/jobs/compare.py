@@ -12,7 +12,7 @@ from shiftseg.base.errors import LimitError, OptionError
 from shiftseg.base.intake import take_in
 from shiftseg.base.methods import FILTERS
 from shiftseg.base.options import GroupingOptions, RunOptions, Settings, checked, names_in
-from shiftseg.files.reading import pixels_and_options
+from shiftseg.files.source import pixels_and_options
 from shiftseg.jobs.grid import axes_of, combinations, describe, without_defaults
 from shiftseg.jobs.sheet import Painter, Panel, lay_out
 from shiftseg.jobs.variants import is_native, segment_each

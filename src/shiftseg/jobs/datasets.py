@@ -10,7 +10,8 @@ import numpy as np
 
 from shiftseg.base.arrays import Array
 from shiftseg.base.errors import FileError, OptionError
-from shiftseg.files.reading import Image, check_same_place, open_image, open_labels, read_image
+from shiftseg.files.reading import check_same_place, open_image, open_labels, read_image
+from shiftseg.files.source import Image
 from shiftseg.jobs.pairing import PAINTED_FOLDER, files_in, folders_in, name_of, pair_folders
 from shiftseg.jobs.truth_files import read_painted_object, read_segmentations
 

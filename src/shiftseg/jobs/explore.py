@@ -12,7 +12,7 @@ import PIL.Image
 from shiftseg.base.arrays import Array
 from shiftseg.base.errors import ImageError
 from shiftseg.base.options import Settings
-from shiftseg.files.reading import Image
+from shiftseg.files.source import Image
 from shiftseg.grouping.merge.resampling import Reduction
 from shiftseg.jobs.sheet import Painter
 from shiftseg.pipeline.hierarchy import build_hierarchy

@@ -14,8 +14,9 @@ from shiftseg.base.options import Settings
 from shiftseg.files import vectors, writing
 from shiftseg.files.measuring import region_statistics
 from shiftseg.files.output import check_outputs, together
-from shiftseg.files.reading import READING_OPTIONS, Coverage, Image, Source, open_image, read_labels
+from shiftseg.files.reading import READING_OPTIONS, open_image, read_labels
 from shiftseg.files.record import describe, read_record
+from shiftseg.files.source import Coverage, Image, Source
 from shiftseg.files.tables import write_csv
 from shiftseg.pipeline.modes import smooth_image
 from shiftseg.pipeline.pictures import preview

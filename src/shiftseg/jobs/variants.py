@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from shiftseg.base.arrays import Labels
 from shiftseg.base.options import GroupingOptions, Settings, names_in
-from shiftseg.files.reading import pixels_and_options
+from shiftseg.files.source import pixels_and_options
 from shiftseg.pipeline.hierarchy import build_hierarchy
 from shiftseg.pipeline.modes import Modes, filter_raster, prepare, take_in_with
 from shiftseg.pipeline.segmenting import group_modes

@@ -20,8 +20,9 @@ from shiftseg.base.options import Settings, checked
 from shiftseg.files import vectors, writing
 from shiftseg.files.header import Decoded, Window
 from shiftseg.files.output import scratch_folder, together
-from shiftseg.files.reading import Coverage, Source, open_labels
+from shiftseg.files.reading import open_labels
 from shiftseg.files.record import describe
+from shiftseg.files.source import Coverage, Source
 from shiftseg.files.tables import csv_writer
 from shiftseg.jobs.one_file import Job, Outcome, outputs_due, with_file
 from shiftseg.jobs.tiles import smoothing, tables

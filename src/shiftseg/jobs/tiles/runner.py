@@ -12,7 +12,7 @@ import numpy as np
 from shiftseg.base import progress, threads
 from shiftseg.base.errors import FileError, LimitError, require
 from shiftseg.base.intake import take_in
-from shiftseg.files.reading import Source
+from shiftseg.files.source import Source
 from shiftseg.jobs.tiles.engine import Halo, Patch
 from shiftseg.jobs.tiles.grid import Grid, Tile
 from shiftseg.jobs.tiles.shelf import Shelf

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from shiftseg.base.checks import Number
 from shiftseg.base.errors import LimitError, OptionError
 from shiftseg.base.limits import MAX_PIXELS, MAX_VALUES
-from shiftseg.files.reading import Source
+from shiftseg.files.source import Source
 from shiftseg.jobs.one_file import Job
 from shiftseg.jobs.tiles.engine import Halo
 from shiftseg.jobs.tiles.grid import Grid, shape_of

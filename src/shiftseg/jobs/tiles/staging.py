@@ -9,7 +9,7 @@ import numpy as np
 from shiftseg.base import threads
 from shiftseg.files import arrays
 from shiftseg.files.header import Decoded, Window
-from shiftseg.files.reading import Source
+from shiftseg.files.source import Source
 
 _PIXELS_PER_READ = 1 << 21
 

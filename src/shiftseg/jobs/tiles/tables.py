@@ -17,7 +17,7 @@ from shiftseg.base.arrays import Array, Labels
 from shiftseg.files import vectors
 from shiftseg.files.header import Window
 from shiftseg.files.measuring import table_of
-from shiftseg.files.reading import Source
+from shiftseg.files.source import Source
 from shiftseg.jobs.tiles.grid import Grid, Tile, corner_of
 from shiftseg.jobs.tiles.runner import Runner
 from shiftseg.jobs.tiles.shelf import Kept, Shelf
