@@ -318,6 +318,20 @@ def test_a_black_background_is_not_stretched_into_segments(noise):
     assert shiftseg.segment(image).max() == 2
 
 
+def test_a_sparse_band_with_a_saturated_spot_is_no_alpha():
+    image = np.dstack([PHOTO[:100, :100], np.zeros((100, 100), np.uint8)])
+    image[20:40, 20:40, 3] = 120
+    image[30, 30, 3] = 255
+    assert shiftseg.segment(image).all()
+
+
+def test_a_common_far_fill_costs_the_other_values_no_precision():
+    band = PHOTO[:60, :60, 0].astype(np.float32)
+    filled = np.pad(band, [(0, 0), (0, 200)], constant_values=-3.4e38)
+    alone, beside = (shiftseg.smooth(each, range_bandwidth=15)[:, :60] for each in (band, filled))
+    assert np.isclose(beside, alone, atol=0.01).mean() > 0.99
+
+
 def test_k_leaves_the_exposure_alone():
     dark = BADLY_EXPOSED["dark"]
     expected = shiftseg.group(shiftseg.find_modes(dark), "adaptive", k=300)

@@ -234,3 +234,10 @@ def test_a_dark_band_of_an_8_bit_pixel_is_data_and_may_change(tmp_path, geotiff,
     image = read_image(geotiff(rgb, nodata=0))
     write_image(tmp_path / "white.tif", np.full_like(rgb, 255), image)
     assert (read_image(tmp_path / "white.tif").pixels == 255).all()
+
+
+@pytest.mark.skipif(np.dtype(np.longdouble).itemsize == 8, reason="long doubles are doubles here")
+@pytest.mark.parametrize("name", ["long.tif", "long.zarr"])
+def test_long_doubles_are_refused_where_they_cannot_be_read_back(tmp_path, name):
+    with pytest.raises(ValueError, match="long doubles"):
+        write_image(tmp_path / name, np.ones((4, 4), np.longdouble))

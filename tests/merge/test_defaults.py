@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import skimage.data
 from merge.partitions import assert_well_formed, sizes
 from PIL import Image
 
@@ -193,3 +194,17 @@ def test_a_photo_of_other_depths_is_cut_about_as_finely(photo, bits):
     deeper = photo.astype(np.uint16) << bits - 8
     deeper += np.random.default_rng(0).integers(0, 1 << bits - 8, photo.shape, np.uint16)
     assert 0.7 < shiftseg.segment(deeper).max() / shiftseg.segment(photo).max() < 1.4
+
+
+@pytest.mark.parametrize("content", ["photo", "scene"])
+@pytest.mark.parametrize(("fill", "width"), [(-9999, 6), (65535, 40), (-9999, 700)])
+def test_an_undeclared_fill_leaves_the_rest_its_contrast(fill, width, content):
+    grey = skimage.data.camera().astype(np.float32)
+    filled = np.pad(grey, [(0, 0), (0, width)], constant_values=fill)
+    alone, beside = (shiftseg.segment(each, content=content)[:, :512] for each in (grey, filled))
+    assert metrics.covering(beside, alone) > 0.65
+
+
+def test_one_thing_on_a_plain_ground_is_not_shattered():
+    cell = skimage.data.cell()
+    assert all(2 <= shiftseg.segment(view).max() <= 5 for view in (cell, cell[::-1], cell[5:, 5:]))

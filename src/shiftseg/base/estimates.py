@@ -18,6 +18,8 @@ _STEPS_PER_WHITE = 25.0
 _SCENE_SPAN = 30.0
 """A grey photo's usual span from black to white, in its estimated bandwidths."""
 _STEPS_PER_BANDWIDTH = 2.0
+_FILL_GAP = 2.0
+"""How far a fill lies from all other values, in their spread."""
 
 
 def standard_range(survey: Survey | Surveyor) -> tuple[float, float] | None:
@@ -85,7 +87,7 @@ def grey_range(survey: Survey | Surveyor, is_scene: bool = False) -> tuple[float
     """
     low, high = float(survey.low[0]), float(survey.high[0])
     if survey.values.size:
-        ordered = np.sort(survey.values[0])
+        ordered = np.sort(_without_fill(survey.values[0]))
         dark, bright = ordered[len(ordered) // 500], ordered[-1 - len(ordered) // 500]
         if margin := (bright - dark) / 2:
             usual = ordered[(dark - margin <= ordered) & (ordered <= bright + margin)]
@@ -99,10 +101,21 @@ def grey_range(survey: Survey | Surveyor, is_scene: bool = False) -> tuple[float
 
 def centres(survey: Survey | Surveyor) -> Array:
     """A typical value of each band. Taking it away lets float32 hold data such as 1e6 ± 5."""
-    count = survey.values.shape[1]
-    if not count:
+    if not survey.values.size:
         return np.nan_to_num(survey.low, posinf=0.0)
-    return np.partition(survey.values, count // 2)[:, count // 2]
+    bands = map(_without_fill, survey.values)
+    return np.array([np.partition(band, len(band) // 2)[len(band) // 2] for band in bands])
+
+
+def _without_fill(values: Array) -> Array:
+    """Leave out a least or greatest value that lies far from all others, however common it is.
+
+    It is an undeclared fill, an empty border or a saturated patch, and says nothing of the rest.
+    """
+    inner = values[(values.min() < values) & (values < values.max())]
+    if not inner.size or not (reach := _FILL_GAP * np.ptp(inner)):
+        return values
+    return values.compress((inner.min() - reach <= values) & (values <= inner.max() + reach))
 
 
 def sides(survey: Survey | Surveyor) -> Array:

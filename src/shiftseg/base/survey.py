@@ -18,6 +18,8 @@ from shiftseg.base.intake import Raster
 _SAMPLES = 10_000
 _SURELY_ALPHA = 0.9
 """The share of a fourth channel that is 0 or full scale when it is opacity."""
+_LEAST_OPAQUE = 0.2
+"""The share of the rest that is full scale. A sparse band that is saturated in spots has less."""
 WHITES = (1, 255, 4095, 65535)
 
 
@@ -35,8 +37,8 @@ def alpha_counts(raster: Raster) -> Array:
 
 def is_alpha(counts: Array) -> bool:
     """Whether nearly all of a channel is 0 or full scale, and some is full. Counts may be sums."""
-    clear, full = counts[0], counts[1:-1].max()
-    return bool(full > 0 and clear + full >= _SURELY_ALPHA * counts[-1])
+    clear, full, total = counts[0], counts[1:-1].max(), counts[-1]
+    return bool(full > _LEAST_OPAQUE * (total - clear) and clear + full >= _SURELY_ALPHA * total)
 
 
 @dataclass(frozen=True)

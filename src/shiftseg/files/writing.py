@@ -207,6 +207,8 @@ def check_fits(path: StrPath, header: Header, translucent: int = 0) -> str:
     suffix = check_suffix(path, IMAGE_SUFFIXES, "an image")
     if header.stores_mask and suffix == ".zarr":
         raise ImageError(f"{path} cannot hold the image's mask: name a .tif file")
+    if header.dtype.itemsize > 8 and suffix != ".npy":
+        raise ImageError(f"{path} cannot hold long doubles: name a .npy file")
     if suffix in _PICTURES and not _PICTURES[suffix].holds(header, translucent):
         bands = header.count - (header.alpha == "yes")
         png = ".png or " * _PICTURES[".png"].holds(header, translucent)

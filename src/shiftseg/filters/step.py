@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class Step:
             "OFF_GRID": self.moves_position or self.kernel == LIKELIHOOD,
         }
 
-    @property
+    @cached_property
     def scales(self) -> Scales:
         # Past these bounds nothing changes any more, and the squares would leave float32.
         spatial = max(self.spatial_bandwidth, 1e-3)

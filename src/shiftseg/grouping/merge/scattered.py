@@ -18,6 +18,7 @@ _GROUND = 0.7
 """The share that the ground must keep in a finer cut."""
 _PLAIN = 0.6
 """The share of the colours' variance that the finer cut must explain."""
+_WORTH = 0.2
 _FINER = 0.8 ** np.arange(1, 20)
 
 
@@ -47,5 +48,10 @@ def keep_scattered(
     best = max(gains.values(), default=0)
     if best <= max(_PLAIN * (values**2).sum(), 2 * explained(cut_at(usual))):
         return tree
-    fine = max(level for level, gain in gains.items() if gain >= 0.995 * best)
+    # Go finer while the new segments explain a fair part of what each one so far does.
+    fine = max(level for level, gain in gains.items() if gain >= _PLAIN * best)
+    for level in (each for each in gains if each < fine):
+        added = (cuts[level].max() - cuts[fine].max()) / cuts[fine].max()
+        if gains[level] > gains[fine] * (1 + _WORTH * added):
+            fine = level
     return replace(tree, levels=np.interp(tree.levels, [0, fine, 1], [0, usual, 1]).astype("f4"))
