@@ -27,6 +27,8 @@ def run(bench):
     start_up = one_photo(bench)
     batch(bench, start_up)
     outputs(bench)
+    reading(bench)
+    checkerboards(bench)
 
 
 def one_photo(bench):
@@ -71,3 +73,24 @@ def outputs(bench):
     for name, job in jobs.items():
         seconds = bench.seconds(job, [bench.scratch])
         bench.figure(f"4 Mpx, {labels.max()} segments: {name}", seconds, "s")
+
+
+def reading(bench):
+    image = bench.mosaic(4)
+    for suffix in ("jpg", "png", "tif"):
+        path = bench.scratch / f"mosaic.{suffix}"
+        shiftseg.write_image(path, image, overwrite=True)
+        bench.figure(f"4 Mpx: reading a .{suffix}", bench.seconds(shiftseg.read_image, [path]), "s")
+
+
+def checkerboards(bench):
+    """Two segments, each of which is a piece for every other pixel."""
+
+    def write(labels):
+        shiftseg.write_polygons(bench.scratch / "board.gpkg", labels, labels, overwrite=True)
+
+    for side in (250, 1000):
+        labels = np.indices((side, side)).sum(axis=0) % 2 + 1
+        bench.figure(
+            f"polygons of a {side}×{side} checkerboard", bench.seconds(write, [labels]), "s"
+        )

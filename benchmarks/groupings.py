@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 from filters import hard_images
 
 import shiftseg
@@ -29,6 +30,15 @@ def each_grouping(bench):
         bench.figure(f"  1 Mpx, {worst}", seconds, "s")
 
 
+def islands(bench):
+    bench.section("One region with very many neighbours")
+    job = partial(shiftseg.segment, content="scene", min_size=1, range_bandwidth=10)
+    for side in (250, 1000):
+        lake = np.zeros((3 * side, 3 * side, 2), np.uint8)
+        lake[1::3, 1::3] = np.random.default_rng(0).integers(100, 256, (side, side, 2))
+        bench.figure(f"merge, a lake with {side**2:,} islands", bench.seconds(job, [lake], 1), "s")
+
+
 def sizes(bench):
     bench.section("From 64×64 to 24 Mpx")
     images = {size: bench.mosaic(size) for size in (1, 10, *[24] * bench.full)}
@@ -47,4 +57,5 @@ def sizes(bench):
 
 def run(bench):
     each_grouping(bench)
+    islands(bench)
     sizes(bench)
