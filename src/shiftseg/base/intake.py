@@ -57,6 +57,14 @@ def kept_by(mask: Any, shape: tuple[int, ...], device: Device = CPU) -> Valid:
     return kept
 
 
+def finite_pixels(pixels: Array, device: Device = CPU) -> Valid | None:
+    """Where all bands of (H, W, C) pixels are finite, or None if that is everywhere."""
+    if pixels.dtype.kind != "f" or (finite := device.xp.isfinite(pixels)).all():
+        return None
+    whole: Valid = finite.all(axis=2)
+    return whole
+
+
 @dataclass(frozen=True)
 class Raster:
     pixels: Array
@@ -105,6 +113,6 @@ def take_in(image: Any, mask: Any = None, channel_axis: int | None = None) -> Ra
     # Not `isinstance(image, np.ma.MaskedArray)`, which would import that module for every user.
     if hasattr(image, "filled") and np.ma.is_masked(image):
         valid &= ~bands_last(image.mask, axis).any(axis=2)
-    if pixels.dtype.kind == "f" and not (finite := xp.isfinite(pixels)).all():
-        valid &= finite.all(axis=2)
+    if (finite := finite_pixels(pixels, device)) is not None:
+        valid &= finite
     return Raster(pixels, valid, axis)

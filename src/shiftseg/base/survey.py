@@ -36,7 +36,7 @@ def alpha_counts(raster: Raster) -> Array:
 
 
 def is_alpha(counts: Array) -> bool:
-    """Whether nearly all of a channel is 0 or full scale, and some is full. Counts may be sums."""
+    """Whether nearly all of a channel is 0 or full scale, and enough is full. Counts add up."""
     clear, full, total = counts[0], counts[1:-1].max(), counts[-1]
     return bool(full > _LEAST_OPAQUE * (total - clear) and clear + full >= _SURELY_ALPHA * total)
 

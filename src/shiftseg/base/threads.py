@@ -22,6 +22,7 @@ Result = TypeVar("Result")
 # Costs are rough counts of float operations, about 20 to the nanosecond.
 _SMALLEST_TASK = 2e6  # less is not worth waking a thread for
 LARGEST_TASK = 1e9  # more would delay Ctrl-C and the progress bar
+_QUICK_VALUES = 2_000_000  # no single kernel or sort on fewer values takes a second
 _TASKS_PER_THREAD = 4  # evens out rows that take longer than others
 
 _limit: ContextVar[int | None] = ContextVar("limit", default=None)
@@ -113,6 +114,11 @@ def over_rows(
 ) -> list[Result]:
     """Call `kernel(*arguments, top, bottom)` for bands that cover all rows."""
     return run_all(lambda band: kernel(*arguments, *band), row_bands(height, cost_per_row), what)
+
+
+def interruptible_if_large(job: Callable[[], Result], values: int) -> Result:
+    """Run a job on so many values. A small one is not worth handing to another thread."""
+    return interruptible(job) if values > _QUICK_VALUES else job()
 
 
 def interruptible(job: Callable[[], Result]) -> Result:

@@ -11,7 +11,7 @@ import numpy as np
 
 from shiftseg.base.arrays import Array, Valid
 from shiftseg.base.errors import ImageError
-from shiftseg.base.intake import kept_by, take_in
+from shiftseg.base.intake import finite_pixels, kept_by, take_in
 from shiftseg.base.limits import MAX_BANDS, check_bands, check_size
 from shiftseg.base.options import Settings
 from shiftseg.base.survey import alpha_counts, is_alpha
@@ -101,21 +101,22 @@ class Source:
         else:
             source = self.settled()
             samples, stored_mask = self.decode(window)
-        masks = [] if stored_mask is None else [stored_mask]
+        masks, unfilled = [stored_mask], []
         alpha = None
         if source.header.alpha == "yes":
             samples, alpha = samples[..., :-1], samples[..., -1]
             masks.append(alpha != 0)
-        fills = [value for value in self.nodata_values if _is_fill(value, samples)]
-        for value in (each for each in self.nodata_values if each not in fills):
-            masks.append(~reduce(np.logical_and, _equal_by_band(samples, value)))
+        for value in self.nodata_values:
+            if _is_fill(value, samples):
+                unfilled.append(
+                    ~reduce(np.logical_or, _equal_by_band(samples, value, source.picks))
+                )
+            else:
+                masks.append(~reduce(np.logical_and, _equal_by_band(samples, value)))
         if self.mask:
             masks.append(_as_mask(self.mask.read(window)))
-        unmasked = _all_of(masks)
-        masks = [] if unmasked is None else [unmasked]
-        for value in fills:
-            masks.append(~reduce(np.logical_or, _equal_by_band(samples, value, source.picks)))
-        return Image(source, samples, alpha, _all_of(masks), unmasked)
+        unmasked = _all_of(*masks)
+        return Image(source, samples, alpha, _all_of(unmasked, *unfilled), unmasked)
 
     def coverage(self, window: Window) -> Coverage:
         """That of a window, which is read only if the header allows for pixels without data."""
@@ -199,8 +200,7 @@ class Image:
     def coverage(self) -> Coverage:
         """How much of the image has data."""
         pixels = np.atleast_3d(self.pixels)
-        finite = np.isfinite(pixels).all(axis=2) if pixels.dtype.kind == "f" else None
-        kept = _all_of(mask for mask in (self.valid, finite) if mask is not None)
+        kept = _all_of(self.valid, finite_pixels(pixels))
         with_data = pixels[..., 0].size if kept is None else int(np.count_nonzero(kept))
         by_band = np.zeros(pixels.shape[2], int)
         if not with_data:
@@ -286,7 +286,7 @@ def _equal_by_band(
     return (_equal(samples[..., band], value) for band in bands or range(samples.shape[2]))
 
 
-def _all_of(masks: Iterable[Valid]) -> Valid | None:
-    """Where all masks are true, or None if that is everywhere."""
-    kept = [mask for mask in masks if not mask.all()]
+def _all_of(*masks: Valid | None) -> Valid | None:
+    """Where all masks are true, with None for everywhere."""
+    kept = [mask for mask in masks if mask is not None and not mask.all()]
     return reduce(np.logical_and, kept) if kept else None

@@ -34,8 +34,10 @@ def mean_shift(
 
     colors = image.copy()
     moving = points.start(step, image, colors, 1)
-    cells = Cells(points) if method.current_positions and isinstance(points, Points) else None
-    spare = image
+    cells, spare = None, image
+    if method.current_positions:
+        assert isinstance(points, Points)  # `Filter.checked_device` refuses a GPU
+        cells = Cells(points)
     for _ in progress.track(range(steps - 1), steps - 1, "filtering"):
         if not moving:
             break

@@ -16,8 +16,6 @@ Indices = NDArray[np.intp]
 Arguments = ParamSpec("Arguments")
 Score = TypeVar("Score")
 
-_QUICK_VALUES = 2_000_000  # no single kernel or sort on fewer values takes a second
-
 
 def open_to_ctrl_c(measure: Callable[Arguments, Score]) -> Callable[Arguments, Score]:
     """Let Ctrl-C end a measure of large arrays at once, even within a kernel or a sort."""
@@ -25,9 +23,8 @@ def open_to_ctrl_c(measure: Callable[Arguments, Score]) -> Callable[Arguments, S
     @wraps(measure)
     def guarded(*arguments: Arguments.args, **options: Arguments.kwargs) -> Score:
         given = (*arguments, *options.values())
-        if not any(isinstance(each, np.ndarray) and each.size > _QUICK_VALUES for each in given):
-            return measure(*arguments, **options)
-        return threads.interruptible(lambda: measure(*arguments, **options))
+        values = max((each.size for each in given if isinstance(each, np.ndarray)), default=0)
+        return threads.interruptible_if_large(lambda: measure(*arguments, **options), values)
 
     return guarded
 

@@ -18,8 +18,6 @@ from shiftseg.pipeline.settings import Plan, plan_filter, refuse_ignored
 
 Result = TypeVar("Result")
 
-_QUICK_VALUES = 3_000_000  # no single kernel or sort on fewer values takes a second
-
 
 @dataclass(frozen=True, eq=False)
 class Modes:
@@ -70,7 +68,7 @@ def run_as_asked(job: Callable[[], Result], given: Settings, values: int) -> Res
     with threads.limit(given.get("threads")), progress.showing(given.get("progress")):
         # CuPy's current device and stream belong to the calling thread.
         on_gpu = given.get("device") == "cuda"
-        return job() if values < _QUICK_VALUES or on_gpu else threads.interruptible(job)
+        return job() if on_gpu else threads.interruptible_if_large(job, values)
 
 
 def take_in_with(image: Any, options: Mapping[str, object]) -> tuple[Raster, Settings]:

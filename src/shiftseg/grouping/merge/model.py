@@ -51,12 +51,16 @@ def model_channels(planes: Planes, valid: Valid, bands: int) -> Planes:
         cosines = np.cos(np.outer(np.arange(bands), np.arange(bands) + 0.5) * np.pi / bands)
         cosines *= _NATIVE_GAIN / np.linalg.norm(cosines, axis=1, keepdims=True)
         values = np.einsum("cb,byx->cyx", cosines.astype(np.float32), planes) * valid
-    if max(values.max(), -values.min()) > _FARTHEST:
+    if _has_far(values):
         # Far values grow as a logarithm. Clipping would hide the edges between them.
         far = abs(values) > _FARTHEST
         tamed = _FARTHEST * (1 + np.log(abs(values[far]) / _FARTHEST))
         values[far] = np.copysign(tamed, values[far])
     return values
+
+
+def _has_far(values: Planes) -> bool:
+    return bool(max(values.max(), -values.min()) > _FARTHEST)
 
 
 def channel_count(bands: int) -> int:
@@ -77,8 +81,8 @@ class Model:
     def sums(self, planes: Planes, valid: Valid, origin: Shape = (0, 0)) -> CueSums:
         values = model_channels(planes, valid, self.bands)
         # One far pixel would sway the network's outputs for all around it.
-        outputs = self.pixels.apply(values.clip(-_FARTHEST, _FARTHEST), valid)
-        return CueSums(values, valid, outputs, origin)
+        near = values.clip(-_FARTHEST, _FARTHEST) if _has_far(values) else values
+        return CueSums(values, valid, self.pixels.apply(near, valid), origin)
 
     def default_level(self, is_photo: bool) -> float:
         if not self.of_photos:

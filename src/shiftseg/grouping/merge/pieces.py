@@ -13,6 +13,7 @@ from shiftseg.grouping.merge.engine import LIMIT, merge
 from shiftseg.grouping.merge.graph import Floats, RegionGraph
 from shiftseg.grouping.merge.mumford_shah import BandSums, MumfordShah
 from shiftseg.grouping.merge.tree import Tree, as_lookup, joined
+from shiftseg.regions.painting import painted
 from shiftseg.regions.sums import region_sums
 from shiftseg.regions.union_find import find, link, to_labels
 
@@ -78,7 +79,7 @@ def subdivided(segments: Labels, planes: Planes, size: int) -> tuple[Labels, Tre
         return np.where(np.minimum(one, other) < 1, costs, np.inf).astype(np.float32)
 
     groups = joined(len(graph.regions), merge(graph, cost_of_packing, ceiling=LIMIT - 1)[0])
-    return as_lookup(groups).take(leaves), Tree.grow(graph.contracted(groups), cost, size)
+    return painted(as_lookup(groups), leaves), Tree.grow(graph.contracted(groups), cost, size)
 
 
 @kernel

@@ -18,7 +18,10 @@ _GROUND = 0.7
 """The share that the ground must keep in a finer cut."""
 _PLAIN = 0.6
 """The share of the colours' variance that the finer cut must explain."""
+_FIRST = 0.6
+"""The search starts at the coarsest cut that explains this share of what the best does."""
 _WORTH = 0.2
+"""It goes finer while each new segment explains this share of what each one so far does."""
 _FINER = 0.8 ** np.arange(1, 20)
 
 
@@ -48,8 +51,7 @@ def keep_scattered(
     best = max(gains.values(), default=0)
     if best <= max(_PLAIN * (values**2).sum(), 2 * explained(cut_at(usual))):
         return tree
-    # Go finer while the new segments explain a fair part of what each one so far does.
-    fine = max(level for level, gain in gains.items() if gain >= _PLAIN * best)
+    fine = max(level for level, gain in gains.items() if gain >= _FIRST * best)
     for level in (each for each in gains if each < fine):
         added = (cuts[level].max() - cuts[fine].max()) / cuts[fine].max()
         if gains[level] > gains[fine] * (1 + _WORTH * added):
