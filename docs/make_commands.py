@@ -11,7 +11,7 @@ INTRODUCTION = """\
 # Commands
 
 Options are those of the Python functions, with hyphens. A mistake gives one line on stderr and a
-non-zero exit status. [Files](files.md) describes inputs, outputs and batches.
+non-zero exit status. See also [files](files.md) and [batches](batches.md).
 
 This page is written by `python docs/make_commands.py`; `shiftseg COMMAND --help` says the same.
 """
