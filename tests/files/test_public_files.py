@@ -18,6 +18,9 @@ REFUSED = {
     "chi.gif": "animation of 31",
     "RGB_8__128x128.heif": "HEIC",
     "zPug_3.heic": "HEIC",
+    "crowns.csv": "not an image",
+    "denmark_parcels.gpkg": "not an image",
+    "ndvi_series.npz": "archive",
 }
 # Mean differences in 8-bit levels, where two libraries round or upsample chroma differently.
 LOSSY = {".jpg": 0.1, ".avif": 1.5}
