@@ -15,8 +15,8 @@ def segment(image: Any, *, tile_size: int | None = None, **options: Unpack[Segme
     """Cut an image into segments: an edge-preserving filter, then a grouping of pixels.
 
     Args:
-        image: (H, W) or (H, W, C), of any real dtype; or what `read_image` returns. A Dask array
-            gives a Dask array, to be computed tile by tile.
+        image: (H, W) or (H, W, C), of any real dtype; a Pillow image; or what `read_image` returns.
+            A Dask array gives a Dask array, to be computed tile by tile.
         tile_size: For a Dask array, the side of the tiles, which do not follow its chunks.
         **options: `n_segments` or `level` sets the detail. `mask` is False where there is no data.
             `filter` and `grouping` choose among the papers' methods, in which larger

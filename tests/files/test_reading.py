@@ -1,6 +1,5 @@
 import pickle
 import struct
-import sys
 import zlib
 
 import imagecodecs
@@ -327,11 +326,9 @@ def test_a_missing_file(tmp_path):
         read_image(tmp_path / "a.png")
 
 
-def test_georeferencing_is_never_dropped_for_lack_of_the_extra(geotiff, rgb, monkeypatch):
+def test_georeferencing_is_never_dropped_for_lack_of_the_extra(geotiff, rgb, without_rasterio):
     path = geotiff(rgb)
-    monkeypatch.setitem(sys.modules, "rasterio", None)
-    monkeypatch.delitem(sys.modules, "shiftseg.files.gdal", raising=False)
-    monkeypatch.delattr("shiftseg.files.gdal", raising=False)
+    without_rasterio()
     with pytest.raises(ImportError, match="'geo' extra"):
         read_image(path)
 

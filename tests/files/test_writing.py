@@ -12,7 +12,6 @@ import rasterio
 import tifffile
 from PIL import Image
 from rasterio.control import GroundControlPoint
-from rasterio.rpc import RPC
 
 from shiftseg import __version__
 from shiftseg.base.errors import FileError, ImageError, LimitError
@@ -73,11 +72,8 @@ def test_a_geotiff_keeps_its_place_and_bands(tmp_path, geotiff, rng):
     assert len(list(tmp_path.iterdir())) == 3
 
 
-def test_control_points_and_rpcs_are_kept(tmp_path, geotiff, rgb):
+def test_control_points_and_rpcs_are_kept(tmp_path, geotiff, rgb, rpcs):
     gcps = [GroundControlPoint(r, c, 2 * c, -2 * r) for r, c in [(0, 0), (0, 9), (9, 0)]]
-    one, east, south = np.eye(20)[:3] * [[1], [1], [-1]]
-    ratios = [list(one), list(south), 12, 12, 15, 0.01, list(one), list(east), 16, 16]
-    rpcs = RPC(0, 100, 45, 0.01, *ratios)
     image = read_image(geotiff(rgb, transform=None, gcps=gcps))
     write_labels(tmp_path / "gcps.tif", rgb[..., 0], image)
     points, crs = rasterio.open(tmp_path / "gcps.tif").gcps

@@ -1,6 +1,7 @@
 """From whatever array a user has to (H, W, C) pixels and the places where they hold data."""
 
 import os
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -92,6 +93,25 @@ class Raster:
         return np.moveaxis(pixels, 2, self.channel_axis)
 
 
+def _is_pillow(image: Any) -> bool:
+    """Asking does not import Pillow."""
+    return isinstance(image, getattr(sys.modules.get("PIL.Image"), "Image", ()))
+
+
+def has_alpha(image: Any) -> bool:
+    """Whether it is a Pillow image for which `as_shown` gives a last channel of alpha."""
+    return _is_pillow(image) and image.mode[0] not in "IF" and image.has_transparency_data
+
+
+def as_shown(image: Any) -> Any:
+    """A Pillow image of any mode as an array of grey or RGB, and any alpha. Others as they are."""
+    if not _is_pillow(image):
+        return image
+    mode = ("L" if image.mode in ("1", "L", "LA", "La") else "RGB") + "A" * has_alpha(image)
+    as_stored = image.mode[0] in "IF" or (image.mode, mode) in (("1", "L"), (mode, mode))
+    return np.asarray(image if as_stored else image.convert(mode))
+
+
 def take_in(image: Any, mask: Any = None, channel_axis: int | None = None) -> Raster:
     """Check an image and find its data, on the device that holds it. Alpha is still a band."""
     if isinstance(image, str | os.PathLike):
@@ -99,7 +119,7 @@ def take_in(image: Any, mask: Any = None, channel_axis: int | None = None) -> Ra
     device = holding(image)
     xp = device.xp
     try:
-        array = xp.asarray(image)
+        array = xp.asarray(as_shown(image))
     except ValueError as error:
         raise ImageError(f"the image is not a rectangular array: {error}") from None
     check_dtype(array.dtype)

@@ -1,10 +1,11 @@
 """GeoTIFF, and whatever else GDAL opens, through rasterio."""
 
+import glob
 import io
-import itertools
-import warnings
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -13,80 +14,149 @@ import numpy as np
 
 from shiftseg.base import threads
 from shiftseg.base.arrays import Array, Valid
-from shiftseg.base.errors import ImageError, require
+from shiftseg.base.errors import FileError, ImageError, require
+from shiftseg.files import gdal_names, lengths, units
+from shiftseg.files.formats import explaining
+from shiftseg.files.gdal_names import opened
 from shiftseg.files.georeference import Georeference
 from shiftseg.files.header import RGB, Decoded, Header, Window
 from shiftseg.files.output import StrPath, replacing
 
 rasterio = require("rasterio", "geo")
-ColorInterp = rasterio.enums.ColorInterp
-
-# Plain images come this way too. Filtering around each call would not be safe across threads.
-warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
+ColorInterp, MaskFlags = rasterio.enums.ColorInterp, rasterio.enums.MaskFlags
 
 BLOCK = 256
 """The side of a written GeoTIFF's tiles. Windows that are multiples of it are written once."""
 
 _CACHE_BYTES = 64 << 20  # GDAL would let written blocks pile up to a twentieth of all memory
 _COLORS = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
+_MOST_LISTED = 9
 
 
-def read_header(path: Path, *, indices: bool = False) -> Header | None:
-    """Describe the file, or return None if GDAL doesn't know its format."""
+def read_header(path: Path, *, indices: bool = False, first_page: bool = False) -> Header | None:
+    """Describe the image, or return None if GDAL doesn't know its format."""
+    name = gdal_names.parse(path)
     try:
-        opened = rasterio.open(path.absolute())
+        with opened(name) as file:
+            if file.subdatasets and not first_page:
+                raise ImageError(f"{path} {_choice_of_images(file, path)}")
+            if any("complex" in dtype for dtype in file.dtypes):
+                raise ImageError(f"{path} holds complex numbers: save their magnitude instead")
+            return _header(name, file, indices)
     except rasterio.RasterioIOError as error:
-        if "not recognized" in str(error):
+        if name.before and re.search("does not exist|No such file", str(error)):
+            raise FileError(f"cannot read {path}: {name.file.name} holds no such image") from error
+        if re.search("not recognized|header file", str(error)):
             return None
         raise
-    with opened as file:
-        if file.subdatasets:
-            raise ImageError(
-                f"{path} is a stack of {len(file.subdatasets)} pages or data sets: save one "
-                f"as a GeoTIFF, as in gdal_translate '{file.subdatasets[0]}' one.tif"
-            )
-        if any("complex" in dtype for dtype in file.dtypes):
-            raise ImageError(f"{path} holds complex numbers: save their magnitude instead")
-        kinds = file.colorinterp
-        expand = kinds == (ColorInterp.palette,) and not indices
-        in_color = all(color in kinds for color in _COLORS)
-        stores_mask = file.mask_flag_enums[0] == [rasterio.enums.MaskFlags.per_dataset]
-        georeference = _georeference(file)
-        common = {
-            "decode": partial(_decode, path.absolute(), expand, stores_mask),
-            "height": file.height,
-            "width": file.width,
-            # Only in a TIFF is a pyramid a choice. Every JPEG 2000 photo has one.
-            "scene": bool(georeference or (file.driver == "GTiff" and file.overviews(1))),
-            "windowed": True,
-            "block": file.block_shapes[0],
-            "georeference": georeference,
-            "companions": _companions(file.files),
-        }
-        if expand:
-            return Header(
-                **common, count=3, dtype=np.dtype(np.uint8), color_bands=RGB, stores_mask=True
-            )
-        return Header(
-            **common,
-            count=file.count,
-            dtype=np.result_type(*file.dtypes),
-            band_names=file.descriptions,
-            color_bands=tuple(map(kinds.index, _COLORS)) if in_color else (),
-            alpha=_alpha(file),
-            nodata=file.nodata,
-            band_scaling=tuple(zip(file.scales, file.offsets, file.units, strict=True)),
-            stores_mask=stores_mask,
-        )
 
 
-def _companions(names: list[str]) -> tuple[Path, ...]:
-    """The files of a data set, and those of any virtual raster among them, however deep."""
-    found = list(dict.fromkeys(map(Path, names)))
-    for path in itertools.islice(found, 1, None):  # the list grows meanwhile
-        with suppress(rasterio.RasterioIOError), rasterio.open(path, driver="VRT") as inner:
-            found += {Path(name).resolve() for name in inner.files} - set(found)
-    return tuple(found)
+def image_described_by(sidecar: Path) -> Path | None:
+    """The image that GDAL counts a file such as an ENVI header to, if there is one."""
+    stem = re.split(r"\.|_rpc", sidecar.name, flags=re.IGNORECASE)[0]
+    for image in sorted(sidecar.parent.glob(f"{glob.escape(stem)}*") if stem else ()):
+        with suppress(rasterio.RasterioIOError), opened(gdal_names.parse(image)) as file:
+            if any(Path(name).resolve() == sidecar.resolve() for name in file.files):
+                return image
+    return None
+
+
+def _header(name: gdal_names.Name, file: Any, indices: bool) -> Header:
+    kinds = file.colorinterp
+    expand = kinds == (ColorInterp.palette,) and not indices
+    masked = (1,) if expand else _bands_with_masks(file)
+    georeference = _georeference(file)
+    resolution = (file.get_tag_item(f"TIFFTAG_{axis}RESOLUTION") or 0 for axis in "XY")
+    unit = file.get_tag_item("TIFFTAG_RESOLUTIONUNIT") or "1"
+    header = Header(
+        decode=partial(_decode, name, expand, masked),
+        height=file.height,
+        width=file.width,
+        count=3,
+        dtype=np.dtype(np.uint8),
+        color_bands=RGB,
+        # Only in a TIFF is a pyramid a choice. Every JPEG 2000 photo has one.
+        scene=bool(georeference or (file.driver == "GTiff" and file.overviews(1))),
+        windowed=True,
+        block=file.block_shapes[0],
+        georeference=georeference,
+        pixel_size=units.from_resolution(tuple(map(float, resolution)), int(unit[0])),
+        stores_mask=bool(masked),
+        companions=tuple(dict.fromkeys((name.file, *_checked_files(file, name, set())))),
+    )
+    if expand:
+        return header
+    # In a stack of several types, a float32 band holds its value rounded.
+    nodata = tuple(
+        float(np.float32(value)) if value and dtype == "float32" else value
+        for value, dtype in zip(file.nodatavals, file.dtypes, strict=True)
+    )
+    shared = len(set(map(str, nodata))) == 1  # As text, since NaN does not equal itself.
+    return replace(
+        header,
+        count=file.count,
+        dtype=np.result_type(*file.dtypes),
+        band_names=file.descriptions,
+        color_bands=tuple(map(kinds.index, _COLORS)) if set(_COLORS) <= set(kinds) else (),
+        alpha=_alpha(file),
+        premultiplied=_is_premultiplied(file),
+        nodata=nodata[0] if shared else None,
+        band_nodata=() if shared else nodata,
+        band_scaling=tuple(zip(file.scales, file.offsets, file.units, strict=True)),
+    )
+
+
+def _checked_files(file: Any, named: gdal_names.Name, seen: set[str]) -> Iterator[Path]:
+    """The local files of a data set and of a VRT's sources, however deep. None is cut short."""
+    sources = lengths.vrt_sources(file)
+    for text in (*file.files, *sources, *lengths.check_whole(file)):
+        name = gdal_names.parse(text)
+        if name.file.exists():
+            yield name.file.resolve()
+        elif "/vsi" in named.before:
+            raise ImageError(f"{named} is read from {text}, which is no local file: unpack it")
+    for text in sources:
+        name = gdal_names.parse(text)
+        key = str(name._replace(file=name.file.resolve()))
+        if key not in seen and name.file.exists():
+            seen.add(key)
+            with explaining(Path(text)), opened(name) as source:
+                yield from _checked_files(source, name if name.before else named, seen)
+
+
+def _choice_of_images(file: Any, path: Path) -> str:
+    """What to say of a file of several data sets. Coordinates and their bounds are no images."""
+    names = [name for key, name in file.tags(ns="SUBDATASETS").items() if key.endswith("_NAME")]
+    sides, helpers = {}, set()
+    for name in names[: 10 * _MOST_LISTED]:
+        with suppress(rasterio.RasterioIOError), opened(gdal_names.parse(name)) as part:
+            sides[name] = min(part.shape)
+            for key, value in part.tags().items():
+                helpers |= set(value.split() if key.endswith(("#bounds", "#coordinates")) else ())
+    best = max(names, key=lambda n: (re.split("[:/]", n)[-1] not in helpers, sides.get(n, 0)))
+    return (
+        f"is a stack of {len(names)} pages or data sets, which gdalinfo lists: "
+        f"name one, as in '{best.replace(file.name, str(path))}'"
+    )
+
+
+def _bands_with_masks(file: Any) -> tuple[int, ...]:
+    """The bands whose masks say more than alpha and their own nodata values do."""
+    flags = dict(zip(file.indexes, map(set, file.mask_flag_enums), strict=True))
+    common = [band for band in flags if flags[band] - {MaskFlags.nodata} == {MaskFlags.per_dataset}]
+    return (*common[:1], *(band for band in flags if not flags[band]))
+
+
+def _is_premultiplied(file: Any) -> bool:
+    """GDAL reports both kinds of a TIFF's alpha alike."""
+    if file.driver != "GTiff" or file.colorinterp[-1] != ColorInterp.alpha:
+        return False
+    from tifffile import TiffFile
+
+    from shiftseg.files.tiffs import is_premultiplied
+
+    with gdal_names.open_bytes(file.files[0]) as stream, TiffFile(stream) as tiff:
+        return is_premultiplied(tiff.pages.first)
 
 
 class GeoTiffWriter:
@@ -112,12 +182,11 @@ class GeoTiffWriter:
 def geotiff_writer(path: StrPath, header: Header, description: str) -> Iterator[GeoTiffWriter]:
     """Open a tiled, compressed TIFF as `header` describes it. It appears when the block ends."""
     failures: list[OSError] = []
-    place = header.georeference or Georeference()
     settings = {"GDAL_TIFF_INTERNAL_MASK": True, "GDAL_CACHEMAX": _CACHE_BYTES}
     with replacing(path) as scratch, rasterio.Env(**settings):
         try:
-            with rasterio.open(
-                scratch,
+            with opened(
+                gdal_names.parse(scratch),
                 "w",
                 opener=partial(_WatchedFile, failures),
                 driver="GTiff",
@@ -125,11 +194,7 @@ def geotiff_writer(path: StrPath, header: Header, description: str) -> Iterator[
                 width=header.width,
                 count=header.count,
                 dtype=header.dtype.name,
-                nodata=header.nodata,
-                crs=place.crs or (rasterio.CRS() if place.gcps else None),
-                transform=place.transform,
-                gcps=place.gcps,
-                rpcs=place.rpcs,
+                **_placing(header),
                 photometric="rgb" if header.color_bands == RGB else "minisblack",
                 tiled=True,
                 blockxsize=BLOCK,
@@ -145,6 +210,26 @@ def geotiff_writer(path: StrPath, header: Header, description: str) -> Iterator[
         finally:
             if failures:
                 raise failures[0]
+
+
+def write_sidecar(path: Path, header: Header) -> None:
+    """Put the place, nodata and band names of a picture that is yet to be written beside `path`."""
+    # PNM holds nothing but pixels, so GDAL writes all else to an .aux.xml file.
+    bands = header.count - (header.alpha == "yes")
+    blank = {"driver": "PNM", "height": 1, "width": 1, "count": bands, "dtype": "uint16"}
+    with (
+        rasterio.Env(GDAL_PAM_ENABLED=True),
+        opened(gdal_names.parse(path), "w", **blank, **_placing(header)) as file,
+    ):
+        _describe_bands(file, header)
+    if not Path(f"{path}.aux.xml").read_bytes().rstrip().endswith(b"</PAMDataset>"):
+        raise OSError("the end of the .aux.xml file is missing")  # GDAL doesn't report a full disk.
+
+
+def _placing(header: Header) -> dict[str, Any]:
+    place = header.georeference or Georeference()
+    crs = place.crs or (rasterio.CRS() if place.gcps else None)
+    return vars(place) | {"crs": crs, "nodata": header.nodata}
 
 
 class _WatchedFile(io.FileIO):
@@ -166,12 +251,21 @@ class _WatchedFile(io.FileIO):
 
 def _describe(file: Any, header: Header, description: str) -> None:
     file.update_tags(TIFFTAG_IMAGEDESCRIPTION=description)
-    if header.band_names:
-        file.descriptions = header.band_names
-    if header.band_scaling:
-        file.scales, file.offsets, file.units = zip(*header.band_scaling, strict=True)
+    if header.pixel_size:
+        across, down = units.per_centimeter(header.pixel_size)
+        file.update_tags(
+            TIFFTAG_XRESOLUTION=across, TIFFTAG_YRESOLUTION=down, TIFFTAG_RESOLUTIONUNIT=3
+        )
+    _describe_bands(file, header)
     if header.alpha == "yes":
         file.colorinterp = (*file.colorinterp[:-1], ColorInterp.alpha)
+
+
+def _describe_bands(file: Any, header: Header) -> None:
+    if header.band_names:
+        file.descriptions = header.band_names[: file.count]
+    if header.band_scaling:
+        file.scales, file.offsets, file.units = zip(*header.band_scaling[: file.count], strict=True)
 
 
 def _georeference(file: Any) -> Georeference | None:
@@ -192,14 +286,19 @@ def _alpha(file: Any) -> Literal["yes", "no", "maybe"]:
     return "maybe" if tagged or file.count == 4 else "no"
 
 
-def _decode(path: Path, expand: bool, stores_mask: bool, window: Window) -> Decoded:
+def _decode(
+    name: gdal_names.Name, expand: bool, masked: tuple[int, ...], window: Window
+) -> Decoded:
     place = rasterio.windows.Window.from_slices(*window)
-    with rasterio.open(path) as file:
+    with opened(name) as file:
+        # Zeros, so that a driver which stops early can never pass on another image's memory.
+        planes = np.zeros((file.count, place.height, place.width), np.result_type(*file.dtypes))
         if len(set(file.dtypes)) == 1:
-            planes = file.read(window=place)
+            file.read(window=place, out=planes)
         else:
-            planes = np.stack([file.read(band, window=place) for band in file.indexes])
-        valid = file.read_masks(1, window=place) != 0 if stores_mask or expand else None
+            for band, plane in enumerate(planes, 1):
+                file.read(band, window=place, out=plane)
+        valid = file.read_masks(masked, window=place).all(axis=0) if masked else None
         if not expand:
             return np.moveaxis(planes, 0, -1), valid
         palette = np.array(list(file.colormap(1).values()), np.uint8).take(planes[0], axis=0)

@@ -11,7 +11,8 @@ from shiftseg.base.arrays import Array
 from shiftseg.base.errors import require
 from shiftseg.pipeline.statistics import Scale
 
-_UNITS = {"metre": "m", "foot": "ft", "US survey foot": "ft", "degree": "deg", "kilometre": "km"}
+_METRES = {"m": 1.0, "ft": 0.3048, "km": 1000.0}
+_SAME_UNIT = 1e-4  # Surveyors' feet differ by less.
 # It names no datum, so that PROJ applies no shift that could jump between two sides of a pixel.
 _LONGITUDE_LATITUDE = "+proj=longlat +ellps=WGS84"
 _WGS84_RADIUS = 6378137.0
@@ -39,8 +40,20 @@ class Georeference:
         if self.transform is None:
             return None
         a, b, _, d, e, _ = self.transform[:6]
-        unit = _UNITS.get(self.crs.units_factor[0], "map") if self.crs else "map"
-        return Scale(math.hypot(b, e), math.hypot(a, d), abs(a * e - b * d), unit)
+        unit, factor = self.unit
+        area = abs(a * e - b * d) * factor**2
+        return Scale(math.hypot(b, e) * factor, math.hypot(a, d) * factor, area, unit)
+
+    @property
+    def unit(self) -> tuple[str, float]:
+        """The unit to give sizes in, and how many of it make one unit of the CRS."""
+        name, size = self.crs.units_factor if self.crs else ("unknown", 1.0)
+        if name == "unknown" and size == 1:
+            return "map", 1.0
+        if self.crs.is_geographic:
+            return "deg", round(math.degrees(size), 12)
+        same = (unit for unit, metres in _METRES.items() if abs(size / metres - 1) < _SAME_UNIT)
+        return next(((unit, 1.0) for unit in same), ("m", size))
 
     @property
     def is_on_earth(self) -> bool:
@@ -58,11 +71,17 @@ class Georeference:
 
     def matches(self, other: "Georeference", height: int, width: int) -> bool:
         """Whether two grids of this size agree within half a pixel, as far as can be told."""
-        if self.transform is None or other.transform is None:
-            return True
-        corners = np.array([(0, 0), (width, 0), (0, height)], float)
-        apart = np.abs(self.to_map(corners) - other.to_map(corners)).max()
-        return bool(apart < abs(self.transform.determinant) ** 0.5 / 2)
+        if (self.transform is None) != (other.transform is None):
+            return True  # Control points and RPCs are rougher than that.
+        points = np.mgrid[0:1:3j, 0:1:3j].reshape(2, -1).T * (width, height)
+        here, there = self.to_map(points), other.to_map(points)
+        half_pixel = np.linalg.norm(self.to_map(points + 0.5**1.5) - here, axis=1)
+        # One CRS has many spellings, so its points are compared and not its text.
+        if self.map_crs and other.map_crs and self.map_crs != other.map_crs:
+            there = _transformed(other.map_crs, self.map_crs, there)
+        apart = np.abs(here - there).max(axis=1)
+        known = ~np.isnan(apart)  # A world map's corners lie off the globe.
+        return bool(known.any() and (apart < half_pixel)[known].all())
 
     def to_map(self, points: Array) -> Array:
         """Map (N, 2) columns and rows, counted from the image's outer corner, to x and y."""
@@ -85,22 +104,25 @@ class Georeference:
         """
         middles = points[:, None] + [(0, -0.5), (0, 0.5), (-0.5, 0), (0.5, 0)]  # of its sides
         places = self.to_map(middles.reshape(-1, 2))
-        degrees = _unprojected(self.crs, places) if self.crs.is_projected else places
+        if self.crs.is_projected:
+            degrees = _transformed(self.crs, _LONGITUDE_LATITUDE, places)
+        else:
+            degrees = places * self.unit[1]
         top, bottom, left, right = _in_space(degrees).reshape(-1, 4, 3).swapaxes(0, 1)
         down, across = bottom - top, right - left
         return np.asarray(np.linalg.norm([down, across, np.cross(down, across)], axis=2).T)
 
 
-def _unprojected(crs: Any, places: Array) -> Array:
-    """Longitudes and latitudes, or NaN where there are none, as beyond a world map's outline."""
+def _transformed(crs: Any, target: Any, places: Array) -> Array:
+    """Places in another CRS, or NaN where there are none, as beyond a world map's outline."""
     transform = require("rasterio.warp", "geo").transform
     try:
-        degrees = np.column_stack(transform(crs, _LONGITUDE_LATITUDE, *places.T))
+        moved = np.column_stack(transform(crs, target, *places.T))
     except require("rasterio._err", "geo").CPLE_BaseError:  # One such point fails them all.
         if len(places) <= 1:
             return np.full_like(places, np.nan)
-        return np.vstack([_unprojected(crs, half) for half in np.array_split(places, 2)])
-    return np.where(np.isfinite(degrees), degrees, np.nan)
+        return np.vstack([_transformed(crs, target, half) for half in np.array_split(places, 2)])
+    return np.where(np.isfinite(moved), moved, np.nan)
 
 
 def _in_space(degrees: Array) -> Array:

@@ -40,7 +40,12 @@ class Header:
     """Which bands are red, green and blue, if the file is in colour."""
     alpha: Literal["yes", "no", "maybe"] = "no"
     """Whether the last band is alpha. Only its values can settle a "maybe"."""
+    premultiplied: bool = False
+    """Whether the file says that the other bands were multiplied by that alpha."""
     nodata: float | None = None
+    """The value that means no data in every band."""
+    band_nodata: tuple[float | None, ...] = ()
+    """Each band's own value, in place of `nodata`, where they differ."""
     scene: bool = False
     microscopy: bool = False
     windowed: bool = False
@@ -54,7 +59,7 @@ class Header:
     """Each band's declared scale, offset and unit. They are passed on, never applied."""
     stores_mask: bool = False
     companions: tuple[Path, ...] = ()
-    """Other files that the image is read from, such as the sources of a VRT."""
+    """Every local file that the image is read from: its own, sidecars, the sources of a VRT."""
 
     @property
     def whole(self) -> Window:

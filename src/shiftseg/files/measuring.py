@@ -74,7 +74,7 @@ def _ground_sizes(
         return {}
     unit, metres, distorted = "m", 1.0, np.ones(3, bool)
     if place.crs.is_projected:
-        unit, metres = scale.unit, place.crs.units_factor[1]
+        unit, metres = scale.unit, place.crs.units_factor[1] / place.unit[1]
         # Judged from the image and not from its segments, so that all batches of rows agree.
         lattice = np.mgrid[0:1:5j, 0:1:5j].reshape(2, -1).T * (header.width, header.height)
         ratios = place.on_ground(lattice) / (metres, metres, metres**2) / scale[:3]

@@ -1,20 +1,19 @@
 """Channel names and pixel sizes in ImageJ, OME and slide scanners' TIFF files."""
 
 import re
+from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from tifffile import RESUNIT
+from tifffile import RESUNIT, tiffcomment
 
+from shiftseg.base.errors import ImageError
+from shiftseg.files import units
 from shiftseg.files.header import RGB, Header
 
 _FORMATS = {
     *("imagej", "ome", "lsm", "stk", "metaseries", "micromanager", "fluoview", "scanimage", "sis"),
     *("svs", "ndpi", "scn", "bif", "qpi", "philips", "indica", "fei", "sem", "tvips"),
-}
-_MICRONS = {
-    **dict.fromkeys(("micron", "microns", "um", "µm", "μm", r"\u00b5m"), 1.0),
-    **{"å": 1e-4, "nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6},
 }
 
 
@@ -23,30 +22,78 @@ def is_microscopy(file: Any) -> bool:
     return bool(_FORMATS & file.pages.first.flags)
 
 
-def channel_names(file: Any) -> tuple[str | None, ...]:
-    """The names of the file's channels, or none."""
+def own_ome_xml(file: Any) -> tuple[str | None, tuple[Path, ...]]:
+    """An OME-TIFF's XML without the images that lie in other files, and any file that holds it.
+
+    The XML is None where the file's own will do. An acquisition lists all its positions in each of
+    its files, or only in one companion file.
+    """
+    if not file.is_ome:
+        return None, ()
+    root = ElementTree.fromstring(file.ome_metadata)
+    uuid, companions = root.get("UUID"), []
+    if (link := root.find("{*}BinaryOnly")) is not None:
+        companions = [Path(file.filehandle.dirname, link.attrib["MetadataFile"])]
+        if not companions[0].is_file():
+            raise ImageError(f"{file.filename} is described in {companions[0]}: restore that file")
+        if companions[0].suffix.lower() in (".tif", ".tiff", ".btf"):
+            root = ElementTree.fromstring(tiffcomment(companions[0]) or "")
+        else:
+            root = ElementTree.parse(companions[0]).getroot()
+        root.set("UUID", uuid or "")
+
+    def lies_here(image: ElementTree.Element) -> bool:
+        places = image.findall(".//{*}TiffData/{*}UUID")
+        return not places or any(
+            each.text == uuid or each.get("FileName") == file.filename for each in places
+        )
+
+    images = root.findall("{*}Image")
+    elsewhere = [image for image in images if not lies_here(image)]
+    if not companions and len(elsewhere) in (0, len(images)):
+        return None, ()
+    for image in elsewhere:
+        root.remove(image)
+    return ElementTree.tostring(root, "unicode"), tuple(companions)
+
+
+def channel_names(file: Any, series: Any) -> tuple[str | None, ...]:
+    """The names of the channels in a series of the file, or none."""
     if file.is_ome:
         return tuple(each.get("Name") for each in _ome(file, "Pixels").findall("{*}Channel"))
+    if file.is_qpi:
+        pages = [ElementTree.fromstring(page.aspage().description) for page in series.pages]
+        dyes = tuple(page.findtext("Name") for page in pages)
+        # Staining in cycles uses each dye many times.
+        markers = tuple(page.findtext("Biomarker") or page.findtext("Name") for page in pages)
+        return dyes if len(set(dyes)) == len(dyes) else markers
     labels = (file.imagej_metadata or {}).get("Labels", ())
     return tuple(label.partition("\n")[0] for label in labels) if isinstance(labels, list) else ()
 
 
-def pixel_size(file: Any) -> tuple[float, float] | None:
-    """A pixel's height and width in microns, if the file is calibrated."""
-    page = file.pages.first
+def pixel_size(file: Any, page: Any) -> units.PixelSize | None:
+    """That of a page of any TIFF, as it is stored, if the file is calibrated."""
     if file.is_ome:
         pixels = _ome(file, "Pixels")
         height, width = (
-            float(pixels.get(size, 0)) * _MICRONS.get(pixels.get(f"{size}Unit", "µm").lower(), 0)
+            float(pixels.get(size, 0)) * units.microns(pixels.get(f"{size}Unit", "µm"))
             for size in ("PhysicalSizeY", "PhysicalSizeX")
         )
-    elif file.is_svs and (match := re.search(r"MPP = ([\d.]+)", page.description)):
-        height = width = float(match[1])
-    else:
-        unit = "cm" if page.resolutionunit == RESUNIT.CENTIMETER else ""
-        unit = str((file.imagej_metadata or {}).get("unit", unit)).lower()
-        width, height = (each and _MICRONS.get(unit, 0) / each for each in page.resolution)
-    return (height, width) if height > 0 and width > 0 else None
+        if size := units.pixel_size(height, width):
+            return size
+    if file.is_svs and (match := re.search(r"MPP = ([\d.]+)", page.description)):
+        return units.pixel_size(float(match[1]), float(match[1]))
+    if "unit" in (imagej := file.imagej_metadata or {}):
+        names = (str(imagej.get(key, imagej["unit"])) for key in ("xunit", "yunit"))
+        width, height = (
+            # ImageJ writes µ as a backslash and its number.
+            each
+            and units.microns(name.encode("raw_unicode_escape").decode("unicode_escape")) / each
+            for name, each in zip(names, page.resolution, strict=True)
+        )
+        return units.pixel_size(height, width)
+    measured = is_microscopy(file) and page.resolutionunit != RESUNIT.INCH
+    return units.from_resolution(page.resolution, page.resolutionunit, measured=measured)
 
 
 def ome_description(file: Any) -> str:

@@ -101,7 +101,9 @@ def check_same_place(what: str, header: Header, image: Header) -> None:
     """Refuse a file that is meant to overlay the image, if both are on a map and they differ."""
     place, wanted = header.georeference, image.georeference
     if place and wanted and not place.matches(wanted, image.height, image.width):
-        raise ImageError(f"{what} lies elsewhere on the map: warp it to the image's grid")
+        raise ImageError(
+            f"{what} lies elsewhere on the map, or in another CRS: warp it to the image's grid"
+        )
 
 
 def _open_mask(path: StrPath, image: Header) -> Source:

@@ -11,7 +11,7 @@ import numpy as np
 
 from shiftseg.base.arrays import Array, Valid
 from shiftseg.base.errors import ImageError
-from shiftseg.base.intake import finite_pixels, kept_by, take_in
+from shiftseg.base.intake import as_shown, finite_pixels, has_alpha, kept_by, take_in
 from shiftseg.base.limits import MAX_BANDS, check_bands, check_size
 from shiftseg.base.options import Settings
 from shiftseg.base.survey import alpha_counts, is_alpha
@@ -58,13 +58,32 @@ class Source:
         return band_choice.pick(self.bands, self.band_names)
 
     @property
-    def nodata_values(self) -> list[float]:
-        """The values that mean no data."""
-        return [value for value in (self.header.nodata, self.nodata) if value is not None]
+    def nodata_values(self) -> list[dict[int, float]]:
+        """The value that means no data in each band: as the file declares it, and as given."""
+        header, bands = self.header, range(len(self.band_names))
+        declared = header.band_nodata or [header.nodata] * header.count
+        by_band = (
+            {band: value for band in bands if (value := values[band]) is not None}
+            for values in (declared, [self.nodata] * header.count)
+        )
+        return [values for values in by_band if values]
+
+    def missing(self, samples: Array, bands: Iterable[int]) -> Iterator[tuple[list[int], Valid]]:
+        """Where nodata values mark `bands`: groups of bands, each with the pixels that it lacks.
+
+        One band of a dark or bright pixel can well be 0 or 255, so such values count only together.
+        """
+        wanted = set(bands)
+        for values in self.nodata_values:
+            together = [b for b, value in values.items() if value == 0 or samples.dtype == np.uint8]
+            for group in (together, *([band] for band in values if band not in together)):
+                if wanted.intersection(group):
+                    marks = (equal(samples[..., band], values[band]) for band in group)
+                    yield group, reduce(np.logical_and, marks)
 
     @property
     def files(self) -> tuple[Path, ...]:
-        """Every file that is read, and so may never be replaced."""
+        """Every local file that is read, and so may never be replaced."""
         return self.header.companions + (self.mask.files if self.mask else ())
 
     @property
@@ -101,22 +120,24 @@ class Source:
         else:
             source = self.settled()
             samples, stored_mask = self.decode(window)
-        masks, unfilled = [stored_mask], []
+        masks = [stored_mask]
         alpha = None
         if source.header.alpha == "yes":
             samples, alpha = samples[..., :-1], samples[..., -1]
             masks.append(alpha != 0)
-        for value in self.nodata_values:
-            if _is_fill(value, samples):
-                unfilled.append(
-                    ~reduce(np.logical_or, _equal_by_band(samples, value, source.picks))
-                )
+            if source.header.premultiplied:
+                samples = _straightened(samples, alpha)
+        filled = None
+        for bands, lacking in source.missing(samples, source.picks):
+            if len(bands) == samples.shape[2]:
+                masks.append(~lacking)
             else:
-                masks.append(~reduce(np.logical_and, _equal_by_band(samples, value)))
+                filled = lacking if filled is None else filled | lacking
         if self.mask:
             masks.append(_as_mask(self.mask.read(window)))
         unmasked = _all_of(*masks)
-        return Image(source, samples, alpha, _all_of(unmasked, *unfilled), unmasked)
+        valid = _all_of(unmasked, None if filled is None else ~filled)
+        return Image(source, samples, alpha, valid, unmasked)
 
     def coverage(self, window: Window) -> Coverage:
         """That of a window, which is read only if the header allows for pixels without data."""
@@ -148,11 +169,13 @@ class Source:
             return self
         counts: Any = 0
         unread = self.header.height * self.header.width
+        within_alpha = self.header.premultiplied  # as colours are once multiplied by it
         for part in parts:
+            within_alpha = within_alpha and bool((part <= part[..., -1:]).all())
             counts += alpha_counts(take_in(part[..., -1]))
             unread -= part[..., -1].size
             at_best = counts + unread * (np.arange(len(counts)) > 0)  # if all the rest is opaque
-            if not (found := is_alpha(at_best)):
+            if not (found := within_alpha or is_alpha(at_best)):
                 break
         return replace(self, header=replace(self.header, alpha="yes" if found else "no"))
 
@@ -243,26 +266,40 @@ class Image:
         return given
 
     def measurable(self) -> Array:
-        """`samples`, masked where one band alone holds a value that can only mean no data."""
-        fills = [value for value in self.source.nodata_values if _is_fill(value, self.samples)]
-        if not fills:
-            return self.samples
-        marks = reduce(np.logical_or, (_equal(self.samples, value) for value in fills))
-        return np.ma.masked_array(self.samples, marks)
+        """`samples`, masked band by band where nodata values say that there is no data."""
+        marks = None
+        for bands, lacking in self.source.missing(self.samples, range(self.samples.shape[2])):
+            if lacking.any():
+                marks = np.zeros_like(self.samples, bool) if marks is None else marks
+                marks[..., bands] |= lacking[..., None]
+        return self.samples if marks is None else np.ma.masked_array(self.samples, marks)
 
 
 def pixels_and_options(image: Any, options: Mapping[str, Any]) -> tuple[Any, Mapping[str, Any]]:
     """An array and `options` as they are; or an `Image`'s pixels, and its file's options too."""
     if isinstance(image, Image):
         return image.pixels, image.with_options(options)
-    return image, options
+    if has_alpha(image) and options.get("alpha") is None:
+        options = {**options, "alpha": True}
+    return as_shown(image), options
 
 
 def count_translucent(alpha: Array) -> int:
     """How many pixels are short of opaque."""
-    return int(
-        np.count_nonzero(alpha < (np.iinfo(alpha.dtype).max if alpha.dtype.kind in "iu" else 1))
-    )
+    return int(np.count_nonzero(alpha < _opaque(alpha)))
+
+
+def _opaque(alpha: Array) -> int:
+    return int(np.iinfo(alpha.dtype).max) if alpha.dtype.kind in "iu" else 1
+
+
+def _straightened(samples: Array, alpha: Array) -> Array:
+    """Colours as they were before they were multiplied by alpha."""
+    full, result = _opaque(alpha), samples.copy()
+    faded = (alpha > 0) & (alpha < full)
+    colors = samples[faded] * (full / alpha[faded, None])
+    result[faded] = colors if samples.dtype.kind == "f" else np.rint(colors).clip(max=full)
+    return result
 
 
 def _as_mask(image: Image) -> Valid:
@@ -270,20 +307,12 @@ def _as_mask(image: Image) -> Valid:
     return kept if image.valid is None else kept & image.valid
 
 
-def _is_fill(value: float, samples: Array) -> bool:
-    """Whether `value` is never data. One band of a dark or bright pixel can well be 0 or 255."""
-    return value != 0 and samples.dtype != np.uint8
-
-
-def _equal(samples: Array, value: float) -> Array:
+def equal(samples: Array, value: float | None) -> Array:
+    """Where samples hold a nodata value, which may be NaN, beyond their type, or none."""
+    if value is None:
+        return np.zeros(samples.shape, bool)
     with np.errstate(over="ignore"):
         return np.asarray(np.isnan(samples) if np.isnan(value) else samples == float(value))
-
-
-def _equal_by_band(
-    samples: Array, value: float, bands: Iterable[int] | None = None
-) -> Iterator[Array]:
-    return (_equal(samples[..., band], value) for band in bands or range(samples.shape[2]))
 
 
 def _all_of(*masks: Valid | None) -> Valid | None:

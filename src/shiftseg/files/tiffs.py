@@ -1,9 +1,11 @@
 """TIFF without georeferencing, through tifffile: pictures, ImageJ and OME channels, slides."""
 
 import math
+import zlib
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +17,21 @@ from shiftseg.base import threads
 from shiftseg.base.arrays import Array
 from shiftseg.base.errors import ImageError
 from shiftseg.base.intake import find_channel_axis
-from shiftseg.files import microscopy, profiles
+from shiftseg.files import microscopy, profiles, units
 from shiftseg.files.header import RGB, Decoded, Header, Window
 from shiftseg.files.tiff_windows import read_window
 
-# Pixel scale, tie points, transformation, geo keys, GDAL's metadata, RPCs.
-_GDAL_TAGS = (33550, 33922, 34264, 34735, 42112, 50844)
+# Pixel scale, tie points, transformation, geo keys, RPCs.
+_GEO_TAGS = (33550, 33922, 34264, 34735, 50844)
+_GDAL_METADATA_TAG = 42112
 _NODATA_TAG = 42113
 _SLIDE_EXTRAS = {"thumbnail", "label", "macro", "overview", "label image", "macro image"}
 _STACKS = {"Z": "a z-stack of {} slices", "T": "a time series of {} frames"}
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
-_MICRONS_PER_CM = 1e4
 _BUFFER_BYTES = 64 << 20
+_MOST_CLASSIC_BYTES = 2**31
+_STRIP_ROWS = 16
 
 
 def read_header(path: Path, channel_axis: int | None, *, indices: bool = False) -> Header | None:
@@ -35,9 +39,11 @@ def read_header(path: Path, channel_axis: int | None, *, indices: bool = False) 
     with tifffile.TiffFile(path) as file:
         first = file.pages.first
         is_microscopy = microscopy.is_microscopy(file)
-        has_gdal_tags = any(code in first.tags for code in _GDAL_TAGS)
-        if not is_microscopy and (has_gdal_tags or _second_page_is_mask(file)):
+        from_gdal = _GDAL_METADATA_TAG in first.tags or _second_page_is_mask(file)
+        if any(code in first.tags for code in _GEO_TAGS) or (from_gdal and not is_microscopy):
             return None
+        ome_xml, companions = microscopy.own_ome_xml(file)
+    with _open(path, ome_xml) as file:
         series = _only_series(path, file)
         axes = _image_axes(path, series, channel_axis)
         height, width, *channels = (series.shape[axis] for axis in axes)
@@ -49,35 +55,36 @@ def read_header(path: Path, channel_axis: int | None, *, indices: bool = False) 
         if encoding == "rgb" and (series.axes[axes[-1]] != "S" or count != page.samplesperpixel):
             encoding = "values"
         orientation = int(page.tags.valueof("Orientation", 1))
+        pixel_size = microscopy.pixel_size(file, page)
         if profiles.swaps_axes(orientation):
-            height, width = width, height
+            height, width, pixel_size = width, height, pixel_size and pixel_size[::-1]
         count += {"palette": 2, "cmyk": -1}.get(encoding, 0)
         tagged_alpha = bool(page.extrasamples) and page.extrasamples[-1] in _ALPHAS
         is_color = encoding in ("rgb", "palette", "cmyk", "lab")
         may_be_alpha = tagged_alpha or (count == 4 and (is_color or not is_microscopy))
-        header = Header(
-            decode=partial(_decode, path.absolute(), axes, encoding, orientation),
+        names = microscopy.channel_names(file, series)
+        return Header(
+            decode=partial(_decode, path.absolute(), ome_xml, axes, encoding, orientation),
             height=height,
             width=width,
             count=count,
             dtype=np.dtype(np.uint8) if encoding == "palette" else series.dtype,
+            band_names=names if len(names) == count else (),
             color_bands=RGB if is_color else (),
             alpha="maybe" if may_be_alpha else "no",
-            nodata=float(first.tags[_NODATA_TAG].value) if _NODATA_TAG in first.tags else None,
+            premultiplied=is_premultiplied(page),
+            nodata=float(page.tags[_NODATA_TAG].value) if _NODATA_TAG in page.tags else None,
             scene=is_microscopy or series.is_pyramidal,
             microscopy=is_microscopy,
             windowed=_has_windows(series, axes, orientation),
             block=_block(series),
-            companions=tuple({Path(each.parent.filehandle.path) for each in series.pages}),
+            pixel_size=pixel_size,
+            companions=(*companions, *(Path(each.parent.filehandle.path) for each in series.pages)),
         )
-        if not is_microscopy:
-            return header
-        names = microscopy.channel_names(file)
-        return replace(
-            header,
-            band_names=names if len(names) == count else (),
-            pixel_size=microscopy.pixel_size(file),
-        )
+
+
+def is_premultiplied(page: Any) -> bool:
+    return bool(page.extrasamples) and page.extrasamples[-1] == EXTRASAMPLE.ASSOCALPHA
 
 
 def read_description(path: Path) -> str:
@@ -88,8 +95,8 @@ def read_description(path: Path) -> str:
         )
 
 
-def write(path: Path, header: Header, description: str, tile: int | None) -> None:
-    """Copy the image that `header` decodes: whole, or by tiles of this side.
+def write(path: Path, header: Header, description: str, side: int | None) -> None:
+    """Copy the image that `header` decodes: whole, or by windows of this side.
 
     Microscopy is written as OME-TIFF, so that it stays so.
     """
@@ -107,19 +114,23 @@ def write(path: Path, header: Header, description: str, tile: int | None) -> Non
     else:
         shape += (header.count,)
         options |= {"planarconfig": "contig", "extrasamples": extras}
-    if tile:
-        pages = range(header.count) if planar else [slice(None)]
+    is_big = math.prod(shape) * header.dtype.itemsize > _MOST_CLASSIC_BYTES
+    planes: Sequence[int | slice] = range(header.count) if planar else [slice(None)]
+    if side and is_big:
         data: Any = (
-            header.decode(window)[0][..., page]
-            for page in pages
-            for window in header.windows(tile, tile)
+            header.decode(window)[0][..., plane]
+            for plane in planes
+            for window in header.windows(side, side)
         )
-        options |= {"tile": (tile, tile), "buffersize": _BUFFER_BYTES}
+        options |= {"tile": (side, side), "buffersize": _BUFFER_BYTES}
+    elif side:  # ImageJ cannot read tiles. Nor can it read a BigTIFF, tiled or not.
+        data = _strips(header, planes, side)
+        options["rowsperstrip"] = _STRIP_ROWS
     else:
         data = header.decode(header.whole)[0]
         data = np.moveaxis(data, -1, 0).reshape(shape) if planar else data
     if header.pixel_size:
-        options["resolution"] = [_MICRONS_PER_CM / side for side in header.pixel_size[::-1]]
+        options["resolution"] = units.per_centimeter(header.pixel_size)
         options["resolutionunit"] = "centimeter"
     if header.nodata is not None:
         options["extratags"] = [(_NODATA_TAG, "s", 0, f"{header.nodata:.17g}", True)]
@@ -129,13 +140,30 @@ def write(path: Path, header: Header, description: str, tile: int | None) -> Non
         shape=shape,
         dtype=header.dtype,
         ome=header.microscopy,
-        bigtiff=math.prod(shape) * header.dtype.itemsize > 2**31,
+        bigtiff=is_big,
         photometric="rgb" if is_color else "minisblack",
         compression="zlib",
         compressionargs={"level": 1},
         maxworkers=threads.count(),
         **options,
     )
+
+
+def _strips(header: Header, planes: Sequence[int | slice], side: int) -> Iterator[bytes]:
+    """Compressed strips, from windows of at most this side."""
+    rows = _STRIP_ROWS
+    row_bytes = header.width * header.count * header.dtype.itemsize
+    tall = rows * max(1, min(side, _BUFFER_BYTES // row_bytes) // rows)
+    for plane in planes:
+        for _, windows in groupby(header.windows(tall, side), lambda window: window[0]):
+            band = np.hstack([header.decode(window)[0][..., plane] for window in windows])
+            strips = np.split(np.ascontiguousarray(band), range(rows, len(band), rows))
+            yield from threads.run_all(lambda strip: zlib.compress(strip.data, 1), strips)
+
+
+def _open(path: Path, ome_xml: str | None) -> Any:
+    # Micro-Manager's own index would bring the other positions back in.
+    return tifffile.TiffFile(path, **({"omexml": ome_xml, "is_mmstack": False} if ome_xml else {}))
 
 
 def _second_page_is_mask(file: Any) -> bool:
@@ -170,6 +198,10 @@ def _only_series(path: Path, file: Any) -> Any:
         raise EOFError("pages are missing")
     if any(page is None for page in main.pages):
         raise EOFError("planes are missing, or the files that hold them")
+    is_raw = main.keyframe.compression == COMPRESSION.NONE and not main.keyframe.is_tiled
+    for page in () if is_raw else main.pages:  # Writers often overstate the last raw strip.
+        if np.add(page.dataoffsets, page.databytecounts).max() > page.parent.filehandle.size:
+            raise EOFError("the last pixels are missing")  # Some codecs would make them up.
     return main
 
 
@@ -230,9 +262,14 @@ def _block(series: Any) -> tuple[int, int]:
 
 
 def _decode(
-    path: Path, axes: tuple[int, ...], encoding: str, orientation: int, window: Window
+    path: Path,
+    ome_xml: str | None,
+    axes: tuple[int, ...],
+    encoding: str,
+    orientation: int,
+    window: Window,
 ) -> Decoded:
-    with tifffile.TiffFile(path) as file:
+    with _open(path, ome_xml) as file:
         series = _by_rank(file)[0]
         page = series.keyframe
         whole = tuple(slice(0, series.shape[axis]) for axis in axes[:2])
@@ -257,4 +294,9 @@ def _colors(samples: Array, encoding: str, page: Any) -> Array:
         # The standard asks for 16-bit entries, but some writers store 8-bit ones.
         palette = (page.colormap >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
         samples = np.dstack([palette.T.take(samples[..., 0], axis=0), samples[..., 1:]])
-    return samples if encoding == "values" else profiles.rgb_to_srgb(samples, page.iccprofile)
+    if encoding == "values":
+        return samples
+    converted = profiles.rgb_to_srgb(samples, page.iccprofile)
+    if converted is not samples and is_premultiplied(page):  # White is as bright as alpha.
+        return converted.clip(max=converted[..., -1:])
+    return converted

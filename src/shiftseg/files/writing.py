@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +10,13 @@ from numpy.typing import ArrayLike
 
 from shiftseg.base.arrays import Array, Valid
 from shiftseg.base.errors import ImageError, LimitError
+from shiftseg.base.intake import as_shown, has_alpha
 from shiftseg.base.limits import MAX_PIXELS
 from shiftseg.files import arrays
 from shiftseg.files.header import RGB, Decoded, Header, Window
 from shiftseg.files.output import StrPath, check_outputs, check_suffix, replacing
 from shiftseg.files.record import describe
-from shiftseg.files.source import Image, Source, count_translucent
+from shiftseg.files.source import Image, Source, count_translucent, equal
 from shiftseg.pipeline.statistics import bands_like, checked_labels
 
 TIFF_SUFFIXES = (".tif", ".tiff")
@@ -54,7 +56,7 @@ _PICTURES = {
 def write_labels(
     path: StrPath,
     labels: ArrayLike,
-    image: Image | None = None,
+    image: Image | ArrayLike | None = None,
     *,
     declare_nodata: bool = True,
     settings: Mapping[str, Any] | None = None,
@@ -69,10 +71,11 @@ def write_labels(
     0 is a region, such as the background of a truth, pass `declare_nodata=False`.
     """
     labels = checked_labels(labels)
-    check_outputs([path], inputs=image.source.files if image else (), overwrite=overwrite)
-    if image:
-        bands_like(labels, image.samples)
-    header = image.source.header if image else _plain_header(labels[..., None])
+    source = image.source if isinstance(image, Image) else None
+    check_outputs([path], inputs=source.files if source else (), overwrite=overwrite)
+    if image is not None:
+        bands_like(labels, image.samples if isinstance(image, Image) else image)
+    header = source.header if source else _plain_header(labels[..., None])
     description = describe(settings and {"settings": settings})
     store_labels(path, labels, header, description, declare_nodata=declare_nodata)
 
@@ -80,7 +83,7 @@ def write_labels(
 def write_image(
     path: StrPath,
     pixels: ArrayLike,
-    image: Image | None = None,
+    image: Image | ArrayLike | None = None,
     *,
     settings: Mapping[str, Any] | None = None,
     overwrite: bool = False,
@@ -91,11 +94,13 @@ def write_image(
     band names and alpha, and past 8 bits each band has nodata just where it had. `settings` and
     `overwrite` are as for `write_labels`.
     """
-    samples = np.atleast_3d(pixels)
-    check_outputs([path], inputs=image.source.files if image else (), overwrite=overwrite)
+    samples = np.atleast_3d(as_shown(pixels))
+    inputs = image.source.files if isinstance(image, Image) else ()
+    check_outputs([path], inputs=inputs, overwrite=overwrite)
     description = describe(settings and {"settings": settings})
-    if image is None:
-        store(path, samples, _plain_header(samples), description)
+    if not isinstance(image, Image):
+        alpha = has_alpha(pixels) or (has_alpha(image) and samples.shape[2] in (2, 4))
+        store(path, samples, _plain_header(samples, alpha=alpha), description)
     elif samples.shape == np.atleast_3d(image.pixels).shape:
         store_image(path, samples, image, description)
     else:
@@ -130,8 +135,18 @@ def picked_header(source: Source) -> Header:
         band_scaling=tuple(scaling[band] for band in kept) if scaling else (),
         color_bands=RGB if picks[:3] == header.color_bands else (),
         alpha="yes" if header.alpha == "yes" else "no",
-        nodata=next((v for v in source.nodata_values if _can_hold(header.dtype, v)), None),
+        nodata=_common_nodata(source),
+        band_nodata=(),
     )
+
+
+def _common_nodata(source: Source) -> float | None:
+    """A file holds one value for all bands: of several, that least likely to be data in another."""
+    for by_band in source.nodata_values:
+        values = [by_band[band] for band in source.picks if band in by_band]
+        if held := [value for value in values if _can_hold(source.header.dtype, value)]:
+            return max(held, key=lambda value: np.inf if np.isnan(value) else abs(value))
+    return None
 
 
 def as_samples(pixels: Array, image: Image | None) -> Array:
@@ -141,18 +156,26 @@ def as_samples(pixels: Array, image: Image | None) -> Array:
         return samples
     if (nodata := picked_header(image.source).nodata) is not None:
         before = np.atleast_3d(image.pixels)
-        changed = (samples == nodata) != (before == nodata)
+        was_nodata = before == nodata
+        if declared := image.header.band_nodata:
+            own = [declared[band] for band in image.source.picks]
+            was_nodata = np.dstack([*map(equal, np.moveaxis(before, -1, 0), own)])
+            if image.valid is not None:
+                samples = samples.copy()
+                samples[was_nodata & ~image.valid[..., None]] = nodata
+        changed = (samples == nodata) != was_nodata
         if image.valid is not None:
             changed &= image.valid[..., None]
         # One band of a pixel with data may have none, and other programs mask each band apart.
         # In 8 bits, though, one band of a dark pixel can well be 0.
-        made_up = changed & (before == nodata)
+        made_up = changed & was_nodata
         if before.dtype != np.uint8 and made_up.any():
             samples = samples.copy()
             samples[made_up] = nodata
         # A mean may land on the nodata value. It steps back toward the value that it came from.
         if (lost := changed & ~made_up).any():
             samples, upward = samples.copy(), before[lost] > nodata
+            upward |= (before[lost] == nodata) & (nodata <= 0)  # It was data in its own band.
             if samples.dtype.kind == "f":
                 toward = np.where(upward, np.inf, -np.inf).astype(samples.dtype)
                 samples[lost] = np.nextafter(samples[lost], toward)
@@ -183,7 +206,7 @@ def fitted_to_labels(path: StrPath, header: Header, least: int, most: int) -> He
             f"a PNG holds labels from 0 to {_MOST_PNG_LABELS:,}, and these reach "
             f"{least if least < 0 else most:,}: name a .tif or .npy file in place of {path}"
         )
-    return replace(header, dtype=np.dtype(np.uint16))
+    return replace(header, dtype=np.dtype(np.uint16), nodata=None)
 
 
 def store_image(path: StrPath, pixels: Array, image: Image, description: str) -> None:
@@ -237,7 +260,8 @@ def store_windows(
     """Copy the image that `header` decodes, window by window where the format allows."""
     suffix = check_fits(path, header)
     side = max(header.height, header.width) if in_memory else _WINDOW
-    if suffix in TIFF_SUFFIXES and (header.georeference or header.stores_mask):
+    is_scaled = any(scaling[:2] != (1, 0) for scaling in header.band_scaling)
+    if suffix in TIFF_SUFFIXES and (header.georeference or header.stores_mask or is_scaled):
         from shiftseg.files.gdal import geotiff_writer
 
         with geotiff_writer(path, header, description) as writer:
@@ -257,23 +281,35 @@ def store_windows(
 
             tiffs.write(scratch, header, description, None if in_memory else side)
         else:
-            from shiftseg.files import photos
-
-            samples = header.decode(header.whole)[0]
-            if header.alpha == "yes" and not _PICTURES[suffix].alpha:
-                check_fits(path, header, count_translucent(samples[..., -1]))
-                samples = samples[..., :-1]
-            photos.write(scratch, samples, description)
+            _write_picture(path, scratch, header, description)
 
 
-def _plain_header(samples: Array) -> Header:
+def _write_picture(path: StrPath, scratch: Path, header: Header, description: str) -> None:
+    from shiftseg.files import photos
+
+    samples, valid = header.decode(header.whole)
+    if header.stores_mask and header.alpha != "yes" and valid is not None and not valid.all():
+        samples = np.dstack([samples, valid * samples.dtype.type(np.iinfo(samples.dtype).max)])
+        header = replace(header, count=header.count + 1, alpha="yes")
+    if header.alpha == "yes" and not _PICTURES[scratch.suffix].alpha:
+        check_fits(path, header, count_translucent(samples[..., -1]))
+        samples = samples[..., :-1]
+    if header.georeference:
+        from shiftseg.files.gdal import write_sidecar
+
+        write_sidecar(scratch, header)
+    photos.write(scratch, samples, description)
+
+
+def _plain_header(samples: Array, *, alpha: bool = False) -> Header:
     height, width, count = samples.shape
     return Header(
         height=height,
         width=width,
         count=count,
         dtype=samples.dtype,
-        color_bands=RGB if count == 3 else (),
+        color_bands=RGB if count - alpha == 3 else (),
+        alpha="yes" if alpha else "no",
     )
 
 

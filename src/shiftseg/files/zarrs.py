@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from shiftseg.base.errors import ImageError, require
 from shiftseg.base.intake import find_channel_axis
+from shiftseg.files import units
 from shiftseg.files.georeference import Georeference
 from shiftseg.files.header import RGB, Decoded, Header, Window
 from shiftseg.files.output import is_zarr, while_not_abandoned
@@ -20,7 +22,10 @@ zarr = require("zarr", "dask")
 
 _ROWS, _COLUMNS = ("y", "lat", "latitude"), ("x", "lon", "longitude")
 _STACKS = ("z", "t", "time", "depth")
-_MICRONS = {"nanometer": 1e-3, "micrometer": 1.0, "millimeter": 1e3, "meter": 1e6}
+_CRS_KEYS = ("proj:wkt2", "proj:projjson", "proj:code", "proj:epsg", "crs_wkt", "spatial_ref")
+_NODATA_KEYS = ("_FillValue", "missing_value", "nodata")
+_METADATA_FILES = ("zarr.json", ".zattrs")
+_SCALING_KEYS, _UNSCALED = ("scale_factor", "add_offset", "units"), (1.0, 0.0, None)
 _RECORD = "shiftseg"
 
 
@@ -33,13 +38,19 @@ def read_header(path: Path, channel_axis: int | None) -> Header:
     height, width, *others = (array.shape[axis] for axis in axes)
     count = int(np.prod(others))
     own = array.attrs.asdict()
+    groups = list(takewhile(is_zarr, place.parents))
+    linked = [*names, own.get("grid_mapping", "spatial_ref")] if groups else []
+    beside = {name: place.parent / name for name in linked if name and is_zarr(place.parent / name)}
+    arrays = {name: zarr.open_array(folder, mode="r") for name, folder in beside.items()}
+    planar = [names[axis] for axis in axes[:2] if names]
+    about_groups = (group / name for group in groups for name in _METADATA_FILES)
     header = Header(
         decode=partial(_decode, place, axes),
         height=height,
         width=width,
         count=count,
         dtype=np.dtype(array.dtype),
-        band_names=tuple(own.get("band_names", ())),
+        band_names=_band_names(own, [arrays[name] for name in names if name in arrays], count),
         color_bands=RGB if count in (3, 4) else (),
         alpha=own.get("alpha", "maybe" if count == 4 else "no"),
         nodata=_nodata(array),
@@ -47,7 +58,9 @@ def read_header(path: Path, channel_axis: int | None) -> Header:
         windowed=True,
         block=(array.chunks[axes[0]], array.chunks[axes[1]]),
         pixel_size=tuple(own["pixel_size_um"]) if "pixel_size_um" in own else None,
-        georeference=_georeference(place, own, [names[axis] for axis in axes[:2] if names]),
+        georeference=_georeference(place, own, groups, arrays, planar, (height, width)),
+        band_scaling=_band_scaling(own, count),
+        companions=(*beside.values(), *filter(Path.is_file, about_groups)),
     )
     if "color_bands" in own:
         header = replace(header, color_bands=tuple(own["color_bands"]))
@@ -87,11 +100,15 @@ def _attributes(header: Header) -> dict[str, Any]:
         "alpha": header.alpha,
         "nodata": None if header.nodata is None or np.isnan(header.nodata) else header.nodata,
         "pixel_size_um": header.pixel_size,
-        "proj:wkt2": place.crs.to_wkt(version="WKT2_2019")
-        if place.crs and place.transform
-        else None,
+        "proj:wkt2": place.crs.to_wkt(version="WKT2_2019") if place.crs else None,
         "spatial:transform": place.transform and place.transform[:6],
+        "gcps": place.gcps and [point.asdict() for point in place.gcps],
+        "rpcs": place.rpcs and place.rpcs.to_dict(),
     }
+    if len(scalings := set(header.band_scaling)) > 1:
+        attributes["band_scaling"] = header.band_scaling
+    elif scalings - {_UNSCALED}:
+        attributes |= dict(zip(_SCALING_KEYS, header.band_scaling[0], strict=True))
     return {name: value for name, value in attributes.items() if value is not None}
 
 
@@ -103,11 +120,16 @@ def _find_image(path: Path) -> tuple[Path, Mapping[str, Any] | None, Mapping[str
     attributes = node.attrs.get("ome", node.attrs.asdict())
     if isinstance(pyramids := attributes.get("multiscales"), list):
         return path / pyramids[0]["datasets"][0]["path"], pyramids[0], attributes
-    found = sorted(
-        name
-        for name, member in node.members()
-        if (member.ndim > 1 if isinstance(member, zarr.Array) else name != "OME")
-    )
+    members = dict(node.members())
+    notes = (each.attrs.get(key) for each in members.values() for key in ("bounds", "coordinates"))
+    helpers = {"OME", *" ".join(map(str, filter(None, notes))).split()}
+    # The bounds of coordinates have a side of 2 or 4, so the widest array is suggested.
+    sides = {
+        name: min(each.shape[-2:]) if isinstance(each, zarr.Array) else 0
+        for name, each in sorted(members.items())
+        if name not in helpers and getattr(each, "ndim", 2) > 1
+    }
+    found = sorted(sides, key=lambda name: -sides[name])
     if len(found) != 1:
         cure = f"name one, as in {path / found[0]}" if found else "name a store with an image"
         raise ImageError(f"{path} holds {len(found)} images ({', '.join(found[:9])}): {cure}")
@@ -156,7 +178,7 @@ def _decode(place: Path, axes: tuple[int, ...], window: Window) -> Decoded:
 
 
 def _nodata(array: Any) -> float | None:
-    value = array.attrs.get("_FillValue", array.attrs.get("nodata"))
+    value = next((array.attrs[key] for key in _NODATA_KEYS if key in array.attrs), None)
     if value is None and "_ARRAY_DIMENSIONS" in array.attrs and array.metadata.zarr_format == 2:
         value = array.metadata.fill_value  # where xarray and GDAL keep it in the older format
     if isinstance(value, str) and value.endswith("="):  # a float, as xarray writes it
@@ -164,25 +186,60 @@ def _nodata(array: Any) -> float | None:
     return None if value is None else float(value)
 
 
-def _georeference(place: Path, own: Mapping[str, Any], names: list[str]) -> Georeference | None:
-    def beside(name: str) -> Any:
-        found = name and is_zarr(place.parent) and is_zarr(place.parent / name)
-        return zarr.open_array(place.parent / name, mode="r") if found else None
+def _band_names(own: Mapping[str, Any], coordinates: list[Any], count: int) -> tuple[str, ...]:
+    """Those that `write` stored, or the text that xarray keeps as the bands' coordinates."""
+    texts = (each[:] for each in coordinates if each.shape == (count,) and each.dtype.kind in "OTU")
+    return tuple(own.get("band_names") or map(str, next(texts, ())))
 
-    crs = own.get("proj:wkt2") or own.get("proj:code") or own.get("_CRS", {}).get("wkt")
-    if (mapping := beside(own.get("grid_mapping", "spatial_ref"))) is not None:
-        crs = crs or mapping.attrs.get("crs_wkt") or mapping.attrs.get("spatial_ref")
-    transform = own.get("spatial:transform")
-    if crs and not transform:
-        centres = [beside(name) for name in names]
-        if not centres or any(each is None or each.size < 2 for each in centres):
-            return None
+
+def _band_scaling(own: Mapping[str, Any], count: int) -> tuple[Any, ...]:
+    scale, offset, unit = map(own.get, _SCALING_KEYS, _UNSCALED)
+    scales, offsets = (
+        np.broadcast_to(np.float64(each), count).tolist() for each in (scale, offset)
+    )
+    by_band = zip(scales, offsets, [unit and str(unit)] * count, strict=True)
+    return tuple(map(tuple, own.get("band_scaling", by_band)))
+
+
+def _georeference(
+    place: Path,
+    own: Mapping[str, Any],
+    groups: list[Path],
+    beside: Mapping[str, Any],
+    planar: list[str],
+    shape: tuple[int, int],
+) -> Georeference | None:
+    """From the array's attributes, its grid mapping and coordinates, or the groups around it."""
+    mapping = beside.get(own.get("grid_mapping", "spatial_ref"))
+    mapped = {} if mapping is None else mapping.attrs.asdict()
+    inherited = [zarr.open(group, mode="r").attrs.asdict() for group in groups]
+    holders = own, {"crs_wkt": own.get("_CRS", {}).get("wkt")}, mapped, *inherited
+    crs = next((each[key] for each in holders for key in _CRS_KEYS if each.get(key)), None)
+    # A group's grid is not that of an array at another resolution.
+    grids = own, *(g for g in inherited[:1] if tuple(g.get("spatial:shape", shape)) == shape)
+    transform = None
+    for grid in grids:
+        if given := grid.get("spatial:transform") or grid.get("proj:transform"):
+            a, b, c, d, e, f = given[:6]
+            half = (grid.get("spatial:registration") == "node") / 2  # It places pixels' centres.
+            transform = a, b, c - half * (a + b), d, e, f - half * (d + e)
+            break
+    centres = [beside[name] for name in planar if name in beside and beside[name].size > 1]
+    if not transform and len(centres) == 2 and (crs or mapped or planar[0].lower() in _ROWS[1:]):
         (top, down), (left, across) = (_spacing(place, each[:]) for each in centres)
         transform = across, 0, left, 0, down, top
-    if not transform:
+    if not transform and "GeoTransform" in mapped:
+        c, a, b, f, d, e = map(float, mapped["GeoTransform"].split())
+        transform = a, b, c, d, e, f
+    if not (transform or "gcps" in own or "rpcs" in own):
         return None
     rasterio = require("rasterio", "geo")
-    return Georeference(crs and rasterio.CRS.from_user_input(crs), rasterio.Affine(*transform[:6]))
+    return Georeference(
+        crs and rasterio.CRS.from_user_input(crs),
+        transform and rasterio.Affine(*transform),
+        [rasterio.control.GroundControlPoint(**point) for point in own.get("gcps", ())] or None,
+        rasterio.rpc.RPC(**own["rpcs"]) if "rpcs" in own else None,
+    )
 
 
 def _spacing(place: Path, centres: Any) -> tuple[float, float]:
@@ -201,9 +258,12 @@ def _as_microscopy(
     for holder in (pyramid, pyramid["datasets"][0]):
         for step in holder.get("coordinateTransformations", ()):
             scale *= step.get("scale", 1)
-    units = [each.get("unit", "") for each in pyramid.get("axes", ()) if isinstance(each, dict)]
+    names_of_units = [
+        each.get("unit", "") for each in pyramid.get("axes", ()) if isinstance(each, dict)
+    ]
     height, width = (
-        float(scale[axis]) * _MICRONS.get(units[axis], 0) if units else 0 for axis in axes[:2]
+        float(scale[axis]) * units.microns(names_of_units[axis]) if names_of_units else 0
+        for axis in axes[:2]
     )
     return replace(
         header,
@@ -211,5 +271,5 @@ def _as_microscopy(
         color_bands=RGB if header.count == 3 and header.dtype == np.uint8 else (),
         alpha="no",
         microscopy=True,
-        pixel_size=(height, width) if height and width else None,
+        pixel_size=units.pixel_size(height, width),
     )

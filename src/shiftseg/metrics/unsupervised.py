@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from shiftseg.base.arrays import Array
 from shiftseg.base.errors import ImageError
+from shiftseg.base.intake import as_shown
 from shiftseg.metrics.label_maps import (
     Indices,
     Mask,
@@ -132,7 +133,7 @@ def _segment_of_each_pixel(labels: Array, valid: Mask | None) -> Indices:
 
 
 def _as_colors(image: ArrayLike) -> tuple[Floats, Mask]:
-    values = np.ma.filled(np.ma.asarray(image, dtype=np.float64), np.nan)
+    values = np.ma.filled(np.ma.asarray(as_shown(image), dtype=np.float64), np.nan)
     if values.ndim not in (2, 3):
         raise ImageError(f"an image must be (H, W) or (H, W, C), not {values.shape}")
     values = np.atleast_3d(values)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from shiftseg.base.intake import as_shown, has_alpha
 from shiftseg.base.threads import run_all
 from shiftseg.pipeline.statistics import Runs, as_floats, bands_like, checked_labels
 from shiftseg.regions.painting import painted
@@ -25,10 +26,10 @@ def region_means(labels: ArrayLike, image: ArrayLike, *, channel_axis: int = -1)
     >>> region_means([[1, 1, 2, 0]], [[10, 20, 7, 99]]).tolist()
     [[15, 15, 7, 99]]
     """
-    labels = checked_labels(labels)
+    labels, image = checked_labels(labels), as_shown(image)
     regions = _Regions(labels)
     means = regions.means(bands_like(labels, image, channel_axis))
-    result = np.array(image, subok=True)
+    result: NDArray[Any] = np.array(image, subok=True)
     means = means if result.dtype.kind == "f" else np.rint(np.nan_to_num(means))
     flat = regions.paint(means.astype(result.dtype))
     np.copyto(bands_like(labels, result, channel_axis), flat, where=labels[..., None] != 0)
@@ -63,7 +64,8 @@ def preview(
     stretched band by band. Segments of fewer than `min_outlined` pixels get no outline.
     """
     labels = checked_labels(labels)
-    bands = bands_like(labels, image, channel_axis)[..., :3]
+    bands = bands_like(labels, image, channel_axis)
+    bands = (bands[..., :-1] if has_alpha(image) else bands)[..., :3]
     if value_range is None and bands.dtype == np.uint8 and bands.shape[2] == 3:
         value_range = (0, 255)
     low, high = value_range or stretch(labels, bands)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shiftseg.base.errors import ImageError
+from shiftseg.base.intake import as_shown
 from shiftseg.base.threads import run_all
 
 # Fixed, so that sums are rounded alike for any number of threads.
@@ -163,7 +164,7 @@ def checked_labels(labels: ArrayLike) -> NDArray[Any]:
 
 def bands_like(labels: NDArray[Any], image: ArrayLike, channel_axis: int = -1) -> NDArray[Any]:
     """A view of `image` as (H, W, C), which must cover the same pixels as `labels`."""
-    array = np.asanyarray(image)
+    array: NDArray[Any] = np.asanyarray(as_shown(image))
     bands = np.moveaxis(array, channel_axis, -1) if array.ndim == 3 else array[..., None]
     if bands.shape[:-1] != labels.shape:
         raise ImageError(

@@ -1,0 +1,132 @@
+"""Opening what GDAL can name: a file, or part of one, as /vsizip/a.zip/b.tif or NETCDF:a.nc:b."""
+
+import os
+import re
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from shiftseg.base.errors import FileError, require
+
+_VIRTUAL = re.compile(r"/vsi\w+/|\w{2,}:")  # One letter and a colon is a drive.
+_REMOTE = re.compile(r"/vsi(curl|s3|gs|az|adls|oss|swift|(web)?hdfs)|\b(https?|ftp|s3|gs|az):/")
+_BEFORE_FILE = re.compile(r'/vsi\w+(?=/)|[:"{,]')
+_AFTER_FILE = re.compile(r'[/:"}!]|$')
+# These two short cuts don't notice a file's early end. A VRT's own threads would still take them.
+_STRICT = {"GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO", "GDAL_ONE_BIG_READ": "NO", "VRT_NUM_THREADS": "1"}
+# What lies in an archive may name a server, which its user never saw.
+_OFFLINE = {"CPL_VSIL_CURL_ALLOWED_FILENAME": "none", "GDAL_HTTP_PROXY": "none://"}
+
+
+class Name(NamedTuple):
+    """A name, split around the local file in it. A plain path has nothing before or after."""
+
+    before: str
+    file: Path
+    after: str
+
+    def __str__(self) -> str:
+        return f"{self.before}{self.file}{self.after}"
+
+
+def parse(name: Path | str) -> Name:
+    """Find the local file in a name, as an absolute path. Without one, the name is a plain path."""
+    # A Path drops one slash of a pair, and HDF5's names need both.
+    text = re.sub(r"(?i)^(HDF5:.{3,}:)/", r"\1//", Path(name).as_posix())
+    found = []
+    if _VIRTUAL.match(text) and not (is_remote(text) or os.path.lexists(name)):
+        for before in _BEFORE_FILE.finditer(text):
+            start = before.end()
+            # A Path keeps one slash of /vsizip//data/a.zip, so that may be data/a.zip too.
+            is_archive = before[0].startswith("/vsi")
+            for after in _AFTER_FILE.finditer(text, start + 1):
+                for file in {text[start : after.start()], text[start + is_archive : after.start()]}:
+                    if os.path.isfile(file) or (before[0] == '"' and after[0] == '"'):  # noqa: PTH113
+                        head = text[:start] + "/" * is_archive
+                        found.append(Name(head, Path(file).absolute(), text[after.start() :]))
+    found = [each for each in found if each.file.exists()]
+    if not found:
+        return Name("", Path(name).absolute(), "")
+    best = max(found, key=lambda each: len(each.file.name))
+    if any(each.after == best.after and not each.file.samefile(best.file) for each in found):
+        raise FileError(f"{name} could mean two files: put the archive's path in braces")
+    return best
+
+
+def is_remote(name: Path | str) -> bool:
+    """Whether it is a URL, or one of GDAL's names for a file on a server."""
+    return bool(_REMOTE.search(Path(name).as_posix()))
+
+
+@contextmanager
+def open_bytes(name: str) -> Iterator[IO[bytes]]:
+    """Open a local file, or one in an archive. rasterio gives no access to its bytes."""
+    import gzip
+    import tarfile
+    import zipfile
+
+    before, file, after = parse(name)
+    member = after.lstrip("}/")
+    stream: Any
+    with ExitStack() as stack:
+        match before.rstrip("{"):
+            case "":
+                stream = file.open("rb")
+            case "/vsigzip/":
+                stream = gzip.open(file)  # noqa: SIM115
+            case "/vsizip/":
+                archive = stack.enter_context(zipfile.ZipFile(file))
+                stream = archive.open(member or archive.namelist()[-1])
+            case "/vsitar/":
+                tar = stack.enter_context(tarfile.open(file))
+                # GDAL drops the "./" that tar puts before each name.
+                members = {each.name.removeprefix("./"): each for each in tar if each.isfile()}
+                stream = tar.extractfile(members[member] if member else members.popitem()[1])
+            case _:
+                raise FileError(f"cannot tell whether {name} is whole: unpack it")
+        yield stack.enter_context(stream)
+
+
+@contextmanager
+def opened(name: Name, mode: str = "r", **options: Any) -> Iterator[Any]:
+    """`rasterio.open` for any name, without its warning that an image is on no map."""
+    rasterio = require("rasterio", "geo")
+    settings = _STRICT | (_OFFLINE if "/vsi" in name.before else {})
+    with _in_utf8(name) as text, rasterio.Env(**settings):
+        # Not `catch_warnings`: that swaps the list, and threads would restore each other's copies.
+        filters: Any = warnings.filters
+        quiet = ("ignore", None, rasterio.errors.NotGeoreferencedWarning, None, 0)
+        filters.insert(0, quiet)
+        try:
+            file = rasterio.open(text, mode, **options)
+        finally:
+            with suppress(ValueError):
+                filters.remove(quiet)
+        with file:
+            yield file
+
+
+@contextmanager
+def _in_utf8(name: Name) -> Iterator[str]:
+    """The name as rasterio takes it: if it is no UTF-8, as a Latin-1 name isn't, through links."""
+    file = name.file
+    if _is_utf8(str(file)):
+        yield str(name)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        link = Path(folder, "link")
+        if _is_utf8(file.name):
+            link.symlink_to(file.parent)
+            yield str(name._replace(file=link / file.name))
+            return
+        for each in file.parent.iterdir():  # Its sidecars come along.
+            if each.name.startswith(file.stem) and _is_utf8(end := each.name[len(file.stem) :]):
+                Path(f"{link}{end}").symlink_to(each)
+        yield str(name._replace(file=link.with_suffix(file.suffix)))
+
+
+def _is_utf8(text: str) -> bool:
+    return not re.search("[\udc80-\udcff]", text)

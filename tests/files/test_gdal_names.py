@@ -1,0 +1,169 @@
+"""Images in archives, data sets within a file, and names that are no UTF-8."""
+
+import gzip
+import http.server
+import os
+import pickle
+import shutil
+import sys
+import tarfile
+import threading
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rasterio.shutil
+import scipy.io
+import tifffile
+
+from shiftseg import read_image, read_labels, write_labels
+from shiftseg.base.errors import FileError, ImageError, ShiftsegError
+
+
+@pytest.fixture
+def packed(tmp_path, monkeypatch, geotiff, rgb):
+    """A scene, and files that hold it, in the current folder."""
+    monkeypatch.chdir(tmp_path)
+    scene = geotiff(rgb[..., 0])
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.write(scene, "in/b.tif")
+    with tarfile.open("a.tar.gz", "w:gz") as archive:
+        archive.add(scene, "b.tif")
+    Path("a.tif.gz").write_bytes(gzip.compress(scene.read_bytes()))
+    rasterio.shutil.copy(geotiff(rgb, "bands.tif"), "a.nc", driver="netCDF")
+    return read_image(scene)
+
+
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [
+        ("/vsizip/a.zip/in/b.tif", "a.zip"),
+        ("/vsizip/HERE/a.zip/in/b.tif", "a.zip"),
+        ("/vsizip/{HERE/a.zip}/in/b.tif", "a.zip"),
+        ("zip://HERE/a.zip!in/b.tif", "a.zip"),
+        ("/vsitar/a.tar.gz/b.tif", "a.tar.gz"),
+        ("/vsigzip/HERE/a.tif.gz", "a.tif.gz"),
+        ('NETCDF:"a.nc":Band1', "a.nc"),
+        ("netcdf:HERE/a.nc:Band1", "a.nc"),
+        ("GTIFF_DIR:1:scene.tif", "scene.tif"),
+    ],
+)
+def test_a_name_is_read_from_the_file_behind_it(tmp_path, monkeypatch, packed, name, file):
+    image = read_image(name.replace("HERE", str(tmp_path)))
+    assert image.georeference.transform == packed.georeference.transform
+    assert image.source.files == (tmp_path / file,)
+    monkeypatch.chdir(tmp_path.parent)  # as on a worker
+    assert np.array_equal(pickle.loads(pickle.dumps(image.source)).read().pixels, packed.pixels)
+
+
+def test_a_vrt_lists_the_files_behind_its_sources(tmp_path, packed, vrt):
+    inner = vrt(("/vsizip/a.zip/in/b.tif", None), ('NETCDF:"a.nc":Band1', None), name="inner.vrt")
+    Path("scene.tif.aux.xml").write_text("<PAMDataset></PAMDataset>")
+    files = read_image(vrt((inner, None), ("scene.tif", None))).source.files
+    names = "stack.vrt", "inner.vrt", "a.zip", "a.nc", "scene.tif", "scene.tif.aux.xml"
+    assert set(files) == {tmp_path / name for name in names}
+
+
+def test_the_file_behind_a_name_is_never_replaced(packed):
+    image = read_image("GTIFF_DIR:1:scene.tif")
+    with pytest.raises(FileError, match="is an input"):
+        write_labels("scene.tif", image.pixels, image, overwrite=True)
+
+
+@pytest.mark.parametrize("name", ["/vsizip/a.zip/c.tif", "/vsizip/b.zip/b.tif", "NETCDF:a.nc:rain"])
+def test_a_wrong_name_is_not_called_damaged(packed, name):
+    with pytest.raises(FileError, match=r"No such|holds no"):
+        read_image(name)
+
+
+@pytest.fixture
+def server():
+    """The address of a local server, and the requests that it gets."""
+    requests = []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def log_message(self, *arguments):
+            requests.append(self.path)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as running:
+        threading.Thread(target=running.serve_forever, args=(0.01,)).start()
+        yield f"http://127.0.0.1:{running.server_port}", requests
+        running.shutdown()
+
+
+def test_no_name_and_nothing_in_an_archive_reaches_a_server(tmp_path, vrt, server):
+    address, requests = server
+    for name in ("{}/a.tif", "/vsicurl/{}/a.tif", "/vsizip//vsicurl/{}/a.zip/b.tif"):
+        with pytest.raises(FileError, match="download it"):
+            read_image(name.format(address))
+    for source in (f"/vsicurl/{address}/a.tif", f"{address}/a.tif"):
+        with zipfile.ZipFile(archive := tmp_path / f"{len(source)}.zip", "w") as file:
+            file.write(vrt((source, None)), "a.vrt")
+        with pytest.raises(ShiftsegError, match="no local file"):
+            read_image(f"/vsizip/{archive}/a.vrt")
+    # These two kinds of file make their requests while GDAL opens them.
+    warped = (
+        '<VRTDataset rasterXSize="1" rasterYSize="1" subClass="VRTWarpedDataset"><GDALWarpOptions>'
+        f"<SourceDataset>/vsicurl/{address}/b.tif</SourceDataset></GDALWarpOptions></VRTDataset>"
+    )
+    service = f"<GDAL_WMTS><GetCapabilitiesUrl>{address}/c</GetCapabilitiesUrl></GDAL_WMTS>"
+    for text in (warped, service):
+        with zipfile.ZipFile(archive := tmp_path / f"{len(text)}.zip", "w") as file:
+            file.writestr("a.xml", text)
+        with pytest.raises(ShiftsegError):
+            read_image(f"/vsizip/{archive}/a.xml")
+    assert requests == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere every name is Unicode")
+@pytest.mark.parametrize(
+    "name", [b"caf\xe9.tif", b"caf\xe9/a.tif", b"\xe9/\xe9.png", b"caf\xe9.nc"]
+)
+def test_a_latin_1_name(tmp_path, geotiff, rgb, name):
+    path = tmp_path / os.fsdecode(name)
+    path.parent.mkdir(exist_ok=True)
+    rasterio.shutil.copy(geotiff(rgb[..., 0]), tmp_path / f"made{path.suffix}")
+    ends = [file.name.removeprefix("made") for file in tmp_path.glob("made*")]
+    files = {shutil.move(tmp_path / f"made{end}", path.with_name(path.stem + end)) for end in ends}
+    image = read_image(path)
+    assert np.array_equal(image.pixels, rgb[..., 0])
+    assert set(image.source.files) == files
+    for suffix in (".labels.tif", ".labels.png"):
+        write_labels(path.with_suffix(suffix), image.pixels, image)
+        assert read_image(path.with_suffix(suffix)).georeference.crs.to_epsg() == 32633
+        assert np.array_equal(read_labels(path.with_suffix(suffix)), image.pixels)
+
+
+@pytest.mark.parametrize(("driver", "name"), [("ENVI", "a.dat"), ("ENVI", "a"), ("EHdr", "a.bil")])
+def test_a_header_file_points_to_its_image(tmp_path, geotiff, rgb, driver, name):
+    geotiff(rgb, "a.tif")
+    path = geotiff(rgb, name, driver=driver)
+    with pytest.raises(ImageError, match=f"only describes an image: name {path}$"):
+        read_image(tmp_path / "a.hdr")
+
+
+def test_the_data_set_that_is_suggested_is_an_image(tmp_path, rgb):
+    with scipy.io.netcdf_file(tmp_path / "a.nc", "w") as file:
+        for name, length in (("y", 24), ("x", 32), ("two", 2)):
+            file.createDimension(name, length)
+        file.createVariable("lon_bnds", "f4", ("x", "two"))[:] = 0
+        for name in ("lat", "lon", "rain", "snow"):
+            file.createVariable(name, "f4", ("y", "x"))[:] = 7 * (name == "rain")
+        file.variables["rain"].coordinates = "lat lon"
+    with pytest.raises(ImageError, match=r":rain'$") as refusal:
+        read_image(tmp_path / "a.nc")
+    assert (read_image(str(refusal.value).split("'")[-2]).pixels == 7).all()
+
+
+def test_a_data_set_of_an_hdf5_file(tmp_path, geotiff, rgb):
+    path = tmp_path / "a.nc"
+    rasterio.shutil.copy(geotiff(rgb), path, driver="netCDF", format="NC4")
+    image = read_image(f'HDF5:"{path}"://Band2')
+    assert np.array_equal(image.pixels[::-1], rgb[..., 1])  # netCDF starts in the south.
+    assert image.source.files == (path,)
+
+
+def test_one_page_of_a_tiff(tmp_path, rgb):
+    tifffile.imwrite(tmp_path / "a.tif", [rgb, rgb // 2])
+    assert np.array_equal(read_image(f"GTIFF_DIR:2:{tmp_path}/a.tif").pixels, rgb // 2)
