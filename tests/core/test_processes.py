@@ -15,6 +15,7 @@ from filter_cases import PHOTO
 
 import shiftseg
 from shiftseg.base import threads
+from shiftseg.base.compile import kernel
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
@@ -108,6 +109,43 @@ def test_kernel_cache_is_reused_but_never_stale(tmp_path):
         helpers.read_text("utf-8").replace("emit.fma(a, b, c)", "emit.fma(a, 0, c)"), "utf-8"
     )
     assert run_blur(tmp_path, cache) == (0, True)
+
+
+def test_a_damaged_kernel_is_compiled_again(tmp_path):
+    source = Path(shiftseg.__file__).parents[1]
+    run_blur(source, tmp_path)
+    for stored in tmp_path.iterdir():
+        with stored.open("r+b") as file:
+            file.seek(1024)
+            file.write(bytes(4096))
+    assert run_blur(source, tmp_path) == (1, True)
+    assert run_blur(source, tmp_path) == (1, False)
+
+
+def test_no_damage_to_a_cached_kernel_goes_unseen(tmp_path, monkeypatch):
+    def loaded():
+        function = kernel(plus_one)
+        assert function(1) == 2
+        return bool(function.stats.cache_hits)
+
+    monkeypatch.setenv("SHIFTSEG_CACHE", str(tmp_path))
+    assert not loaded()
+    (path,) = tmp_path.iterdir()
+    whole = path.read_bytes()
+    assert loaded()
+    kernel(plus_one)(1.5)
+    (other,) = set(tmp_path.iterdir()) - {path}
+    flipped = [
+        whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]
+        for at in range(0, len(whole), len(whole) // 8)
+    ]
+    for damaged in (whole + b"\0", other.read_bytes(), b"", *flipped):
+        path.write_bytes(damaged)
+        assert not loaded()
+
+
+def plus_one(number):
+    return number + 1
 
 
 def test_works_where_no_cache_can_be_written(tmp_path):

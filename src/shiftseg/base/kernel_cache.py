@@ -2,7 +2,7 @@
 
 Numba's own cache checks only the kernel's file, not the helpers compiled into it; shares one index
 between processes that may race; and raises where nothing is writable. Here each kernel is one
-file, named by a hash of everything that went into it.
+file, named by a hash of everything that went into it, and sealed with a hash of what it holds.
 """
 
 import hashlib
@@ -23,6 +23,7 @@ from numba.core import caching, compiler, runtime, serialize
 from numba.misc import appdirs
 
 _ROOT = Path(__file__).parents[2]
+_SEAL_BYTES = hashlib.sha256().digest_size
 _IMPORT = re.compile(r"^from (shiftseg[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
@@ -56,6 +57,21 @@ def _say_compiling() -> None:
     logging.getLogger("shiftseg").info("Compiling for this processor. Later runs skip this step.")
 
 
+def _seal(path: Path, stored: bytes) -> bytes:
+    """It covers the file's name too, so that one kernel cannot pass for another."""
+    return hashlib.sha256(path.name.encode() + stored).digest()
+
+
+def _unsealed(path: Path) -> bytes | None:
+    """What the file holds, or None if it is missing or damaged. Damaged code would crash."""
+    try:
+        content = path.read_bytes()
+    except OSError:
+        return None
+    seal, stored = content[:_SEAL_BYTES], content[_SEAL_BYTES:]
+    return stored if seal == _seal(path, stored) else None
+
+
 class KernelCache(caching.NullCache):  # type: ignore[misc]
     def __init__(self, function: Any) -> None:
         self._name = f"{function.__module__}.{function.__qualname__}"
@@ -68,14 +84,13 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         return cache_folder() / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:40]}.kernel"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            stored = pickle.loads(self._path(signature, context.codegen()).read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):
+        stored = _unsealed(self._path(signature, context.codegen()))
+        if stored is None:
             _say_compiling()
             return None
         # Numba would load its whole compiler here, which takes longer than segmenting a photo.
         runtime.rtsys.initialize(context)
-        return compiler.CompileResult._rebuild(context, *stored)
+        return compiler.CompileResult._rebuild(context, *pickle.loads(stored))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if compiled.library.has_dynamic_globals:
@@ -85,5 +100,6 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=path.parent) as folder:
                 draft = Path(folder, path.name)
-                draft.write_bytes(serialize.dumps(compiled._reduce()))
+                stored = serialize.dumps(compiled._reduce())
+                draft.write_bytes(_seal(path, stored) + stored)
                 draft.replace(path)
