@@ -1,4 +1,5 @@
 import json
+import warnings
 
 import numpy as np
 import pyogrio
@@ -83,10 +84,37 @@ def test_geojson_follows_its_standard(tmp_path, geotiff, rgb):
         write_polygons(tmp_path / "b.geojson", rgb[..., 0], read_image(geotiff(rgb, crs=None)))
 
 
+@pytest.mark.parametrize(
+    ("crs", "grid"),
+    [
+        pytest.param("IAU_2015:49910", Affine(10, 0, 0, 0, -10, 0), id="Mars"),
+        pytest.param('LOCAL_CS["site",UNIT["metre",1]]', Affine(10, 0, 0, 0, -10, 0), id="local"),
+        pytest.param("+proj=airy +R=6371000", Affine(10, 0, 0, 0, -10, 0), id="no inverse"),
+        pytest.param("+proj=geos +h=35785831", Affine(4e5, 0, -6e6, 0, -5e5, 6e6), id="space"),
+        pytest.param("EPSG:4326", Affine(10, 0, 5e5, 0, -10, 5e6), id="metres as degrees"),
+    ],
+)
+def test_geojson_is_refused_where_there_is_no_longitude(tmp_path, geotiff, rgb, labels, crs, grid):
+    image = read_image(geotiff(rgb, crs=crs, transform=grid))
+    with pytest.raises(ImageError, match=r"longitude.*image's CRS.*\.gpkg"):
+        write_polygons(tmp_path / "a.geojson", labels, image)
+    assert not (tmp_path / "a.geojson").exists()
+    write_polygons(tmp_path / "a.gpkg", labels, image)
+    assert len(read(tmp_path / "a.gpkg")[1]) == 4
+
+
+def test_geojson_takes_longitudes_past_180(tmp_path, geotiff, rgb):
+    image = read_image(geotiff(rgb, crs="EPSG:4326", transform=Affine(1, 0, 328, 0, -1, 90)))
+    write_polygons(tmp_path / "a.geojson", np.ones((24, 32), int), image)
+    assert read(tmp_path / "a.geojson")[1][0].bounds == (-32, 66, 0, 90)
+
+
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_a_plain_image_is_in_pixels(tmp_path, suffix):
-    write_polygons(tmp_path / f"a{suffix}", [[1, 2, 2]], [[5, 6, 8]])
-    _, shapes, table = read(tmp_path / f"a{suffix}")
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        write_polygons(tmp_path / f"a{suffix}", [[1, 2, 2]], [[5, 6, 8]])
+    crs, shapes, table = read(tmp_path / f"a{suffix}")
+    assert crs is None or suffix == ".geojson"
     assert shapes[1].equals(shapely.box(1, 0, 3, 1))
     assert shapes[1].geom_type == "Polygon"
     assert table["mean_b1"].tolist() == [5, 7]

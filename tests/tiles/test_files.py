@@ -20,7 +20,7 @@ from shiftseg.jobs.tiles import file_job, sizes, staging, tables
 from shiftseg.jobs.tiles.grid import Grid, corner_of
 from shiftseg.regions.rings import trace
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*('crs' was not|no geotransform)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*no geotransform")
 
 EXACT = ("--filter", "bilateral", "--grouping", "components")
 TILES = ("--tile-size", 70)
@@ -76,6 +76,14 @@ def test_polygons_from_tiles_are_valid_and_share_their_vertices(seed):
     assert shapely.equals(shapes, expected).all()
     assert shapely.coverage_is_valid(shapes)
     assert shapely.is_ccw(shapely.get_exterior_ring(shapely.get_parts([*shapes, *expected]))).all()
+
+
+def test_polygons_of_a_photo_in_tiles_are_valid(cli, example):
+    method = "--grouping", "adaptive", "--tile-size", 128
+    cli("segment", example, "-o", "a.npy", "--polygons", "a.gpkg", *method)
+    shapes = shapes_in("a.gpkg")
+    assert shapely.is_valid(shapes).all()
+    assert np.array_equal(shapely.area(shapes), np.bincount(np.load("a.npy").ravel())[1:])
 
 
 def test_sizes_on_the_ground(cli, geotiff, bands, monkeypatch):
@@ -269,8 +277,10 @@ def test_refusals(cli, geotiff, bands, arguments, message):
 
 def test_a_damaged_tile_leaves_nothing(cli, geotiff, bands):
     scene = geotiff(bands[..., :3], tiled=True, blockxsize=64, blockysize=64, compress="deflate")
+    with tifffile.TiffFile(scene) as tiff:
+        start = tiff.pages.first.dataoffsets[12]
     with scene.open("r+b") as file:
-        file.seek(scene.stat().st_size * 3 // 4)
+        file.seek(start)
         file.write(bytes(4000))
     cli("segment", scene, *everything("a"), *TILES, fails="damaged")
     assert [path.name for path in Path().iterdir()] == ["scene.tif"]

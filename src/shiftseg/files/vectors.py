@@ -2,9 +2,10 @@
 
 import shutil
 import tempfile
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,9 +32,9 @@ _RESERVED_COLUMNS = ("fid", "geom")  # by a GeoPackage, through which every form
 _NEARLY_FULL = 1 << 20
 # The default of 7 decimals, a centimetre, would fold the pixels of a drone survey.
 _STANDARD_GEOJSON = {"RFC7946": "YES", "COORDINATE_PRECISION": "10"}
-
-# A plain image has no CRS. Filtering around each call would not be safe across threads.
-warnings.filterwarnings("ignore", "'crs' was not provided", module=r"pyogrio\.raw|shiftseg\.")
+_FARTHEST_DEGREES = (540, 90)  # GDAL brings longitudes back by one turn
+# GDAL stores this in a GeoPackage as no CRS at all. Given None, pyogrio would warn.
+_NO_CRS = 'LOCAL_CS["Undefined SRS"]'
 
 
 def write_polygons(
@@ -84,12 +85,29 @@ def check_format(path: StrPath, place: Georeference | None = None) -> str:
     require("shapely", "geo")
     if driver == "GeoJSON" and place:
         crs = place.map_crs
-        if not (crs and (crs.is_geographic or crs.is_projected)):
-            raise ImageError(
-                "GeoJSON is in longitude and latitude, and this image doesn't say what CRS it has: "
-                f"name a .gpkg or .fgb file in place of {path}"
-            )
+        if not crs:
+            raise _not_for_geojson(path, "this image doesn't say what CRS it has")
+        if not ((crs.is_geographic or crs.is_projected) and replace(place, crs=crs).is_on_earth):
+            raise _not_for_geojson(path, "this image's CRS is a local grid or another planet's")
     return driver
+
+
+def _check_degrees(path: StrPath, crs: Any, shapes: Array) -> None:
+    """Refuse shapes off the globe, for which GDAL would fail or write features without geometry."""
+    shapely = require("shapely", "geo")
+    points = shapely.get_coordinates(shapely.from_wkb(shapes))
+    with suppress(require("rasterio._err", "geo").CPLE_BaseError):
+        degrees = require("rasterio.warp", "geo").transform(crs, "EPSG:4326", *points.T)
+        if (np.abs(np.column_stack(degrees)) <= _FARTHEST_DEGREES).all():
+            return
+    raise _not_for_geojson(path, "this image's CRS gives none for some of its pixels")
+
+
+def _not_for_geojson(path: StrPath, cause: str) -> ImageError:
+    return ImageError(
+        f"GeoJSON is in longitude and latitude on Earth, and {cause}: "
+        f"name a .gpkg or .fgb file in place of {path}"
+    )
 
 
 def polygons_of(labels: Array) -> tuple[Array, Array]:
@@ -109,7 +127,11 @@ def united(parts: Sequence["Rings"]) -> Array:
     whole = shapes[firsts]
     for count in np.unique(counts[counts > 1]):
         cut = np.flatnonzero(counts == count)
-        joined = shapely.coverage_union_all(shapes[firsts[cut, None] + np.arange(count)], axis=1)
+        pieces = shapes[firsts[cut, None] + np.arange(count)]
+        joined = shapely.coverage_union_all(pieces, axis=1)
+        # Before GEOS 3.14 this quick union may leave a ring that touches itself at a corner.
+        for row in np.flatnonzero(~shapely.is_valid(joined)):
+            joined[row] = shapely.union_all(pieces[row])
         whole[cut] = shapely.orient_polygons(joined)
     return whole
 
@@ -143,13 +165,18 @@ def store_polygons(
 class PolygonWriter:
     """Adds batches of features to a GeoPackage, from one thread at a time."""
 
-    def __init__(self, path: Path, layer: dict[str, Any]) -> None:
+    def __init__(
+        self, path: Path, layer: dict[str, Any], check: Callable[[Array], None] | None
+    ) -> None:
         self.count = 0
         self._path = path
         self._layer = layer
+        self._check = check
 
     def write(self, shapes: Array, table: Columns) -> None:
         """Add shapes from `encode`, with the same columns in each batch."""
+        if self._check:
+            self._check(shapes)
         require("pyogrio.raw", "geo").write(
             self._path,
             shapes,
@@ -180,18 +207,22 @@ def polygon_writer(
         "geometry_type": "MultiPolygon" if multi else "Polygon",
     }
     options = {"DESCRIPTION": description}
+    in_degrees = driver == "GeoJSON" and crs
     with replacing(path) as staged, _for_pyogrio(staged) as scratch:
         # Of the three formats only a GeoPackage takes more features without being written anew.
         gathered = scratch.with_suffix(".gpkg")
         index = {"SPATIAL_INDEX": "YES" if gathered == scratch else "NO"}
-        writer = PolygonWriter(gathered, layer | {"layer_options": options | index})
+        own = {"crs": layer["crs"] or _NO_CRS, "layer_options": options | index}
+        check = partial(_check_degrees, path, crs) if in_degrees else None
+        writer = PolygonWriter(gathered, layer | own, check)
         try:
             yield writer
             if gathered != scratch:
-                options |= _STANDARD_GEOJSON if driver == "GeoJSON" and crs else {}
-                with pyogrio.open_arrow(gathered) as (about, features):
-                    layer |= {"geometry_name": about["geometry_name"], "layer_options": options}
-                    pyogrio.write_arrow(features, scratch, driver=driver, **layer)
+                options |= _STANDARD_GEOJSON if in_degrees else {}
+                with pyogrio.open_arrow(gathered) as (_, features):
+                    pyogrio.write_arrow(
+                        features, scratch, driver=driver, layer_options=options, **layer
+                    )
             _check_whole(scratch, driver, writer.count)
         except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
             # GDAL quotes the SQL that failed, and for a full disk names only a later symptom.
