@@ -1,19 +1,22 @@
 """Many independent tasks, on this machine's threads or on a Dask cluster."""
 
+import logging
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
 from shiftseg.base import threads
-from shiftseg.base.errors import OptionError, require
+from shiftseg.base.errors import FileError, LimitError, OptionError, require
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 10
+_WATCH_SECONDS = 1
 _TASKS_PER_WORKER_THREAD = 3  # keeps workers busy while results and new tasks travel
 
 
@@ -46,8 +49,38 @@ def connect(scheduler: str) -> Iterator[Any]:
             f"no Dask scheduler answers at {scheduler} ({error}): start one with `dask scheduler`, "
             "or leave --scheduler out to work on this machine"
         ) from error
+    done = threading.Event()
+    watcher = threading.Thread(target=_watch, args=(client, done), daemon=True)
     with client:
-        yield client
+        watcher.start()
+        try:
+            yield client
+        except distributed.KilledWorker as error:
+            raise LimitError(
+                "one image or tile killed each worker that tried it, most likely for want of "
+                "memory: give the workers more memory or fewer threads, or lower --tile-size"
+            ) from error
+        except CancelledError as error:
+            raise FileError(
+                "the cluster's scheduler went away or cancelled the work: run it again"
+            ) from error
+        finally:
+            done.set()
+            watcher.join(_WATCH_SECONDS)
+
+
+def _watch(client: Any, done: threading.Event) -> None:
+    """Say so each time the cluster is without workers. It may well get more, so work waits."""
+    had_workers = True
+    with suppress(Exception):  # If the scheduler has gone, it is for the work to say so.
+        while not done.is_set():
+            has_workers = bool(client.nthreads())
+            if had_workers and not has_workers:
+                logging.getLogger("shiftseg").warning(
+                    "The cluster has no workers. Waiting for one: start it with `dask worker`."
+                )
+            had_workers = has_workers
+            done.wait(_WATCH_SECONDS)
 
 
 def _as_finished(

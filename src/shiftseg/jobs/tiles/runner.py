@@ -3,14 +3,14 @@
 import operator
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from shiftseg.base import progress, threads
-from shiftseg.base.errors import FileError, LimitError, require
+from shiftseg.base.errors import require
 from shiftseg.base.intake import take_in
 from shiftseg.files.source import Source
 from shiftseg.jobs.tiles.engine import Halo, Patch
@@ -96,17 +96,10 @@ class Runner:
             finished = distributed.as_completed(futures, with_results=True, loop=self._client.loop)
             for future, result in finished:
                 if future.cancelled():
-                    raise FileError(
-                        "the cluster's scheduler went away or cancelled the work: run it again"
-                    )
+                    raise CancelledError
                 results[future.key] = result
                 future.release()
                 advance()
-        except distributed.KilledWorker as error:
-            raise LimitError(
-                "one tile killed each worker that tried it, most likely for want of memory: "
-                "lower --tile-size, or give the workers more memory or fewer threads"
-            ) from error
         finally:
             for future in futures:  # The cluster drops the tasks that nobody waits for.
                 future.release()
