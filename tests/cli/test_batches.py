@@ -1,3 +1,4 @@
+import asyncio
 import threading
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from PIL import Image
 
 import shiftseg
 from shiftseg.base import threads
+from shiftseg.cli import run
 from shiftseg.files.reading import read_labels
 from shiftseg.jobs import batch
 from shiftseg.jobs.workers import map_tasks
@@ -60,6 +62,40 @@ def test_outputs_beside_the_inputs_are_not_taken_for_inputs(cli, photo, listing)
     before = listing()
     cli("segment", ".", "--overwrite")
     assert listing() == before
+
+
+@pytest.mark.parametrize("name", ["me.preview.tif", "me.labels.png", "me.smoothed.jpg"])
+def test_a_users_own_file_is_an_input_whatever_it_is_called(cli, photo, name):
+    photo("in/me.png"), photo(f"in/{name}")
+    cli("segment", "in/me.png", "-o", "in/me.labels.npy", "--preview", "in")
+    cli("smooth", "in/me.png", "-o", "in/me.smoothed.webp")
+    cli("segment", "in", "-o", "out", "--stats", "all.csv")
+    assert {Path(file).name for file in pd.read_csv("all.csv")["file"]} == {"me.png", name}
+
+
+def test_a_users_own_file_is_not_replaced_by_an_output_of_its_name(cli, photo, listing):
+    photo("me.png"), photo("me.preview.png")
+    before = listing()
+    cli("segment", ".", "--overwrite", fails="is an input")
+    assert listing() == before
+
+
+@pytest.mark.parametrize("stem", ["a" * 242, "写" * 80, "a" * 238], ids=len)
+def test_the_longest_names_get_outputs_of_their_own(cli, photo, stem):
+    paths = [photo(f"in/{name}.png") for name in (f"{stem}1", f"{stem}2", "b")]
+    command = "segment", "in", "-o", "out", "--polygons", "out", "--stats", "all.csv"
+    cli(*command)
+    outputs = [read_labels(path) for path in Path("out").glob("*.labels.tif")]
+    assert len(outputs) == len(list(Path("out").glob("*.polygons.gpkg"))) == 3
+    for path in paths:
+        assert any(np.array_equal(labels, expected(path)) for labels in outputs)
+    assert "3 done before" in cli(*command, "--resume").out
+    assert "3 done" in cli(*command, "--overwrite").out
+
+
+def test_a_name_that_no_file_can_have_fails_alone(cli, photo):
+    result = cli("segment", "a" * 300 + ".png", photo("b.png"), "-o", "out", fails="too long")
+    assert "1 done, 1 failed" in result.out
 
 
 def test_resuming_does_only_what_is_left(cli, photo, listing):
@@ -175,3 +211,37 @@ def test_a_batch_on_a_cluster(cli, photo):
     assert pd.read_csv("a.csv")["file"].unique().tolist() == ["a.png", "b.png"]
     for path in paths:
         assert np.array_equal(read_labels(f"out/{path.stem}.labels.tif"), expected(path))
+
+
+@pytest.mark.parametrize("tiles", [(), ("--tile-size", 32)])
+def test_a_cluster_that_loses_its_last_worker_says_so_and_goes_on(cli, photo, caplog, tiles):
+    from distributed import LocalCluster, SchedulerPlugin
+
+    def is_announced():
+        return "no workers" in caplog.text
+
+    class Outage(SchedulerPlugin):
+        """Takes the worker away at the first task, and gives another once the user knows."""
+
+        def update_graph(self, scheduler, **_):
+            scheduler.remove_plugin(self.name)
+            scheduler.loop.add_callback(self.interrupt, scheduler)
+
+        async def interrupt(self, scheduler):
+            cluster.scale(0)
+            for _ in range(200):
+                await asyncio.sleep(0.05)
+                if is_announced():
+                    break
+            cluster.scale(1)
+
+    paths = [photo(f"{name}.png") for name in "abcdefgh"]
+    options = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **options) as cluster:
+        outage = Outage()
+        outage.name = "outage"
+        cluster.scheduler.add_plugin(outage)
+        command = ["segment", ".", "-o", "out", *map(str, tiles), "--resume"]
+        assert run([*command, "--scheduler", cluster.scheduler_address]) == 0
+    assert caplog.text.count("no workers") == 1
+    assert len(list(Path("out").glob("*.tif"))) == len(paths)

@@ -1,8 +1,8 @@
 import csv
 import errno
+import os
 import re
 import shlex
-import tempfile
 from itertools import pairwise
 from pathlib import Path
 
@@ -174,11 +174,11 @@ def test_a_mistake_gives_one_line_and_changes_nothing(cli, photo, listing, argum
 
 
 def test_an_unwritable_folder_is_refused_before_the_image_is_read(cli, monkeypatch):
-    def refuse(**_):  # Permission bits would not stop a test that runs as root.
+    def refuse(*_, **__):  # Permission bits would not stop a test that runs as root.
         raise PermissionError(errno.EACCES, "Permission denied")
 
     Path("empty.png").touch()
-    monkeypatch.setattr(tempfile, "mkdtemp", refuse)
+    monkeypatch.setattr(os, "mkdir", refuse)
     cli("segment", "empty.png", fails="Permission denied")
 
 

@@ -107,7 +107,7 @@ def reading_options(function: Function) -> Function:
 
 def batch_options(function: Function) -> Function:
     """Add the images, and the options about running many or large ones."""
-    text = "Go on with a batch that was stopped: keep the outputs that are finished."
+    text = "Go on with a batch that was stopped: keep the outputs that are up to date."
     decorate: Callable[[Function], Function] = _all_of(
         click.argument("images", metavar="IMAGE...", nargs=-1, required=True, type=PATH),
         overwrite_option,

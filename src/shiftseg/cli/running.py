@@ -46,12 +46,12 @@ def run_files(
                 last_parameters = parameters
                 tally["done"] += 1
             else:
-                tally["done before"] += 1
-    if batch.table_written:
-        say(f"wrote {batch.table}")
-    elif batch.table and batch.table.exists():
-        say(f"left {batch.table} as it was, so that the images that failed keep their rows")
-    if len(batch.jobs) > 1 or tally["done before"]:
+                tally["checked and kept" if outcome.main_was_made else "done before"] += 1
+    if batch.table and batch.table_written:
+        say(f"wrote {batch.table.path}")
+    elif batch.table and batch.table.path.exists() and tally["failed"]:
+        say(f"left {batch.table.path} as it was, so that the images that failed keep their rows")
+    if len(batch.jobs) > 1 or not (tally["done"] or tally["failed"]):
         say("images: " + ", ".join(f"{count} {state}" for state, count in sorted(tally.items())))
     if tally["failed"]:
         raise click.exceptions.Exit(1)

@@ -3,25 +3,37 @@
 import json
 import os
 import platform
+import secrets
 import shutil
-import tempfile
+import sys
 import threading
 import zlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
+from typing import NamedTuple
 
 from shiftseg.base.errors import FileError, OptionError, ShiftsegError
+from shiftseg.files.stale_sidecars import owner_of, remove_sidecars, remove_sidecars_by_stem
 
 StrPath = str | os.PathLike[str]
+Update = Callable[[Path, Path], bool]
+"""Puts a draft into the file that exists, or returns False to have that file replaced whole."""
+
+LONGEST_NAME = 255
 
 # Followed by the process id, so that a later run on this machine can tell who left a folder.
 _PREFIX = f".shiftseg-partial-{zlib.crc32(platform.node().encode()):08x}-"
+# Only the owner may enter. For exactly 0o700, as from `tempfile`, Windows would drop the parent's
+# access list, and the outputs would keep the owner's alone when they are moved out.
+_SCRATCH_MODE = 0o740
+_ACCESS_LIST = "system.posix_acl_access"
 _REMOVAL_TRIES = 5
 _scratch: set[Path] = set()
 _scratch_lock = threading.RLock()
-_group: ContextVar[ExitStack | None] = ContextVar("group", default=None)
+_group: ContextVar["Drafts | None"] = ContextVar("group", default=None)
+_found_free: ContextVar[Collection[Path]] = ContextVar("found_free", default=())
 
 
 def check_suffix(path: StrPath, known: Collection[str], what: str) -> str:
@@ -32,21 +44,29 @@ def check_suffix(path: StrPath, known: Collection[str], what: str) -> str:
     return suffix
 
 
+def name_length(name: str) -> int:
+    """In the unit of `LONGEST_NAME`: bytes on Linux, and characters elsewhere."""
+    return len(os.fsencode(name) if sys.platform == "linux" else name)
+
+
 def check_outputs(
-    paths: Iterable[StrPath], *, inputs: Iterable[StrPath] = (), overwrite: bool = False
+    paths: Collection[StrPath], *, inputs: Collection[StrPath] = (), overwrite: bool = False
 ) -> None:
-    """Refuse, before any work, outputs that could not be written or would destroy something."""
-    protected = {_identity(path) for path in inputs} - {None}
+    """Refuse, before any work, outputs that could not be written or would destroy something.
+
+    Without `overwrite`, `replacing` goes on to refuse a file that takes one of the names meanwhile.
+    """
+    check_inputs_spared(paths, inputs)
     targets: set[Path] = set()
     for path in paths:
-        target = Path(os.path.realpath(path))
+        target = _resolved(path)
         if target in targets:
             raise FileError(f"two outputs would be written to {path}: give each its own name")
         targets.add(target)
+        if name_length(target.name) > LONGEST_NAME:
+            raise FileError(f"the name of {path} is too long for a file: choose a shorter one")
         if not _identity(target):
             continue
-        if _identity(target) in protected:
-            raise FileError(f"{path} is an input, and is never replaced: name another output")
         if not (target.is_file() or _is_our_zarr(target)):
             raise FileError(f"{path} is a folder or a device: name a file to write")
         if not overwrite:
@@ -57,57 +77,144 @@ def check_outputs(
         # Only trying tells: permission bits know nothing of read-only mounts and quotas.
         with _explaining(folder), scratch_folder(folder):
             _remove_leftovers(folder)
+    _found_free.set(() if overwrite else targets)
+
+
+def check_inputs_spared(paths: Iterable[StrPath], inputs: Collection[StrPath]) -> None:
+    """Refuse an output that is an input under any name, or has one among its sidecars."""
+    protected = {_identity(path) for path in inputs} - {None}
+    sidecars = {
+        _resolved(owner): each for each in inputs if (owner := owner_of(Path(each))) != Path(each)
+    }
+    for path in paths:
+        if _identity(path) in protected:
+            raise FileError(f"{path} is an input, and is never replaced: name another output")
+        if sidecars and (sidecar := sidecars.get(_resolved(path))):
+            raise FileError(f"{sidecar} is an input, and would go with {path}: name another output")
 
 
 def make_folder(folder: StrPath) -> None:
     """Create a folder for outputs, with its parents, unless it exists."""
+    if os.path.isfile(folder):  # noqa: PTH113
+        raise FileError(f"cannot write to {folder}, which is a file: name a folder")
     with _explaining(folder):
         Path(folder).mkdir(parents=True, exist_ok=True)
 
 
+class _Draft(NamedTuple):
+    path: Path
+    scratch: Path
+    update: Update | None
+
+
+class Drafts:
+    """Files that are whole, and wait in scratch folders for their places."""
+
+    def __init__(self) -> None:
+        self.folders = ExitStack()
+        self.waiting: dict[Path, _Draft] = {}
+
+    def scratch_of(self, path: StrPath) -> Path:
+        """Where the file that was written for `path` waits."""
+        return self.waiting[_resolved(path)].scratch
+
+    def discard(self, path: StrPath) -> None:
+        """Leave what is at `path` as it is."""
+        del self.waiting[_resolved(path)]
+
+
 @contextmanager
-def replacing(path: StrPath) -> Iterator[Path]:
+def replacing(path: StrPath, update: Update | None = None) -> Iterator[Path]:
     """Yield a scratch path with the suffix of `path`, and move it there if the block succeeds."""
-    with ExitStack() as staging:
-        yield staging.enter_context(_staged(path))
-        if group := _group.get():
-            group.enter_context(staging.pop_all())
+    target = _resolved(path)
+    with ExitStack() as alone:
+        drafts = _group.get() or alone.enter_context(
+            together(overwrite=target not in _found_free.get())
+        )
+        with _explaining(path):
+            folder = drafts.folders.enter_context(scratch_folder(target.parent))
+            scratch = folder / f"partial{Path(path).suffix.lower()}"
+            yield scratch
+        drafts.waiting[target] = _Draft(Path(path), scratch, update)
 
 
 @contextmanager
-def together() -> Iterator[None]:
-    """Hold back the files written in the block until all are whole. The last one appears first."""
-    with ExitStack() as group:
-        token = _group.set(group)
+def together(*, overwrite: bool = False) -> Iterator[Drafts]:
+    """Hold back the files written in the block until all are whole. They appear in that order."""
+    drafts = Drafts()
+    with drafts.folders:
+        token = _group.set(drafts)
         try:
-            yield
+            yield drafts
         finally:
             _group.reset(token)
+        _publish(drafts.waiting, overwrite)
 
 
-@contextmanager
-def _staged(path: StrPath) -> Iterator[Path]:
-    target = Path(os.path.realpath(path))
-    with _explaining(path), scratch_folder(target.parent) as folder:
-        scratch = folder / f"partial{Path(path).suffix.lower()}"
-        yield scratch
-        if _is_our_zarr(target):  # A folder cannot be moved onto one that holds something.
-            target.replace(folder / "replaced")
+def _publish(drafts: dict[Path, _Draft], overwrite: bool) -> None:
+    # What is most likely to be refused comes first, while nothing has changed yet.
+    for target, draft in list(drafts.items()):
+        with _explaining(draft.path):
+            if target.exists() and not overwrite:
+                raise FileExistsError
+            if target.exists() and draft.update and draft.update(draft.scratch, target):
+                del drafts[target]
+    for target, (path, scratch, _) in drafts.items():
+        with _explaining(path):
+            replaces = overwrite and target.exists()
+            if replaces:
+                _copy_permissions(target, scratch)
+                if _is_our_zarr(target):  # A folder cannot be moved onto one that holds something.
+                    target.replace(scratch.with_name("replaced"))
+            if overwrite:
+                scratch.replace(target)
+            else:
+                _move_if_free(scratch, target)
+            # A GIS would show the new file through the mask, overviews and place of an older one.
+            for name in {target, _resolved(path.parent) / path.name}:
+                remove_sidecars(name)
+                if replaces:
+                    remove_sidecars_by_stem(name)
+            # GDAL puts what the format has no place for, such as a rare CRS, beside the file.
+            with suppress(FileNotFoundError):
+                Path(f"{scratch}.aux.xml").replace(f"{target}.aux.xml")
+
+
+def _move_if_free(scratch: Path, target: Path) -> None:
+    """Of two runs that reach for one name at once, only one succeeds."""
+    if scratch.is_dir():
+        try:
+            scratch.rename(target)  # It replaces no folder that holds anything.
+        except OSError as error:
+            raise FileExistsError if target.exists() else error from None
+        return
+    try:
+        target.hardlink_to(scratch)
+    except OSError:  # Either the name is taken, or the file system has no links, as exFAT.
+        target.touch(exist_ok=False)
         scratch.replace(target)
-        # A GIS would go on showing the overviews and statistics that it kept of an older file.
-        for cache in (".ovr", ".aux.xml"):
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    """Open the new file to just those who could open the old, as far as we are allowed to."""
+    status = old.stat()
+    if sys.platform != "win32":
+        for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
             with suppress(OSError):
-                Path(f"{target}{cache}").unlink()
-        # GDAL puts what the format has no place for, such as a rare CRS, beside the file.
-        with suppress(FileNotFoundError):
-            Path(f"{scratch}.aux.xml").replace(f"{target}.aux.xml")
+                os.chown(new, owner, group)
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.setxattr(new, _ACCESS_LIST, os.getxattr(old, _ACCESS_LIST))
+    with suppress(OSError):
+        shutil.copymode(old, new)
 
 
 @contextmanager
 def scratch_folder(parent: StrPath) -> Iterator[Path]:
     """Yield a new hidden folder in `parent`, removed after the block or by `abandon_scratch`."""
     with _scratch_lock:
-        folder = Path(tempfile.mkdtemp(prefix=f"{_PREFIX}{os.getpid()}-", dir=parent))
+        folder = Path(parent, f"{_PREFIX}{os.getpid()}-{secrets.token_hex(6)}").absolute()
+        folder.mkdir(_SCRATCH_MODE)
         _scratch.add(folder)
     try:
         yield folder
@@ -131,7 +238,7 @@ def while_not_abandoned() -> AbstractContextManager[object]:
 
 
 def is_zarr(path: Path) -> bool:
-    return any((path / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup"))
+    return any(os.path.isfile(path / name) for name in ("zarr.json", ".zarray", ".zgroup"))  # noqa: PTH113
 
 
 def _is_our_zarr(path: Path) -> bool:
@@ -162,11 +269,19 @@ def _explaining(path: StrPath) -> Iterator[None]:
         yield
     except ShiftsegError:
         raise
+    except FileExistsError:
+        raise FileError(
+            f"{path} exists now, most likely from another run: pass --overwrite to replace it"
+        ) from None
     except OSError as error:
         raise FileError(
             f"cannot write to {path} ({error.strerror or error}): "
             "choose a writable folder with enough free space"
         ) from error
+
+
+def _resolved(path: StrPath) -> Path:
+    return Path(os.path.realpath(path))
 
 
 def _identity(path: StrPath) -> tuple[int, int] | None:

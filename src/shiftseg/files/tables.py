@@ -1,23 +1,37 @@
 """CSV files that pandas reads as they are, and in which a spreadsheet finds no formula."""
 
 import csv
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import sys
+from array import array
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain, islice, repeat, tee
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, Final
 
 import numpy as np
 
+from shiftseg.base.arrays import Array
+from shiftseg.base.errors import FileError
 from shiftseg.files.output import StrPath, replacing
 
 Columns = Mapping[str, Any]
 """A table, as a sequence or array of values under each column's name."""
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+# All text is quoted, or a spreadsheet that splits at semicolons would find cells in it.
+_QUOTING: Final = csv.QUOTE_NONNUMERIC
+_RELATIVE_ERROR = 1e-8  # A spreadsheet saves nine or ten digits.
+
+
+def as_unicode(value: str) -> str:
+    """Spell out what a file's name holds that is no UTF-8."""
+    return value.encode(errors="backslashreplace").decode()
 
 
 def as_text(value: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    value = as_unicode(value)
     return f"'{value}" if value.lstrip().startswith(_FORMULA_STARTS) else value
 
 
@@ -27,24 +41,14 @@ def write_csv(path: StrPath, columns: Columns) -> None:
         table.write(columns)
 
 
-def first_column(path: Path, headings: Sequence[str]) -> list[str] | None:
-    """The distinct texts in a table's first column; None unless it starts with `headings`."""
-    with path.open(newline="", encoding="utf-8", errors="replace") as file:
-        start = ",".join(f'"{heading}"' for heading in headings)
-        if file.read(len(start)) != start:
-            return None
-        file.readline()
-        cells = dict.fromkeys(row[0] for row in csv.reader(file) if row)
-    return [cell[1:] if as_text(cell[1:]) == cell else cell for cell in cells]
-
-
 class CsvWriter:
     """Adds batches of rows under one header. Columns that a batch lacks stay empty."""
 
-    def __init__(self, rows: Any, names: Iterable[str]) -> None:
+    def __init__(self, rows: Any, names: Iterable[str], *, header: bool = True) -> None:
         self._rows = rows
         self._names = list(names)
-        rows.writerow(map(as_text, self._names))
+        if header:
+            rows.writerow(map(as_text, self._names))
 
     def write(self, columns: Columns) -> None:
         """Add the rows of `columns`."""
@@ -56,12 +60,95 @@ class CsvWriter:
 @contextmanager
 def csv_writer(path: StrPath, names: Iterable[str]) -> Iterator[CsvWriter]:
     """Open a table with the columns `names`, which appears at `path` when the block ends."""
-    with (
-        replacing(path) as scratch,
-        scratch.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file,
-    ):
-        # All text is quoted, or a spreadsheet that splits at semicolons would find cells in it.
-        yield CsvWriter(csv.writer(file, quoting=csv.QUOTE_NONNUMERIC), names)
+    with replacing(path) as scratch, _open(scratch, "w") as file:
+        yield CsvWriter(csv.writer(file, quoting=_QUOTING), names)
+
+
+def revise_csv(path: Path, dropped: Container[int], added: Mapping[int, Sequence[Columns]]) -> None:
+    """Drop some rows, add tables before others, and leave the rest as its user saved it.
+
+    Rows count from 0 after the header.
+    """
+    rows = _read_rows(path)
+    names, header = next(rows)
+    wanted = dict.fromkeys(name for tables in added.values() for each in tables for name in each)
+    new_names = [name for name in wanted if name not in names]
+    names += new_names
+    with replacing(path) as scratch, _open(scratch, "w") as file:
+        lines = csv.writer(file, quoting=_QUOTING)
+        writer = CsvWriter(lines, names, header=False)
+        file.write(header + "," * bool(new_names))
+        lines.writerow(new_names)
+        for row, stored in enumerate(chain(rows, [None])):
+            for table in added.get(row, ()):
+                writer.write(table)
+            if stored and row not in dropped:
+                cells, text = stored
+                file.write(text + "," * (len(names) - len(cells) if cells else 0) + "\r\n")
+
+
+def read_columns(path: Path) -> dict[str, Array]:
+    """The `file` column as text, and the others as numbers: NaN if empty, infinity if text."""
+    rows = (cells for cells, _ in _read_rows(path))
+    names = next(rows, [])
+    columns: list[Any] = [[] if name == "file" else array("d") for name in names]
+    readers = [_from_text if name == "file" else _as_number for name in names]
+    for cells in rows:
+        for column, read, cell in zip(columns, readers, chain(cells, repeat("")), strict=False):
+            column.append(read(cell))
+    return {
+        name: np.array(column, object if name == "file" else float)
+        for name, column in zip(names, columns, strict=True)
+    }
+
+
+def agrees(stored: Columns, fresh: Columns) -> bool:
+    """Whether `stored` has the numbers of `fresh`. A user may have added to it or sorted it."""
+    names = [name for name in fresh if name != "file"]
+    if any(name not in stored for name in names):
+        return False
+    rows, fresh_rows = _in_order(stored), _in_order(fresh)
+    return len(rows) == len(fresh_rows) and all(
+        np.allclose(stored[name][rows], fresh[name][fresh_rows], _RELATIVE_ERROR, 0, equal_nan=True)
+        for name in names
+    )
+
+
+def _in_order(table: Columns) -> Array:
+    """The rows that have a label, by label; or all rows, if there is no such column."""
+    if "label" not in table:
+        return np.arange(len(next(iter(table.values()), ())))
+    labelled = np.flatnonzero(np.isfinite(table["label"]))
+    return np.asarray(labelled[np.argsort(table["label"][labelled])])
+
+
+def _open(path: Path, mode: str) -> IO[str]:
+    """Bytes that are no UTF-8, as from a spreadsheet, are written back as they were read."""
+    return path.open(mode, newline="", encoding="utf-8", errors="surrogateescape")
+
+
+def _read_rows(path: Path) -> Iterator[tuple[list[str], str]]:
+    """Each row's cells, and its text without the line's end."""
+    try:
+        with _open(path, "r") as file:
+            lines, copies = tee(file)
+            rows, lines_read = csv.reader(line.removeprefix("\ufeff") for line in lines), 0
+            for cells in rows:
+                yield cells, "".join(islice(copies, rows.line_num - lines_read)).rstrip("\r\n")
+                lines_read = rows.line_num
+    except (OSError, csv.Error) as error:
+        raise FileError(f"cannot read the table {path} ({error}): name another") from error
+
+
+def _from_text(cell: str) -> str:
+    return sys.intern(cell[1:] if cell and as_text(cell[1:]) == cell else cell)
+
+
+def _as_number(cell: str) -> float:
+    try:
+        return float(cell or "nan")
+    except ValueError:
+        return np.inf
 
 
 def _cells(values: Any) -> list[Any]:

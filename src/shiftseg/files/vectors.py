@@ -1,5 +1,6 @@
 """Segments as polygons in GeoPackage, GeoJSON and FlatGeobuf files, through pyogrio and Shapely."""
 
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -30,6 +31,8 @@ DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".json": "GeoJSON", ".fgb": "
 _LAYER = "segments"
 _RESERVED_COLUMNS = ("fid", "geom")  # by a GeoPackage, through which every format is written
 _NEARLY_FULL = 1 << 20
+# pyogrio takes all before "!" for an archive, drops all after ";" in a name, and needs UTF-8.
+_MISREAD = re.compile(r"[!\ud800-\udfff]|;[^/]*$")
 # The default of 7 decimals, a centimetre, would fold the pixels of a drone survey.
 _STANDARD_GEOJSON = {"RFC7946": "YES", "COORDINATE_PRECISION": "10"}
 _FARTHEST_DEGREES = (540, 90)  # GDAL brings longitudes back by one turn
@@ -50,7 +53,8 @@ def write_polygons(
 
     Coordinates are in the image's CRS (in GeoJSON, longitude and latitude), or else in pixels.
     `columns` adds attributes, each with a value for each row of `region_statistics`. `settings`
-    and `overwrite` are as for `write_labels`. Needs the `geo` extra.
+    and `overwrite` are as for `write_labels`, but a GeoPackage keeps its other layers. Needs the
+    `geo` extra.
     """
     source = image.source if isinstance(image, Image) else None
     place = source.header.georeference if source else None
@@ -155,7 +159,7 @@ def encode(shapes: Array, place: Georeference | None, *, multi: bool) -> Array:
 def store_polygons(
     path: StrPath, labels: Array, table: Columns, place: Georeference | None, description: str
 ) -> None:
-    """Write the segments with their rows of `table`, replacing any file at `path`."""
+    """Write the segments with their rows of `table`. A GeoPackage keeps its other layers."""
     _, shapes = polygons_of(labels)
     multi = bool((require("shapely", "geo").get_num_geometries(shapes) > 1).any())
     with polygon_writer(path, place, description, multi=multi) as writer:
@@ -199,7 +203,6 @@ def polygon_writer(
     Without `multi`, every shape must be in one piece.
     """
     driver = check_format(path, place)
-    pyogrio = require("pyogrio", "geo")
     crs = place and place.map_crs
     layer = {
         "layer": _LAYER,
@@ -208,50 +211,112 @@ def polygon_writer(
     }
     options = {"DESCRIPTION": description}
     in_degrees = driver == "GeoJSON" and crs
-    with replacing(path) as staged, _for_pyogrio(staged) as scratch:
+    update = _update_geopackage if driver == "GPKG" else None
+    with replacing(path, update) as staged, _for_pyogrio(staged) as scratch:
         # Of the three formats only a GeoPackage takes more features without being written anew.
         gathered = scratch.with_suffix(".gpkg")
         index = {"SPATIAL_INDEX": "YES" if gathered == scratch else "NO"}
         own = {"crs": layer["crs"] or _NO_CRS, "layer_options": options | index}
         check = partial(_check_degrees, path, crs) if in_degrees else None
         writer = PolygonWriter(gathered, layer | own, check)
-        try:
+        with _as_os_error(scratch):
             yield writer
             if gathered != scratch:
                 options |= _STANDARD_GEOJSON if in_degrees else {}
-                with pyogrio.open_arrow(gathered) as (_, features):
-                    pyogrio.write_arrow(
-                        features, scratch, driver=driver, layer_options=options, **layer
-                    )
-            _check_whole(scratch, driver, writer.count)
-        except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-            # GDAL quotes the SQL that failed, and for a full disk names only a later symptom.
-            full = shutil.disk_usage(scratch.parent).free < _NEARLY_FULL
-            cause = "No space left on device" if full else str(error).rpartition("failed: ")[2]
-            raise OSError(cause) from error
+                _copy_features(gathered, scratch, layer | {"layer_options": options})
+            _check_whole(scratch, writer.count)
+
+
+def read_description(path: Path) -> str:
+    """The text that `polygon_writer` stored."""
+    with _for_pyogrio(path, writing=False) as readable:
+        return str((_read_info(readable)["layer_metadata"] or {}).get("DESCRIPTION", ""))
+
+
+def read_layer(path: Path) -> tuple[str | None, dict[str, Array]]:
+    """The CRS and the attributes of the segments in a file."""
+    with _for_pyogrio(path, writing=False) as readable:
+        read = require("pyogrio.raw", "geo").read
+        about, _, _, values = read(readable, layer=_LAYER, read_geometry=False)
+    return about["crs"], dict(zip(about["fields"], values, strict=True))
+
+
+def check_whole(path: Path) -> None:
+    """Raise an error if the end of a file is missing."""
+    with _for_pyogrio(path, writing=False) as readable:
+        _check_whole(readable, _read_info(readable)["features"])
+
+
+def _read_info(path: Path) -> dict[str, Any]:
+    return dict(require("pyogrio", "geo").read_info(path, layer=_LAYER))
+
+
+def _copy_features(source: Path, target: Path, layer: Mapping[str, Any]) -> None:
+    pyogrio = require("pyogrio", "geo")
+    with pyogrio.open_arrow(source) as (_, features):
+        pyogrio.write_arrow(features, target, driver=DRIVERS[target.suffix], **layer)
+
+
+def _update_geopackage(draft: Path, target: Path) -> bool:
+    """Replace our layer, and keep the file's others."""
+    from shiftseg.files import geopackage
+
+    def copy_layer(source: Path, other: Path) -> None:
+        with (
+            _for_pyogrio(source, writing=False) as ours,
+            _for_pyogrio(other) as merged,
+            _as_os_error(merged),
+        ):
+            about = _read_info(ours)
+            layer = {
+                "layer": _LAYER,
+                "crs": about["crs"] or _NO_CRS,
+                "geometry_type": about["geometry_type"],
+                "layer_options": {"DESCRIPTION": read_description(ours)},
+            }
+            _copy_features(ours, merged, layer)
+            _check_whole(merged, about["features"])
+
+    return geopackage.update(draft, target, copy_layer)
 
 
 @contextmanager
-def _for_pyogrio(path: Path) -> Iterator[Path]:
-    """A place to write the file at `path`. pyogrio takes all before a "!" for an archive."""
-    if "!" not in str(path):
-        yield path
+def _as_os_error(path: Path) -> Iterator[None]:
+    errors = require("pyogrio.errors", "geo")
+    try:
+        yield
+    except (errors.DataSourceError, errors.DataLayerError) as error:
+        # GDAL quotes the SQL that failed, and for a full disk names only a later symptom.
+        full = shutil.disk_usage(path.parent).free < _NEARLY_FULL
+        cause = "No space left on device" if full else str(error).rpartition("failed: ")[2]
+        raise OSError(cause) from error
+
+
+@contextmanager
+def _for_pyogrio(path: Path, *, writing: bool = True) -> Iterator[Path]:
+    """The file, or a copy of it if pyogrio would misread its path."""
+    if not _MISREAD.search(str(path.absolute())):
+        yield path.absolute()
         return
     with scratch_folder(tempfile.gettempdir()) as folder:
-        yield folder / path.name
-        shutil.move(folder / path.name, path)
+        copy = folder / f"copy{path.suffix.lower()}"
+        if path.exists():
+            shutil.copyfile(path, copy)
+        yield copy
+        if writing:
+            shutil.copyfile(copy, path)
 
 
-def _check_whole(path: Path, driver: str, count: int) -> None:
+def _check_whole(path: Path, count: int) -> None:
     """GDAL doesn't report every write that fails while it closes a file."""
-    if driver == "GeoJSON":
+    if DRIVERS[path.suffix.lower()] == "GeoJSON":
         with path.open("rb") as file:
             file.seek(max(0, path.stat().st_size - 8))
             whole = file.read().replace(b"\r", b"").endswith(b"\n]\n}\n")
     else:
-        pyogrio = require("pyogrio", "geo")
-        last = pyogrio.read_bounds(path, skip_features=max(0, count - 1))[0]
-        indexed = pyogrio.read_info(path)["capabilities"]["fast_spatial_filter"]
+        read_bounds = require("pyogrio", "geo").read_bounds
+        last = read_bounds(path, layer=_LAYER, skip_features=max(0, count - 1))[0]
+        indexed = _read_info(path)["capabilities"]["fast_spatial_filter"]
         whole = count == 0 or (len(last) == 1 and indexed)
     if not whole:
         raise OSError("the end of the file is missing")

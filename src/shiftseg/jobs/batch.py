@@ -16,10 +16,10 @@ from shiftseg.base.methods import FILTERS
 from shiftseg.base.options import Settings
 from shiftseg.files.formats import explaining
 from shiftseg.files.output import check_outputs, make_folder
-from shiftseg.files.tables import csv_writer, first_column
 from shiftseg.files.vectors import check_format
 from shiftseg.jobs.batch_plan import plan
-from shiftseg.jobs.one_file import Job, Outcome, open_source, run_job, with_file
+from shiftseg.jobs.common_table import CommonTable
+from shiftseg.jobs.one_file import Job, Outcome, open_source, run_job
 from shiftseg.jobs.tiles.sizes import check_tile_size, needs_tiles
 from shiftseg.jobs.workers import map_tasks
 from shiftseg.pipeline.settings import DEFAULT_GROUPING, applicable, refuse_ignored
@@ -42,26 +42,24 @@ class Batch:
         overwrite: bool = False,
         resume: bool = False,
     ) -> None:
-        outputs, self.table, folders = plan(paths, targets)
+        outputs, names, table, folders = plan(paths, targets)
         self.jobs = [
-            Job(path, each, options, overwrite, resume, returns_table=self.table is not None)
+            Job(path, names[path], each, options, overwrite, resume, returns_table=bool(table))
             for path, each in outputs.items()
         ]
         # Some input must exist; one that is missing among many fails on its own.
-        _refuse_early(next((job for job in self.jobs if job.path.exists()), self.jobs[0]))
+        _refuse_early(next((job for job in self.jobs if os.path.exists(job.path)), self.jobs[0]))  # noqa: PTH110
         for folder in folders:
             make_folder(folder)
         written = [path for each in outputs.values() for path in each.values()]
-        written += [self.table] if self.table else []
+        written += [table] if table else []
         inputs = [*outputs, *self.jobs[0].option_files.values()]
         # First all that no flag can cure, so that the advice below is true.
         check_outputs(written, inputs=inputs, overwrite=True)
-        if not (overwrite or resume) and (there := [path for path in written if path.exists()]):
+        if not (overwrite or resume) and (there := next(filter(os.path.exists, written), None)):
             go_on = ", or --resume to go on with the batch" * (len(self.jobs) > 1)
-            raise FileError(f"{there[0]} exists: pass --overwrite to replace it{go_on}")
-        self._listed: list[Job] = []
-        if self.table and self.table.exists() and not overwrite:
-            self._listed = _jobs_listed_in(self.table, self.jobs)
+            raise FileError(f"{there} exists: pass --overwrite to replace it{go_on}")
+        self.table = table and CommonTable(table, self.jobs, overwrite=overwrite, resume=resume)
         self.table_written = False
 
     def run(self, scheduler: str | None = None) -> Iterator[Outcome]:
@@ -69,16 +67,10 @@ class Batch:
         tables: dict[Path, dict[str, Array]] = {}
         for outcome in self._outcomes(scheduler):
             if outcome.table is not None:
-                tables[outcome.job.path] = with_file(outcome.job.path, outcome.table)
+                tables[outcome.job.path] = outcome.table
             yield outcome
-        # An image that failed this time would lose the rows that it has.
-        if self.table and tables and all(job.path in tables for job in self._listed):
-            ordered = [tables[job.path] for job in self.jobs if job.path in tables]
-            names = dict.fromkeys(name for table in ordered for name in table)
-            with csv_writer(self.table, names) as writer:
-                for table in ordered:
-                    writer.write(table)
-            self.table_written = True
+        if self.table:
+            self.table_written = self.table.write(tables)
 
     def _outcomes(self, scheduler: str | None) -> Iterator[Outcome]:
         if len(self.jobs) == 1:
@@ -184,38 +176,3 @@ def _absolute(job: Job) -> Job:
         outputs={kind: path.absolute() for kind, path in job.outputs.items()},
         options=job.options | paths,
     )
-
-
-def _jobs_listed_in(table: Path, jobs: Sequence[Job]) -> list[Job]:
-    """The jobs with rows in a common table. Resuming writes it anew, so it must be this batch's."""
-    cure = "name another table, or pass --overwrite to replace it"
-    with explaining(table):
-        names = first_column(table, ("file", "label"))
-    if names is None:
-        raise FileError(f"{table} exists and is no table of segments: {cure}")
-    by_path = {_as_listed(os.path.realpath(job.path)): job for job in jobs}
-    # A run that was started in another folder listed another tail of the same paths.
-    by_tail = {
-        _as_listed(Path(*parts[cut:])): job
-        for job in jobs
-        for parts in [job.path.absolute().parts]
-        for cut in range(len(parts))
-    }
-
-    def job_of(name: str) -> Job | None:
-        here = by_path.get(_as_listed(os.path.realpath(name)))
-        return here if here or Path(name).exists() else by_tail.get(_as_listed(name))
-
-    found = {name: job_of(name) for name in names}
-    if others := [name for name, job in found.items() if job is None]:
-        more = f" and {len(others) - 1} more" * (len(others) > 1)
-        raise FileError(f"{table} has rows for {others[0]}{more}, outside this batch: {cure}")
-    listed = [job for job in found.values() if job]
-    if listed and not any(job.main_output.exists() for job in listed):
-        raise FileError(f"{table} is from a run whose labels are gone or elsewhere: {cure}")
-    return listed
-
-
-def _as_listed(path: Path | str) -> bytes:
-    """One form for a path, whatever a table had to escape in it."""
-    return str(path).encode(errors="backslashreplace")

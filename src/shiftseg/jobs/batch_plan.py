@@ -1,19 +1,24 @@
 """From the inputs and outputs that a user names to each file's own outputs."""
 
+import logging
 import os
-from collections import Counter
+import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from shiftseg.base.errors import FileError, OptionError
+from shiftseg.base.errors import FileError, OptionError, ShiftsegError
 from shiftseg.files.formats import SUFFIXES
-from shiftseg.files.output import check_suffix, is_zarr
+from shiftseg.files.output import LONGEST_NAME, check_suffix, is_zarr, name_length
+from shiftseg.files.record import read_record
 from shiftseg.files.vectors import DRIVERS
 from shiftseg.files.writing import IMAGE_SUFFIXES, LABEL_SUFFIXES
+from shiftseg.jobs.names import output_names, short_names
 
 NAME = "{name}"
 """In an output's path, this stands for the name of each input."""
+
+_ROOM_FOR_SIDECARS = len(".aux.xml")
 
 
 class Kind(NamedTuple):
@@ -37,6 +42,8 @@ KINDS = {
 class Plan(NamedTuple):
     outputs: dict[Path, dict[str, Path]]
     """For each input, its outputs by kind."""
+    names: dict[Path, str]
+    """What tables call each input."""
     table: Path | None
     """One CSV file for the statistics of all inputs."""
     folders: set[Path]
@@ -47,7 +54,7 @@ def plan(paths: Sequence[Path], targets: Mapping[str, str]) -> Plan:
     """Place each kind of output. A target is a file, a folder, or a path with `{name}` in it."""
     inputs = find_images(paths)
     many = len(inputs) > 1 or any(map(is_folder, paths))
-    names = distinct_names(inputs)
+    names = output_names(inputs)
     outputs: dict[Path, dict[str, Path]] = {path: {} for path in inputs}
     table, folders = None, set()
     for kind, target in targets.items():
@@ -65,36 +72,36 @@ def plan(paths: Sequence[Path], targets: Mapping[str, str]) -> Plan:
             table = path
             continue
         for source, name in names.items():
-            outputs[source][kind] = Path(str(path).replace(NAME, name))
+            outputs[source][kind] = _filled(path, name)
             if NAME in str(path):
                 folders.add(outputs[source][kind].parent)
-    return Plan(outputs, table, folders)
+    return Plan(outputs, short_names(inputs), table, folders)
 
 
-def find_images(paths: Sequence[Path]) -> list[Path]:
-    """The files among `paths`, and the images directly in the folders among them, each once."""
-    found: dict[str, Path] = {}
+def find_images(paths: Sequence[Path]) -> dict[Path, int]:
+    """The files among `paths`, and the images directly in the folders among them, each once.
+
+    With each comes how many parts of its path lie within what the user named.
+    """
+    found: dict[str, tuple[Path, int]] = {}
     for path in paths:
+        depth = 1 + (is_folder(path) and path.name not in ("", ".."))
         for image in _images_in(path) if is_folder(path) else [path]:
-            found.setdefault(os.path.abspath(image), image)  # noqa: PTH100
-    return list(found.values())
+            found.setdefault(os.path.abspath(image), (image, depth))  # noqa: PTH100
+    return dict(found.values())
 
 
-def distinct_names(paths: Sequence[Path]) -> dict[Path, str]:
-    """Each file's stem; where two share one, their suffixes and then their folders are added."""
-    choices = {path: _names_for(path) for path in paths}
-    while True:
-        uses = Counter(names[0].casefold() for names in choices.values())
-        shared = [n for n in choices.values() if uses[n[0].casefold()] > 1 and len(n) > 1]
-        if not shared:
-            return {path: names[0] for path, names in choices.items()}
-        for names in shared:
-            del names[0]
+def _filled(pattern: Path, name: str) -> Path:
+    """The pattern with an input's name in it, which is shortened where it would not fit."""
 
+    def fill(part: str) -> str:
+        filled, start = part.replace(NAME, name), name
+        while start and name_length(filled) > LONGEST_NAME - _ROOM_FOR_SIDECARS:
+            start = start[:-1]
+            filled = part.replace(NAME, f"{start}~{zlib.crc32(os.fsencode(name)):08x}")
+        return filled
 
-def _names_for(path: Path) -> list[str]:
-    parts = Path(os.path.abspath(path)).parts[1:]  # noqa: PTH100
-    return [path.stem, *("_".join(parts[-depth:]) for depth in range(1, len(parts) + 1))]
+    return Path(*map(fill, pattern.parts))
 
 
 def is_folder(path: Path) -> bool:
@@ -102,18 +109,37 @@ def is_folder(path: Path) -> bool:
     return os.path.isdir(path) and not (path.suffix.lower() == ".zarr" or is_zarr(path))  # noqa: PTH112
 
 
+def has_record(path: Path) -> bool:
+    """Whether shiftseg wrote this file."""
+    try:
+        return bool(read_record(path))
+    except ShiftsegError:
+        return False
+
+
 def _images_in(folder: Path) -> list[Path]:
     """Without hidden files, and without what an earlier run wrote there."""
-    ours = tuple(Path(kind.ending).stem for kind in KINDS.values())
     try:
-        images = sorted(
+        found = sorted(
             path
             for path in folder.iterdir()
-            if path.suffix.lower() in SUFFIXES
-            and not (path.name.startswith(".") or path.stem.endswith(ours))
+            if path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
         )
     except OSError as error:
         raise FileError(f"cannot list the folder {folder}: {error.strerror}") from error
+    endings = tuple(Path(kind.ending).stem for kind in KINDS.values())
+    names = {name for path in found for name in (path.stem, path.name)}
+
+    def is_ours(path: Path) -> bool:
+        # An array may have no record, and is then known by the image that it is named after.
+        named_after = path.suffix.lower() == ".npy" and Path(path.stem).stem in names
+        return path.stem.endswith(endings) and (named_after or has_record(path))
+
+    images = [path for path in found if not is_ours(path)]
+    if left_out := len(found) - len(images):
+        logging.getLogger("shiftseg").info(
+            f"Leaving out {left_out} of shiftseg's outputs in {folder}."
+        )
     if not images:
         raise FileError(f"{folder} holds no images: name the folders that do, as in {folder}/*/")
     return images

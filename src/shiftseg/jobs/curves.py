@@ -8,7 +8,7 @@ from typing import Any
 from shiftseg import metrics
 from shiftseg.base.errors import require
 from shiftseg.base.options import Settings
-from shiftseg.files.output import StrPath, replacing
+from shiftseg.files.output import StrPath, check_outputs, replacing
 
 _PANELS = {
     "rand_index": "Rand index (higher is better)",
@@ -59,8 +59,9 @@ def plot_curves(
     """Plot the median Rand index and boundary errors against the median of mean segment size.
 
     Pass a mapping to label the curves yourself. The suffix of `path` picks the format, such as PNG,
-    SVG or PDF.
+    SVG or PDF. A file that is there is replaced.
     """
+    check_outputs([path], overwrite=True)
     named = curves if isinstance(curves, Mapping) else {curve.name: curve for curve in curves}
     measures = [name for name in _PANELS if all(name in c.measures for c in named.values())]
     columns = max(1, 4 * len(measures) * 13 // max(len(name) + 10 for name in named))

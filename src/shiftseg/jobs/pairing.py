@@ -8,7 +8,7 @@ from pathlib import Path
 
 from shiftseg.base.errors import FileError
 from shiftseg.files.formats import SUFFIXES
-from shiftseg.jobs.batch_plan import is_folder
+from shiftseg.jobs.batch_plan import has_record, is_folder
 
 _log = logging.getLogger("shiftseg")
 
@@ -19,14 +19,15 @@ _SEPARATOR = re.compile(r"[._-]")
 
 
 def files_in(folder: Path) -> list[Path]:
-    """List a folder's images and label files, without hidden files and previews."""
-    return [
-        path
-        for path in _entries(folder)
-        if path.suffix.lower() in _SUFFIXES
-        and not path.stem.endswith(".preview")
-        and not is_folder(path)
-    ]
+    """List a folder's images and label files, without hidden files and shiftseg's previews."""
+    files = [p for p in _entries(folder) if p.suffix.lower() in _SUFFIXES and not is_folder(p)]
+    stems = {path.stem for path in files}
+
+    def is_our_preview(path: Path) -> bool:
+        name = path.stem.removesuffix(".preview")
+        return name != path.stem and (f"{name}.labels" in stems or has_record(path))
+
+    return [path for path in files if not is_our_preview(path)]
 
 
 def folders_in(folder: Path) -> list[Path]:

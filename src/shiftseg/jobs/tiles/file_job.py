@@ -1,6 +1,5 @@
 """One large file's job: from windows of the image on disk to windows of its outputs."""
 
-import logging
 import math
 import os
 from collections.abc import Iterator, Mapping
@@ -19,12 +18,12 @@ from shiftseg.base.limits import check_bands
 from shiftseg.base.options import Settings, checked
 from shiftseg.files import vectors, writing
 from shiftseg.files.header import Decoded, Window
-from shiftseg.files.output import scratch_folder, together
+from shiftseg.files.output import scratch_folder
 from shiftseg.files.reading import open_labels
-from shiftseg.files.record import describe
 from shiftseg.files.source import Coverage, Source
 from shiftseg.files.tables import csv_writer
-from shiftseg.jobs.one_file import Job, Outcome, outputs_due, with_file
+from shiftseg.jobs.one_file import Job, Outcome, with_file
+from shiftseg.jobs.resuming import Outputs
 from shiftseg.jobs.tiles import smoothing, tables
 from shiftseg.jobs.tiles.engine import Halo, Patch
 from shiftseg.jobs.tiles.mosaic import read_window
@@ -44,7 +43,8 @@ _OUTLINED_PIXELS = 400
 
 def run_in_tiles(job: Job, source: Source, scheduler: str | None = None) -> Outcome:
     """Like `one_file.run_job`. `scheduler` is the address of a cluster."""
-    earlier, due = outputs_due(job)
+    outputs = Outputs(job, source)
+    due = outputs.due
     if not due and not job.returns_table:
         return Outcome(job)
     require("dask", "dask")
@@ -76,15 +76,16 @@ def run_in_tiles(job: Job, source: Source, scheduler: str | None = None) -> Outc
             stored_as = writing.picked_header(settled)
             writing.check_fits(due["smoothed"], stored_as, coverage.translucent)
             planned = smoothing.plan_tiles(runner, given)
-            outcome = _smooth(job, runner, halo, planned, job.reported(planned.settings, judged))
-        elif earlier is None:
+            settings = job.reported(planned.settings, judged)
+            outcome = _smooth(job, outputs, runner, halo, planned, settings)
+        elif outputs.earlier_settings is None:
             tiles, used = segment_tiles(runner, given, halo)
-            outcome = _write_segments(job, due, runner, tiles, job.reported(used, judged))
+            outcome = _write_segments(job, outputs, runner, tiles, job.reported(used, judged))
         else:
             stored = staged(open_labels(job.main_output), side, folder, "labels")
             tiles = [tables.StoredTile(stored, tile.core) for tile in grid.tiles]
-            outcome = _write_segments(job, due, runner, tiles, earlier.get("settings", {}))
-        return outcome.with_findings(source, judged, coverage)
+            outcome = _write_segments(job, outputs, runner, tiles, outputs.earlier_settings)
+        return outcome.with_findings(outputs, source, judged, coverage)
 
 
 @contextmanager
@@ -106,8 +107,6 @@ def _scratch(job: Job) -> Iterator[Path]:
 def _check_shared(client: Any, paths: list[Path]) -> None:
     places = [path.absolute() for path in paths if path.exists()]
     answers = client.run(_missing, places, on_error="ignore")
-    if not answers:
-        logging.getLogger("shiftseg").info("Waiting for the cluster to get a worker.")
     for worker, missing in answers.items():
         if missing:
             raise FileError(
@@ -120,7 +119,9 @@ def _missing(paths: list[Path]) -> list[Path]:
     return [path for path in paths if not os.access(path, os.R_OK)]
 
 
-def _smooth(job: Job, runner: Runner, halo: Halo, planned: Planned, settings: Settings) -> Outcome:
+def _smooth(
+    job: Job, outputs: Outputs, runner: Runner, halo: Halo, planned: Planned, settings: Settings
+) -> Outcome:
     source = runner.source
     kept = runner.on_tiles(_smooth_tile, halo, planned, runner.shelf, what="smoothing")
     load = lru_cache(4)(lambda place: kept[place].load())
@@ -133,8 +134,8 @@ def _smooth(job: Job, runner: Runner, halo: Halo, planned: Planned, settings: Se
         return writing.as_samples(pixels, image), image.valid
 
     header = replace(writing.picked_header(source), decode=decode)
-    writing.store_windows(job.main_output, header, describe(job.record(settings)))
-    return Outcome(job, job.outputs, settings=settings, tiles=len(kept))
+    outputs.write(settings, lambda path, text: writing.store_windows(path, header, text))
+    return Outcome(job, settings=settings, tiles=len(kept))
 
 
 def _smooth_tile(patch: Patch, planned: Planned, shelf: Shelf) -> Kept[Array]:
@@ -143,14 +144,14 @@ def _smooth_tile(patch: Patch, planned: Planned, shelf: Shelf) -> Kept[Array]:
 
 def _write_segments(
     job: Job,
-    due: Mapping[str, Path],
+    outputs: Outputs,
     runner: Runner,
     tiles: list[tables.AnyTile],
     settings: Settings,
 ) -> Outcome:
     counts = tables.counts_by_row(runner, tiles)
     count = int(counts[-1])
-    description = describe(job.record(settings))
+    due = outputs.due
     header = writing.labels_header(runner.source.header)
     if "labels" in due:
         header = writing.fitted_to_labels(due["labels"], header, 0, count)
@@ -168,22 +169,26 @@ def _write_segments(
         else []
     )
     table = None
-    with together():
+    load = lru_cache(4)(lambda place: tiles[place].load())
+
+    def decode(window: Window) -> Decoded:
+        labels = read_window(runner.grid, load, window)
+        return labels.astype(header.dtype, copy=False)[..., None], None
+
+    def store_labels(path: Path, description: str) -> None:
+        writing.store_windows(path, replace(header, decode=decode), description)
+
+    def store_others(description: str) -> None:
+        nonlocal table
+        if wanted.table:
+            table = _write_tables(job, due, runner, measured, wanted, description)
         if wanted.preview_step:
             _write_preview(
                 due["preview"], runner, measured, wanted.preview_step, settings, description
             )
-        if wanted.table:
-            table = _write_tables(job, due, runner, measured, wanted, description)
-        if "labels" in due:
-            load = lru_cache(4)(lambda place: tiles[place].load())
 
-            def decode(window: Window) -> Decoded:
-                labels = read_window(runner.grid, load, window)
-                return labels.astype(header.dtype, copy=False)[..., None], None
-
-            writing.store_windows(due["labels"], replace(header, decode=decode), description)
-    return Outcome(job, dict(due), count, settings, table, tiles=len(tiles))
+    outputs.write(settings, store_labels, store_others)
+    return Outcome(job, count, settings, table, tiles=len(tiles))
 
 
 def _write_preview(
@@ -230,7 +235,7 @@ def _write_tables(
             if features and shapes is not None:
                 features.write(shapes, table)
             if "stats" in due:
-                named = with_file(job.path, table)
+                named = with_file(job.name, table)
                 rows = rows or files.enter_context(csv_writer(due["stats"], named))
                 rows.write(named)
             if job.returns_table:
