@@ -1,11 +1,16 @@
 import csv
+import json
+import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
+import pandas as pd
 import pytest
+from PIL import Image
 
 import shiftseg
 from shiftseg import metrics
@@ -205,6 +210,73 @@ def test_another_sweeps_tables_are_kept(dataset, tmp_path):
     shiftseg.sweep(dataset, GRID, output=out)
     assert (out / "summary.csv").read_text() == "my notes"
     assert len(read(out / "curves.csv")) == 4
+
+
+def test_two_sweeps_at_once_do_not_share_a_folder(dataset, tmp_path, monkeypatch):
+    out, filter_raster = tmp_path / "out", variants.filter_raster
+
+    def after_another_sweep(*arguments):
+        monkeypatch.setattr(variants, "filter_raster", filter_raster)
+        shiftseg.sweep(dataset, {"grouping": "components"}, output=out)
+        return filter_raster(*arguments)
+
+    monkeypatch.setattr(variants, "filter_raster", after_another_sweep)
+    with pytest.raises(FileError, match="other settings"):
+        shiftseg.sweep(dataset, GRID, output=out, threads=1)
+    assert len(read(out / "scores.csv")) == 3
+
+
+def test_the_papers_groupings_keep_the_scores_of_the_first_release(tmp_path, filterings):
+    released = Path(__file__).parents[1] / "released" / "0.1.0"
+    out = shutil.copytree(released / "sweep", tmp_path / "out")
+    grid = {"grouping": "adaptive", "k": [100, 300]}
+    stored = shiftseg.sweep(released / "colour", grid, output=out)
+    assert not filterings
+    for kept, fresh in zip(
+        stored[0].table, shiftseg.sweep(released / "colour", grid)[0].table, strict=True
+    ):
+        assert kept == [pytest.approx(scores) for scores in fresh]
+
+
+def test_scores_of_files_that_may_be_read_otherwise_are_made_again(
+    dataset, tmp_path, filterings, monkeypatch
+):
+    Image.open(dataset / "images/a.png").save(dataset / "images/a.tif")
+    (dataset / "images/a.png").unlink()
+    for version, expected in (("0.1.0", 6), ("0.2.0", 2), ("0.2.0", 0)):
+        monkeypatch.setattr(shiftseg, "__version__", version)
+        filterings.clear()
+        shiftseg.sweep(dataset, GRID, output=tmp_path / "out")
+        assert len(filterings) == expected
+
+
+@pytest.mark.parametrize("has_changed", [False, True])
+def test_an_older_sweep_of_merge_is_checked(dataset, tmp_path, monkeypatch, has_changed):
+    out, grid, build = tmp_path / "out", {"n_segments": [2, 9]}, variants.build_hierarchy
+    with monkeypatch.context() as older:
+        older.setattr(shiftseg, "__version__", "0.1.0")
+        if has_changed:
+            older.setattr(variants, "build_hierarchy", lambda image, o: build(image[:, ::-1], o))
+        shiftseg.sweep(dataset, grid, output=out)
+    pd.read_csv(out / "scores.csv").assign(note="mine").to_csv(out / "scores.csv", index=False)
+    (out / "curves.csv").unlink()
+    before, fresh = (out / "scores.csv").read_bytes(), shiftseg.sweep(dataset, grid)
+    if has_changed:
+        with pytest.raises(FileError, match=r"shiftseg 0\.1\.0.*--overwrite"):
+            shiftseg.sweep(dataset, grid, output=out)
+    else:
+        assert shiftseg.sweep(dataset, grid, output=out) == fresh
+    assert (out / "scores.csv").read_bytes() == before
+    assert (out / "curves.csv").exists() != has_changed
+    monkeypatch.setattr(variants, "build_hierarchy", None)
+    assert shiftseg.sweep(dataset, grid, output=out, overwrite=has_changed) == fresh
+    assert json.loads((out / "sweep.json").read_text())["shiftseg"] == shiftseg.__version__
+
+
+def test_a_users_image_that_is_called_a_preview_is_scored(dataset):
+    for part in ("images", "labels"):
+        shutil.copy(dataset / part / "a.png", dataset / part / "a.preview.png")
+    assert "a.preview" in shiftseg.sweep(dataset, GRID)[0].images
 
 
 def test_unusable_progress_is_explained(dataset, tmp_path):

@@ -14,6 +14,7 @@ from shiftseg.base.methods import FILTERS
 from shiftseg.base.options import GroupingOptions, RunOptions, Settings, checked, names_in
 from shiftseg.files.source import pixels_and_options
 from shiftseg.jobs.grid import axes_of, combinations, describe, without_defaults
+from shiftseg.jobs.names import model_names, with_model_named
 from shiftseg.jobs.sheet import Painter, Panel, lay_out
 from shiftseg.jobs.variants import is_native, segment_each
 from shiftseg.pipeline.modes import smooth_image, split_alpha
@@ -94,7 +95,9 @@ def compare(image: Any, *, figure: int | None = None, size: int = 480, **options
         original, panels = threads.interruptible(
             lambda: _panels(image, cells, shared, grouped, size)
         )
-    for panel, cell in zip(panels, cells, strict=True):
+    models = model_names(axes.get("model", ()))
+    for panel, options in zip(panels, cells, strict=True):
+        cell = with_model_named(options, models)
         panel.caption[:0] = [
             describe({name: cell[name]}) or f"default {name}" for name in varied if name in cell
         ]
@@ -105,7 +108,7 @@ def compare(image: Any, *, figure: int | None = None, size: int = 480, **options
     else:
         step = math.ceil((count + 1) / math.ceil((count + 1) / _COLUMNS))
         rows = [[original, *panels][start : start + step] for start in range(0, count + 1, step)]
-    same = {name: axes[name][0] for name in axes if name not in varied}
+    same = with_model_named({name: axes[name][0] for name in axes if name not in varied}, models)
     return lay_out(rows, describe({n: same[n] for n in same if any(n in cell for cell in cells)}))
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from shiftseg.base.checks import Interval, Mask, Number, PerBand
 from shiftseg.base.errors import LimitError, OptionError
 from shiftseg.base.options import OPTIONS, Settings, checked
+from shiftseg.jobs.names import model_names, with_model_named
 from shiftseg.pipeline.settings import DEFAULT_GROUPING, applicable
 
 _log = logging.getLogger("shiftseg")
@@ -109,9 +110,10 @@ def methods_in(grids: Sequence[Grid], parameter: str | None, native: bool = Fals
             found.setdefault(key, (options, along, []))[2].append(value)
 
     every = [options for options, _, _ in found.values()]
+    models = model_names(options.get("model") for options in every)
     methods = []
     for options, along, values in found.values():
-        name = describe(_distinctive(options, every))
+        name = describe(with_model_named(_distinctive(options, every), models))
         if sum(other == options for other in every) > 1 and along:
             name += f", by {along}"
         methods.append(Method(name, options, along, _in_order(values)))

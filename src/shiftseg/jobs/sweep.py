@@ -13,6 +13,7 @@ from shiftseg.base import progress as bars
 from shiftseg.base import threads as pool
 from shiftseg.base.errors import FileError, OptionError
 from shiftseg.base.options import Settings, checked
+from shiftseg.files.digests import digest, file_digest
 from shiftseg.files.output import StrPath
 from shiftseg.files.reading import open_image
 from shiftseg.jobs import sweep_report
@@ -20,14 +21,22 @@ from shiftseg.jobs.curves import Curve
 from shiftseg.jobs.datasets import Sample, load_dataset
 from shiftseg.jobs.grid import Grid, methods_in
 from shiftseg.jobs.scoring import Scorer, checked_measures, naming
-from shiftseg.jobs.sweep_store import Store, digest, file_digest, open_store
+from shiftseg.jobs.sweep_store import Store, open_store
 from shiftseg.jobs.variants import by_filtering, is_native, segment_each
 from shiftseg.jobs.workers import map_tasks
+from shiftseg.pipeline.settings import DEFAULT_GROUPING
 
 # More would lose more work to a kill; fewer would spend the time on preparing the truths.
 _FILTERINGS_PER_TASK = 16
 _LEVELS = {"level": [step / 20 for step in range(2, 19)]}
 _NOT_FOR_GRIDS = {"mask", "alpha", "channel_axis", "threads", "progress"}
+# For a version and a grouping, the earlier version whose scores still hold. Any other pair has
+# scores of its own, so a version that is missing here costs time and never gives a stale score.
+_SAME_SCORES_AS = {
+    ("0.2.0", grouping): "0.1.0" for grouping in ("components", "joint_components", "adaptive")
+}
+# What other formats and their sidecars declare, one version may read otherwise than the next.
+_READ_ALIKE = (".png", ".jpg", ".jpeg", ".npy", ".mat")
 
 
 def sweep(
@@ -113,12 +122,16 @@ class _Scoring:
         files = list(open_image(sample.image, **self.reading).files)
         for truth in sample.truths:
             files += [truth] if truth.suffix.lower() == ".mat" else open_image(truth).files
-        return digest([sample.painted, *map(file_digest, files)])
+        read_alike = all(path.suffix.lower() in _READ_ALIKE for path in files)
+        reader = [] if read_alike else [shiftseg.__version__]
+        return digest([sample.painted, *map(file_digest, files), *reader])
 
     def recipe(self, settings: Settings) -> str:
         """Digest all that a score depends on, the sample aside."""
         model = {"model": file_digest(Path(settings["model"]))} if "model" in settings else {}
-        return digest([shiftseg.__version__, settings | model, vars(self)])
+        method = shiftseg.__version__, settings.get("grouping", DEFAULT_GROUPING)
+        version = _SAME_SCORES_AS.get(method, shiftseg.__version__)
+        return digest([version, settings | model, vars(self)])
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,11 @@ Each score is filed under everything that it depends on, so a lookup can only ev
 running the job again would give.
 """
 
-import hashlib
 import json
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
 
 from shiftseg.base.errors import FileError
 
@@ -54,19 +52,3 @@ def open_store(path: Path | None) -> Iterator[Store]:
         raise FileError(
             f"cannot keep the sweep's progress in {path} ({error}): name another folder"
         ) from error
-
-
-def digest(content: Any) -> str:
-    """Return a digest of plain data."""
-    text = json.dumps(content, sort_keys=True, default=str)
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
-
-
-def file_digest(path: Path) -> str:
-    if path.is_dir():  # a Zarr store
-        return digest({part.name: file_digest(part) for part in path.iterdir()})
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise FileError(f"cannot read {path}: {error.strerror}") from error

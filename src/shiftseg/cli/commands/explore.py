@@ -28,6 +28,7 @@ def command(image: Path, output: Path, overwrite: bool, **values: Any) -> None:
     """
     from shiftseg.files.output import check_outputs, check_suffix, replacing
     from shiftseg.files.reading import READING_OPTIONS, open_image
+    from shiftseg.files.record import FILE_OPTIONS
     from shiftseg.jobs.explore import explore_page
 
     reading = {name: values.pop(name) for name in READING_OPTIONS}
@@ -36,10 +37,21 @@ def command(image: Path, output: Path, overwrite: bool, **values: Any) -> None:
     source = open_image(image, **reading)
     check_outputs([output], inputs=source.files, overwrite=overwrite)
 
-    repeated = {name: value for name, value in options.items() if name not in _NOT_REPEATED}
-    path = f"./{image}" if str(image).startswith("-") else str(image)
-    segment = f"shiftseg segment {shlex.quote(path)} {as_arguments(reading | repeated)}".rstrip()
+    repeated = {
+        name: _seen_from(image, Path(value)) if value and name in FILE_OPTIONS else value
+        for name, value in (reading | options).items()
+        if name not in _NOT_REPEATED
+    }
+    path = shlex.quote(_seen_from(image, image))
+    segment = f"shiftseg segment {path} {as_arguments(repeated)}".rstrip()
     page = explore_page(source.read(), options, segment)
     with replacing(output) as scratch:
         scratch.write_text(page, "utf-8")
     say(f"wrote {output}")
+
+
+def _seen_from(image: Path, file: Path) -> str:
+    """A file for a command that is run in the image's folder. The page names no folder."""
+    if file.parent.resolve() != image.parent.resolve():
+        return f"PATH/TO/{file.name}"
+    return f"./{file.name}" if file.name.startswith("-") else file.name
