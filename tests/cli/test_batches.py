@@ -80,7 +80,7 @@ def test_a_users_own_file_is_not_replaced_by_an_output_of_its_name(cli, photo, l
     assert listing() == before
 
 
-@pytest.mark.parametrize("stem", ["a" * 242, "写" * 80, "a" * 238], ids=len)
+@pytest.mark.parametrize("stem", ["a" * 244, "写" * 83, "a" * 238], ids=len)
 def test_the_longest_names_get_outputs_of_their_own(cli, photo, stem):
     paths = [photo(f"in/{name}.png") for name in (f"{stem}1", f"{stem}2", "b")]
     command = "segment", "in", "-o", "out", "--polygons", "out", "--stats", "all.csv"

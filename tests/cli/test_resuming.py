@@ -1,8 +1,11 @@
 """`--resume` keeps a result only if all that it came from is unchanged, and loses nobody's work."""
 
 import os
+import re
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -89,6 +92,21 @@ def test_a_changed_source_of_a_virtual_raster_is_seen(
     assert_stale("segment", "a.vrt")
 
 
+def test_a_source_on_a_server_is_never_taken_for_unchanged(cli, scene, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    rasterio.shutil.copy(scene(), "a.vrt", driver="VRT")
+    serve = [sys.executable, "-u", "-m", "http.server", "--bind", "127.0.0.1", "0"]
+    with subprocess.Popen(serve, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        try:
+            address = re.search(r"http://[\d.:]+/", server.stdout.readline().decode())[0]
+            text = Path("a.vrt").read_text().replace('"1">scene.tif', f'"0">{address}scene.tif')
+            Path("a.vrt").write_text(text)
+            cli("segment", "a.vrt", "-o", "out.tif")
+            assert "1 checked and kept" in cli("segment", "a.vrt", "-o", "out.tif", "--resume").out
+        finally:
+            server.kill()
+
+
 @TILES
 def test_a_changed_mask_is_seen(cli, photo, assert_stale, tiles):
     command = "segment", photo(), "--mask", "mask.npy", *tiles
@@ -112,6 +130,24 @@ def test_a_changed_world_file_is_seen(cli, photo, assert_stale):
     Path("a.pgw").write_text("1\n0\n0\n-1\n900\n100\n")
     assert_stale("segment", "a.png")
     assert read_image("out.tif").georeference.transform.c == 899.5
+
+
+def test_a_sidecar_that_appears_is_seen(cli, photo, assert_stale):
+    pixels = np.asarray(Image.open(photo()).convert("L")).clip(10)
+    Image.fromarray(np.where(np.tri(60, 80, -30), 0, pixels).astype(np.uint8)).save("a.png")
+    cli("segment", "a.png", "-o", "out.tif")
+    band = '<PAMRasterBand band="1"><NoDataValue>0</NoDataValue></PAMRasterBand>'
+    Path("a.png.aux.xml").write_text(f"<PAMDataset>{band}</PAMDataset>")
+    assert_stale("segment", "a.png")
+
+
+def test_changed_attributes_of_a_zarr_group_are_seen(cli, photo, assert_stale):
+    place = {"proj:code": "EPSG:32633", "spatial:transform": [10, 0, 5e5, 0, -10, 5e6]}
+    group = zarr.create_group("a.zarr", attributes=place)
+    group.create_array("red", data=np.asarray(Image.open(photo()))[..., 0])
+    cli("segment", "a.zarr/red", "-o", "out.tif")
+    group.attrs["proj:code"] = "EPSG:32634"
+    assert_stale("segment", "a.zarr/red")
 
 
 def test_a_smoothed_image_does_not_pass_for_labels(cli, photo, assert_stale):
@@ -197,6 +233,18 @@ def test_an_older_versions_results_are_kept_if_they_are_the_same(
     assert listing() == before
     needs_attributes()
     assert "1 done before" in cli(*command).out
+
+
+def test_an_older_picture_that_lacks_only_its_place_gets_it(cli, scene, monkeypatch):
+    command = "segment", scene(), "-o", "out.png", "--preview", "b.jpg", "--resume"
+    with monkeypatch.context() as older:
+        older.setattr(shiftseg, "__version__", "0.0.1")
+        cli(*command)
+    for name in ("out.png", "b.jpg"):
+        Path(f"{name}.aux.xml").unlink()
+    assert "1 checked and kept" in cli(*command).out
+    for name in ("out.png", "b.jpg"):
+        assert read_image(name).georeference == read_image("scene.tif").georeference
 
 
 def test_an_older_versions_other_result_is_named(cli, photo, monkeypatch, assert_stale):

@@ -1,6 +1,7 @@
 """Whether an output on disk is whole, and whether it holds the result that was just made."""
 
 import filecmp
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from shiftseg.base.errors import ShiftsegError
 from shiftseg.files import tables, vectors
 from shiftseg.files.formats import explaining
 from shiftseg.files.header import Header, Window
+from shiftseg.files.output import notes_of
 from shiftseg.files.reading import open_labels
 from shiftseg.files.record import SUFFIXES_WITHOUT_RECORD
 
@@ -45,6 +47,9 @@ def holds_same(path: Path, fresh: Path) -> bool:
 
 
 def _same_image(path: Path, fresh: Path) -> bool:
+    if notes_of(fresh).exists() and not notes_of(path).exists():
+        # The file may lack no more than its sidecar, which it gets if it is kept.
+        fresh = Path(shutil.copyfile(fresh, fresh.with_stem("bare")))
     stored, made = open_labels(path), open_labels(fresh)
     if _declared(stored.header) != _declared(made.header):
         return False

@@ -119,8 +119,11 @@ class Drafts:
         return self.waiting[_resolved(path)].scratch
 
     def discard(self, path: StrPath) -> None:
-        """Leave what is at `path` as it is."""
-        del self.waiting[_resolved(path)]
+        """Leave what is at `path` as it is, but give it the draft's sidecar if it has none."""
+        target = _resolved(path)
+        sidecar = notes_of(self.waiting.pop(target).scratch)
+        if sidecar.exists() and not notes_of(target).exists():
+            sidecar.replace(notes_of(target))
 
 
 @contextmanager
@@ -163,7 +166,8 @@ def _publish(drafts: dict[Path, _Draft], overwrite: bool) -> None:
         with _explaining(path):
             replaces = overwrite and target.exists()
             if replaces:
-                _copy_permissions(target, scratch)
+                for new in (scratch, notes_of(scratch)):
+                    _copy_permissions(target, new)
                 if _is_our_zarr(target):  # A folder cannot be moved onto one that holds something.
                     target.replace(scratch.with_name("replaced"))
             if overwrite:
@@ -175,9 +179,8 @@ def _publish(drafts: dict[Path, _Draft], overwrite: bool) -> None:
                 remove_sidecars(name)
                 if replaces:
                     remove_sidecars_by_stem(name)
-            # GDAL puts what the format has no place for, such as a rare CRS, beside the file.
             with suppress(FileNotFoundError):
-                Path(f"{scratch}.aux.xml").replace(f"{target}.aux.xml")
+                notes_of(scratch).replace(notes_of(target))
 
 
 def _move_if_free(scratch: Path, target: Path) -> None:
@@ -235,6 +238,11 @@ def abandon_scratch() -> None:
 def while_not_abandoned() -> AbstractContextManager[object]:
     """Keep `abandon_scratch` waiting during the block, and never begin the block after it."""
     return _scratch_lock
+
+
+def notes_of(path: Path) -> Path:
+    """Where GDAL puts what a format has no place for, such as a PNG's place on the map."""
+    return Path(f"{path}.aux.xml")
 
 
 def is_zarr(path: Path) -> bool:

@@ -6,6 +6,7 @@ the record cannot show that, the output is made again, and the file is kept if i
 
 import json
 import os
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +16,8 @@ from shiftseg.base.errors import FileError, ShiftsegError
 from shiftseg.base.options import Settings
 from shiftseg.files.comparing import check_whole, holds_same
 from shiftseg.files.digests import digest, file_digest, files_digest
+from shiftseg.files.formats import explaining
+from shiftseg.files.gdal_names import is_remote
 from shiftseg.files.output import Drafts, together
 from shiftseg.files.record import SUFFIXES_WITHOUT_RECORD, attach_record, describe, read_record
 from shiftseg.files.source import Source
@@ -138,9 +141,14 @@ def _identify(job: "Job", source: Source) -> Record:
         source.mask.files if source.mask else (),
         (model,) if model else (),
     )
-    try:
-        size = {"bytes": job.path.stat().st_size} if job.path.is_file() else {}
-        known = digest([files_digest(files, most_bytes) for files in roles])
-    except OSError:  # GDAL also reads what is no file here, such as the address of a server.
-        size, known = {}, None
+    with explaining(job.path):
+        size = {"bytes": job.path.stat().st_size} if os.path.isfile(job.path) else {}  # noqa: PTH113
+        is_local = not any(map(_names_a_server, source.files))
+        known = digest([files_digest(files, most_bytes) for files in roles]) if is_local else None
     return {"name": job.path.name, **size, "digest": known}
+
+
+def _names_a_server(path: Path) -> bool:
+    """Whether this is a VRT with a source on a server, whose changes cannot be seen from here."""
+    text = path.read_text("utf-8", "replace") if path.suffix.lower() == ".vrt" else ""
+    return any(map(is_remote, re.findall(r"<Source(?:Filename|Dataset)[^>]*>([^<]*)", text)))
