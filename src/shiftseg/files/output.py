@@ -158,9 +158,11 @@ def _publish(drafts: dict[Path, _Draft], overwrite: bool) -> None:
     # What is most likely to be refused comes first, while nothing has changed yet.
     for target, draft in list(drafts.items()):
         with _explaining(draft.path):
-            if target.exists() and not overwrite:
+            if not target.exists():
+                continue
+            if not overwrite:
                 raise FileExistsError
-            if target.exists() and draft.update and draft.update(draft.scratch, target):
+            if draft.update and draft.update(draft.scratch, target):
                 del drafts[target]
     for target, (path, scratch, _) in drafts.items():
         with _explaining(path):
