@@ -12,6 +12,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import rasterio.shutil
 import scipy.io
@@ -75,6 +76,40 @@ def test_the_file_behind_a_name_is_never_replaced(packed):
 def test_a_wrong_name_is_not_called_damaged(packed, name):
     with pytest.raises(FileError, match=r"No such|holds no"):
         read_image(name)
+
+
+@pytest.mark.parametrize("tiles", [(), ("--tile-size", 16)])
+def test_a_batch_of_names(cli, tmp_path, packed, tiles):
+    names = (
+        f"/vsizip/{tmp_path}/a.zip/in/b.tif",
+        f'NETCDF:"{tmp_path}/a.nc":Band1',
+        "NETCDF:a.nc:Band2",
+    )
+    command = "segment", *names, "--mask", "/vsigzip/a.tif.gz", "-o", "out", "--stats", "all.csv"
+    cli(*command, *tiles)
+    assert sorted(file.name for file in Path("out").iterdir()) == [
+        f"{name}.labels.tif" for name in ("Band1", "Band2", "b")
+    ]
+    assert set(pd.read_csv("all.csv")["file"]) == {"a.zip/in/b.tif", "a.nc/Band1", "a.nc/Band2"}
+    assert np.array_equal(read_labels("out/b.labels.tif"), read_labels("out/Band1.labels.tif"))
+    assert "3 done before" in cli(*command, *tiles, "--resume").out
+    cli("segment", "GTIFF_DIR:1:scene.tif", "-o", "scene.tif", "--overwrite", fails="is an input")
+
+
+def test_resuming_tells_the_images_of_one_archive_apart(cli, geotiff, rgb):
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.write(geotiff(rgb), "may/b.tif")
+        archive.write(geotiff(rgb * 0), "june/b.tif")
+    command = "segment", "-o", "b.tif", "--n-segments", 3, "--min-size", 5, "--resume"
+    cli(*command, "/vsizip/a.zip/may/b.tif")
+    cli(*command, "/vsizip/a.zip/june/b.tif", fails="another image")
+
+
+def test_the_page_of_a_data_set_names_no_folder(cli, tmp_path, packed):
+    cli("explore", f"NETCDF:{tmp_path}/a.nc:Band1", "-o", "a.html")
+    page = Path("a.html").read_text()
+    assert "shiftseg segment NETCDF:a.nc:Band1" in page
+    assert tmp_path.name not in page
 
 
 @pytest.fixture
@@ -165,5 +200,5 @@ def test_a_data_set_of_an_hdf5_file(tmp_path, geotiff, rgb):
 
 
 def test_one_page_of_a_tiff(tmp_path, rgb):
-    tifffile.imwrite(tmp_path / "a.tif", [rgb, rgb // 2])
+    tifffile.imwrite(tmp_path / "a.tif", np.stack([rgb, rgb // 2]), photometric="rgb")
     assert np.array_equal(read_image(f"GTIFF_DIR:2:{tmp_path}/a.tif").pixels, rgb // 2)

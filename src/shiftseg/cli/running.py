@@ -66,7 +66,7 @@ def _report(outcome: "Outcome", parameters: str | None) -> None:
         say(f"  no data in {as_percent(share)} of the image")
     if band := outcome.band_taken_for_alpha:
         say(
-            f"  band {band} was taken for alpha, as nearly all of it is 0 or full scale: "
+            f"  band {band} was taken for alpha, judging by its values: "
             "if it holds data, pass --no-alpha"
         )
     wanted = outcome.settings.get("n_segments")

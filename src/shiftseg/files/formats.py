@@ -90,9 +90,7 @@ def _first_bytes(path: Path) -> bytes | None:
     """None of a folder, such as a Zarr store, or of a name that only GDAL can open."""
     if path.is_dir() or gdal_names.parse(path).before:
         return None
-    if gdal_names.is_remote(path) and not path.exists():
-        raise FileError(f"{path} is on a server, and only local files are read: download it")
-    with path.open("rb") as file:
+    with gdal_names.local_file(path).open("rb") as file:
         return file.read(256)
 
 

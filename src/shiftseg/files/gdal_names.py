@@ -31,6 +31,12 @@ class Name(NamedTuple):
     def __str__(self) -> str:
         return f"{self.before}{self.file}{self.after}"
 
+    @property
+    def as_path(self) -> Path:
+        """As if the file were a folder of its parts, such as a.nc/rain. Outputs are named by it."""
+        parts = re.findall(r'[^/:"{}!]+', ":".join([*self.before.split(":")[1:], self.after]))
+        return self.file.joinpath(*parts)
+
 
 def parse(name: Path | str) -> Name:
     """Find the local file in a name, as an absolute path. Without one, the name is a plain path."""
@@ -54,6 +60,18 @@ def parse(name: Path | str) -> Name:
     if any(each.after == best.after and not each.file.samefile(best.file) for each in found):
         raise FileError(f"{name} could mean two files: put the archive's path in braces")
     return best
+
+
+def absolute(name: Path) -> Path:
+    """The name as it holds in any current folder."""
+    return Path(str(parse(name)))
+
+
+def local_file(name: Path) -> Path:
+    """The file behind a name, which need not exist."""
+    if is_remote(name) and not os.path.lexists(name):
+        raise FileError(f"{name} is on a server, and only local files are read: download it")
+    return parse(name).file
 
 
 def is_remote(name: Path | str) -> bool:

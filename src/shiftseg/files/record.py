@@ -10,6 +10,7 @@ from typing import Any
 
 import shiftseg
 from shiftseg.files.digests import file_digest
+from shiftseg.files.gdal_names import parse
 
 FORMAT = 1
 FILE_OPTIONS = ("mask", "model")
@@ -30,7 +31,7 @@ def without_folders(options: Mapping[str, Any]) -> dict[str, Any]:
 
     def shown(name: str, value: Any) -> Any:
         if isinstance(value, os.PathLike) or (name in FILE_OPTIONS and isinstance(value, str)):
-            return Path(value).name
+            return parse(Path(value)).as_path.name
         return without_folders(value) if isinstance(value, Mapping) else value
 
     return {name: shown(name, value) for name, value in options.items()}

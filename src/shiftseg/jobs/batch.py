@@ -14,6 +14,7 @@ from shiftseg.base.arrays import Array
 from shiftseg.base.errors import FileError, ShiftsegError
 from shiftseg.base.methods import FILTERS
 from shiftseg.base.options import Settings
+from shiftseg.files import gdal_names
 from shiftseg.files.formats import explaining
 from shiftseg.files.output import check_outputs, make_folder
 from shiftseg.files.vectors import check_format
@@ -48,12 +49,14 @@ class Batch:
             for path, each in outputs.items()
         ]
         # Some input must exist; one that is missing among many fails on its own.
-        _refuse_early(next((job for job in self.jobs if os.path.exists(job.path)), self.jobs[0]))  # noqa: PTH110
+        present = (job for job in self.jobs if os.path.exists(gdal_names.parse(job.path).file))  # noqa: PTH110
+        _refuse_early(next(present, self.jobs[0]))
         for folder in folders:
             make_folder(folder)
         written = [path for each in outputs.values() for path in each.values()]
         written += [table] if table else []
-        inputs = [*outputs, *self.jobs[0].option_files.values()]
+        named = [*outputs, *self.jobs[0].option_files.values()]
+        inputs = [gdal_names.parse(path).file for path in named]
         # First all that no flag can cure, so that the advice below is true.
         check_outputs(written, inputs=inputs, overwrite=True)
         if not (overwrite or resume) and (there := next(filter(os.path.exists, written), None)):
@@ -84,14 +87,14 @@ class Batch:
                 return
         cores = 1 if scheduler else threads.count()
         attempt = partial(_caught, partial(_attempt, cores, max(1, cores // len(self.jobs))))
-        sent = {job.path.absolute(): job for job in self.jobs}
+        sent = {gdal_names.absolute(job.path): job for job in self.jobs}
         tasks = map(_absolute, self.jobs) if scheduler else self.jobs
         large = []
         for outcome in progress.track(map_tasks(attempt, tasks, scheduler), len(sent), "images"):
             if isinstance(outcome, Job):
-                large.append(sent[outcome.path.absolute()])
+                large.append(sent[gdal_names.absolute(outcome.path)])
             else:
-                yield replace(outcome, job=sent[outcome.job.path.absolute()])
+                yield replace(outcome, job=sent[gdal_names.absolute(outcome.job.path)])
         for job in large:  # One at a time, as the tiles of each keep all workers busy.
             yield threads.interruptible(partial(_caught, partial(_run_in_tiles, scheduler), job))
 
@@ -124,7 +127,7 @@ def _refuse_early(job: Job) -> None:
     """Report once the mistakes that would fail every file, before anything is made."""
     for path in (job.path, *job.option_files.values()):
         with explaining(path):
-            path.stat()
+            gdal_names.local_file(path).stat()
     if "polygons" in job.outputs:
         check_format(job.outputs["polygons"])
     if job.tile_size is not None:
@@ -169,10 +172,10 @@ def _caught(run: Callable[[Job], Result], job: Job) -> Result | Outcome:
 
 def _absolute(job: Job) -> Job:
     """The job as a worker with another current folder can do it."""
-    paths = {name: str(path.absolute()) for name, path in job.option_files.items()}
+    paths = {name: str(gdal_names.absolute(path)) for name, path in job.option_files.items()}
     return replace(
         job,
-        path=job.path.absolute(),
+        path=gdal_names.absolute(job.path),
         outputs={kind: path.absolute() for kind, path in job.outputs.items()},
         options=job.options | paths,
     )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from shiftseg.base.errors import FileError, OptionError, ShiftsegError
 from shiftseg.files.formats import SUFFIXES
+from shiftseg.files.gdal_names import parse
 from shiftseg.files.output import LONGEST_NAME, check_suffix, is_zarr, name_length
 from shiftseg.files.record import read_record
 from shiftseg.files.vectors import DRIVERS
@@ -85,7 +86,9 @@ def find_images(paths: Sequence[Path]) -> dict[Path, int]:
     """
     found: dict[str, tuple[Path, int]] = {}
     for path in paths:
+        name = parse(path)
         depth = 1 + (is_folder(path) and path.name not in ("", ".."))
+        depth += len(name.as_path.parts) - len(name.file.parts)  # those inside an archive
         for image in _images_in(path) if is_folder(path) else [path]:
             found.setdefault(os.path.abspath(image), (image, depth))  # noqa: PTH100
     return dict(found.values())

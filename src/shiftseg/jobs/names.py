@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from shiftseg.base.options import Settings
+from shiftseg.files.gdal_names import parse
 
 
 def short_names(depths: Mapping[Path, int]) -> dict[Path, str]:
@@ -31,12 +32,12 @@ def with_model_named(options: Settings, names: Mapping[str, str]) -> Settings:
 
 def output_names(paths: Iterable[Path]) -> dict[Path, str]:
     """Each file's stem; where two share one, their suffixes and then their folders are added."""
-    choices = {path: [path.stem, *map("_".join, _tails(path))] for path in paths}
+    choices = {path: [parse(path).as_path.stem, *map("_".join, _tails(path))] for path in paths}
     return _first_distinct(choices, str.casefold)  # The outputs' file system may know no case.
 
 
 def _tails(path: Path) -> list[tuple[str, ...]]:
-    parts = Path(os.path.abspath(path)).parts[1:]  # noqa: PTH100
+    parts = Path(os.path.abspath(parse(path).as_path)).parts[1:]  # noqa: PTH100
     return [parts[-depth:] for depth in range(1, len(parts) + 1)]
 
 

@@ -17,7 +17,7 @@ from shiftseg.base.options import Settings
 from shiftseg.files.comparing import check_whole, holds_same
 from shiftseg.files.digests import digest, file_digest, files_digest
 from shiftseg.files.formats import explaining
-from shiftseg.files.gdal_names import is_remote
+from shiftseg.files.gdal_names import is_remote, parse
 from shiftseg.files.output import Drafts, together
 from shiftseg.files.record import SUFFIXES_WITHOUT_RECORD, attach_record, describe, read_record
 from shiftseg.files.source import Source
@@ -144,8 +144,12 @@ def _identify(job: "Job", source: Source) -> Record:
     with explaining(job.path):
         size = {"bytes": job.path.stat().st_size} if os.path.isfile(job.path) else {}  # noqa: PTH113
         is_local = not any(map(_names_a_server, source.files))
-        known = digest([files_digest(files, most_bytes) for files in roles]) if is_local else None
-    return {"name": job.path.name, **size, "digest": known}
+        digests = [files_digest(files, most_bytes) for files in roles if is_local]
+        # The images in one archive or netCDF file all have the same file behind them.
+        names = [parse(each.path) for each in (source, source.mask) if each]
+        digests += [name.before + name.after for name in names if name.before]
+        known = digest(digests) if is_local else None
+    return {"name": names[0].as_path.name, **size, "digest": known}
 
 
 def _names_a_server(path: Path) -> bool:

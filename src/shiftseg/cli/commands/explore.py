@@ -52,6 +52,10 @@ def command(image: Path, output: Path, overwrite: bool, **values: Any) -> None:
 
 def _seen_from(image: Path, file: Path) -> str:
     """A file for a command that is run in the image's folder. The page names no folder."""
-    if file.parent.resolve() != image.parent.resolve():
-        return f"PATH/TO/{file.name}"
-    return f"./{file.name}" if file.name.startswith("-") else file.name
+    from shiftseg.files.gdal_names import parse
+
+    before, local, after = parse(file)
+    folder = "./" * local.name.startswith("-")
+    if local.parent.resolve() != parse(image).file.parent.resolve():
+        folder = "PATH/TO/"
+    return f"{before}{folder}{local.name}{after}"
