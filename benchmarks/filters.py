@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 import shiftseg
-from shiftseg.base.methods import FILTERS
+from shiftseg.methods import FILTERS
 
 BASELINES = {"color_mean_shift": 1.5, "spatial_mean_shift": 5, "blurring_mean_shift": 5}
 

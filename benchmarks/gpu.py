@@ -15,7 +15,7 @@ import numpy as np  # noqa: E402
 from filter_cases import GPU_METHODS, PHOTO, agreement, crop, holes  # noqa: E402
 
 import shiftseg  # noqa: E402
-from shiftseg.base import devices  # noqa: E402
+from shiftseg.runtime import devices  # noqa: E402
 
 
 def check(gpu: devices.Device) -> list[str]:

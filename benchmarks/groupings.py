@@ -6,7 +6,7 @@ import numpy as np
 from filters import hard_images
 
 import shiftseg
-from shiftseg.base.methods import GROUPINGS
+from shiftseg.methods import GROUPINGS
 
 JOBS = {
     "segment, all defaults": shiftseg.segment,

@@ -29,7 +29,7 @@ LIBRARIES = ["shiftseg", "numpy", "numba", "scikit-image", "opencv-contrib-pytho
 
 
 def describe_machine() -> str:
-    from shiftseg.base import lanes, threads
+    from shiftseg.runtime import lanes, threads
 
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None

@@ -10,7 +10,7 @@ import rasterio
 from harness import SHIFTSEG, Bench
 
 import shiftseg
-from shiftseg.base.methods import FILTERS
+from shiftseg.methods import FILTERS
 
 SCENES = {
     "Landsat": "RGB.byte.tif",

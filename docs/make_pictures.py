@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 import shiftseg
-from shiftseg.base.methods import FILTERS
+from shiftseg.methods import FILTERS
 
 DOCS = Path(__file__).parent
 PHOTO = np.asarray(Image.open(DOCS.parent / "examples" / "coffee.png"))

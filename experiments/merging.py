@@ -15,14 +15,14 @@ from skimage import color, filters, graph, segmentation
 
 import shiftseg
 from shiftseg import metrics
-from shiftseg.base.intake import take_in
-from shiftseg.grouping.merge.learning.fitting import GREY_SHARE, fit_pairs
-from shiftseg.grouping.merge.measuring import LENGTH, LOG_ODDS
-from shiftseg.grouping.merge.model import PICTURES, Model, bundled_model
-from shiftseg.grouping.merge.pixel_network import PixelNetwork
-from shiftseg.jobs.datasets import load_dataset
-from shiftseg.pipeline import fitting
-from shiftseg.pipeline.hierarchy import Hierarchy, plan_image
+from shiftseg.evaluation.datasets import load_dataset
+from shiftseg.image.intake import take_in
+from shiftseg.merging.hierarchy import Hierarchy, plan_image
+from shiftseg.networks.pixel_network import PixelNetwork
+from shiftseg.rules.photo import PICTURES, Model, bundled_model
+from shiftseg.rules.photo_sums import LENGTH, LOG_ODDS
+from shiftseg.training import preparing as fitting
+from shiftseg.training.schedule import GREY_SHARE, fit_pairs
 
 LEVELS = np.arange(10, 37) / 40
 MEASURES = {"covering": "covering", "rand_index": "Rand", "variation_of_information": "VI"}

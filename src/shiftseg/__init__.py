@@ -8,21 +8,21 @@ __version__ = "0.2.0"
 # Each name loads on first use, so that `shiftseg --help` needs no Numba.
 _HOMES = {
     "api": ["segment", "smooth", "find_modes", "group", "hierarchy"],
-    "base.errors": ["ShiftsegError"],
+    "errors": ["ShiftsegError"],
     "files.measuring": ["region_statistics"],
     "files.reading": ["read_image", "read_labels"],
     "files.source": ["Image"],
     "files.vectors": ["write_polygons"],
     "files.writing": ["write_image", "write_labels"],
-    "jobs.compare": ["compare"],
-    "jobs.curves": ["plot_curves"],
-    "jobs.datasets": ["load_dataset"],
-    "jobs.evaluate": ["evaluate"],
-    "jobs.fit": ["fit"],
-    "jobs.sweep": ["sweep"],
-    "pipeline.hierarchy": ["Hierarchy"],
-    "pipeline.modes": ["Modes"],
-    "pipeline.pictures": ["outlines", "preview", "region_means"],
+    "pictures.compare": ["compare"],
+    "evaluation.curves": ["plot_curves"],
+    "evaluation.datasets": ["load_dataset"],
+    "evaluation.evaluate": ["evaluate"],
+    "training.fit": ["fit"],
+    "evaluation.sweep": ["sweep"],
+    "merging.hierarchy": ["Hierarchy"],
+    "filters.modes": ["Modes"],
+    "pictures.segments": ["outlines", "preview", "region_means"],
 }
 __all__ = ["metrics"]
 __all__ += [name for names in _HOMES.values() for name in names]
@@ -34,7 +34,11 @@ if TYPE_CHECKING:
     from shiftseg.api import hierarchy as hierarchy
     from shiftseg.api import segment as segment
     from shiftseg.api import smooth as smooth
-    from shiftseg.base.errors import ShiftsegError as ShiftsegError
+    from shiftseg.errors import ShiftsegError as ShiftsegError
+    from shiftseg.evaluation.curves import plot_curves as plot_curves
+    from shiftseg.evaluation.datasets import load_dataset as load_dataset
+    from shiftseg.evaluation.evaluate import evaluate as evaluate
+    from shiftseg.evaluation.sweep import sweep as sweep
     from shiftseg.files.measuring import region_statistics as region_statistics
     from shiftseg.files.reading import read_image as read_image
     from shiftseg.files.reading import read_labels as read_labels
@@ -42,17 +46,13 @@ if TYPE_CHECKING:
     from shiftseg.files.vectors import write_polygons as write_polygons
     from shiftseg.files.writing import write_image as write_image
     from shiftseg.files.writing import write_labels as write_labels
-    from shiftseg.jobs.compare import compare as compare
-    from shiftseg.jobs.curves import plot_curves as plot_curves
-    from shiftseg.jobs.datasets import load_dataset as load_dataset
-    from shiftseg.jobs.evaluate import evaluate as evaluate
-    from shiftseg.jobs.fit import fit as fit
-    from shiftseg.jobs.sweep import sweep as sweep
-    from shiftseg.pipeline.hierarchy import Hierarchy as Hierarchy
-    from shiftseg.pipeline.modes import Modes as Modes
-    from shiftseg.pipeline.pictures import outlines as outlines
-    from shiftseg.pipeline.pictures import preview as preview
-    from shiftseg.pipeline.pictures import region_means as region_means
+    from shiftseg.filters.modes import Modes as Modes
+    from shiftseg.merging.hierarchy import Hierarchy as Hierarchy
+    from shiftseg.pictures.compare import compare as compare
+    from shiftseg.pictures.segments import outlines as outlines
+    from shiftseg.pictures.segments import preview as preview
+    from shiftseg.pictures.segments import region_means as region_means
+    from shiftseg.training.fit import fit as fit
 else:
 
     def __getattr__(name: str) -> Any:

@@ -1,13 +1,13 @@
-"""The public functions. Options are defined in `base.options`, and listed in docs/api.md."""
+"""The public functions. Options are defined in `options`, and listed in docs/api.md."""
 
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-from shiftseg.base.errors import ImageError, OptionError
-from shiftseg.base.options import FilterOptions, GroupingOptions, SegmentOptions
+from shiftseg.errors import ImageError, OptionError
 from shiftseg.files.source import pixels_and_options
-from shiftseg.pipeline.hierarchy import Hierarchy, build_hierarchy
-from shiftseg.pipeline.modes import Modes, find_image_modes, smooth_image
+from shiftseg.filters.modes import Modes, find_image_modes, smooth_image
+from shiftseg.merging.hierarchy import Hierarchy, build_hierarchy
+from shiftseg.options import FilterOptions, GroupingOptions, SegmentOptions
 from shiftseg.pipeline.segmenting import group_modes, segment_image
 
 
@@ -34,7 +34,7 @@ def segment(image: Any, *, tile_size: int | None = None, **options: Unpack[Segme
     """
     pixels, given = pixels_and_options(image, options)
     if _in_tiles(pixels, tile_size):
-        from shiftseg.jobs.tiles.lazy import segment_lazily
+        from shiftseg.tiling.lazy import segment_lazily
 
         return segment_lazily(pixels, given, tile_size)
     return segment_image(pixels, given).labels
@@ -66,7 +66,7 @@ def smooth(
     """
     pixels, given = pixels_and_options(image, {"filter": filter, **options})
     if _in_tiles(pixels, tile_size):
-        from shiftseg.jobs.tiles.lazy import smooth_lazily
+        from shiftseg.tiling.lazy import smooth_lazily
 
         return smooth_lazily(pixels, given, tile_size)
     return smooth_image(pixels, given)[0]

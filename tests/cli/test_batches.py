@@ -8,11 +8,11 @@ import pytest
 from PIL import Image
 
 import shiftseg
-from shiftseg.base import threads
+from shiftseg.batch import running as batch
 from shiftseg.cli import run
 from shiftseg.files.reading import read_labels
-from shiftseg.jobs import batch
-from shiftseg.jobs.workers import map_tasks
+from shiftseg.runtime import threads
+from shiftseg.runtime.workers import map_tasks
 
 
 def expected(path):

@@ -14,7 +14,7 @@ import tifffile
 from PIL import Image
 from rasterio.transform import Affine
 
-from shiftseg.base import limits
+from shiftseg import limits
 
 DOCS = Path(__file__).parents[2] / "docs"
 

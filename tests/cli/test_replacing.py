@@ -21,11 +21,13 @@ from rasterio.enums import Resampling
 
 import shiftseg
 from shiftseg import read_image
-from shiftseg.base.errors import FileError
+from shiftseg.batch import one_file
+from shiftseg.errors import FileError
+from shiftseg.evaluation import evaluate
 from shiftseg.files import vectors, writing
 from shiftseg.files.record import read_record
-from shiftseg.jobs import evaluate, explore, one_file
-from shiftseg.pipeline import fitting
+from shiftseg.pictures import explore
+from shiftseg.training import preparing as fitting
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs permission bits")
 COLOUR = Path(__file__).parents[1] / "released" / "0.1.0" / "colour"

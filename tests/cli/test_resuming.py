@@ -20,8 +20,8 @@ from PIL import Image
 
 import shiftseg
 from shiftseg import read_image, read_labels
+from shiftseg.batch import one_file, resuming
 from shiftseg.files import tables
-from shiftseg.jobs import one_file, resuming
 
 RELEASED = Path(__file__).parents[1] / "released" / "0.1.0"
 TILES = pytest.mark.parametrize("tiles", [(), ("--tile-size", 48)], ids=["whole", "tiles"])

@@ -12,8 +12,8 @@ from PIL import Image
 from skimage import color
 
 import shiftseg
-from shiftseg.base.methods import FILTERS
 from shiftseg.filters import cells
+from shiftseg.methods import FILTERS
 
 
 def test_every_filter_has_a_slow_twin():
@@ -66,7 +66,7 @@ def test_the_check_tells_the_filters_apart():
 
 def test_eight_lanes_agree_too():
     script = (
-        "from filter_cases import *; from shiftseg.base.lanes import WIDTH\n"
+        "from filter_cases import *; from shiftseg.runtime.lanes import WIDTH\n"
         "names = 'mode_finding', 'blurring_mean_shift'\n"
         "case = 'gaussian', crop(3), holes((21, 27)), 5, 19\n"
         "print([WIDTH] + [float(agreement(name, *case)) for name in names])"

@@ -6,7 +6,7 @@ from PIL import Image
 from skimage.segmentation import felzenszwalb
 
 import shiftseg
-from shiftseg.base.blur import blur
+from shiftseg.image.blur import blur
 
 
 def random_case(seed):

@@ -6,7 +6,7 @@ from filter_cases import PHOTO
 from skimage.measure import label
 
 import shiftseg
-from shiftseg.base.methods import FILTERS, GROUPINGS
+from shiftseg.methods import FILTERS, GROUPINGS
 
 SMALL = PHOTO[60:156, 140:268]
 GREY = SMALL[..., 1]

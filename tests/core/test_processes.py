@@ -14,8 +14,8 @@ import pytest
 from filter_cases import PHOTO
 
 import shiftseg
-from shiftseg.base import threads
-from shiftseg.base.compile import kernel
+from shiftseg.runtime import threads
+from shiftseg.runtime.compiling import kernel
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
@@ -79,7 +79,7 @@ def run_blur(source, cache):
     """Blur with a copy of the package. Return one value, and whether anything was compiled."""
     script = """
 import logging, numpy
-from shiftseg.base.blur import blur
+from shiftseg.image.blur import blur
 logging.basicConfig(level="INFO")
 print(round(float(blur(numpy.ones((1, 4, 4), "f4"), numpy.ones((4, 4), bool), 1)[0, 0, 0]), 3))
 """

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import shiftseg
-from shiftseg.base.errors import LimitError, OptionError
-from shiftseg.jobs import compare
+from shiftseg.errors import LimitError, OptionError
+from shiftseg.pictures import compare
 
 KERNELS = ["epanechnikov", "gaussian"]
 

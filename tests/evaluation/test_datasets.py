@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from shiftseg.base.errors import FileError, ImageError, OptionError
-from shiftseg.jobs.datasets import load_dataset
+from shiftseg.errors import FileError, ImageError, OptionError
+from shiftseg.evaluation.datasets import load_dataset
 
 
 def truth_names(samples):

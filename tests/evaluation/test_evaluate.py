@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from shiftseg.base.errors import FileError, ImageError
+from shiftseg.errors import FileError, ImageError
+from shiftseg.evaluation.evaluate import evaluate
 from shiftseg.files.writing import write_labels
-from shiftseg.jobs.evaluate import evaluate
 
 pytest.importorskip("scipy")
 

@@ -14,9 +14,9 @@ from PIL import Image
 
 import shiftseg
 from shiftseg import metrics
-from shiftseg.base.errors import FileError, ImageError, LimitError, OptionError
-from shiftseg.jobs import variants
-from shiftseg.jobs.grid import methods_in
+from shiftseg.errors import FileError, ImageError, LimitError, OptionError
+from shiftseg.evaluation import variants
+from shiftseg.evaluation.combinations import methods_in
 
 pytest.importorskip("matplotlib")
 
@@ -161,7 +161,7 @@ def test_bad_ranges_are_one_line(cli, dataset, tmp_path, text):
 def test_a_killed_sweep_resumes(dataset, tmp_path, filterings):
     script = f"""
 import os, sys, shiftseg
-from shiftseg.jobs.sweep_store import Store
+from shiftseg.evaluation.sweep_store import Store
 add = Store.add
 Store.add = lambda *arguments: (add(*arguments), os.kill(os.getpid(), {int(signal.SIGTERM)}))
 shiftseg.sweep(sys.argv[1], {GRID}, output=sys.argv[2], threads=1)
@@ -176,7 +176,9 @@ shiftseg.sweep(sys.argv[1], {GRID}, output=sys.argv[2], threads=1)
 
 def test_other_settings_are_never_mixed_in(dataset, tmp_path, save, filterings, monkeypatch):
     out = tmp_path / "out"
-    monkeypatch.setattr("shiftseg.jobs.sweep_report.plot_curves", lambda _, path: path.touch())
+    monkeypatch.setattr(
+        "shiftseg.evaluation.sweep_report.plot_curves", lambda _, path: path.touch()
+    )
 
     def work_for(grid, **options):
         filterings.clear()

@@ -14,7 +14,7 @@ from PIL import Image
 from rasterio.transform import Affine
 
 from shiftseg import read_image
-from shiftseg.base.errors import ImageError
+from shiftseg.errors import ImageError
 
 # The first twelve are those for which GDAL makes up the missing pixels.
 FORMATS = [

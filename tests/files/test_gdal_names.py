@@ -19,7 +19,7 @@ import scipy.io
 import tifffile
 
 from shiftseg import read_image, read_labels, write_labels
-from shiftseg.base.errors import FileError, ImageError, ShiftsegError
+from shiftseg.errors import FileError, ImageError, ShiftsegError
 
 
 @pytest.fixture

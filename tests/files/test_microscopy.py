@@ -5,7 +5,7 @@ import pytest
 import tifffile
 
 from shiftseg import read_image, region_statistics, write_image
-from shiftseg.base.errors import ImageError
+from shiftseg.errors import ImageError
 from shiftseg.files import tiffs
 
 GREY = np.arange(24 * 32, dtype=np.uint16).reshape(24, 32)

@@ -14,7 +14,7 @@ from rasterio.control import GroundControlPoint
 from rasterio.transform import Affine
 
 from shiftseg import read_image, read_labels, region_statistics, write_image, write_labels
-from shiftseg.base.errors import ImageError
+from shiftseg.errors import ImageError
 
 WORLD = "2\n0\n0\n-2\n101\n499\n"
 TAB = """!table

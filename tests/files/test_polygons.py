@@ -11,7 +11,7 @@ from rasterio.features import rasterize
 from rasterio.transform import Affine
 from rasterio.warp import transform_geom
 
-from shiftseg.base.errors import ImageError
+from shiftseg.errors import ImageError
 from shiftseg.files.measuring import region_statistics
 from shiftseg.files.reading import read_image
 from shiftseg.files.vectors import encode, polygon_writer, polygons_of, write_polygons

@@ -7,7 +7,7 @@ import rasterio
 import tifffile
 from PIL import Image
 
-from shiftseg.base.errors import ImageError
+from shiftseg.errors import ImageError
 from shiftseg.files.reading import read_image
 
 REFUSED = {

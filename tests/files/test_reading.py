@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 from rasterio.enums import ColorInterp
 from rasterio.transform import Affine
 
-from shiftseg.base.errors import FileError, ImageError, LimitError, OptionError
+from shiftseg.errors import FileError, ImageError, LimitError, OptionError
 from shiftseg.files.reading import open_image, read_image, read_labels
 
 

@@ -3,13 +3,13 @@ import pandas as pd
 import pytest
 from rasterio.transform import Affine
 
-from shiftseg.base import threads
-from shiftseg.base.errors import ImageError
+from shiftseg.errors import ImageError
 from shiftseg.files.measuring import region_statistics
 from shiftseg.files.reading import read_image
-from shiftseg.pipeline import statistics
-from shiftseg.pipeline.pictures import outlines, preview, region_means
-from shiftseg.pipeline.statistics import RegionSums, measure
+from shiftseg.pictures.segments import outlines, preview, region_means
+from shiftseg.regions import statistics
+from shiftseg.regions.statistics import RegionSums, measure
+from shiftseg.runtime import threads
 
 
 def obvious(labels, bands):

@@ -14,7 +14,7 @@ from PIL import Image
 from rasterio.control import GroundControlPoint
 
 from shiftseg import __version__
-from shiftseg.base.errors import FileError, ImageError, LimitError
+from shiftseg.errors import FileError, ImageError, LimitError
 from shiftseg.files.gdal import geotiff_writer
 from shiftseg.files.output import check_outputs, together
 from shiftseg.files.reading import read_image, read_labels

@@ -3,7 +3,7 @@ import pytest
 from filter_cases import GPU_METHODS, PHOTO, agreement, crop, holes
 
 import shiftseg
-from shiftseg.base import devices
+from shiftseg.runtime import devices
 
 
 @pytest.fixture(scope="module")

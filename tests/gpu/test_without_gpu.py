@@ -12,10 +12,10 @@ import pytest
 from filter_cases import GPU_METHODS, PHOTO, agreement, crop, holes
 
 import shiftseg
-from shiftseg.base import devices
-from shiftseg.base.compile import bind
-from shiftseg.base.errors import DeviceError, MissingExtraError
-from shiftseg.base.thread_lanes import primitives
+from shiftseg.errors import DeviceError, MissingExtraError
+from shiftseg.runtime import devices
+from shiftseg.runtime.compiling import bind
+from shiftseg.runtime.thread_lanes import primitives
 
 
 @cache
@@ -43,7 +43,7 @@ def compile_for_h100(template, constants, types):
     from cupy.cuda.compiler import _NVRTCProgram
     from cupyx.jit import _compile, _cuda_types
 
-    from shiftseg.base.cuda import cuda_kernel
+    from shiftseg.runtime.cuda import cuda_kernel
 
     function = cuda_kernel(template, **dict(constants))._func
     types = [

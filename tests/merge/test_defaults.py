@@ -8,7 +8,7 @@ from PIL import Image
 
 import shiftseg
 from shiftseg import metrics
-from shiftseg.jobs.datasets import load_dataset
+from shiftseg.evaluation.datasets import load_dataset
 
 
 def test_threads_change_nothing(any_image):

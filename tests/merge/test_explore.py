@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from shiftseg.pipeline.pictures import outlines, region_means
+from shiftseg.pictures.segments import outlines, region_means
 
 NAME = "a '<!--<script> & $(b) {{data}}.png"
 

@@ -7,11 +7,11 @@ from PIL import Image
 
 import shiftseg
 from shiftseg import metrics
-from shiftseg.grouping.merge.cues import cue_count
-from shiftseg.grouping.merge.graph import RegionGraph
-from shiftseg.grouping.merge.model import PICTURES, Model, bundled_model, read_model
-from shiftseg.grouping.merge.pair_network import PairNetwork
-from shiftseg.grouping.merge.pixel_network import PixelNetwork
+from shiftseg.merging.graph import RegionGraph
+from shiftseg.networks.pair_network import PairNetwork
+from shiftseg.networks.pixel_network import PixelNetwork
+from shiftseg.rules.photo import PICTURES, Model, bundled_model, read_model
+from shiftseg.rules.photo_cues import cue_count
 
 
 def scene(seed, bands):

@@ -10,9 +10,9 @@ from PIL import Image
 
 import shiftseg
 from shiftseg import metrics
-from shiftseg.base.methods import FILTERS
-from shiftseg.pipeline import merging
-from shiftseg.pipeline.pictures import outlines
+from shiftseg.merging import building as merging
+from shiftseg.methods import FILTERS
+from shiftseg.pictures.segments import outlines
 from shiftseg.pipeline.segmenting import segment_image
 
 

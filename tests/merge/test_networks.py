@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.signal import correlate2d
 
-from shiftseg.grouping.merge.layers import MARGIN, Adam, Layer
-from shiftseg.grouping.merge.learning.pairs import _judge
-from shiftseg.grouping.merge.pair_network import PairNetwork
-from shiftseg.grouping.merge.pixel_network import PixelNetwork
+from shiftseg.networks.layers import MARGIN, Adam, Layer
+from shiftseg.networks.pair_network import PairNetwork
+from shiftseg.networks.pixel_network import PixelNetwork
+from shiftseg.training.pairs import _judge
 
 
 def randomised(network, rng):

@@ -7,15 +7,16 @@ import pytest
 from merge.partitions import is_nested
 from skimage.measure import label
 
-from shiftseg.grouping.merge import engine, measuring
-from shiftseg.grouping.merge.graph import RegionGraph
-from shiftseg.grouping.merge.model import bundled_model
-from shiftseg.grouping.merge.mumford_shah import MumfordShah
-from shiftseg.grouping.merge.pieces import pieces
-from shiftseg.grouping.merge.resampling import Reduction
-from shiftseg.grouping.merge.seams import TileGraph, stitch
-from shiftseg.grouping.merge.tree import Tree, as_lookup
+from shiftseg.merging import engine
+from shiftseg.merging.graph import RegionGraph
+from shiftseg.merging.mumford_shah import MumfordShah
+from shiftseg.merging.reduction import Reduction
+from shiftseg.merging.seams import TileGraph, stitch
+from shiftseg.merging.subdividing import pieces
+from shiftseg.merging.tree import Tree, as_lookup
 from shiftseg.regions.adjacency import adjacency
+from shiftseg.rules import photo_sums as measuring
+from shiftseg.rules.photo import bundled_model
 
 RULES = {"fitted": bundled_model, "mumford_shah": MumfordShah}
 

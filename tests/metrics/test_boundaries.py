@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from shiftseg import metrics
-from shiftseg.base.errors import LimitError
+from shiftseg.errors import LimitError
 from shiftseg.metrics import matching
 from shiftseg.metrics.edges import distance_map, thin, thin_edges
 

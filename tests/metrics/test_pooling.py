@@ -1,7 +1,7 @@
 import pytest
 
 from shiftseg import metrics
-from shiftseg.base.errors import OptionError
+from shiftseg.errors import OptionError
 from shiftseg.metrics.pooling import boundary_ratios
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from shiftseg import metrics
-from shiftseg.base import threads
-from shiftseg.base.errors import ImageError, OptionError
+from shiftseg.errors import ImageError, OptionError
+from shiftseg.runtime import threads
 
 MEASURES = ["rand_index", "variation_of_information", "global_consistency_error", "covering"]
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from shiftseg import metrics
-from shiftseg.base.errors import ImageError
+from shiftseg.errors import ImageError
 
 
 def test_segment_size_counts_labels_not_their_range():

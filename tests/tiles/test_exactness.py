@@ -6,9 +6,9 @@ import pytest
 from skimage.measure import label
 
 import shiftseg
-from shiftseg.base.methods import FILTERS
-from shiftseg.jobs.tiles.grid import Grid
-from shiftseg.jobs.tiles.lazy import segment_lazily, smooth_lazily
+from shiftseg.lattice.windows import Grid
+from shiftseg.methods import FILTERS
+from shiftseg.tiling.lazy import segment_lazily, smooth_lazily
 
 EXACT = ["mode_finding", "local_mode", "bilateral", "joined_bilateral"]
 

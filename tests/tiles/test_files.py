@@ -15,10 +15,13 @@ from PIL import Image
 from rasterio.transform import Affine
 
 from shiftseg import read_image, read_labels, write_image
+from shiftseg.batch import staging
+from shiftseg.batch import tiled_file as file_job
+from shiftseg.batch import tiled_tables as tables
 from shiftseg.files import vectors
-from shiftseg.jobs.tiles import file_job, sizes, staging, tables
-from shiftseg.jobs.tiles.grid import Grid, corner_of
+from shiftseg.lattice.windows import Grid, corner_of
 from shiftseg.regions.rings import trace
+from shiftseg.tiling import sizes
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*no geotransform")
 
@@ -290,7 +293,7 @@ def test_a_full_disk_is_named(cli, geotiff, bands, monkeypatch):
     def full(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("shiftseg.jobs.tiles.shelf.Shelf.put_all", full)
+    monkeypatch.setattr("shiftseg.tiling.spill.Shelf.put_all", full)
     cli("segment", geotiff(bands), *TILES, fails="No space left on device")
 
 

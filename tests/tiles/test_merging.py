@@ -6,8 +6,8 @@ import pytest
 from skimage.measure import label
 
 import shiftseg
-from shiftseg.jobs.tiles import blocks, merging
 from shiftseg.metrics import covering
+from shiftseg.tiling import blocks, merging
 
 
 def tiled(image, tile_size=96, scheduler="sync", **options):

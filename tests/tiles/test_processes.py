@@ -78,7 +78,7 @@ BUSY = """
 import sys
 from shiftseg.cli import main
 from shiftseg.files import gdal, zarrs
-from shiftseg.jobs.tiles import shelf
+from shiftseg.tiling import spill as shelf
 
 owner, name = {
     "shelf": (shelf.Shelf, "put_all"),

@@ -14,11 +14,11 @@ from typing import NoReturn
 import click
 
 from shiftseg import __version__
-from shiftseg.base import progress
-from shiftseg.base.errors import ShiftsegError
 from shiftseg.cli import commands
 from shiftseg.cli.messages import complain, say
+from shiftseg.errors import ShiftsegError
 from shiftseg.files.output import abandon_scratch
+from shiftseg.runtime import progress
 
 
 class _Commands(click.Group):

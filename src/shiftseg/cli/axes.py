@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
-from shiftseg.base import checks
-from shiftseg.base.options import OPTIONS
+from shiftseg import option_types as checks
 from shiftseg.cli.messages import flag
 from shiftseg.cli.options import Function, method_options, reading_options
+from shiftseg.options import OPTIONS
 
 HELP = (
     "Each option of a method takes a list, as in --kernel gaussian,epanechnikov, or a range, as in "
@@ -22,7 +22,7 @@ _LONGEST_RANGE = 10_000
 
 
 def _values(_context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
-    """Only read the text: `base.options.checked` judges the values."""
+    """Only read the text: `options.checked` judges the values."""
     kind = OPTIONS[str(option.name)].kind
     words = texts if isinstance(kind, checks.FilePath) else ",".join(texts).split(",")
     try:

@@ -1,4 +1,4 @@
-"""Options that commands share. Those of the methods are generated from `base.options`."""
+"""Options that commands share. Those of the methods are generated from `options`."""
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 import click
 
-from shiftseg.base import checks
-from shiftseg.base.options import OPTIONS, Settings, checked, names_in
+from shiftseg import option_types as checks
 from shiftseg.cli.messages import flag
+from shiftseg.options import OPTIONS, Settings, checked, names_in
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -17,7 +17,7 @@ PATH = click.Path(readable=False, path_type=Path)
 
 
 def _numbers(text: str) -> float | tuple[float, ...]:
-    """Numbers with commas between them. `base.options.checked` judges them."""
+    """Numbers with commas between them. `options.checked` judges them."""
     numbers = tuple(map(float, text.split(",")))
     return numbers[0] if len(numbers) == 1 else numbers
 
@@ -25,7 +25,7 @@ def _numbers(text: str) -> float | tuple[float, ...]:
 def method_options(
     names: type | Iterable[str], *, without: Iterable[str] = ()
 ) -> Callable[[Function], Function]:
-    """Add options of `base.options`: those of one of its classes, or those named.
+    """Add options of `options`: those of one of its classes, or those named.
 
     The command gets None for each that is left out; `given` drops those.
     """

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from shiftseg.base import threads
 from shiftseg.cli.messages import as_arguments, as_percent, complain, say
 from shiftseg.cli.options import given
+from shiftseg.runtime import threads
 
 if TYPE_CHECKING:
-    from shiftseg.jobs.one_file import Outcome
+    from shiftseg.batch.one_file import Outcome
 
 
 def run_files(
@@ -25,7 +25,7 @@ def run_files(
     **values: Any,
 ) -> None:
     """Make `targets`, by kind, of each image. The other arguments are the command's own."""
-    from shiftseg.jobs.batch import Batch
+    from shiftseg.batch.running import Batch
 
     reading = {name: values.pop(name) for name in ("bands", "nodata", "mask", "tile_size")}
     options = given(values) | {name: value for name, value in reading.items() if value is not None}

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from shiftseg.base.arrays import Array
-from shiftseg.base.errors import ImageError
-from shiftseg.base.intake import bands_last, find_channel_axis
+from shiftseg.arrays import Array
+from shiftseg.errors import ImageError
 from shiftseg.files.header import RGB, Decoded, Header, Window
+from shiftseg.image.intake import bands_last, find_channel_axis
 
 
 def read_header(path: Path, channel_axis: int | None) -> Header:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from shiftseg.base.errors import OptionError
+from shiftseg.errors import OptionError
 from shiftseg.files.header import Header
 
 Picks = str | Sequence[int | str]

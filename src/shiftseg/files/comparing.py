@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from shiftseg.base.errors import ShiftsegError
+from shiftseg.errors import ShiftsegError
 from shiftseg.files import tables, vectors
 from shiftseg.files.formats import explaining
 from shiftseg.files.header import Header, Window

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from shiftseg.base import threads
-from shiftseg.base.errors import FileError
+from shiftseg.errors import FileError
+from shiftseg.runtime import threads
 
 
 def digest(content: Any) -> str:

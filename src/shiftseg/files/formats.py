@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from shiftseg.base.errors import FileError, ImageError, MissingExtraError, ShiftsegError
+from shiftseg.errors import FileError, ImageError, MissingExtraError, ShiftsegError
 from shiftseg.files import gdal_names, sidecars
 from shiftseg.files.header import Decoded, Header, Window
 from shiftseg.files.output import is_zarr

@@ -12,15 +12,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from shiftseg.base import threads
-from shiftseg.base.arrays import Array, Valid
-from shiftseg.base.errors import FileError, ImageError, require
+from shiftseg.arrays import Array, Valid
+from shiftseg.errors import FileError, ImageError, require
 from shiftseg.files import gdal_names, lengths, units
 from shiftseg.files.formats import explaining
 from shiftseg.files.gdal_names import opened
 from shiftseg.files.georeference import Georeference
 from shiftseg.files.header import RGB, Decoded, Header, Window
 from shiftseg.files.output import StrPath, replacing
+from shiftseg.runtime import threads
 
 rasterio = require("rasterio", "geo")
 ColorInterp, MaskFlags = rasterio.enums.ColorInterp, rasterio.enums.MaskFlags

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from shiftseg.base.errors import FileError, require
+from shiftseg.errors import FileError, require
 
 _VIRTUAL = re.compile(r"/vsi\w+/|\w{2,}:")  # One letter and a colon is a drive.
 _REMOTE = re.compile(r"/vsi(curl|s3|gs|az|adls|oss|swift|(web)?hdfs)|\b(https?|ftp|s3|gs|az):/")

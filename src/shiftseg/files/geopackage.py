@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from shiftseg.base.errors import FileError
+from shiftseg.errors import FileError
 
 _WAIT_SECONDS = 5
 _GDALS_OWN = ("gpkg_", "rtree_")  # how the names of its indexes and catalogues begin

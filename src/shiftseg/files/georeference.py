@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from shiftseg.base.arrays import Array
-from shiftseg.base.errors import require
-from shiftseg.pipeline.statistics import Scale
+from shiftseg.arrays import Array
+from shiftseg.errors import require
+from shiftseg.regions.statistics import Scale
 
 _METRES = {"m": 1.0, "ft": 0.3048, "km": 1000.0}
 _SAME_UNIT = 1e-4  # Surveyors' feet differ by less.

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shiftseg.base.arrays import Array
-from shiftseg.base.errors import OptionError
+from shiftseg.arrays import Array
+from shiftseg.errors import OptionError
 from shiftseg.files.georeference import Georeference
 from shiftseg.files.header import Header
 from shiftseg.files.source import Image
-from shiftseg.pipeline.statistics import RegionSums, Scale, bands_like, checked_labels, measure
+from shiftseg.regions.statistics import RegionSums, Scale, bands_like, checked_labels, measure
 
 _TRUE_TO_SCALE = 0.01
 """A projection's own sizes are kept if they are this near the ground's all over the image."""

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from tifffile import RESUNIT, tiffcomment
 
-from shiftseg.base.errors import ImageError
+from shiftseg.errors import ImageError
 from shiftseg.files import units
 from shiftseg.files.header import RGB, Header
 

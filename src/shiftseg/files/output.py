@@ -14,7 +14,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
-from shiftseg.base.errors import FileError, OptionError, ShiftsegError
+from shiftseg.errors import FileError, OptionError, ShiftsegError
 from shiftseg.files.stale_sidecars import owner_of, remove_sidecars, remove_sidecars_by_stem
 
 StrPath = str | os.PathLike[str]

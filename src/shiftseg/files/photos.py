@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from PIL.ExifTags import Base as Tag
 from PIL.ImageFile import ImageFile
 
-from shiftseg.base.errors import ImageError
+from shiftseg.errors import ImageError
 from shiftseg.files import profiles
 from shiftseg.files.header import RGB, Decoded, Header, Window
 

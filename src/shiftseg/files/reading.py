@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from shiftseg.base.arrays import Array
-from shiftseg.base.errors import ImageError, OptionError
+from shiftseg.arrays import Array
+from shiftseg.errors import ImageError, OptionError
 from shiftseg.files import formats
 from shiftseg.files.bands import Picks
 from shiftseg.files.header import Header

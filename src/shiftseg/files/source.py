@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from shiftseg.base.arrays import Array, Valid
-from shiftseg.base.errors import ImageError
-from shiftseg.base.intake import as_shown, finite_pixels, has_alpha, kept_by, take_in
-from shiftseg.base.limits import MAX_BANDS, check_bands, check_size
-from shiftseg.base.options import Settings
-from shiftseg.base.survey import alpha_counts, is_alpha
+from shiftseg.arrays import Array, Valid
+from shiftseg.errors import ImageError
 from shiftseg.files import bands as band_choice
 from shiftseg.files import formats
 from shiftseg.files.bands import Picks
 from shiftseg.files.header import Decoded, Header, Window
+from shiftseg.image.intake import as_shown, finite_pixels, has_alpha, kept_by, take_in
+from shiftseg.image.survey import alpha_counts, is_alpha
+from shiftseg.limits import MAX_BANDS, check_bands, check_size
+from shiftseg.options import Settings
 
 if TYPE_CHECKING:
     from shiftseg.files.georeference import Georeference

@@ -11,8 +11,8 @@ from typing import IO, Any, Final
 
 import numpy as np
 
-from shiftseg.base.arrays import Array
-from shiftseg.base.errors import FileError
+from shiftseg.arrays import Array
+from shiftseg.errors import FileError
 from shiftseg.files.output import StrPath, replacing
 
 Columns = Mapping[str, Any]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shiftseg.base.arrays import Array
+from shiftseg.arrays import Array
 from shiftseg.files.header import Window
 
 

@@ -13,13 +13,13 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from shiftseg.base import threads
-from shiftseg.base.arrays import Array
-from shiftseg.base.errors import ImageError
-from shiftseg.base.intake import find_channel_axis
+from shiftseg.arrays import Array
+from shiftseg.errors import ImageError
 from shiftseg.files import microscopy, profiles, units
 from shiftseg.files.header import RGB, Decoded, Header, Window
 from shiftseg.files.tiff_windows import read_window
+from shiftseg.image.intake import find_channel_axis
+from shiftseg.runtime import threads
 
 # Pixel scale, tie points, transformation, geo keys, RPCs.
 _GEO_TAGS = (33550, 33922, 34264, 34735, 50844)

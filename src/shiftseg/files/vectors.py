@@ -13,15 +13,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shiftseg.base.arrays import Array
-from shiftseg.base.errors import ImageError, OptionError, require
+from shiftseg.arrays import Array
+from shiftseg.errors import ImageError, OptionError, require
 from shiftseg.files.georeference import Georeference
 from shiftseg.files.measuring import region_statistics
 from shiftseg.files.output import StrPath, check_outputs, check_suffix, replacing, scratch_folder
 from shiftseg.files.record import describe
 from shiftseg.files.source import Image
 from shiftseg.files.tables import Columns
-from shiftseg.pipeline.statistics import checked_labels
+from shiftseg.regions.statistics import checked_labels
 
 if TYPE_CHECKING:
     from shiftseg.regions.rings import Rings

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shiftseg.base.arrays import Array, Valid
-from shiftseg.base.errors import ImageError, LimitError
-from shiftseg.base.intake import as_shown, has_alpha
-from shiftseg.base.limits import MAX_PIXELS
+from shiftseg.arrays import Array, Valid
+from shiftseg.errors import ImageError, LimitError
 from shiftseg.files import arrays
 from shiftseg.files.header import RGB, Decoded, Header, Window
 from shiftseg.files.output import StrPath, check_outputs, check_suffix, replacing
 from shiftseg.files.record import describe
 from shiftseg.files.source import Image, Source, count_translucent, equal
-from shiftseg.pipeline.statistics import bands_like, checked_labels
+from shiftseg.image.intake import as_shown, has_alpha
+from shiftseg.limits import MAX_PIXELS
+from shiftseg.regions.statistics import bands_like, checked_labels
 
 TIFF_SUFFIXES = (".tif", ".tiff")
 LABEL_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".npy", ".zarr")

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from shiftseg.base.errors import ImageError, require
-from shiftseg.base.intake import find_channel_axis
+from shiftseg.errors import ImageError, require
 from shiftseg.files import units
 from shiftseg.files.georeference import Georeference
 from shiftseg.files.header import RGB, Decoded, Header, Window
 from shiftseg.files.output import is_zarr, while_not_abandoned
+from shiftseg.image.intake import find_channel_axis
 
 zarr = require("zarr", "dask")
 

@@ -1,1 +1,1 @@
-"""Edge-preserving filters. `base.methods.FILTERS` lists them."""
+"""Edge-preserving filters. `methods.FILTERS` lists them."""

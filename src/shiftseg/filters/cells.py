@@ -7,19 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shiftseg.base import threads
-from shiftseg.base.arrays import Array
-from shiftseg.base.compile import bound, inline, kernel
-from shiftseg.base.lanes import (
-    WIDTH,
-    lane_numbers,
-    load,
-    nearest,
-    splat,
-    splat_color,
-    store_color,
-    where,
-)
+from shiftseg.arrays import Array
 from shiftseg.filters.window import (
     CHANNELS,
     FAR,
@@ -30,6 +18,18 @@ from shiftseg.filters.window import (
     accumulate,
     no_sums,
     offsets_of,
+)
+from shiftseg.runtime import threads
+from shiftseg.runtime.compiling import bound, inline, kernel
+from shiftseg.runtime.lanes import (
+    WIDTH,
+    lane_numbers,
+    load,
+    nearest,
+    splat,
+    splat_color,
+    store_color,
+    where,
 )
 
 if TYPE_CHECKING:

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from shiftseg.base.arrays import Array, Valid
-from shiftseg.base.devices import Device, first_thread, thread_count
-from shiftseg.base.lanes import splat_color, store_color
+from shiftseg.arrays import Array, Valid
 from shiftseg.filters.layout import Layout
 from shiftseg.filters.step import Step
 from shiftseg.filters.window import CHANNELS, move, read_point, sum_window, write_points
+from shiftseg.runtime.devices import Device, first_thread, thread_count
+from shiftseg.runtime.lanes import splat_color, store_color
 
 SETTLED, JUST_STOPPED, MOVING = range(3)
 

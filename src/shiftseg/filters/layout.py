@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from shiftseg.base.arrays import Array, Planes, Valid
-from shiftseg.base.lanes import WIDTH
+from shiftseg.arrays import Array, Planes, Valid
 from shiftseg.filters.window import FAR, Geometry
+from shiftseg.runtime.lanes import WIDTH
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shiftseg.base import progress
-from shiftseg.base.arrays import Array
+from shiftseg.arrays import Array
 from shiftseg.filters.gpu_points import GpuPoints
 from shiftseg.filters.points import Points
 from shiftseg.filters.step import Step
 from shiftseg.filters.window import GAUSSIAN, LIKELIHOOD
+from shiftseg.runtime import progress
 
 
 def log_clutter(range_bandwidth: float, sides: Sequence[float]) -> float:

@@ -1,14 +1,14 @@
-"""Paper A's eight filters: one step, repeated as a row of `base.methods.FILTERS` says."""
+"""Paper A's eight filters: one step, repeated as a row of `methods.FILTERS` says."""
 
 import numpy as np
 
-from shiftseg.base import progress, threads
-from shiftseg.base.arrays import Array
-from shiftseg.base.methods import MeanShift
+from shiftseg.arrays import Array
 from shiftseg.filters.cells import Cells
 from shiftseg.filters.gpu_points import GpuPoints
 from shiftseg.filters.points import Points
 from shiftseg.filters.step import Step
+from shiftseg.methods import MeanShift
+from shiftseg.runtime import progress, threads
 
 
 def mean_shift(

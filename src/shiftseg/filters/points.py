@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from shiftseg.base import threads
-from shiftseg.base.arrays import Array, Valid, aligned
-from shiftseg.base.compile import bound
-from shiftseg.base.lanes import WIDTH
+from shiftseg.arrays import Array, Valid, aligned
 from shiftseg.filters.layout import Layout
 from shiftseg.filters.step import Step
 from shiftseg.filters.walks import enlist, step_listed, step_on_grid
+from shiftseg.runtime import threads
+from shiftseg.runtime.compiling import bound
+from shiftseg.runtime.lanes import WIDTH
 
 _STASH = 384  # vectors of sums that wait to be added up: half of a first-level cache
 _STEPS_ON_GRID = 3

@@ -4,10 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from shiftseg.base import devices
-from shiftseg.base.arrays import Planes, Valid
-from shiftseg.base.errors import DeviceError
-from shiftseg.base.methods import FILTERS, MaxLikelihood, MeanShift
+from shiftseg.arrays import Planes, Valid
+from shiftseg.errors import DeviceError
 from shiftseg.filters import max_likelihood
 from shiftseg.filters.gpu_points import GpuPoints
 from shiftseg.filters.layout import Layout
@@ -15,6 +13,8 @@ from shiftseg.filters.mean_shift import mean_shift
 from shiftseg.filters.points import Points
 from shiftseg.filters.step import Step
 from shiftseg.filters.window import EPANECHNIKOV, GAUSSIAN
+from shiftseg.methods import FILTERS, MaxLikelihood, MeanShift
+from shiftseg.runtime import devices
 
 KERNELS = {"epanechnikov": EPANECHNIKOV, "gaussian": GAUSSIAN}
 

@@ -7,20 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shiftseg.base.arrays import Array, Valid
-from shiftseg.base.compile import kernel
-from shiftseg.base.lanes import (
-    WIDTH,
-    first,
-    load_color,
-    load_some,
-    splat,
-    splat_color,
-    store,
-    store_color,
-    total,
-    totals,
-)
+from shiftseg.arrays import Array, Valid
 from shiftseg.filters.cells import sum_cells
 from shiftseg.filters.window import (
     CHANNELS,
@@ -32,6 +19,19 @@ from shiftseg.filters.window import (
     sum_window,
     sum_windows_on_grid,
     write_points,
+)
+from shiftseg.runtime.compiling import kernel
+from shiftseg.runtime.lanes import (
+    WIDTH,
+    first,
+    load_color,
+    load_some,
+    splat,
+    splat_color,
+    store,
+    store_color,
+    total,
+    totals,
 )
 
 SORTED = False  # set by `bind`: the references are `Cells`

@@ -9,8 +9,8 @@ position is an offset from its own pixel, so float32 is as exact in a tile as in
 
 from typing import Any, TypeAlias
 
-from shiftseg.base.arrays import Array
-from shiftseg.base.lanes import (
+from shiftseg.arrays import Array
+from shiftseg.runtime.lanes import (
     WIDTH,
     Color,
     Lanes,

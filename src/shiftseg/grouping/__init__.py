@@ -1,1 +1,1 @@
-"""Groupings of pixels into segments. `base.methods.GROUPINGS` lists them."""
+"""Groupings of pixels into segments. `methods.GROUPINGS` lists them."""

@@ -4,12 +4,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from shiftseg.base.arrays import Array, Labels, Planes, Valid
-from shiftseg.base.compile import kernel
-from shiftseg.base.lanes import prefetch
-from shiftseg.grouping.edges import Edges, ends, squared_weight
-from shiftseg.grouping.min_size import join_small
+from shiftseg.arrays import Array, Labels, Planes, Valid
+from shiftseg.lattice.edges import Edges, ends, squared_weight
+from shiftseg.regions.min_size import join_small
 from shiftseg.regions.union_find import find, flatten, link, singletons, to_labels
+from shiftseg.runtime.compiling import kernel
+from shiftseg.runtime.lanes import prefetch
 
 _REGION = np.dtype([("size", np.uint32), ("limit", np.float32)])  # limit: Int(C) + k / |C|
 _AHEAD = 48

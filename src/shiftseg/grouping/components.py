@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from shiftseg.base import threads
-from shiftseg.base.arrays import Array, Labels, Valid
-from shiftseg.base.compile import kernel
-from shiftseg.grouping.edges import Edges
-from shiftseg.grouping.min_size import join_small
+from shiftseg.arrays import Array, Labels, Valid
+from shiftseg.lattice.edges import Edges
+from shiftseg.regions.min_size import join_small
 from shiftseg.regions.union_find import find, link, singletons, to_labels
+from shiftseg.runtime import threads
+from shiftseg.runtime.compiling import kernel
 
 
 @kernel

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shiftseg.base.arrays import Array
+from shiftseg.arrays import Array
 from shiftseg.metrics.edges import distance_map, gradient_edges, thin_edges
 from shiftseg.metrics.label_maps import Indices, open_to_ctrl_c
 from shiftseg.metrics.matching import disc_search, match

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shiftseg.base.arrays import Array
-from shiftseg.base.compile import kernel
+from shiftseg.arrays import Array
 from shiftseg.metrics.label_maps import Indices, mark_run_starts, small_numbers
 from shiftseg.metrics.truths import UNLABELLED, Truths
+from shiftseg.runtime.compiling import kernel
 
 
 class Contingency(NamedTuple):

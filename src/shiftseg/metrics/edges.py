@@ -7,10 +7,10 @@ from itertools import cycle
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftseg.base import threads
-from shiftseg.base.arrays import Array
-from shiftseg.base.compile import kernel
+from shiftseg.arrays import Array
 from shiftseg.metrics.label_maps import Indices, Mask
+from shiftseg.runtime import threads
+from shiftseg.runtime.compiling import kernel
 
 Step = tuple[int, int]
 

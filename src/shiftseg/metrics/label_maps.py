@@ -7,9 +7,9 @@ from typing import ParamSpec, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shiftseg.base import threads
-from shiftseg.base.arrays import Array
-from shiftseg.base.errors import ImageError
+from shiftseg.arrays import Array
+from shiftseg.errors import ImageError
+from shiftseg.runtime import threads
 
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]

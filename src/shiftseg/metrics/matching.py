@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftseg.base import threads
-from shiftseg.base.compile import inline, kernel
-from shiftseg.base.errors import LimitError
+from shiftseg.errors import LimitError
 from shiftseg.metrics.label_maps import Indices, Mask
+from shiftseg.runtime import threads
+from shiftseg.runtime.compiling import inline, kernel
 
 MAX_PAIRS = 25_000_000  # within the radius, against one truth; they take 9 bytes each
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shiftseg.base.errors import OptionError
+from shiftseg.errors import OptionError
 
 Scores = Mapping[str, float]
 

@@ -10,10 +10,10 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shiftseg.base.compile import kernel
 from shiftseg.metrics.contingency import contingencies
 from shiftseg.metrics.label_maps import Indices, open_to_ctrl_c
 from shiftseg.metrics.truths import TruthsLike, pair_up
+from shiftseg.runtime.compiling import kernel
 
 
 @open_to_ctrl_c

@@ -9,8 +9,8 @@ from typing import TypeAlias, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shiftseg.base.arrays import Array
-from shiftseg.base.errors import ImageError, OptionError
+from shiftseg.arrays import Array
+from shiftseg.errors import ImageError, OptionError
 from shiftseg.metrics.edges import distance_map, gradient_edges, thin_edges
 from shiftseg.metrics.label_maps import (
     Indices,

@@ -7,9 +7,9 @@ left out.
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shiftseg.base.arrays import Array
-from shiftseg.base.errors import ImageError
-from shiftseg.base.intake import as_shown
+from shiftseg.arrays import Array
+from shiftseg.errors import ImageError
+from shiftseg.image.intake import as_shown
 from shiftseg.metrics.label_maps import (
     Indices,
     Mask,

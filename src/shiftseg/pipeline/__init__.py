@@ -1,1 +1,1 @@
-"""The work on one image in memory: settings, filter, grouping, statistics and pictures."""
+"""From options to a plan, and carrying it out on an image in memory."""

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from shiftseg.base import estimates
-from shiftseg.base.encoding import Encoding
-from shiftseg.base.errors import OptionError
-from shiftseg.base.intake import Raster
-from shiftseg.base.options import Settings
-from shiftseg.base.survey import Survey, Surveyor
-from shiftseg.grouping.merge.graph import Rule
-from shiftseg.grouping.merge.model import GREY, PICTURES, Model, bundled_model, read_model
-from shiftseg.grouping.merge.mumford_shah import MumfordShah
-from shiftseg.pipeline.settings import MIN_SIZE, Plan, content_of, is_scene, plan_filter
+from shiftseg.errors import OptionError
+from shiftseg.image import estimates
+from shiftseg.image.encoding import Encoding
+from shiftseg.image.intake import Raster
+from shiftseg.image.survey import Survey, Surveyor
+from shiftseg.merging.graph import Rule
+from shiftseg.merging.mumford_shah import MumfordShah
+from shiftseg.options import Settings
+from shiftseg.pipeline.planning import MIN_SIZE, Plan, content_of, is_scene, plan_filter
+from shiftseg.rules.photo import GREY, PICTURES, Model, bundled_model, read_model
 
 
 @dataclass(frozen=True)

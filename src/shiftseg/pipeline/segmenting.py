@@ -3,19 +3,20 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from shiftseg.base import color, devices
-from shiftseg.base.arrays import Array, Labels, Planes
-from shiftseg.base.blur import blur
-from shiftseg.base.methods import GROUPINGS
-from shiftseg.base.options import GroupingOptions, RunOptions, Settings, checked, names_in
-from shiftseg.base.survey import Surveyor
+from shiftseg.arrays import Array, Labels, Planes
+from shiftseg.filters.modes import Modes, filter_raster, prepare, run_as_asked, take_in_with
 from shiftseg.grouping.adaptive import adaptive
 from shiftseg.grouping.components import components
-from shiftseg.grouping.edges import Edges
-from shiftseg.pipeline.hierarchy import Hierarchy, plan_image
+from shiftseg.image import color
+from shiftseg.image.blur import blur
+from shiftseg.image.survey import Surveyor
+from shiftseg.lattice.edges import Edges
+from shiftseg.merging.hierarchy import Hierarchy, plan_image
+from shiftseg.methods import GROUPINGS
+from shiftseg.options import GroupingOptions, RunOptions, Settings, checked, names_in
 from shiftseg.pipeline.merge_plan import plan_after
-from shiftseg.pipeline.modes import Modes, filter_raster, prepare, run_as_asked, take_in_with
-from shiftseg.pipeline.settings import DEFAULT_GROUPING, plan_grouping, refuse_ignored
+from shiftseg.pipeline.planning import DEFAULT_GROUPING, plan_grouping, refuse_ignored
+from shiftseg.runtime import devices
 
 
 class Segmentation(NamedTuple):

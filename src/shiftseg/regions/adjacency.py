@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftseg.base.compile import kernel
+from shiftseg.runtime.compiling import kernel
 
 Indices = NDArray[np.int32]
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from shiftseg.base.arrays import Array
-from shiftseg.base.threads import over_rows
+from shiftseg.arrays import Array
+from shiftseg.runtime.threads import over_rows
 
 _CHUNK = 1 << 16  # NumPy copies the indices to 64 bits, and that copy should stay in the cache
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shiftseg.base.arrays import Array
-from shiftseg.base.compile import inline, kernel
+from shiftseg.arrays import Array
 from shiftseg.regions.union_find import find, link
+from shiftseg.runtime.compiling import inline, kernel
 
 # A straight edge gets a vertex this often, so that it can bend when it is reprojected.
 _LONGEST_EDGE = 64

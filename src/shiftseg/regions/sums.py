@@ -5,8 +5,8 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftseg.base.arrays import Array
-from shiftseg.base.compile import kernel
+from shiftseg.arrays import Array
+from shiftseg.runtime.compiling import kernel
 
 Float = TypeVar("Float", np.float32, np.float64)
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from shiftseg.base.arrays import Array, Labels, Valid
-from shiftseg.base.compile import inline, kernel
+from shiftseg.arrays import Array, Labels, Valid
+from shiftseg.runtime.compiling import inline, kernel
 
 
 def singletons(count: int) -> Array:

@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from shiftseg.base.errors import OptionError
 from shiftseg.cli import axes
 from shiftseg.cli.messages import say
 from shiftseg.cli.options import PATH, overwrite_option
+from shiftseg.errors import OptionError
 
 
 @click.command(epilog=axes.HELP)
@@ -55,7 +55,7 @@ def command(
     from shiftseg.files.output import check_outputs, check_suffix
     from shiftseg.files.reading import open_image
     from shiftseg.files.writing import IMAGE_SUFFIXES, write_image
-    from shiftseg.jobs.compare import compare
+    from shiftseg.pictures.compare import compare
 
     grid, reading = axes.given_axes(values)
     check_suffix(output, IMAGE_SUFFIXES, "a contact sheet")

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from shiftseg.base import threads
 from shiftseg.cli.messages import say
 from shiftseg.cli.options import PATH, given, method_options, overwrite_option
 from shiftseg.cli.scores import HEADINGS, say_table, scoring_options
+from shiftseg.runtime import threads
 
 if TYPE_CHECKING:
-    from shiftseg.jobs.evaluate import Evaluation
+    from shiftseg.evaluation.evaluate import Evaluation
 
 
 @click.command()
@@ -50,10 +50,10 @@ def command(
     PREDICTED is a label file, or a folder of them. TRUTH is a folder in which each one's truth is
     found by name; for one file, it may also be one or more label files.
     """
+    from shiftseg.evaluation.evaluate import find_samples, score_samples
+    from shiftseg.evaluation.scoring import as_columns
     from shiftseg.files.output import check_outputs, check_suffix, replacing
     from shiftseg.files.tables import CsvWriter, write_csv
-    from shiftseg.jobs.evaluate import find_samples, score_samples
-    from shiftseg.jobs.scoring import as_columns
 
     samples = find_samples(predicted, list(truth), partial)
     if output:

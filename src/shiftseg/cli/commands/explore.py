@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
-from shiftseg.base.methods import GROUPINGS
-from shiftseg.base.options import FilterOptions, names_in
 from shiftseg.cli.messages import as_arguments, say
 from shiftseg.cli.options import PATH, given, method_options, overwrite_option, reading_options
+from shiftseg.methods import GROUPINGS
+from shiftseg.options import FilterOptions, names_in
 
 _NOT_REPEATED = ("n_segments", "level", "threads")
 
@@ -29,7 +29,7 @@ def command(image: Path, output: Path, overwrite: bool, **values: Any) -> None:
     from shiftseg.files.output import check_outputs, check_suffix, replacing
     from shiftseg.files.reading import READING_OPTIONS, open_image
     from shiftseg.files.record import FILE_OPTIONS
-    from shiftseg.jobs.explore import explore_page
+    from shiftseg.pictures.explore import explore_page
 
     reading = {name: values.pop(name) for name in READING_OPTIONS}
     options = given(values)

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from shiftseg.base import threads
 from shiftseg.cli.messages import say
 from shiftseg.cli.options import PATH, given, method_options, overwrite_option, reading_options
+from shiftseg.runtime import threads
 
 
 @click.command()
@@ -37,9 +37,9 @@ def command(
     DATASET is BSDS500, or a folder with 'images' and 'labels' in it. The images must all be colour
     or grey pictures, or all have the same bands. Use the result with --model.
     """
+    from shiftseg.evaluation.datasets import load_dataset
     from shiftseg.files.reading import READING_OPTIONS
-    from shiftseg.jobs.datasets import load_dataset
-    from shiftseg.jobs.fit import fit
+    from shiftseg.training.fit import fit
 
     own = {name: values.pop(name) for name in ("steps", "seed", "ignore_label", "overwrite")}
     reading = {name: values.pop(name) for name in READING_OPTIONS}

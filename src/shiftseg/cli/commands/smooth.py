@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from shiftseg.base.options import FilterOptions
 from shiftseg.cli.options import batch_options, method_options, reading_options
 from shiftseg.cli.running import run_files
+from shiftseg.options import FilterOptions
 
 
 @click.command()

@@ -11,7 +11,7 @@ from shiftseg.cli.options import PATH, overwrite_option, scheduler_option
 from shiftseg.cli.scores import HEADINGS, say_table, scoring_options
 
 if TYPE_CHECKING:
-    from shiftseg.jobs.curves import Curve
+    from shiftseg.evaluation.curves import Curve
 
 _SHOWN = ("covering", "rand_index", "variation_of_information", "boundary_f", "object_f")
 
@@ -48,8 +48,8 @@ def command(
     Every combination of the options is tried on every image; an option is dropped where the method
     would ignore it. With no options, this sweeps the default method's level.
     """
-    from shiftseg.jobs.datasets import load_dataset
-    from shiftseg.jobs.sweep import sweep
+    from shiftseg.evaluation.datasets import load_dataset
+    from shiftseg.evaluation.sweep import sweep
 
     own = ("parameter", "measures", "ignore_label", "overwrite", "scheduler", "threads")
     arguments = {name: values.pop(name) for name in own}

@@ -1,1 +1,0 @@
-"""What every other layer stands on: errors, options, compiling, threads, colour, intake."""

@@ -1,0 +1,1 @@
+"""The commands' jobs: from image files to output files, in memory or in tiles."""

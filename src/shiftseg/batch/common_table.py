@@ -1,0 +1,127 @@
+"""The one table of statistics for all images of a batch. Resuming only ever adds rows to it."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from shiftseg.arrays import Array
+from shiftseg.batch.one_file import Job, with_file
+from shiftseg.errors import FileError
+from shiftseg.files import tables
+from shiftseg.files.output import together
+from shiftseg.files.tables import Columns
+
+_CURE = "name another table, or pass --overwrite to replace"
+
+
+class CommonTable:
+    """Checked before the work, and written after it."""
+
+    def __init__(self, path: Path, jobs: Sequence[Job], *, overwrite: bool, resume: bool) -> None:
+        self.path = path
+        self._jobs, self._overwrite, self._resume = jobs, overwrite, resume
+        if not overwrite and (stored := self._read()):
+            listed = self._jobs_of(_rows_by_file(stored)).values()
+            if listed and not any(os.path.exists(job.main_output) for job in listed):  # noqa: PTH110
+                raise FileError(
+                    f"{path} is from a run whose labels are gone or elsewhere: {_CURE} it"
+                )
+
+    def write(self, results: Mapping[Path, Columns]) -> bool:
+        """Write the tables of the images that did not fail. Return whether the file changed."""
+        fresh = {
+            job.path: with_file(job.name, results[job.path])
+            for job in self._jobs
+            if job.path in results
+        }
+        if not fresh:
+            return False
+        before = _last_change(self.path)
+        stored = self._read()
+        rows = _rows_by_file(stored) if stored else {}
+        listed = self._jobs_of(rows)
+        if not self._overwrite and any(job.path not in fresh for job in listed.values()):
+            return False  # An image that failed this time would lose the rows that it has.
+        current = {
+            name: job.path
+            for name, job in listed.items()
+            if job.path in fresh
+            and tables.agrees({key: stored[key][rows[name]] for key in stored}, fresh[job.path])
+        }
+        stale = [name for name in rows if name not in current]
+        if stale and not self._overwrite:
+            raise FileError(
+                f"the rows of {self.path} for {_first_of(stale)} were edited, or are from another "
+                f"image or other options: {_CURE} those rows"
+            )
+        # Each image's rows go after those of the images before it.
+        ends = {path: rows[name][-1] + 1 for name, path in current.items()}
+        place, added = 0, defaultdict(list)
+        for path, table in fresh.items():
+            place = max(place, ends.get(path, 0))
+            if path not in ends and len(table["label"]):
+                added[place].append(table)
+        if stored and not stale and not added:
+            return False
+        with together(overwrite=self._overwrite or bool(stored)):
+            if current or (stored and not stale):
+                tables.revise_csv(self.path, {row for name in stale for row in rows[name]}, added)
+            else:
+                names = dict.fromkeys(name for table in fresh.values() for name in table)
+                with tables.csv_writer(self.path, names) as writer:
+                    for table in fresh.values():
+                        writer.write(table)
+            if not self._overwrite and _last_change(self.path) != before:
+                raise FileError(f"{self.path} was changed meanwhile: run again with --resume")
+        return True
+
+    def _read(self) -> dict[str, Array]:
+        """The table that is to be resumed, or no columns if there is none."""
+        if not (self._resume and self.path.exists()):
+            return {}
+        stored = tables.read_columns(self.path)
+        if {"file", "label"} <= stored.keys():
+            return stored
+        if self._overwrite:
+            return {}
+        raise FileError(
+            f"{self.path} exists and is no table of segments, with commas between the columns "
+            f"file, label and the rest: {_CURE} it"
+        )
+
+    def _jobs_of(self, names: Iterable[str]) -> dict[str, Job]:
+        """The job for each name in the table. An earlier run may have reached it by another way."""
+        known = {
+            tables.as_unicode(str(Path(*path.parts[cut:]))): job
+            for job in self._jobs
+            for path in (job.path.absolute(), Path(os.path.realpath(job.path)))
+            for cut in range(len(path.parts))
+        }
+        known |= {tables.as_unicode(job.name): job for job in self._jobs}
+        found = {name: known.get(name) or known.get(os.path.realpath(name)) for name in names}
+        others = [name for name, job in found.items() if job is None]
+        if others and not self._overwrite:
+            raise FileError(
+                f"{self.path} has rows for {_first_of(others)}, outside this batch: {_CURE} it"
+            )
+        return {name: job for name, job in found.items() if job}
+
+
+def _rows_by_file(stored: Columns) -> dict[str, list[int]]:
+    """The rows of each image. Those without a file or a label, such as totals, are the user's."""
+    rows = defaultdict(list)
+    for row in np.flatnonzero(np.isfinite(stored["label"]) & (stored["file"] != "")).tolist():
+        rows[stored["file"][row]].append(row)
+    return rows
+
+
+def _first_of(names: Sequence[str]) -> str:
+    return names[0] + f" and {len(names) - 1} more" * (len(names) > 1)
+
+
+def _last_change(path: Path) -> tuple[int, int, int] | None:
+    status = path.stat() if path.exists() else None
+    return status and (status.st_ino, status.st_size, status.st_mtime_ns)

@@ -1,0 +1,148 @@
+"""From the inputs and outputs that a user names to each file's own outputs."""
+
+import logging
+import os
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from shiftseg.errors import FileError, OptionError, ShiftsegError
+from shiftseg.files.formats import SUFFIXES
+from shiftseg.files.gdal_names import parse
+from shiftseg.files.names import output_names, short_names
+from shiftseg.files.output import LONGEST_NAME, check_suffix, is_zarr, name_length
+from shiftseg.files.record import read_record
+from shiftseg.files.vectors import DRIVERS
+from shiftseg.files.writing import IMAGE_SUFFIXES, LABEL_SUFFIXES
+
+NAME = "{name}"
+"""In an output's path, this stands for the name of each input."""
+
+_ROOM_FOR_SIDECARS = len(".aux.xml")
+
+
+class Kind(NamedTuple):
+    what: str
+    ending: str
+    """What follows an input's name when the user names only a folder."""
+    suffixes: Sequence[str]
+
+
+KINDS = {
+    "labels": Kind("labels", ".labels.tif", LABEL_SUFFIXES),
+    "smoothed": Kind("an image", ".smoothed.tif", IMAGE_SUFFIXES),
+    "preview": Kind(
+        "a preview", ".preview.png", (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff")
+    ),
+    "polygons": Kind("polygons", ".polygons.gpkg", tuple(DRIVERS)),
+    "stats": Kind("statistics", ".stats.csv", (".csv",)),
+}
+
+
+class Plan(NamedTuple):
+    outputs: dict[Path, dict[str, Path]]
+    """For each input, its outputs by kind."""
+    names: dict[Path, str]
+    """What tables call each input."""
+    table: Path | None
+    """One CSV file for the statistics of all inputs."""
+    folders: set[Path]
+    """Those that the user named for the outputs of many files; they may have to be made."""
+
+
+def plan(paths: Sequence[Path], targets: Mapping[str, str]) -> Plan:
+    """Place each kind of output. A target is a file, a folder, or a path with `{name}` in it."""
+    inputs = find_images(paths)
+    many = len(inputs) > 1 or any(map(is_folder, paths))
+    names = output_names(inputs)
+    outputs: dict[Path, dict[str, Path]] = {path: {} for path in inputs}
+    table, folders = None, set()
+    for kind, target in targets.items():
+        what, ending, suffixes = KINDS[kind]
+        path = Path(target)
+        if NAME not in target and (not path.suffix or target[-1] in "/\\" or is_folder(path)):
+            path /= NAME + ending
+        check_suffix(path, suffixes, what)
+        if many and NAME not in str(path):
+            if kind != "stats":
+                raise OptionError(
+                    f"{target} can hold {what} of one image only: name a folder, or a pattern "
+                    f"such as '{path.with_stem(NAME)}'"
+                )
+            table = path
+            continue
+        for source, name in names.items():
+            outputs[source][kind] = _filled(path, name)
+            if NAME in str(path):
+                folders.add(outputs[source][kind].parent)
+    return Plan(outputs, short_names(inputs), table, folders)
+
+
+def find_images(paths: Sequence[Path]) -> dict[Path, int]:
+    """The files among `paths`, and the images directly in the folders among them, each once.
+
+    With each comes how many parts of its path lie within what the user named.
+    """
+    found: dict[str, tuple[Path, int]] = {}
+    for path in paths:
+        name = parse(path)
+        depth = 1 + (is_folder(path) and path.name not in ("", ".."))
+        depth += len(name.as_path.parts) - len(name.file.parts)  # those inside an archive
+        for image in _images_in(path) if is_folder(path) else [path]:
+            found.setdefault(os.path.abspath(image), (image, depth))  # noqa: PTH100
+    return dict(found.values())
+
+
+def _filled(pattern: Path, name: str) -> Path:
+    """The pattern with an input's name in it, which is shortened where it would not fit."""
+
+    def fill(part: str) -> str:
+        filled, start = part.replace(NAME, name), name
+        while start and name_length(filled) > LONGEST_NAME - _ROOM_FOR_SIDECARS:
+            start = start[:-1]
+            filled = part.replace(NAME, f"{start}~{zlib.crc32(os.fsencode(name)):08x}")
+        return filled
+
+    return Path(*map(fill, pattern.parts))
+
+
+def is_folder(path: Path) -> bool:
+    """A Zarr store is one image, though it is a directory."""
+    return os.path.isdir(path) and not (path.suffix.lower() == ".zarr" or is_zarr(path))  # noqa: PTH112
+
+
+def has_record(path: Path) -> bool:
+    """Whether shiftseg wrote this file."""
+    try:
+        return bool(read_record(path))
+    except ShiftsegError:
+        return False
+
+
+def _images_in(folder: Path) -> list[Path]:
+    """Without hidden files, and without what an earlier run wrote there."""
+    try:
+        found = sorted(
+            path
+            for path in folder.iterdir()
+            if path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
+        )
+    except OSError as error:
+        raise FileError(f"cannot list the folder {folder}: {error.strerror}") from error
+    endings = tuple(Path(kind.ending).stem for kind in KINDS.values())
+    names = {name for path in found for name in (path.stem, path.name)}
+
+    def is_ours(path: Path) -> bool:
+        # An array may have no record, and is then known by the image that it is named after.
+        named_after = path.suffix.lower() == ".npy" and Path(path.stem).stem in names
+        return path.stem.endswith(endings) and (named_after or has_record(path))
+
+    images = [path for path in found if not is_ours(path)]
+    if left_out := len(found) - len(images):
+        logging.getLogger("shiftseg").info(
+            f"Leaving out {left_out} of shiftseg's outputs in {folder}."
+        )
+    if not images:
+        raise FileError(f"{folder} holds no images: name the folders that do, as in {folder}/*/")
+    return images

@@ -1,0 +1,1 @@
+"""Scoring methods against data sets of labelled images."""

@@ -1,0 +1,176 @@
+"""From options with lists of values to the combinations worth running."""
+
+import itertools
+import logging
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from shiftseg.errors import LimitError, OptionError
+from shiftseg.files.names import model_names, with_model_named
+from shiftseg.option_types import Interval, Mask, Number, PerBand
+from shiftseg.options import OPTIONS, Settings, checked
+from shiftseg.pipeline.planning import DEFAULT_GROUPING, applicable
+
+_log = logging.getLogger("shiftseg")
+
+Grid: TypeAlias = Mapping[str, Any]
+"""Options of `segment`, each with one value or a list of them. "default" leaves one out."""
+Axes: TypeAlias = dict[str, list[Any]]
+
+MAX_COMBINATIONS = 100_000
+
+
+@dataclass(frozen=True)
+class Method:
+    """Options that stay the same, and one that runs through `values`."""
+
+    name: str
+    options: Settings
+    parameter: str | None
+    values: list[Any]
+
+    def settings(self) -> list[Settings]:
+        """Return the options for each value."""
+        return [
+            self.options | ({} if value is None else {str(self.parameter): value})
+            for value in self.values
+        ]
+
+
+def axes_of(grid: Grid) -> Axes:
+    """Return each option's checked values without repeats, the filter and the grouping first."""
+    axes = {}
+    for name in sorted(grid, key=lambda name: (name != "filter", name != "grouping")):
+        values = grid[name]
+        is_pair_or_mask = name in OPTIONS and isinstance(OPTIONS[name].kind, Interval | Mask)
+        if is_pair_or_mask or not isinstance(values, list | tuple | range | np.ndarray):
+            values = [values]
+        elif not len(values):
+            raise OptionError(f"{name} has an empty list of values")
+        cleaned = [_cleaned(name, value) for value in values]
+        axes[name] = cleaned if is_pair_or_mask else list(dict.fromkeys(cleaned))
+    return axes
+
+
+def combinations(axes: Axes, *, grouped: bool = True, native: bool = False) -> list[Settings]:
+    """Cross the axes, the last one fastest. Each combination keeps only the options it reads.
+
+    `native` says that the images are no colour pictures, so that every method reads their scale.
+    """
+    count = math.prod(map(len, axes.values()))
+    if count > MAX_COMBINATIONS:
+        raise LimitError(
+            f"these options make {count:,} combinations and the limit is {MAX_COMBINATIONS:,}: "
+            "give fewer values"
+        )
+    crossed = (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
+    found = [_without_ignored(options, grouped, native) for options in crossed]
+    for name in axes:
+        if not any(name in options for options in found):
+            _log.warning("%s is left out: none of these methods reads it", name)
+    return found
+
+
+def without_defaults(options: Settings) -> Settings:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def describe(options: Settings) -> str:
+    """Name a combination briefly: `mode_finding + adaptive, gaussian, k=500`."""
+    stages = [options[stage] for stage in ("filter", "grouping") if options.get(stage)]
+    words = [" + ".join("no filter" if stage == "none" else stage for stage in stages)]
+    for name, value in options.items():
+        if name in ("kernel", "color_space", "update", "content") and value is not None:
+            words.append(value)
+        elif name not in ("filter", "grouping"):
+            words.append(f"{name}={_as_text(value)}")
+    return ", ".join(filter(None, words))
+
+
+def methods_in(grids: Sequence[Grid], parameter: str | None, native: bool = False) -> list[Method]:
+    """Sort the grids' combinations into methods, each of which runs through one parameter."""
+    all_axes = [axes_of(grid) for grid in grids]
+    if parameter is not None and not any(parameter in axes for axes in all_axes):
+        raise OptionError(f"parameter must be one of the options that are swept, not '{parameter}'")
+    found: dict[Any, tuple[Settings, str | None, list[Any]]] = {}
+    for axes in all_axes:
+        ranges = [parameter] if parameter else []
+        ranges += sorted(_numeric_axes(axes), key=lambda name: -len(axes[name]))
+        for options in combinations(axes, native=native):
+            if options.get("level") is not None and options.get("n_segments") is not None:
+                raise OptionError("level and n_segments both choose the cut: sweep one of them")
+            along = next((name for name in ranges if name in options), None)
+            value = options.pop(along) if along else None
+            options = without_defaults(options)
+            key = along, frozenset(options.items())
+            found.setdefault(key, (options, along, []))[2].append(value)
+
+    every = [options for options, _, _ in found.values()]
+    models = model_names(options.get("model") for options in every)
+    methods = []
+    for options, along, values in found.values():
+        name = describe(with_model_named(_distinctive(options, every), models))
+        if sum(other == options for other in every) > 1 and along:
+            name += f", by {along}"
+        methods.append(Method(name, options, along, _in_order(values)))
+    return methods
+
+
+def _cleaned(name: str, value: Any) -> Any:
+    """Return a checked value, or None for the default. To `segment`, filter=None is no filter."""
+    if name in OPTIONS and isinstance(value, str) and value == "default":
+        return None
+    return checked({name: value}).get(name)
+
+
+def _without_ignored(options: Settings, grouped: bool, native: bool = False) -> Settings:
+    grouping = (options.get("grouping") or DEFAULT_GROUPING) if grouped else None
+    read = applicable(options.get("filter"), grouping)
+    if options.get("filter") == "none":
+        read = read - {"device"}
+    space = options.get("color_space") or "auto"
+    if space == "native" or (native and space == "auto" and not options.get("value_range")):
+        read = read | {"range_bandwidth"}
+    elif (options.get("filter"), grouping) == ("none", "adaptive"):
+        read = read - {"color_space"}
+    return {name: value for name, value in options.items() if name in read}
+
+
+def _numeric_axes(axes: Axes) -> list[str]:
+    return [
+        name
+        for name, values in axes.items()
+        if isinstance(OPTIONS[name].kind, Number | PerBand)
+        and len(values) > 1
+        and None not in values
+    ]
+
+
+def _distinctive(options: Settings, every: list[Settings]) -> Settings:
+    """Keep the stages, and the options in which the methods that read them differ."""
+    kept = {"filter": options.get("filter"), "grouping": options.get("grouping", DEFAULT_GROUPING)}
+    for name, value in options.items():
+        if any(other.get(name) != value and _reads(other, name, value) for other in every):
+            kept[name] = value
+    return kept
+
+
+def _reads(options: Settings, name: str, value: Any) -> bool:
+    return name in _without_ignored(options | {name: value}, grouped=True)
+
+
+def _in_order(values: Iterable[Any]) -> list[Any]:
+    distinct = list(dict.fromkeys(values))
+    return sorted(distinct) if all(isinstance(v, int | float) for v in distinct) else distinct
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, tuple):
+        return "/".join(map(_as_text, value))
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return "default" if value is None else str(value)

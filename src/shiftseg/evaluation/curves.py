@@ -1,0 +1,110 @@
+"""One method's scores over a range of one parameter, and plots of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import Any
+
+from shiftseg import metrics
+from shiftseg.errors import require
+from shiftseg.files.output import StrPath, check_outputs, replacing
+from shiftseg.options import Settings
+
+_PANELS = {
+    "rand_index": "Rand index (higher is better)",
+    "boundary_error": "Directed boundary error, px (lower is better)",
+    "symmetric_boundary_error": "Symmetric boundary error, px (lower is better)",
+    "boundary_f": "Boundary F (higher is better)",
+}
+_MARKERS = "osD^v<>PX"
+
+
+@dataclass(frozen=True)
+class Curve:
+    """What a sweep found for one method."""
+
+    name: str
+    options: Settings
+    """The options that stay the same along the curve."""
+    parameter: str | None
+    """The option that varies, if any."""
+    values: list[Any]
+    images: list[str]
+    table: list[list[dict[str, float]]]
+    """`table[image][value]` holds the scores by name."""
+
+    @property
+    def measures(self) -> list[str]:
+        return list(self.table[0][0])
+
+    def medians(self, measure: str) -> list[float]:
+        """Return the median over the images, for each value of the parameter."""
+        return [median(scores[measure] for scores in images) for images in self._by_value()]
+
+    def pooled(self) -> list[dict[str, float]]:
+        """Return the data set's scores, for each value of the parameter."""
+        return [metrics.pool(images) for images in self._by_value()]
+
+    def optima(self) -> dict[str, metrics.Optimum]:
+        """Return each measure's ODS and OIS. An optimum's `setting` indexes `values`."""
+        return metrics.optima(self.table)
+
+    def _by_value(self) -> list[tuple[dict[str, float], ...]]:
+        return list(zip(*self.table, strict=True))
+
+
+def plot_curves(
+    curves: Sequence[Curve] | Mapping[str, Curve], path: StrPath, *, title: str | None = None
+) -> None:
+    """Plot the median Rand index and boundary errors against the median of mean segment size.
+
+    Pass a mapping to label the curves yourself. The suffix of `path` picks the format, such as PNG,
+    SVG or PDF. A file that is there is replaced.
+    """
+    check_outputs([path], overwrite=True)
+    named = curves if isinstance(curves, Mapping) else {curve.name: curve for curve in curves}
+    measures = [name for name in _PANELS if all(name in c.measures for c in named.values())]
+    columns = max(1, 4 * len(measures) * 13 // max(len(name) + 10 for name in named))
+    legend_rows = -(-len(named) // columns)
+    # A bare Figure needs no display and leaves pyplot's global state alone.
+    figure = require("matplotlib.figure", "eval").Figure(
+        figsize=(4 * len(measures) + 0.5, 3.8 + 0.22 * legend_rows), layout="constrained"
+    )
+    panels = figure.subplots(1, len(measures), squeeze=False)[0]
+    for panel, measure in zip(panels, measures, strict=True):
+        for index, curve in enumerate(named.values()):
+            panel.plot(
+                curve.medians("mean_segment_size"),
+                curve.medians(measure),
+                color=f"C{index % 10}",
+                marker=_MARKERS[index % len(_MARKERS)],
+                markersize=3.5,
+                linewidth=1.2,
+            )
+        panel.set_title(_PANELS[measure], fontsize=10)
+        panel.set(xscale="log", xlabel="mean segment size, px")
+        _label_plainly(panel)
+        panel.grid(alpha=0.3)
+    labels = [name.replace("$", r"\$") for name in named]  # a pair of them would start a formula
+    figure.legend(
+        panels[0].lines,
+        labels,
+        loc="outside lower center",
+        ncols=columns,
+        frameon=False,
+        fontsize=9,
+    )
+    if title:
+        figure.suptitle(title)
+    with replacing(path) as scratch:
+        figure.savefig(scratch, dpi=100)
+
+
+def _label_plainly(panel: Any) -> None:
+    """Put round numbers on the logarithmic axis; its own labels collide over a short span."""
+    ticker = require("matplotlib.ticker", "eval")
+    low, high = panel.get_xlim()
+    steps = (1, 2, 5) if high / low < 300 else (1,)
+    locator = ticker.LogLocator(subs=steps) if high / low > 5 else ticker.MaxNLocator(5)
+    panel.xaxis.set(major_locator=locator, minor_formatter=ticker.NullFormatter())
+    panel.xaxis.set_major_formatter("{x:,g}")

@@ -1,0 +1,116 @@
+"""Matching files with their ground truth by name. Nothing is left unmatched in silence."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from shiftseg.batch.targets import has_record, is_folder
+from shiftseg.errors import FileError
+from shiftseg.files.formats import SUFFIXES
+
+_log = logging.getLogger("shiftseg")
+
+PAINTED_FOLDER = "human_seg"  # where the Weizmann data set keeps an image's truths
+_SUFFIXES = SUFFIXES | {".mat"}
+_LABEL_WORD = re.compile(r"([._-](labels?|masks?|seg|gt|truth))+$", re.IGNORECASE)
+_SEPARATOR = re.compile(r"[._-]")
+
+
+def files_in(folder: Path) -> list[Path]:
+    """List a folder's images and label files, without hidden files and shiftseg's previews."""
+    files = [p for p in _entries(folder) if p.suffix.lower() in _SUFFIXES and not is_folder(p)]
+    stems = {path.stem for path in files}
+
+    def is_our_preview(path: Path) -> bool:
+        name = path.stem.removesuffix(".preview")
+        return name != path.stem and (f"{name}.labels" in stems or has_record(path))
+
+    return [path for path in files if not is_our_preview(path)]
+
+
+def folders_in(folder: Path) -> list[Path]:
+    return [path for path in _entries(folder) if is_folder(path)]
+
+
+def name_of(path: Path) -> str:
+    """Return `cat` for `cat.jpg`, and for label files such as `cat.labels.tif` or `cat_gt.png`."""
+    return _LABEL_WORD.sub("", path.stem)
+
+
+def find_truths(files: Iterable[Path], folder: Path) -> dict[Path, list[Path]]:
+    """Return each file's truths in `folder`, which may hold those of other files too.
+
+    The truth of `cat.jpg` is a file named `cat`; failing that, every file in a folder named `cat`;
+    failing that, every file named `cat_something`.
+    """
+    by_name: dict[str, Path] = {}
+    for path in files:
+        if (other := by_name.setdefault(name_of(path), path)) != path:
+            raise FileError(f"{other} and {path} would share one truth: move or rename one")
+
+    exact, inside, longer = (defaultdict[str, list[Path]](list) for _ in range(3))
+    for subfolder in folders_in(folder):
+        inside[subfolder.name] = _truths_inside(subfolder)
+    for path in files_in(folder):
+        stem = name_of(path)
+        starts = [stem[: match.start()] for match in _SEPARATOR.finditer(stem)]
+        if stem in by_name:
+            exact[stem].append(path)
+        elif known := [start for start in starts if start in by_name]:
+            longer[known[-1]].append(path)
+    return {path: exact[name] or inside[name] or longer[name] for name, path in by_name.items()}
+
+
+def pair_folders(
+    folder: Path, truth_folder: Path, *, labels: bool = False, partial: bool = False
+) -> dict[Path, list[Path]]:
+    """Return the truths of each file in `folder`.
+
+    A file on either side without a partner is an error, or with `partial` a warning. With
+    `labels`, `cat.jpg` gives way to the `cat.labels.tif` that was made of it.
+    """
+    files = files_in(folder)
+    if labels:
+        stems = {path.stem for path in files}
+        files = [path for path in files if f"{path.stem}.labels" not in stems]
+    if not files:
+        raise FileError(f"{folder} holds no images")
+    pairs = find_truths(files, truth_folder)
+    used = {truth for truths in pairs.values() for truth in truths}
+    problems = []
+    if alone := [path.name for path, truths in pairs.items() if not truths]:
+        problems.append(f"no truth in {truth_folder} for {some_of(alone)}")
+    if spare := [name for name, paths in _truth_entries(truth_folder) if used.isdisjoint(paths)]:
+        problems.append(f"no partner in {folder} for the truth {some_of(spare)}")
+    if problems and not (partial and used):
+        raise FileError("; ".join(problems) + ": add the missing files, or move these away")
+    for problem in problems:
+        _log.warning("left out: %s", problem)
+    return {path: truths for path, truths in pairs.items() if truths}
+
+
+def _truth_entries(folder: Path) -> list[tuple[str, list[Path]]]:
+    """List a folder's files, and its subfolders that hold any, with the files that each covers."""
+    files = [(path.name, [path]) for path in files_in(folder)]
+    folders = [(f"{path.name}/", _truths_inside(path)) for path in folders_in(folder)]
+    return [(name, paths) for name, paths in files + folders if paths]
+
+
+def _truths_inside(folder: Path) -> list[Path]:
+    painted = folder / PAINTED_FOLDER
+    return files_in(painted if painted.is_dir() else folder)
+
+
+def some_of(names: list[str], shown: int = 10) -> str:
+    """Name the first few, and count the rest."""
+    rest = f" and {len(names) - shown} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + rest
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    except OSError as error:
+        raise FileError(f"cannot list the folder {folder}: {error.strerror}") from error

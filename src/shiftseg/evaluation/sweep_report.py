@@ -1,0 +1,175 @@
+"""The files that a sweep leaves in its folder."""
+
+import json
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from shiftseg.errors import FileError, require
+from shiftseg.evaluation.curves import Curve, plot_curves
+from shiftseg.evaluation.scoring import as_columns
+from shiftseg.files.comparing import holds_same
+from shiftseg.files.names import model_names, with_model_named
+from shiftseg.files.output import Drafts, check_outputs, make_folder, replacing, together
+from shiftseg.files.record import without_folders
+from shiftseg.files.tables import write_csv
+from shiftseg.metrics.pooling import COUNTS
+
+FORMAT = 1
+Row = dict[str, Any]
+
+_PLAN, _PLOT = "sweep.json", "curves.png"
+
+
+class Report:
+    """A sweep's folder, checked before the work and written after it."""
+
+    def __init__(self, folder: Path, plan: Mapping[str, Any], overwrite: bool) -> None:
+        require("matplotlib", "eval")
+        make_folder(folder)
+        self.store = folder / "progress.sqlite"
+        self._folder, self._overwrite = folder, overwrite
+        self._plan = json.loads(json.dumps(_shareable({"format": FORMAT, **plan}), default=str))
+        if version := self._version_in_doubt():
+            logging.getLogger("shiftseg").info(
+                f"The tables in {folder} are from shiftseg {version}. Scoring again to check them."
+            )
+        check_outputs([folder / name for name in _FILES], overwrite=True)
+
+    def write(self, curves: Sequence[Curve]) -> None:
+        """Write what is missing, or with `overwrite` everything."""
+        folder, plan_file = self._folder, self._folder / _PLAN
+        in_doubt = self._version_in_doubt()  # Another sweep may have finished here meanwhile.
+        kept = [] if self._overwrite else self._existing()
+        shown = [Curve(**each) for each in _with_short_models([vars(each) for each in curves])]
+        with together(overwrite=self._overwrite) as drafts:
+            if not (kept or self._overwrite):
+                self._write_plan()
+            for name, rows in _TABLES.items():
+                if name not in kept or in_doubt:
+                    write_csv(folder / name, as_columns(rows(shown)))
+            if _PLOT not in kept:
+                plot_curves(shown, folder / _PLOT)
+            if in_doubt:
+                self._keep_if_same(kept, drafts, in_doubt)
+            if self._overwrite and plan_file.exists():
+                plan_file.write_bytes(b"")  # After a kill it would vouch for the wrong tables.
+        if in_doubt or self._overwrite:
+            with together(overwrite=True):
+                self._write_plan()
+
+    def _existing(self) -> list[str]:
+        return [name for name in _FILES if (self._folder / name).exists()]
+
+    def _version_in_doubt(self) -> str | None:
+        """Refuse another sweep's tables. Return the version behind any that may be out of date."""
+        if self._overwrite or not (existing := self._existing()):
+            return None
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+            earlier = json.loads((self._folder / _PLAN).read_bytes())
+            if _question(_shareable(earlier)) == _question(self._plan):
+                if earlier["digest"] == self._plan["digest"]:
+                    return None
+                if earlier["shiftseg"] != self._plan["shiftseg"]:
+                    return str(earlier["shiftseg"])
+        raise FileError(
+            f"{self._folder} holds {', '.join(existing)} from other settings or images: name "
+            "another folder, or pass --overwrite (scores that still apply are reused)"
+        )
+
+    def _keep_if_same(self, kept: list[str], drafts: Drafts, version: str) -> None:
+        tables = [self._folder / name for name in _TABLES if name in kept]
+        same = all(holds_same(path, drafts.scratch_of(path)) for path in tables)
+        if not same or (_PLOT in kept and not tables):
+            raise FileError(
+                f"{self._folder} holds results of shiftseg {version}, which the scores of "
+                f"{self._plan['shiftseg']} do not confirm: move them away, or pass --overwrite to "
+                "replace them (the new scores are stored, and are reused)"
+            )
+        for path in tables:
+            drafts.discard(path)
+
+    def _write_plan(self) -> None:
+        with replacing(self._folder / _PLAN) as scratch:
+            scratch.write_bytes(json.dumps(self._plan, indent=1).encode() + b"\n")
+
+
+def _shareable(plan: Mapping[str, Any]) -> dict[str, Any]:
+    """The plan without the folders of its mask and models."""
+    methods, reading = _with_short_models(plan["methods"]), without_folders(plan["reading"])
+    return {**plan, "methods": methods, "reading": reading}
+
+
+def _question(plan: Mapping[str, Any]) -> dict[str, Any]:
+    """What a sweep asks, whichever version answers. A method's name follows from the rest."""
+    methods = [{**method, "name": None} for method in plan["methods"]]
+    return {**plan, "methods": methods, "shiftseg": None, "digest": None}
+
+
+def _with_short_models(methods: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """The fields of methods or curves, with each model by its short name."""
+    varied: list[list[str]] = [
+        each["values"] if each["parameter"] == "model" else [] for each in methods
+    ]
+    options = [each["options"] for each in methods]
+    names = model_names([*chain(*varied), *(each.get("model") for each in options)])
+    return [
+        {
+            **method,
+            "options": with_model_named(method["options"], names),
+            "values": [names.get(path) for path in paths] or method["values"],
+        }
+        for method, paths in zip(methods, varied, strict=True)
+    ]
+
+
+def score_rows(curves: Sequence[Curve]) -> Iterator[Row]:
+    """Yield a row for each method, value and image."""
+    for curve, head in zip(curves, _heads(curves), strict=True):
+        for index, value in enumerate(curve.values):
+            for image, scores in zip(curve.images, curve.table, strict=True):
+                yield {"image": image, **head, **_point(curve, value), **scores[index]}
+
+
+def curve_rows(curves: Sequence[Curve]) -> Iterator[Row]:
+    """Yield a row for each method and value: the data set's scores, and their medians."""
+    for curve, head in zip(curves, _heads(curves), strict=True):
+        medians = {name: curve.medians(name) for name in curve.measures if name not in COUNTS}
+        for index, (value, pooled) in enumerate(zip(curve.values, curve.pooled(), strict=True)):
+            yield (
+                head
+                | _point(curve, value)
+                | {name: pooled[name] for name in medians}
+                | {f"median_{name}": values[index] for name, values in medians.items()}
+            )
+
+
+def summary_rows(curves: Sequence[Curve]) -> Iterator[Row]:
+    """Yield a row for each method and measure."""
+    for curve in curves:
+        for measure, best in curve.optima().items():
+            yield {
+                "method": curve.name,
+                "measure": measure,
+                "ods": best.ods,
+                "ois": best.ois,
+                "parameter": curve.parameter,
+                "best_value": curve.values[best.setting],
+            }
+
+
+def _heads(curves: Sequence[Curve]) -> list[Row]:
+    """Give every method a column for every option, empty where it was not set."""
+    names = [name for curve in curves for name in (*curve.options, curve.parameter) if name]
+    return [{"method": curve.name, **dict.fromkeys(names), **curve.options} for curve in curves]
+
+
+def _point(curve: Curve, value: Any) -> Row:
+    return {curve.parameter: value} if curve.parameter else {}
+
+
+_TABLES = {"scores.csv": score_rows, "curves.csv": curve_rows, "summary.csv": summary_rows}
+_FILES = (*_TABLES, _PLOT, _PLAN)

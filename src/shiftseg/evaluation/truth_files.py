@@ -1,0 +1,93 @@
+"""Reading ground truth: label images, BSDS500's MATLAB files and Weizmann's painted pictures."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from shiftseg.arrays import Array
+from shiftseg.errors import FileError, ImageError, require
+from shiftseg.files.formats import explaining
+from shiftseg.files.reading import read_image, read_labels
+
+
+def read_segmentations(path: Path) -> list[Array]:
+    """Return the label images in a file, masked where the file declares no data."""
+    if path.suffix.lower() == ".mat":
+        return _read_matlab(path)
+    with explaining(path):
+        if kind := _lossy_encoding(path):
+            raise ImageError(
+                f"{path} is encoded as {kind}, which blurs labels into new ones: "
+                "export the labels again as a PNG or a lossless TIFF"
+            )
+    return [read_labels(path, declared_nodata=True)]
+
+
+def read_painted_object(paths: Sequence[Path]) -> Array:
+    """Return what at least two people painted red, as the Weizmann benchmark defines the object."""
+    pictures = [np.atleast_3d(read_image(path).pixels) for path in paths]
+    folder = paths[0].parent
+    if len({picture.shape[:2] for picture in pictures}) > 1:
+        raise ImageError(f"the pictures in {folder} differ in size")
+
+    def agreed(paint: int, absent: int) -> Array:
+        painted = [
+            (picture[..., paint] == 255) & (picture[..., absent] == 0)
+            for picture in pictures
+            if picture.shape[2] >= 3
+        ]
+        return np.asarray(np.sum(painted, axis=0) >= 2)
+
+    if agreed(paint=2, absent=0).any():
+        raise ImageError(f"{folder} has a second object, in blue: use the single-object set, 1obj")
+    red = agreed(paint=0, absent=1)
+    if not red.any():
+        raise ImageError(f"in {folder}, no pixel was painted red by two people")
+    return red
+
+
+def _lossy_encoding(path: Path) -> str | None:
+    if path.is_dir():
+        return None
+    with path.open("rb") as file:
+        start = file.read(12)
+        if start.startswith(b"\xff\xd8\xff"):
+            return "JPEG"
+        if start[4:11] == b"ftypavi":
+            return "AVIF"
+        while start[8:] == b"WEBP" and (chunk := file.read(8)):
+            if chunk.startswith(b"VP8 "):
+                return "lossy WebP"
+            size = int.from_bytes(chunk[4:], "little")
+            file.seek(size + size % 2, os.SEEK_CUR)
+    if start.startswith((b"II*", b"II+", b"MM\0")):
+        from tifffile import COMPRESSION, TiffFile
+
+        with TiffFile(path) as tiff:
+            if tiff.pages.first.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG):
+                return "JPEG"
+    return None
+
+
+def _read_matlab(path: Path) -> list[Array]:
+    io = require("scipy.io", "eval")
+    try:
+        with path.open("rb") as file:
+            content = io.loadmat(file)
+    except Exception as error:  # SciPy reports a damaged file by many types
+        raise FileError(f"cannot read {path} as a MATLAB file up to version 7: {error}") from error
+    try:
+        if "segs" in content:
+            found = [np.asarray(labels) for labels in content["segs"].flat]
+        else:
+            found = [person["Segmentation"].item() for person in content["groundTruth"].flat]
+    except (KeyError, IndexError, ValueError):
+        found = []
+    if not found:
+        raise FileError(
+            f"{path} is not laid out as in BSDS500: it needs a cell array 'segs', or a cell array "
+            "'groundTruth' of structs with the field 'Segmentation'"
+        )
+    return found

@@ -1,1 +1,0 @@
-"""Region merging: small regions join their neighbours, cheapest first, into one tree."""

@@ -1,1 +1,0 @@
-"""Fitting a merge model to labelled images."""

@@ -1,0 +1,1 @@
+"""Taking an image in, estimating from its pixels, and converting its colours."""

@@ -1,0 +1,116 @@
+"""Between a user's pixels and the float32 planes that the algorithms work on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shiftseg.arrays import Array, Planes
+from shiftseg.image import color
+from shiftseg.image.intake import Raster
+from shiftseg.runtime import threads
+from shiftseg.runtime.devices import CPU, Device
+
+NATIVE_BANDWIDTH = 15.0
+"""Native planes are scaled so that their bandwidth is that of an 8-bit picture."""
+
+_LARGEST = 1e15  # well short of the filters' FAR, and its square fits float32
+_CHUNK = 50_000  # values converted at once: their float64 copy stays in the processor's cache
+
+
+def _in_chunks(function: Callable[[slice], None], pixels: Array, device: Device) -> None:
+    height, row = len(pixels), pixels[0].size
+    if device.launch:
+        function(slice(None))
+        return
+
+    def run(top: int, bottom: int) -> None:
+        rows = max(1, _CHUNK // row)
+        for start in range(top, bottom, rows):
+            function(slice(start, min(start + rows, bottom)))
+
+    with np.errstate(all="ignore"):  # pixels without data may hold anything
+        threads.over_rows(run, height, 5 * row)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """planes = (pixels - offset) × scale, then from sRGB to Luv or Lab if it is one of those."""
+
+    color_space: str
+    offset: tuple[float, ...]
+    scale: tuple[float, ...]
+
+    @property
+    def is_picture(self) -> bool:
+        return self.color_space != "native"
+
+    @property
+    def unconverted(self) -> "Encoding":
+        """The same without the step to Luv or Lab."""
+        return Encoding("rgb", self.offset, self.scale) if self.is_picture else self
+
+    @property
+    def _keeps_units(self) -> bool:
+        return not any(self.offset) and set(self.scale) == {1}
+
+    def _columns(self, xp: Any) -> tuple[Array, Array]:
+        return xp.array(self.offset)[:, None, None], xp.array(self.scale)[:, None, None]
+
+    def encode(self, raster: Raster, device: Device = CPU) -> Planes:
+        """Contiguous planes, 0 where there is no data."""
+        xp, pixels = device.xp, raster.pixels.transpose(2, 0, 1)
+        planes: Planes = xp.empty(pixels.shape, np.float32)
+        offset, scale = self._columns(xp)
+        masked = not raster.valid.all()
+
+        def encode_rows(rows: slice) -> None:
+            part, exact = planes[:, rows], pixels[:, rows]
+            if not self._keeps_units:
+                exact = exact.astype(np.float64, order="C")
+                exact -= offset
+                exact *= scale
+            part[...] = exact
+            if pixels.dtype != np.uint8 or not self._keeps_units:
+                xp.clip(part, -_LARGEST, _LARGEST, out=part)
+                if self.is_picture:  # to 1/4096 of a level, so that x / 255 in float32 is x again
+                    part += 3072
+                    part -= 3072
+            if masked:
+                xp.copyto(part, 0.0, where=~raster.valid[rows])
+
+        _in_chunks(encode_rows, raster.pixels, device)
+        return color.convert(planes, self.unconverted.color_space, self.color_space, True, device)
+
+    def decode_into(
+        self, pixels: Array, planes: Planes, raster: Raster, device: Device = CPU
+    ) -> None:
+        """Write planes as (H, W, C) values like the raster's, and its own where it has no data."""
+        xp = device.xp
+        planes = color.convert(
+            planes, self.color_space, self.unconverted.color_space, False, device
+        )
+        offset, scale = self._columns(xp)
+        whole = pixels.dtype.kind != "f"
+        as_is = pixels.dtype.itemsize < 8 and self._keeps_units
+        all_kept = raster.valid.all() and self.is_picture
+
+        def decode_rows(rows: slice) -> None:
+            values = planes[:, rows] if as_is else planes[:, rows] / scale + offset
+            if whole:
+                values = xp.clip(xp.rint(values), *_bounds(pixels.dtype))
+            for band, value in enumerate(values):
+                pixels[rows, :, band] = value
+            if not all_kept:
+                unchanged = ~raster.valid[rows] | (abs(planes[:, rows]) >= _LARGEST).any(axis=0)
+                xp.copyto(pixels[rows], raster.pixels[rows], where=unchanged[..., None])
+
+        _in_chunks(decode_rows, pixels, device)
+
+
+def _bounds(dtype: np.dtype[Any]) -> tuple[float, float]:
+    if dtype.kind == "b":
+        return 0.0, 1.0
+    limits = np.iinfo(dtype)
+    return float(limits.min), float(limits.max - (limits.max >> 53))  # rounded down, for 64 bits

@@ -1,0 +1,145 @@
+"""The values that are estimated from the data when the user gives none."""
+
+import numpy as np
+
+from shiftseg.arrays import Array
+from shiftseg.image.survey import WHITES, Survey, Surveyor
+
+_OVERSHOOT = 0.25
+"""How far, as a share of white, resampling and sharpening may push a float picture out of range."""
+DARK, DIM = 0.25, 0.6
+"""A picture is dark, or dim, if nothing but its lamps is above this share of white."""
+_LAMPS = 0.02
+"""The share of a picture that lamps, highlights and hot pixels may take."""
+_EXPOSED = 0.8
+"""The share of white that all but the lamps stay under in a usual photo."""
+_NARROW = 1 / 4
+_STEPS_PER_WHITE = 25.0
+_SCENE_SPAN = 30.0
+"""A grey photo's usual span from black to white, in its estimated bandwidths."""
+_STEPS_PER_BANDWIDTH = 2.0
+_FILL_GAP = 2.0
+"""How far a fill lies from all other values, in their spread."""
+
+
+def standard_range(survey: Survey | Surveyor) -> tuple[float, float] | None:
+    """Black and white of a picture, or None if the values fit no usual range."""
+    if survey.dtype == np.uint8:
+        return 0.0, 255.0
+    low, high = survey.low.min(), survey.high.max()
+    overshoot = _OVERSHOOT * (survey.dtype.kind == "f")
+    # Below 0 the allowance follows the data, or signed values would pass for a dark picture.
+    if low < -overshoot * max(high, 0) or (low < 0 and _is_common(survey.values < -0.02 * high)):
+        return None
+    for white in WHITES:
+        if high <= white or (
+            high <= white * (1 + overshoot) and not _is_common(survey.values > 1.02 * white)
+        ):
+            return 0.0, float(white)
+    return None
+
+
+def _is_common(found: Array) -> bool:
+    return bool(found.sum() > 0.05 * found.size)
+
+
+def exposed_range(
+    survey: Survey | Surveyor, white: float, is_scene: bool, dark: float
+) -> tuple[float, float] | None:
+    """Black and white, so chosen that a picture under `dark` of white is exposed as usual.
+
+    None for values that only fill a narrow part of the range, as measurements do.
+    """
+    values = survey.values
+    if not values.size:
+        return 0.0, white
+    if survey.dtype == np.uint8 and (values > dark * white).mean() > _LAMPS:
+        return 0.0, white  # most photos, without the sort below
+    ordered = np.sort(values)
+    skipped = int(_LAMPS * ordered.shape[1])
+    usual = ordered[:, skipped : ordered.shape[1] - skipped]
+    levels = np.count_nonzero(np.diff(usual), axis=1).max() + 1
+    dim, bright = usual[:, 0], usual[:, -1]
+    spread = (bright - dim).max()
+    step = np.minimum(survey.steps, spread).mean(axis=1).max() if survey.steps.size else 0.0
+    finer_than_8_bits = levels > max(64, 1.5 * 255 * spread / white)
+    if is_scene:  # haze lifts a satellite's darkest values, and few come near its white
+        narrow = spread < white / 2
+    else:  # with more structure than noise has
+        narrow = dim.min() > spread / 2 and 8 * step < spread < _NARROW * white
+    if finer_than_8_bits and narrow:
+        return None
+    # What is left beside the lamps may be a dark scene, or only a black background.
+    top = bright.max() if levels >= 8 else survey.high.max()
+    if not 0 < top < dark * white:
+        return 0.0, white
+    # No sudden change of exposure as a picture darkens, and no noise stretched into segments.
+    lowered = (
+        np.interp(top / white, [0, dark * 3 / 4, dark], [0, dark * 3 / 4 / _EXPOSED, 1]) * white
+    )
+    return 0.0, float(min(white, max(lowered, _STEPS_PER_WHITE * step)))
+
+
+def grey_range(survey: Survey | Surveyor, is_scene: bool = False) -> tuple[float, float]:
+    """Black and white of a grey image in any unit: its extremes, unless they are far outliers.
+
+    A scene's contrast is set by its steps between neighbours, which a cloud far off leaves alone.
+    """
+    low, high = float(survey.low[0]), float(survey.high[0])
+    if survey.values.size:
+        ordered = np.sort(_without_fill(survey.values[0]))
+        dark, bright = ordered[len(ordered) // 500], ordered[-1 - len(ordered) // 500]
+        if margin := (bright - dark) / 2:
+            usual = ordered[(dark - margin <= ordered) & (ordered <= bright + margin)]
+            low = low if low >= dark - margin else float(usual[0])
+            high = high if high <= bright + margin else float(usual[-1])
+    if is_scene and (span := _SCENE_SPAN * range_bandwidths(survey)[0]) < high - low:
+        low = float(np.clip(centres(survey)[0] - span / 2, low, high - span))
+        high = low + span
+    return (low, high) if low < high else (0.0, 1.0)
+
+
+def centres(survey: Survey | Surveyor) -> Array:
+    """A typical value of each band. Taking it away lets float32 hold data such as 1e6 ± 5."""
+    if not survey.values.size:
+        return np.nan_to_num(survey.low, posinf=0.0)
+    bands = map(_without_fill, survey.values)
+    return np.array([np.partition(band, len(band) // 2)[len(band) // 2] for band in bands])
+
+
+def _without_fill(values: Array) -> Array:
+    """Leave out a least or greatest value that lies far from all others, however common it is.
+
+    It is an undeclared fill, an empty border or a saturated patch, and says nothing of the rest.
+    """
+    inner = values[(values.min() < values) & (values < values.max())]
+    if not inner.size or not (reach := _FILL_GAP * np.ptp(inner)):
+        return values
+    return values.compress((inner.min() - reach <= values) & (values <= inner.max() + reach))
+
+
+def sides(survey: Survey | Surveyor) -> Array:
+    """The sides of the box around the data."""
+    return (survey.high - survey.low).clip(min=0)
+
+
+def range_bandwidths(survey: Survey | Surveyor) -> tuple[float, ...]:
+    """A bandwidth for each band, in proportion to the band's steps between neighbours."""
+    scales = np.array([_scale(*band) for band in zip(survey.steps, survey.values, strict=True)])
+    if not scales.all():  # the sample met no step
+        scales = np.where(scales > 0, scales, sides(survey) / 16)
+    # Distances grow with the root of the number of bands that vary.
+    bandwidths = scales * np.sqrt(np.count_nonzero(scales) / 3)
+    return tuple(np.where(bandwidths > 0, bandwidths, 1.0).tolist())
+
+
+def _scale(steps: Array, values: Array) -> float:
+    changes = np.sort(steps[steps > 0])
+    if not changes.size:
+        return 0.0
+    # A mean with its largest tenth capped: robust, and unlike a median smooth in whole numbers.
+    typical = _STEPS_PER_BANDWIDTH * np.minimum(changes, changes[len(changes) * 9 // 10]).mean()
+    # Where most neighbours are equal, the steps may be the very edges that are to be kept.
+    overall = typical * changes.size / steps.size
+    spread = max(np.ptp(values), changes[-1])
+    return float(max(overall, min(typical, spread / 16)))

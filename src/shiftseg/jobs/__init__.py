@@ -1,1 +1,0 @@
-"""Work over many images or many tiles."""

@@ -1,0 +1,174 @@
+"""The edges between neighbouring pixels, and their order: rising weight, ties in raster order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shiftseg.arrays import Array, Planes, Valid
+from shiftseg.runtime import threads
+from shiftseg.runtime.compiling import inline, kernel
+from shiftseg.runtime.lanes import WIDTH, fma, load_some, splat, store
+
+NEIGHBOURS = {1: np.array([(0, 1), (1, 0)]), 2: np.array([(0, 1), (1, -1), (1, 0), (1, 1)])}
+"""For each connectivity, the (row, column) steps to the neighbours that come after a pixel."""
+
+_SHORTEST_SHARED_SORT = 60_000
+
+
+@inline
+def ends(key: int, steps: Array) -> tuple[int, int]:
+    """The two pixels of an edge, whose key is its weight's bits, first pixel and direction."""
+    place = np.uint32(key)
+    pixel = place >> np.uint32(2)
+    return np.uint32(pixel), np.uint32(pixel + steps[place & np.uint32(3)])  # type: ignore[return-value]
+
+
+@inline
+def squared_weight(key: int) -> float:
+    return np.uint32(key >> np.uint64(32)).view(np.float32)  # type: ignore[return-value]
+
+
+@kernel
+def _weigh(
+    planes: Planes,
+    shift: Planes,
+    pixel_weight: float,
+    valid: Valid,
+    masked: bool,
+    neighbours: Array,
+    weights: Planes,
+    top: int,
+    bottom: int,
+) -> None:
+    channels, height, width = planes.shape
+    plane = height * width
+    for row in range(top, bottom):
+        for direction in range(len(neighbours)):
+            down, across = neighbours[direction, 0], neighbours[direction, 1]
+            step = down * width + across
+            left = max(0, -across)
+            right = width - max(0, across) if row + down < height else left
+            for column in range(left, right, WIDTH):
+                pixel, count = row * width + column, right - column
+                weight = splat(0)
+                if len(shift):
+                    dy = load_some(shift, pixel + step, count) - load_some(shift, pixel, count)
+                    at = plane + pixel
+                    dx = load_some(shift, at + step, count) - load_some(shift, at, count)
+                    dy, dx = dy + down, dx + across
+                    weight = fma(dy, dy, dx * dx) * pixel_weight
+                for channel in range(channels):
+                    at = channel * plane + pixel
+                    change = load_some(planes, at + step, count) - load_some(planes, at, count)
+                    weight = fma(change, change, weight)
+                store(weights, direction * plane + pixel, weight, count)
+            for column in range(left):
+                weights[direction, row, column] = np.inf
+            for column in range(right, width):
+                weights[direction, row, column] = np.inf
+            if masked:
+                for column in range(left, right):
+                    if not (valid[row, column] and valid[row + down, column + across]):
+                        weights[direction, row, column] = np.inf
+
+
+@kernel
+def _select(
+    bits: Array,
+    steps: Array,
+    low: int,
+    high: int,
+    roots: Array,
+    wanted: Array,
+    keys: Array,
+    chosen: Array,
+    start: int,
+    stop: int,
+) -> int:
+    """Write the keys for `Edges.between` of the pixels from start to stop, and return how many."""
+    count = np.uint64(0)
+    for block in range(start, stop, len(chosen)):
+        for direction in range(len(steps)):
+            first, step = np.uint64(block), np.uint64(steps[direction])
+            size = np.uint64(
+                max(0, min(len(chosen), stop - block, len(roots) - block - steps[direction]))
+            )
+            # Two loops without branches: the first runs on vector instructions.
+            for offset in range(size):
+                pixel = first + offset
+                weight = bits[direction, pixel]
+                apart = roots[pixel] != roots[pixel + step]
+                matters = wanted[pixel] | wanted[pixel + step]
+                chosen[offset] = (
+                    (np.uint32(low) <= weight) & (weight < np.uint32(high)) & apart & matters
+                )
+            found = np.uint64(0)
+            for offset in range(size):
+                keep = chosen[offset]
+                chosen[found] = offset
+                found += keep
+            for place in range(found):
+                pixel = first + chosen[place]
+                weight = np.uint64(bits[direction, pixel]) << np.uint64(32)
+                keys[count + place] = weight | pixel << np.uint64(2) | np.uint64(direction)
+            count += found
+    return count  # type: ignore[return-value]
+
+
+def _sort(keys: Array) -> None:
+    if threads.count() == 1 or len(keys) < _SHORTEST_SHARED_SORT:
+        keys.sort()
+        return
+    parts = [keys]
+    while 2 * len(parts) <= threads.count():
+        threads.run_all(lambda part: part.partition(len(part) // 2), parts)
+        parts = [half for part in parts for half in np.split(part, [len(part) // 2]) if len(half)]
+        if len(parts[0]) < _SHORTEST_SHARED_SORT:
+            break
+    threads.run_all(np.ndarray.sort, parts)
+
+
+@dataclass(frozen=True)
+class Edges:
+    weights: Array
+    """(directions, pixels) squared distances; infinite where there is no edge."""
+    steps: Array
+    """For each direction, how far ahead the neighbour is in raster order."""
+
+    @classmethod
+    def of(
+        cls,
+        planes: Planes,
+        valid: Valid,
+        connectivity: int,
+        shift: Planes | None = None,
+        pixel_weight: float = 0.0,
+    ) -> "Edges":
+        """Distances in colour; with `shift`, in position too, a pixel² counting `pixel_weight`."""
+        channels, height, width = planes.shape
+        neighbours = NEIGHBOURS[connectivity]
+        weights = np.empty((len(neighbours), height, width), np.float32)
+        shift = planes[:0] if shift is None else np.ascontiguousarray(shift)
+        arguments = planes, shift, float(pixel_weight), valid, not valid.all(), neighbours, weights
+        threads.over_rows(_weigh, height, 4 * len(neighbours) * channels * width, *arguments)
+        return cls(
+            weights.reshape(len(neighbours), -1), (neighbours @ (width, 1)).astype(np.uint32)
+        )
+
+    def between(self, roots: Array, wanted: Array, low: float = 0, high: float = np.inf) -> Array:
+        """The sorted keys of the edges between different roots that touch a wanted pixel.
+
+        Only squared weights from `low` up to, but not including, `high` are taken.
+        """
+        bits = self.weights.view(np.uint32)  # floats above 0 order as their bits do
+        least, past = np.array([low, high], np.float32).view(np.uint32).tolist()
+
+        def select(start: int, stop: int) -> Array:
+            keys = np.empty(len(self.steps) * (stop - start), np.uint64)
+            chosen = np.empty(2048, np.uint32)
+            count = _select(bits, self.steps, least, past, roots, wanted, keys, chosen, start, stop)
+            return keys[:count]
+
+        keys = np.concatenate(threads.over_rows(select, len(roots), 10 * len(self.steps)))
+        _sort(keys)
+        return keys

@@ -1,0 +1,30 @@
+"""The stated limits, and the refusal past them."""
+
+from shiftseg.errors import LimitError
+
+MAX_PIXELS = 250_000_000
+"""Pixels of one image in memory. Tiles have no such limit."""
+MAX_VALUES = 2_000_000_000
+"""Pixels × bands of one image in memory."""
+MAX_BANDS = 512
+MAX_SPATIAL_BANDWIDTH = 100
+MAX_ITERATIONS = 10_000
+
+
+def check_bands(bands: int) -> None:
+    if bands > MAX_BANDS:
+        raise LimitError(
+            f"the image has {bands} bands and the limit is {MAX_BANDS}: "
+            "pick some (--bands), or reduce them to principal components first"
+        )
+
+
+def check_size(height: int, width: int, bands: int) -> None:
+    """Refuse an image that is too large to work on whole."""
+    check_bands(bands)
+    if height * width > MAX_PIXELS or height * width * bands > MAX_VALUES:
+        raise LimitError(
+            f"{width}×{height} pixels of {bands} band(s) are past the limit in memory "
+            f"({MAX_PIXELS:,} pixels, {MAX_VALUES:,} values): work in tiles, from a tiled TIFF "
+            "or Zarr file on the command line or from a Dask array in Python"
+        )

@@ -1,0 +1,1 @@
+"""The default grouping: small regions join their neighbours, cheapest first, into one tree."""

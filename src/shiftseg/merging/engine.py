@@ -1,0 +1,148 @@
+"""Merge neighbouring regions, cheapest first, in rounds.
+
+Each round raises a threshold by a fixed step and merges pairs that cost less. A heap would
+price all of a region's boundaries again after every merge, which is quadratic for a lake
+with a million islands; a round prices each boundary at most once. And as the thresholds do
+not depend on the image, what happens to a region depends only on its surroundings.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shiftseg.merging.graph import Cost, Floats, RegionGraph
+from shiftseg.regions.adjacency import Indices, distinct_pairs
+from shiftseg.regions.sums import pooled
+from shiftseg.runtime.compiling import kernel
+
+Flags = NDArray[np.bool_]
+
+FIRST_THRESHOLD = -4.4
+STEP = 0.2
+LIMIT = 15.0  # costs are clipped here, where float32 still tells their levels from 0 and 1
+_GROWTH = 0.25  # after its first merge of a round, a region may take in this share of its size
+
+
+def merge(
+    graph: RegionGraph, cost: Cost, *, frozen: Flags | None = None, ceiling: float = math.inf
+) -> tuple[Indices, Floats]:
+    """Return the merged pairs (M, 2) and their heights, in rising order.
+
+    A merged region goes by the index of its larger part. A height is the merge's cost, or
+    that of a merge beneath it if higher. `frozen` regions do not merge, and those that
+    would rather join them wait; merging then ends when the threshold passes `ceiling`.
+    """
+    count = len(graph.regions)
+    regions, pairs, boundaries = graph.regions.copy(), graph.pairs.copy(), graph.boundaries.copy()
+    frozen = np.zeros(count, bool) if frozen is None else frozen
+    costs = np.empty(len(pairs), np.float32)
+    merged, heights = np.empty((count, 2), np.int32), np.empty(count, np.float32)
+    hosts, changed = np.arange(count, dtype=np.int32), np.arange(count, dtype=np.int32)
+    region_heights = np.full(count, -LIMIT, np.float32)
+    cheapest, room = np.empty(count, np.float32), np.full(count, np.nan, np.float32)
+    priced = done = 0
+    threshold = FIRST_THRESHOLD
+    while len(pairs):
+        if priced < len(pairs):
+            fresh = cost(RegionGraph(regions, pairs[priced:], boundaries[priced:]), changed)
+            np.maximum(np.fmin(fresh, LIMIT), -LIMIT, out=costs[priced:])
+        threshold = max(threshold, math.ceil(float(costs.min()) / STEP) * STEP + 1e-4)
+        if threshold > ceiling:
+            break
+        order = np.flatnonzero(costs <= threshold)
+        order = order[np.argsort(costs[order], kind="stable")]
+        before = done
+        done, changed = _choose(
+            regions,
+            pairs,
+            costs,
+            order,
+            frozen,
+            cheapest,
+            room,
+            hosts,
+            region_heights,
+            merged,
+            heights,
+            done,
+        )
+        priced, moved_pairs, moved = _take_out_changed(
+            pairs, boundaries, costs, hosts, room, merged[before:done]
+        )
+        distinct, rows = distinct_pairs(moved_pairs)
+        end = priced + len(distinct)
+        pairs, boundaries, costs = pairs[:end], boundaries[:end], costs[:end]
+        pairs[priced:], boundaries[priced:] = distinct, pooled(moved, rows, len(distinct))
+        threshold += STEP
+    rising = np.argsort(heights[:done], kind="stable")
+    return merged[rising], heights[rising]
+
+
+@kernel
+def _choose(
+    regions: NDArray[np.float64],
+    pairs: Indices,
+    costs: Floats,
+    order: NDArray[np.int64],
+    frozen: Flags,
+    cheapest: Floats,
+    room: Floats,
+    hosts: Indices,
+    region_heights: Floats,
+    merged: Indices,
+    heights: Floats,
+    done: int,
+) -> tuple[int, Indices]:
+    """Make one round's merges. `room` is NaN for a region that the round has not touched."""
+    for edge in order[::-1]:
+        cheapest[pairs[edge, 0]] = cheapest[pairs[edge, 1]] = costs[edge]
+    grown, count = np.empty(len(order), np.int32), 0
+    for edge in order:
+        host, guest = pairs[edge, 0], pairs[edge, 1]
+        if regions[host, 0] < regions[guest, 0]:
+            host, guest = guest, host
+        if (
+            frozen[host]
+            or frozen[guest]
+            or not np.isnan(room[guest])
+            or room[host] < regions[guest, 0]
+        ):
+            continue
+        if costs[edge] > cheapest[guest] + STEP:
+            continue  # its best partner is busy: better to wait than to cross a boundary
+        if np.isnan(room[host]):
+            room[host] = _GROWTH * regions[host, 0]
+            grown[count], count = host, count + 1
+        room[host] -= regions[guest, 0]
+        room[guest], hosts[guest] = 0, host
+        for column in range(regions.shape[1]):
+            regions[host, column] += regions[guest, column]
+        region_heights[host] = max(costs[edge], region_heights[host], region_heights[guest])
+        merged[done, 0], merged[done, 1], heights[done] = host, guest, region_heights[host]
+        done += 1
+    return done, grown[:count]
+
+
+@kernel
+def _take_out_changed(
+    pairs: Indices, boundaries: Floats, costs: Floats, hosts: Indices, room: Floats, merged: Indices
+) -> tuple[int, Indices, Floats]:
+    """Remove the boundaries of this round's regions, and return them under their new names."""
+    moved_pairs, moved = np.empty_like(pairs), np.empty_like(boundaries)
+    edge, end, count = 0, len(pairs), 0
+    while edge < end:
+        a, b = pairs[edge, 0], pairs[edge, 1]
+        if np.isnan(room[a]) and np.isnan(room[b]):
+            edge += 1
+            continue
+        end -= 1
+        moved_pairs[count, 0], moved_pairs[count, 1] = hosts[a], hosts[b]
+        pairs[edge, 0], pairs[edge, 1], costs[edge] = pairs[end, 0], pairs[end, 1], costs[end]
+        for column in range(boundaries.shape[1]):
+            moved[count, column] = boundaries[edge, column]
+            boundaries[edge, column] = boundaries[end, column]
+        count += 1
+    for i in range(len(merged)):
+        room[merged[i, 0]] = np.nan
+    return end, moved_pairs[:count], moved[:count]

@@ -1,0 +1,160 @@
+"""The cost for images of any bands: misfit added, over boundary length removed.
+
+It is the weight of length at which a merge starts to lower Mumford and Shah's energy. Each
+region has its own variance as well as its mean, so a rough or bright band drowns no other;
+and a boundary counts for less length where it runs along an edge of the image.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shiftseg.arrays import Array, Labels, Planes, Valid
+from shiftseg.image.encoding import NATIVE_BANDWIDTH
+from shiftseg.merging.graph import PHOTO_LEVEL, SCENE_LEVEL, Cost, Floats, RegionGraph, Shape
+from shiftseg.merging.reduction import WORKING_PIXELS
+from shiftseg.regions.adjacency import Indices
+from shiftseg.runtime.compiling import inline, kernel
+from shiftseg.runtime.threads import over_rows
+
+# Variances below these, summed over the bands in the planes' units, count as noise.
+_BAND_NOISE, _TINT_NOISE = 360.0, 30.0
+_SHORTEST = 0.4  # the least length of a crack, or bright texture would all be edges
+_LOG_ODDS_PER_LOG = 0.75
+_FLAT = 1e-4  # lets sizes and lengths order the merges of equal colours
+
+
+@dataclass(frozen=True)
+class Energy:
+    """Where a region's row has each channel's sum, with its sum of squares in the next column."""
+
+    columns: Array
+    noise: Array
+    """For each channel, the variance that is added to every region's own."""
+    length_column: int
+    weight: float
+    """The misfit for each unit of length at which a merge has level 0.5."""
+
+    def costs(self, graph: RegionGraph) -> Floats:
+        """The cost of each of the graph's boundaries."""
+        costs = np.empty(len(graph.pairs), np.float32)
+        tables = graph.regions, graph.pairs, graph.boundaries
+        constants = self.columns, self.noise, self.length_column, self.weight
+        over_rows(_price, len(costs), 600 + 100 * len(self.columns), *tables, *constants, costs)
+        return costs
+
+
+@dataclass(frozen=True)
+class BandSums:
+    """The moments of each band and of its tint: its difference from the mean of the bands.
+
+    Shading moves all bands alike, and would hide the smaller differences between materials.
+    """
+
+    planes: Planes
+
+    def of_regions(self, labels: Labels, count: int) -> NDArray[np.float64]:
+        sums = np.zeros((count, 1 + 4 * len(self.planes)))
+        _add_moments(self.planes, labels, sums)
+        return sums
+
+    def of_boundaries(self, cracks: NDArray[np.int64], rows: Indices, count: int) -> Floats:
+        sums = np.zeros((count, 2), np.float32)
+        flat = self.planes.reshape(len(self.planes), -1)
+        _add_lengths(flat, self.planes.shape[2], cracks, rows, sums)
+        return sums
+
+
+@dataclass(frozen=True)
+class MumfordShah:
+    """The rule for images that have no fitted model."""
+
+    weight: float = 70.0
+    """As in `Energy`, for each channel, in a scene or in a photo of the working size."""
+
+    def sums(self, planes: Planes, valid: Valid, origin: Shape = (0, 0)) -> BandSums:
+        return BandSums(planes)
+
+    def default_level(self, is_photo: bool) -> float:
+        return PHOTO_LEVEL if is_photo else SCENE_LEVEL
+
+    def cost(self, graph: RegionGraph, frame: Shape | None) -> Cost:
+        bands = graph.regions.shape[1] // 4
+        noise = np.tile([_BAND_NOISE, _TINT_NOISE], bands) / bands
+        weight = self.weight * 2 * bands * _relative_side(frame)
+        energy = Energy(np.arange(1, 4 * bands, 2), noise, 1, weight)
+        return lambda graph, _changed: energy.costs(graph)
+
+
+def _relative_side(frame: Shape | None) -> float:
+    """Area over length grows with a photo's side; dividing by this undoes that."""
+    return math.sqrt(frame[0] * frame[1] / WORKING_PIXELS) if frame else 1.0
+
+
+@kernel
+def _add_moments(planes: Planes, labels: Labels, sums: NDArray[np.float64]) -> None:
+    bands, height, width = planes.shape
+    for y in range(height):
+        for x in range(width):
+            region, mean = labels[y, x] - 1, 0.0
+            if region < 0:
+                continue
+            for band in range(bands):
+                mean += planes[band, y, x]
+            mean *= 1 / bands
+            sums[region, 0] += 1
+            for band in range(bands):
+                value = np.float64(planes[band, y, x])
+                sums[region, 4 * band + 1] += value
+                sums[region, 4 * band + 2] += value * value
+                sums[region, 4 * band + 3] += value - mean
+                sums[region, 4 * band + 4] += (value - mean) ** 2
+
+
+@kernel
+def _add_lengths(planes: Floats, width: int, cracks: Array, rows: Indices, sums: Floats) -> None:
+    for index in range(len(cracks)):
+        pixel, squared_step = cracks[index] >> 1, 0.0
+        neighbour = pixel + (1 if cracks[index] & 1 else width)
+        for band in range(len(planes)):
+            squared_step += np.float64(planes[band, pixel] - planes[band, neighbour]) ** 2
+        sums[rows[index], 0] += 1
+        sums[rows[index], 1] += max(1 / np.sqrt(1 + squared_step / NATIVE_BANDWIDTH**2), _SHORTEST)
+
+
+@inline
+def _misfit(regions: Array, a: int, b: int, columns: Array, noise: Array) -> float:
+    """Size times the summed log variances of the union of two regions, which may be the same."""
+    size = regions[a, 0] + regions[b, 0]
+    share, product, logs = 1 / size, 1.0, 0.0
+    for channel in range(len(columns)):
+        column = columns[channel]
+        mean = (regions[a, column] + regions[b, column]) * share
+        square = (regions[a, column + 1] + regions[b, column + 1]) * share
+        product *= max(square - mean * mean, 0.0) + noise[channel]
+        if channel % 8 == 7:  # one logarithm serves as many factors as cannot overflow
+            product, logs = 1.0, logs + np.log(product)
+    return float(size * (logs + np.log(product)))
+
+
+@kernel
+def _price(
+    regions: NDArray[np.float64],
+    pairs: Indices,
+    boundaries: Floats,
+    columns: Array,
+    noise: Array,
+    length_column: int,
+    weight: float,
+    costs: Floats,
+    start: int,
+    stop: int,
+) -> None:
+    for edge in range(start, stop):
+        a, b = pairs[edge, 0], pairs[edge, 1]
+        apart = _misfit(regions, a, a, columns, noise) + _misfit(regions, b, b, columns, noise)
+        added = max(_misfit(regions, a, b, columns, noise) - apart / 2, 0.0)
+        added += _FLAT * min(regions[a, 0], regions[b, 0])
+        costs[edge] = _LOG_ODDS_PER_LOG * np.log(added / (boundaries[edge, length_column] * weight))

@@ -1,0 +1,133 @@
+"""A merge tree over leaves, and its cuts. It knows nothing of pixels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shiftseg.arrays import Array, Labels
+from shiftseg.merging.engine import merge
+from shiftseg.merging.graph import Cost, Floats, RegionGraph
+from shiftseg.regions.adjacency import Indices
+from shiftseg.regions.union_find import find, link, singletons, to_labels
+from shiftseg.runtime.compiling import kernel
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Merge `i` joins the regions that hold the two leaves `merges[i]`, at `levels[i]`.
+
+    Levels rise. Every cut makes the merges of level 0. Islands never join, so it may be a forest.
+    """
+
+    leaves: int
+    merges: Indices
+    levels: Floats
+
+    @classmethod
+    def grow(cls, graph: RegionGraph, cost: Cost, min_size: float = 0) -> "Tree":
+        """Merge a graph to the end. A level is the logistic function of a merge's height."""
+        merges, heights = merge(graph, cost)
+        levels = (1 / (1 + np.exp(-heights.astype(np.float64)))).astype(np.float32)
+        tree = cls(len(graph.regions), merges, levels)
+        if graph.regions[:, 0].min(initial=np.inf) >= min_size:
+            return tree
+        return tree.carried_to(graph, np.arange(tree.leaves, dtype=np.int32), min_size)
+
+    def carried_to(self, graph: RegionGraph, leaves: Indices, min_size: float) -> "Tree":
+        """The same order of merges on another graph, whose regions stand for these `leaves`.
+
+        By Felzenszwalb and Huttenlocher's rule, regions under `min_size` join a neighbour first.
+        """
+        dates = self.joining(leaves[graph.pairs])
+        order = np.lexsort((-graph.boundaries[:, 0], dates))
+        sizes = graph.regions[:, 0].copy()
+        taken, forced = _span(graph.pairs[order], singletons(len(sizes)), sizes, float(min_size))
+        edges = order[taken]
+        levels = np.concatenate([[0], self.levels, [1]], dtype=np.float32)[dates[edges] + 1]
+        levels[:forced] = 0
+        return Tree(len(sizes), graph.pairs[edges], levels)
+
+    @property
+    def most_segments(self) -> int:
+        """How many segments the finest cut has."""
+        return self.leaves - self.merges_up_to(0)
+
+    def merges_up_to(self, level: float) -> int:
+        """How many merges a cut at this level makes."""
+        return int(np.searchsorted(self.levels, np.float32(level), side="right"))
+
+    def merges_leaving(self, n_segments: int) -> int:
+        """How many merges leave this many segments, or as nearly as the tree allows."""
+        return min(max(self.leaves - n_segments, self.merges_up_to(0)), len(self.merges))
+
+    def cut(self, merges: int) -> Indices:
+        """Each leaf's segment after that many merges, from 0 in order of first leaf."""
+        return joined(self.leaves, self.merges[:merges])
+
+    def joining(self, pairs: Indices) -> Indices:
+        """Which merge first puts each pair of leaves together; -1 for a leaf with itself."""
+        return _joining(self.leaves, self.merges, pairs)
+
+
+def joined(count: int, pairs: Indices) -> Indices:
+    """Number the groups that `pairs` make of `count` items, from 0 in order of first item."""
+    parents = singletons(count)
+    _link_all(parents, pairs)
+    return to_labels(parents, np.ones(count, bool)) - 1
+
+
+def as_lookup(groups: Indices) -> Labels:
+    """Groups of regions as a table from label to label, in which 0 stays 0."""
+    return np.concatenate([[0], groups + 1], dtype=np.int32)
+
+
+@kernel
+def _link_all(parents: Array, pairs: Indices) -> None:
+    for i in range(len(pairs)):
+        link(parents, find(parents, pairs[i, 0]), find(parents, pairs[i, 1]))
+
+
+@kernel
+def _span(pairs: Indices, parents: Array, sizes: Array, min_size: float) -> tuple[Indices, int]:
+    """Kruskal's algorithm, after a first pass that takes only pairs with a small side."""
+    taken = np.empty(len(sizes), np.int32)
+    count = forced = 0
+    for limit in (min_size, np.inf):
+        forced = count
+        for i in range(len(pairs)):
+            a, b = find(parents, pairs[i, 0]), find(parents, pairs[i, 1])
+            if a != b and min(sizes[a], sizes[b]) < limit:
+                sizes[link(parents, a, b)] = sizes[a] + sizes[b]
+                taken[count], count = i, count + 1
+    return taken[:count], forced
+
+
+@kernel
+def _joining(leaves: int, merges: Indices, pairs: Indices) -> Indices:
+    """Union by size keeps paths short with no compression, so each link can keep its date."""
+    parents, sizes, dates = (
+        np.empty(leaves, np.int32),
+        np.empty(leaves, np.int32),
+        np.empty(leaves, np.int32),
+    )
+    never = len(merges)
+    for leaf in range(leaves):
+        parents[leaf], sizes[leaf], dates[leaf] = leaf, 1, never
+    for i in range(len(merges)):
+        a, b = merges[i, 0], merges[i, 1]
+        while parents[a] != a:
+            a = parents[a]
+        while parents[b] != b:
+            b = parents[b]
+        if sizes[a] < sizes[b]:
+            a, b = b, a
+        parents[b], sizes[a], dates[b] = a, sizes[a] + sizes[b], i
+    out = np.empty(len(pairs), np.int32)
+    for i in range(len(pairs)):
+        a, b, date = pairs[i, 0], pairs[i, 1], -1
+        while a != b and date < never:
+            if dates[a] > dates[b]:
+                a, b = b, a
+            date, a = dates[a], parents[a]
+        out[i] = date
+    return out

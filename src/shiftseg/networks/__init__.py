@@ -1,0 +1,1 @@
+"""Small neural networks on Numba kernels, with their gradients."""

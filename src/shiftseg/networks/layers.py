@@ -1,0 +1,189 @@
+"""Network layers on vector instructions, with their gradients and an optimiser.
+
+Values are planar: one contiguous plane for each channel. A dense layer and a 3 x 3
+convolution are then the same loop, and differ only in where their inputs lie.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shiftseg.merging.graph import Floats
+from shiftseg.runtime.compiling import kernel
+from shiftseg.runtime.lanes import WIDTH, first, fma, load, splat, store, total, where
+from shiftseg.runtime.threads import run_all
+
+BLOCK = 8  # outputs computed at once; every layer has a multiple of this
+ALIGN = 16  # rows are padded to a multiple of this, and so of every vector width
+MARGIN = 2  # empty rows above and below an image, so that no tap needs a bounds check
+_PRODUCTS_PER_TASK = 1 << 24
+_CACHED_SPAN = 1024
+
+
+def aligned(count: int) -> int:
+    """Round a row length up to whole vectors."""
+    return -(-count // ALIGN) * ALIGN
+
+
+@dataclass
+class Layer:
+    """`weights` (outputs, inputs, taps) and `bias` (outputs,), with 1 tap or 9 (3 x 3).
+
+    A dense layer maps (inputs, n) to (outputs, n). On images the arrays are
+    (channels, MARGIN + height + MARGIN, stride), with at least one spare column. `keep`
+    has the shape of one plane; the output is zero wherever it is, so that the frame and
+    pixels without data look alike.
+    """
+
+    weights: Floats
+    bias: Floats
+    rectified: bool = True
+
+    @classmethod
+    def blank(cls, inputs: int, outputs: int, taps: int = 1, rectified: bool = True) -> "Layer":
+        """A layer whose parameters are all 0."""
+        weights = np.zeros((outputs, inputs, taps), np.float32)
+        return cls(weights, np.zeros(outputs, np.float32), rectified)
+
+    def randomise(self, rng: "np.random.Generator") -> None:
+        """Draw weights that keep the variance of the input, or shrink it in an output layer."""
+        spread = np.sqrt((2.0 if self.rectified else 0.2) / self.weights[0].size)
+        self.weights[...] = rng.normal(0, spread, self.weights.shape)
+
+    def apply(self, values: Floats, keep: Floats) -> Floats:
+        """Run the layer forwards."""
+        out = np.empty((len(self.bias), *values.shape[1:]), np.float32)
+        start, stop = _span(values)
+        if start:
+            out[:, :MARGIN] = out[:, -MARGIN:] = 0
+        offsets = self._offsets(values)
+        weights = self.weights.reshape(len(out), -1)
+        floor = 0.0 if self.rectified else -np.inf
+        step = aligned(_PRODUCTS_PER_TASK // weights.size + 1)
+
+        arguments = values.ravel(), offsets, weights, self.bias, floor, keep.ravel(), out.ravel()
+        if stop - start <= step:
+            _weigh(*arguments, start, stop)
+        else:
+            run_all(
+                lambda at: _weigh(*arguments, at, min(at + step, stop)), range(start, stop, step)
+            )
+        return out
+
+    def gradients(self, values: Floats, error: Floats) -> list[Floats]:
+        """Differentiate by weights and bias, given the loss's gradient before the rectifier."""
+        by_weight = np.zeros_like(self.weights)
+        flat = by_weight.reshape(len(error), -1)
+        _correlate(values.ravel(), self._offsets(values), error.ravel(), flat, *_span(values))
+        return [by_weight, error.reshape(len(error), -1).sum(axis=1)]
+
+    def send_back(self, error: Floats, keep: Floats, inputs: int | None = None) -> Floats:
+        """Differentiate by the first `inputs` input channels."""
+        mirrored = np.ascontiguousarray(self.weights[:, :inputs, ::-1].transpose(1, 0, 2))
+        return Layer(mirrored, np.zeros(len(mirrored), np.float32), False).apply(error, keep)
+
+    def _offsets(self, values: Floats) -> NDArray[np.int64]:
+        plane = values.size // len(values)
+        planes = np.arange(0, values.size, plane)
+        if self.weights.shape[2] == 1:
+            return planes
+        window = [down * values.shape[2] + right for down in (-1, 0, 1) for right in (-1, 0, 1)]
+        return np.add.outer(planes, window).ravel()
+
+
+class Adam:
+    """Adam with decoupled weight decay, a short warm-up, and a rate that falls to zero."""
+
+    def __init__(self, layers: list[Layer], steps: int, rate: float, decay: float) -> None:
+        self._parameters = [array for layer in layers for array in (layer.weights, layer.bias)]
+        self._moments = [np.zeros((2, array.size), np.float32) for array in self._parameters]
+        self._steps, self._rate, self._decay, self._step = steps, rate, decay, 0
+
+    def update(self, gradients: list[Floats]) -> None:
+        """Take one step, in place; `gradients` has each layer's weights and then its bias."""
+        self._step += 1
+        done = self._step / self._steps
+        rate = self._rate * min(done / 0.03, 1.0, (1 - done) / 0.7)
+        unbiased = rate * np.sqrt(1 - 0.99**self._step) / (1 - 0.9**self._step)
+        for array, moments, gradient in zip(
+            self._parameters, self._moments, gradients, strict=True
+        ):
+            _descend(array.ravel(), moments, gradient.ravel(), unbiased, 1 - rate * self._decay)
+
+
+def _span(values: Floats) -> tuple[int, int]:
+    margin = MARGIN * values.shape[2] if values.ndim == 3 else 0
+    return margin, values[0].size - margin
+
+
+@kernel
+def _weigh(
+    values: Floats,
+    offsets: NDArray[np.int64],
+    weights: Floats,
+    bias: Floats,
+    floor: float,
+    keep: Floats,
+    out: Floats,
+    start: int,
+    stop: int,
+) -> None:
+    plane = keep.size
+    for at in range(start, stop, WIDTH):
+        kept = load(keep, at)
+        for o in range(0, len(bias), BLOCK):
+            # Eight named sums stay in registers and hide the latency of a multiply-add.
+            a, b, c, d = splat(bias[o]), splat(bias[o + 1]), splat(bias[o + 2]), splat(bias[o + 3])
+            e, f, g, h = (
+                splat(bias[o + 4]),
+                splat(bias[o + 5]),
+                splat(bias[o + 6]),
+                splat(bias[o + 7]),
+            )
+            for tap in range(len(offsets)):
+                x = load(values, at + offsets[tap])
+                a = fma(x, weights[o, tap], a)
+                b = fma(x, weights[o + 1, tap], b)
+                c = fma(x, weights[o + 2, tap], c)
+                d = fma(x, weights[o + 3, tap], d)
+                e = fma(x, weights[o + 4, tap], e)
+                f = fma(x, weights[o + 5, tap], f)
+                g = fma(x, weights[o + 6, tap], g)
+                h = fma(x, weights[o + 7, tap], h)
+            for i, result in enumerate((a, b, c, d, e, f, g, h)):
+                store(out, (o + i) * plane + at, where(result > floor, result, floor) * kept, WIDTH)
+
+
+@kernel
+def _correlate(
+    values: Floats, offsets: NDArray[np.int64], error: Floats, out: Floats, start: int, stop: int
+) -> None:
+    plane = error.size // len(out)
+    for begin in range(start, stop, _CACHED_SPAN):
+        for o in range(0, len(out), BLOCK):
+            for tap in range(len(offsets)):
+                a = b = c = d = e = f = g = h = splat(0.0)
+                for at in range(begin, min(begin + _CACHED_SPAN, stop), WIDTH):
+                    x = load(values, at + offsets[tap])
+                    i = o * plane + at
+                    a = fma(x, load(error, i), a)
+                    b = fma(x, load(error, i + plane), b)
+                    c = fma(x, load(error, i + 2 * plane), c)
+                    d = fma(x, load(error, i + 3 * plane), d)
+                    e = fma(x, load(error, i + 4 * plane), e)
+                    f = fma(x, load(error, i + 5 * plane), f)
+                    g = fma(x, load(error, i + 6 * plane), g)
+                    h = fma(x, load(error, i + 7 * plane), h)
+                for i, result in enumerate((a, b, c, d, e, f, g, h)):
+                    out[o + i, tap] += first(total(result))
+
+
+@kernel
+def _descend(array: Floats, moments: Floats, gradient: Floats, rate: float, shrink: float) -> None:
+    for i in range(len(array)):
+        # The constant keeps the moments of a dead unit out of the slow denormal range.
+        mean = 0.9 * moments[0, i] + 0.1 * gradient[i] + 1e-20
+        square = 0.99 * moments[1, i] + 0.01 * gradient[i] ** 2 + 1e-20
+        moments[0, i], moments[1, i] = mean, square
+        array[i] = shrink * array[i] - rate * mean / (np.sqrt(square) + 1e-8)

@@ -1,0 +1,50 @@
+"""The dense network that prices a merge from its cues."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from shiftseg.merging.graph import Floats
+from shiftseg.networks.layers import BLOCK, Layer
+
+WIDTHS = (128,)  # a few hundred images do not support a deeper network
+
+
+@dataclass
+class PairNetwork:
+    """Maps cues (F, n) to log-odds that the two regions belong to different segments.
+
+    The last layer has as few outputs as a layer can, and only the first is read.
+    """
+
+    layers: list[Layer]
+
+    @classmethod
+    def blank(cls, cues: int) -> "PairNetwork":
+        """A network whose parameters are all 0."""
+        hidden = [Layer.blank(*sizes) for sizes in pairwise((cues, *WIDTHS))]
+        return cls([*hidden, Layer.blank(WIDTHS[-1], BLOCK, rectified=False)])
+
+    def costs(self, cues: Floats) -> Floats:
+        """The cost of each pair."""
+        costs: Floats = self.activations(cues)[-1][0]
+        return costs
+
+    def activations(self, cues: Floats) -> list[Floats]:
+        """The input of each layer, and then the output of the last."""
+        values, keep = [cues], np.ones(cues.shape[1], np.float32)
+        for layer in self.layers:
+            values.append(layer.apply(values[-1], keep))
+        return values
+
+    def gradients(self, activations: list[Floats], error: Floats) -> list[Floats]:
+        """Differentiate by every layer's weights and bias, given the gradient by the outputs."""
+        gradients: list[Floats] = []
+        keep = np.ones(error.shape[1], np.float32)
+        for layer, values in zip(self.layers[::-1], activations[-2::-1], strict=True):
+            gradients[:0] = layer.gradients(values, error)
+            if layer is not self.layers[0]:
+                error = layer.send_back(error, keep)
+                error *= values > 0
+        return gradients

@@ -1,0 +1,194 @@
+"""Every option, defined once for the functions, the command line and the files' metadata."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeAlias, TypedDict, get_type_hints
+
+from shiftseg.errors import OptionError
+from shiftseg.limits import MAX_ITERATIONS, MAX_SPATIAL_BANDWIDTH
+from shiftseg.methods import FILTERS, GROUPINGS
+from shiftseg.option_types import Choice, FilePath, Flag, Interval, Kind, Mask, Number, PerBand
+
+Settings: TypeAlias = dict[str, Any]
+"""Options by name, as plain data."""
+
+
+@dataclass(frozen=True)
+class Option:
+    kind: Kind
+    help: str
+
+
+class RunOptions(TypedDict, total=False):
+    """How the work is done. These change no result."""
+
+    threads: Annotated[
+        int | None, Option(Number(1, whole=True), "Threads to use. Default: one for each core.")
+    ]
+    progress: Annotated[bool | None, Option(Flag(), "Show a progress bar for long work.")]
+
+
+class ImageOptions(RunOptions, total=False):
+    """How the array is to be read."""
+
+    mask: Annotated[Any, Option(Mask(), "(H, W) booleans, False where there is no data.")]
+    channel_axis: Annotated[
+        int | None,
+        Option(Number(-3, 2, whole=True), "The axis that holds the bands. Default: the last."),
+    ]
+    alpha: Annotated[
+        bool | None,
+        Option(
+            Flag(),
+            "Whether a fourth channel is opacity. Default: if nearly all of it is 0 or full scale.",
+        ),
+    ]
+    color_space: Annotated[
+        str | None,
+        Option(
+            Choice(("auto", "luv", "lab", "rgb", "native")),
+            "Where colours are compared. Default: luv for colour pictures, else native.",
+        ),
+    ]
+    value_range: Annotated[
+        tuple[float, float] | None,
+        Option(Interval(), "The values of black and white in a picture. Default: from the data."),
+    ]
+
+
+class FilterOptions(ImageOptions, total=False):
+    spatial_bandwidth: Annotated[
+        float | None,
+        Option(
+            Number(0, MAX_SPATIAL_BANDWIDTH, above=True),
+            "The filter's reach in pixels; larger is smoother and slower. "
+            "Default: 5 (max_likelihood: 2).",
+        ),
+    ]
+    range_bandwidth: Annotated[
+        float | Sequence[float] | None,
+        Option(
+            PerBand(),
+            "Colour differences below this are smoothed away; in native, one number or one for "
+            "each band. Default: 6.5 in luv and lab, 15 in rgb (max_likelihood: 32), estimated "
+            "in native.",
+        ),
+    ]
+    kernel: Annotated[
+        str | None,
+        Option(
+            Choice(("gaussian", "epanechnikov")),
+            "How weight falls with distance. Default: gaussian, the smoother one.",
+        ),
+    ]
+    max_iter: Annotated[
+        int | None,
+        Option(Number(1, MAX_ITERATIONS, whole=True), "Most steps for a point. Default: 20."),
+    ]
+    tol: Annotated[
+        float | None,
+        Option(Number(0), "A point stops after a step under this many bandwidths. Default: 0.1."),
+    ]
+    rounds: Annotated[
+        int | None,
+        Option(Number(1, MAX_ITERATIONS, whole=True), "Most rounds of max_likelihood. Default: 6."),
+    ]
+    update: Annotated[
+        str | None,
+        Option(
+            Choice(("synchronous", "in_place")),
+            "When others see a point's new colour: after each step (the default), or at once, "
+            "in raster order on one thread.",
+        ),
+    ]
+    device: Annotated[
+        str | None, Option(Choice(("cpu", "cuda")), "Where the filter runs. Default: cpu.")
+    ]
+
+
+class GroupingOptions(RunOptions, total=False):
+    n_segments: Annotated[
+        int | None, Option(Number(1, whole=True), "merge: how many segments to make.")
+    ]
+    level: Annotated[
+        float | None, Option(Number(0, 1), "merge: from 0, the finest, to 1, the coarsest.")
+    ]
+    model: Annotated[
+        str | os.PathLike[str] | None,
+        Option(FilePath(), "merge: a rule made by `shiftseg fit`, in place of the bundled one."),
+    ]
+    content: Annotated[
+        str | None,
+        Option(
+            Choice(("photo", "scene")),
+            "merge: a photo is cut alike at any resolution; a scene is cut at its own, a crop "
+            "like its surroundings.",
+        ),
+    ]
+    threshold: Annotated[
+        float | None,
+        Option(
+            Number(0),
+            "Neighbours closer than this many bandwidths join. "
+            "Default: 0.5 for components, 1 for joint_components.",
+        ),
+    ]
+    k: Annotated[
+        float | None,
+        Option(
+            Number(0),
+            "adaptive: larger gives larger segments. Default: 45.83 × range_bandwidth + 142.5 "
+            "after a mean shift filter, else 500. In native, the bandwidth counts as 15.",
+        ),
+    ]
+    sigma: Annotated[
+        float | None,
+        Option(Number(0, MAX_SPATIAL_BANDWIDTH), "adaptive: blur in pixels. Default: 0.5."),
+    ]
+    connectivity: Annotated[
+        int | None,
+        Option(Number(1, 2, whole=True), "1 joins across sides; 2, the default, corners too."),
+    ]
+    min_size: Annotated[
+        int | None,
+        Option(Number(0, whole=True), "Fewest pixels in a segment. Default: 20."),
+    ]
+
+
+class SegmentOptions(FilterOptions, GroupingOptions, total=False):
+    filter: Annotated[
+        str | None,
+        Option(Choice((*FILTERS, "none")), "The edge-preserving filter, or none."),
+    ]
+    grouping: Annotated[
+        str | None, Option(Choice(tuple(GROUPINGS)), "How pixels are joined. Default: merge.")
+    ]
+
+
+OPTIONS: dict[str, Option] = {
+    name: hint.__metadata__[0]
+    for name, hint in get_type_hints(SegmentOptions, include_extras=True).items()
+}
+
+
+def names_in(options: type) -> list[str]:
+    """The names of one of the classes above, inherited ones included."""
+    return list(options.__annotations__)
+
+
+def checked(options: Mapping[str, object]) -> Settings:
+    """The options that were given, as plain data. None means 'not given', but for `filter`."""
+    given: Settings = {}
+    for name, value in options.items():
+        if name not in OPTIONS:
+            raise OptionError(f"unknown option '{name}': the options are {', '.join(OPTIONS)}")
+        if name == "filter" and value is None:
+            value = "none"
+        if value is not None:
+            kind = OPTIONS[name].kind
+            try:
+                given[name] = kind.clean(value)
+            except (TypeError, ValueError, OverflowError):
+                raise OptionError(f"{name} must be {kind.wanted}, not {value!r}") from None
+    return given

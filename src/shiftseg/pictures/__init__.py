@@ -1,0 +1,1 @@
+"""Showing results: previews, contact sheets and the explore page."""

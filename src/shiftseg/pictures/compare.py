@@ -1,0 +1,138 @@
+"""Contact sheets: one image under several methods or settings, side by side."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from shiftseg.arrays import Array
+from shiftseg.errors import LimitError, OptionError
+from shiftseg.evaluation.combinations import axes_of, combinations, describe, without_defaults
+from shiftseg.evaluation.variants import is_native, segment_each
+from shiftseg.files.names import model_names, with_model_named
+from shiftseg.files.source import pixels_and_options
+from shiftseg.filters.modes import smooth_image, split_alpha
+from shiftseg.image.intake import take_in
+from shiftseg.methods import FILTERS
+from shiftseg.options import GroupingOptions, RunOptions, Settings, checked, names_in
+from shiftseg.pictures.sheet import Painter, Panel, lay_out
+from shiftseg.runtime import progress, threads
+
+MAX_PANELS = 100
+_COLUMNS = 5
+
+_FOUR = ["mode_finding", "local_mode", "color_mean_shift", "anisotropic_diffusion"]
+_KERNELS = {
+    "filter": _FOUR,
+    "kernel": ["epanechnikov", "gaussian"],
+    "color_space": "rgb",
+    "range_bandwidth": 19,
+}
+_SPACES = {"filter": _FOUR, "color_space": ["rgb", "luv"], "range_bandwidth": 5}
+_SEGMENTS = {"kernel": "epanechnikov", "color_space": "rgb", "range_bandwidth": 4}
+# Paper A's figures, with the settings of their captions.
+FIGURES: dict[int, dict[str, Any]] = {
+    4: {
+        "filter": [name for name in FILTERS if name != "max_likelihood"],
+        "spatial_bandwidth": 21,
+        "range_bandwidth": 10,
+    },
+    7: _KERNELS,
+    8: _KERNELS,
+    9: _SPACES,
+    10: _SPACES,
+    15: {"filter": _FOUR, "grouping": "components", **_SEGMENTS},
+    16: {
+        "filter": "color_mean_shift",
+        "grouping": ["components", "joint_components", "adaptive"],
+        **_SEGMENTS,
+    },
+}
+
+_ABOUT_THE_RUN = {"mask", "channel_axis", "alpha", *names_in(RunOptions)}
+_ASKS_FOR_SEGMENTS = {"grouping", *names_in(GroupingOptions)} - _ABOUT_THE_RUN - {"content"}
+
+
+def compare(image: Any, *, figure: int | None = None, size: int = 480, **options: Any) -> Array:
+    """Return a labelled contact sheet of an image under several settings, as (H, W, 3) uint8.
+
+    The panels show segments if any option of a grouping is given, and otherwise filtered images.
+    The work is done at full resolution, and only the panels are scaled.
+
+    Args:
+        image: An array, or what `read_image` returns.
+        figure: Start from the options of paper A's Figure 4, 7, 8, 9, 10, 15 or 16.
+        size: The longer side of a panel, in pixels.
+        options: Those of `segment`, each with a value or a list of values. The first list runs
+            across the sheet and the others down. With no list, every filter is shown.
+    """
+    if figure is not None and figure not in FIGURES:
+        raise OptionError(f"figure must be one of {', '.join(map(str, FIGURES))}, not {figure!r}")
+    if not isinstance(size, int) or not 64 <= size <= 2048:
+        raise OptionError(f"size must be a whole number from 64 to 2048, not {size!r}")
+    shared = checked({name: options.pop(name) for name in _ABOUT_THE_RUN & options.keys()})
+    axes = axes_of(FIGURES.get(figure or 0, {}) | options)
+    grouped = bool(_ASKS_FOR_SEGMENTS & axes.keys())
+    if "filter" not in axes and not grouped and all(len(each) == 1 for each in axes.values()):
+        axes = {"filter": list(FILTERS)} | axes
+    varied = [name for name, values in axes.items() if len(values) > 1]
+    count = math.prod(map(len, axes.values()))
+    if count > MAX_PANELS:
+        raise LimitError(f"that is {count:,} panels and the limit is {MAX_PANELS}: give fewer")
+
+    # The last axis runs fastest, so the one that goes across is put there.
+    across = varied[:1]
+    cells = combinations(
+        {name: axes[name] for name in sorted(axes, key=across.__contains__)},
+        grouped=grouped,
+        native=is_native(image, shared),
+    )
+    for cell in cells:
+        if figure and cell.get("grouping") in ("components", "joint_components"):
+            cell.setdefault("min_size", 1)  # the paper's have no smallest size
+    with threads.limit(shared.get("threads")), progress.showing(shared.get("progress")):
+        original, panels = threads.interruptible(
+            lambda: _panels(image, cells, shared, grouped, size)
+        )
+    models = model_names(axes.get("model", ()))
+    for panel, options in zip(panels, cells, strict=True):
+        cell = with_model_named(options, models)
+        panel.caption[:0] = [
+            describe({name: cell[name]}) or f"default {name}" for name in varied if name in cell
+        ]
+
+    if len(varied) > 1:
+        step = len(axes[varied[0]])
+        rows = [[original, *panels[start : start + step]] for start in range(0, count, step)]
+    else:
+        step = math.ceil((count + 1) / math.ceil((count + 1) / _COLUMNS))
+        rows = [[original, *panels][start : start + step] for start in range(0, count + 1, step)]
+    same = with_model_named({name: axes[name][0] for name in axes if name not in varied}, models)
+    return lay_out(rows, describe({n: same[n] for n in same if any(n in cell for cell in cells)}))
+
+
+def _panels(
+    image: Any, cells: list[Settings], shared: Settings, grouped: bool, size: int
+) -> tuple[Panel, list[Panel]]:
+    """Return the original's panel, and one for each cell. Equal cells are worked out once."""
+    pixels, given = pixels_and_options(image, shared)
+    whole = take_in(pixels, given.get("mask"), given.get("channel_axis"))
+    painter = Painter(split_alpha(whole, dict(given))[0], size, cells[0].get("value_range"))
+    keys = [frozenset(without_defaults(cell).items()) for cell in cells]
+    variants = {key: dict(key) for key in keys}
+
+    def drawn() -> Iterator[tuple[Any, tuple[Array, list[str]]]]:
+        if grouped:
+            for key, labels in segment_each(image, variants, shared):
+                count = int(labels.max())
+                yield key, (painter.segments(labels), [f"{count:,} segment{'s' * (count != 1)}"])
+            return
+        for key, options in variants.items():
+            smoothed, _ = smooth_image(*pixels_and_options(image, options | shared))
+            bands = take_in(np.ma.getdata(smoothed), None, given.get("channel_axis")).pixels
+            yield key, (painter.picture(bands), [])
+
+    found = dict(progress.track(drawn(), len(variants), "comparing"))
+    panels = [Panel(found[key][0], list(found[key][1])) for key in keys]
+    return Panel(painter.original, ["original"]), panels

@@ -1,0 +1,77 @@
+"""Drawing a contact sheet: its panels, and their layout under captions."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from shiftseg.arrays import Array
+from shiftseg.image.intake import Raster
+from shiftseg.merging.reduction import Reduction
+from shiftseg.pictures.segments import outlines, preview, region_means, stretch
+
+_MOST_OUTLINE = 0.25  # of a panel; more would hide the segments that it outlines
+_GAP = 10
+_FONT_SIZE, _LINE = 15, 19
+
+
+class Panel(NamedTuple):
+    picture: Array
+    caption: list[str]
+
+
+class Painter:
+    """Draws versions of one image at one size, with the same black and white, so they compare."""
+
+    def __init__(self, raster: Raster, size: int, value_range: tuple[float, float] | None) -> None:
+        self._valid = raster.valid
+        self._count = min(raster.pixels.shape[2], 3)
+        bands = raster.pixels[..., :3]
+        if value_range is None and bands.dtype == np.uint8 and raster.pixels.shape[2] in (1, 3):
+            value_range = (0, 255)
+        self._range: tuple[Any, Any] = value_range or stretch(raster.valid, bands)
+        self._scale = size / max(raster.valid.shape)
+        self._height, self._width = (max(1, round(n * self._scale)) for n in raster.valid.shape)
+        self.original = self.picture(bands)
+
+    def picture(self, pixels: Array) -> Array:
+        """Draw (H, W, C) pixels: the first three bands as RGB, and no data as black."""
+        channels = []
+        for band, black, white in np.broadcast(range(self._count), *self._range):
+            with np.errstate(over="ignore", invalid="ignore"):
+                levels = (pixels[..., band] - np.float64(black)) * (255 / (white - black))
+            shown = np.rint(np.where(self._valid, levels, 0).clip(0, 255)).astype(np.uint8)
+            # Enlarged pixels stay square, since smoothing them would hide what the filter did.
+            method = Image.Resampling.NEAREST if self._scale > 1 else Image.Resampling.BOX
+            channels.append(Image.fromarray(shown).resize((self._width, self._height), method))
+        return np.dstack([np.asarray(channels[index % self._count]) for index in range(3)])
+
+    def segments(self, labels: Array) -> Array:
+        """Draw segments in their mean colours. Labels are scaled first, to keep outlines thin."""
+        scaled = Reduction(labels.shape, (self._height, self._width)).sample(labels)
+        crowded = outlines(scaled).mean() > _MOST_OUTLINE
+        return (region_means if crowded else preview)(scaled, self.original)
+
+
+def lay_out(rows: list[list[Panel]], title: str) -> Array:
+    """Return the panels in a grid on white, each under its caption, as (H, W, 3) uint8."""
+    font = ImageFont.load_default(_FONT_SIZE)
+    panels = [panel for row in rows for panel in row]
+    height, width = panels[0].picture.shape[:2]
+    longest = max(font.getlength(line) for panel in panels for line in panel.caption or [""])
+    caption_height = _LINE * max(len(panel.caption) for panel in panels) + 2
+    across, down = max(width, math.ceil(longest)) + _GAP, caption_height + height + _GAP
+    top = _GAP + (_LINE + _GAP if title else 0)
+    inner = max(across * len(rows[0]), math.ceil(font.getlength(title)) + _GAP)
+
+    sheet = Image.new("RGB", (_GAP + inner, top + down * len(rows)), "white")
+    draw = ImageDraw.Draw(sheet)
+    draw.text((_GAP, _GAP), title, fill="dimgray", font=font)
+    for row, row_panels in enumerate(rows):
+        for column, panel in enumerate(row_panels):
+            x, y = _GAP + column * across, top + row * down
+            for index, line in enumerate(panel.caption):
+                draw.text((x, y + index * _LINE), line, fill="black", font=font)
+            sheet.paste(Image.fromarray(panel.picture), (x, y + caption_height))
+    return np.array(sheet)

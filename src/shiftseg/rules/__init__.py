@@ -1,0 +1,1 @@
+"""The fitted rules, which say what it costs to merge two regions."""

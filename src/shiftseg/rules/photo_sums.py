@@ -1,0 +1,212 @@
+"""The sums over pixels and cracks from which the fitted rule takes its cues."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shiftseg.arrays import Labels, Valid
+from shiftseg.merging.graph import Floats, Shape
+from shiftseg.networks.layers import MARGIN
+from shiftseg.networks.pixel_network import AFFINITIES, EMBEDDING, REACHES
+from shiftseg.runtime.compiling import inline, kernel
+
+BINS = 16
+_ORIENTATIONS, _MAGNITUDES = 4, 6
+TEXTURE_BINS = _ORIENTATIONS * _MAGNITUDES
+
+# A region's columns. From CHANNELS on, each channel has a sum, a sum of squares and a histogram.
+SIZE, ROW, COLUMN, ROW_SQUARED, COLUMN_SQUARED, ON_TOP, ON_BOTTOM, ON_SIDE = range(8)
+ROUGHNESS, EDGINESS, EMBEDDED_SQUARED, EMBEDDED = range(8, 12)
+TEXTURE = EMBEDDED + EMBEDDING
+CHANNELS = TEXTURE + TEXTURE_BINS
+PER_CHANNEL = 2 + BINS
+
+# A boundary's columns. Steps are of lightness, then of the other channels, at two distances.
+_REACHES = len(REACHES)
+LENGTH, UPRIGHT, STEPS = range(3)
+LOG_ODDS = STEPS + 4
+CHANCES = LOG_ODDS + _REACHES
+CHANCES_ALONG = CHANCES + _REACHES
+BOUNDARY_COLUMNS = CHANCES_ALONG + 2
+
+
+@dataclass(frozen=True)
+class CueSums:
+    """Measures a window whose first pixel lies at `origin`. `outputs` are the pixel network's."""
+
+    values: Floats
+    valid: Valid
+    outputs: Floats
+    origin: Shape = (0, 0)
+
+    def of_regions(self, labels: Labels, count: int) -> NDArray[np.float64]:
+        sums = np.zeros((count, CHANNELS + PER_CHANNEL * len(self.values)))
+        _add_positions(labels, *self.origin, sums)
+        _add_colours(self.values, labels, sums)
+        _add_texture(self.values[0], self.valid, labels, sums)
+        _add_outputs(self.outputs, labels, sums)
+        return sums
+
+    def of_boundaries(self, cracks: NDArray[np.int64], rows: Labels, count: int) -> Floats:
+        sums = np.zeros((count, BOUNDARY_COLUMNS), np.float32)
+        _add_cracks(self.values, self.valid, self.outputs, cracks, rows, sums)
+        return sums
+
+
+@inline
+def _chance(log_odds: np.float32) -> np.float32:
+    """The shape of the logistic function, without its exponential."""
+    half = np.float32(0.5)
+    return np.float32(half + half * log_odds / np.sqrt(np.float32(4) + log_odds * log_odds))
+
+
+@inline
+def _run_end(labels: Labels, y: int, start: int) -> int:
+    end = start + 1
+    while end < labels.shape[1] and labels[y, end] == labels[y, start]:
+        end += 1
+    return end
+
+
+@kernel
+def _add_positions(labels: Labels, top: int, left: int, sums: NDArray[np.float64]) -> None:
+    height, width = labels.shape
+    for y in range(height):
+        end = 0
+        while end < width:
+            start, end = end, _run_end(labels, y, end)
+            region, run = labels[y, start] - 1, float(end - start)
+            if region < 0:
+                continue
+            row, middle = top + y + 0.5, left + (start + end) / 2
+            sums[region, SIZE] += run
+            sums[region, ROW] += run * row
+            sums[region, COLUMN] += run * middle
+            sums[region, ROW_SQUARED] += run * row * row
+            sums[region, COLUMN_SQUARED] += run * (middle * middle + (run * run - 1) / 12)
+            sums[region, ON_TOP] += run * (y == 0)
+            sums[region, ON_BOTTOM] += run * (y == height - 1)
+            sums[region, ON_SIDE] += (start == 0) + (end == width)
+
+
+@kernel
+def _add_colours(values: Floats, labels: Labels, sums: NDArray[np.float64]) -> None:
+    height, width = labels.shape
+    bins = np.empty(width, np.int32)
+    for y in range(height):
+        for channel in range(len(values)):
+            row, first = values[channel, y], CHANNELS + PER_CHANNEL * channel
+            # Lightness has even bins. Other channels crowd near zero, and so do their bins.
+            knee, slope = (
+                (np.float32(52), np.float32(0))
+                if channel == 0
+                else (np.float32(24), np.float32(0.75))
+            )
+            for x in range(width):
+                place = row[x] / (knee + slope * abs(row[x])) * np.float32(BINS / 2) + np.float32(
+                    BINS / 2 + 0.5
+                )
+                bins[x] = np.int32(min(max(place, np.float32(0)), np.float32(BINS - 1)))
+            for x in range(width):
+                region = labels[y, x] - 1
+                if region >= 0:
+                    sums[region, first] += row[x]
+                    sums[region, first + 1] += row[x] * row[x]
+                    sums[region, first + 2 + bins[x]] += 1
+
+
+@kernel
+def _add_texture(
+    lightness: Floats, valid: Valid, labels: Labels, sums: NDArray[np.float64]
+) -> None:
+    height, width = labels.shape
+    bins, roughness = np.empty(width, np.int32), np.empty(width, np.float32)
+    across, zero = np.zeros(width, np.float32), np.float32(0)
+    for y in range(height):
+        above, below = max(y - 1, 0), min(y + 1, height - 1)
+        for x in range(width - 2):
+            step = lightness[y, x + 2] - lightness[y, x]
+            across[x + 1] = step if valid[y, x + 2] & valid[y, x] else zero
+        for x in range(width):
+            step = lightness[below, x] - lightness[above, x]
+            dy, dx = step if valid[below, x] & valid[above, x] else zero, across[x]
+            slope = np.sqrt(dy * dy + dx * dx)
+            magnitude = (slope > 1.25) + (slope > 2.5) + (slope > 5) + (slope > 10) + (slope > 20)
+            slanted = 2 + (dy * dx > 0)
+            orientation = (
+                0 if abs(dy) > 2.4 * abs(dx) else 1 if abs(dx) > 2.4 * abs(dy) else slanted
+            )
+            bins[x], roughness[x] = magnitude * _ORIENTATIONS + orientation, np.sqrt(slope)
+        for x in range(width):
+            region = labels[y, x] - 1
+            if region >= 0:
+                sums[region, ROUGHNESS] += roughness[x]
+                sums[region, TEXTURE + bins[x]] += 1
+
+
+@kernel
+def _add_outputs(outputs: Floats, labels: Labels, sums: NDArray[np.float64]) -> None:
+    """A run of pixels takes the difference of two running totals along its row of blocks."""
+    height, width = labels.shape
+    running = np.zeros((width + 2, 2 + EMBEDDING))
+    for y in range(height):
+        row = y // 2 + MARGIN
+        for block in range((width + 1) // 2 if y % 2 == 0 else 0):
+            x, squared = 2 * block, np.float32(0)
+            for axis in range(EMBEDDING):
+                value = outputs[AFFINITIES + axis, row, block]
+                squared += value * value
+                running[x + 1, 2 + axis] = value
+            running[x + 1, 0] = _chance(max(outputs[0, row, block], outputs[_REACHES, row, block]))
+            running[x + 1, 1] = squared
+            for column in range(2 + EMBEDDING):
+                value = running[x + 1, column]
+                running[x + 1, column] = running[x, column] + value
+                running[x + 2, column] = running[x, column] + 2 * value
+        end = 0
+        while end < width:
+            start, end = end, _run_end(labels, y, end)
+            if labels[y, start]:
+                for column in range(2 + EMBEDDING):
+                    sums[labels[y, start] - 1, EDGINESS + column] += (
+                        running[end, column] - running[start, column]
+                    )
+
+
+@kernel
+def _add_cracks(
+    values: Floats,
+    valid: Valid,
+    outputs: Floats,
+    cracks: NDArray[np.int64],
+    rows: Labels,
+    sums: Floats,
+) -> None:
+    height, width = valid.shape
+    for index in range(len(cracks)):
+        row, dx = rows[index], cracks[index] & 1
+        dy, y = 1 - dx, (cracks[index] >> 1) // width
+        x = (cracks[index] >> 1) - y * width
+        sums[row, LENGTH] += 1
+        sums[row, UPRIGHT] += dx
+        y0, x0, y1, x1 = y, x, y + dy, x + dx
+        for column in (STEPS, STEPS + 2):
+            chroma = np.float32(0)
+            for channel in range(1, len(values)):
+                chroma += (values[channel, y1, x1] - values[channel, y0, x0]) ** 2
+            sums[row, column] += np.sqrt(abs(values[0, y1, x1] - values[0, y0, x0]))
+            sums[row, column + 1] += np.sqrt(np.sqrt(chroma))
+            if y0 >= dy and x0 >= dx and valid[y0 - dy, x0 - dx]:
+                y0, x0 = y0 - dy, x0 - dx
+            if y1 + dy < height and x1 + dx < width and valid[y1 + dy, x1 + dx]:
+                y1, x1 = y1 + dy, x1 + dx
+        # A crack lies within a block, or between two.
+        y0, x0, y1, x1 = y // 2 + MARGIN, x // 2, (y + dy) // 2 + MARGIN, (x + dx) // 2
+        for reach in range(_REACHES):
+            plane = dx * _REACHES + reach
+            log_odds = np.float32(0.5) * (outputs[plane, y0, x0] + outputs[plane, y1, x1])
+            sums[row, LOG_ODDS + reach] += log_odds
+            sums[row, CHANCES + reach] += _chance(log_odds)
+        sums[row, CHANCES_ALONG] += _chance(outputs[dy * _REACHES, y0, x0])
+        sums[row, CHANCES_ALONG + 1] += _chance(outputs[dy * _REACHES + 2, y0, x0])

@@ -1,0 +1,1 @@
+"""How work is run: compiling kernels, vectors, threads, devices and clusters."""

@@ -1,0 +1,65 @@
+"""Where arrays live and kernels run: the CPU, or an NVIDIA GPU through CuPy."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from shiftseg.arrays import Array
+from shiftseg.errors import DeviceError, require
+
+
+@dataclass(frozen=True)
+class Device:
+    xp: Any
+    """NumPy or CuPy."""
+    launch: Callable[..., None] | None = None
+    """On a GPU, `launch(template, constants, count, *arguments)` runs `count` threads."""
+
+    def take(self, array: Any) -> Array:
+        """The array on this device: itself if it is there already."""
+        if self.xp is np:
+            return np.asarray(array.get() if is_on_gpu(array) else array)
+        if not is_on_gpu(array):  # a GPU knows neither other byte orders nor long doubles
+            array = np.asarray(array)
+            array = array.astype(f"{array.dtype.kind}{min(array.itemsize, 8)}", copy=False)
+        taken: Array = self.xp.asarray(array)
+        return taken
+
+
+CPU = Device(np)
+
+
+def is_on_gpu(array: Any) -> bool:
+    return hasattr(array, "__cuda_array_interface__")
+
+
+@cache
+def cuda() -> Device:
+    cupy = require("cupy", "gpu")
+    try:
+        cupy.cuda.runtime.getDeviceCount()  # raises if there is none
+    except RuntimeError as error:
+        raise DeviceError(f"device cuda found no usable NVIDIA GPU ({error}): use cpu") from None
+    from shiftseg.runtime.cuda import launch
+
+    return Device(cupy, launch)
+
+
+def named(name: str) -> Device:
+    return cuda() if name == "cuda" else CPU
+
+
+def holding(array: Any) -> Device:
+    return cuda() if is_on_gpu(array) else CPU
+
+
+def first_thread() -> int:
+    """In a GPU kernel, this thread's number. Run on a CPU, the one thread does all the work."""
+    return 0
+
+
+def thread_count() -> int:
+    return 1

@@ -1,0 +1,138 @@
+"""The primitives of `lanes` at width 1, for a GPU, where each thread is a lane.
+
+They are plain functions in the subset of Python that `cupyx.jit` translates. That has no local
+arrays, so a colour of many channels is a pair of colours of fewer, down to single numbers.
+"""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from shiftseg.arrays import Array
+from shiftseg.runtime.compiling import with_globals
+
+math: Any = np
+"""Whose ufuncs to call: `bind` puts CuPy here."""
+
+
+def splat(number: Any) -> Any:
+    return np.float32(number)
+
+
+def lane_numbers() -> Any:
+    return np.float32(0)
+
+
+def nearest(value: Any) -> Any:
+    return np.int32(math.floor(value + 0.5))
+
+
+def load_some(array: Array, index: int, count: int) -> Any:
+    return array[index]
+
+
+def store(array: Array, index: int, value: Any, count: int) -> None:
+    array[index] = value
+
+
+def where(choice: bool, yes: Any, no: Any) -> Any:
+    return np.float32(yes) if choice else np.float32(no)
+
+
+def fma(a: Any, b: Any, c: Any) -> Any:
+    return np.float32(a * b + c)
+
+
+def exp2(x: Any, scale: Any) -> Any:
+    return math.exp2(x * scale)
+
+
+def power(x: Any, exponent: Any) -> Any:
+    return math.exp2(math.log2(x) * exponent)
+
+
+def zero_color(channels: int) -> Any:
+    return np.float32(0)
+
+
+def load_color(planes: Array, index: int, plane: int, channels: int) -> Any:
+    return planes[index]
+
+
+def store_color(planes: Array, index: int, plane: int, color: Any, count: int) -> None:
+    planes[index] = color
+
+
+def compare(start: Any, color: Any, planes: Array, index: int, plane: int) -> Any:
+    offset = planes[index] - color
+    return fma(offset, offset, start), offset
+
+
+def add_weighted(color: Any, weight: Any, other: Any) -> Any:
+    return fma(weight, other, color)
+
+
+def add_squares(start: Any, color: Any) -> Any:
+    return fma(color, color, start)
+
+
+# The same six for a pair. HEAD and TAIL are the function itself, for each half's channels.
+HEAD: Any = None
+TAIL: Any = None
+HEAD_CHANNELS = 1
+
+
+def zero_pair(channels: int) -> Any:
+    return HEAD(channels), TAIL(channels)
+
+
+def load_pair(planes: Array, index: int, plane: int, channels: int) -> Any:
+    rest = index + HEAD_CHANNELS * plane
+    return HEAD(planes, index, plane, channels), TAIL(planes, rest, plane, channels)
+
+
+def store_pair(planes: Array, index: int, plane: int, color: Any, count: int) -> None:
+    HEAD(planes, index, plane, color[0], count)
+    TAIL(planes, index + HEAD_CHANNELS * plane, plane, color[1], count)
+
+
+def compare_pair(start: Any, color: Any, planes: Array, index: int, plane: int) -> Any:
+    part, head = HEAD(start, color[0], planes, index, plane)
+    whole, tail = TAIL(part, color[1], planes, index + HEAD_CHANNELS * plane, plane)
+    return whole, (head, tail)
+
+
+def add_weighted_pair(color: Any, weight: Any, other: Any) -> Any:
+    return HEAD(color[0], weight, other[0]), TAIL(color[1], weight, other[1])
+
+
+def add_squares_pair(start: Any, color: Any) -> Any:
+    return TAIL(HEAD(start, color[0]), color[1])
+
+
+_PAIRS: dict[Any, Any] = {
+    zero_color: zero_pair,
+    load_color: load_pair,
+    store_color: store_pair,
+    compare: compare_pair,
+    add_weighted: add_weighted_pair,
+    add_squares: add_squares_pair,
+}
+
+
+@cache
+def _for_channels(single: Any, channels: int) -> Any:
+    if channels == 1:
+        return single
+    head = 1 << (channels - 1).bit_length() - 1  # powers of two keep the distinct functions few
+    halves = {"HEAD": _for_channels(single, head), "TAIL": _for_channels(single, channels - head)}
+    return with_globals(_PAIRS[single], halves | {"HEAD_CHANNELS": head}, f"_{channels}")
+
+
+def primitives(channels: int) -> dict[str, Any]:
+    """What `bind` puts in place of the names from `lanes`."""
+    scalars = splat, lane_numbers, nearest, load_some, store, where, fma, exp2, power
+    names = {function.__name__: function for function in scalars}
+    names |= {single.__name__: _for_channels(single, channels) for single in _PAIRS}
+    return names | {"splat_color": names["load_color"], "WIDTH": 1}

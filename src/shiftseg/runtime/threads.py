@@ -1,0 +1,140 @@
+"""One thread pool for all kernels.
+
+Kernels are serial and release the GIL, so callers may come from any thread. Numba's own
+`parallel=True` would give neither that, nor progress, nor Ctrl-C.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache
+from typing import Any, TypeVar
+
+from shiftseg.runtime import progress
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Costs are rough counts of float operations, about 20 to the nanosecond.
+_SMALLEST_TASK = 2e6  # less is not worth waking a thread for
+LARGEST_TASK = 1e9  # more would delay Ctrl-C and the progress bar
+_QUICK_VALUES = 2_000_000  # no single kernel or sort on fewer values takes a second
+_TASKS_PER_THREAD = 4  # evens out rows that take longer than others
+
+_limit: ContextVar[int | None] = ContextVar("limit", default=None)
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(1024, "shiftseg")  # threads start only when all others are busy
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits no threads
+
+
+def count() -> int:
+    """How many threads the current work may use."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return _limit.get() or cores or 1
+
+
+@contextmanager
+def limit(threads: int | None) -> Iterator[None]:
+    """Use this many threads within the block. None leaves things as they are."""
+    token = _limit.set(threads or _limit.get())
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+def call_limited(threads: int, function: Callable[..., Result], *arguments: Any) -> Result:
+    """One call within `limit`, in a form that can be sent to another process."""
+    with limit(threads):
+        return function(*arguments)
+
+
+def submit(function: Callable[..., Result], *arguments: Any) -> Future[Result]:
+    """Start one call on the pool. Whatever it runs in turn stays on its thread."""
+    return _pool().submit(copy_context().run, call_limited, 1, function, *arguments)
+
+
+def run_all(
+    function: Callable[[Item], Result], items: Iterable[Item], what: str | None = None
+) -> list[Result]:
+    """`function` of each item, in order, on all threads. `what` names a progress bar."""
+    waiting = deque(enumerate(items))
+    results: list[Any] = [None] * len(waiting)
+    abandoned = _abandoned.get()
+
+    def work() -> None:
+        try:
+            while True:
+                if abandoned and abandoned.is_set():
+                    raise CancelledError
+                try:
+                    place, item = waiting.popleft()
+                except IndexError:
+                    return
+                results[place] = function(item)
+                advance()
+        finally:
+            waiting.clear()  # after a failure the other threads stop too
+
+    with progress.bar(len(waiting), what) as advance:
+        helpers = [submit(work) for _ in range(min(count(), len(waiting)) - 1)]
+        with limit(1 if helpers else None):
+            work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return results
+
+
+def row_bands(height: int, cost_per_row: float) -> list[tuple[int, int]]:
+    """Split rows into (top, bottom) tasks of a useful size."""
+    cost = height * cost_per_row
+    for_threads = min(_TASKS_PER_THREAD * count(), cost // _SMALLEST_TASK) if count() > 1 else 1
+    tasks = int(min(height, max(1, for_threads, cost // LARGEST_TASK)))
+    return [(height * task // tasks, height * (task + 1) // tasks) for task in range(tasks)]
+
+
+def over_rows(
+    kernel: Callable[..., Result],
+    height: int,
+    cost_per_row: float,
+    *arguments: Any,
+    what: str | None = None,
+) -> list[Result]:
+    """Call `kernel(*arguments, top, bottom)` for bands that cover all rows."""
+    return run_all(lambda band: kernel(*arguments, *band), row_bands(height, cost_per_row), what)
+
+
+def interruptible_if_large(job: Callable[[], Result], values: int) -> Result:
+    """Run a job on so many values. A small one is not worth handing to another thread."""
+    return interruptible(job) if values > _QUICK_VALUES else job()
+
+
+def interruptible(job: Callable[[], Result]) -> Result:
+    """Run a long job so that Ctrl-C returns at once, even in the middle of a kernel or a sort.
+
+    The job itself ends at its next `run_all`.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        return job()
+    abandoned = threading.Event()
+    context = copy_context()
+    context.run(_abandoned.set, abandoned)
+    running = _pool().submit(context.run, job)
+    try:
+        while not wait([running], timeout=0.2).done:  # Windows delivers no signal to a bare wait
+            pass
+        return running.result()
+    finally:
+        abandoned.set()

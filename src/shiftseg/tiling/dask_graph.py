@@ -1,0 +1,147 @@
+"""The passes over the tiles of a Dask array, as a graph that is computed later."""
+
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask._task_spec import Alias, DataNode, List, Task, TaskRef, convert_legacy_graph
+from dask.highlevelgraph import HighLevelGraph
+
+from shiftseg.arrays import Array
+from shiftseg.files.header import Window
+from shiftseg.image.intake import take_in
+from shiftseg.lattice.windows import Grid, Tile, within
+from shiftseg.runtime import threads
+from shiftseg.tiling.engine import Halo, Patch
+from shiftseg.tiling.spill import Shelf
+
+_PER_LINK = 16
+
+
+class Graph:
+    """An `Engine` that runs nothing, and notes each call as a task.
+
+    The tasks are written out, because `dask.delayed` would copy the graph so far for each one.
+    """
+
+    def __init__(self, pixels: Any, mask: Any, grid: Grid, thread_count: int | None) -> None:
+        self.grid, self.bands, self.shelf = grid, pixels.shape[2], Shelf()
+        self._arrays = [pixels] if mask is None else [pixels, mask[..., None]]
+        self._threads = thread_count or 1  # Dask runs tiles side by side
+        self._token = uuid.uuid4().hex
+        self._tasks: dict[Any, Any] = {}
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        turns = [self._in_turn(each) for each in arguments if isinstance(each, list)]
+        key = self._key(function.__name__.strip("_"))
+        nodes = map(_node, (self._threads, function, list(arguments), turns))
+        self._tasks[key] = Task(key, _run, *nodes)
+        return TaskRef(key)
+
+    def each(self, function: Callable[..., Any], calls: Sequence[Any], what: str) -> list[Any]:
+        return [self.call(function, *arguments) for arguments in calls]
+
+    def on_tiles(
+        self, function: Callable[..., Any], halo: Halo, *arguments: Any, what: str
+    ) -> list[Any]:
+        again = any(isinstance(each, TaskRef) for each in arguments)  # after an earlier pass
+        sources = [
+            (array, Grid.of_chunks(*array.chunks[:2]), self._copy(array) if again else {})
+            for array in self._arrays
+        ]
+        results = []
+        for tile in self.grid.tiles:
+            window = tile.around(*halo)
+            cuts = [self._cut(window, *source) for source in sources]
+            results.append(self.call(function, self.call(_patch, tile, window, *cuts), *arguments))
+        return results
+
+    def array(self, blocks: Sequence[Any], dtype: np.dtype[Any], chunks: Sequence[Any]) -> Any:
+        """The array of which `blocks` are the tiles, in these chunks."""
+        name, bands = f"shiftseg-{self._token}", [(sum(each),) for each in chunks[2:]]
+        for place, block in enumerate(blocks):
+            key = name, *divmod(place, self.grid.across), *(0 for _ in bands)
+            self._tasks[key] = Alias(key, block.key)
+        graph = HighLevelGraph.from_collections(name, self._tasks, self._arrays)
+        sides = (
+            tuple(np.diff(cuts).tolist()) for cuts in (self.grid.row_cuts, self.grid.column_cuts)
+        )
+        tiled = da.Array(graph, name, (*sides, *bands), meta=np.empty((0,) * len(chunks), dtype))
+        return tiled.rechunk(chunks, method="tasks")
+
+    def _key(self, name: str) -> tuple[str, int]:
+        return f"{name}-{self._token}", len(self._tasks)
+
+    def _in_turn(self, results: list[Any]) -> Any:
+        """A chain that needs the results one after the other. It holds none of them back.
+
+        Dask takes up the many inputs of one task in no order. Tiles scattered over the image
+        would each leave their neighbours' chunks in memory.
+        """
+        link = None
+        for start in range(0, len(results) * (len(results) > _PER_LINK), _PER_LINK):
+            link = self.call(_wait, link, *results[start : start + _PER_LINK])
+        return link
+
+    def _cut(self, window: Window, array: Any, chunks: Grid, keys: Mapping[Any, Any]) -> list[Any]:
+        """A window's pieces, as rows of columns of bands. Only these leave a chunk's worker."""
+        rows: dict[int, list[Any]] = {}
+        for place in chunks.meeting(window):
+            row, column = divmod(place, chunks.across)
+            part = within(window, chunks.tiles[place].core)
+            stack = ((array.name, row, column, band) for band in range(array.numblocks[2]))
+            pieces = [self.call(_piece, TaskRef(keys.get(key, key)), part) for key in stack]
+            rows.setdefault(row, []).append(pieces)
+        return list(rows.values())
+
+    def _copy(self, array: Any) -> dict[Any, Any]:
+        """Copy an array's tasks, so that its chunks are read anew, and return their new keys.
+
+        Chunks that two passes shared would all stay in memory from one to the other.
+        `dask.graph_manipulation.clone` is meant for this, but fails on a sliced array.
+        """
+        graph = array.__dask_graph__()
+        if any(layer.annotations for layer in graph.layers.values()):
+            return {}
+        nodes = convert_legacy_graph(dict(array.__dask_optimize__(graph, array.__dask_keys__())))
+        if any(type(node) not in (Task, Alias, DataNode, List) for node in nodes.values()):
+            return {}  # a shuffle between workers, for one, cannot be run under another name
+        name, start = self._key("read")
+        data = {key: node for key, node in nodes.items() if isinstance(node, DataNode)}
+        keys = {key: (name, start + at) for at, key in enumerate(nodes) if key not in data}
+        self._tasks |= data
+        for key, new_key in keys.items():
+            self._tasks[new_key] = nodes[key].substitute(keys, key=new_key)
+        return keys
+
+
+def _node(value: Any) -> Any:
+    if isinstance(value, list):
+        return List(*map(_node, value))
+    return value if isinstance(value, TaskRef) else DataNode(None, value)
+
+
+def _run(thread_count: int, function: Callable[..., Any], arguments: Any, turns: Any) -> Any:
+    return threads.call_limited(thread_count, function, *arguments)
+
+
+def _wait(*results: Any) -> None:
+    pass
+
+
+def _piece(chunk: Any, part: Window) -> Any:
+    return chunk[part].copy()  # a view would keep the whole chunk
+
+
+def _patch(tile: Tile, window: Window, pixels: list[Any], mask: list[Any] | None = None) -> Patch:
+    valid = None if mask is None else np.ma.filled(_joined(mask), 0)[..., 0]
+    return Patch(tile, window, take_in(_joined(pixels), valid, channel_axis=2))
+
+
+def _joined(pieces: Any, axis: int = 0) -> Array:
+    parts = pieces if axis == 2 else [_joined(each, axis + 1) for each in pieces]
+    join: Any = np.ma.concatenate if any(map(np.ma.isMaskedArray, parts)) else np.concatenate
+    joined: Array = parts[0] if len(parts) == 1 else join(parts, axis)
+    return joined

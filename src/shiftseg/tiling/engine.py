@@ -1,0 +1,55 @@
+"""What the passes over the tiles need from whatever runs them."""
+
+from collections.abc import Callable, Sequence
+from operator import getitem
+from typing import Any, NamedTuple, Protocol
+
+from shiftseg.files.header import Window
+from shiftseg.image.intake import Raster
+from shiftseg.lattice.windows import Grid, Tile
+from shiftseg.tiling.spill import Shelf
+
+
+class Patch(NamedTuple):
+    """A tile, with the pixels of a window around it. Alpha is still a band."""
+
+    tile: Tile
+    window: Window
+    raster: Raster
+
+
+class Halo(NamedTuple):
+    """The arguments of `Tile.around`."""
+
+    width: int = 0
+    multiple: int = 1
+
+
+class Engine(Protocol):
+    """Runs functions now, or later. A result is then a stand-in, good only as an argument."""
+
+    grid: Grid
+    bands: int
+    shelf: Shelf
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """One call between passes. An argument may be a result, or a list of results."""
+
+    def each(self, function: Callable[..., Any], calls: Sequence[Any], what: str) -> list[Any]:
+        """Calls that may run side by side, each given as its arguments."""
+
+    def on_tiles(
+        self, function: Callable[..., Any], halo: Halo, *arguments: Any, what: str
+    ) -> list[Any]:
+        """`function(patch, *arguments)` for each tile. `what` names a progress bar."""
+
+
+def parts(engine: Engine, result: Any, count: int) -> list[Any]:
+    """The items of a result that is a sequence."""
+    return [engine.call(getitem, result, place) for place in range(count)]
+
+
+def unzipped(engine: Engine, results: Sequence[Any]) -> tuple[list[Any], list[Any]]:
+    """Split results that are pairs, so that each half travels only to where it is needed."""
+    pairs = [parts(engine, result, 2) for result in results]
+    return [pair[0] for pair in pairs], [pair[1] for pair in pairs]

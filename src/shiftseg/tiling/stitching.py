@@ -1,0 +1,180 @@
+"""From each tile's own pieces to the labels of the whole image.
+
+A tile labels its span, which shares a line of pixels with each neighbour. A piece is *open* if
+its fate rests on other tiles, and else *closed*. Only open pieces leave the tile: of the closed
+ones it is enough to know how many start in each row. So the step that sees the whole image needs
+memory for the seams, however many segments there are.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from shiftseg.arrays import Array, Labels
+from shiftseg.errors import LimitError
+from shiftseg.files.header import Window
+from shiftseg.lattice.windows import Grid, Tile, corner_of, shape_of
+from shiftseg.runtime.compiling import kernel
+from shiftseg.tiling.spill import Kept
+
+_NOWHERE = np.iinfo(np.int64).max
+_MOST_LABELS = np.iinfo(np.int32).max
+
+
+class Pieces(NamedTuple):
+    """What stays with a tile."""
+
+    labels: Labels
+    """The core's pieces."""
+    firsts: Array
+    """For each label, its first pixel's place in the core; _NOWHERE if it has none there."""
+    open: Array
+    """The labels of the open pieces, rising."""
+
+
+class Seams(NamedTuple):
+    """What a tile tells of its pieces. Open pieces go by their place in `Pieces.open`."""
+
+    lines: tuple[Array, ...]
+    """The open piece, or -1, at each pixel shared with the tile above, below, left and right."""
+    firsts: Array
+    """For each open piece, its first pixel's place in the image."""
+    closed_before: Array
+    """For each open piece, the closed ones that start to its left in the same row of the tile."""
+    closed_starts: Array
+    """For each row, how many closed pieces start in it."""
+
+
+class Numbers(NamedTuple):
+    """What a tile is told back."""
+
+    before: Array
+    """For each row, how many segments start before the tile's part of it."""
+    open_labels: Array
+    leads: Array
+    """For each open piece, whether it holds its segment's first pixel."""
+    segments: int
+    """How many the image has."""
+
+
+class LabelledTile(NamedTuple):
+    pieces: Kept[Pieces]
+    numbers: Numbers
+
+    def load(self, part: Window = np.s_[:, :]) -> Labels:
+        """The core's final labels, or a part of them."""
+        labels, firsts, opened = self.pieces.load()
+        starting = firsts != _NOWHERE
+        starting[opened] = self.numbers.leads
+        leaders = np.flatnonzero(starting)
+        leaders = leaders[np.argsort(firsts[leaders])]
+        rows = firsts[leaders] // labels.shape[1]
+        final = np.zeros(len(firsts), np.int32)
+        final[leaders] = 1 + self.numbers.before[rows] + _ranks(rows)
+        final[opened] = self.numbers.open_labels
+        return final.take(labels[part])
+
+
+def census(tile: Tile, labels: Labels) -> tuple[Array, Array]:
+    """For each label of a span, its size in the core and its first place there. 0 has neither."""
+    count = int(labels.max()) + 1
+    sizes, firsts = np.zeros(count, np.int64), np.full(count, _NOWHERE)
+    _count(labels, *shape_of(tile.core), sizes, firsts)
+    sizes[0], firsts[0] = 0, _NOWHERE
+    return sizes, firsts
+
+
+@kernel
+def _count(labels: Labels, height: int, width: int, sizes: Array, firsts: Array) -> None:
+    for row in range(height - 1, -1, -1):
+        for column in range(width - 1, -1, -1):
+            sizes[labels[row, column]] += 1
+            firsts[labels[row, column]] = row * width + column
+
+
+def shared_lines(tile: Tile, labels: Labels) -> tuple[Array, ...]:
+    """A span's top, bottom, left and right lines; empty on the image's frame."""
+    (top, left), (height, width) = corner_of(tile.core), shape_of(tile.core)
+    lines = labels[: min(top, 1)], labels[height:], labels[:, : min(left, 1)], labels[:, width:]
+    return tuple(line.ravel() for line in lines)
+
+
+def cut_out(tile: Tile, labels: Labels, also_open: Array) -> tuple[Pieces, Seams]:
+    """Describe a span's pieces. Those on its shared lines are open, and so are `also_open`."""
+    (top, left), (height, width) = corner_of(tile.core), shape_of(tile.core)
+    _, firsts = census(tile, labels)
+    lines = shared_lines(tile, labels)
+    opened = np.setdiff1d(np.concatenate([*lines, also_open]), [0]).astype(np.int32)
+    places = np.full(len(firsts), -1, np.int32)
+    places[opened] = np.arange(len(opened))
+    closed = np.sort(firsts[(places < 0) & (firsts != _NOWHERE)])
+    own = firsts[opened]
+    rows, columns = np.divmod(np.where(own == _NOWHERE, 0, own), width)
+    seams = Seams(
+        tuple(places[line] for line in lines),
+        np.where(own == _NOWHERE, own, (top + rows) * tile.image_shape[1] + left + columns),
+        np.searchsorted(closed, own) - np.searchsorted(closed, rows * width),
+        np.bincount(closed // width, minlength=height),
+    )
+    return Pieces(np.ascontiguousarray(labels[:height, :width]), firsts, opened), seams
+
+
+def offsets_of(seams: Sequence[Seams]) -> Array:
+    """Where each tile's open pieces begin among all, and then how many there are."""
+    return np.cumsum([0, *(len(each.firsts) for each in seams)])
+
+
+def links(grid: Grid, seams: Sequence[Seams]) -> Array:
+    """(N, 2): the open pieces, among those of all tiles, that share a pixel."""
+    offsets = offsets_of(seams)
+    found = [np.empty((0, 2), np.int64)]
+    for one, own in enumerate(seams):
+        for side, other in ((1, one + grid.across), (3, one + 1)):
+            if len(own.lines[side]):
+                pairs = np.column_stack([own.lines[side], seams[other].lines[side - 1]])
+                fresh = np.diff(pairs, axis=0, prepend=-1).any(axis=1) & (pairs >= 0).all(axis=1)
+                found.append(pairs[fresh] + offsets[[one, other]])
+    return np.concatenate(found)
+
+
+def number(grid: Grid, seams: Sequence[Seams], groups: Array) -> list[Numbers]:
+    """Label the segments in raster order. Open pieces with equal `groups` are one segment."""
+    height, width = grid.shape
+    firsts = np.concatenate([each.firsts for each in seams])
+    earliest = np.full(len(groups), _NOWHERE)
+    np.minimum.at(earliest, groups, firsts)
+    leads = (firsts == earliest[groups]) & (firsts != _NOWHERE)
+    leaders = np.flatnonzero(leads)
+    leaders = leaders[np.argsort(firsts[leaders])]
+
+    # A cell is one tile's part of one row.
+    rows, columns = np.divmod(firsts[leaders], width)
+    cells = rows * grid.across + np.searchsorted(grid.column_cuts, columns, side="right") - 1
+    starts = np.bincount(cells, minlength=height * grid.across).reshape(height, -1)
+    for place, (tile, each) in enumerate(zip(grid.tiles, seams, strict=True)):
+        starts[tile.core[0], place % grid.across] += each.closed_starts
+    if (count := starts.sum()) > _MOST_LABELS:
+        raise LimitError(f"{count:,} segments do not fit 32-bit labels: raise min_size")
+    before = starts.cumsum().reshape(starts.shape) - starts
+
+    closed_before = np.concatenate([each.closed_before for each in seams])[leaders]
+    labels = np.zeros(len(groups), np.int32)
+    labels[groups[leaders]] = 1 + before.ravel()[cells] + closed_before + _ranks(cells)
+    offsets = offsets_of(seams)
+    return [
+        Numbers(
+            before[tile.core[0], place % grid.across].copy(),
+            labels[groups[own]],
+            leads[own],
+            int(count),
+        )
+        for place, (tile, own) in enumerate(
+            zip(grid.tiles, map(slice, offsets[:-1], offsets[1:]), strict=True)
+        )
+    ]
+
+
+def _ranks(rising: Array) -> Array:
+    """How many equal values come before each."""
+    return np.arange(len(rising)) - np.searchsorted(rising, rising)

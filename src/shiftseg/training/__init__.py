@@ -1,0 +1,1 @@
+"""Fitting a rule to labelled images."""

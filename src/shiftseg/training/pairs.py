@@ -1,0 +1,191 @@
+"""Train the pair network on the pairs that merging meets, under a simple cost and its own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from shiftseg.arrays import Array, Labels, Planes, Valid
+from shiftseg.errors import ImageError
+from shiftseg.merging.engine import merge
+from shiftseg.merging.graph import Floats, RegionGraph, Shape
+from shiftseg.networks.layers import Adam
+from shiftseg.networks.pair_network import PairNetwork
+from shiftseg.networks.pixel_network import PixelNetwork
+from shiftseg.regions.adjacency import Indices
+from shiftseg.rules.photo_cues import SMALLER_LOG_SIZE, Cues
+from shiftseg.rules.photo_sums import LENGTH, LOG_ODDS, CueSums
+from shiftseg.runtime.compiling import kernel
+from shiftseg.runtime.progress import track
+from shiftseg.runtime.threads import run_all
+from shiftseg.training.examples import Example
+
+FindLeaves = Callable[[Planes, Valid], Labels]
+
+_BATCH = 496
+_STAKE_POWER = 0.4  # pairs count by this power of what their merge would change
+_SAMPLING = 1.6  # about a thousand pairs of a photo's graph
+_CUE_NOISE = 0.1  # in standard deviations; a few hundred images are easily learned by heart
+
+
+@dataclass(frozen=True)
+class Case:
+    """The graph of one variation of an example.
+
+    From column `columns[t]` to `columns[t + 1]`, a region counts its pixels in each segment of
+    truth `t`. These counts add on merging, like the other sums.
+    """
+
+    graph: RegionGraph
+    columns: Array
+    channels: int
+    frame: Shape | None
+
+
+class Samples(NamedTuple):
+    cues: Floats  # (n, F)
+    targets: Floats
+    weights: Floats
+
+
+def make_case(
+    example: Example, network: PixelNetwork, find_leaves: FindLeaves, photo: bool
+) -> Case:
+    """Find an example's leaves, and measure them."""
+    values, valid = example.values, example.valid
+    leaves = find_leaves(values, valid)
+    graph = RegionGraph.of(leaves, CueSums(values, valid, network.apply(values, valid)))
+    tables: list[Array] = [graph.regions]
+    for truth in example.truths:
+        present = np.bincount(truth.ravel()) > 0  # a window has few of a large scene's labels
+        present[0] = True
+        ranks = np.cumsum(present) - 1
+        rows, width = len(graph.regions) + 1, ranks[-1] + 1
+        counts = np.bincount((leaves * width + ranks[truth]).ravel(), minlength=rows * width)
+        counts = counts.reshape(rows, width)[1:, 1:]
+        tables.append(counts[:, counts.any(axis=0)])
+    regions = np.hstack(tables)
+    columns = np.cumsum([table.shape[1] for table in tables])
+    frame = (valid.shape[0], valid.shape[1]) if photo else None
+    return Case(RegionGraph(regions, graph.pairs, graph.boundaries), columns, len(values), frame)
+
+
+def train_pair_network(
+    vary: Callable[[int, np.random.Generator], Case],
+    cases: int,
+    steps: int,
+    rng: np.random.Generator,
+) -> PairNetwork:
+    """Fit a network on a few cases, then another also on the pairs that the first leads to."""
+
+    def sample(network: PairNetwork | None, job: tuple[int, np.random.Generator]) -> list[Samples]:
+        return _sample(vary(*job), network, job[1])
+
+    jobs = list(enumerate(rng.spawn(cases)))
+    network, gathered = None, []
+    for some, effort in ((jobs[: cases // 5], steps // 3), (jobs[cases // 5 :], steps)):
+        for found in run_all(partial(sample, network), some, "sampling merges"):
+            gathered += found
+        if not any(part.weights.any() for part in gathered):
+            raise ImageError(
+                "the images have no labelled regions that touch, so there is nothing to learn"
+            )
+        gathered = [_joined(gathered)]
+        network = _descend(gathered[0], effort, rng)
+    assert network is not None
+    return network
+
+
+def _joined(parts: list[Samples]) -> Samples:
+    return Samples(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _sample(case: Case, network: PairNetwork | None, rng: np.random.Generator) -> list[Samples]:
+    """Merge a case, and sample the pairs that are priced, by what is at stake in each."""
+    graph = case.graph
+    cues, pixels = Cues(graph, case.channels, case.frame), graph.regions[:, 0].sum()
+    found = []
+
+    def price(graph: RegionGraph, changed: Indices) -> Floats:
+        cues.update(graph, changed)
+        each = cues.of(graph.regions, graph.pairs, graph.boundaries)
+        a, b = graph.regions[graph.pairs, 0].T
+        stakes = (a * np.log1p(b / a) + b * np.log1p(a / b)) / max(pixels, 1e5)
+        wanted = _SAMPLING * stakes**_STAKE_POWER
+        kept = np.flatnonzero(rng.random(len(wanted)) < wanted)
+        targets, known = _judge(graph.regions, graph.pairs[kept], case.columns)
+        weights = known * np.maximum(wanted[kept], 1).astype(np.float32)
+        found.append(Samples(each.T[kept], targets, weights))
+        if network is not None:
+            return network.costs(each)[: len(a)]
+        strength = graph.boundaries[:, LOG_ODDS + 1] / graph.boundaries[:, LENGTH]
+        return strength + 0.5 * each[SMALLER_LOG_SIZE, : len(a)] - 2
+
+    merge(graph, price)
+    return [_joined(found)] if found else []
+
+
+def _descend(samples: Samples, steps: int, rng: np.random.Generator) -> PairNetwork:
+    count = samples.cues.shape[1]
+    network = PairNetwork.blank(count)
+    for layer in network.layers:
+        layer.randomise(rng)
+    some = samples.cues[:: len(samples.cues) // 100_000 + 1].astype(np.float64)
+    spreads = some.std(axis=0)
+    # A cue that never varies in training must not matter later.
+    scales = np.where(spreads > 1e-3, 1 / np.maximum(spreads, 1e-3), 0).astype(np.float32)[:, None]
+    means = some.mean(axis=0).astype(np.float32)[:, None]
+
+    totals = np.cumsum(samples.weights, dtype=np.float64)
+    draws = np.searchsorted(
+        totals, (np.arange(steps * _BATCH) + 0.5) * totals[-1] / (steps * _BATCH)
+    )
+    noise = _CUE_NOISE * rng.standard_normal((count, 16 * _BATCH), np.float32)
+    optimiser = Adam(network.layers, steps, rate=3e-3, decay=0.3)
+    for batch in track(rng.permutation(draws).reshape(steps, _BATCH), steps, "learning merges"):
+        cues = samples.cues[batch].T.copy()
+        cues -= means
+        cues *= scales
+        start = rng.integers(15 * _BATCH)
+        cues += noise[:, start : start + _BATCH]
+        activations = network.activations(cues)
+        error = np.zeros_like(activations[-1])
+        error[0] = (0.5 + 0.5 * np.tanh(activations[-1][0] / 2) - samples.targets[batch]) / _BATCH
+        optimiser.update(network.gradients(activations, error))
+
+    first = network.layers[0]  # takes over the standardising
+    first.weights *= scales
+    first.bias -= (first.weights * means).sum(axis=(1, 2))
+    return network
+
+
+@kernel
+def _judge(regions: Array, pairs: Indices, columns: Array) -> tuple[Floats, Floats]:
+    """How far the truths keep each pair apart, from 0 to 1, and the share that labels both sides.
+
+    The main part is the information that a pixel's true segment gives of its side, over the most
+    that it could: merging lowers the variation of information just when that is under a half.
+    The rest is whether the sides' commonest segments differ.
+    """
+    targets, known = np.empty(len(pairs), np.float32), np.empty(len(pairs), np.float32)
+    for pair in range(len(pairs)):
+        one, other = regions[pairs[pair, 0]], regions[pairs[pair, 1]]
+        apart, truths = 0.0, 0
+        for truth in range(len(columns) - 1):
+            size = other_size = confusion = 0.0
+            commonest = other_commonest = columns[truth]
+            for column in range(columns[truth], columns[truth + 1]):
+                a, b = one[column], other[column]
+                size, other_size = size + a, other_size + b
+                commonest = column if a > one[commonest] else commonest
+                other_commonest = column if b > other[other_commonest] else other_commonest
+                if a > 0 and b > 0:
+                    confusion += a * np.log1p(b / a) + b * np.log1p(a / b)
+            if size > 0 and other_size > 0:
+                most = size * np.log1p(other_size / size) + other_size * np.log1p(size / other_size)
+                apart += 0.7 * (1 - confusion / most) + 0.3 * (commonest != other_commonest)
+                truths += 1
+        targets[pair], known[pair] = apart / max(truths, 1), truths / (len(columns) - 1)
+    return targets, known
