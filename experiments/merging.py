@@ -17,8 +17,9 @@ import shiftseg
 from shiftseg import metrics
 from shiftseg.evaluation.datasets import load_dataset
 from shiftseg.image.intake import take_in
-from shiftseg.merging.hierarchy import Hierarchy, plan_image
+from shiftseg.merging.building import build_hierarchy
 from shiftseg.networks.pixel_network import PixelNetwork
+from shiftseg.pipeline.segmenting import planned
 from shiftseg.rules.photo import PICTURES, Model, bundled_model
 from shiftseg.rules.photo_sums import LENGTH, LOG_ODDS
 from shiftseg.training import preparing as fitting
@@ -45,8 +46,8 @@ def enlarged(image):
 
 
 def with_rule(make_rule, image):
-    raster, plan = plan_image(take_in(image), {})
-    return cuts(Hierarchy(raster, replace(plan, rule=make_rule()), {}))
+    modes = planned(*take_in(image, {}), "merge")
+    return cuts(build_hierarchy(modes.replanned(replace(modes.plan, rule=make_rule()))))
 
 
 class PixelsAlone(Model):

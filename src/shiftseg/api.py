@@ -1,14 +1,20 @@
 """The public functions. Options are defined in `options`, and listed in docs/api.md."""
 
-from collections.abc import Mapping
 from typing import Any, Unpack
 
-from shiftseg.errors import ImageError, OptionError
-from shiftseg.files.source import pixels_and_options
-from shiftseg.filters.modes import Modes, find_image_modes, smooth_image
-from shiftseg.merging.hierarchy import Hierarchy, build_hierarchy
+from shiftseg.errors import OptionError
+from shiftseg.filters.modes import Modes
+from shiftseg.image.intake import is_lazy
+from shiftseg.merging.hierarchy import Hierarchy
+from shiftseg.methods import DEFAULT_FILTER
 from shiftseg.options import FilterOptions, GroupingOptions, SegmentOptions
-from shiftseg.pipeline.segmenting import group_modes, segment_image
+from shiftseg.pipeline.segmenting import (
+    find_image_modes,
+    group_modes,
+    image_hierarchy,
+    segment_image,
+    smooth_image,
+)
 
 
 def segment(image: Any, *, tile_size: int | None = None, **options: Unpack[SegmentOptions]) -> Any:
@@ -32,17 +38,16 @@ def segment(image: Any, *, tile_size: int | None = None, **options: Unpack[Segme
         >>> segment(image)[0, 8:12].tolist()
         [1, 1, 2, 2]
     """
-    pixels, given = pixels_and_options(image, options)
-    if _in_tiles(pixels, tile_size):
+    if _in_tiles(image, tile_size):
         from shiftseg.tiling.lazy import segment_lazily
 
-        return segment_lazily(pixels, given, tile_size)
-    return segment_image(pixels, given).labels
+        return segment_lazily(image, options, tile_size)
+    return segment_image(image, options).labels
 
 
 def smooth(
     image: Any,
-    filter: str | None = "mode_finding",
+    filter: str | None = DEFAULT_FILTER,
     *,
     tile_size: int | None = None,
     **options: Unpack[FilterOptions],
@@ -64,16 +69,15 @@ def smooth(
         >>> smooth(row, range_bandwidth=10).tolist()
         [[11, 11, 11, 91, 91, 91]]
     """
-    pixels, given = pixels_and_options(image, {"filter": filter, **options})
-    if _in_tiles(pixels, tile_size):
+    if _in_tiles(image, tile_size):
         from shiftseg.tiling.lazy import smooth_lazily
 
-        return smooth_lazily(pixels, given, tile_size)
-    return smooth_image(pixels, given)[0]
+        return smooth_lazily(image, {"filter": filter, **options}, tile_size)
+    return smooth_image(image, {"filter": filter, **options})[0]
 
 
 def find_modes(
-    image: Any, filter: str | None = "mode_finding", **options: Unpack[FilterOptions]
+    image: Any, filter: str | None = DEFAULT_FILTER, **options: Unpack[FilterOptions]
 ) -> Modes:
     """Filter once, to `group` many times. The arguments are those of `smooth`, in memory.
 
@@ -83,7 +87,7 @@ def find_modes(
         >>> modes.values.shape, modes.shift.shape, modes.settings["range_bandwidth"]
         ((4, 5, 3), (4, 5, 2), 6.5)
     """
-    return find_image_modes(*_in_memory("find_modes", image, {"filter": filter, **options}))
+    return find_image_modes(image, {"filter": filter, **options})
 
 
 def group(modes: Modes, grouping: str | None = None, **options: Unpack[GroupingOptions]) -> Any:
@@ -109,24 +113,10 @@ def hierarchy(image: Any, **options: Unpack[SegmentOptions]) -> Hierarchy:
         >>> int(hierarchy(image).cut(n_segments=3).max())
         3
     """
-    return build_hierarchy(*_in_memory("hierarchy", image, options))
-
-
-def _in_memory(job: str, image: Any, options: Mapping[str, Any]) -> tuple[Any, Mapping[str, Any]]:
-    if _is_lazy(image):
-        raise ImageError(
-            f"{job} holds the whole image in memory, and this is a Dask array: "
-            "pass image.compute() if it fits, or call segment or smooth, which work in tiles"
-        )
-    return pixels_and_options(image, options)
+    return image_hierarchy(image, options)
 
 
 def _in_tiles(image: Any, tile_size: int | None) -> bool:
-    if tile_size is not None and not _is_lazy(image):
+    if tile_size is not None and not is_lazy(image):
         raise OptionError("tile_size needs a Dask array: pass dask.array.from_array(image)")
-    return _is_lazy(image)
-
-
-def _is_lazy(image: Any) -> bool:
-    """Whether it is a Dask array, or xarray's wrapper of one. Asking does not import Dask."""
-    return hasattr(image, "__dask_graph__") and image.__dask_graph__() is not None
+    return is_lazy(image)

@@ -10,6 +10,8 @@ Planes: TypeAlias = NDArray[np.float32]
 """(C, H, W), contiguous. Pixels without data hold finite values that nothing may depend on."""
 Valid: TypeAlias = NDArray[np.bool_]
 """(H, W), True where there is data."""
+Indices: TypeAlias = NDArray[np.int32]
+Floats: TypeAlias = NDArray[np.float32]
 Labels: TypeAlias = NDArray[np.int32]
 """(H, W), 1 to N in raster order of first pixel, 0 where there is no data."""
 

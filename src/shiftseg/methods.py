@@ -1,6 +1,9 @@
 """The tables of filters and groupings. Importing them loads no Numba."""
 
-from dataclasses import dataclass
+import pkgutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,7 @@ class MeanShift:
     current_colors: bool = False
     """References have the colours of the last step, not of the image."""
     iterates: bool = True
+    defaults: ClassVar[Mapping[str, Any]] = {}
 
     @property
     def independent(self) -> bool:
@@ -34,6 +38,8 @@ class MeanShift:
 class MaxLikelihood:
     """Paper B's filter: the position settles, then the colour, for several rounds."""
 
+    defaults: ClassVar[Mapping[str, Any]] = {"spatial_bandwidth": 2.0}
+
     @property
     def options(self) -> set[str]:
         return {"spatial_bandwidth", "range_bandwidth", "max_iter", "tol", "rounds"}
@@ -52,16 +58,53 @@ FILTERS: dict[str, MeanShift | MaxLikelihood] = {
     "max_likelihood": MaxLikelihood(),
 }
 
-# The options that each grouping reads. The bandwidths are units of distance, filter or no filter.
-GROUPINGS: dict[str, set[str]] = {
-    "components": {"threshold", "connectivity", "min_size", "range_bandwidth"},
-    "joint_components": {
-        "threshold",
-        "connectivity",
-        "min_size",
-        "range_bandwidth",
-        "spatial_bandwidth",
-    },
-    "adaptive": {"k", "sigma", "connectivity", "min_size"},
-    "merge": {"n_segments", "level", "min_size", "model", "content"},
+
+@dataclass(frozen=True)
+class Grouping:
+    """A way of joining filtered pixels into segments."""
+
+    function: str
+    """As "module:name". It takes `Modes` and returns `grouping.regions.Regions`."""
+    options: set[str]
+    """Those that it reads. The bandwidths count here if it uses them as units of distance."""
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """Where its defaults differ from those in `shiftseg.options`."""
+    halo: int = 0
+    """In tiles, how many pixels around a tile it must see to group the tile's own."""
+    default_filter: Mapping[str, Any] = field(default_factory=dict)
+    """The filter, and defaults for that filter's options, if the user names none."""
+    works_in_rgb: bool = False
+    """Whether it compares pictures in sRGB, whatever space they were filtered in."""
+    builds_tree: bool = False
+    """Whether it cuts a `Hierarchy`. Tiles then exchange graphs of regions instead of labels."""
+
+    def load(self) -> Callable[..., Any]:
+        function: Callable[..., Any] = pkgutil.resolve_name(self.function)
+        return function
+
+
+GROUPINGS: dict[str, Grouping] = {
+    "components": Grouping(
+        "shiftseg.grouping.components:components",
+        {"threshold", "connectivity", "min_size", "range_bandwidth"},
+    ),
+    "joint_components": Grouping(
+        "shiftseg.grouping.components:joint_components",
+        {"threshold", "connectivity", "min_size", "range_bandwidth", "spatial_bandwidth"},
+        defaults={"threshold": 1.0},
+    ),
+    "adaptive": Grouping(
+        "shiftseg.grouping.adaptive:adaptive",
+        {"k", "sigma", "connectivity", "min_size"},
+        halo=128,
+        works_in_rgb=True,
+    ),
+    "merge": Grouping(
+        "shiftseg.merging.building:merge",
+        {"n_segments", "level", "min_size", "model", "content"},
+        # The filter only has to shape the leaves, so a cheap one will do.
+        default_filter={"filter": "anisotropic_diffusion", "spatial_bandwidth": 3.0, "max_iter": 3},
+        builds_tree=True,
+    ),
 }
+DEFAULT_FILTER, DEFAULT_GROUPING = "mode_finding", "merge"

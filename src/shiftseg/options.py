@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeAlias, TypedDict, get_type_hints
 
 from shiftseg.errors import OptionError
 from shiftseg.limits import MAX_ITERATIONS, MAX_SPATIAL_BANDWIDTH
-from shiftseg.methods import FILTERS, GROUPINGS
+from shiftseg.methods import DEFAULT_FILTER, DEFAULT_GROUPING, FILTERS, GROUPINGS
 from shiftseg.option_types import Choice, FilePath, Flag, Interval, Kind, Mask, Number, PerBand
 
 Settings: TypeAlias = dict[str, Any]
@@ -18,6 +18,8 @@ Settings: TypeAlias = dict[str, Any]
 class Option:
     kind: Kind
     help: str
+    default: Any = None
+    """None if there is none, or if it is estimated. A method's row may have another."""
 
 
 class RunOptions(TypedDict, total=False):
@@ -62,8 +64,8 @@ class FilterOptions(ImageOptions, total=False):
         float | None,
         Option(
             Number(0, MAX_SPATIAL_BANDWIDTH, above=True),
-            "The filter's reach in pixels; larger is smoother and slower. "
-            "Default: 5 (max_likelihood: 2).",
+            "The filter's reach in pixels; larger is smoother and slower.",
+            5.0,
         ),
     ]
     range_bandwidth: Annotated[
@@ -79,32 +81,32 @@ class FilterOptions(ImageOptions, total=False):
         str | None,
         Option(
             Choice(("gaussian", "epanechnikov")),
-            "How weight falls with distance. Default: gaussian, the smoother one.",
+            "How weight falls with distance. The Gaussian smooths more.",
+            "gaussian",
         ),
     ]
     max_iter: Annotated[
         int | None,
-        Option(Number(1, MAX_ITERATIONS, whole=True), "Most steps for a point. Default: 20."),
+        Option(Number(1, MAX_ITERATIONS, whole=True), "Most steps for a point.", 20),
     ]
     tol: Annotated[
         float | None,
-        Option(Number(0), "A point stops after a step under this many bandwidths. Default: 0.1."),
+        Option(Number(0), "A point stops after a step under this many bandwidths.", 0.1),
     ]
     rounds: Annotated[
         int | None,
-        Option(Number(1, MAX_ITERATIONS, whole=True), "Most rounds of max_likelihood. Default: 6."),
+        Option(Number(1, MAX_ITERATIONS, whole=True), "Most rounds of max_likelihood.", 6),
     ]
     update: Annotated[
         str | None,
         Option(
             Choice(("synchronous", "in_place")),
-            "When others see a point's new colour: after each step (the default), or at once, "
+            "When others see a point's new colour: after each step, or at once, "
             "in raster order on one thread.",
+            "synchronous",
         ),
     ]
-    device: Annotated[
-        str | None, Option(Choice(("cpu", "cuda")), "Where the filter runs. Default: cpu.")
-    ]
+    device: Annotated[str | None, Option(Choice(("cpu", "cuda")), "Where the filter runs.", "cpu")]
 
 
 class GroupingOptions(RunOptions, total=False):
@@ -130,8 +132,8 @@ class GroupingOptions(RunOptions, total=False):
         float | None,
         Option(
             Number(0),
-            "Neighbours closer than this many bandwidths join. "
-            "Default: 0.5 for components, 1 for joint_components.",
+            "Neighbours closer than this many bandwidths join.",
+            0.5,
         ),
     ]
     k: Annotated[
@@ -144,15 +146,15 @@ class GroupingOptions(RunOptions, total=False):
     ]
     sigma: Annotated[
         float | None,
-        Option(Number(0, MAX_SPATIAL_BANDWIDTH), "adaptive: blur in pixels. Default: 0.5."),
+        Option(Number(0, MAX_SPATIAL_BANDWIDTH), "adaptive: blur in pixels.", 0.5),
     ]
     connectivity: Annotated[
         int | None,
-        Option(Number(1, 2, whole=True), "1 joins across sides; 2, the default, corners too."),
+        Option(Number(1, 2, whole=True), "1 joins across sides, and 2 across corners too.", 2),
     ]
     min_size: Annotated[
         int | None,
-        Option(Number(0, whole=True), "Fewest pixels in a segment. Default: 20."),
+        Option(Number(0, whole=True), "Fewest pixels in a segment.", 20),
     ]
 
 
@@ -162,7 +164,7 @@ class SegmentOptions(FilterOptions, GroupingOptions, total=False):
         Option(Choice((*FILTERS, "none")), "The edge-preserving filter, or none."),
     ]
     grouping: Annotated[
-        str | None, Option(Choice(tuple(GROUPINGS)), "How pixels are joined. Default: merge.")
+        str | None, Option(Choice(tuple(GROUPINGS)), "How pixels are joined.", DEFAULT_GROUPING)
     ]
 
 
@@ -170,6 +172,16 @@ OPTIONS: dict[str, Option] = {
     name: hint.__metadata__[0]
     for name, hint in get_type_hints(SegmentOptions, include_extras=True).items()
 }
+
+
+def described(name: str) -> str:
+    """An option's help, with its default and the methods that have another."""
+    option = OPTIONS[name]
+    if option.default is None:
+        return option.help
+    rows = {**FILTERS, **GROUPINGS}.items()
+    others = [f" ({each}: {row.defaults[name]})" for each, row in rows if name in row.defaults]
+    return f"{option.help} Default: {option.default}{''.join(others)}.".replace(".0", "")
 
 
 def names_in(options: type) -> list[str]:
@@ -192,3 +204,36 @@ def checked(options: Mapping[str, object]) -> Settings:
             except (TypeError, ValueError, OverflowError):
                 raise OptionError(f"{name} must be {kind.wanted}, not {value!r}") from None
     return given
+
+
+def applicable(filter: str | None, grouping: str | None = None) -> set[str]:
+    """The options that a filter ("none" for none) and a grouping read. None is the default filter.
+
+    In `native`, where it sets the bands' scales, `range_bandwidth` is read by every method.
+    """
+    # `content` describes the image, so a file may imply it whatever the method.
+    names = {*names_in(ImageOptions), "filter", "content", "device"}
+    if grouping:
+        names |= {"grouping", *GROUPINGS[grouping].options}
+        filter = filter or GROUPINGS[grouping].default_filter.get("filter")
+    return names if filter == "none" else names | FILTERS[filter or DEFAULT_FILTER].options
+
+
+def refuse_ignored(given: Mapping[str, object], read: set[str], method: str) -> None:
+    """Raise an error for an option that is not `read`, and say which methods do read it."""
+    for name in (name for name in given if name not in read):
+        cure = "leave it out"
+        filters = [each for each, row in FILTERS.items() if name in row.options]
+        groupings = [each for each, row in GROUPINGS.items() if name in row.options]
+        if filters or groupings:
+            stage = "filter" if filters else "grouping"
+            cure += f", or choose a {stage} that reads it ({', '.join(filters or groupings)})"
+        raise OptionError(f"{name} would be ignored by {method}: {cure}")
+
+
+def detail(given: Mapping[str, Any]) -> Settings:
+    """Whichever of `n_segments` and `level` is given."""
+    chosen = {name: given[name] for name in ("n_segments", "level") if name in given}
+    if len(chosen) > 1:
+        raise OptionError("n_segments and level both set the detail: give one of them")
+    return chosen

@@ -61,7 +61,7 @@ def test_of_two_runs_at_once_one_is_refused(cli, scene, listing, meanwhile, opti
     [
         (one_file, "smooth_image", ["smooth", COLOUR / "images/a.png", "-o", "b.png"]),
         (one_file, "segment_image", ["segment", COLOUR / "images", "--stats", "b.csv"]),
-        (explore, "build_hierarchy", ["explore", COLOUR / "images/a.png", "-o", "b.html"]),
+        (explore, "image_hierarchy", ["explore", COLOUR / "images/a.png", "-o", "b.html"]),
         (evaluate, "score_samples", ["evaluate", *[COLOUR / "labels"] * 2, "-o", "b.csv"]),
         (evaluate, "score_samples", ["evaluate", *[COLOUR / "labels"] * 2, "-o", "b.json"]),
         (fitting, "fit", ["fit", COLOUR, "--steps", 1, "-o", "b.npz"]),

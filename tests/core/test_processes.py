@@ -104,7 +104,7 @@ def test_kernel_cache_is_reused_but_never_stale(tmp_path):
         stored.write_bytes(stored.read_bytes()[:100])
     assert run_blur(tmp_path, cache) == (1, True)
 
-    helpers = package / "base" / "lanes.py"  # not the kernel's own file
+    helpers = package / "runtime" / "lanes.py"  # not the kernel's own file
     helpers.write_text(
         helpers.read_text("utf-8").replace("emit.fma(a, b, c)", "emit.fma(a, 0, c)"), "utf-8"
     )

@@ -17,6 +17,7 @@ from shiftseg import metrics
 from shiftseg.errors import FileError, ImageError, LimitError, OptionError
 from shiftseg.evaluation import variants
 from shiftseg.evaluation.combinations import methods_in
+from shiftseg.filters import modes
 
 pytest.importorskip("matplotlib")
 
@@ -26,13 +27,13 @@ GRID = {"grouping": ["components", "adaptive"], "range_bandwidth": [2, 8]}
 @pytest.fixture
 def filterings(monkeypatch):
     """Grows by one for each image that is filtered."""
-    calls, original = [], variants.filter_raster
+    calls, original = [], modes._filter
 
     def counted(*arguments, **options):
         calls.append(1)
         return original(*arguments, **options)
 
-    monkeypatch.setattr(variants, "filter_raster", counted)
+    monkeypatch.setattr(modes, "_filter", counted)
     return calls
 
 
@@ -215,14 +216,14 @@ def test_another_sweeps_tables_are_kept(dataset, tmp_path):
 
 
 def test_two_sweeps_at_once_do_not_share_a_folder(dataset, tmp_path, monkeypatch):
-    out, filter_raster = tmp_path / "out", variants.filter_raster
+    out, filter_raster = tmp_path / "out", modes._filter
 
     def after_another_sweep(*arguments):
-        monkeypatch.setattr(variants, "filter_raster", filter_raster)
+        monkeypatch.setattr(modes, "_filter", filter_raster)
         shiftseg.sweep(dataset, {"grouping": "components"}, output=out)
         return filter_raster(*arguments)
 
-    monkeypatch.setattr(variants, "filter_raster", after_another_sweep)
+    monkeypatch.setattr(modes, "_filter", after_another_sweep)
     with pytest.raises(FileError, match="other settings"):
         shiftseg.sweep(dataset, GRID, output=out, threads=1)
     assert len(read(out / "scores.csv")) == 3
@@ -254,11 +255,11 @@ def test_scores_of_files_that_may_be_read_otherwise_are_made_again(
 
 @pytest.mark.parametrize("has_changed", [False, True])
 def test_an_older_sweep_of_merge_is_checked(dataset, tmp_path, monkeypatch, has_changed):
-    out, grid, build = tmp_path / "out", {"n_segments": [2, 9]}, variants.build_hierarchy
+    out, grid, take = tmp_path / "out", {"n_segments": [2, 9]}, variants.take_in
     with monkeypatch.context() as older:
         older.setattr(shiftseg, "__version__", "0.1.0")
         if has_changed:
-            older.setattr(variants, "build_hierarchy", lambda image, o: build(image[:, ::-1], o))
+            older.setattr(variants, "take_in", lambda image, o: take(image.pixels[:, ::-1], o))
         shiftseg.sweep(dataset, grid, output=out)
     pd.read_csv(out / "scores.csv").assign(note="mine").to_csv(out / "scores.csv", index=False)
     (out / "curves.csv").unlink()

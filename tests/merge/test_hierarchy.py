@@ -170,3 +170,29 @@ def test_a_scene_measured_in_tiles_shows_no_seams(large_photo, bands, monkeypatc
 def test_mistakes_are_named(photo, call, named):
     with pytest.raises(ValueError, match=named):
         call(photo[:30, :30])
+
+
+@pytest.mark.parametrize("name", ["mode_finding", "bilateral", None])
+@pytest.mark.parametrize("kind", ["large photo", "dim", "grey", "grey in three", "bands", "scene"])
+def test_grouping_found_modes_agrees_with_segment(example, kind, name):
+    photo = shiftseg.read_image(example).pixels
+    small, options = photo[::3, ::3], {"content": "scene"} if kind == "scene" else {}
+    image = {
+        "large photo": photo,
+        "dim": small // 2,
+        "grey": small[..., 0],
+        "grey in three": small[..., [0, 0, 0]],
+        "bands": np.dstack([small, small[::-1]]),
+        "scene": np.hstack([photo[:90]] * 2),
+    }[kind]
+    grouped = shiftseg.group(shiftseg.find_modes(image, name, **options), "merge")
+    assert np.array_equal(grouped, shiftseg.segment(image, filter=name, **options))
+
+
+def test_a_hierarchy_is_plain_data(photo):
+    tree = shiftseg.hierarchy(photo)
+    labels = tree.leaves.copy()
+    for one, other in tree.merges[tree.levels <= 0.3] + 1:
+        labels[labels == labels[tree.leaves == other][0]] = labels[tree.leaves == one][0]
+    assert shiftseg.metrics.rand_index(labels, tree.cut(level=0.3)) == 1
+    assert tree.graph.regions[:, 0].tolist() == np.bincount(tree.leaves.ravel())[1:].tolist()

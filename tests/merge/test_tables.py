@@ -7,14 +7,16 @@ import pytest
 from merge.partitions import is_nested
 from skimage.measure import label
 
+from shiftseg.lattice.windows import Grid
 from shiftseg.merging import engine
 from shiftseg.merging.graph import RegionGraph
 from shiftseg.merging.mumford_shah import MumfordShah
 from shiftseg.merging.reduction import Reduction
 from shiftseg.merging.seams import TileGraph, stitch
-from shiftseg.merging.subdividing import pieces
-from shiftseg.merging.tree import Tree, as_lookup
+from shiftseg.merging.tree import Tree
 from shiftseg.regions.adjacency import adjacency
+from shiftseg.regions.pieces import pieces
+from shiftseg.regions.union_find import as_lookup
 from shiftseg.rules import photo_sums as measuring
 from shiftseg.rules.photo import bundled_model
 
@@ -68,7 +70,23 @@ def test_adjacency_counts_every_crack(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_pieces_are_connected_components(seed):
     labels = np.random.default_rng(seed).integers(0, 3, (40, 37), np.int32)
-    assert np.array_equal(pieces(labels), label(labels, connectivity=1))
+    volume = labels.reshape(5, 8, 37)
+    for image, connectivity in ((labels, 1), (labels, 2), (volume, 1)):
+        assert np.array_equal(pieces(image, connectivity), label(image, connectivity=connectivity))
+
+
+@pytest.mark.parametrize("shape", [(9, 11), (1, 7), (4, 5, 6), (3, 1, 4)])
+def test_cracks_are_the_sides_between_two_labels(shape):
+    labels = np.random.default_rng(0).integers(0, 3, shape, np.int32)
+    places = np.arange(labels.size).reshape(shape)
+    expected = [
+        (places[at], places[other])
+        for at in np.ndindex(shape)
+        for other in map(tuple, at + np.eye(len(shape), dtype=int))
+        if np.less(other, shape).all() and 0 != labels[at] != labels[other] != 0
+    ]
+    cracks = adjacency(labels).cracks
+    assert list(zip(cracks.first, cracks.second, strict=True)) == expected
 
 
 def test_region_sums_of_the_fitted_rule():
@@ -227,10 +245,12 @@ def test_joining_names_the_first_cut_that_unites_a_pair():
 def test_stitched_tiles_give_the_graph_of_the_whole(rule):
     leaves, planes = patchwork(5)
     sums = RULES[rule]().sums(planes, leaves > 0)
-    rows, columns = [np.s_[:1], np.s_[1:10], np.s_[10:]], [np.s_[:14], np.s_[14:30], np.s_[30:]]
-    tiles = [[TileGraph.of(leaves, sums, (y, x)) for x in columns] for y in rows]
-    graph, lookups = stitch([[tile for _, tile in row] for row in tiles])
-    labels = np.block([[lookups[y][x][tiles[y][x][0]] for x in range(3)] for y in range(3)])
+    grid = Grid(((0, 1, 10, leaves.shape[0]), (0, 14, 30, leaves.shape[1])))
+    tiles = [TileGraph.of(leaves, sums, tile.core) for tile in grid.tiles]
+    graph, lookups = stitch(grid, [tile for _, tile in tiles])
+    labels = np.zeros_like(leaves)
+    for tile, (own, _), lookup in zip(grid.tiles, tiles, lookups, strict=True):
+        labels[tile.core] = lookup[own]
     assert np.array_equal(pieces(labels), leaves)
     assert_same_graph(graph, RegionGraph.of(labels, sums))
 

@@ -16,7 +16,7 @@ EXACT = ["mode_finding", "local_mode", "bilateral", "joined_bilateral"]
 def uneven(shape, rng, most=4):
     """Tiles of any size, down to one pixel."""
     cuts = [rng.integers(0, side, most).tolist() for side in shape[:2]]
-    return Grid(*(tuple(sorted({0, *each, side})) for each, side in zip(cuts, shape, strict=False)))
+    return Grid(tuple(tuple(sorted({0, *at, n})) for at, n in zip(cuts, shape, strict=False)))
 
 
 def tiled(function, image, tiling, **options):
@@ -57,7 +57,9 @@ def test_a_point_that_travels_far_is_followed():
     }
     assert shiftseg.find_modes(image, **options).shift.max() > 12
     whole = shiftseg.smooth(image, **options)
-    assert np.array_equal(tiled(smooth_lazily, image, Grid((0, 81), (0, 2, 90)), **options), whole)
+    assert np.array_equal(
+        tiled(smooth_lazily, image, Grid(((0, 81), (0, 2, 90))), **options), whole
+    )
 
 
 @pytest.mark.parametrize("grouping", ["components", "joint_components"])

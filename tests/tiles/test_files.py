@@ -15,7 +15,7 @@ from PIL import Image
 from rasterio.transform import Affine
 
 from shiftseg import read_image, read_labels, write_image
-from shiftseg.batch import staging
+from shiftseg.batch import running, staging
 from shiftseg.batch import tiled_file as file_job
 from shiftseg.batch import tiled_tables as tables
 from shiftseg.files import vectors
@@ -232,7 +232,7 @@ def test_large_images_of_a_batch_switch_to_tiles(cli, geotiff, bands, monkeypatc
     geotiff(bands, "large.tif"), geotiff(bands[:50], "small.tif")
     arguments = "segment", "large.tif", "small.tif", *EXACT
     assert "tiles" not in cli(*arguments, "-o", "whole", "--stats", "whole.csv")
-    monkeypatch.setattr(sizes, "_MEMORY_FOR_WHOLE", 4e6)
+    monkeypatch.setattr(running, "_MEMORY_FOR_WHOLE", 4e6)
     monkeypatch.setattr(sizes, "USUAL_SIDE", 100)
     lines = cli(*arguments, "-o", "tiled", "--stats", "tiled.csv").splitlines()
     assert [line.partition(":")[0] for line in lines if "in 6 tiles" in line] == ["large.tif"]
@@ -242,7 +242,7 @@ def test_large_images_of_a_batch_switch_to_tiles(cli, geotiff, bands, monkeypatc
 @pytest.mark.parametrize(("count", "tiled"), [(1, False), (2, True), (3, False)])
 def test_only_photos_are_expected_to_need_less_memory(cli, monkeypatch, count, tiled):
     np.save("image.npy", np.random.default_rng(0).integers(0, 256, (300, 300, count), np.uint8))
-    monkeypatch.setattr(sizes, "_MEMORY_FOR_WHOLE", 5e6)
+    monkeypatch.setattr(running, "_MEMORY_FOR_WHOLE", 5e6)
     monkeypatch.setattr(sizes, "USUAL_SIDE", 64)
     assert ("tiles" in cli("segment", "image.npy", "-o", "labels.tif")) == tiled
 

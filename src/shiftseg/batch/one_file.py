@@ -14,10 +14,9 @@ from shiftseg.files.reading import READING_OPTIONS, open_image, read_labels
 from shiftseg.files.record import FILE_OPTIONS
 from shiftseg.files.source import Coverage, Image, Source
 from shiftseg.files.tables import Columns, write_csv
-from shiftseg.filters.modes import smooth_image
 from shiftseg.options import Settings
 from shiftseg.pictures.segments import preview
-from shiftseg.pipeline.segmenting import segment_image
+from shiftseg.pipeline.segmenting import segment_image, smooth_image
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ import numpy as np
 
 from shiftseg.errors import require
 from shiftseg.files.source import Source
-from shiftseg.image.intake import take_in
-from shiftseg.lattice.windows import Grid, Tile
+from shiftseg.image.intake import as_raster
+from shiftseg.lattice.windows import Grid, Halo, Tile
 from shiftseg.runtime import progress, threads
-from shiftseg.tiling.engine import Halo, Patch
+from shiftseg.tiling.engine import Patch
 from shiftseg.tiling.spill import Shelf
 
 
@@ -115,5 +115,5 @@ def _on_tile(
 ) -> Any:
     window = tile.around(*halo)
     image = source.read(window)
-    raster = take_in(np.atleast_3d(image.pixels), image.valid, channel_axis=2)
+    raster = as_raster(np.atleast_3d(image.pixels), image.valid, channel_axis=2)
     return function(Patch(tile, window, raster), *arguments)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,18 +18,22 @@ from shiftseg.errors import FileError, ShiftsegError
 from shiftseg.files import gdal_names
 from shiftseg.files.formats import explaining
 from shiftseg.files.output import check_outputs, make_folder
+from shiftseg.files.source import Source
 from shiftseg.files.vectors import check_format
-from shiftseg.methods import FILTERS
-from shiftseg.options import Settings
-from shiftseg.pipeline.planning import DEFAULT_GROUPING, applicable, refuse_ignored
+from shiftseg.image.estimates import content_of
+from shiftseg.limits import MAX_PIXELS, MAX_VALUES
+from shiftseg.methods import DEFAULT_GROUPING, FILTERS, GROUPINGS
+from shiftseg.options import Settings, applicable, refuse_ignored
 from shiftseg.runtime import progress, threads
 from shiftseg.runtime.workers import map_tasks
-from shiftseg.tiling.sizes import check_tile_size, needs_tiles
+from shiftseg.tiling.sizes import check_tile_size, working_bytes
 
 Result = TypeVar("Result")
 
 # Pixels in memory at once, whatever the number of cores; a larger image runs alone.
 _PIXEL_BUDGET = 40_000_000
+# An image that would take more bytes is worked on in tiles, however much memory the machine has.
+_MEMORY_FOR_WHOLE = 4e9
 
 
 class Batch:
@@ -121,6 +126,23 @@ class _Budget:
 
 
 _budget = _Budget()
+
+
+def needs_tiles(job: Job, source: Source) -> bool:
+    """Whether a file is worked on in tiles, as judged from its header."""
+    if job.tile_size is not None:
+        return True
+    header, options = source.header, source.with_options(job.method_options)
+    needed = working_bytes(header.height, header.width, header.count)
+    merges = (
+        "labels" in job.outputs and GROUPINGS[options.get("grouping", DEFAULT_GROUPING)].builds_tree
+    )
+    if merges and content_of(options, len(source.picks)) == "photo":
+        needed //= 3  # most of the work is on a thumbnail
+    pixels = header.height * header.width
+    if options.get("update") == "in_place" or not find_spec("dask"):
+        return pixels > MAX_PIXELS or pixels * header.count > MAX_VALUES  # and then say why not
+    return needed > _MEMORY_FOR_WHOLE
 
 
 def _refuse_early(job: Job) -> None:

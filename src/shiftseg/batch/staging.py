@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from shiftseg.files import arrays
-from shiftseg.files.header import Decoded, Window
+from shiftseg.files.header import Decoded
 from shiftseg.files.source import Source
+from shiftseg.lattice.windows import Window
 from shiftseg.runtime import threads
 
 _PIXELS_PER_READ = 1 << 21

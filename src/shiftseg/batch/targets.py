@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from shiftseg.errors import FileError, OptionError, ShiftsegError
-from shiftseg.files.formats import SUFFIXES
+from shiftseg.errors import FileError, OptionError
+from shiftseg.files.formats import SUFFIXES, is_folder
 from shiftseg.files.gdal_names import parse
 from shiftseg.files.names import output_names, short_names
-from shiftseg.files.output import LONGEST_NAME, check_suffix, is_zarr, name_length
-from shiftseg.files.record import read_record
+from shiftseg.files.output import LONGEST_NAME, check_suffix, name_length
+from shiftseg.files.record import has_record
 from shiftseg.files.vectors import DRIVERS
 from shiftseg.files.writing import IMAGE_SUFFIXES, LABEL_SUFFIXES
 
@@ -105,19 +105,6 @@ def _filled(pattern: Path, name: str) -> Path:
         return filled
 
     return Path(*map(fill, pattern.parts))
-
-
-def is_folder(path: Path) -> bool:
-    """A Zarr store is one image, though it is a directory."""
-    return os.path.isdir(path) and not (path.suffix.lower() == ".zarr" or is_zarr(path))  # noqa: PTH112
-
-
-def has_record(path: Path) -> bool:
-    """Whether shiftseg wrote this file."""
-    try:
-        return bool(read_record(path))
-    except ShiftsegError:
-        return False
 
 
 def _images_in(folder: Path) -> list[Path]:

@@ -19,23 +19,25 @@ from shiftseg.batch.runner import Runner
 from shiftseg.batch.staging import staged
 from shiftseg.errors import FileError, ShiftsegError, require
 from shiftseg.files import vectors, writing
-from shiftseg.files.header import Decoded, Window
+from shiftseg.files.header import Decoded
 from shiftseg.files.output import scratch_folder
 from shiftseg.files.reading import open_labels
 from shiftseg.files.source import Coverage, Source
 from shiftseg.files.tables import csv_writer
+from shiftseg.lattice.windows import Halo, Window
 from shiftseg.limits import check_bands
 from shiftseg.options import Settings, checked
 from shiftseg.pictures.segments import preview
+from shiftseg.plan import Plan
 from shiftseg.runtime import threads
 from shiftseg.runtime.workers import connect
 from shiftseg.tiling import smoothing
-from shiftseg.tiling.engine import Halo, Patch
+from shiftseg.tiling.engine import Patch
 from shiftseg.tiling.mosaic import read_window
 from shiftseg.tiling.segmenting import lay_out, segment_tiles
 from shiftseg.tiling.sizes import USUAL_SIDE, choose_grid, tiles_at_once
 from shiftseg.tiling.spill import Kept, Shelf
-from shiftseg.tiling.surveying import Planned
+from shiftseg.tiling.surveying import plan_tiles
 
 _PREVIEW_SIDE = 2048
 _OUTLINED_PIXELS = 400
@@ -76,11 +78,11 @@ def run_in_tiles(job: Job, source: Source, scheduler: str | None = None) -> Outc
         if "smoothed" in due:
             stored_as = writing.picked_header(settled)
             writing.check_fits(due["smoothed"], stored_as, coverage.translucent)
-            planned = smoothing.plan_tiles(runner, given)
+            planned = plan_tiles(runner, given, None)
             settings = job.reported(planned.settings, judged)
             outcome = _smooth(job, outputs, runner, halo, planned, settings)
         elif outputs.earlier_settings is None:
-            tiles, used = segment_tiles(runner, given, halo)
+            tiles, used = segment_tiles(runner, given)
             outcome = _write_segments(job, outputs, runner, tiles, job.reported(used, judged))
         else:
             stored = staged(open_labels(job.main_output), side, folder, "labels")
@@ -121,7 +123,7 @@ def _missing(paths: list[Path]) -> list[Path]:
 
 
 def _smooth(
-    job: Job, outputs: Outputs, runner: Runner, halo: Halo, planned: Planned, settings: Settings
+    job: Job, outputs: Outputs, runner: Runner, halo: Halo, planned: Plan, settings: Settings
 ) -> Outcome:
     source = runner.source
     kept = runner.on_tiles(_smooth_tile, halo, planned, runner.shelf, what="smoothing")
@@ -139,7 +141,7 @@ def _smooth(
     return Outcome(job, settings=settings, tiles=len(kept))
 
 
-def _smooth_tile(patch: Patch, planned: Planned, shelf: Shelf) -> Kept[Array]:
+def _smooth_tile(patch: Patch, planned: Plan, shelf: Shelf) -> Kept[Array]:
     return shelf.put(smoothing.smooth_tile(patch, planned))
 
 
@@ -159,7 +161,7 @@ def _write_segments(
     wanted = tables.Wanted(
         table=job.returns_table or "stats" in due or "polygons" in due,
         polygons="polygons" in due,
-        multi=settings.get("grouping") != "merge" and settings.get("connectivity") != 1,
+        multi=settings.get("connectivity", 1) != 1,
         preview_step=math.ceil(max(runner.grid.shape) / _PREVIEW_SIDE)
         if "preview" in due
         else None,
@@ -201,7 +203,7 @@ def _write_preview(
     description: str,
 ) -> None:
     samples = [each.sample.load() for each in measured if each.sample]
-    across = runner.grid.across
+    across = runner.grid.counts[1]
     labels, pixels = (
         np.concatenate(
             [np.concatenate(half[at : at + across], axis=1) for at in range(0, len(half), across)]

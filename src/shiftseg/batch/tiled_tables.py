@@ -16,10 +16,9 @@ import numpy as np
 from shiftseg.arrays import Array, Labels
 from shiftseg.batch.runner import Runner
 from shiftseg.files import vectors
-from shiftseg.files.header import Window
 from shiftseg.files.measuring import table_of
 from shiftseg.files.source import Source
-from shiftseg.lattice.windows import Grid, Tile, corner_of
+from shiftseg.lattice.windows import Grid, Tile, Window, corner_of
 from shiftseg.regions.rings import Rings, trace
 from shiftseg.regions.statistics import RegionSums, measure
 from shiftseg.tiling.spill import Kept, Shelf
@@ -50,7 +49,7 @@ class StoredTile(NamedTuple):
     core: Window
 
     def load(self, part: Window = np.s_[:, :]) -> Labels:
-        return self.source.decode(self.core)[0][*part, 0].astype(np.int32)
+        return self.source.decode(self.core)[0][part][..., 0].astype(np.int32)
 
 
 AnyTile = LabelledTile | StoredTile
@@ -71,7 +70,7 @@ class Batch(NamedTuple):
 
 def counts_by_row(runner: Runner, tiles: Sequence[AnyTile]) -> Array:
     """How many segments start before each row, and then how many there are."""
-    across = runner.grid.across
+    across = runner.grid.counts[1]
     if isinstance(tiles[0], LabelledTile):
         numbers = [tile.numbers for tile in tiles[::across] if isinstance(tile, LabelledTile)]
         return np.concatenate([*(each.before for each in numbers), [numbers[0].segments]])
@@ -90,8 +89,13 @@ def measure_tiles(
     """`counts` is from `counts_by_row`."""
     grid = runner.grid
     job = partial(_measure, runner.source, runner.shelf, _batch_starts(grid, counts), wanted)
+
+    def beside(place: int, axis: int, step: int) -> AnyTile | None:
+        other = grid.neighbour(place, axis, step)
+        return None if other is None else tiles[other]
+
     items = [
-        (tile, tiles[place], [None if at is None else tiles[at] for at in grid.neighbours(place)])
+        (tile, tiles[place], [beside(place, axis, step) for axis in (0, 1) for step in (-1, 1)])
         for place, tile in enumerate(grid.tiles)
     ]
     return runner.map(job, items, "measuring")

@@ -9,7 +9,7 @@ import click
 from shiftseg import option_types as checks
 from shiftseg.cli.messages import flag
 from shiftseg.cli.options import Function, method_options, reading_options
-from shiftseg.options import OPTIONS
+from shiftseg.options import OPTIONS, described
 
 HELP = (
     "Each option of a method takes a list, as in --kernel gaussian,epanechnikov, or a range, as in "
@@ -59,7 +59,7 @@ def axis_options(function: Function) -> Function:
     """Add every option of `segment`, with a list of values for those that choose the method."""
     function = reading_options(method_options(_SINGLE)(function))
     for name in reversed(dict.fromkeys(["filter", "grouping", *_AXES])):
-        kind, text = OPTIONS[name].kind, OPTIONS[name].help
+        kind, text = OPTIONS[name].kind, described(name)
         if isinstance(kind, checks.Choice):
             text += f" Any of {', '.join(kind.names)}."
         metavar = "FILE" if isinstance(kind, checks.FilePath) else "LIST"

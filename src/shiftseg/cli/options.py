@@ -8,7 +8,7 @@ import click
 
 from shiftseg import option_types as checks
 from shiftseg.cli.messages import flag
-from shiftseg.options import OPTIONS, Settings, checked, names_in
+from shiftseg.options import OPTIONS, Settings, checked, described, names_in
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -47,7 +47,7 @@ def _generated(name: str) -> Callable[[Function], Function]:
         case checks.Number(whole=whole):
             settings = {"type": int if whole else float, "metavar": "N" if whole else "X"}
         case checks.Choice(names=names) if len(names) > 5:
-            text = f"{option.help} One of {', '.join(names)}."
+            text = f"{described(name)} One of {', '.join(names)}."
             return click.option(declaration, type=click.Choice(names), metavar="NAME", help=text)
         case checks.Choice(names=names):
             settings = {"type": click.Choice(names)}
@@ -60,7 +60,7 @@ def _generated(name: str) -> Callable[[Function], Function]:
             settings = {"default": None}
         case _:
             settings = {"metavar": "FILE"}
-    return click.option(declaration, help=option.help, **settings)
+    return click.option(declaration, help=described(name), **settings)
 
 
 def _all_of(*decorators: Callable[[Function], Function]) -> Callable[[Function], Function]:

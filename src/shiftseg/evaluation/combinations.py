@@ -11,9 +11,9 @@ import numpy as np
 
 from shiftseg.errors import LimitError, OptionError
 from shiftseg.files.names import model_names, with_model_named
+from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.option_types import Interval, Mask, Number, PerBand
-from shiftseg.options import OPTIONS, Settings, checked
-from shiftseg.pipeline.planning import DEFAULT_GROUPING, applicable
+from shiftseg.options import OPTIONS, Settings, applicable, checked
 
 _log = logging.getLogger("shiftseg")
 

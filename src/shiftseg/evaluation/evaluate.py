@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from shiftseg import metrics
-from shiftseg.batch.targets import is_folder
 from shiftseg.errors import FileError, OptionError
 from shiftseg.evaluation.datasets import Sample
 from shiftseg.evaluation.pairing import (
@@ -20,6 +19,7 @@ from shiftseg.evaluation.pairing import (
 )
 from shiftseg.evaluation.scoring import Scorer, checked_measures, naming
 from shiftseg.evaluation.truth_files import read_segmentations
+from shiftseg.files.formats import is_folder
 from shiftseg.files.output import StrPath
 from shiftseg.runtime import threads
 

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from shiftseg.batch.targets import has_record, is_folder
 from shiftseg.errors import FileError
-from shiftseg.files.formats import SUFFIXES
+from shiftseg.files.formats import SUFFIXES, is_folder
+from shiftseg.files.record import has_record
 
 _log = logging.getLogger("shiftseg")
 

@@ -20,8 +20,8 @@ from shiftseg.evaluation.variants import by_filtering, is_native, segment_each
 from shiftseg.files.digests import digest, file_digest
 from shiftseg.files.output import StrPath
 from shiftseg.files.reading import open_image
+from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings, checked
-from shiftseg.pipeline.planning import DEFAULT_GROUPING
 from shiftseg.runtime import progress as bars
 from shiftseg.runtime import threads as pool
 from shiftseg.runtime.workers import map_tasks

@@ -8,8 +8,9 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.errors import ImageError
-from shiftseg.files.header import RGB, Decoded, Header, Window
+from shiftseg.files.header import RGB, Decoded, Header
 from shiftseg.image.intake import bands_last, find_channel_axis
+from shiftseg.lattice.windows import Window
 
 
 def read_header(path: Path, channel_axis: int | None) -> Header:

@@ -10,10 +10,11 @@ import numpy as np
 from shiftseg.errors import ShiftsegError
 from shiftseg.files import tables, vectors
 from shiftseg.files.formats import explaining
-from shiftseg.files.header import Header, Window
+from shiftseg.files.header import Header
 from shiftseg.files.output import notes_of
 from shiftseg.files.reading import open_labels
 from shiftseg.files.record import SUFFIXES_WITHOUT_RECORD
+from shiftseg.lattice.windows import Window
 
 _WINDOW_SIDE = 1024
 

@@ -1,5 +1,6 @@
 """Which library reads a file. Its first bytes decide, not its name."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -9,8 +10,9 @@ from pathlib import Path
 
 from shiftseg.errors import FileError, ImageError, MissingExtraError, ShiftsegError
 from shiftseg.files import gdal_names, sidecars
-from shiftseg.files.header import Decoded, Header, Window
+from shiftseg.files.header import Decoded, Header
 from shiftseg.files.output import is_zarr
+from shiftseg.lattice.windows import Window
 
 # Pillow's names for its formats, and two more.
 _SIGNATURES = {
@@ -174,3 +176,8 @@ def _read_with_gdal(path: Path, indices: bool, *, first_page: bool = False) -> H
         raise ImageError(f"{path} only describes an image: name {owner}")
     what = "a folder, not an image" if path.is_dir() else "not an image in a format that is known"
     raise ImageError(f"{path} is {what}: name a PNG, JPEG, TIFF or another raster that GDAL opens")
+
+
+def is_folder(path: Path) -> bool:
+    """A Zarr store is one image, though it is a directory."""
+    return os.path.isdir(path) and not (path.suffix.lower() == ".zarr" or is_zarr(path))  # noqa: PTH112

@@ -18,8 +18,9 @@ from shiftseg.files import gdal_names, lengths, units
 from shiftseg.files.formats import explaining
 from shiftseg.files.gdal_names import opened
 from shiftseg.files.georeference import Georeference
-from shiftseg.files.header import RGB, Decoded, Header, Window
+from shiftseg.files.header import RGB, Decoded, Header
 from shiftseg.files.output import StrPath, replacing
+from shiftseg.lattice.windows import Window
 from shiftseg.runtime import threads
 
 rasterio = require("rasterio", "geo")

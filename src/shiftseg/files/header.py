@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from shiftseg.lattice.windows import Grid, Window
+
 if TYPE_CHECKING:
     from shiftseg.files.georeference import Georeference
-
-Window = tuple[slice, slice]
-"""Rows and columns, each with a start and a stop inside the image."""
 
 Decoded = tuple[NDArray[Any], NDArray[np.bool_] | None]
 """All bands as (H, W, C), and the mask that the file stores beside them, if it does."""
@@ -68,7 +67,6 @@ class Header:
 
     def windows(self, rows: int, columns: int) -> Iterator[Window]:
         """Windows of this size that cover the image, in raster order."""
-        for top in range(0, self.height, rows):
-            down = slice(top, min(top + rows, self.height))
-            for left in range(0, self.width, columns):
-                yield down, slice(left, min(left + columns, self.width))
+        return (
+            tile.core for tile in Grid.regular((self.height, self.width), (rows, columns)).tiles
+        )

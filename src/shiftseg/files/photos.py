@@ -20,7 +20,8 @@ from PIL.ImageFile import ImageFile
 
 from shiftseg.errors import ImageError
 from shiftseg.files import profiles
-from shiftseg.files.header import RGB, Decoded, Header, Window
+from shiftseg.files.header import RGB, Decoded, Header
+from shiftseg.lattice.windows import Window
 
 _TEXT_KEY = "Description"
 _END_OF_PNG_HEADER = 33

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import shiftseg
+from shiftseg.errors import ShiftsegError
 from shiftseg.files.digests import file_digest
 from shiftseg.files.gdal_names import parse
 
@@ -91,3 +92,11 @@ def _description(path: Path) -> str:
 
             return vectors.read_description(path)
     return ""
+
+
+def has_record(path: Path) -> bool:
+    """Whether shiftseg wrote this file."""
+    try:
+        return bool(read_record(path))
+    except ShiftsegError:
+        return False

@@ -14,9 +14,10 @@ from shiftseg.errors import ImageError
 from shiftseg.files import bands as band_choice
 from shiftseg.files import formats
 from shiftseg.files.bands import Picks
-from shiftseg.files.header import Decoded, Header, Window
-from shiftseg.image.intake import as_shown, finite_pixels, has_alpha, kept_by, take_in
-from shiftseg.image.survey import alpha_counts, is_alpha
+from shiftseg.files.header import Decoded, Header
+from shiftseg.image.alpha import alpha_counts, is_alpha
+from shiftseg.image.intake import finite_pixels, kept_by
+from shiftseg.lattice.windows import Window
 from shiftseg.limits import MAX_BANDS, check_bands, check_size
 from shiftseg.options import Settings
 
@@ -172,7 +173,7 @@ class Source:
         within_alpha = self.header.premultiplied  # as colours are once multiplied by it
         for part in parts:
             within_alpha = within_alpha and bool((part <= part[..., -1:]).all())
-            counts += alpha_counts(take_in(part[..., -1]))
+            counts += alpha_counts(part[..., -1][np.isfinite(part[..., -1])])
             unread -= part[..., -1].size
             at_best = counts + unread * (np.arange(len(counts)) > 0)  # if all the rest is opaque
             if not (found := within_alpha or is_alpha(at_best)):
@@ -273,15 +274,6 @@ class Image:
                 marks = np.zeros_like(self.samples, bool) if marks is None else marks
                 marks[..., bands] |= lacking[..., None]
         return self.samples if marks is None else np.ma.masked_array(self.samples, marks)
-
-
-def pixels_and_options(image: Any, options: Mapping[str, Any]) -> tuple[Any, Mapping[str, Any]]:
-    """An array and `options` as they are; or an `Image`'s pixels, and its file's options too."""
-    if isinstance(image, Image):
-        return image.pixels, image.with_options(options)
-    if has_alpha(image) and options.get("alpha") is None:
-        options = {**options, "alpha": True}
-    return as_shown(image), options
 
 
 def count_translucent(alpha: Array) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.files.header import Window
+from shiftseg.lattice.windows import Window
 
 
 def read_window(series: Any, window: Window) -> Array:

@@ -16,9 +16,10 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 from shiftseg.arrays import Array
 from shiftseg.errors import ImageError
 from shiftseg.files import microscopy, profiles, units
-from shiftseg.files.header import RGB, Decoded, Header, Window
+from shiftseg.files.header import RGB, Decoded, Header
 from shiftseg.files.tiff_windows import read_window
 from shiftseg.image.intake import find_channel_axis
+from shiftseg.lattice.windows import Window
 from shiftseg.runtime import threads
 
 # Pixel scale, tie points, transformation, geo keys, RPCs.

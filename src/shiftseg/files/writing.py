@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 from shiftseg.arrays import Array, Valid
 from shiftseg.errors import ImageError, LimitError
 from shiftseg.files import arrays
-from shiftseg.files.header import RGB, Decoded, Header, Window
+from shiftseg.files.header import RGB, Decoded, Header
 from shiftseg.files.output import StrPath, check_outputs, check_suffix, replacing
 from shiftseg.files.record import describe
 from shiftseg.files.source import Image, Source, count_translucent, equal
 from shiftseg.image.intake import as_shown, has_alpha
+from shiftseg.lattice.windows import Window
 from shiftseg.limits import MAX_PIXELS
 from shiftseg.regions.statistics import bands_like, checked_labels
 

@@ -14,9 +14,10 @@ import numpy as np
 from shiftseg.errors import ImageError, require
 from shiftseg.files import units
 from shiftseg.files.georeference import Georeference
-from shiftseg.files.header import RGB, Decoded, Header, Window
+from shiftseg.files.header import RGB, Decoded, Header
 from shiftseg.files.output import is_zarr, while_not_abandoned
 from shiftseg.image.intake import find_channel_axis
+from shiftseg.lattice.windows import Window
 
 zarr = require("zarr", "dask")
 

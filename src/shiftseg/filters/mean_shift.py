@@ -36,7 +36,7 @@ def mean_shift(
     moving = points.start(step, image, colors, 1)
     cells, spare = None, image
     if method.current_positions:
-        assert isinstance(points, Points)  # `Filter.checked_device` refuses a GPU
+        assert isinstance(points, Points)  # `run.device_of` refuses a GPU
         cells = Cells(points)
     for _ in progress.track(range(steps - 1), steps - 1, "filtering"):
         if not moving:

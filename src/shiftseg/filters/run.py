@@ -1,8 +1,6 @@
 """Run any filter by name, on planes that are already in their working colour space."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 
 from shiftseg.arrays import Planes, Valid
 from shiftseg.errors import DeviceError
@@ -13,67 +11,59 @@ from shiftseg.filters.mean_shift import mean_shift
 from shiftseg.filters.points import Points
 from shiftseg.filters.step import Step
 from shiftseg.filters.window import EPANECHNIKOV, GAUSSIAN
-from shiftseg.methods import FILTERS, MaxLikelihood, MeanShift
+from shiftseg.methods import MeanShift
+from shiftseg.plan import Plan
 from shiftseg.runtime import devices
 
 KERNELS = {"epanechnikov": EPANECHNIKOV, "gaussian": GAUSSIAN}
+# Where points see each other move, an effect can be handed on without end, but fades on the way.
+_FADING_STEPS = 10
 
 
-@dataclass(frozen=True)
-class Filter:
-    """A filter with all its parameters. `range_bandwidth` is in the planes' units."""
+def device_of(plan: Plan) -> devices.Device:
+    """Where the plan's filter runs."""
+    if plan.device != "cpu":
+        if plan.update == "in_place":
+            raise DeviceError("update in_place is serial, and runs only on device cpu")
+        if isinstance(plan.filter_row, MeanShift) and plan.filter_row.current_positions:
+            raise DeviceError(f"{plan.filter} sorts its references, and runs only on device cpu")
+    return devices.named(plan.device)
 
-    name: str
-    spatial_bandwidth: float
-    range_bandwidth: float
-    kernel: str = "gaussian"
-    max_iter: int = 20
-    tol: float = 0.1
-    update: str = "synchronous"
-    rounds: int = 6
-    sides: Sequence[float] = ()
-    """For max_likelihood: the sides of the box that holds all colours."""
-    device: str = "cpu"
 
-    def checked_device(self) -> devices.Device:
-        if self.device != "cpu":
-            if self.update == "in_place":
-                raise DeviceError("update in_place is serial, and runs only on device cpu")
-            if isinstance(self.method, MeanShift) and self.method.current_positions:
-                raise DeviceError(f"{self.name} sorts its references, and runs only on device cpu")
-        return devices.named(self.device)
+def points_are_independent(plan: Plan) -> bool:
+    return isinstance(plan.filter_row, MeanShift) and plan.filter_row.independent
 
-    @property
-    def method(self) -> MeanShift | MaxLikelihood:
-        return FILTERS[self.name]
 
-    @property
-    def steps(self) -> int:
-        once = isinstance(self.method, MeanShift) and not self.method.iterates
-        return 1 if once else self.max_iter
+def reach(plan: Plan) -> int:
+    """How far away the pixels lie on which a filtered value depends."""
+    row = plan.filter_row
+    if row is None:
+        return 0
+    if not isinstance(row, MeanShift):
+        return min(2 * plan.rounds, _FADING_STEPS) * _radius(plan)
+    # A step ends at a mean of pixels in the window, so it moves the window by its radius at most.
+    steps = plan.max_iter if row.iterates else 1
+    return _radius(plan) * (steps if row.independent else min(steps, _FADING_STEPS))
 
-    @property
-    def radius(self) -> int:
-        """The window reaches this many pixels each way."""
-        if isinstance(self.method, MeanShift):
-            return math.ceil(self.spatial_bandwidth)
-        return max_likelihood.radius(self.spatial_bandwidth, self._log_clutter)
 
-    @property
-    def stages(self) -> tuple[Step, ...]:
-        """The kinds of step that a point takes."""
-        scales = self.spatial_bandwidth, self.range_bandwidth, self.tol
-        if isinstance(self.method, MeanShift):
-            return (Step(KERNELS[self.kernel], *scales, moves_position=self.method.moves),)
-        return max_likelihood.stages(*scales, self._log_clutter)
+def _radius(plan: Plan) -> int:
+    """The window reaches this many pixels each way."""
+    if isinstance(plan.filter_row, MeanShift):
+        return math.ceil(plan.spatial_bandwidth)
+    clutter = max_likelihood.log_clutter(plan.plane_bandwidth, plan.color_box)
+    return max_likelihood.radius(plan.spatial_bandwidth, clutter)
 
-    @property
-    def _log_clutter(self) -> float:
-        return max_likelihood.log_clutter(self.range_bandwidth, self.sides)
+
+def stages(plan: Plan) -> tuple[Step, ...]:
+    """The kinds of step that a point takes."""
+    scales = plan.spatial_bandwidth, plan.plane_bandwidth, plan.tol
+    if isinstance(plan.filter_row, MeanShift):
+        return (Step(KERNELS[plan.kernel], *scales, moves_position=plan.filter_row.moves),)
+    return max_likelihood.stages(*scales, max_likelihood.log_clutter(scales[1], plan.color_box))
 
 
 def run_filter(
-    planes: Planes, valid: Valid, chosen: Filter, wanted: Valid | None = None
+    planes: Planes, valid: Valid, plan: Plan, wanted: Valid | None = None
 ) -> tuple[Planes, Planes]:
     """Each point's final colour, (C, H, W), and the rows and columns that it moved, (2, H, W).
 
@@ -83,19 +73,19 @@ def run_filter(
     Where references never change, `wanted` may pick the points to move. The others count as
     references only, and their results are 0.
     """
-    home, device = devices.holding(planes), chosen.checked_device()
+    home, device = devices.holding(planes), device_of(plan)
     planes, valid = device.take(planes), device.take(valid)
     channels, height, width = planes.shape
-    layout = Layout(channels, height, width, chosen.radius)
+    layout = Layout(channels, height, width, _radius(plan))
     image = layout.pad(planes, valid, device.xp)
     movers = valid if wanted is None else valid & device.take(wanted)
     points = GpuPoints(layout, movers, device) if device.launch else Points(layout, movers)
-    if isinstance(chosen.method, MeanShift):
-        in_place = chosen.update == "in_place"
-        colors = mean_shift(chosen.method, chosen.stages[0], chosen.steps, points, image, in_place)
+    if isinstance(row := plan.filter_row, MeanShift):
+        steps, in_place = plan.max_iter if row.iterates else 1, plan.update == "in_place"
+        colors = mean_shift(row, stages(plan)[0], steps, points, image, in_place)
     else:
         colors = max_likelihood.max_likelihood(
-            chosen.stages, chosen.steps, chosen.rounds, points, image
+            stages(plan), plan.max_iter, plan.rounds, points, image
         )
     del image
     values, shift = layout.image(colors).copy(), layout.image(points.shift)

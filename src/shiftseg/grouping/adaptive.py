@@ -5,8 +5,12 @@ from itertools import pairwise
 import numpy as np
 
 from shiftseg.arrays import Array, Labels, Planes, Valid
+from shiftseg.filters.modes import Modes
+from shiftseg.grouping.regions import Regions
+from shiftseg.image import color
+from shiftseg.image.blur import blur
 from shiftseg.lattice.edges import Edges, ends, squared_weight
-from shiftseg.regions.min_size import join_small
+from shiftseg.regions.min_size import with_min_size
 from shiftseg.regions.union_find import find, flatten, link, singletons, to_labels
 from shiftseg.runtime.compiling import kernel
 from shiftseg.runtime.lanes import prefetch
@@ -46,9 +50,22 @@ def _batch_bounds(edges: Edges) -> list[float]:
     return sorted({0, *sample[(quantiles * len(sample)).astype(int)].tolist(), np.inf})
 
 
-def adaptive(planes: Planes, valid: Valid, k: float, min_size: int, connectivity: int) -> Labels:
+def adaptive(modes: Modes) -> Regions:
+    """Paper A handed its filtered pictures to a program that reads sRGB, and blurs them first."""
+    plan, encoding = modes.plan, modes.plan.encoding
+    planes = color.convert(modes.planes, encoding.color_space, encoding.unconverted.color_space)
+    edges = Edges.of(blur(planes, modes.mask, plan.sigma), modes.mask, plan.connectivity)
+    return Regions(_grow(edges, modes.mask, plan.k), edges)
+
+
+def small_regions(planes: Planes, valid: Valid, k: float, min_size: int) -> Labels:
+    """The same method with no blur and no links across corners, for the leaves of a tree."""
+    edges = Edges.of(planes, valid, 1)
+    return with_min_size(_grow(edges, valid, k), edges, min_size)
+
+
+def _grow(edges: Edges, valid: Valid, k: float) -> Labels:
     """Take edges in rising order; join where one is lighter than Int(C) + k / |C| on both sides."""
-    edges = Edges.of(planes, valid, connectivity)
     scale = np.float32(min(k, 1e30))
     parent = singletons(valid.size)
     regions = np.full(valid.size, np.array((1, scale), _REGION).view(np.uint64)).view(_REGION)
@@ -56,5 +73,4 @@ def adaptive(planes: Planes, valid: Valid, k: float, min_size: int, connectivity
         _join(edges.between(parent, valid.ravel(), low, high), edges.steps, parent, regions, scale)
         flatten(parent)
     del regions
-    join_small(edges, parent, min_size)
     return to_labels(parent, valid)

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from shiftseg.arrays import Array, Labels, Valid
+from shiftseg.arrays import Array
+from shiftseg.filters.modes import Modes
+from shiftseg.grouping.regions import Regions
 from shiftseg.lattice.edges import Edges
-from shiftseg.regions.min_size import join_small
 from shiftseg.regions.union_find import find, link, singletons, to_labels
 from shiftseg.runtime import threads
 from shiftseg.runtime.compiling import kernel
@@ -23,8 +24,20 @@ def _join_close(
                 root = link(parent, root, find(parent, neighbour))
 
 
-def components(edges: Edges, valid: Valid, distance: float, min_size: int) -> Labels:
-    """Label the sets that edges shorter than `distance` connect."""
+def components(modes: Modes) -> Regions:
+    """CC3D: neighbours join if their filtered colours are close."""
+    return _connect(Edges.of(modes.planes, modes.mask, modes.plan.connectivity), modes)
+
+
+def joint_components(modes: Modes) -> Regions:
+    """CC5D: neighbours join if their points are close in both colour and position."""
+    plan, (planes, shift) = modes.plan, modes.filtered
+    pixel = min(plan.plane_bandwidth / plan.spatial_bandwidth, 1e12)  # in units of colour
+    return _connect(Edges.of(planes, modes.mask, plan.connectivity, shift, pixel**2), modes)
+
+
+def _connect(edges: Edges, modes: Modes) -> Regions:
+    valid, distance = modes.mask, modes.plan.threshold * modes.plan.plane_bandwidth
     parent = singletons(valid.size)
     height, width = valid.shape
     arguments = edges.weights, edges.steps, distance * distance, parent
@@ -34,5 +47,4 @@ def components(edges: Edges, valid: Valid, distance: float, min_size: int) -> La
     threads.run_all(lambda band: _join_close(*arguments, *band, band[1]), bands)
     for _, seam in bands[:-1]:
         _join_close(*arguments, seam - width, seam, valid.size)
-    join_small(edges, parent, min_size)
-    return to_labels(parent, valid)
+    return Regions(to_labels(parent, valid), edges)

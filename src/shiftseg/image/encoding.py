@@ -8,7 +8,7 @@ import numpy as np
 
 from shiftseg.arrays import Array, Planes
 from shiftseg.image import color
-from shiftseg.image.intake import Raster
+from shiftseg.image.raster import Raster
 from shiftseg.runtime import threads
 from shiftseg.runtime.devices import CPU, Device
 
@@ -60,7 +60,8 @@ class Encoding:
 
     def encode(self, raster: Raster, device: Device = CPU) -> Planes:
         """Contiguous planes, 0 where there is no data."""
-        xp, pixels = device.xp, raster.pixels.transpose(2, 0, 1)
+        # A grey picture in three equal bands is encoded as its first.
+        xp, pixels = device.xp, raster.pixels.transpose(2, 0, 1)[: len(self.scale)]
         planes: Planes = xp.empty(pixels.shape, np.float32)
         offset, scale = self._columns(xp)
         masked = not raster.valid.all()

@@ -3,7 +3,9 @@
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.image.survey import WHITES, Survey, Surveyor
+from shiftseg.image.alpha import WHITES
+from shiftseg.image.survey import Survey
+from shiftseg.options import Settings
 
 _OVERSHOOT = 0.25
 """How far, as a share of white, resampling and sharpening may push a float picture out of range."""
@@ -22,7 +24,12 @@ _FILL_GAP = 2.0
 """How far a fill lies from all other values, in their spread."""
 
 
-def standard_range(survey: Survey | Surveyor) -> tuple[float, float] | None:
+def content_of(given: Settings, bands: int) -> str:
+    """Whether an image is a photo or a scene."""
+    return str(given.get("content", "photo" if bands in (1, 3) else "scene"))
+
+
+def standard_range(survey: Survey) -> tuple[float, float] | None:
     """Black and white of a picture, or None if the values fit no usual range."""
     if survey.dtype == np.uint8:
         return 0.0, 255.0
@@ -44,7 +51,7 @@ def _is_common(found: Array) -> bool:
 
 
 def exposed_range(
-    survey: Survey | Surveyor, white: float, is_scene: bool, dark: float
+    survey: Survey, white: float, is_scene: bool, dark: float
 ) -> tuple[float, float] | None:
     """Black and white, so chosen that a picture under `dark` of white is exposed as usual.
 
@@ -80,7 +87,7 @@ def exposed_range(
     return 0.0, float(min(white, max(lowered, _STEPS_PER_WHITE * step)))
 
 
-def grey_range(survey: Survey | Surveyor, is_scene: bool = False) -> tuple[float, float]:
+def grey_range(survey: Survey, is_scene: bool = False) -> tuple[float, float]:
     """Black and white of a grey image in any unit: its extremes, unless they are far outliers.
 
     A scene's contrast is set by its steps between neighbours, which a cloud far off leaves alone.
@@ -99,7 +106,7 @@ def grey_range(survey: Survey | Surveyor, is_scene: bool = False) -> tuple[float
     return (low, high) if low < high else (0.0, 1.0)
 
 
-def centres(survey: Survey | Surveyor) -> Array:
+def centres(survey: Survey) -> Array:
     """A typical value of each band. Taking it away lets float32 hold data such as 1e6 ± 5."""
     if not survey.values.size:
         return np.nan_to_num(survey.low, posinf=0.0)
@@ -118,12 +125,12 @@ def _without_fill(values: Array) -> Array:
     return values.compress((inner.min() - reach <= values) & (values <= inner.max() + reach))
 
 
-def sides(survey: Survey | Surveyor) -> Array:
+def sides(survey: Survey) -> Array:
     """The sides of the box around the data."""
     return (survey.high - survey.low).clip(min=0)
 
 
-def range_bandwidths(survey: Survey | Surveyor) -> tuple[float, ...]:
+def range_bandwidths(survey: Survey) -> tuple[float, ...]:
     """A bandwidth for each band, in proportion to the band's steps between neighbours."""
     scales = np.array([_scale(*band) for band in zip(survey.steps, survey.values, strict=True)])
     if not scales.all():  # the sample met no step

@@ -1,16 +1,19 @@
-"""From whatever array a user has to (H, W, C) pixels and the places where they hold data."""
+"""The one way in: from whatever image a user has to a `Raster`."""
 
 import os
 import sys
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from shiftseg.arrays import Array, Valid
-from shiftseg.errors import ImageError, OptionError
-from shiftseg.limits import check_size
-from shiftseg.runtime.devices import CPU, Device, holding
+from shiftseg.errors import ImageError, OptionError, require
+from shiftseg.image.alpha import alpha_counts, is_alpha, may_have_alpha
+from shiftseg.image.raster import Raster
+from shiftseg.limits import check_bands, check_size
+from shiftseg.options import Settings, checked
+from shiftseg.runtime.devices import CPU, Device, holding, is_on_gpu
 
 
 def find_channel_axis(shape: tuple[int, ...], channel_axis: int | None = None) -> int | None:
@@ -38,11 +41,6 @@ def bands_last(array: Any, axis: int | None) -> Any:
     return array[..., None] if axis is None else np.moveaxis(array, axis, 2)
 
 
-def check_dtype(dtype: np.dtype[Any]) -> None:
-    if dtype.kind not in "buif":
-        raise ImageError(f"an image holds real numbers, not {dtype}")
-
-
 def check_mask(mask: Any, shape: tuple[int, ...]) -> None:
     if mask.shape != shape or mask.dtype.kind not in "buif":
         raise OptionError(
@@ -66,33 +64,6 @@ def finite_pixels(pixels: Array, device: Device = CPU) -> Valid | None:
     return whole
 
 
-@dataclass(frozen=True)
-class Raster:
-    pixels: Array
-    """(H, W, C), of any real dtype and layout. It may be the user's memory: never write to it."""
-    valid: Valid
-    channel_axis: int | None = 2
-    """Where the user's array has its bands."""
-
-    def without_alpha(self) -> "Raster":
-        """Fully transparent pixels become no data."""
-        opaque = self.pixels[..., -1] > 0
-        return Raster(self.pixels[..., :-1], self.valid & opaque, self.channel_axis)
-
-    def part(self, window: tuple[slice, slice]) -> "Raster":
-        """Some rows and columns, with the contiguous mask that kernels need."""
-        return Raster(self.pixels[window], np.ascontiguousarray(self.valid[window]))
-
-    def on(self, device: Device) -> "Raster":
-        return Raster(device.take(self.pixels), device.take(self.valid), self.channel_axis)
-
-    def as_given(self, pixels: Array) -> Array:
-        """An (H, W, C) array with its axes as the user had them."""
-        if self.channel_axis is None:
-            return pixels[..., 0]
-        return np.moveaxis(pixels, 2, self.channel_axis)
-
-
 def _is_pillow(image: Any) -> bool:
     """Asking does not import Pillow."""
     return isinstance(image, getattr(sys.modules.get("PIL.Image"), "Image", ()))
@@ -112,27 +83,60 @@ def as_shown(image: Any) -> Any:
     return np.asarray(image if as_stored else image.convert(mode))
 
 
-def take_in(image: Any, mask: Any = None, channel_axis: int | None = None) -> Raster:
-    """Check an image and find its data, on the device that holds it. Alpha is still a band."""
+def is_lazy(image: Any) -> bool:
+    """Whether it is a Dask array, or xarray's wrapper of one. Asking does not import Dask."""
+    return hasattr(image, "__dask_graph__") and image.__dask_graph__() is not None
+
+
+def take_in(image: Any, options: Mapping[str, object]) -> tuple[Raster, Settings]:
+    """Any image as a `Raster`, and its checked options, with those that the image implies.
+
+    The raster is on the device that holds the image. Its alpha is split off, and `alpha` among the
+    options then says so. A Dask array stays lazy, so its alpha waits for the survey of its tiles.
+    """
     if isinstance(image, str | os.PathLike):
         raise ImageError(f"an image is an array, not a path: pass shiftseg.read_image('{image}')")
-    device = holding(image)
-    xp = device.xp
+    if hasattr(image, "with_options"):  # what `read_image` returns
+        image, options = image.pixels, image.with_options(options)
+    given = checked(options)
+    if has_alpha(image):
+        given.setdefault("alpha", True)
+    if is_on_gpu(image) and given.get("filter") != "none":
+        given.setdefault("device", "cuda")
+    raster = as_raster(image, given.pop("mask", None), given.pop("channel_axis", None))
+    if is_lazy(image):
+        return raster, given
+    if may_have_alpha(raster.bands, given):
+        given["alpha"] = is_alpha(alpha_counts(raster.pixels[..., -1][raster.valid]))
+    return raster.split_alpha(given.get("alpha")), given
+
+
+def as_raster(image: Any, mask: Any = None, channel_axis: int | None = None) -> Raster:
+    """Check an array, and find where it has data. Any alpha is still one of the bands."""
+    lazy, device = is_lazy(image), holding(image)
     try:
-        array = xp.asarray(as_shown(image))
+        convert = require("dask.array", "dask").asanyarray if lazy else device.xp.asarray
+        array = convert(as_shown(image))
     except ValueError as error:
         raise ImageError(f"the image is not a rectangular array: {error}") from None
-    check_dtype(array.dtype)
+    if np.isnan(array.shape).any():
+        raise ImageError("the Dask array's shape is unknown: call its compute_chunk_sizes() first")
+    if array.dtype.kind not in "buif":
+        raise ImageError(f"an image holds real numbers, not {array.dtype}")
     axis = find_channel_axis(array.shape, channel_axis)
-    pixels = bands_last(array, axis)
+    pixels, axes = bands_last(array, axis), "yx" if axis is None else ("cyx", "ycx", "yxc")[axis]
+    if lazy:
+        check_bands(pixels.shape[-1])
+        if mask is not None:
+            check_mask(mask := convert(mask), pixels.shape[:-1])
+        return Raster(pixels, mask, axes)
     check_size(*pixels.shape)
-
-    valid = xp.ones(pixels.shape[:2], np.bool_)
+    valid = device.xp.ones(pixels.shape[:-1], np.bool_)
     if mask is not None:
         valid &= kept_by(mask, valid.shape, device)
     # Not `isinstance(image, np.ma.MaskedArray)`, which would import that module for every user.
     if hasattr(image, "filled") and np.ma.is_masked(image):
-        valid &= ~bands_last(image.mask, axis).any(axis=2)
+        valid &= ~bands_last(image.mask, axis).any(axis=-1)
     if (finite := finite_pixels(pixels, device)) is not None:
         valid &= finite
-    return Raster(pixels, valid, axis)
+    return Raster(pixels, valid, axes)

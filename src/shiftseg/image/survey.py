@@ -3,6 +3,7 @@
 The surveys of an image's tiles add up to exactly the survey of the whole.
 """
 
+# mypy: disable-error-code="override"
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,36 +13,18 @@ from typing import Any
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.image.intake import Raster
+from shiftseg.image.raster import Raster
+from shiftseg.lattice.windows import Tile
 from shiftseg.runtime.devices import CPU
 
 _SAMPLES = 10_000
-_SURELY_ALPHA = 0.9
-"""The share of a fourth channel that is 0 or full scale when it is opacity."""
-_LEAST_OPAQUE = 0.2
-"""The share of the rest that is full scale. A sparse band that is saturated in spots has less."""
-WHITES = (1, 255, 4095, 65535)
 
 
 def _on_host(array: Any) -> Array:
     return CPU.take(array).astype(np.float64)
 
 
-def alpha_counts(raster: Raster) -> Array:
-    """For `is_alpha`: how many of the last channel's values are 0, each white, and anything."""
-    band = raster.pixels[..., -1][raster.valid]
-    whites = (255,) if band.dtype == np.uint8 else WHITES
-    counts = [int((band == white).sum()) if white in whites else 0 for white in WHITES]
-    return np.array([int((band == 0).sum()), *counts, band.size])
-
-
-def is_alpha(counts: Array) -> bool:
-    """Whether nearly all of a channel is 0 or full scale, and enough is full. Counts add up."""
-    clear, full, total = counts[0], counts[1:-1].max(), counts[-1]
-    return bool(full > _LEAST_OPAQUE * (total - clear) and clear + full >= _SURELY_ALPHA * total)
-
-
-@dataclass(frozen=True)
+@dataclass
 class Survey:
     dtype: np.dtype[Any]
     low: Array
@@ -51,6 +34,21 @@ class Survey:
     """(C, n): a sample of the pixels."""
     steps: Array
     """(C, m): a sample of the absolute differences between neighbours."""
+    is_grey: bool = False
+    """Whether there are three bands, and they are equal wherever there is data."""
+
+    @property
+    def bands(self) -> int:
+        return len(self.low)
+
+    def first_band(self) -> "Survey":
+        return Survey(self.dtype, self.low[:1], self.high[:1], self.values[:1], self.steps[:1])
+
+    @classmethod
+    def assumed(cls, bands: int) -> "Survey":
+        """That of a made-up 8-bit image, for what must be planned before any pixel is read."""
+        values = np.tile([0.0, 255.0], (bands, 1))
+        return cls(np.dtype(np.uint8), values[:, 0], values[:, 1], values, values[:, 1:])
 
     @classmethod
     def combine(cls, parts: Sequence["Survey"]) -> "Survey":
@@ -60,33 +58,22 @@ class Survey:
             np.max([part.high for part in parts], axis=0),
             np.hstack([part.values for part in parts]),
             np.hstack([part.steps for part in parts]),
+            all(part.is_grey for part in parts),
         )
 
 
-class Surveyor:
-    """A `Survey` of an image in memory, each part measured only if it is asked for.
+class LazySurvey(Survey):
+    """The survey of an image in memory, each part of which is measured when it is first asked for.
 
-    For a tile, give its `corner` in the image and the image's `shape`. The tile must hold one more
-    row and column than its `size`, where the image has them.
+    For a `tile`, the raster is the tile's span.
     """
 
-    def __init__(
-        self,
-        raster: Raster,
-        corner: tuple[int, int] = (0, 0),
-        size: tuple[int, int] | None = None,
-        shape: tuple[int, int] | None = None,
-    ) -> None:
-        self.dtype = raster.pixels.dtype
-        self._raster = raster
-        height, width = shape or raster.valid.shape
-        # Odd, so as not to fall in step with JPEG blocks or enlarged pixels.
-        spacing = math.isqrt(height * width // _SAMPLES) | 1
-        rows, columns = size or raster.valid.shape
-        self._lattice = (
-            (-corner[0] % spacing, rows, spacing),
-            (-corner[1] % spacing, columns, spacing),
-        )
+    def __init__(self, raster: Raster, tile: Tile | None = None) -> None:
+        self.dtype, self._raster = raster.pixels.dtype, raster
+        tile = tile or Tile.whole(raster.shape)
+        # The spacing is odd, so as not to fall in step with JPEG blocks or enlarged pixels.
+        spacing = math.isqrt(math.prod(tile.image_shape) // _SAMPLES) | 1
+        self._lattice = [(-at.start % spacing, at.stop - at.start, spacing) for at in tile.core]
 
     def _sample(self, down: int, across: int) -> tuple[Array, Array]:
         (top, bottom, spacing), (left, right, _) = self._lattice
@@ -126,12 +113,26 @@ class Surveyor:
         return _on_host(pixels.min(axis=0).min(axis=0)), _on_host(pixels.max(axis=0).max(axis=0))
 
     @property
+    def bands(self) -> int:
+        return self._raster.bands
+
+    @cached_property
+    def is_grey(self) -> bool:
+        if self.bands != 3:
+            return False
+        for rows in (slice(None, None, 61), slice(None)):  # A few rows settle it for most pictures.
+            red, green, blue = self._raster.pixels[rows].transpose(2, 0, 1)
+            if (((red != green) | (red != blue)) & self._raster.valid[rows]).any():
+                return False
+        return True
+
+    @cached_property
     def low(self) -> Array:
         return self._extremes[0]
 
-    @property
+    @cached_property
     def high(self) -> Array:
         return self._extremes[1]
 
     def complete(self) -> Survey:
-        return Survey(self.dtype, self.low, self.high, self.values, self.steps)
+        return Survey(self.dtype, self.low, self.high, self.values, self.steps, self.is_grey)

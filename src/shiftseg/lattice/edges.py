@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from shiftseg.arrays import Array, Planes, Valid
+from shiftseg.lattice.neighbours import forward_offsets, strides_of
+from shiftseg.lattice.windows import Shape, Window
 from shiftseg.runtime import threads
 from shiftseg.runtime.compiling import inline, kernel
 from shiftseg.runtime.lanes import WIDTH, fma, load_some, splat, store
-
-NEIGHBOURS = {1: np.array([(0, 1), (1, 0)]), 2: np.array([(0, 1), (1, -1), (1, 0), (1, 1)])}
-"""For each connectivity, the (row, column) steps to the neighbours that come after a pixel."""
 
 _SHORTEST_SHARED_SORT = 60_000
 
@@ -134,6 +133,9 @@ class Edges:
     """(directions, pixels) squared distances; infinite where there is no edge."""
     steps: Array
     """For each direction, how far ahead the neighbour is in raster order."""
+    offsets: Array
+    """The same along each axis."""
+    shape: Shape
 
     @classmethod
     def of(
@@ -146,14 +148,31 @@ class Edges:
     ) -> "Edges":
         """Distances in colour; with `shift`, in position too, a pixel² counting `pixel_weight`."""
         channels, height, width = planes.shape
-        neighbours = NEIGHBOURS[connectivity]
+        neighbours = forward_offsets(valid.ndim, connectivity)
         weights = np.empty((len(neighbours), height, width), np.float32)
         shift = planes[:0] if shift is None else np.ascontiguousarray(shift)
         arguments = planes, shift, float(pixel_weight), valid, not valid.all(), neighbours, weights
         threads.over_rows(_weigh, height, 4 * len(neighbours) * channels * width, *arguments)
-        return cls(
-            weights.reshape(len(neighbours), -1), (neighbours @ (width, 1)).astype(np.uint32)
-        )
+        return cls._laid_out(weights, neighbours)
+
+    @classmethod
+    def _laid_out(cls, weights: Array, offsets: Array) -> "Edges":
+        shape = weights.shape[1:]
+        steps = (offsets @ strides_of(shape)).astype(np.uint32)
+        return cls(weights.reshape(len(offsets), -1), steps, offsets, shape)
+
+    def inside(self, window: Window) -> "Edges":
+        """The edges that have both pixels in a window."""
+        weights = self.weights.reshape(-1, *self.shape)[:, *window].copy()
+        for direction, axis in np.argwhere(self.offsets):
+            leaving = -1 if self.offsets[direction, axis] > 0 else 0
+            weights[direction].swapaxes(0, axis)[leaving] = np.inf
+        return self._laid_out(weights, self.offsets)
+
+    def decoded(self, keys: Array) -> tuple[Array, Array, Array]:
+        """Each key's first pixel, its second, and a number that orders edges by their weight."""
+        low, high = keys.view(np.uint32).reshape(-1, 2).T
+        return low >> 2, (low >> 2) + self.steps.take(low & 3), high
 
     def between(self, roots: Array, wanted: Array, low: float = 0, high: float = np.inf) -> Array:
         """The sorted keys of the edges between different roots that touch a wanted pixel.

@@ -1,106 +1,135 @@
-"""Where the tiles lie, and the windows around them."""
+"""Windows, tiles and grids of tiles, in any number of dimensions."""
 
+import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise, product
+from typing import NamedTuple
 
-from shiftseg.files.header import Window
+import numpy as np
 
-Shape = tuple[int, int]
+from shiftseg.arrays import Array
+
+Shape = tuple[int, ...]
+"""A length, or a position, along each spatial axis."""
+Window = tuple[slice, ...]
+"""A box of pixels, with a start and a stop inside the image on each spatial axis."""
 
 
 def corner_of(window: Window) -> Shape:
-    return window[0].start, window[1].start
+    return tuple(side.start for side in window)
 
 
 def shape_of(window: Window) -> Shape:
-    return window[0].stop - window[0].start, window[1].stop - window[1].start
+    return tuple(side.stop - side.start for side in window)
 
 
 def within(window: Window, outer: Window) -> Window:
     """The part of `window` that lies in `outer`, counted from the corner of `outer`."""
-    rows, columns = (
+    return tuple(
         slice(max(own.start, far.start) - far.start, min(own.stop, far.stop) - far.start)
         for own, far in zip(window, outer, strict=True)
     )
-    return rows, columns
+
+
+class Halo(NamedTuple):
+    """How many pixels around a tile are read with it."""
+
+    width: int = 0
+    multiple: int = 1
+    """The window starts at a multiple of this, so that a network's blocks line up across tiles."""
 
 
 @dataclass(frozen=True)
 class Tile:
     core: Window
-    """The pixels that are this tile's and no other's."""
+    """The pixels that belong to this tile and to no other."""
     image_shape: Shape
 
+    @classmethod
+    def whole(cls, shape: Shape) -> "Tile":
+        return cls(tuple(slice(0, length) for length in shape), shape)
+
     def grown(self, before: int, after: int, multiple: int = 1) -> Window:
-        """The core with more rows and columns, as far as the image goes."""
-        rows, columns = (
+        """The core with more pixels on each side, as far as the image goes."""
+        return tuple(
             slice(max(0, own.start - before) // multiple * multiple, min(side, own.stop + after))
             for own, side in zip(self.core, self.image_shape, strict=True)
         )
-        return rows, columns
 
     @property
     def span(self) -> Window:
-        """The core, and the first row and column of the next tiles.
+        """The core, and the first line of pixels of the tiles after it.
 
         Any two neighbouring pixels, even across a corner, lie together in some tile's span.
         """
         return self.grown(0, 1)
 
     def around(self, halo: int, multiple: int = 1) -> Window:
-        """The span with a halo. Its first row and column are a `multiple`."""
+        """The span with a halo."""
         return self.grown(halo, halo + 1, multiple)
+
+    def in_image(self, indices: Array, shape: Shape) -> Array:
+        """Flat indices into an array of this shape at the tile's corner, as the whole image's."""
+        places = np.transpose(np.unravel_index(indices, shape)) + corner_of(self.core)
+        return np.asarray(np.ravel_multi_index(tuple(places.T), self.image_shape))
 
 
 @dataclass(frozen=True)
 class Grid:
-    row_cuts: tuple[int, ...]
-    """From 0 to the image's height."""
-    column_cuts: tuple[int, ...]
+    """Tiles that cover an image. They are numbered from 0 in raster order."""
+
+    cuts: tuple[tuple[int, ...], ...]
+    """For each axis, where the tiles start, and then the image's length."""
 
     @classmethod
-    def regular(cls, shape: Shape, side: int) -> "Grid":
-        return cls(*((*range(0, length, side), length) for length in shape))
+    def regular(cls, shape: Shape, side: int | Shape) -> "Grid":
+        sides = side if isinstance(side, tuple) else (side,) * len(shape)
+        return cls(tuple((*range(0, n, step), n) for n, step in zip(shape, sides, strict=True)))
 
     @classmethod
-    def of_chunks(cls, heights: tuple[int, ...], widths: tuple[int, ...]) -> "Grid":
-        return cls((0, *accumulate(heights)), (0, *accumulate(widths)))
+    def of_chunks(cls, chunks: Sequence[Sequence[int]]) -> "Grid":
+        return cls(tuple((0, *accumulate(lengths)) for lengths in chunks))
 
     @property
     def shape(self) -> Shape:
-        return self.row_cuts[-1], self.column_cuts[-1]
+        return tuple(cuts[-1] for cuts in self.cuts)
 
     @property
-    def whole(self) -> Window:
-        return slice(0, self.row_cuts[-1]), slice(0, self.column_cuts[-1])
-
-    @property
-    def across(self) -> int:
-        """How many tiles make a row."""
-        return len(self.column_cuts) - 1
+    def counts(self) -> Shape:
+        """How many tiles there are along each axis."""
+        return tuple(len(cuts) - 1 for cuts in self.cuts)
 
     @cached_property
     def tiles(self) -> list[Tile]:
-        """In raster order."""
-        sides = product(pairwise(self.row_cuts), pairwise(self.column_cuts))
-        return [Tile((slice(*rows), slice(*columns)), self.shape) for rows, columns in sides]
+        sides = [[slice(*ends) for ends in pairwise(cuts)] for cuts in self.cuts]
+        return [Tile(core, self.shape) for core in product(*sides)]
 
-    def neighbours(self, place: int) -> tuple[int | None, ...]:
-        """The places of the tiles above, below, left and right of one."""
-        row, column = divmod(place, self.across)
-        exist = row > 0, row + 2 < len(self.row_cuts), column > 0, column + 1 < self.across
-        steps = -self.across, self.across, -1, 1
-        return tuple(
-            place + step if there else None for step, there in zip(steps, exist, strict=True)
-        )
+    def position(self, index: int) -> Shape:
+        """How many tiles come before this one along each axis."""
+        return tuple(map(int, np.unravel_index(index, self.counts)))
+
+    def neighbour(self, index: int, axis: int, step: int = 1) -> int | None:
+        """The next tile along an axis, or with a step of -1 the last; None at the image's frame."""
+        stride = math.prod(self.counts[axis + 1 :])
+        exists = 0 <= index // stride % self.counts[axis] + step < self.counts[axis]
+        return index + step * stride if exists else None
 
     def meeting(self, window: Window) -> Iterator[int]:
-        """The places in `tiles` of those that hold a part of `window`."""
-        rows, columns = (
+        """The tiles that hold a part of `window`."""
+        positions = (
             range(bisect_right(cuts, side.start) - 1, bisect_left(cuts, side.stop))
-            for cuts, side in zip((self.row_cuts, self.column_cuts), window, strict=True)
+            for cuts, side in zip(self.cuts, window, strict=True)
         )
-        return (row * self.across + column for row, column in product(rows, columns))
+        return (int(np.ravel_multi_index(at, self.counts)) for at in product(*positions))
+
+    def subgrid(self, window: Window) -> "Grid":
+        """The grid of the tiles that `meeting` gives, in the coordinates of the whole image."""
+        return Grid(
+            tuple(
+                cuts[bisect_right(cuts, side.start) - 1 : bisect_left(cuts, side.stop) + 1]
+                for cuts, side in zip(self.cuts, window, strict=True)
+            )
+        )

@@ -3,75 +3,126 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 
-from shiftseg.arrays import Array, Labels, Planes, Valid
-from shiftseg.filters.modes import filter_raster
-from shiftseg.grouping.adaptive import adaptive
-from shiftseg.image.intake import Raster
-from shiftseg.merging.graph import RegionGraph, Shape, Sums, side_by_side
-from shiftseg.merging.reduction import Reduction, working_shape
+from shiftseg.arrays import Array, Floats, Labels, Planes, Valid
+from shiftseg.filters.modes import Modes
+from shiftseg.grouping.adaptive import small_regions
+from shiftseg.grouping.regions import Regions
+from shiftseg.image.encoding import Encoding
+from shiftseg.image.raster import Raster
+from shiftseg.lattice.cracks import Cracks
+from shiftseg.lattice.windows import Grid, Halo, Shape, Tile, Window, corner_of, within
+from shiftseg.merging.graph import RegionGraph, Rule, Sums, side_by_side
+from shiftseg.merging.hierarchy import LEAF_SIZE, Hierarchy
+from shiftseg.merging.reduction import Reduction
 from shiftseg.merging.scattered import keep_scattered
 from shiftseg.merging.seams import TileGraph, stitch
-from shiftseg.merging.subdividing import PieceSums, pieces
 from shiftseg.merging.tree import Tree
-from shiftseg.options import Settings
-from shiftseg.pipeline.merge_plan import MergePlan
+from shiftseg.plan import Plan
+from shiftseg.regions.pieces import pieces
+from shiftseg.regions.sums import region_sums
 from shiftseg.runtime import threads
 
-LEAF_SIZE = 20
-"""The fewest pixels in a leaf, unless `min_size` is lower."""
 TILE_SIZE = 1024
 """A larger scene is measured in tiles even in memory, which bounds the scratch space."""
+_NETWORK_STRIDE = 16
 _LEAF_K = {"luv": 12.0, "lab": 12.0, "rgb": 30.0, "native": 30.0}
 _FRAGMENT = 8
 """A piece of a refined leaf that covers fewer reduced pixels than this joins a neighbour."""
 
 
-def halo(given: Settings) -> int:
+def merge(modes: Modes) -> Regions:
+    """The default grouping: build the tree, and cut it as the plan says."""
+    return Regions(build_hierarchy(modes).cut(), None)
+
+
+def build_hierarchy(modes: Modes) -> Hierarchy:
+    """Merge an image in memory."""
+    raster, plan = modes.raster, modes.plan
+    reduction = Reduction.planned(raster.shape, plan)
+    if reduction:
+        planes = plain_encoding(plan).encode(raster)
+        thumbnail = Thumbnail.of(reduction.sums(planes, raster.valid), reduction, plan)
+        leaves, sums = thumbnail.refine(planes, raster.valid)
+        del planes
+        leaves = pieces(leaves)
+        graph = RegionGraph.of(leaves, sums)
+        tree = thumbnail.tree_of(graph)
+    elif plan.working_pixels:
+        leaves, graph, tree = _merge_photo(modes, plan.min_size)
+    else:
+        leaves, graph = _measure_scene(modes)
+        tree = grow_tree(graph, plan)
+    leaf_size = LEAF_SIZE * (reduction.area if reduction else 1)
+    return Hierarchy(leaves, tree, graph.outline(), plan, raster, leaf_size)
+
+
+def rule_of(plan: Plan) -> Rule:
+    assert plan.rule
+    return plan.rule
+
+
+def plain_encoding(plan: Plan) -> Encoding:
+    """The planes in which a photo is reduced and refined."""
+    assert plan.view
+    return plan.view.unconverted
+
+
+def halo_of(plan: Plan) -> Halo:
     """How far a scene's windows reach beyond their tiles: about as far as any cue looks."""
-    return 16 * max(4, math.ceil(given.get("spatial_bandwidth", 0) / 8))
+    reach = plan.spatial_bandwidth if plan.filter_row else 0
+    return Halo(_NETWORK_STRIDE * max(4, math.ceil(reach / 8)), _NETWORK_STRIDE)
 
 
-def find_leaves(
-    filtered: Planes, valid: Valid, color_space: str, min_size: int = LEAF_SIZE
-) -> Labels:
+def find_leaves(filtered: Planes, valid: Valid, plan: Plan) -> Labels:
     """The small regions that merging starts from."""
-    return adaptive(filtered, valid, _LEAF_K[color_space], min(min_size, LEAF_SIZE), 1)
+    k = _LEAF_K[plan.encoding.color_space]
+    return small_regions(filtered, valid, k, min(plan.min_size, LEAF_SIZE))
 
 
-def measure(
-    raster: Raster, plan: MergePlan, origin: Shape = (0, 0), filtered: Planes | None = None
-) -> tuple[Labels, Sums]:
+def measure(modes: Modes, origin: Shape = (0, 0)) -> tuple[Labels, Sums]:
     """The leaves of an image, or of a window whose first pixel is at `origin`, and its sums."""
-    raster = plan.bands_of(raster)
-    if filtered is None:
-        filtered = filter_raster(raster, plan.first_stage).planes
-    space = plan.first_stage.encoding.color_space
+    plan, filtered, view = modes.plan, modes.planes, modes.plan.view
+    assert view
     # Finding leaves is mostly serial, so the rule looks at the pixels meanwhile.
     return side_by_side(
-        lambda: find_leaves(filtered, raster.valid, space, plan.settings["min_size"]),
-        lambda: plan.rule.sums(plan.view.encode(raster), raster.valid, origin),
+        lambda: find_leaves(filtered, modes.mask, plan),
+        lambda: rule_of(plan).sums(view.encode(modes.raster), modes.mask, origin),
     )
 
 
-def grow_tree(graph: RegionGraph, plan: MergePlan) -> Tree:
+def measure_tile(raster: Raster, held: Window, tile: Tile, plan: Plan) -> tuple[Labels, TileGraph]:
+    """A tile's leaves and graph. The raster is the window `held`, which covers its halo."""
+    halo = halo_of(plan)
+    window = tile.grown(halo.width, halo.width, halo.multiple)
+    measured = measure(Modes(raster.part(within(window, held)), plan), corner_of(window))
+    return TileGraph.of(*measured, within(tile.core, window))
+
+
+def grow_tree(graph: RegionGraph, plan: Plan) -> Tree:
     """Merge a scene's graph."""
-    return Tree.grow(graph, plan.rule.cost(graph, None), plan.settings["min_size"])
+    return Tree.grow(graph, rule_of(plan).cost(graph, None), plan.min_size)
 
 
-def reduction_of(shape: tuple[int, ...], plan: MergePlan) -> Reduction | None:
-    """How a photo of this shape is reduced, or None if the image is merged as it is."""
-    full = shape[0], shape[1]
-    reduced = working_shape(full) if plan.is_photo else full
-    return None if reduced == full else Reduction(full, reduced)
+@dataclass(frozen=True)
+class PieceSums:
+    """Sizes and lengths, and for each region the sum of the `leaves` that it is a piece of."""
 
+    leaves: Labels
 
-def plain_planes(raster: Raster, plan: MergePlan) -> Planes:
-    """The planes in which a photo is reduced and refined."""
-    return plan.view.unconverted.encode(plan.bands_of(raster))
+    def of_regions(self, labels: Labels, count: int) -> NDArray[np.float64]:
+        return region_sums(labels, count, self.leaves[None])
+
+    def of_boundaries(self, cracks: Cracks, rows: Labels, count: int) -> Floats:
+        return np.bincount(rows, minlength=count).astype(np.float32)[:, None]
+
+    @staticmethod
+    def leaves_in(graph: RegionGraph) -> Labels:
+        """The leaf, from 0, of each region of a graph that these sums made."""
+        return np.rint(graph.regions[:, 1] / graph.regions[:, 0]).astype(np.int32) - 1
 
 
 @dataclass(frozen=True)
@@ -85,89 +136,47 @@ class Thumbnail:
     min_size: int
 
     @classmethod
-    def of(
-        cls, sums: Array, reduction: Reduction, plan: MergePlan, filtered: Planes | None = None
-    ) -> "Thumbnail":
-        """`sums` is the total of `reduction.sums` over the `plain_planes` of all windows."""
-        planes, valid = reduction.means(sums)
-        pixels = planes.transpose(1, 2, 0) / np.array(plan.view.scale) + np.array(plan.view.offset)
-        leaves, tree = _merge_photo(Raster(pixels, valid), plan, filtered, min_size=0)
-        return cls(reduction, planes, leaves, tree, plan.settings["min_size"])
+    def of(cls, sums: Array, reduction: Reduction, plan: Plan) -> "Thumbnail":
+        """`sums` is the total of `reduction.sums` over all windows, in the `plain_encoding`."""
+        (planes, valid), plain = reduction.means(sums), plain_encoding(plan)
+        pixels = planes.transpose(1, 2, 0) / np.array(plain.scale) + np.array(plain.offset)
+        leaves, _, tree = _merge_photo(Modes(Raster(pixels, valid), plan), min_size=0)
+        return cls(reduction, planes, leaves, tree, plan.min_size)
 
     def refine(self, planes: Planes, valid: Valid, origin: Shape = (0, 0)) -> tuple[Labels, Sums]:
-        """Like `measure`, for a window's `plain_planes`. A leaf may come in several pieces."""
+        """Like `measure`, for a window's plain planes. A leaf may come in several pieces."""
         leaves = self.reduction.refine(planes, valid, self.planes, self.leaves, origin)
         return leaves, PieceSums(leaves)
 
     def tree_of(self, graph: RegionGraph) -> Tree:
         """The tree over the pieces of the refined leaves."""
-        leaves = PieceSums.leaves_in(graph)
-        return self.tree.carried_to(
-            graph, leaves, max(self.min_size, _FRAGMENT * self.reduction.area)
-        )
+        min_size = max(self.min_size, _FRAGMENT * self.reduction.area)
+        return self.tree.carried_to(graph, PieceSums.leaves_in(graph), min_size)
 
 
-def leaves_and_tree(
-    raster: Raster, plan: MergePlan, filtered: Planes | None
-) -> tuple[Labels, Tree]:
-    """Merge an image in memory. `filtered` stands in for the plan's filter."""
-    shape = raster.valid.shape
-    if reduction := reduction_of(shape, plan):
-        planes = plain_planes(raster, plan)
-        if filtered is not None:
-            filtered, _ = reduction.means(reduction.sums(filtered, raster.valid))
-        thumbnail = Thumbnail.of(reduction.sums(planes, raster.valid), reduction, plan, filtered)
-        leaves, sums = thumbnail.refine(planes, raster.valid)
-        del planes
-        leaves = pieces(leaves)
-        return leaves, thumbnail.tree_of(RegionGraph.of(leaves, sums))
-    if plan.is_photo:
-        return _merge_photo(raster, plan, filtered, plan.settings["min_size"])
-    if max(shape) <= TILE_SIZE:
-        leaves, sums = measure(raster, plan, filtered=filtered)
-        graph = RegionGraph.of(leaves, sums)
-    else:
-        leaves, graph = _measure_in_tiles(raster, plan, filtered)
-    return leaves, grow_tree(graph, plan)
-
-
-def _merge_photo(
-    raster: Raster, plan: MergePlan, filtered: Planes | None, min_size: int
-) -> tuple[Labels, Tree]:
-    leaves, sums = measure(raster, plan, filtered=filtered)
+def _merge_photo(modes: Modes, min_size: int) -> tuple[Labels, RegionGraph, Tree]:
+    (leaves, sums), rule, view = measure(modes), rule_of(modes.plan), modes.plan.view
+    assert view
     graph = RegionGraph.of(leaves, sums)
-    tree = Tree.grow(graph, plan.rule.cost(graph, (len(leaves), leaves.shape[1])), min_size)
-    usual = plan.rule.default_level(is_photo=True)
-    colors = partial(plan.view.encode, plan.bands_of(raster))
-    return leaves, keep_scattered(tree, graph.regions[:, 0], leaves, colors, usual)
+    tree = Tree.grow(graph, rule.cost(graph, leaves.shape), min_size)
+    colors, usual = partial(view.encode, modes.raster), rule.default_level(is_photo=True)
+    return leaves, graph, keep_scattered(tree, graph.regions[:, 0], leaves, colors, usual)
 
 
-def _measure_in_tiles(
-    raster: Raster, plan: MergePlan, filtered: Planes | None
-) -> tuple[Labels, RegionGraph]:
-    reach = halo(plan.settings)
-    tops, lefts = (range(0, side, TILE_SIZE) for side in raster.valid.shape)
-    cores = [np.s_[y : y + TILE_SIZE, x : x + TILE_SIZE] for y, x in product(tops, lefts)]
-    labels = np.empty(raster.valid.shape, np.int32)
+def _measure_scene(modes: Modes) -> tuple[Labels, RegionGraph]:
+    raster, grid = modes.raster, Grid.regular(modes.raster.shape, TILE_SIZE)
+    if len(grid.tiles) == 1:
+        leaves, sums = measure(modes)
+        return leaves, RegionGraph.of(leaves, sums)
+    labels, whole = np.empty(raster.shape, np.int32), Tile.whole(raster.shape).core
 
-    def measure_tile(core: tuple[slice, slice]) -> TileGraph:
-        y, x = (slice(max(0, side.start - reach), side.stop + reach) for side in core)
-        window = raster.part((y, x))
-        planes = None if filtered is None else filtered[:, y, x].copy()
-        top, left = core[0].start - y.start, core[1].start - x.start
-        inside = np.s_[top : top + TILE_SIZE, left : left + TILE_SIZE]
-        labels[core], tile = TileGraph.of(
-            *measure(window, plan, (y.start, x.start), planes), inside
-        )
-        return tile
+    def graph_of(tile: Tile) -> TileGraph:
+        labels[tile.core], graph = measure_tile(raster, whole, tile, modes.plan)
+        return graph
 
-    tiles = threads.run_all(measure_tile, cores, "measuring")
-    graph, lookups = stitch(
-        [tiles[first : first + len(lefts)] for first in range(0, len(tiles), len(lefts))]
-    )
-    del tiles
-    for core, lookup in zip(cores, (lookup for row in lookups for lookup in row), strict=True):
-        labels[core] = lookup.take(labels[core])
+    graph, lookups = stitch(grid, threads.run_all(graph_of, grid.tiles, "measuring"))
+    for tile, lookup in zip(grid.tiles, lookups, strict=True):
+        labels[tile.core] = lookup.take(labels[tile.core])
     leaves = pieces(labels)  # the same regions, in raster order
     places = np.zeros(len(graph.regions) + 1, np.int32)
     places[labels] = leaves

@@ -11,8 +11,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftseg.merging.graph import Cost, Floats, RegionGraph
-from shiftseg.regions.adjacency import Indices, distinct_pairs
+from shiftseg.arrays import Floats, Indices
+from shiftseg.merging.graph import Cost, RegionGraph
+from shiftseg.regions.adjacency import distinct_pairs
 from shiftseg.regions.sums import pooled
 from shiftseg.runtime.compiling import kernel
 

@@ -7,13 +7,13 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftseg.arrays import Labels, Planes, Valid
-from shiftseg.regions.adjacency import Indices, adjacency, distinct_pairs
+from shiftseg.arrays import Floats, Indices, Labels, Planes, Valid
+from shiftseg.lattice.cracks import Cracks
+from shiftseg.lattice.windows import Shape
+from shiftseg.regions.adjacency import adjacency, distinct_pairs
 from shiftseg.regions.sums import pooled
 from shiftseg.runtime.threads import run_all
 
-Floats: TypeAlias = NDArray[np.float32]
-Shape: TypeAlias = tuple[int, int]
 One = TypeVar("One")
 Other = TypeVar("Other")
 
@@ -33,7 +33,7 @@ class Sums(Protocol):
     def of_regions(self, labels: Labels, count: int) -> NDArray[np.float64]:
         """A row for each of the labels 1 to `count`, with its size first."""
 
-    def of_boundaries(self, cracks: NDArray[np.int64], rows: Indices, count: int) -> Floats:
+    def of_boundaries(self, cracks: Cracks, rows: Indices, count: int) -> Floats:
         """`count` rows, each with its length first. Crack `i` adds to row `rows[i]`."""
 
 
@@ -60,6 +60,10 @@ class RegionGraph:
             lambda: sums.of_regions(labels, int(labels.max())), between
         )
         return cls(regions, *boundaries)
+
+    def outline(self) -> "RegionGraph":
+        """The same graph with nothing but sizes and lengths."""
+        return RegionGraph(self.regions[:, :1].copy(), self.pairs, self.boundaries[:, :1].copy())
 
     def contracted(self, groups: Indices) -> "RegionGraph":
         """The graph in which region `i` has become part of region `groups[i]`."""

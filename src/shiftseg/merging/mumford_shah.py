@@ -11,11 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftseg.arrays import Array, Labels, Planes, Valid
+from shiftseg.arrays import Array, Floats, Indices, Labels, Planes, Valid
 from shiftseg.image.encoding import NATIVE_BANDWIDTH
-from shiftseg.merging.graph import PHOTO_LEVEL, SCENE_LEVEL, Cost, Floats, RegionGraph, Shape
+from shiftseg.lattice.cracks import Cracks
+from shiftseg.lattice.windows import Shape
+from shiftseg.merging.graph import PHOTO_LEVEL, SCENE_LEVEL, Cost, RegionGraph
 from shiftseg.merging.reduction import WORKING_PIXELS
-from shiftseg.regions.adjacency import Indices
 from shiftseg.runtime.compiling import inline, kernel
 from shiftseg.runtime.threads import over_rows
 
@@ -60,10 +61,10 @@ class BandSums:
         _add_moments(self.planes, labels, sums)
         return sums
 
-    def of_boundaries(self, cracks: NDArray[np.int64], rows: Indices, count: int) -> Floats:
+    def of_boundaries(self, cracks: Cracks, rows: Indices, count: int) -> Floats:
         sums = np.zeros((count, 2), np.float32)
         flat = self.planes.reshape(len(self.planes), -1)
-        _add_lengths(flat, self.planes.shape[2], cracks, rows, sums)
+        _add_lengths(flat, cracks.first, cracks.second, rows, sums)
         return sums
 
 
@@ -114,10 +115,11 @@ def _add_moments(planes: Planes, labels: Labels, sums: NDArray[np.float64]) -> N
 
 
 @kernel
-def _add_lengths(planes: Floats, width: int, cracks: Array, rows: Indices, sums: Floats) -> None:
-    for index in range(len(cracks)):
-        pixel, squared_step = cracks[index] >> 1, 0.0
-        neighbour = pixel + (1 if cracks[index] & 1 else width)
+def _add_lengths(
+    planes: Floats, first: Indices, second: Indices, rows: Indices, sums: Floats
+) -> None:
+    for index in range(len(rows)):
+        pixel, neighbour, squared_step = first[index], second[index], 0.0
         for band in range(len(planes)):
             squared_step += np.float64(planes[band, pixel] - planes[band, neighbour]) ** 2
         sums[rows[index], 0] += 1

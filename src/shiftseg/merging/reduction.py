@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftseg.arrays import Array, Labels, Valid
-from shiftseg.merging.graph import Floats, Shape
+from shiftseg.arrays import Array, Floats, Labels, Valid
+from shiftseg.lattice.windows import Shape
+from shiftseg.plan import Plan
 from shiftseg.runtime.compiling import kernel
 from shiftseg.runtime.threads import over_rows, run_all
 
@@ -18,12 +19,12 @@ _TOLERATED = 1.25  # a photo this much larger is not worth reducing
 _NOISE = 8.0  # colour differences below this hardly move a boundary
 
 
-def working_shape(shape: Shape) -> Shape:
+def working_shape(shape: Shape, working_pixels: int = WORKING_PIXELS) -> Shape:
     """The size at which a photo of this size is merged."""
     pixels = shape[0] * shape[1]
-    if pixels <= _TOLERATED * WORKING_PIXELS:
+    if pixels <= _TOLERATED * working_pixels:
         return shape
-    factor = (WORKING_PIXELS / pixels) ** 0.5
+    factor = (working_pixels / pixels) ** 0.5
     return max(1, round(shape[0] * factor)), max(1, round(shape[1] * factor))
 
 
@@ -33,6 +34,12 @@ class Reduction:
 
     shape: Shape
     reduced: Shape
+
+    @classmethod
+    def planned(cls, shape: Shape, plan: Plan) -> "Reduction | None":
+        """How the plan reduces an image of this shape, or None if it is merged as it is."""
+        reduced = working_shape(shape, plan.working_pixels) if plan.working_pixels else shape
+        return None if reduced == shape else cls(shape, reduced)
 
     @property
     def area(self) -> float:

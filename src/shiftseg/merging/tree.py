@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shiftseg.arrays import Array, Labels
+from shiftseg.arrays import Floats, Indices
 from shiftseg.merging.engine import merge
-from shiftseg.merging.graph import Cost, Floats, RegionGraph
-from shiftseg.regions.adjacency import Indices
-from shiftseg.regions.union_find import find, link, singletons, to_labels
+from shiftseg.merging.graph import Cost, RegionGraph
+from shiftseg.regions.union_find import join_small, joined, singletons
 from shiftseg.runtime.compiling import kernel
 
 
@@ -41,10 +40,11 @@ class Tree:
         dates = self.joining(leaves[graph.pairs])
         order = np.lexsort((-graph.boundaries[:, 0], dates))
         sizes = graph.regions[:, 0].copy()
-        taken, forced = _span(graph.pairs[order], singletons(len(sizes)), sizes, float(min_size))
-        edges = order[taken]
+        parent = singletons(len(sizes))
+        forced = order[join_small(graph.pairs[order], parent, sizes, min_size)]
+        edges = np.concatenate([forced, order[join_small(graph.pairs[order], parent, sizes)]])
         levels = np.concatenate([[0], self.levels, [1]], dtype=np.float32)[dates[edges] + 1]
-        levels[:forced] = 0
+        levels[: len(forced)] = 0
         return Tree(len(sizes), graph.pairs[edges], levels)
 
     @property
@@ -67,39 +67,6 @@ class Tree:
     def joining(self, pairs: Indices) -> Indices:
         """Which merge first puts each pair of leaves together; -1 for a leaf with itself."""
         return _joining(self.leaves, self.merges, pairs)
-
-
-def joined(count: int, pairs: Indices) -> Indices:
-    """Number the groups that `pairs` make of `count` items, from 0 in order of first item."""
-    parents = singletons(count)
-    _link_all(parents, pairs)
-    return to_labels(parents, np.ones(count, bool)) - 1
-
-
-def as_lookup(groups: Indices) -> Labels:
-    """Groups of regions as a table from label to label, in which 0 stays 0."""
-    return np.concatenate([[0], groups + 1], dtype=np.int32)
-
-
-@kernel
-def _link_all(parents: Array, pairs: Indices) -> None:
-    for i in range(len(pairs)):
-        link(parents, find(parents, pairs[i, 0]), find(parents, pairs[i, 1]))
-
-
-@kernel
-def _span(pairs: Indices, parents: Array, sizes: Array, min_size: float) -> tuple[Indices, int]:
-    """Kruskal's algorithm, after a first pass that takes only pairs with a small side."""
-    taken = np.empty(len(sizes), np.int32)
-    count = forced = 0
-    for limit in (min_size, np.inf):
-        forced = count
-        for i in range(len(pairs)):
-            a, b = find(parents, pairs[i, 0]), find(parents, pairs[i, 1])
-            if a != b and min(sizes[a], sizes[b]) < limit:
-                sizes[link(parents, a, b)] = sizes[a] + sizes[b]
-                taken[count], count = i, count + 1
-    return taken[:count], forced
 
 
 @kernel

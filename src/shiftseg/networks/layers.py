@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftseg.merging.graph import Floats
+from shiftseg.arrays import Floats
 from shiftseg.runtime.compiling import kernel
 from shiftseg.runtime.lanes import WIDTH, first, fma, load, splat, store, total, where
 from shiftseg.runtime.threads import run_all

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from shiftseg.merging.graph import Floats
+from shiftseg.arrays import Floats
 from shiftseg.networks.layers import BLOCK, Layer
 
 WIDTHS = (128,)  # a few hundred images do not support a deeper network

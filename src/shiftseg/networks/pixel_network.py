@@ -9,8 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shiftseg.arrays import Valid
-from shiftseg.merging.graph import Floats
+from shiftseg.arrays import Floats, Valid
 from shiftseg.networks.layers import MARGIN, Layer, aligned
 from shiftseg.runtime.compiling import inline, kernel
 

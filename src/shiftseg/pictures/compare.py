@@ -4,19 +4,17 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from shiftseg.arrays import Array
 from shiftseg.errors import LimitError, OptionError
 from shiftseg.evaluation.combinations import axes_of, combinations, describe, without_defaults
 from shiftseg.evaluation.variants import is_native, segment_each
 from shiftseg.files.names import model_names, with_model_named
-from shiftseg.files.source import pixels_and_options
-from shiftseg.filters.modes import smooth_image, split_alpha
+from shiftseg.filters.modes import smoothed
 from shiftseg.image.intake import take_in
 from shiftseg.methods import FILTERS
 from shiftseg.options import GroupingOptions, RunOptions, Settings, checked, names_in
 from shiftseg.pictures.sheet import Painter, Panel, lay_out
+from shiftseg.pipeline.segmenting import planned
 from shiftseg.runtime import progress, threads
 
 MAX_PANELS = 100
@@ -116,9 +114,8 @@ def _panels(
     image: Any, cells: list[Settings], shared: Settings, grouped: bool, size: int
 ) -> tuple[Panel, list[Panel]]:
     """Return the original's panel, and one for each cell. Equal cells are worked out once."""
-    pixels, given = pixels_and_options(image, shared)
-    whole = take_in(pixels, given.get("mask"), given.get("channel_axis"))
-    painter = Painter(split_alpha(whole, dict(given))[0], size, cells[0].get("value_range"))
+    raster = take_in(image, shared)[0]
+    painter = Painter(raster, size, cells[0].get("value_range"))
     keys = [frozenset(without_defaults(cell).items()) for cell in cells]
     variants = {key: dict(key) for key in keys}
 
@@ -129,8 +126,8 @@ def _panels(
                 yield key, (painter.segments(labels), [f"{count:,} segment{'s' * (count != 1)}"])
             return
         for key, options in variants.items():
-            smoothed, _ = smooth_image(*pixels_and_options(image, options | shared))
-            bands = take_in(np.ma.getdata(smoothed), None, given.get("channel_axis")).pixels
+            plan = planned(*take_in(image, options | shared), None).plan
+            bands = smoothed(raster, plan)
             yield key, (painter.picture(bands), [])
 
     found = dict(progress.track(drawn(), len(variants), "comparing"))

@@ -12,11 +12,10 @@ import PIL.Image
 from shiftseg.arrays import Array
 from shiftseg.errors import ImageError
 from shiftseg.files.source import Image
-from shiftseg.merging.hierarchy import build_hierarchy
 from shiftseg.merging.reduction import Reduction
-from shiftseg.options import Settings
+from shiftseg.options import Settings, detail
 from shiftseg.pictures.sheet import Painter
-from shiftseg.pipeline.merge_plan import detail
+from shiftseg.pipeline.segmenting import image_hierarchy
 from shiftseg.regions.statistics import Runs
 
 # The longer side of what the page draws. Small images are enlarged, to keep their outlines thin.
@@ -32,11 +31,11 @@ def explore_page(image: Image, options: Settings, command: str) -> str:
     """
     start = detail(options)
     rest = {name: value for name, value in options.items() if name not in start}
-    hierarchy = build_hierarchy(image.pixels, image.with_options(rest))
+    hierarchy = image_hierarchy(image, rest)
     count = int(hierarchy.cut(**start).max())
     if not count:
         raise ImageError(f"{image.source.path} has no pixel with data, so there is nothing to show")
-    tier = hierarchy.tier_for(count)
+    tier = hierarchy.fine_enough_for(count)
     leaves, tree = tier.leaves, tier.tree
 
     side = min(max(leaves.shape), _LARGEST)
@@ -59,7 +58,7 @@ def explore_page(image: Image, options: Settings, command: str) -> str:
         "start": count,
         "most": tree.most_segments,
         "leaves": tree.leaves,
-        "showsLevel": tier is hierarchy.tier_for(1),  # the cuts of finer tiers have no level
+        "showsLevel": tier is hierarchy,  # the cuts of split leaves have no level
         "runLeaves": _packed(runs.labels, "<u4"),
         "runLengths": _packed(runs.lengths, "<u2"),
         "sums": _packed(sums, "<f4"),

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from shiftseg.arrays import Array
-from shiftseg.image.intake import Raster
+from shiftseg.image.raster import Raster
 from shiftseg.merging.reduction import Reduction
 from shiftseg.pictures.segments import outlines, preview, region_means, stretch
 

@@ -1,161 +1,163 @@
 """From the options that were given to a plan: every value checked, defaulted or estimated."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Set
+from dataclasses import replace
 
 import numpy as np
 
 from shiftseg.errors import OptionError
-from shiftseg.filters.run import Filter
 from shiftseg.image import estimates
 from shiftseg.image.color import GAMUT_SIDES
 from shiftseg.image.encoding import NATIVE_BANDWIDTH, Encoding
-from shiftseg.image.survey import Survey, Surveyor
-from shiftseg.methods import FILTERS, GROUPINGS, MeanShift
-from shiftseg.options import ImageOptions, Settings, names_in
+from shiftseg.image.survey import Survey
+from shiftseg.merging.graph import Rule
+from shiftseg.merging.mumford_shah import MumfordShah
+from shiftseg.merging.reduction import WORKING_PIXELS
+from shiftseg.methods import DEFAULT_FILTER, FILTERS, GROUPINGS, MeanShift
+from shiftseg.options import OPTIONS, Settings, applicable, detail, refuse_ignored
+from shiftseg.plan import Plan
+from shiftseg.rules.choosing import check_suits
+from shiftseg.rules.photo import GREY, bundled_model, read_model
 
-DEFAULT_FILTER = "mode_finding"
-DEFAULT_GROUPING = "merge"
-MERGE_FILTER: Settings = {
-    "filter": "anisotropic_diffusion",
-    "spatial_bandwidth": 3.0,
-    "max_iter": 3,
-}
-"""What `merge` uses when no filter is named. It only has to shape the leaves."""
-MIN_SIZE = 20
-
-# `content` describes the image, so a file may imply it whatever the method.
-_ALWAYS = {*names_in(ImageOptions), "filter", "grouping", "content", "device"}
-_FILTER_DEFAULTS: Settings = {
-    "spatial_bandwidth": 5.0,
-    "kernel": "gaussian",
-    "max_iter": 20,
-    "tol": 0.1,
-    "update": "synchronous",
-    "rounds": 6,
-}
-RANGE_BANDWIDTHS = {"luv": 6.5, "lab": 6.5, "rgb": NATIVE_BANDWIDTH}
+_RANGE_BANDWIDTHS = {"luv": 6.5, "lab": 6.5, "rgb": NATIVE_BANDWIDTH}
 _PAPER_B_WIDENING = 32 / 15  # its range bandwidth over ours, in rgb
+_DEFAULTS = {name: each.default for name, each in OPTIONS.items() if name in Plan.__annotations__}
+# Whether these suit the image can depend on its values. None of them changes a halo.
+_JUDGED_BY_DATA = ("color_space", "value_range", "range_bandwidth", "model")
 
 
-def applicable(filter: str | None, grouping: str | None = None) -> set[str]:
-    """The options that a filter ("none" for none) and a grouping read. None is the default filter.
-
-    In `native`, where it sets the bands' scales, `range_bandwidth` is read by every method.
-    """
-    names = _ALWAYS | GROUPINGS.get(grouping or "", set())
-    filter = filter or (MERGE_FILTER["filter"] if grouping == "merge" else DEFAULT_FILTER)
-    return names if filter == "none" else names | FILTERS[filter].options
-
-
-def refuse_ignored(given: Mapping[str, object], read: set[str], method: str) -> None:
-    if ignored := [name for name in given if name not in read]:
-        name, cure = ignored[0], "leave it out"
-        filters = [each for each, row in FILTERS.items() if name in row.options]
-        groupings = [each for each, options in GROUPINGS.items() if name in options]
-        if filters or groupings:
-            stage = "filter" if filters else "grouping"
-            cure += f", or choose a {stage} that reads it ({', '.join(filters or groupings)})"
-        raise OptionError(f"{name} would be ignored by {method}: {cure}")
-
-
-@dataclass(frozen=True)
-class Plan:
-    """How an image is encoded and filtered. It holds for any tile of that image too."""
-
-    encoding: Encoding
-    filter: Filter | None
-    spatial_bandwidth: float
-    range_bandwidth: float
-    """In the planes' units."""
-    settings: Settings
-    """The same, as options that can be passed back in."""
-
-
-def plan_filter(
-    given: Settings, survey: Survey | Surveyor, bands: int, grouping: str | None
+def make_plan(
+    given: Settings, survey: Survey, grouping: str | None, also_read: Set[str] = frozenset()
 ) -> Plan:
-    """Settle all but the grouping's own options. `survey` and `bands` leave alpha out."""
-    if grouping == "merge" and "filter" not in given:
-        given = MERGE_FILTER | given
+    """Settle every option, for a `grouping` or with None for a filter alone.
+
+    Options that neither of them reads are refused, unless they are among `also_read`.
+    """
+    if grouping and GROUPINGS[grouping].builds_tree:
+        return _plan_tree(given, survey, grouping)
+    plan = _plan_filter(given, survey, grouping, also_read)
+    return with_grouping(plan, given, grouping) if grouping else plan
+
+
+def sketch_plan(given: Settings, bands: int, grouping: str | None) -> Plan:
+    """A plan made before any pixel is read. It refuses bad options, and tells the halo."""
+    known = {name: value for name, value in given.items() if name not in _JUDGED_BY_DATA}
+    return make_plan(known, Survey.assumed(bands - bool(given.get("alpha"))), grouping)
+
+
+def with_grouping(plan: Plan, given: Settings, grouping: str) -> Plan:
+    """A filter's plan, completed with a grouping and that grouping's own options."""
+    row = GROUPINGS[grouping]
+    # The filter's plan has settled these, as it needs them itself.
+    own = row.options - {"range_bandwidth", "spatial_bandwidth", "content"}
+    paper_a = isinstance(plan.filter_row, MeanShift)
+    k = round(45.83 * plan.plane_bandwidth + 142.5, 6) if paper_a else 500.0  # paper A's Eq. 20
+    values = {"k": k, **row.defaults, **given}
+    chosen = {name: values[name] for name in own & values.keys()}
+    return replace(plan, grouping=grouping, reported=plan.reported | own | {"grouping"}, **chosen)
+
+
+def _plan_tree(given: Settings, survey: Survey, grouping: str) -> Plan:
+    model = read_model(given["model"]) if "model" in given else None
+    space, is_scene = given.get("color_space", "auto"), given.get("content") == "scene"
+    if model and model.bands > GREY:
+        # Three bands are taken natively for a model of three, and are otherwise a picture.
+        is_picture = space != "native" and (space != "auto" or survey.bands != model.bands)
+        check_suits(model, given["model"], survey.bands, is_picture)
+        given = given | {"color_space": "native"}
+    elif survey.is_grey and not isinstance(given.get("range_bandwidth"), tuple):
+        if space == "auto" and "range_bandwidth" in given and estimates.standard_range(survey):
+            given = given | {"color_space": "luv"}  # the unit of three channels
+        survey = survey.first_band()
+
+    # The rule always sees one band as a grey picture. The filter does unless its unit is named.
+    for_filter, names_unit = (
+        dict(given),
+        {"filter", "range_bandwidth", "value_range"} & given.keys(),
+    )
+    if survey.bands == 1 and space == "native":
+        for_filter.pop("value_range", None)
+    elif survey.bands == 1 and space == "auto" and not names_unit:
+        for_filter["value_range"] = estimates.grey_range(survey, is_scene)
+    plan = with_grouping(_plan_filter(for_filter, survey, grouping), given, grouping)
+
+    view, value_range = plan.encoding, plan.value_range
+    if view.is_picture:
+        view = replace(view, color_space="lab")
+    elif survey.bands == 1:
+        value_range = given.get("value_range") or estimates.grey_range(survey, is_scene)
+        view = _picture_encoding("lab", value_range, 1)
+    if model:
+        check_suits(model, given["model"], survey.bands, view.is_picture)
+    rule: Rule = model or (bundled_model() if view.is_picture else MumfordShah())
+    is_photo = plan.content == "photo"
+    return replace(
+        plan,
+        value_range=value_range,
+        level=plan.level if detail(given) else rule.default_level(is_photo),
+        reported=plan.reported | {"content"},
+        rule=rule,
+        view=view,
+        working_pixels=WORKING_PIXELS if is_photo else None,
+    )
+
+
+def _plan_filter(
+    given: Settings, survey: Survey, grouping: str | None, also_read: Set[str] = frozenset()
+) -> Plan:
+    """Settle all but the grouping's own options."""
+    row = GROUPINGS[grouping] if grouping else None
+    if row and "filter" not in given:
+        given = {**row.default_filter, **given}
     name = given.get("filter", DEFAULT_FILTER)
-    device = given.get("device", "cpu")
-    if name == "none" and device != "cpu":
-        raise OptionError(f"device {device} would be ignored: only the filters run on a GPU")
-    paper_b = name == "max_likelihood"
-    rgb_only = name == "none" and grouping == "adaptive"
+    if name == "none" and given.get("device", "cpu") != "cpu":
+        raise OptionError(f"device {given['device']} would be ignored: only filters run on a GPU")
+    paper_b, rgb_only = name == "max_likelihood", name == "none" and row and row.works_in_rgb
     if rgb_only and given.get("color_space") in ("luv", "lab"):
-        raise OptionError("color_space would be ignored: with no filter, adaptive works in rgb")
-    usual = "rgb" if paper_b or rgb_only else "luv"
+        raise OptionError(f"color_space would be ignored: with no filter, {grouping} works in rgb")
+    content = estimates.content_of(given, survey.bands)
     # The fitted rule expects a well exposed photo. The papers' methods take one as it is.
-    dark = estimates.DIM if grouping == "merge" and not is_scene(given) else estimates.DARK
-    space, value_range = _color_space(given, survey, bands, usual, dark)
+    dark = estimates.DIM if row and row.builds_tree and content == "photo" else estimates.DARK
+    space, value_range = _color_space(given, survey, "rgb" if paper_b or rgb_only else "luv", dark)
     read = applicable(name, grouping) | ({"range_bandwidth"} if space == "native" else set())
-    if not grouping:
-        read -= {"grouping"}
+    read |= also_read
     method = f"filter {name}" + (f" with grouping {grouping}" if grouping else " alone")
     refuse_ignored(given, read, method)
 
     widening = _PAPER_B_WIDENING if paper_b else 1
-    values = _FILTER_DEFAULTS | ({"spatial_bandwidth": 2.0} if paper_b else {}) | given
     if value_range is None:
-        encoding, each = _native(given, survey, bands, widening)
-        values["range_bandwidth"] = each[0] if len(set(each)) == 1 else each
-        bandwidth = NATIVE_BANDWIDTH * widening
+        encoding, each = _native_encoding(given, survey, widening)
+        bandwidth = each[0] if len(set(each)) == 1 else each
+        plane_bandwidth = NATIVE_BANDWIDTH * widening
     else:
-        black, white = value_range
-        encoding = Encoding(space, (black,) * bands, (255 / (white - black),) * bands)
-        bandwidth = values.setdefault("range_bandwidth", RANGE_BANDWIDTHS[space] * widening)
+        encoding = _picture_encoding(space, value_range, survey.bands)
+        plane_bandwidth = given.get("range_bandwidth", _RANGE_BANDWIDTHS[space] * widening)
+        bandwidth = plane_bandwidth
         if isinstance(bandwidth, tuple):
             raise OptionError(
                 f"range_bandwidth must be one number in {space}: for one for each band, "
                 "set color_space to native"
             )
-
-    chosen = None
-    if name != "none":
-        own: Settings = {option: values[option] for option in FILTERS[name].options}
-        sides = _sides(encoding, survey, bands) if paper_b else ()
-        own["range_bandwidth"] = bandwidth
-        chosen = Filter(name, **own, sides=sides, device=device)
-    settings: Settings = {"filter": name, "color_space": space}
-    if value_range:
-        settings["value_range"] = value_range
-    for option in ("range_bandwidth", *_FILTER_DEFAULTS):
-        if option in read:
-            settings[option] = values[option]
-    return Plan(encoding, chosen, values["spatial_bandwidth"], bandwidth, settings)
-
-
-def plan_grouping(given: Settings, plan: Plan) -> Settings:
-    """Settle the options of one of paper A's groupings."""
-    name = given["grouping"]
-    defaults = {
-        "threshold": 1.0 if name == "joint_components" else 0.5,
-        "k": 500.0,
-        "sigma": 0.5,
-        "connectivity": 2,
-        "min_size": MIN_SIZE,
-    }
-    if plan.filter and isinstance(plan.filter.method, MeanShift):
-        defaults["k"] = round(45.83 * plan.range_bandwidth + 142.5, 6)  # paper A's Eq. 20
-    own = {option: given.get(option, value) for option, value in defaults.items()}
-    return {"grouping": name} | {option: own[option] for option in own if option in GROUPINGS[name]}
-
-
-def content_of(given: Settings, bands: int) -> str:
-    return str(given.get("content", "photo" if bands in (1, 3) else "scene"))
-
-
-def is_scene(given: Settings) -> bool:
-    return given.get("content") == "scene"
+    values = _DEFAULTS | (dict(FILTERS[name].defaults) if name in FILTERS else {})
+    values |= {option: given[option] for option in given.keys() & values.keys()}
+    values |= {"filter": name, "grouping": None, "content": content, "color_space": space}
+    values |= {"value_range": value_range, "range_bandwidth": bandwidth}
+    units = read & {"range_bandwidth", "spatial_bandwidth"}
+    return Plan(
+        **values,
+        reported=frozenset(units | applicable(name) - {"content", "device"}),
+        encoding=encoding,
+        plane_bandwidth=plane_bandwidth,
+        color_box=_color_box(encoding, survey) if paper_b else (),
+    )
 
 
 def _color_space(
-    given: Settings, survey: Survey | Surveyor, bands: int, default: str, dark: float
+    given: Settings, survey: Survey, default: str, dark: float
 ) -> tuple[str, tuple[float, float] | None]:
     """The working colour space, and black and white unless it is native."""
     space, value_range = given.get("color_space", "auto"), given.get("value_range")
+    bands = survey.bands
     if space == "native" or (space == "auto" and bands != 3 and not (value_range and bands == 1)):
         if value_range:
             raise OptionError("value_range would be ignored: native values have no black or white")
@@ -167,7 +169,8 @@ def _color_space(
         # A user who names the colours' unit means it as it stands. With no filter, k is that unit.
         units = {"range_bandwidth", "k"} if given.get("filter") == "none" else {"range_bandwidth"}
         if value_range and space == "auto" and not units & given.keys():
-            value_range = estimates.exposed_range(survey, value_range[1], is_scene(given), dark)
+            is_scene = given.get("content") == "scene"
+            value_range = estimates.exposed_range(survey, value_range[1], is_scene, dark)
         if value_range is None and space == "auto":
             return "native", None
         if value_range is None:
@@ -178,22 +181,28 @@ def _color_space(
     return default if space == "auto" else space, value_range
 
 
-def _native(
-    given: Settings, survey: Survey | Surveyor, bands: int, widening: float
+def _picture_encoding(space: str, value_range: tuple[float, float], bands: int) -> Encoding:
+    black, white = value_range
+    return Encoding(space, (black,) * bands, (255 / (white - black),) * bands)
+
+
+def _native_encoding(
+    given: Settings, survey: Survey, widening: float
 ) -> tuple[Encoding, tuple[float, ...]]:
+    """Also returns each band's range bandwidth."""
     each = given.get("range_bandwidth")
     if each is None:
         each = tuple(widening * estimate for estimate in estimates.range_bandwidths(survey))
     elif not isinstance(each, tuple):
-        each = (each,) * bands
-    if len(each) != bands:
-        raise OptionError(f"range_bandwidth has {len(each)} numbers for {bands} band(s)")
+        each = (each,) * survey.bands
+    if len(each) != survey.bands:
+        raise OptionError(f"range_bandwidth has {len(each)} numbers for {survey.bands} band(s)")
     scale = tuple(NATIVE_BANDWIDTH * widening / bandwidth for bandwidth in each)
     return Encoding("native", tuple(estimates.centres(survey).tolist()), scale), each
 
 
-def _sides(encoding: Encoding, survey: Survey | Surveyor, bands: int) -> tuple[float, ...]:
-    """The box around the gamut or the data, in the planes' units."""
+def _color_box(encoding: Encoding, survey: Survey) -> tuple[float, ...]:
+    """The sides of the box around the gamut or the data, in the planes' units."""
     if encoding.is_picture:
-        return GAMUT_SIDES[encoding.color_space][:bands]
+        return GAMUT_SIDES[encoding.color_space][: survey.bands]
     return tuple((estimates.sides(survey) * np.array(encoding.scale)).tolist())

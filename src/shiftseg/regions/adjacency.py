@@ -1,34 +1,28 @@
-"""Which regions touch, and where.
-
-A crack is the side that two 4-neighbouring pixels share. Crack `2 * (y * width + x)` lies
-below pixel (y, x), and the next one lies to its right.
-"""
+"""Which regions touch, and where."""
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from shiftseg.arrays import Indices, Labels
+from shiftseg.lattice.cracks import Cracks
 from shiftseg.runtime.compiling import kernel
-
-Indices = NDArray[np.int32]
 
 
 class Adjacency(NamedTuple):
     """The boundaries of a label image. Region `i` is label `i + 1`; label 0 touches nothing."""
 
     pairs: Indices  # (boundaries, 2): the two regions, lower first
-    cracks: NDArray[np.int64]  # every crack between two regions
+    cracks: Cracks  # every crack between two regions
     boundaries: Indices  # for each crack, its row of `pairs`
 
 
-def adjacency(labels: NDArray[np.int32]) -> Adjacency:
+def adjacency(labels: Labels) -> Adjacency:
     """Find the boundaries, in raster order of their first crack."""
-    parted = np.zeros((*labels.shape, 2), bool)
-    _mark_cracks(labels, parted)
-    cracks = np.flatnonzero(parted)
-    pairs, boundaries = distinct_pairs(_sides(labels.ravel(), labels.shape[1], cracks))
-    return Adjacency(pairs, cracks, boundaries)
+    cracks = Cracks.between(labels)
+    sides = np.column_stack([labels.take(cracks.first), labels.take(cracks.second)])
+    pairs, boundaries = distinct_pairs(sides)
+    return Adjacency(pairs - 1, cracks, boundaries)
 
 
 @kernel
@@ -58,24 +52,3 @@ def distinct_pairs(pairs: Indices) -> tuple[Indices, Indices]:
             table[slot], distinct[row, 0], distinct[row, 1] = count, low, high
         rows[i] = row
     return distinct[:count].copy(), rows
-
-
-@kernel
-def _mark_cracks(labels: NDArray[np.int32], parted: NDArray[np.bool_]) -> None:
-    height, width = labels.shape
-    for y in range(height):
-        row, below = labels[y], labels[min(y + 1, height - 1)]
-        for x in range(width):
-            here, right = row[x], row[min(x + 1, width - 1)]
-            parted[y, x, 0] = (here != below[x]) & (here != 0) & (below[x] != 0)
-            parted[y, x, 1] = (here != right) & (here != 0) & (right != 0)
-
-
-@kernel
-def _sides(labels: NDArray[np.int32], width: int, cracks: NDArray[np.int64]) -> Indices:
-    sides = np.empty((len(cracks), 2), np.int32)
-    for i in range(len(cracks)):
-        pixel = cracks[i] >> 1
-        sides[i, 0] = labels[pixel] - 1
-        sides[i, 1] = labels[pixel + (1 if cracks[i] & 1 else width)] - 1
-    return sides

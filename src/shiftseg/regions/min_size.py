@@ -2,38 +2,25 @@
 
 import numpy as np
 
-from shiftseg.arrays import Array
-from shiftseg.lattice.edges import Edges, ends
-from shiftseg.regions.union_find import find, flatten, link
-from shiftseg.runtime.compiling import kernel
+from shiftseg.arrays import Array, Labels
+from shiftseg.lattice.edges import Edges
+from shiftseg.regions.painting import painted
+from shiftseg.regions.sums import region_sizes
+from shiftseg.regions.union_find import groups_of, join_small, singletons
 
 
-@kernel
-def _mark_small(roots: Array, min_size: int, sizes: Array, small: Array) -> None:
-    run = 0
-    for pixel in range(len(roots)):  # counting by runs avoids waiting on one counter
-        run += 1
-        if pixel + 1 == len(roots) or roots[pixel + 1] != roots[pixel]:
-            sizes[roots[pixel]] += run
-            run = 0
-    for pixel in range(len(roots)):
-        small[pixel] = sizes[roots[pixel]] < min_size
-
-
-@kernel
-def _join(keys: Array, steps: Array, parent: Array, sizes: Array, min_size: int) -> None:
-    for key in keys:
-        pixel, neighbour = ends(key, steps)
-        one, other = find(parent, pixel), find(parent, neighbour)
-        if one != other and min(sizes[one], sizes[other]) < min_size:
-            sizes[link(parent, one, other)] = sizes[one] + sizes[other]
-
-
-def join_small(edges: Edges, parent: Array, min_size: int) -> None:
+def with_min_size(labels: Labels, edges: Edges, min_size: int) -> Labels:
     """Go through the edges in rising order, and join where either side is still too small."""
-    if min_size > 1:
-        min_size = min(min_size, len(parent))
-        flatten(parent)
-        sizes, small = np.zeros(len(parent), np.uint32), np.empty(len(parent), np.bool_)
-        _mark_small(parent, min_size, sizes, small)
-        _join(edges.between(parent, small), edges.steps, parent, sizes, min_size)
+    if min_size <= 1:
+        return labels
+    sizes = region_sizes(labels)
+    parent = singletons(len(sizes))
+    join_small(small_pairs(labels, edges, sizes < min_size)[1], parent, sizes, min_size)
+    return painted(groups_of(parent), labels)
+
+
+def small_pairs(labels: Labels, edges: Edges, small: Array) -> tuple[Array, Array]:
+    """The edges between two labels of which one is `small`, lightest first: keys and labels."""
+    flat = labels.ravel()
+    keys = edges.between(flat.view(np.uint32), painted(small, flat))
+    return keys, np.column_stack([flat.take(pixels) for pixels in edges.decoded(keys)[:2]])

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.regions.union_find import find, link
+from shiftseg.lattice.windows import Shape
+from shiftseg.regions.pieces import pieces as connected_pieces
 from shiftseg.runtime.compiling import inline, kernel
 
 # A straight edge gets a vertex this often, so that it can bend when it is reprojected.
@@ -33,14 +34,16 @@ class Rings(NamedTuple):
         return Rings(self.labels[span], self.points[start:stop], *offsets[::-1])
 
 
-def trace(labels: Array, origin: tuple[int, int] = (0, 0), *, framed: bool = False) -> Rings:
+def trace(labels: Array, origin: Shape = (0, 0), *, framed: bool = False) -> Rings:
     """Outline every label but 0. Neighbours share each vertex along their common boundary.
 
     For a tile, `origin` is its first row and column in the image, and with `framed` the labels lie
     inside a frame of their neighbours'. Vertices are then shared across the tile's sides too.
     """
     padded = np.pad((labels[1:-1, 1:-1] if framed else labels).astype(np.int64), 1)
-    pieces = _number_pieces(padded.ravel(), padded.shape[1])
+    pieces = connected_pieces(padded).ravel().astype(np.int64)
+    piece_labels = np.zeros(pieces.max() + 1, np.int64)
+    piece_labels[pieces] = padded.ravel()
     if framed:  # The frame's pieces are below 0: seen, but not outlined.
         for side in (np.s_[[0, -1]], np.s_[:, [0, -1]]):
             pieces.reshape(labels.shape)[side] = -labels[side]
@@ -49,10 +52,12 @@ def trace(labels: Array, origin: tuple[int, int] = (0, 0), *, framed: bool = Fal
     # An edge lies on two rings at most, and a ring has at least four edges and one closing point.
     points = np.empty((2 * edges + edges // 2, 2), np.int32)
     found = np.empty((edges // 2, 3), np.int64)
-    piece, start, stop = found[: _walk(pieces, padded.shape[1], *origin, points, found)].T
+    piece, start, stop = found[
+        : _walk(pieces, padded.shape[1], origin[0], origin[1], points, found)
+    ].T
 
     # Raster order meets a piece's outer ring before its holes, and the sort is stable.
-    label = padded.ravel()[piece]
+    label = piece_labels[piece]
     order = np.lexsort((piece, label))
     piece, label, start, lengths = piece[order], label[order], start[order], (stop - start)[order]
     ring_offsets = np.append(0, np.cumsum(lengths))
@@ -66,22 +71,6 @@ def trace(labels: Array, origin: tuple[int, int] = (0, 0), *, framed: bool = Fal
         np.append(outer_rings, len(piece)),
         np.append(first_polygons, len(outer_rings)),
     )
-
-
-@kernel
-def _number_pieces(labels: Array, width: int) -> Array:
-    """Name each 4-connected piece by the place of its first pixel, and the label 0 by 0."""
-    pieces = np.zeros(labels.size, np.int64)
-    for pixel in range(labels.size):
-        if labels[pixel] != 0:
-            left = pieces[pixel - 1] if labels[pixel - 1] == labels[pixel] else pixel
-            pieces[pixel] = left
-            if labels[pixel - width] == labels[pixel]:
-                one, other = find(pieces, left), find(pieces, pixel - width)
-                pieces[pixel] = link(pieces, one, other)
-    for pixel in range(labels.size):
-        pieces[pixel] = pieces[pieces[pixel]]
-    return pieces
 
 
 @kernel

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from shiftseg.errors import ImageError
 from shiftseg.image.intake import as_shown
+from shiftseg.lattice.windows import Shape
 from shiftseg.runtime.threads import run_all
 
 # Fixed, so that sums are rounded alike for any number of threads.
@@ -130,7 +131,7 @@ class RegionSums:
 def measure(
     labels: NDArray[Any],
     bands: NDArray[Any],
-    origin: tuple[int, int] = (0, 0),
+    origin: Shape = (0, 0),
     *,
     framed: bool = False,
 ) -> RegionSums:
@@ -184,7 +185,7 @@ def as_floats(band: NDArray[Any]) -> NDArray[np.float64]:
     return values
 
 
-def _sum_runs(frame: NDArray[Any], bands: NDArray[Any], origin: tuple[int, int]) -> RegionSums:
+def _sum_runs(frame: NDArray[Any], bands: NDArray[Any], origin: Shape) -> RegionSums:
     labels = frame[1:-1, 1:-1]
     runs = Runs.of(labels)
     row, column = np.divmod(runs.starts, labels.shape[1])

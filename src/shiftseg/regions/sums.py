@@ -18,6 +18,23 @@ def region_sums(labels: NDArray[np.int32], count: int, values: Array) -> NDArray
     return sums
 
 
+def region_sizes(labels: NDArray[np.int32]) -> NDArray[np.float64]:
+    """How many pixels each label has, from 0 on."""
+    sizes = np.zeros(labels.max() + 1)
+    _count_runs(labels.ravel(), sizes)
+    return sizes
+
+
+@kernel
+def _count_runs(labels: NDArray[np.int32], sizes: NDArray[np.float64]) -> None:
+    run = 0
+    for pixel in range(len(labels)):  # Counting by runs avoids waiting on one counter.
+        run += 1
+        if pixel + 1 == len(labels) or labels[pixel + 1] != labels[pixel]:
+            sizes[labels[pixel]] += run
+            run = 0
+
+
 def pooled(rows: NDArray[Float], groups: NDArray[np.int32], count: int) -> NDArray[Float]:
     """Add up the rows of each of `count` groups. Rows of group -1 are left out."""
     sums = np.zeros((count, rows.shape[1]), rows.dtype)

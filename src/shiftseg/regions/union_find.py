@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from shiftseg.arrays import Array, Labels, Valid
+from shiftseg.arrays import Array, Indices, Labels, Valid
 from shiftseg.runtime.compiling import inline, kernel
 
 
@@ -54,3 +54,42 @@ def to_labels(parent: Array, valid: Valid) -> Labels:
     labels = np.empty(valid.shape, np.int32)
     _number(parent, valid.ravel(), labels.ravel())
     return labels
+
+
+def groups_of(parent: Array) -> Indices:
+    """Each member's set, numbered from 0 in order of first member."""
+    return to_labels(parent, np.ones(len(parent), np.bool_)) - 1
+
+
+def join_small(pairs: Array, parent: Array, sizes: Array, min_size: float = np.inf) -> Array:
+    """Take pairs in order, and join their sets where either is smaller than `min_size`.
+
+    This is Felzenszwalb and Huttenlocher's rule for small segments, and with no `min_size` it is
+    Kruskal's algorithm. `sizes` (float64) is kept right for each root. Returns which pairs joined.
+    """
+    joined = np.empty(len(pairs), np.bool_)
+    _join_small(np.ascontiguousarray(pairs, np.int32), parent, sizes, float(min_size), joined)
+    return joined
+
+
+@kernel
+def _join_small(
+    pairs: Indices, parent: Array, sizes: Array, min_size: float, joined: Array
+) -> None:
+    for i in range(len(pairs)):
+        one, other = find(parent, pairs[i, 0]), find(parent, pairs[i, 1])
+        joined[i] = one != other and min(sizes[one], sizes[other]) < min_size
+        if joined[i]:
+            sizes[link(parent, one, other)] = sizes[one] + sizes[other]
+
+
+def joined(count: int, pairs: Array) -> Indices:
+    """The groups that `pairs` make of `count` items, numbered from 0 in order of first item."""
+    parent = singletons(count)
+    join_small(pairs, parent, np.zeros(count))
+    return groups_of(parent)
+
+
+def as_lookup(groups: Indices) -> Labels:
+    """Groups of regions as a table from label to label, in which 0 stays 0."""
+    return np.concatenate([[0], groups + 1], dtype=np.int32)

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from shiftseg.arrays import Array, Planes, Valid
+from shiftseg.arrays import Array, Floats, Indices, Planes, Valid
 from shiftseg.errors import FileError, OptionError
-from shiftseg.merging.graph import PHOTO_LEVEL, SCENE_LEVEL, Cost, Floats, RegionGraph, Shape
+from shiftseg.lattice.windows import Shape
+from shiftseg.merging.graph import PHOTO_LEVEL, SCENE_LEVEL, Cost, RegionGraph
 from shiftseg.merging.mumford_shah import Energy
 from shiftseg.networks.pair_network import PairNetwork
 from shiftseg.networks.pixel_network import PixelNetwork
-from shiftseg.regions.adjacency import Indices
 from shiftseg.rules.photo_cues import Cues, cue_count
 from shiftseg.rules.photo_sums import CHANNELS, LENGTH, PER_CHANNEL, SIZE, CueSums
 from shiftseg.runtime.threads import run_all

@@ -8,11 +8,12 @@ differences, and the means along their boundary.
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftseg.merging.graph import Floats, RegionGraph, Shape
+from shiftseg.arrays import Floats, Indices
+from shiftseg.lattice.windows import Shape
+from shiftseg.merging.graph import RegionGraph
 from shiftseg.merging.reduction import WORKING_PIXELS
 from shiftseg.networks.layers import aligned
 from shiftseg.networks.pixel_network import EMBEDDING
-from shiftseg.regions.adjacency import Indices
 from shiftseg.rules import photo_sums as m
 from shiftseg.runtime.compiling import inline, kernel
 

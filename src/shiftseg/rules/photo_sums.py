@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftseg.arrays import Labels, Valid
-from shiftseg.merging.graph import Floats, Shape
+from shiftseg.arrays import Array, Floats, Labels, Valid
+from shiftseg.lattice.cracks import Cracks
+from shiftseg.lattice.windows import Shape
 from shiftseg.networks.layers import MARGIN
 from shiftseg.networks.pixel_network import AFFINITIES, EMBEDDING, REACHES
 from shiftseg.runtime.compiling import inline, kernel
@@ -42,15 +43,15 @@ class CueSums:
 
     def of_regions(self, labels: Labels, count: int) -> NDArray[np.float64]:
         sums = np.zeros((count, CHANNELS + PER_CHANNEL * len(self.values)))
-        _add_positions(labels, *self.origin, sums)
+        _add_positions(labels, self.origin[0], self.origin[1], sums)
         _add_colours(self.values, labels, sums)
         _add_texture(self.values[0], self.valid, labels, sums)
         _add_outputs(self.outputs, labels, sums)
         return sums
 
-    def of_boundaries(self, cracks: NDArray[np.int64], rows: Labels, count: int) -> Floats:
+    def of_boundaries(self, cracks: Cracks, rows: Labels, count: int) -> Floats:
         sums = np.zeros((count, BOUNDARY_COLUMNS), np.float32)
-        _add_cracks(self.values, self.valid, self.outputs, cracks, rows, sums)
+        _add_cracks(self.values, self.valid, self.outputs, cracks.first, cracks.axes, rows, sums)
         return sums
 
 
@@ -179,15 +180,16 @@ def _add_cracks(
     values: Floats,
     valid: Valid,
     outputs: Floats,
-    cracks: NDArray[np.int64],
+    first: Array,
+    axes: Array,
     rows: Labels,
     sums: Floats,
 ) -> None:
     height, width = valid.shape
-    for index in range(len(cracks)):
-        row, dx = rows[index], cracks[index] & 1
-        dy, y = 1 - dx, (cracks[index] >> 1) // width
-        x = (cracks[index] >> 1) - y * width
+    for index in range(len(rows)):
+        row, dx = rows[index], int(axes[index])
+        dy, y = 1 - dx, first[index] // width
+        x = first[index] - y * width
         sums[row, LENGTH] += 1
         sums[row, UPRIGHT] += dx
         y0, x0, y1, x1 = y, x, y + dy, x + dx

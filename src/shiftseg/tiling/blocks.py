@@ -5,7 +5,6 @@ in blocks of tiles, each amid the tiles around it, and no task holds the graph o
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -14,11 +13,11 @@ import numpy as np
 from shiftseg.arrays import Array, Labels
 from shiftseg.errors import LimitError
 from shiftseg.lattice.windows import Grid, Tile
-from shiftseg.merging import building as merging
+from shiftseg.merging import building
 from shiftseg.merging.building import Thumbnail
-from shiftseg.merging.seams import Seam, TileGraph, stitch
-from shiftseg.merging.tree import as_lookup
-from shiftseg.pipeline.merge_plan import MergePlan
+from shiftseg.merging.seams import TileGraph, stitch
+from shiftseg.plan import Plan
+from shiftseg.regions.union_find import as_lookup
 from shiftseg.tiling.engine import Engine, parts
 from shiftseg.tiling.spill import Kept
 
@@ -30,17 +29,17 @@ class Verdict(NamedTuple):
     """The segments, as a block numbers them, of a tile's regions and of the pixels beyond it."""
 
     regions: Labels
-    below: Labels
-    beside: Labels
+    beyond: list[Labels]
+    """For each axis, at the first pixels of the next tile."""
 
 
 def blocks_of(grid: Grid) -> list[Tile]:
     """Groups of whole tiles. A thin last group goes with the one before it."""
     sides = []
-    for cuts in (grid.row_cuts, grid.column_cuts):
+    for cuts in grid.cuts:
         firsts = [next(group) for _, group in groupby(cuts, lambda cut: cut // _BLOCK)]
         sides.append((0, *(cut for cut in firsts[1:] if cut < cuts[-1] - _CONTEXT), cuts[-1]))
-    return Grid(*sides).tiles
+    return Grid(tuple(sides)).tiles
 
 
 def merge_blocks(
@@ -51,11 +50,10 @@ def merge_blocks(
     owned = [list(grid.meeting(block.core)) for block in blocks]
     calls = []
     for block, own in zip(blocks, owned, strict=True):
-        near = list(grid.meeting(block.grown(_CONTEXT, _CONTEXT)))
-        rows = [
-            [graphs[at] for at in row] for _, row in groupby(near, lambda at: at // grid.across)
-        ]
-        calls.append((rows, np.searchsorted(near, own), planned, thumbnail))
+        context = block.grown(_CONTEXT, _CONTEXT)
+        near = list(grid.meeting(context))
+        held = [graphs[at] for at in near]
+        calls.append((grid.subgrid(context), held, np.searchsorted(near, own), planned, thumbnail))
     verdicts: dict[int, Any] = {}
     for own, result in zip(owned, engine.each(_merge_block, calls, what="merging"), strict=True):
         verdicts |= zip(own, parts(engine, result, len(own)), strict=True)
@@ -63,17 +61,13 @@ def merge_blocks(
 
 
 def _merge_block(
-    kept: Sequence[Sequence[Kept[TileGraph]]],
-    own: Array,
-    plan: MergePlan,
-    thumbnail: Thumbnail | None,
+    grid: Grid, kept: Sequence[Kept[TileGraph]], own: Array, plan: Plan, thumbnail: Thumbnail | None
 ) -> list[Verdict]:
-    rows = [[each.load() for each in row] for row in kept]
-    across, borders = len(rows[0]), [tile.borders for row in rows for tile in row]
-    has_seams = [(len(tile.below.sums), len(tile.beside.sums)) for row in rows for tile in row]
-    graph, lookups = stitch(_cut_off(rows))
-    del rows
-    tree = thumbnail.tree_of(graph) if thumbnail else merging.grow_tree(graph, plan)
+    tiles = [each.load() for each in kept]
+    borders = [tile.borders for tile in tiles]
+    graph, lookups = stitch(grid, tiles)
+    del tiles
+    tree = thumbnail.tree_of(graph) if thumbnail else building.grow_tree(graph, plan)
     if "level" in plan.settings:
         merges = tree.merges_up_to(plan.settings["level"])
     elif 0 < tree.most_segments < plan.settings["n_segments"]:
@@ -84,23 +78,11 @@ def _merge_block(
     else:
         merges = tree.merges_leaving(plan.settings["n_segments"])
     cut = as_lookup(tree.cut(merges))
-    segments = [cut[lookup] for row in lookups for lookup in row]
+    segments = [cut[lookup] for lookup in lookups]
 
-    def facing(place: int, side: int, exists: int) -> Labels:
-        return segments[place][borders[place][side]] if exists else cut[:0]
+    def beyond(index: int, axis: int) -> Labels:
+        other = grid.neighbour(index, axis)
+        return cut[:0] if other is None else segments[other][borders[other][axis, False]]
 
-    return [
-        Verdict(
-            segments[at],
-            facing(at + across, 0, has_seams[at][0]),
-            facing(at + 1, 2, has_seams[at][1]),
-        )
-        for at in own
-    ]
-
-
-def _cut_off(rows: list[list[TileGraph]]) -> list[list[TileGraph]]:
-    """The tiles without their seams to tiles that are not among them."""
-    none = Seam(np.empty((0, 0), np.float32), np.empty(0, np.bool_))
-    rows = [*rows[:-1], [replace(tile, below=none) for tile in rows[-1]]]
-    return [[*row[:-1], replace(row[-1], beside=none)] for row in rows]
+    axes = range(len(grid.cuts))
+    return [Verdict(segments[at], [beyond(at, axis) for axis in axes]) for at in own]

@@ -10,11 +10,11 @@ from dask._task_spec import Alias, DataNode, List, Task, TaskRef, convert_legacy
 from dask.highlevelgraph import HighLevelGraph
 
 from shiftseg.arrays import Array
-from shiftseg.files.header import Window
-from shiftseg.image.intake import take_in
-from shiftseg.lattice.windows import Grid, Tile, within
+from shiftseg.image.intake import as_raster
+from shiftseg.image.raster import Raster
+from shiftseg.lattice.windows import Grid, Halo, Tile, Window, within
 from shiftseg.runtime import threads
-from shiftseg.tiling.engine import Halo, Patch
+from shiftseg.tiling.engine import Patch
 from shiftseg.tiling.spill import Shelf
 
 _PER_LINK = 16
@@ -26,7 +26,9 @@ class Graph:
     The tasks are written out, because `dask.delayed` would copy the graph so far for each one.
     """
 
-    def __init__(self, pixels: Any, mask: Any, grid: Grid, thread_count: int | None) -> None:
+    def __init__(self, raster: Raster, grid: Grid, thread_count: int | None) -> None:
+        pixels: Any = raster.pixels
+        mask: Any = raster.valid
         self.grid, self.bands, self.shelf = grid, pixels.shape[2], Shelf()
         self._arrays = [pixels] if mask is None else [pixels, mask[..., None]]
         self._threads = thread_count or 1  # Dask runs tiles side by side
@@ -48,7 +50,7 @@ class Graph:
     ) -> list[Any]:
         again = any(isinstance(each, TaskRef) for each in arguments)  # after an earlier pass
         sources = [
-            (array, Grid.of_chunks(*array.chunks[:2]), self._copy(array) if again else {})
+            (array, Grid.of_chunks(array.chunks[:-1]), self._copy(array) if again else {})
             for array in self._arrays
         ]
         results = []
@@ -62,12 +64,10 @@ class Graph:
         """The array of which `blocks` are the tiles, in these chunks."""
         name, bands = f"shiftseg-{self._token}", [(sum(each),) for each in chunks[2:]]
         for place, block in enumerate(blocks):
-            key = name, *divmod(place, self.grid.across), *(0 for _ in bands)
+            key = name, *self.grid.position(place), *(0 for _ in bands)
             self._tasks[key] = Alias(key, block.key)
         graph = HighLevelGraph.from_collections(name, self._tasks, self._arrays)
-        sides = (
-            tuple(np.diff(cuts).tolist()) for cuts in (self.grid.row_cuts, self.grid.column_cuts)
-        )
+        sides = (tuple(np.diff(cuts).tolist()) for cuts in self.grid.cuts)
         tiled = da.Array(graph, name, (*sides, *bands), meta=np.empty((0,) * len(chunks), dtype))
         return tiled.rechunk(chunks, method="tasks")
 
@@ -89,7 +89,7 @@ class Graph:
         """A window's pieces, as rows of columns of bands. Only these leave a chunk's worker."""
         rows: dict[int, list[Any]] = {}
         for place in chunks.meeting(window):
-            row, column = divmod(place, chunks.across)
+            row, column = chunks.position(place)
             part = within(window, chunks.tiles[place].core)
             stack = ((array.name, row, column, band) for band in range(array.numblocks[2]))
             pieces = [self.call(_piece, TaskRef(keys.get(key, key)), part) for key in stack]
@@ -137,7 +137,7 @@ def _piece(chunk: Any, part: Window) -> Any:
 
 def _patch(tile: Tile, window: Window, pixels: list[Any], mask: list[Any] | None = None) -> Patch:
     valid = None if mask is None else np.ma.filled(_joined(mask), 0)[..., 0]
-    return Patch(tile, window, take_in(_joined(pixels), valid, channel_axis=2))
+    return Patch(tile, window, as_raster(_joined(pixels), valid, channel_axis=2))
 
 
 def _joined(pieces: Any, axis: int = 0) -> Array:

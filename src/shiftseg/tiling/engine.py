@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from operator import getitem
 from typing import Any, NamedTuple, Protocol
 
-from shiftseg.files.header import Window
-from shiftseg.image.intake import Raster
-from shiftseg.lattice.windows import Grid, Tile
+from shiftseg.image.raster import Raster
+from shiftseg.lattice.windows import Grid, Halo, Tile, Window
+from shiftseg.plan import Plan
 from shiftseg.tiling.spill import Shelf
 
 
@@ -17,12 +17,9 @@ class Patch(NamedTuple):
     window: Window
     raster: Raster
 
-
-class Halo(NamedTuple):
-    """The arguments of `Tile.around`."""
-
-    width: int = 0
-    multiple: int = 1
+    def opaque(self, plan: Plan) -> Raster:
+        """The pixels with their alpha split off, if the whole image has one."""
+        return self.raster.split_alpha(plan.alpha)
 
 
 class Engine(Protocol):

@@ -1,5 +1,6 @@
 """`merge` in tiles: each tile makes its leaves and their sums, and `blocks` merges those."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -7,19 +8,17 @@ import numpy as np
 
 from shiftseg.arrays import Array, Labels
 from shiftseg.lattice.edges import Edges
-from shiftseg.lattice.windows import Tile, corner_of, shape_of, within
-from shiftseg.merging import building as merging
+from shiftseg.lattice.windows import Halo, Tile, corner_of, shape_of, within
+from shiftseg.merging import building
 from shiftseg.merging.building import Thumbnail
 from shiftseg.merging.reduction import Reduction
 from shiftseg.merging.seams import TileGraph
-from shiftseg.merging.subdividing import pieces
-from shiftseg.options import Settings
-from shiftseg.pipeline.merge_plan import MergePlan, plan_merge
+from shiftseg.plan import Plan
+from shiftseg.regions.pieces import pieces
 from shiftseg.tiling.blocks import Verdict, blocks_of, merge_blocks
-from shiftseg.tiling.engine import Engine, Halo, Patch, unzipped
+from shiftseg.tiling.engine import Engine, Patch, unzipped
 from shiftseg.tiling.small_pieces import Joined, join_in_tile
 from shiftseg.tiling.spill import Kept, Shelf
-from shiftseg.tiling.surveying import Findings, opaque, sketch
 
 _ONE_GRAPH_PIXELS = 1 << 24
 """A scene up to this size is merged from all its leaves at once, as in memory."""
@@ -27,7 +26,6 @@ _MOST_IN_TILES = 0.25
 _LEVELS = 1 / (1 + np.exp(-np.arange(-5, 5, 0.1)))
 # For n_segments, tiles leave this many regions for each segment, and at least so many each.
 _SPARE_REGIONS, _REGIONS_PER_TILE = 4, 64
-_NETWORK_STRIDE = 16
 
 
 class _Leaves(NamedTuple):
@@ -36,72 +34,49 @@ class _Leaves(NamedTuple):
     """From those labels to the regions of the tile's graph, once it has been coarsened."""
 
 
-def plan(given: Settings, findings: Findings) -> MergePlan:
-    made = plan_merge(given, findings.survey, findings.bands, findings.grey)
-    made.settings.update(findings.alpha)
-    return made
+def halo_for(sketch: Plan) -> Halo:
+    return Halo() if sketch.working_pixels else building.halo_of(sketch)
 
 
-def halo_for(given: Settings, bands: int) -> Halo:
-    sketched = plan(*sketch(given, bands))
-    return Halo() if sketched.is_photo else Halo(merging.halo(sketched.settings), _NETWORK_STRIDE)
-
-
-def is_merged_whole(given: Settings, shape: tuple[int, int, int]) -> bool:
-    """Whether this is a photo so small that it is its own thumbnail."""
-    sketched = plan(*sketch(given, shape[2]))
-    return sketched.is_photo and merging.reduction_of(shape, sketched) is None
-
-
-def merge_tiles(
-    engine: Engine, given: Settings, findings: Any, halo: Halo
-) -> tuple[list[Any], Any]:
-    """Each tile's `Joined`, and the plan."""
-    grid, shelf = engine.grid, engine.shelf
-    sketched = plan(*sketch(given, engine.bands))
-    planned = engine.call(plan, given, findings)
-    is_large = grid.shape[0] * grid.shape[1] > _ONE_GRAPH_PIXELS
-    blocks, thumbnail = [Tile(grid.whole, grid.shape)], None
-    if reduction := merging.reduction_of(grid.shape, sketched):
-        shares = engine.on_tiles(_reduce, halo, planned, reduction, what="reducing")
-        thumbnail = engine.call(_thumbnail, shares, reduction, planned)
-        measured = engine.on_tiles(_refine, halo, planned, thumbnail, shelf, what="segmenting")
+def segment_tiles(engine: Engine, sketch: Plan, plan: Any) -> list[Any]:
+    """Each tile's `Joined`."""
+    grid, shelf, halo = engine.grid, engine.shelf, halo_for(sketch)
+    is_large = math.prod(grid.shape) > _ONE_GRAPH_PIXELS
+    blocks, thumbnail = [Tile.whole(grid.shape)], None
+    if reduction := Reduction.planned(grid.shape, sketch):
+        shares = engine.on_tiles(_reduce, halo, plan, reduction, what="reducing")
+        thumbnail = engine.call(_thumbnail, shares, reduction, plan)
+        measured = engine.on_tiles(_refine, halo, plan, thumbnail, shelf, what="segmenting")
     else:
-        measured = engine.on_tiles(_measure, halo, planned, halo, shelf, what="segmenting")
-        if is_large and "n_segments" in given:
-            measured = _coarsen_to_count(engine, measured, planned)
+        measured = engine.on_tiles(_measure, halo, plan, shelf, what="segmenting")
+        if is_large and sketch.n_segments:
+            measured = _coarsen_to_count(engine, measured, plan)
         elif is_large:
-            level = engine.call(_level_in_tiles, planned)
-            calls = [(each, planned, level, shelf) for each in measured]
+            level = engine.call(_level_in_tiles, plan)
+            calls = [(each, plan, level, shelf) for each in measured]
             measured = engine.each(_coarsen, calls, what="merging in tiles")
             blocks = blocks_of(grid)
     leaves, graphs = unzipped(engine, measured)
-    verdicts = merge_blocks(engine, blocks, graphs, planned, thumbnail)
-    paints = [(*each, planned, shelf) for each in zip(grid.tiles, leaves, verdicts, strict=True)]
-    return engine.each(_paint, paints, what="labelling"), planned
+    verdicts = merge_blocks(engine, blocks, graphs, plan, thumbnail)
+    paints = [(*each, plan, shelf) for each in zip(grid.tiles, leaves, verdicts, strict=True)]
+    return engine.each(_paint, paints, what="labelling")
 
 
-def _measure(
-    patch: Patch, plan: MergePlan, halo: Halo, shelf: Shelf
-) -> tuple[_Leaves, Kept[TileGraph]]:
-    window = patch.tile.grown(halo.width, halo.width, halo.multiple)
-    raster = opaque(patch, plan.settings).part(within(window, patch.window))
-    measured = merging.measure(raster, plan, corner_of(window))
-    labels, graph = TileGraph.of(*measured, within(patch.tile.core, window))
+def _measure(patch: Patch, plan: Plan, shelf: Shelf) -> tuple[_Leaves, Kept[TileGraph]]:
+    labels, graph = building.measure_tile(patch.opaque(plan), patch.window, patch.tile, plan)
     return _Leaves(shelf.put(labels)), shelf.put(graph)
 
 
-def _reduce(patch: Patch, plan: MergePlan, reduction: Reduction) -> tuple[Any, Array]:
+def _reduce(patch: Patch, plan: Plan, reduction: Reduction) -> tuple[Any, Array]:
     """The part of the thumbnail that a tile adds to, and what it adds."""
-    raster = opaque(patch, plan.settings).part(within(patch.tile.core, patch.window))
-    sums = reduction.sums(merging.plain_planes(raster, plan), raster.valid, corner_of(patch.window))
+    raster = patch.opaque(plan).part(within(patch.tile.core, patch.window))
+    planes = building.plain_encoding(plan).encode(raster)
+    sums = reduction.sums(planes, raster.valid, corner_of(patch.window))
     reached = np.ix_(range(len(sums)), sums[-1].any(axis=1), sums[-1].any(axis=0))
     return reached, sums[reached]
 
 
-def _thumbnail(
-    shares: Sequence[tuple[Any, Array]], reduction: Reduction, plan: MergePlan
-) -> Thumbnail:
+def _thumbnail(shares: Sequence[tuple[Any, Array]], reduction: Reduction, plan: Plan) -> Thumbnail:
     sums = np.zeros((len(shares[0][1]), *reduction.reduced))
     for reached, share in shares:
         sums[reached] += share
@@ -109,24 +84,24 @@ def _thumbnail(
 
 
 def _refine(
-    patch: Patch, plan: MergePlan, thumbnail: Thumbnail, shelf: Shelf
+    patch: Patch, plan: Plan, thumbnail: Thumbnail, shelf: Shelf
 ) -> tuple[_Leaves, Kept[TileGraph]]:
-    raster = opaque(patch, plan.settings)
-    planes = merging.plain_planes(raster, plan)
+    raster = patch.opaque(plan)
+    planes = building.plain_encoding(plan).encode(raster)
     refined = thumbnail.refine(planes, raster.valid, corner_of(patch.window))
     labels, graph = TileGraph.of(*refined, within(patch.tile.core, patch.window))
     return _Leaves(shelf.put(labels)), shelf.put(graph)
 
 
-def _level_in_tiles(plan: MergePlan) -> float:
+def _level_in_tiles(plan: Plan) -> float:
     """Past a point segments are too large beside a tile, and are left to the blocks."""
     return float(min(plan.settings["level"], _MOST_IN_TILES))
 
 
 def _coarsen(
-    measured: tuple[_Leaves, Kept[TileGraph]], plan: MergePlan, level: float, shelf: Shelf
+    measured: tuple[_Leaves, Kept[TileGraph]], plan: Plan, level: float, shelf: Shelf
 ) -> tuple[_Leaves, Kept[TileGraph]]:
-    lookup, graph = measured[1].load().coarsened(plan.rule, level)
+    lookup, graph = measured[1].load().coarsened(building.rule_of(plan), level)
     return measured[0]._replace(lookup=lookup), shelf.put(graph)
 
 
@@ -138,23 +113,23 @@ def _coarsen_to_count(engine: Engine, measured: list[Any], planned: Any) -> list
     return engine.each(_coarsen, calls, what="merging in tiles")
 
 
-def _count_by_level(measured: tuple[_Leaves, Kept[TileGraph]], plan: MergePlan) -> list[int]:
-    tree = merging.grow_tree(measured[1].load().graph, plan)
+def _count_by_level(measured: tuple[_Leaves, Kept[TileGraph]], plan: Plan) -> list[int]:
+    tree = building.grow_tree(measured[1].load().graph, plan)
     return [tree.leaves - tree.merges_up_to(level) for level in _LEVELS]
 
 
-def _safe_level(counts: Sequence[list[int]], plan: MergePlan) -> float:
+def _safe_level(counts: Sequence[list[int]], plan: Plan) -> float:
     least = max(_SPARE_REGIONS * plan.settings["n_segments"], _REGIONS_PER_TILE * len(counts))
     return float(_LEVELS[np.sum(counts, axis=0) >= least].max(initial=0))
 
 
-def _paint(tile: Tile, leaves: _Leaves, verdict: Verdict, plan: MergePlan, shelf: Shelf) -> Joined:
-    """A tile's span under its block's verdict. Where two blocks differ, a join prevails."""
-    height, width = shape_of(tile.core)
+def _paint(tile: Tile, leaves: _Leaves, verdict: Verdict, plan: Plan, shelf: Shelf) -> Joined:
+    """Label a tile's span as its block merged it. Across a seam, either block may join."""
     segments = verdict.regions if leaves.lookup is None else verdict.regions[leaves.lookup]
-    span = np.zeros(shape_of(tile.span), np.int32)
-    span[:height, :width] = segments.take(leaves.labels.load())
-    span[height:, :width] = verdict.below.reshape(-1, width)
-    span[:height, width:] = verdict.beside.reshape(height, -1)
+    span, core = np.zeros(shape_of(tile.span), np.int32), within(tile.core, tile.span)
+    span[core] = segments.take(leaves.labels.load())
+    for axis, beyond in enumerate(verdict.beyond):
+        line = span[*core[:axis], core[axis].stop :, *core[axis + 1 :]]
+        line[...] = beyond.reshape(line.shape)
     edges = Edges.of(np.zeros((1, *span.shape), np.float32), span != 0, connectivity=1)
-    return join_in_tile(tile, pieces(span), edges, plan.settings["min_size"], shelf)
+    return join_in_tile(tile, pieces(span), edges, plan.min_size, shelf)

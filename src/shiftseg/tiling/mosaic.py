@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.files.header import Window
-from shiftseg.lattice.windows import Grid, shape_of, within
+from shiftseg.lattice.windows import Grid, Window, shape_of, within
 
 
 def read_window(grid: Grid, load: Callable[[int], Array], window: Window) -> Array:

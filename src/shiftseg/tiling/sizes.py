@@ -1,52 +1,30 @@
-"""When an image is worked on in tiles, and how large they are.
+"""How large the tiles are.
 
-Neither depends on the machine, so that every machine gives the same labels.
+That does not depend on the machine, so that every machine gives the same labels.
 """
 
-from importlib.util import find_spec
-
-from shiftseg.batch.one_file import Job
 from shiftseg.errors import LimitError, OptionError
-from shiftseg.files.source import Source
-from shiftseg.lattice.windows import Grid, shape_of
+from shiftseg.lattice.windows import Grid, Halo, Shape, shape_of
 from shiftseg.limits import MAX_PIXELS, MAX_VALUES
 from shiftseg.option_types import Number
-from shiftseg.pipeline.planning import DEFAULT_GROUPING, content_of
-from shiftseg.tiling.engine import Halo
 
 _TILE_SIZE = Number(16, whole=True)
 USUAL_SIDE = 1024
 _SIDE_PER_HALO = 4
 _MOST_TILES = 1_000_000
-_MEMORY_FOR_WHOLE = 4e9
 _MEMORY_FOR_TILES = 2e9
 
 
-def _working_bytes(height: int, width: int, bands: int) -> int:
+def working_bytes(height: int, width: int, bands: int) -> int:
     """About the most memory that segmenting these pixels at once takes."""
     return height * width * (70 + 20 * bands)
-
-
-def needs_tiles(job: Job, source: Source) -> bool:
-    """Whether a file is worked on in tiles, as judged from its header."""
-    if job.tile_size is not None:
-        return True
-    header, options = source.header, source.with_options(job.method_options)
-    needed = _working_bytes(header.height, header.width, header.count)
-    merges = "labels" in job.outputs and options.get("grouping", DEFAULT_GROUPING) == "merge"
-    if merges and content_of(options, len(source.picks)) == "photo":
-        needed //= 3  # most of the work is on a thumbnail
-    pixels = header.height * header.width
-    if options.get("update") == "in_place" or not find_spec("dask"):
-        return pixels > MAX_PIXELS or pixels * header.count > MAX_VALUES  # and then say why not
-    return needed > _MEMORY_FOR_WHOLE
 
 
 def tiles_at_once(grid: Grid, halo: Halo, bands: int) -> int:
     """How many tiles one process works on at most. Further cores work within those."""
     side = max(shape_of(grid.tiles[0].core)) + 2 * halo.width
     height, width = (min(side, length) for length in grid.shape)
-    return max(1, int(_MEMORY_FOR_TILES // _working_bytes(height, width, bands)))
+    return max(1, int(_MEMORY_FOR_TILES // working_bytes(height, width, bands)))
 
 
 def check_tile_size(tile_size: object) -> int:
@@ -56,7 +34,7 @@ def check_tile_size(tile_size: object) -> int:
         raise OptionError(f"tile_size must be {_TILE_SIZE.wanted}, not {tile_size!r}") from None
 
 
-def choose_grid(shape: tuple[int, int, int], halo: Halo, tiling: int | Grid | None) -> Grid:
+def choose_grid(shape: Shape, halo: Halo, tiling: int | Grid | None) -> Grid:
     """The tiles of an (H, W, C) image. `tiling` is their side, or the grid itself."""
     if isinstance(tiling, Grid):
         return tiling

@@ -13,8 +13,7 @@ import numpy as np
 
 from shiftseg.arrays import Array, Labels
 from shiftseg.errors import LimitError
-from shiftseg.files.header import Window
-from shiftseg.lattice.windows import Grid, Tile, corner_of, shape_of
+from shiftseg.lattice.windows import Grid, Tile, Window, corner_of, shape_of
 from shiftseg.runtime.compiling import kernel
 from shiftseg.tiling.spill import Kept
 
@@ -80,7 +79,8 @@ def census(tile: Tile, labels: Labels) -> tuple[Array, Array]:
     """For each label of a span, its size in the core and its first place there. 0 has neither."""
     count = int(labels.max()) + 1
     sizes, firsts = np.zeros(count, np.int64), np.full(count, _NOWHERE)
-    _count(labels, *shape_of(tile.core), sizes, firsts)
+    height, width = shape_of(tile.core)
+    _count(labels, height, width, sizes, firsts)
     sizes[0], firsts[0] = 0, _NOWHERE
     return sizes, firsts
 
@@ -130,7 +130,7 @@ def links(grid: Grid, seams: Sequence[Seams]) -> Array:
     offsets = offsets_of(seams)
     found = [np.empty((0, 2), np.int64)]
     for one, own in enumerate(seams):
-        for side, other in ((1, one + grid.across), (3, one + 1)):
+        for side, other in ((1, one + grid.counts[1]), (3, one + 1)):
             if len(own.lines[side]):
                 pairs = np.column_stack([own.lines[side], seams[other].lines[side - 1]])
                 fresh = np.diff(pairs, axis=0, prepend=-1).any(axis=1) & (pairs >= 0).all(axis=1)
@@ -150,10 +150,10 @@ def number(grid: Grid, seams: Sequence[Seams], groups: Array) -> list[Numbers]:
 
     # A cell is one tile's part of one row.
     rows, columns = np.divmod(firsts[leaders], width)
-    cells = rows * grid.across + np.searchsorted(grid.column_cuts, columns, side="right") - 1
-    starts = np.bincount(cells, minlength=height * grid.across).reshape(height, -1)
+    cells = rows * grid.counts[1] + np.searchsorted(grid.cuts[1], columns, side="right") - 1
+    starts = np.bincount(cells, minlength=height * grid.counts[1]).reshape(height, -1)
     for place, (tile, each) in enumerate(zip(grid.tiles, seams, strict=True)):
-        starts[tile.core[0], place % grid.across] += each.closed_starts
+        starts[tile.core[0], place % grid.counts[1]] += each.closed_starts
     if (count := starts.sum()) > _MOST_LABELS:
         raise LimitError(f"{count:,} segments do not fit 32-bit labels: raise min_size")
     before = starts.cumsum().reshape(starts.shape) - starts
@@ -164,7 +164,7 @@ def number(grid: Grid, seams: Sequence[Seams], groups: Array) -> list[Numbers]:
     offsets = offsets_of(seams)
     return [
         Numbers(
-            before[tile.core[0], place % grid.across].copy(),
+            before[tile.core[0], place % grid.counts[1]].copy(),
             labels[groups[own]],
             leads[own],
             int(count),

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shiftseg.arrays import Array, Labels, Planes, Valid
+from shiftseg.arrays import Array, Floats, Indices, Labels, Planes, Valid
 from shiftseg.errors import ImageError
+from shiftseg.lattice.windows import Shape
 from shiftseg.merging.engine import merge
-from shiftseg.merging.graph import Floats, RegionGraph, Shape
+from shiftseg.merging.graph import RegionGraph
 from shiftseg.networks.layers import Adam
 from shiftseg.networks.pair_network import PairNetwork
 from shiftseg.networks.pixel_network import PixelNetwork
-from shiftseg.regions.adjacency import Indices
 from shiftseg.rules.photo_cues import SMALLER_LOG_SIZE, Cues
 from shiftseg.rules.photo_sums import LENGTH, LOG_ODDS, CueSums
 from shiftseg.runtime.compiling import kernel

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shiftseg.arrays import Array
-from shiftseg.merging.graph import Floats
+from shiftseg.arrays import Array, Floats
 from shiftseg.networks.layers import MARGIN, Adam
 from shiftseg.networks.pixel_network import AFFINITIES, REACHES, PixelNetwork
 from shiftseg.runtime.compiling import inline, kernel

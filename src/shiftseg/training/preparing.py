@@ -6,13 +6,15 @@ import numpy as np
 
 from shiftseg.arrays import Array, Labels, Planes, Valid
 from shiftseg.errors import ImageError, LimitError
-from shiftseg.filters.modes import take_in_with
-from shiftseg.filters.run import Filter, run_filter
-from shiftseg.merging.building import find_leaves, reduction_of
-from shiftseg.merging.hierarchy import plan_image
+from shiftseg.filters.run import run_filter
+from shiftseg.image.intake import take_in
+from shiftseg.merging.building import find_leaves
+from shiftseg.merging.reduction import Reduction
+from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings
-from shiftseg.pipeline.merge_plan import describe_kind, kind_of
-from shiftseg.pipeline.planning import MERGE_FILTER, RANGE_BANDWIDTHS
+from shiftseg.pipeline.planning import sketch_plan
+from shiftseg.pipeline.segmenting import planned
+from shiftseg.rules.choosing import describe_kind, kind_of
 from shiftseg.rules.photo import GREY, MAX_MODEL_BANDS, PICTURES, Model, model_channels
 from shiftseg.training.examples import Example
 from shiftseg.training.schedule import fit_model
@@ -33,15 +35,17 @@ def examples_of(
     """The images as `merge` would see them, the model's `bands`, and whether any is a photo."""
     seen, names, photos = [], {}, False
     for name, pixels, options, truths in images:
-        raster, plan = plan_image(*take_in_with(pixels, options))
-        planes, valid = plan.view.encode(plan.bands_of(raster)), raster.valid
+        raster, given = take_in(pixels, options)
+        plan = planned(raster, given, DEFAULT_GROUPING).plan
+        assert plan.view
+        planes, valid = plan.view.encode(raster), raster.valid
         names[kind_of(len(planes), plan.view.is_picture)] = name
         bands = _common_kind(names)
         numbered = np.stack([_numbered(name, truth, valid, ignore_label) for truth in truths])
-        if reduction := reduction_of(valid.shape, plan):
+        if reduction := Reduction.planned(valid.shape, plan):
             planes, valid = reduction.means(reduction.sums(planes, valid))
             numbered = reduction.sample(numbered)
-        photos |= plan.is_photo
+        photos |= bool(plan.working_pixels)
         seen.append((planes, valid, numbered))
     if not any(truth.max() > 1 for _, _, truths in seen for truth in truths):
         raise ImageError("no label image has two regions, so there is nothing to learn from")
@@ -54,9 +58,8 @@ def examples_of(
 
 def leaves_of_example(values: Planes, valid: Valid) -> Labels:
     """The default leaves, found in a model's channels, whose scale is that of Luv."""
-    reach, steps = MERGE_FILTER["spatial_bandwidth"], MERGE_FILTER["max_iter"]
-    chosen = Filter(MERGE_FILTER["filter"], reach, RANGE_BANDWIDTHS["luv"], max_iter=steps)
-    return find_leaves(run_filter(values, valid, chosen)[0], valid, "luv")
+    plan = sketch_plan({}, 3, DEFAULT_GROUPING)
+    return find_leaves(run_filter(values, valid, plan)[0], valid, plan)
 
 
 def _common_kind(names: dict[int, str]) -> int:

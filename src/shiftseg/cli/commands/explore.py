@@ -8,7 +8,7 @@ import click
 
 from shiftseg.cli.messages import as_arguments, say
 from shiftseg.cli.options import PATH, given, method_options, overwrite_option, reading_options
-from shiftseg.methods import GROUPINGS
+from shiftseg.methods import DEFAULT_GROUPING, GROUPINGS
 from shiftseg.options import FilterOptions, names_in
 
 _NOT_REPEATED = ("n_segments", "level", "threads")
@@ -19,7 +19,7 @@ _NOT_REPEATED = ("n_segments", "level", "threads")
 @click.option("-o", "--output", type=PATH, metavar="PAGE", required=True, help="The page: .html.")
 @overwrite_option
 @reading_options
-@method_options(("filter", *sorted(GROUPINGS["merge"]), *names_in(FilterOptions)))
+@method_options(("filter", *sorted(GROUPINGS[DEFAULT_GROUPING].options), *names_in(FilterOptions)))
 def command(image: Path, output: Path, overwrite: bool, **values: Any) -> None:
     """Make a web page for choosing the level of detail.
 

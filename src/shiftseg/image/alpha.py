@@ -1,0 +1,37 @@
+"""Whether a fourth channel is opacity or data, where only its values can tell."""
+
+import numpy as np
+
+from shiftseg.arrays import Array
+from shiftseg.errors import OptionError
+from shiftseg.options import Settings
+
+WHITES = (1, 255, 4095, 65535)
+"""The values that usually stand for full scale."""
+_SURELY_ALPHA = 0.9
+"""The share of a fourth channel that is 0 or full scale when it is opacity."""
+_LEAST_OPAQUE = 0.2
+"""The share of the rest that is full scale. A sparse band that is saturated in spots has less."""
+
+
+def may_have_alpha(bands: int, given: Settings) -> bool:
+    """Whether the options leave the question to `is_alpha`."""
+    if given.get("alpha") and bands not in (2, 4):
+        raise OptionError(f"alpha needs an image of 2 or 4 channels, not {bands}")
+    return bands == 4 and "alpha" not in given
+
+
+def alpha_counts(values: Array) -> Array:
+    """How many values are 0, how many are each of the `WHITES`, and how many there are."""
+    whites = (255,) if values.dtype == np.uint8 else WHITES
+    counts = [int((values == white).sum()) if white in whites else 0 for white in WHITES]
+    return np.array([int((values == 0).sum()), *counts, values.size])
+
+
+def is_alpha(counts: Array) -> bool:
+    """Whether nearly all of a channel is 0 or full scale, and enough is full.
+
+    `counts` is from `alpha_counts`, or is the sum of its results for the parts of the channel.
+    """
+    clear, full, total = counts[0], counts[1:-1].max(), counts[-1]
+    return bool(full > _LEAST_OPAQUE * (total - clear) and clear + full >= _SURELY_ALPHA * total)

@@ -1,0 +1,79 @@
+"""The plan: all that is settled about a job before its pixels are worked on."""
+
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING
+
+from shiftseg.image.encoding import Encoding
+from shiftseg.methods import FILTERS, GROUPINGS, Grouping, MaxLikelihood, MeanShift
+from shiftseg.options import Settings
+
+if TYPE_CHECKING:
+    from shiftseg.merging.graph import Rule
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """Every option, as it was given, defaulted or estimated, and what follows from them.
+
+    `pipeline.planning` makes it. It holds for any tile of its image, and can be sent to a worker.
+    """
+
+    # The options, which `shiftseg.options` describes.
+    filter: str
+    color_space: str
+    value_range: tuple[float, float] | None
+    range_bandwidth: float | tuple[float, ...]
+    spatial_bandwidth: float
+    kernel: str
+    max_iter: int
+    tol: float
+    update: str
+    rounds: int
+    device: str
+    grouping: str | None
+    threshold: float
+    k: float
+    sigma: float
+    connectivity: int
+    model: str | None
+    content: str
+    min_size: int
+    n_segments: int | None
+    level: float | None
+    alpha: bool | None
+
+    reported: frozenset[str]
+    """The options that the chosen methods read, and so those of `settings`."""
+    encoding: Encoding
+    """From the image's pixels to the planes that are filtered."""
+    plane_bandwidth: float
+    """`range_bandwidth` in the units of those planes."""
+    color_box: tuple[float, ...] = ()
+    """For `max_likelihood`, the sides of the box that holds all colours of the planes."""
+    rule: "Rule | None" = None
+    """For a tree, what a merge costs."""
+    view: Encoding | None = None
+    """From the image's pixels to the planes that the rule looks at."""
+    working_pixels: int | None = None
+    """A photo is judged as a whole, at about this size. A scene has None, and is never reduced."""
+
+    @property
+    def settings(self) -> Settings:
+        """The options that give this plan again, whatever would be estimated from the image."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {k: value for k, value in values.items() if k in self.reported and value is not None}
+
+    @property
+    def filter_row(self) -> MeanShift | MaxLikelihood | None:
+        return FILTERS.get(self.filter)
+
+    @property
+    def grouping_row(self) -> Grouping:
+        assert self.grouping
+        return GROUPINGS[self.grouping]
+
+    def filters_like(self, other: "Plan") -> bool:
+        """Whether both plans make the same filtered image."""
+        names = {"filter", "encoding", "plane_bandwidth", "color_box", "device"}
+        names |= self.filter_row.options if self.filter_row else set()
+        return all(getattr(self, name) == getattr(other, name) for name in names)
