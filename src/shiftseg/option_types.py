@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 
-class Kind(Protocol):
+class ValueType(Protocol):
     @property
     def wanted(self) -> str:
         """What a good value is, to finish the sentence 'x must be ...'."""

@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeAlias, TypedDict, get_type_hints
 from shiftseg.errors import OptionError
 from shiftseg.limits import MAX_ITERATIONS, MAX_SPATIAL_BANDWIDTH
 from shiftseg.methods import DEFAULT_FILTER, DEFAULT_GROUPING, FILTERS, GROUPINGS
-from shiftseg.option_types import Choice, FilePath, Flag, Interval, Kind, Mask, Number, PerBand
+from shiftseg.option_types import Choice, FilePath, Flag, Interval, Mask, Number, PerBand, ValueType
 
 Settings: TypeAlias = dict[str, Any]
 """Options by name, as plain data."""
@@ -16,7 +16,7 @@ Settings: TypeAlias = dict[str, Any]
 
 @dataclass(frozen=True)
 class Option:
-    kind: Kind
+    kind: ValueType
     help: str
     default: Any = None
     """None if there is none, or if it is estimated. A method's row may have another."""

@@ -293,7 +293,7 @@ def test_a_full_disk_is_named(cli, geotiff, bands, monkeypatch):
     def full(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("shiftseg.tiling.spill.Shelf.put_all", full)
+    monkeypatch.setattr("shiftseg.tiling.spill.Spill.put_all", full)
     cli("segment", geotiff(bands), *TILES, fails="No space left on device")
 
 

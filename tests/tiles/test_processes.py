@@ -78,10 +78,10 @@ BUSY = """
 import sys
 from shiftseg.cli import main
 from shiftseg.files import gdal, zarrs
-from shiftseg.tiling import spill as shelf
+from shiftseg.tiling import spill
 
 owner, name = {
-    "shelf": (shelf.Shelf, "put_all"),
+    "spill": (spill.Spill, "put_all"),
     "tif": (gdal.GeoTiffWriter, "write"),
     "zarr": (zarrs.zarr.Array, "__setitem__"),
 }[sys.argv.pop(1)]
@@ -104,7 +104,7 @@ main()
 
 @pytest.mark.parametrize(
     ("step", "stop"),
-    [("shelf", signal.SIGINT), ("zarr", signal.SIGINT), ("tif", signal.SIGKILL)],
+    [("spill", signal.SIGINT), ("zarr", signal.SIGINT), ("tif", signal.SIGKILL)],
 )
 def test_a_stopped_command_leaves_no_output(cli, geotiff, bands, step, stop):
     scene = geotiff(bands[..., :2])

@@ -15,15 +15,15 @@ from shiftseg.image.intake import as_raster
 from shiftseg.lattice.windows import Grid, Halo, Tile
 from shiftseg.runtime import progress, threads
 from shiftseg.tiling.engine import Patch
-from shiftseg.tiling.spill import Shelf
+from shiftseg.tiling.spill import Spill
 
 
 class Runner:
     """An `Engine` for a file. Each task reads its own window; steps between passes run here."""
 
-    def __init__(self, source: Source, grid: Grid, shelf: Shelf, client: Any, at_once: int) -> None:
+    def __init__(self, source: Source, grid: Grid, spill: Spill, client: Any, at_once: int) -> None:
         """`client` is a cluster's, or None to run `at_once` tasks on this machine's threads."""
-        self.source, self.grid, self.shelf = source, grid, shelf
+        self.source, self.grid, self.spill = source, grid, spill
         self.bands = len(source.picks)
         self._client, self._at_once = client, at_once
 

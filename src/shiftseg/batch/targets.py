@@ -22,7 +22,7 @@ NAME = "{name}"
 _ROOM_FOR_SIDECARS = len(".aux.xml")
 
 
-class Kind(NamedTuple):
+class OutputKind(NamedTuple):
     what: str
     ending: str
     """What follows an input's name when the user names only a folder."""
@@ -30,17 +30,17 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "labels": Kind("labels", ".labels.tif", LABEL_SUFFIXES),
-    "smoothed": Kind("an image", ".smoothed.tif", IMAGE_SUFFIXES),
-    "preview": Kind(
+    "labels": OutputKind("labels", ".labels.tif", LABEL_SUFFIXES),
+    "smoothed": OutputKind("an image", ".smoothed.tif", IMAGE_SUFFIXES),
+    "preview": OutputKind(
         "a preview", ".preview.png", (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff")
     ),
-    "polygons": Kind("polygons", ".polygons.gpkg", tuple(DRIVERS)),
-    "stats": Kind("statistics", ".stats.csv", (".csv",)),
+    "polygons": OutputKind("polygons", ".polygons.gpkg", tuple(DRIVERS)),
+    "stats": OutputKind("statistics", ".stats.csv", (".csv",)),
 }
 
 
-class Plan(NamedTuple):
+class Targets(NamedTuple):
     outputs: dict[Path, dict[str, Path]]
     """For each input, its outputs by kind."""
     names: dict[Path, str]
@@ -51,7 +51,7 @@ class Plan(NamedTuple):
     """Those that the user named for the outputs of many files; they may have to be made."""
 
 
-def plan(paths: Sequence[Path], targets: Mapping[str, str]) -> Plan:
+def plan(paths: Sequence[Path], targets: Mapping[str, str]) -> Targets:
     """Place each kind of output. A target is a file, a folder, or a path with `{name}` in it."""
     inputs = find_images(paths)
     many = len(inputs) > 1 or any(map(is_folder, paths))
@@ -76,7 +76,7 @@ def plan(paths: Sequence[Path], targets: Mapping[str, str]) -> Plan:
             outputs[source][kind] = _filled(path, name)
             if NAME in str(path):
                 folders.add(outputs[source][kind].parent)
-    return Plan(outputs, short_names(inputs), table, folders)
+    return Targets(outputs, short_names(inputs), table, folders)
 
 
 def find_images(paths: Sequence[Path]) -> dict[Path, int]:

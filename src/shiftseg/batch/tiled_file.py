@@ -36,7 +36,7 @@ from shiftseg.tiling.engine import Patch
 from shiftseg.tiling.mosaic import read_window
 from shiftseg.tiling.segmenting import lay_out, segment_tiles
 from shiftseg.tiling.sizes import USUAL_SIDE, choose_grid, tiles_at_once
-from shiftseg.tiling.spill import Kept, Shelf
+from shiftseg.tiling.spill import Spill, Spilled
 from shiftseg.tiling.surveying import plan_tiles
 
 _PREVIEW_SIDE = 2048
@@ -71,7 +71,7 @@ def run_in_tiles(job: Job, source: Source, scheduler: str | None = None) -> Outc
         else:
             grid, halo = lay_out(given, shape, job.tile_size)
         at_once = min(threads.count(), tiles_at_once(grid, halo, settled.header.count))
-        runner = Runner(settled, grid, Shelf(folder), client, at_once)
+        runner = Runner(settled, grid, Spill(folder), client, at_once)
         parts = runner.map(settled.coverage, [tile.core for tile in grid.tiles], "checking")
         coverage = Coverage._make(map(sum, zip(*parts, strict=True)))
         settled.check_coverage(coverage)
@@ -126,7 +126,7 @@ def _smooth(
     job: Job, outputs: Outputs, runner: Runner, halo: Halo, planned: Plan, settings: Settings
 ) -> Outcome:
     source = runner.source
-    kept = runner.on_tiles(_smooth_tile, halo, planned, runner.shelf, what="smoothing")
+    kept = runner.on_tiles(_smooth_tile, halo, planned, runner.spill, what="smoothing")
     load = lru_cache(4)(lambda place: kept[place].load())
 
     def decode(window: Window) -> Decoded:
@@ -141,8 +141,8 @@ def _smooth(
     return Outcome(job, settings=settings, tiles=len(kept))
 
 
-def _smooth_tile(patch: Patch, planned: Plan, shelf: Shelf) -> Kept[Array]:
-    return shelf.put(smoothing.smooth_tile(patch, planned))
+def _smooth_tile(patch: Patch, planned: Plan, spill: Spill) -> Spilled[Array]:
+    return spill.put(smoothing.smooth_tile(patch, planned))
 
 
 def _write_segments(
@@ -158,7 +158,7 @@ def _write_segments(
     header = writing.labels_header(runner.source.header)
     if "labels" in due:
         header = writing.fitted_to_labels(due["labels"], header, 0, count)
-    wanted = tables.Wanted(
+    wanted = tables.TableRequest(
         table=job.returns_table or "stats" in due or "polygons" in due,
         polygons="polygons" in due,
         multi=settings.get("connectivity", 1) != 1,
@@ -224,7 +224,7 @@ def _write_tables(
     due: Mapping[str, Path],
     runner: Runner,
     measured: list[tables.Measured],
-    wanted: tables.Wanted,
+    wanted: tables.TableRequest,
     description: str,
 ) -> dict[str, Array] | None:
     """Write the statistics and polygons, and return the whole table if the job asks for that."""

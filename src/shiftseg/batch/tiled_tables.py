@@ -21,7 +21,7 @@ from shiftseg.files.source import Source
 from shiftseg.lattice.windows import Grid, Tile, Window, corner_of
 from shiftseg.regions.rings import Rings, trace
 from shiftseg.regions.statistics import RegionSums, measure
-from shiftseg.tiling.spill import Kept, Shelf
+from shiftseg.tiling.spill import Spill, Spilled
 from shiftseg.tiling.stitching import LabelledTile
 
 _PIXELS_PER_BATCH = 1 << 21
@@ -29,7 +29,7 @@ _LABELS_PER_BATCH = 1 << 16
 
 
 @dataclass(frozen=True)
-class Wanted:
+class TableRequest:
     table: bool
     polygons: bool
     multi: bool
@@ -56,13 +56,13 @@ AnyTile = LabelledTile | StoredTile
 
 
 class Measured(NamedTuple):
-    parts: dict[int, Kept[Part]]
+    parts: dict[int, Spilled[Part]]
     """By batch."""
-    sample: Kept[tuple[Labels, Array]] | None
+    sample: Spilled[tuple[Labels, Array]] | None
     """For the preview, the labels and pixels on a coarse lattice."""
 
 
-class Batch(NamedTuple):
+class TableRows(NamedTuple):
     table: dict[str, Array]
     shapes: Array | None
     """As `vectors.encode` gives them."""
@@ -84,11 +84,11 @@ def _highest_by_row(tile: AnyTile) -> Array:
 
 
 def measure_tiles(
-    runner: Runner, tiles: Sequence[AnyTile], counts: Array, wanted: Wanted
+    runner: Runner, tiles: Sequence[AnyTile], counts: Array, wanted: TableRequest
 ) -> list[Measured]:
     """`counts` is from `counts_by_row`."""
     grid = runner.grid
-    job = partial(_measure, runner.source, runner.shelf, _batch_starts(grid, counts), wanted)
+    job = partial(_measure, runner.source, runner.spill, _batch_starts(grid, counts), wanted)
 
     def beside(place: int, axis: int, step: int) -> AnyTile | None:
         other = grid.neighbour(place, axis, step)
@@ -101,7 +101,9 @@ def measure_tiles(
     return runner.map(job, items, "measuring")
 
 
-def batches(runner: Runner, measured: Sequence[Measured], wanted: Wanted) -> Iterator[Batch]:
+def batches(
+    runner: Runner, measured: Sequence[Measured], wanted: TableRequest
+) -> Iterator[TableRows]:
     """At least one batch, even of no segments."""
     parts = defaultdict(list)
     for tile in measured:
@@ -120,9 +122,9 @@ def _batch_starts(grid: Grid, counts: Array) -> Array:
 
 def _measure(
     source: Source,
-    shelf: Shelf,
+    spill: Spill,
     starts: Array,
-    wanted: Wanted,
+    wanted: TableRequest,
     item: tuple[Tile, AnyTile, list[AnyTile | None]],
 ) -> Measured:
     tile, own, neighbours = item
@@ -130,7 +132,7 @@ def _measure(
     sample = None
     if step := wanted.preview_step:
         lattice = np.s_[-corner[0] % step :: step, -corner[1] % step :: step]
-        sample = shelf.put(
+        sample = spill.put(
             (labels[lattice].copy(), np.atleast_3d(image.pixels)[lattice][..., :3].copy())
         )
     if not wanted.table:
@@ -145,7 +147,7 @@ def _measure(
     )
     if corner == (0, 0):
         spans.setdefault(0, slice(0, 0))
-    parts = shelf.put_all(
+    parts = spill.put_all(
         Part(sums.rows(span), rings and rings.rows(span)) for span in spans.values()
     )
     return Measured(dict(zip(spans, parts, strict=True)), sample)
@@ -162,13 +164,13 @@ def _framed(labels: Labels, neighbours: Sequence[AnyTile | None]) -> Labels:
     return framed
 
 
-def _assemble(source: Source, multi: bool, kept: Sequence[Kept[Part]]) -> Batch:
+def _assemble(source: Source, multi: bool, kept: Sequence[Spilled[Part]]) -> TableRows:
     parts = [each.load() for each in kept]
     sums = RegionSums.joined([part.sums for part in parts])
     table = table_of(sums, source.band_names, source.header)
     rings = [part.rings for part in parts if part.rings]
     if not rings:
-        return Batch(table, None)
-    return Batch(
+        return TableRows(table, None)
+    return TableRows(
         table, vectors.encode(vectors.united(rings), source.header.georeference, multi=multi)
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from shiftseg import option_types as checks
+from shiftseg import option_types
 from shiftseg.cli.messages import flag
 from shiftseg.cli.options import Function, method_options, reading_options
 from shiftseg.options import OPTIONS, described
@@ -24,7 +24,7 @@ _LONGEST_RANGE = 10_000
 def _values(_context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
     """Only read the text: `options.checked` judges the values."""
     kind = OPTIONS[str(option.name)].kind
-    words = texts if isinstance(kind, checks.FilePath) else ",".join(texts).split(",")
+    words = texts if isinstance(kind, option_types.FilePath) else ",".join(texts).split(",")
     try:
         return [value for word in words for value in _read(word, kind)] if texts else None
     except (ValueError, DecimalException):
@@ -34,10 +34,10 @@ def _values(_context: click.Context, option: click.Parameter, texts: tuple[str, 
         ) from None
 
 
-def _read(word: str, kind: checks.Kind) -> list[Any]:
-    if isinstance(kind, checks.FilePath):
+def _read(word: str, kind: option_types.ValueType) -> list[Any]:
+    if isinstance(kind, option_types.FilePath):
         return [word]
-    if isinstance(kind, checks.Choice) or word.strip() == "default":
+    if isinstance(kind, option_types.Choice) or word.strip() == "default":
         return [word.strip()]
     if "/" in word:
         return [tuple(map(_number, word.split("/")))]
@@ -60,9 +60,9 @@ def axis_options(function: Function) -> Function:
     function = reading_options(method_options(_SINGLE)(function))
     for name in reversed(dict.fromkeys(["filter", "grouping", *_AXES])):
         kind, text = OPTIONS[name].kind, described(name)
-        if isinstance(kind, checks.Choice):
+        if isinstance(kind, option_types.Choice):
             text += f" Any of {', '.join(kind.names)}."
-        metavar = "FILE" if isinstance(kind, checks.FilePath) else "LIST"
+        metavar = "FILE" if isinstance(kind, option_types.FilePath) else "LIST"
         option = click.option(
             flag(name), callback=_values, multiple=True, metavar=metavar, help=text
         )

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from shiftseg import option_types as checks
+from shiftseg import option_types
 from shiftseg.cli.messages import flag
 from shiftseg.options import OPTIONS, Settings, checked, described, names_in
 
@@ -44,18 +44,18 @@ def _generated(name: str) -> Callable[[Function], Function]:
     declaration = flag(name)
     settings: dict[str, Any]
     match option.kind:
-        case checks.Number(whole=whole):
+        case option_types.Number(whole=whole):
             settings = {"type": int if whole else float, "metavar": "N" if whole else "X"}
-        case checks.Choice(names=names) if len(names) > 5:
+        case option_types.Choice(names=names) if len(names) > 5:
             text = f"{described(name)} One of {', '.join(names)}."
             return click.option(declaration, type=click.Choice(names), metavar="NAME", help=text)
-        case checks.Choice(names=names):
+        case option_types.Choice(names=names):
             settings = {"type": click.Choice(names)}
-        case checks.PerBand():
+        case option_types.PerBand():
             settings = {"type": _numbers, "metavar": "X[,X...]"}
-        case checks.Interval():
+        case option_types.Interval():
             settings = {"type": _numbers, "metavar": "LOW,HIGH"}
-        case checks.Flag():
+        case option_types.Flag():
             declaration += "/" + flag(f"no_{name}")
             settings = {"default": None}
         case _:

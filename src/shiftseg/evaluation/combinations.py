@@ -17,7 +17,7 @@ from shiftseg.options import OPTIONS, Settings, applicable, checked
 
 _log = logging.getLogger("shiftseg")
 
-Grid: TypeAlias = Mapping[str, Any]
+OptionGrid: TypeAlias = Mapping[str, Any]
 """Options of `segment`, each with one value or a list of them. "default" leaves one out."""
 Axes: TypeAlias = dict[str, list[Any]]
 
@@ -41,7 +41,7 @@ class Method:
         ]
 
 
-def axes_of(grid: Grid) -> Axes:
+def axes_of(grid: OptionGrid) -> Axes:
     """Return each option's checked values without repeats, the filter and the grouping first."""
     axes = {}
     for name in sorted(grid, key=lambda name: (name != "filter", name != "grouping")):
@@ -91,7 +91,9 @@ def describe(options: Settings) -> str:
     return ", ".join(filter(None, words))
 
 
-def methods_in(grids: Sequence[Grid], parameter: str | None, native: bool = False) -> list[Method]:
+def methods_in(
+    grids: Sequence[OptionGrid], parameter: str | None, native: bool = False
+) -> list[Method]:
     """Sort the grids' combinations into methods, each of which runs through one parameter."""
     all_axes = [axes_of(grid) for grid in grids]
     if parameter is not None and not any(parameter in axes for axes in all_axes):

@@ -11,7 +11,7 @@ import shiftseg
 from shiftseg import metrics
 from shiftseg.errors import FileError, OptionError
 from shiftseg.evaluation import sweep_report
-from shiftseg.evaluation.combinations import Grid, methods_in
+from shiftseg.evaluation.combinations import OptionGrid, methods_in
 from shiftseg.evaluation.curves import Curve
 from shiftseg.evaluation.datasets import Sample, load_dataset
 from shiftseg.evaluation.scoring import Scorer, checked_measures, naming
@@ -41,7 +41,7 @@ _READ_ALIKE = (".png", ".jpg", ".jpeg", ".npy", ".mat")
 
 def sweep(
     dataset: StrPath | Sequence[Sample],
-    *grids: Grid,
+    *grids: OptionGrid,
     output: StrPath | None = None,
     parameter: str | None = None,
     measures: str | list[str] | None = None,

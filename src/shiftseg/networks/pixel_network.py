@@ -20,7 +20,7 @@ WIDTHS = (16, 24, 32, 32)  # channels at 1/2, 1/4, 1/8 and 1/16 of the resolutio
 
 
 @dataclass
-class Scale:
+class Resolution:
     """One step of the image pyramid, and the activations that training needs from it."""
 
     height: int
@@ -54,9 +54,9 @@ class PixelNetwork:
 
     def activations(
         self, values: Floats, valid: Valid, remember: bool = True
-    ) -> tuple[Floats, list[Scale]]:
+    ) -> tuple[Floats, list[Resolution]]:
         """The outputs, and all that led to them."""
-        scales: list[Scale] = []
+        scales: list[Resolution] = []
         weight = valid.astype(np.float32)
         for encoder in self.layers[::3]:
             values, weight, keep, inputs = _next_scale(values, weight, encoder.weights.shape[1])
@@ -64,7 +64,9 @@ class PixelNetwork:
                 _pool(scales[-1].encoded, inputs, len(weight), weight.shape[1], 0.25)
             encoded = encoder.apply(inputs, keep)
             scales.append(
-                Scale(len(weight), weight.shape[1], keep, encoded, [inputs] if remember else [])
+                Resolution(
+                    len(weight), weight.shape[1], keep, encoded, [inputs] if remember else []
+                )
             )
         del values, weight, inputs
         out = None
@@ -81,7 +83,7 @@ class PixelNetwork:
         assert out is not None
         return out, scales
 
-    def gradients(self, scales: list[Scale], error: Floats) -> list[Floats]:
+    def gradients(self, scales: list[Resolution], error: Floats) -> list[Floats]:
         """Differentiate by every layer's weights and bias, given the gradient by the outputs."""
         by_layer: dict[int, list[Floats]] = {}
         by_encoded = []

@@ -19,13 +19,13 @@ from shiftseg.merging.seams import TileGraph, stitch
 from shiftseg.plan import Plan
 from shiftseg.regions.union_find import as_lookup
 from shiftseg.tiling.engine import Engine, parts
-from shiftseg.tiling.spill import Kept
+from shiftseg.tiling.spill import Spilled
 
 _BLOCK = 4096
 _CONTEXT = 1024
 
 
-class Verdict(NamedTuple):
+class TileSegments(NamedTuple):
     """The segments, as a block numbers them, of a tile's regions and of the pixels beyond it."""
 
     regions: Labels
@@ -45,7 +45,7 @@ def blocks_of(grid: Grid) -> list[Tile]:
 def merge_blocks(
     engine: Engine, blocks: list[Tile], graphs: list[Any], planned: Any, thumbnail: Any
 ) -> list[Any]:
-    """Each tile's `Verdict`."""
+    """Each tile's `TileSegments`."""
     grid = engine.grid
     owned = [list(grid.meeting(block.core)) for block in blocks]
     calls = []
@@ -54,15 +54,19 @@ def merge_blocks(
         near = list(grid.meeting(context))
         held = [graphs[at] for at in near]
         calls.append((grid.subgrid(context), held, np.searchsorted(near, own), planned, thumbnail))
-    verdicts: dict[int, Any] = {}
+    merged_tiles: dict[int, Any] = {}
     for own, result in zip(owned, engine.each(_merge_block, calls, what="merging"), strict=True):
-        verdicts |= zip(own, parts(engine, result, len(own)), strict=True)
-    return [verdicts[place] for place in range(len(graphs))]
+        merged_tiles |= zip(own, parts(engine, result, len(own)), strict=True)
+    return [merged_tiles[place] for place in range(len(graphs))]
 
 
 def _merge_block(
-    grid: Grid, kept: Sequence[Kept[TileGraph]], own: Array, plan: Plan, thumbnail: Thumbnail | None
-) -> list[Verdict]:
+    grid: Grid,
+    kept: Sequence[Spilled[TileGraph]],
+    own: Array,
+    plan: Plan,
+    thumbnail: Thumbnail | None,
+) -> list[TileSegments]:
     tiles = [each.load() for each in kept]
     borders = [tile.borders for tile in tiles]
     graph, lookups = stitch(grid, tiles)
@@ -85,4 +89,4 @@ def _merge_block(
         return cut[:0] if other is None else segments[other][borders[other][axis, False]]
 
     axes = range(len(grid.cuts))
-    return [Verdict(segments[at], [beyond(at, axis) for axis in axes]) for at in own]
+    return [TileSegments(segments[at], [beyond(at, axis) for axis in axes]) for at in own]

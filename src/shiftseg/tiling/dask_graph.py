@@ -15,12 +15,12 @@ from shiftseg.image.raster import Raster
 from shiftseg.lattice.windows import Grid, Halo, Tile, Window, within
 from shiftseg.runtime import threads
 from shiftseg.tiling.engine import Patch
-from shiftseg.tiling.spill import Shelf
+from shiftseg.tiling.spill import Spill
 
 _PER_LINK = 16
 
 
-class Graph:
+class DaskGraph:
     """An `Engine` that runs nothing, and notes each call as a task.
 
     The tasks are written out, because `dask.delayed` would copy the graph so far for each one.
@@ -29,7 +29,7 @@ class Graph:
     def __init__(self, raster: Raster, grid: Grid, thread_count: int | None) -> None:
         pixels: Any = raster.pixels
         mask: Any = raster.valid
-        self.grid, self.bands, self.shelf = grid, pixels.shape[2], Shelf()
+        self.grid, self.bands, self.spill = grid, pixels.shape[2], Spill()
         self._arrays = [pixels] if mask is None else [pixels, mask[..., None]]
         self._threads = thread_count or 1  # Dask runs tiles side by side
         self._token = uuid.uuid4().hex

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from shiftseg.image.raster import Raster
 from shiftseg.lattice.windows import Grid, Halo, Tile, Window
 from shiftseg.plan import Plan
-from shiftseg.tiling.spill import Shelf
+from shiftseg.tiling.spill import Spill
 
 
 class Patch(NamedTuple):
@@ -27,7 +27,7 @@ class Engine(Protocol):
 
     grid: Grid
     bands: int
-    shelf: Shelf
+    spill: Spill
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """One call between passes. An argument may be a result, or a list of results."""

@@ -9,8 +9,8 @@ from shiftseg.lattice.windows import Halo, within
 from shiftseg.plan import Plan
 from shiftseg.regions.pieces import pieces
 from shiftseg.tiling.engine import Engine, Patch
-from shiftseg.tiling.small_pieces import Joined, join_in_tile
-from shiftseg.tiling.spill import Shelf
+from shiftseg.tiling.small_pieces import JoinedTile, join_in_tile
+from shiftseg.tiling.spill import Spill
 
 
 def halo_for(sketch: Plan) -> Halo:
@@ -18,15 +18,15 @@ def halo_for(sketch: Plan) -> Halo:
 
 
 def segment_tiles(engine: Engine, sketch: Plan, plan: Any) -> list[Any]:
-    """Each tile's `Joined`."""
-    return engine.on_tiles(_group, halo_for(sketch), plan, engine.shelf, what="segmenting")
+    """Each tile's `JoinedTile`."""
+    return engine.on_tiles(_group, halo_for(sketch), plan, engine.spill, what="segmenting")
 
 
 def _blur_reach(plan: Plan) -> int:
     return blur_radius(plan.sigma) if "sigma" in plan.reported else 0
 
 
-def _group(patch: Patch, plan: Plan, shelf: Shelf) -> Joined:
+def _group(patch: Patch, plan: Plan, spill: Spill) -> JoinedTile:
     row, tile = plan.grouping_row, patch.tile
     seen = tile.around(max(row.halo, _blur_reach(plan)))
     labels, edges = row.load()(filter_window(patch.opaque(plan), plan, within(seen, patch.window)))
@@ -34,4 +34,4 @@ def _group(patch: Patch, plan: Plan, shelf: Shelf) -> Joined:
         # What was joined only through the halo is for the tiles there to join.
         span = within(tile.span, seen)
         labels, edges = pieces(labels[span], plan.connectivity), edges.inside(span)
-    return join_in_tile(tile, labels, edges, plan.min_size, shelf)
+    return join_in_tile(tile, labels, edges, plan.min_size, spill)

@@ -13,7 +13,7 @@ from shiftseg.image.raster import Raster
 from shiftseg.lattice.windows import Grid
 from shiftseg.options import Settings
 from shiftseg.tiling import smoothing
-from shiftseg.tiling.dask_graph import Graph
+from shiftseg.tiling.dask_graph import DaskGraph
 from shiftseg.tiling.segmenting import lay_out, segment_tiles
 from shiftseg.tiling.sizes import choose_grid
 from shiftseg.tiling.stitching import LabelledTile
@@ -23,7 +23,7 @@ from shiftseg.tiling.surveying import plan_tiles
 def segment_lazily(image: Any, options: Mapping[str, object], tiling: int | Grid | None) -> Any:
     raster, given = _taken_in(image, options)
     given.setdefault("content", "scene")
-    graph = Graph(raster, lay_out(given, raster.pixels.shape, tiling)[0], given.get("threads"))
+    graph = DaskGraph(raster, lay_out(given, raster.pixels.shape, tiling)[0], given.get("threads"))
     blocks = [graph.call(LabelledTile.load, tile) for tile in segment_tiles(graph, given).tiles]
     pixels: Any = raster.pixels
     return graph.array(blocks, np.dtype(np.int32), pixels.chunks[:-1])
@@ -33,7 +33,7 @@ def smooth_lazily(image: Any, options: Mapping[str, object], tiling: int | Grid 
     raster, given = _taken_in(image, options)
     pixels: Any = raster.pixels
     halo = smoothing.halo_for(given, raster.bands)
-    graph = Graph(raster, choose_grid(pixels.shape, halo, tiling), given.get("threads"))
+    graph = DaskGraph(raster, choose_grid(pixels.shape, halo, tiling), given.get("threads"))
     plan = plan_tiles(graph, given, None)
     blocks = graph.on_tiles(smoothing.smooth_tile, halo, plan, what="smoothing")
     smoothed = graph.array(blocks, pixels.dtype, pixels.chunks)

@@ -15,10 +15,10 @@ from shiftseg.merging.reduction import Reduction
 from shiftseg.merging.seams import TileGraph
 from shiftseg.plan import Plan
 from shiftseg.regions.pieces import pieces
-from shiftseg.tiling.blocks import Verdict, blocks_of, merge_blocks
+from shiftseg.tiling.blocks import TileSegments, blocks_of, merge_blocks
 from shiftseg.tiling.engine import Engine, Patch, unzipped
-from shiftseg.tiling.small_pieces import Joined, join_in_tile
-from shiftseg.tiling.spill import Kept, Shelf
+from shiftseg.tiling.small_pieces import JoinedTile, join_in_tile
+from shiftseg.tiling.spill import Spill, Spilled
 
 _ONE_GRAPH_PIXELS = 1 << 24
 """A scene up to this size is merged from all its leaves at once, as in memory."""
@@ -29,7 +29,7 @@ _SPARE_REGIONS, _REGIONS_PER_TILE = 4, 64
 
 
 class _Leaves(NamedTuple):
-    labels: Kept[Labels]
+    labels: Spilled[Labels]
     lookup: Labels | None = None
     """From those labels to the regions of the tile's graph, once it has been coarsened."""
 
@@ -39,32 +39,32 @@ def halo_for(sketch: Plan) -> Halo:
 
 
 def segment_tiles(engine: Engine, sketch: Plan, plan: Any) -> list[Any]:
-    """Each tile's `Joined`."""
-    grid, shelf, halo = engine.grid, engine.shelf, halo_for(sketch)
+    """Each tile's `JoinedTile`."""
+    grid, spill, halo = engine.grid, engine.spill, halo_for(sketch)
     is_large = math.prod(grid.shape) > _ONE_GRAPH_PIXELS
     blocks, thumbnail = [Tile.whole(grid.shape)], None
     if reduction := Reduction.planned(grid.shape, sketch):
         shares = engine.on_tiles(_reduce, halo, plan, reduction, what="reducing")
         thumbnail = engine.call(_thumbnail, shares, reduction, plan)
-        measured = engine.on_tiles(_refine, halo, plan, thumbnail, shelf, what="segmenting")
+        measured = engine.on_tiles(_refine, halo, plan, thumbnail, spill, what="segmenting")
     else:
-        measured = engine.on_tiles(_measure, halo, plan, shelf, what="segmenting")
+        measured = engine.on_tiles(_measure, halo, plan, spill, what="segmenting")
         if is_large and sketch.n_segments:
             measured = _coarsen_to_count(engine, measured, plan)
         elif is_large:
             level = engine.call(_level_in_tiles, plan)
-            calls = [(each, plan, level, shelf) for each in measured]
+            calls = [(each, plan, level, spill) for each in measured]
             measured = engine.each(_coarsen, calls, what="merging in tiles")
             blocks = blocks_of(grid)
     leaves, graphs = unzipped(engine, measured)
-    verdicts = merge_blocks(engine, blocks, graphs, plan, thumbnail)
-    paints = [(*each, plan, shelf) for each in zip(grid.tiles, leaves, verdicts, strict=True)]
+    merged_tiles = merge_blocks(engine, blocks, graphs, plan, thumbnail)
+    paints = [(*each, plan, spill) for each in zip(grid.tiles, leaves, merged_tiles, strict=True)]
     return engine.each(_paint, paints, what="labelling")
 
 
-def _measure(patch: Patch, plan: Plan, shelf: Shelf) -> tuple[_Leaves, Kept[TileGraph]]:
+def _measure(patch: Patch, plan: Plan, spill: Spill) -> tuple[_Leaves, Spilled[TileGraph]]:
     labels, graph = building.measure_tile(patch.opaque(plan), patch.window, patch.tile, plan)
-    return _Leaves(shelf.put(labels)), shelf.put(graph)
+    return _Leaves(spill.put(labels)), spill.put(graph)
 
 
 def _reduce(patch: Patch, plan: Plan, reduction: Reduction) -> tuple[Any, Array]:
@@ -84,13 +84,13 @@ def _thumbnail(shares: Sequence[tuple[Any, Array]], reduction: Reduction, plan: 
 
 
 def _refine(
-    patch: Patch, plan: Plan, thumbnail: Thumbnail, shelf: Shelf
-) -> tuple[_Leaves, Kept[TileGraph]]:
+    patch: Patch, plan: Plan, thumbnail: Thumbnail, spill: Spill
+) -> tuple[_Leaves, Spilled[TileGraph]]:
     raster = patch.opaque(plan)
     planes = building.plain_encoding(plan).encode(raster)
     refined = thumbnail.refine(planes, raster.valid, corner_of(patch.window))
     labels, graph = TileGraph.of(*refined, within(patch.tile.core, patch.window))
-    return _Leaves(shelf.put(labels)), shelf.put(graph)
+    return _Leaves(spill.put(labels)), spill.put(graph)
 
 
 def _level_in_tiles(plan: Plan) -> float:
@@ -99,21 +99,21 @@ def _level_in_tiles(plan: Plan) -> float:
 
 
 def _coarsen(
-    measured: tuple[_Leaves, Kept[TileGraph]], plan: Plan, level: float, shelf: Shelf
-) -> tuple[_Leaves, Kept[TileGraph]]:
+    measured: tuple[_Leaves, Spilled[TileGraph]], plan: Plan, level: float, spill: Spill
+) -> tuple[_Leaves, Spilled[TileGraph]]:
     lookup, graph = measured[1].load().coarsened(building.rule_of(plan), level)
-    return measured[0]._replace(lookup=lookup), shelf.put(graph)
+    return measured[0]._replace(lookup=lookup), spill.put(graph)
 
 
 def _coarsen_to_count(engine: Engine, measured: list[Any], planned: Any) -> list[Any]:
     """Merge within the tiles up to a level that leaves more than enough regions."""
     counts = engine.each(_count_by_level, [(each, planned) for each in measured], what="counting")
     level = engine.call(_safe_level, counts, planned)
-    calls = [(each, planned, level, engine.shelf) for each in measured]
+    calls = [(each, planned, level, engine.spill) for each in measured]
     return engine.each(_coarsen, calls, what="merging in tiles")
 
 
-def _count_by_level(measured: tuple[_Leaves, Kept[TileGraph]], plan: Plan) -> list[int]:
+def _count_by_level(measured: tuple[_Leaves, Spilled[TileGraph]], plan: Plan) -> list[int]:
     tree = building.grow_tree(measured[1].load().graph, plan)
     return [tree.leaves - tree.merges_up_to(level) for level in _LEVELS]
 
@@ -123,13 +123,15 @@ def _safe_level(counts: Sequence[list[int]], plan: Plan) -> float:
     return float(_LEVELS[np.sum(counts, axis=0) >= least].max(initial=0))
 
 
-def _paint(tile: Tile, leaves: _Leaves, verdict: Verdict, plan: Plan, shelf: Shelf) -> Joined:
+def _paint(
+    tile: Tile, leaves: _Leaves, merged: TileSegments, plan: Plan, spill: Spill
+) -> JoinedTile:
     """Label a tile's span as its block merged it. Across a seam, either block may join."""
-    segments = verdict.regions if leaves.lookup is None else verdict.regions[leaves.lookup]
+    segments = merged.regions if leaves.lookup is None else merged.regions[leaves.lookup]
     span, core = np.zeros(shape_of(tile.span), np.int32), within(tile.core, tile.span)
     span[core] = segments.take(leaves.labels.load())
-    for axis, beyond in enumerate(verdict.beyond):
+    for axis, beyond in enumerate(merged.beyond):
         line = span[*core[:axis], core[axis].stop :, *core[axis + 1 :]]
         line[...] = beyond.reshape(line.shape)
     edges = Edges.of(np.zeros((1, *span.shape), np.float32), span != 0, connectivity=1)
-    return join_in_tile(tile, pieces(span), edges, plan.min_size, shelf)
+    return join_in_tile(tile, pieces(span), edges, plan.min_size, spill)

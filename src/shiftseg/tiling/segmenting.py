@@ -13,7 +13,7 @@ from shiftseg.plan import Plan
 from shiftseg.tiling import grouping, merging, small_pieces, stitching
 from shiftseg.tiling.engine import Engine, Patch, parts, unzipped
 from shiftseg.tiling.sizes import choose_grid
-from shiftseg.tiling.spill import Shelf
+from shiftseg.tiling.spill import Spill
 from shiftseg.tiling.stitching import LabelledTile
 from shiftseg.tiling.surveying import plan_tiles, sketch_tiles
 
@@ -36,13 +36,15 @@ def lay_out(given: Settings, shape: Shape, tiling: int | Grid | None) -> tuple[G
 
 def segment_tiles(engine: Engine, given: Settings) -> TiledLabels:
     if len(engine.grid.tiles) == 1:
-        (result,) = engine.on_tiles(_segment_whole, Halo(), given, engine.shelf, what="segmenting")
+        (result,) = engine.on_tiles(_segment_whole, Halo(), given, engine.spill, what="segmenting")
         tile, settings = parts(engine, result, 2)
         return TiledLabels([tile], settings)
     sketch = _sketch(given, engine.bands)
     plan = plan_tiles(engine, given, sketch.grouping)
-    pieces, doubts = unzipped(engine, _method(sketch).segment_tiles(engine, sketch, plan))
-    numbers = parts(engine, engine.call(small_pieces.join_across, engine.grid, doubts), len(pieces))
+    pieces, undecided = unzipped(engine, _method(sketch).segment_tiles(engine, sketch, plan))
+    numbers = parts(
+        engine, engine.call(small_pieces.join_across, engine.grid, undecided), len(pieces)
+    )
     tiles = [engine.call(LabelledTile, *pair) for pair in zip(pieces, numbers, strict=True)]
     return TiledLabels(tiles, engine.call(getattr, plan, "settings"))
 
@@ -56,10 +58,10 @@ def _method(sketch: Plan) -> Any:
     return merging if sketch.grouping_row.builds_tree else grouping
 
 
-def _segment_whole(patch: Patch, given: Settings, shelf: Shelf) -> tuple[LabelledTile, Settings]:
+def _segment_whole(patch: Patch, given: Settings, spill: Spill) -> tuple[LabelledTile, Settings]:
     options = given | {"mask": patch.raster.valid, "channel_axis": 2}
     labels, _, settings = segment_image(patch.raster.pixels, options)
     pieces, seams = stitching.cut_out(patch.tile, labels, also_open=np.empty(0, np.int32))
     grid = Grid.regular(labels.shape, labels.shape)
     (numbers,) = stitching.number(grid, [seams], groups=np.empty(0, np.intp))
-    return LabelledTile(shelf.put(pieces), numbers), settings
+    return LabelledTile(spill.put(pieces), numbers), settings

@@ -19,11 +19,11 @@ from shiftseg.regions.min_size import small_pairs
 from shiftseg.regions.union_find import find, flatten, join_small, link, singletons
 from shiftseg.runtime.compiling import kernel
 from shiftseg.tiling import stitching
-from shiftseg.tiling.spill import Kept, Shelf
+from shiftseg.tiling.spill import Spill, Spilled
 from shiftseg.tiling.stitching import Numbers, Pieces, Seams
 
 
-class Doubts(NamedTuple):
+class UndecidedEdges(NamedTuple):
     seams: Seams
     sizes: Array
     """Of each open piece, before any edge in doubt."""
@@ -35,12 +35,14 @@ class Doubts(NamedTuple):
     min_size: int
 
 
-class Joined(NamedTuple):
-    pieces: Kept[Pieces]
-    doubts: Doubts
+class JoinedTile(NamedTuple):
+    pieces: Spilled[Pieces]
+    undecided: UndecidedEdges
 
 
-def join_in_tile(tile: Tile, labels: Labels, edges: Edges, min_size: int, shelf: Shelf) -> Joined:
+def join_in_tile(
+    tile: Tile, labels: Labels, edges: Edges, min_size: int, spill: Spill
+) -> JoinedTile:
     """Apply the rule to the pieces of a tile's span, as far as the tile can."""
     sizes = stitching.census(tile, labels)[0].astype(np.float64)
     reaches_seam = np.zeros(len(sizes), np.bool_)
@@ -58,8 +60,8 @@ def join_in_tile(tile: Tile, labels: Labels, edges: Edges, min_size: int, shelf:
     *ends, weights = edges.decoded(keys[undecided])
     places = np.array([tile.in_image(pixels, labels.shape) for pixels in ends])
     pairs = np.searchsorted(pieces.open, pairs).astype(np.int32)
-    doubts = Doubts(seams, sizes[pieces.open], pairs, weights, places, min_size)
-    return Joined(shelf.put(pieces), doubts)
+    left = UndecidedEdges(seams, sizes[pieces.open], pairs, weights, places, min_size)
+    return JoinedTile(spill.put(pieces), left)
 
 
 @kernel
@@ -94,15 +96,15 @@ def _join_sure(
         reaches_seam[union] = reaches_seam[one] or reaches_seam[other]
 
 
-def join_across(grid: Grid, doubts: Sequence[Doubts]) -> list[Numbers]:
+def join_across(grid: Grid, undecided: Sequence[UndecidedEdges]) -> list[Numbers]:
     """Join the pieces that share pixels, and then decide the edges in doubt."""
-    seams = [each.seams for each in doubts]
+    seams = [each.seams for each in undecided]
     offsets = stitching.offsets_of(seams)
-    parent, sizes = singletons(offsets[-1]), np.concatenate([each.sizes for each in doubts])
+    parent, sizes = singletons(offsets[-1]), np.concatenate([each.sizes for each in undecided])
     join_small(stitching.links(grid, seams), parent, sizes)
-    pairs = np.concatenate([each.pairs + at for each, at in zip(doubts, offsets, strict=False)])
-    first, second = np.hstack([each.places for each in doubts])
-    weights = np.concatenate([each.weights for each in doubts])
-    join_small(pairs[np.lexsort((second, first, weights))], parent, sizes, doubts[0].min_size)
+    pairs = np.concatenate([each.pairs + at for each, at in zip(undecided, offsets, strict=False)])
+    first, second = np.hstack([each.places for each in undecided])
+    weights = np.concatenate([each.weights for each in undecided])
+    join_small(pairs[np.lexsort((second, first, weights))], parent, sizes, undecided[0].min_size)
     flatten(parent)
     return stitching.number(grid, seams, parent)

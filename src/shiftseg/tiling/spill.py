@@ -14,7 +14,7 @@ Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, slots=True)
-class Kept(Generic[Value]):
+class Spilled(Generic[Value]):
     """A handle on one value: its bytes, or their place in a file."""
 
     place: bytes | Path
@@ -32,21 +32,23 @@ class Kept(Generic[Value]):
 
 
 @dataclass(frozen=True)
-class Shelf:
+class Spill:
     folder: Path | None = None
     """A private scratch folder that all workers see. Without one, values stay in memory."""
 
-    def put(self, value: Value) -> Kept[Value]:
+    def put(self, value: Value) -> Spilled[Value]:
         return self.put_all([value])[0]
 
-    def put_all(self, values: Iterable[Value]) -> list[Kept[Value]]:
+    def put_all(self, values: Iterable[Value]) -> list[Spilled[Value]]:
         """Store values that are to be loaded one by one."""
         packed = [bytes(imagecodecs.zstd_encode(pickle.dumps(each, 5), level=1)) for each in values]
         if self.folder is None:
-            return [Kept(each) for each in packed]
+            return [Spilled(each) for each in packed]
         # A task that is run again, after its worker died, never meets what the first try left.
         path = self.folder / uuid.uuid4().hex
         with path.open("wb") as file:
             file.writelines(packed)
         starts = accumulate(map(len, packed), initial=0)
-        return [Kept(path, start, len(each)) for start, each in zip(starts, packed, strict=False)]
+        return [
+            Spilled(path, start, len(each)) for start, each in zip(starts, packed, strict=False)
+        ]

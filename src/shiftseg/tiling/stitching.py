@@ -15,7 +15,7 @@ from shiftseg.arrays import Array, Labels
 from shiftseg.errors import LimitError
 from shiftseg.lattice.windows import Grid, Tile, Window, corner_of, shape_of
 from shiftseg.runtime.compiling import kernel
-from shiftseg.tiling.spill import Kept
+from shiftseg.tiling.spill import Spilled
 
 _NOWHERE = np.iinfo(np.int64).max
 _MOST_LABELS = np.iinfo(np.int32).max
@@ -58,7 +58,7 @@ class Numbers(NamedTuple):
 
 
 class LabelledTile(NamedTuple):
-    pieces: Kept[Pieces]
+    pieces: Spilled[Pieces]
     numbers: Numbers
 
     def load(self, part: Window = np.s_[:, :]) -> Labels:
