@@ -3,9 +3,11 @@ import numpy as np
 import pytest
 from filter_cases import PHOTO, crop, holes
 from PIL import Image
+from skimage.measure import label
 from skimage.segmentation import felzenszwalb
 
 import shiftseg
+from shiftseg.grouping.regions import Regions
 from shiftseg.image.blur import blur
 
 
@@ -31,6 +33,15 @@ def test_unfiltered_groupings_agree_with_slow_versions(seed):
         shiftseg.segment(image, grouping="adaptive", k=23.3, sigma=0, **shared),
         naive.group(image, valid, connectivity, min_size, k=23.3),
     )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_whole_number_is_a_class(seed):
+    image, valid, _, _ = random_case(seed)
+    classes = image[..., 0].astype(np.int8) // 7 - 2
+    modes = shiftseg.find_modes(image, None, mask=valid, channel_axis=2)
+    expected = label((classes + 9) * valid, connectivity=modes.plan.connectivity)
+    np.testing.assert_array_equal(Regions.of(classes, modes).labels, expected)
 
 
 @pytest.mark.parametrize("min_size", [1, 12])

@@ -20,7 +20,7 @@ class Regions(NamedTuple):
 
     @classmethod
     def of(cls, classes: Array, modes: Modes) -> "Regions":
-        """A region for each connected patch of equal `classes`: (H, W) whole numbers from 0."""
-        connectivity = modes.plan.connectivity
-        labels = pieces((classes.astype(np.int64) + 1) * modes.mask, connectivity)
+        """Make a region of each connected patch of equal `classes`, (H, W) whole numbers."""
+        connectivity, numbers = modes.plan.connectivity, classes.astype(np.int64)
+        labels = pieces((numbers - numbers.min() + 1) * modes.mask, connectivity)
         return cls(labels, Edges.of(modes.planes, modes.mask, connectivity))
