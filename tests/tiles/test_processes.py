@@ -73,7 +73,26 @@ def test_a_workers_error_is_one_line(cli, geotiff, bands, client):
     cli(*arguments, "--scheduler", client.scheduler.address, fails="lower n_segments")
 
 
-# Goes on shelving and writing for ever, from the named step on.
+def test_scratch_is_abandoned_however_fast_tasks_fill_it(tmp_path):
+    script = """
+import contextlib, os, sys
+from shiftseg.files.output import abandon_scratch, scratch_folder
+
+def add_a_file_just_before_rmdir(event, arguments):
+    if event == "os.rmdir":
+        with contextlib.suppress(FileNotFoundError):
+            (folder / "late").touch()
+
+with scratch_folder(sys.argv[1]) as folder:
+    sys.addaudithook(add_a_file_just_before_rmdir)
+    abandon_scratch()
+    os._exit(0)
+"""
+    subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
+    assert not list(tmp_path.iterdir())
+
+
+# Goes on spilling or writing for ever, from the named step on.
 BUSY = """
 import sys
 from shiftseg.cli import main

@@ -233,7 +233,9 @@ def abandon_scratch() -> None:
     """Remove every scratch folder of a process that is about to exit, its threads still running."""
     _scratch_lock.acquire()  # Never released, so that no other thread makes a new one.
     for folder in _scratch:
-        for _ in range(_REMOVAL_TRIES):  # A task may add a file while the folder is emptied.
+        with suppress(OSError):  # Under a new name, running tasks can no longer add files to it.
+            folder = folder.rename(f"{folder}-abandoned")
+        for _ in range(_REMOVAL_TRIES):  # A file that was just being created may still appear.
             shutil.rmtree(folder, ignore_errors=True)
 
 
