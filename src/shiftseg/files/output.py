@@ -233,10 +233,11 @@ def abandon_scratch() -> None:
     """Remove every scratch folder of a process that is about to exit, its threads still running."""
     _scratch_lock.acquire()  # Never released, so that no other thread makes a new one.
     for folder in _scratch:
-        with suppress(OSError):  # Under a new name, running tasks can no longer add files to it.
-            folder = folder.rename(f"{folder}-abandoned")
-        for _ in range(_REMOVAL_TRIES):  # A file that was just being created may still appear.
-            shutil.rmtree(folder, ignore_errors=True)
+        renamed = Path(f"{folder}-abandoned")  # Running tasks cannot add files under this name.
+        with suppress(OSError):  # Windows may refuse, and a second Ctrl-C finds it renamed.
+            folder.rename(renamed)
+        for each in [renamed, folder] * _REMOVAL_TRIES:  # A file being created may still appear.
+            shutil.rmtree(each, ignore_errors=True)
 
 
 def while_not_abandoned() -> AbstractContextManager[object]:
