@@ -12,8 +12,7 @@ _HOMES = {
     "files.measuring": ["region_statistics"],
     "files.reading": ["read_image", "read_labels"],
     "files.source": ["Image"],
-    "files.vectors": ["write_polygons"],
-    "files.writing": ["write_image", "write_labels"],
+    "files.writing": ["write_image", "write_labels", "write_polygons"],
     "pictures.compare": ["compare"],
     "evaluation.curves": ["plot_curves"],
     "evaluation.datasets": ["load_dataset"],
@@ -43,9 +42,9 @@ if TYPE_CHECKING:
     from shiftseg.files.reading import read_image as read_image
     from shiftseg.files.reading import read_labels as read_labels
     from shiftseg.files.source import Image as Image
-    from shiftseg.files.vectors import write_polygons as write_polygons
     from shiftseg.files.writing import write_image as write_image
     from shiftseg.files.writing import write_labels as write_labels
+    from shiftseg.files.writing import write_polygons as write_polygons
     from shiftseg.filters.modes import Modes as Modes
     from shiftseg.merging.hierarchy import Hierarchy as Hierarchy
     from shiftseg.pictures.compare import compare as compare

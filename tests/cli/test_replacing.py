@@ -21,10 +21,10 @@ from rasterio.enums import Resampling
 
 import shiftseg
 from shiftseg import read_image
-from shiftseg.batch import one_file
+from shiftseg.batch import workspace
 from shiftseg.errors import FileError
 from shiftseg.evaluation import evaluate
-from shiftseg.files import vectors, writing
+from shiftseg.files import writing
 from shiftseg.files.record import read_record
 from shiftseg.pictures import explore
 from shiftseg.training import preparing as fitting
@@ -51,7 +51,7 @@ def test_of_two_runs_at_once_one_is_refused(cli, scene, listing, meanwhile, opti
         cli("segment", "scene.tif", *writing_only(option, name, "other.tif"), "--n-segments", 2)
         finished.update(listing())
 
-    meanwhile(one_file, "segment_image", other_run)
+    meanwhile(workspace, "segment_image", other_run)
     cli("segment", scene(), *writing_only(option, name), fails=f"{name} exists")
     assert listing() == finished
 
@@ -59,8 +59,8 @@ def test_of_two_runs_at_once_one_is_refused(cli, scene, listing, meanwhile, opti
 @pytest.mark.parametrize(
     ("module", "work", "command"),
     [
-        (one_file, "smooth_image", ["smooth", COLOUR / "images/a.png", "-o", "b.png"]),
-        (one_file, "segment_image", ["segment", COLOUR / "images", "--stats", "b.csv"]),
+        (workspace, "smooth_image", ["smooth", COLOUR / "images/a.png", "-o", "b.png"]),
+        (workspace, "segment_image", ["segment", COLOUR / "images", "--stats", "b.csv"]),
         (explore, "image_hierarchy", ["explore", COLOUR / "images/a.png", "-o", "b.html"]),
         (evaluate, "score_samples", ["evaluate", *[COLOUR / "labels"] * 2, "-o", "b.csv"]),
         (evaluate, "score_samples", ["evaluate", *[COLOUR / "labels"] * 2, "-o", "b.json"]),
@@ -85,11 +85,8 @@ def test_no_command_replaces_a_file_that_appears_meanwhile(cli, meanwhile, modul
 )
 def test_of_many_writers_at_once_one_succeeds(tmp_path, scene, monkeypatch, write, name, has_links):
     image, all_checked = read_image(tmp_path / scene()), threading.Barrier(4, timeout=60)
-    module = vectors if name.endswith("gpkg") else writing
-    describe = module.describe
-    monkeypatch.setattr(
-        module, "describe", lambda record: (all_checked.wait(), describe(record))[1]
-    )
+    describe = writing.describe
+    monkeypatch.setattr(writing, "describe", lambda what: (all_checked.wait(), describe(what))[1])
     if not has_links:
         monkeypatch.setattr(os, "link", lambda *_: (_ for _ in ()).throw(PermissionError))
 
@@ -103,7 +100,7 @@ def test_of_many_writers_at_once_one_succeeds(tmp_path, scene, monkeypatch, writ
 
     with ThreadPoolExecutor(4) as pool:
         (winner,) = np.flatnonzero(list(pool.map(succeeds, [1, 2, 3, 4]))) + 1
-    if module is vectors:
+    if name.endswith("gpkg"):
         assert pyogrio.raw.read(tmp_path / name, columns=["label"])[3][0].tolist() == [winner]
     else:
         assert (shiftseg.read_labels(tmp_path / name) == winner).all()

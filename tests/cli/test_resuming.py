@@ -11,16 +11,18 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyogrio.raw
 import pytest
 import rasterio
 import rasterio.shutil
+import shapely
 import tifffile
 import zarr
 from PIL import Image
 
 import shiftseg
 from shiftseg import read_image, read_labels
-from shiftseg.batch import one_file, resuming
+from shiftseg.batch import resuming, workspace
 from shiftseg.files import tables
 
 RELEASED = Path(__file__).parents[1] / "released" / "0.1.0"
@@ -90,6 +92,20 @@ def test_a_changed_source_of_a_virtual_raster_is_seen(
     cli("segment", "a.vrt", "-o", "out.tif")
     scene(top=200)
     assert_stale("segment", "a.vrt")
+
+
+@pytest.mark.parametrize("name", ["a.gti.gpkg", "a.gti", "GTI:a.gti.gpkg"])
+def test_a_changed_tile_of_a_tile_index_is_seen(cli, scene, assert_stale, name):
+    with rasterio.open(scene()) as tile:
+        box = shapely.to_wkb([shapely.box(*tile.bounds)])
+    layer = {"geometry_type": "Polygon", "crs": "EPSG:32633"}
+    pyogrio.raw.write("a.gti.gpkg", box, [np.array(["scene.tif"], object)], ["location"], **layer)
+    index = "<IndexDataset>a.gti.gpkg</IndexDataset>"
+    Path("a.gti").write_text(f"<GDALTileIndexDataset>{index}</GDALTileIndexDataset>")
+    cli("segment", name, "-o", "scene.tif", "--overwrite", fails="is an input")
+    cli("segment", name, "-o", "out.tif")
+    scene(top=200)
+    assert_stale("segment", name)
 
 
 def test_a_source_on_a_server_is_never_taken_for_unchanged(cli, scene, monkeypatch):
@@ -186,8 +202,8 @@ def test_a_finished_result_is_not_made_again(cli, photo, monkeypatch, command, s
     arguments = command, photo("a.png"), "-o", f"out.{suffix}", "--resume"
     cli(*arguments)
     Path("a.png").touch()
-    monkeypatch.setattr(one_file, "segment_image", None)
-    monkeypatch.setattr(one_file, "smooth_image", None)
+    monkeypatch.setattr(workspace, "segment_image", None)
+    monkeypatch.setattr(workspace, "smooth_image", None)
     assert "1 done before" in cli(*arguments).out
 
 
@@ -248,10 +264,10 @@ def test_an_older_picture_that_lacks_only_its_place_gets_it(cli, scene, monkeypa
 
 
 def test_an_older_versions_other_result_is_named(cli, photo, monkeypatch, assert_stale):
-    segment = one_file.segment_image
+    segment = workspace.segment_image
     with monkeypatch.context() as older:
         older.setattr(shiftseg, "__version__", "0.0.1")
-        older.setattr(one_file, "segment_image", lambda image, o: segment(image[::-1], o))
+        older.setattr(workspace, "segment_image", lambda image, o: segment(image[::-1], o))
         cli("segment", photo("a.png"), "-o", "out.tif")
     assert_stale("segment", "a.png", cause="from shiftseg 0.0.1")
 
@@ -281,6 +297,17 @@ def test_corrected_labels_are_kept_and_outdate_their_polygons(cli, scene, tiles)
     assert read_labels("out.tif").max() == 2
     with closing(sqlite3.connect("b.gpkg")) as database:
         assert database.execute("SELECT label FROM segments").fetchall() == [(1,), (2,)]
+
+
+@TILES
+def test_a_segment_that_a_correction_splits_stays_one_feature(cli, scene, tiles):
+    command = "segment", scene(), "-o", "out.tif", *tiles, "--resume"
+    cli(*command)
+    with rasterio.open("out.tif", "r+") as file:
+        file.write(np.tile(np.repeat([1, 2, 1, 3], 20), (60, 1)), 1)
+    cli(*command, "--polygons", "b.gpkg")
+    shapes = shapely.from_wkb(pyogrio.raw.read("b.gpkg")[2])
+    assert shapely.area(shapes).tolist() == [240_000, 120_000, 120_000]
 
 
 @pytest.mark.parametrize("folder", ["out", "!out"])
@@ -369,6 +396,6 @@ class TestCommonTable:
         cli(*self.COMMAND, fails="commas")
 
     def test_an_edit_while_it_is_written_is_not_lost(self, cli, table, meanwhile):
-        meanwhile(tables, "replacing", lambda: table.assign(note="mine").to_csv("all.csv"))
+        meanwhile(tables, "revise_csv", lambda: table.assign(note="mine").to_csv("all.csv"))
         cli(*self.COMMAND, fails="changed meanwhile")
         assert "note" in pd.read_csv("all.csv")

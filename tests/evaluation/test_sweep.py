@@ -215,6 +215,16 @@ def test_another_sweeps_tables_are_kept(dataset, tmp_path):
     assert len(read(out / "curves.csv")) == 4
 
 
+def test_a_plot_replaces_a_file_only_when_asked(dataset, tmp_path):
+    curves, path = shiftseg.sweep(dataset, GRID), tmp_path / "a.svg"
+    path.write_text("mine")
+    with pytest.raises(FileError, match="overwrite"):
+        shiftseg.plot_curves(curves, path)
+    assert path.read_text() == "mine"
+    shiftseg.plot_curves(curves, path, overwrite=True)
+    assert "<svg" in path.read_text()
+
+
 def test_two_sweeps_at_once_do_not_share_a_folder(dataset, tmp_path, monkeypatch):
     out, filter_raster = tmp_path / "out", modes._filter
 

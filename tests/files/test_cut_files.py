@@ -13,7 +13,7 @@ import tifffile
 from PIL import Image
 from rasterio.transform import Affine
 
-from shiftseg import read_image
+from shiftseg import read_image, read_labels
 from shiftseg.errors import ImageError
 
 # The first twelve are those for which GDAL makes up the missing pixels.
@@ -150,14 +150,15 @@ def test_the_last_record_of_a_netcdf_file(tmp_path, variables, version):
 
 
 @pytest.mark.parametrize("kind", ["zip", "tar"])
-def test_a_cut_file_in_an_archive(tmp_path, saved_as, kind):
-    path, data = saved_as("ENVI", "a.dat")
+@pytest.mark.parametrize(("driver", "image", "options"), [FORMATS[1], FORMATS[4]])
+def test_a_cut_file_in_an_archive(tmp_path, saved_as, kind, driver, image, options):
+    path, data = saved_as(driver, image, **options)
 
     def packed(name):
         with (zipfile.ZipFile if kind == "zip" else tarfile.open)(tmp_path / name, "w") as archive:
             for file in path.parent.iterdir():
                 (archive.write if kind == "zip" else archive.add)(file, file.name)
-        return f"/vsi{kind}/{tmp_path / name}/a.dat"
+        return f"/vsi{kind}/{tmp_path / name}/{image}"
 
     assert np.array_equal(read_image(packed(f"whole.{kind}")).pixels, read_image(path).pixels)
     cut(data, 1)
@@ -181,6 +182,18 @@ def test_a_targa_file(tmp_path, rgb, compression):
     cut(tmp_path / "a.tga", 30)
     with pytest.raises(ImageError, match="truncated"):
         read_image(tmp_path / "a.tga")
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "gif", "bmp", "ppm", "webp"])
+def test_a_program_that_lets_pillow_pad_cut_files(tmp_path, rng, monkeypatch, suffix):
+    monkeypatch.setattr("PIL.ImageFile.LOAD_TRUNCATED_IMAGES", True)
+    picture = Image.fromarray(rng.integers(0, 256, (90, 90, 3), np.uint8))
+    (picture.convert("P") if suffix == "png" else picture).save(path := tmp_path / f"a.{suffix}")
+    assert read_labels(path).shape == read_image(path).pixels.shape[:2] == (90, 90)
+    cut(path, 0.3)
+    for read in (read_image, read_labels):
+        with pytest.raises(ImageError, match="truncated"):
+            read(path)
 
 
 def test_cut_sidecars(tmp_path, geotiff, rgb):

@@ -17,6 +17,7 @@ import pytest
 import rasterio.shutil
 import scipy.io
 import tifffile
+from PIL import Image
 
 from shiftseg import read_image, read_labels, write_labels
 from shiftseg.errors import FileError, ImageError, ShiftsegError
@@ -56,6 +57,20 @@ def test_a_name_is_read_from_the_file_behind_it(tmp_path, monkeypatch, packed, n
     assert image.source.files == (tmp_path / file,)
     monkeypatch.chdir(tmp_path.parent)  # as on a worker
     assert np.array_equal(pickle.loads(pickle.dumps(image.source)).read().pixels, packed.pixels)
+
+
+@pytest.mark.parametrize("name", ["/vsizip/a.zip/{}", "zip:a.zip!{}", "/vsitar/a.tar/{}"])
+@pytest.mark.parametrize("photo", ["b.jpg", "b.png"])
+def test_a_photo_in_an_archive_is_turned_upright(tmp_path, monkeypatch, rgb, name, photo):
+    monkeypatch.chdir(tmp_path)
+    exif = Image.Exif()
+    exif[0x0112] = 6  # the tag of the orientation
+    Image.fromarray(rgb).save(photo, exif=exif)
+    with zipfile.ZipFile("a.zip", "w") as zipped, tarfile.open("a.tar", "w") as tar:
+        zipped.write(photo), tar.add(photo)
+    packed = read_image(name.format(photo))
+    assert packed.pixels.shape == (32, 24, 3)
+    assert np.array_equal(packed.pixels, read_image(photo).pixels)
 
 
 def test_a_vrt_lists_the_files_behind_its_sources(tmp_path, packed, vrt):

@@ -14,9 +14,16 @@ from rasterio.warp import transform_geom
 from shiftseg.errors import ImageError
 from shiftseg.files.measuring import region_statistics
 from shiftseg.files.reading import read_image
-from shiftseg.files.vectors import encode, polygon_writer, polygons_of, write_polygons
+from shiftseg.files.vectors import encode, polygon_writer, shapes_of
+from shiftseg.files.writing import write_polygons
+from shiftseg.regions.rings import trace
 
 SUFFIXES = [".gpkg", ".fgb", ".geojson"]
+
+
+def polygons_of(labels):
+    rings = trace(labels)
+    return rings.labels, shapes_of(rings)
 
 
 def read(path):
@@ -148,11 +155,10 @@ def test_control_points(tmp_path, geotiff, rgb):
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_batches(tmp_path, labels, suffix):
     names, shapes = polygons_of(labels)
-    with polygon_writer(tmp_path / f"a{suffix}", None, "", multi=True) as writer:
+    with polygon_writer(tmp_path / f"a{suffix}", None, "") as write:
         for part in (slice(0, 0), slice(0, 1), slice(1, None)):
-            writer.write(encode(shapes[part], None, multi=True), {"label": names[part]})
+            write(encode(shapes[part], None, multi=True), {"label": names[part]})
     assert shapely.equals(read(tmp_path / f"a{suffix}")[1], shapes).all()
-    assert [path.name for path in tmp_path.iterdir()] == [f"a{suffix}"]
 
 
 @pytest.mark.parametrize("suffix", [".gpkg", ".geojson", ".fgb"])

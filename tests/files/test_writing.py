@@ -15,13 +15,11 @@ from rasterio.control import GroundControlPoint
 
 from shiftseg import __version__
 from shiftseg.errors import FileError, ImageError, LimitError
-from shiftseg.files.gdal import geotiff_writer
-from shiftseg.files.output import check_outputs, together
+from shiftseg.files.output import check_outputs, replacing, together
 from shiftseg.files.reading import read_image, read_labels
 from shiftseg.files.record import read_record
-from shiftseg.files.tables import write_csv
-from shiftseg.files.vectors import write_polygons
-from shiftseg.files.writing import labels_header, write_image, write_labels
+from shiftseg.files.tables import append_csv
+from shiftseg.files.writing import write_image, write_labels, write_polygons
 
 MANY = np.arange(1, 90_001, dtype=np.int32).reshape(300, 300)
 
@@ -85,12 +83,9 @@ def test_control_points_and_rpcs_are_kept(tmp_path, geotiff, rgb, rpcs):
     assert image.georeference.to_map(np.array([[16.5, 12.5]]))[0] == pytest.approx([15, 45])
 
 
-def test_a_geotiff_by_windows(tmp_path, geotiff):
-    header = labels_header(read_image(geotiff(MANY)).header)
-    with geotiff_writer(tmp_path / "a.tif", header, "") as writer:
-        for rows in (slice(170, 300), slice(0, 170)):
-            writer.write(MANY[rows], (rows, slice(0, 300)))
-        assert not (tmp_path / "a.tif").exists()
+def test_a_geotiff_by_windows(tmp_path, geotiff, monkeypatch):
+    monkeypatch.setattr("shiftseg.files.storing._WINDOW_SIDE", 170)
+    write_labels(tmp_path / "a.tif", MANY, read_image(geotiff(MANY)))
     assert np.array_equal(read_labels(tmp_path / "a.tif"), MANY)
 
 
@@ -131,7 +126,7 @@ def test_a_format_that_would_lose_values_is_refused(tmp_path, name, pixels):
 
 def test_text_stays_text(tmp_path):
     names = ["=1+1", "+a", " -b", "@c", "\t=d", 'a;=1,"x"\n', "<b>"]
-    write_csv(tmp_path / "a.csv", {"=x": names, "n": np.array([-1.5, np.nan, 2, 3, 4, 5, 6])})
+    append_csv(tmp_path / "a.csv", {"=x": names, "n": np.array([-1.5, np.nan, 2, 3, 4, 5, 6])})
     header, *rows = csv.reader((tmp_path / "a.csv").open(newline=""))
     assert header == ["'=x", "n"]
     assert [row[0] for row in rows] == [f"'{name}" for name in names[:5]] + names[5:]
@@ -162,9 +157,10 @@ def test_replacing_takes_overwrite_and_drops_stale_overviews(tmp_path):
 
 def test_files_written_together_fail_together(tmp_path):
     def write_both():
-        with together():
-            write_labels(tmp_path / "a.tif", MANY)
-            write_labels(tmp_path / "a.png", MANY)
+        with together(overwrite=False) as drafts:
+            for name in ("a.tif", "a.png"):
+                with drafts.writing(tmp_path / name) as draft:
+                    write_labels(draft, MANY)
 
     with pytest.raises(LimitError):
         write_both()
@@ -196,7 +192,8 @@ def test_a_full_disk_leaves_the_old_file_and_nothing_else(tmp_path, geotiff, rng
         if path.suffix in (".gpkg", ".fgb", ".geojson"):
             write_polygons(path, noise // 64, image, overwrite=True)
         elif path.suffix == ".csv":
-            write_csv(path, {"n": noise.ravel()})
+            with replacing(path, overwrite=True) as draft:
+                append_csv(draft, {"n": noise.ravel()})
         else:
             write_image(path, noise, image if name == "geo.tif" else None, overwrite=True)
 
@@ -215,7 +212,7 @@ def test_a_kill_during_writing_leaves_no_output_and_the_next_run_tidies_up(tmp_p
     script = f"""
 import os, signal
 from shiftseg.files.output import replacing
-with replacing({str(tmp_path / "a.tif")!r}) as scratch:
+with replacing({str(tmp_path / "a.tif")!r}, overwrite=False) as scratch:
     scratch.write_text("half")
     os.kill(os.getpid(), signal.SIGKILL)
 """

@@ -15,9 +15,7 @@ from PIL import Image
 from rasterio.transform import Affine
 
 from shiftseg import read_image, read_labels, write_image
-from shiftseg.batch import running, staging
-from shiftseg.batch import tiled_file as file_job
-from shiftseg.batch import tiled_tables as tables
+from shiftseg.batch import in_tiles, running, staging, tiled_tables
 from shiftseg.files import vectors
 from shiftseg.lattice.windows import Grid, corner_of
 from shiftseg.regions.rings import trace
@@ -49,7 +47,7 @@ def assert_same_outputs(one, other):
 
 @pytest.mark.parametrize("connectivity", [1, 2])
 def test_labels_statistics_and_polygons(cli, geotiff, bands, monkeypatch, connectivity):
-    monkeypatch.setattr(tables, "_LABELS_PER_BATCH", 17)
+    monkeypatch.setattr(tiled_tables, "_LABELS_PER_GROUP", 17)
     bands = bands.copy()
     bands[60:150, 50:160] = 0  # holds a whole tile
     arguments = "segment", geotiff(bands, nodata=0), *EXACT, "--connectivity", connectivity
@@ -74,7 +72,7 @@ def test_polygons_from_tiles_are_valid_and_share_their_vertices(seed):
         rows, columns = tile.core
         window = framed[rows.start : rows.stop + 2, columns.start : columns.stop + 2]
         parts.append(trace(window, corner_of(tile.core), framed=True))
-    shapes, (_, expected) = vectors.united(parts), vectors.polygons_of(labels)
+    shapes, expected = vectors.united(parts), vectors.shapes_of(trace(labels))
     assert shapely.is_valid(shapes).all()
     assert shapely.equals(shapes, expected).all()
     assert shapely.coverage_is_valid(shapes)
@@ -90,7 +88,7 @@ def test_polygons_of_a_photo_in_tiles_are_valid(cli, example):
 
 
 def test_sizes_on_the_ground(cli, geotiff, bands, monkeypatch):
-    monkeypatch.setattr(tables, "_LABELS_PER_BATCH", 17)
+    monkeypatch.setattr(tiled_tables, "_LABELS_PER_GROUP", 17)
     scene = geotiff(bands, crs="EPSG:3857", transform=Affine(9000, 0, 0, 0, -9000, 1_500_000))
     cli("segment", scene, *EXACT, *everything("whole"))
     cli("segment", scene, *EXACT, *everything("tiled"), *TILES)
@@ -193,7 +191,7 @@ def save_as(kind, pixels, geotiff):
 
 @pytest.mark.parametrize("kind", ["png", "npy", "ome", "strips", "mask band", "bigtiff", "vrt"])
 def test_each_kind_of_input(cli, geotiff, photo, monkeypatch, kind):
-    monkeypatch.setattr(file_job, "USUAL_SIDE", 16)  # so that strips are unpacked
+    monkeypatch.setattr(in_tiles, "USUAL_SIDE", 16)  # so that strips are unpacked
     monkeypatch.setattr(staging, "_PIXELS_PER_READ", 5000)
     path = save_as(kind, photo[100:250, 150:350], geotiff)
     keep = np.ones((150, 200), np.uint8)
@@ -211,7 +209,8 @@ def test_each_kind_of_input(cli, geotiff, photo, monkeypatch, kind):
 
 @pytest.mark.parametrize("suffix", [".tif", ".npy", ".zarr", ".png"])
 def test_each_kind_of_output_in_several_windows(cli, photo, monkeypatch, suffix):
-    monkeypatch.setattr("shiftseg.files.writing._WINDOW", 48)
+    monkeypatch.setattr("shiftseg.files.storing._WINDOW_SIDE", 48)
+    monkeypatch.setattr("shiftseg.files.arrays._WINDOW_BYTES", 0)
     Image.fromarray(photo[100:250, 150:350]).save("a.png")
     for command, read in (("segment", read_labels), ("smooth", lambda p: read_image(p).pixels)):
         method = EXACT if command == "segment" else EXACT[:2]
@@ -221,7 +220,7 @@ def test_each_kind_of_output_in_several_windows(cli, photo, monkeypatch, suffix)
 
 
 def test_a_large_preview_is_reduced_and_stays_in_place(cli, geotiff, bands, monkeypatch):
-    monkeypatch.setattr(file_job, "_PREVIEW_SIDE", 90)
+    monkeypatch.setattr(tiled_tables, "_PREVIEW_SIDE", 90)
     cli("segment", geotiff(bands), "-o", "a.tif", "--preview", "small.tif", *EXACT, *TILES)
     with rasterio.open("small.tif") as small:
         assert small.shape == (67, 90)
@@ -251,8 +250,8 @@ def test_resuming_makes_the_rest_from_the_labels(cli, geotiff, bands, monkeypatc
     arguments = "segment", geotiff(bands), *TILES
     cli(*arguments, *everything("first"))
     shutil.copy("first.tif", "again.tif")
-    monkeypatch.setattr(file_job, "segment_tiles", None)
-    monkeypatch.setattr(tables, "_PIXELS_PER_BATCH", 9000)
+    monkeypatch.setattr(in_tiles, "segment_tiles", None)
+    monkeypatch.setattr(tiled_tables, "_PIXELS_PER_GROUP", 9000)
     cli(*arguments, *everything("again"), "--resume")
     assert_same_outputs("again", "first")
 

@@ -75,15 +75,15 @@ def test_a_workers_error_is_one_line(cli, geotiff, bands, client):
 
 def test_scratch_is_abandoned_however_fast_tasks_fill_it(tmp_path):
     script = """
-import contextlib, os, sys
-from shiftseg.files.output import abandon_scratch, scratch_folder
+import contextlib, os, pathlib, sys
+from shiftseg.files.scratch import abandon_scratch, scratch_folder
 
 def add_a_file_just_before_rmdir(event, arguments):
     if event == "os.rmdir":
         with contextlib.suppress(FileNotFoundError):
             (folder / "late").touch()
 
-with scratch_folder(sys.argv[1]) as folder:
+with scratch_folder(pathlib.Path(sys.argv[1])) as folder:
     sys.addaudithook(add_a_file_just_before_rmdir)
     abandon_scratch()
     os._exit(0)
@@ -101,16 +101,16 @@ from shiftseg.tiling import spill
 
 owner, name = {
     "spill": (spill.Spill, "put_all"),
-    "tif": (gdal.GeoTiffWriter, "write"),
+    "tif": (gdal.rasterio.io.DatasetWriter, "write"),
     "zarr": (zarrs.zarr.Array, "__setitem__"),
 }[sys.argv.pop(1)]
 once = getattr(owner, name)
 
-def again_and_again(*arguments):
-    once(*arguments)
+def again_and_again(*arguments, **options):
+    once(*arguments, **options)
     print("busy", flush=True)
     while name != "__setitem__":
-        once(*arguments)
+        once(*arguments, **options)
 
 setattr(owner, name, again_and_again)
 if name == "__setitem__":

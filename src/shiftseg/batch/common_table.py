@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.batch.one_file import Job, with_file
+from shiftseg.batch.job import Job
 from shiftseg.errors import FileError
 from shiftseg.files import tables
-from shiftseg.files.output import together
+from shiftseg.files.output import replacing
 from shiftseg.files.tables import Columns
 
 _CURE = "name another table, or pass --overwrite to replace"
@@ -25,18 +25,14 @@ class CommonTable:
         self._jobs, self._overwrite, self._resume = jobs, overwrite, resume
         if not overwrite and (stored := self._read()):
             listed = self._jobs_of(_rows_by_file(stored)).values()
-            if listed and not any(os.path.exists(job.main_output) for job in listed):  # noqa: PTH110
+            if listed and not any(os.path.exists(job.outputs["labels"]) for job in listed):  # noqa: PTH110
                 raise FileError(
                     f"{path} is from a run whose labels are gone or elsewhere: {_CURE} it"
                 )
 
     def write(self, results: Mapping[Path, Columns]) -> bool:
         """Write the tables of the images that did not fail. Return whether the file changed."""
-        fresh = {
-            job.path: with_file(job.name, results[job.path])
-            for job in self._jobs
-            if job.path in results
-        }
+        fresh = {job.path: results[job.path] for job in self._jobs if job.path in results}
         if not fresh:
             return False
         before = _last_change(self.path)
@@ -66,14 +62,14 @@ class CommonTable:
                 added[place].append(table)
         if stored and not stale and not added:
             return False
-        with together(overwrite=self._overwrite or bool(stored)):
+        with replacing(self.path, overwrite=self._overwrite or bool(stored)) as draft:
             if current or (stored and not stale):
-                tables.revise_csv(self.path, {row for name in stale for row in rows[name]}, added)
+                dropped = {row for name in stale for row in rows[name]}
+                tables.revise_csv(self.path, draft, dropped, added)
             else:
                 names = dict.fromkeys(name for table in fresh.values() for name in table)
-                with tables.csv_writer(self.path, names) as writer:
-                    for table in fresh.values():
-                        writer.write(table)
+                for table in fresh.values():
+                    tables.append_csv(draft, table, names)
             if not self._overwrite and _last_change(self.path) != before:
                 raise FileError(f"{self.path} was changed meanwhile: run again with --resume")
         return True

@@ -1,165 +1,161 @@
-"""One file's job: from the image on disk to its outputs on disk."""
+"""One file's job, from the image on disk to its outputs on disk, in memory or in tiles.
 
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+A new kind of output is a row of `targets.KINDS` and a step of `_write_segments`.
+"""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import replace
 
 import numpy as np
 
 from shiftseg.arrays import Array
+from shiftseg.batch.job import Job, Outcome
 from shiftseg.batch.resuming import Outputs
-from shiftseg.files import vectors, writing
-from shiftseg.files.measuring import region_statistics
-from shiftseg.files.output import check_inputs_spared
-from shiftseg.files.reading import READING_OPTIONS, open_image, read_labels
-from shiftseg.files.record import FILE_OPTIONS
-from shiftseg.files.source import Coverage, Image, Source
-from shiftseg.files.tables import Columns, write_csv
+from shiftseg.batch.workspace import InMemory, Rows, Segments, Workspace
+from shiftseg.files import storing
+from shiftseg.files.formats import module_for
+from shiftseg.files.header import Header
+from shiftseg.files.output import check_inputs_spared, together
+from shiftseg.files.reading import READING_OPTIONS, open_image, split_reading
+from shiftseg.files.source import Source
+from shiftseg.files.tables import append_csv
 from shiftseg.options import Settings
 from shiftseg.pictures.segments import preview
-from shiftseg.pipeline.segmenting import segment_image, smooth_image
 
-
-@dataclass(frozen=True)
-class Job:
-    """What to make of one image file. It can be sent to another process."""
-
-    path: Path
-    name: str
-    """What tables call the image."""
-    outputs: dict[str, Path]
-    """Either "smoothed", or "labels" and any of "preview", "polygons" and "stats"."""
-    options: Settings
-    """As the user gave them: those of `read_image`, and those of `segment` or `smooth`."""
-    overwrite: bool = False
-    resume: bool = False
-    returns_table: bool = False
-
-    @property
-    def main_kind(self) -> str:
-        return "labels" if "labels" in self.outputs else "smoothed"
-
-    @property
-    def main_output(self) -> Path:
-        return self.outputs[self.main_kind]
-
-    @property
-    def reading_options(self) -> Settings:
-        return {name: self.options[name] for name in READING_OPTIONS if name in self.options}
-
-    @property
-    def method_options(self) -> Settings:
-        others = (*READING_OPTIONS, "tile_size")
-        return {name: value for name, value in self.options.items() if name not in others}
-
-    @property
-    def tile_size(self) -> int | None:
-        return self.options.get("tile_size")
-
-    @property
-    def option_files(self) -> dict[str, Path]:
-        return {name: Path(self.options[name]) for name in FILE_OPTIONS if name in self.options}
-
-    def reported(self, settings: Settings, judged: Settings) -> Settings:
-        """The settings that the method used, with the options that read the file as it was read."""
-        used = {name: value for name, value in settings.items() if name not in READING_OPTIONS}
-        tiling = {"tile_size": self.tile_size} if self.tile_size else {}
-        return used | judged | self.reading_options | tiling
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What became of a job."""
-
-    job: Job
-    count: int | None = None
-    settings: Settings = field(default_factory=dict)
-    """Every parameter as it was used or estimated, fit to be passed back."""
-    table: dict[str, Array] | None = None
-    error: Exception | None = None
-    written: dict[str, Path] = field(default_factory=dict)
-    """By kind. It is empty if the job failed, or if the files that it found were right."""
-    main_was_made: bool = False
-    """Whether the image was segmented or smoothed, if only to check the file that it had."""
-    tiles: int = 0
-    """How many tiles the image was worked on in, if any."""
-    share_without_data: float = 0.0
-    band_taken_for_alpha: int | None = None
-    """Its number from 1, if only its values said that it is alpha."""
-
-    def with_findings(
-        self, outputs: Outputs, source: Source, judged: Settings, coverage: Coverage
-    ) -> "Outcome":
-        """This outcome, with what was written, and what the image held that may surprise."""
-        header = source.header
-        return replace(
-            self,
-            written={kind: path for kind, path in outputs.due.items() if kind in outputs.written},
-            main_was_made=outputs.earlier_settings is None,
-            share_without_data=1 - coverage.with_data / (header.height * header.width),
-            band_taken_for_alpha=header.count if judged.get("alpha") else None,
-        )
+# In a reduced preview, smaller segments get no outline: it would be all that showed of them.
+_FEWEST_OUTLINED_PIXELS = 400
 
 
 def open_source(job: Job) -> Source:
     """Read the image's header, and refuse whatever can be refused from that."""
-    source = open_image(job.path, **job.reading_options)
+    source = open_image(job.path, **split_reading(job.options)[0])
     check_inputs_spared(job.outputs.values(), source.files)
-    if "polygons" in job.outputs:
-        vectors.check_format(job.outputs["polygons"], source.header.georeference)
-    if "smoothed" in job.outputs and source.header.alpha != "maybe":
-        writing.check_fits(job.outputs["smoothed"], writing.picked_header(source))
+    if path := job.outputs.get("labels"):
+        storing.check_fits(path, storing.labels_header(path, source.header))
+    if path := job.outputs.get("polygons"):
+        module_for(path).check_format(path, source.header.georeference)
+    if (path := job.outputs.get("smoothed")) and source.header.alpha != "maybe":
+        storing.check_fits(path, storing.image_header(source))
     return source
 
 
-def run_job(job: Job, source: Source) -> Outcome:
-    """Segment or smooth the image in memory, and write the outputs that are due."""
-    outputs = Outputs(job, source)
-    if not outputs.due and not job.returns_table:
-        return Outcome(job)
-    image = source.read()
-    options = image.with_options(job.method_options)
-    judged = {"alpha": image.alpha is not None} if source.header.alpha == "maybe" else {}
-    if path := outputs.due.get("smoothed"):
-        writing.check_fits(path, writing.picked_header(image.source), image.coverage.translucent)
-        pixels, settings = smooth_image(image.pixels, options)
-        settings = job.reported(settings, judged)
-        outputs.write(settings, lambda path, text: writing.store_image(path, pixels, image, text))
-        outcome = Outcome(job, settings=settings)
-    else:
-        if outputs.earlier_settings is None:
-            labels, count, settings = segment_image(image.pixels, options)
-            settings = job.reported(settings, judged)
-        else:
-            labels, settings = read_labels(job.outputs["labels"]), outputs.earlier_settings
-            count = int(labels.max())
-        table = _write_segments(job, outputs, image, labels, settings)
-        outcome = Outcome(job, count, settings, table if job.returns_table else None)
-    return outcome.with_findings(outputs, source, judged, image.coverage)
+def run_job(job: Job, source: Source, tiled: bool = False, scheduler: str | None = None) -> Outcome:
+    """Make the outputs that are due. `scheduler` is the address of a cluster for the tiles."""
+    count = table = None
+    with together(overwrite=job.overwrite) as drafts:
+        outputs = Outputs(job, source, drafts)
+        if not outputs.due and not job.returns_table:
+            return Outcome(job)
+        with _open_workspace(job, source, tiled, scheduler) as workspace:
+            source, header = workspace.source, workspace.source.header
+            if job.main_kind == "smoothed":
+                _smooth(job, workspace, outputs)
+            else:
+                segments = _segment(job, workspace, outputs)
+                count, table = (
+                    segments.highest_label,
+                    _write_segments(job, header, segments, outputs),
+                )
+    took_alpha = source.alpha_was_judged and header.alpha == "yes"
+    return Outcome(
+        job,
+        count=count,
+        table=table,
+        settings=outputs.settings,
+        written={kind: path for kind, path in outputs.due.items() if kind not in outputs.kept},
+        main_was_made=job.main_kind in outputs.due,
+        tiles=workspace.tiles,
+        share_without_data=1 - workspace.coverage.with_data / (header.height * header.width),
+        band_taken_for_alpha=header.count if took_alpha else None,
+    )
+
+
+def _open_workspace(
+    job: Job, source: Source, tiled: bool, scheduler: str | None
+) -> AbstractContextManager[Workspace]:
+    if not tiled:
+        return nullcontext(InMemory(job, source))
+    from shiftseg.batch.in_tiles import open_in_tiles
+
+    return open_in_tiles(job, source, scheduler)
+
+
+def _smooth(job: Job, workspace: Workspace, outputs: Outputs) -> None:
+    source, translucent = workspace.source, workspace.coverage.translucent
+    storing.check_fits(outputs.due["smoothed"], storing.image_header(source), translucent)
+    header, used = workspace.smooth()
+    outputs.settings = _all_settings(job, source, used)
+    with outputs.writing("smoothed") as (draft, record):
+        storing.store(draft, header, record)
+
+
+def _segment(job: Job, workspace: Workspace, outputs: Outputs) -> Segments:
+    """Make and write the labels, or open those that an earlier run left."""
+    path, source = job.outputs["labels"], workspace.source
+    if "labels" not in outputs.due:
+        return workspace.load_segments(path)
+    segments, used = workspace.segment()
+    outputs.settings = _all_settings(job, source, used)
+    header = storing.labels_header(path, source.header, most=segments.highest_label)
+    with outputs.writing("labels") as (draft, record):
+        storing.store_labels(draft, header, segments.read, record)
+    return segments
+
+
+def _all_settings(job: Job, source: Source, used: Settings) -> Settings:
+    """The settings that the method used, with those that read and tile the file in the same way."""
+    settings = {name: value for name, value in used.items() if name not in READING_OPTIONS}
+    if source.alpha_was_judged:
+        settings["alpha"] = source.header.alpha == "yes"
+    return settings | {k: v for k, v in job.options.items() if k not in job.method_options}
 
 
 def _write_segments(
-    job: Job, outputs: Outputs, image: Image, labels: Array, settings: Settings
-) -> dict[str, Array]:
-    due = outputs.due
-    measured = job.returns_table or "stats" in due or "polygons" in due
-    table = region_statistics(labels, image) if measured else {}
-
-    def store_labels(path: Path, description: str) -> None:
-        writing.store_labels(path, labels, image.header, description)
-
-    def store_others(description: str) -> None:
-        if path := due.get("polygons"):
-            vectors.store_polygons(path, labels, table, image.georeference, description)
-        if path := due.get("stats"):
-            write_csv(path, with_file(job.name, table))
-        if path := due.get("preview"):
-            picture = preview(labels, image.pixels, value_range=settings.get("value_range"))
-            writing.store_picture(path, picture, image.header, description)
-
-    outputs.write(settings, store_labels, store_others)
-    return table
+    job: Job, image: Header, segments: Segments, outputs: Outputs
+) -> dict[str, Array] | None:
+    """Write all that is made from the labels. Return the statistics if the job asks for that."""
+    kinds = outputs.due.keys() - {"labels"}
+    if job.returns_table or "polygons" in kinds:
+        kinds.add("stats")
+    if not kinds:
+        return None
+    rows, sample = segments.measure(kinds)
+    if sample and "preview" in kinds:
+        _write_preview(image, *sample, outputs)
+    return _write_rows(job, image, rows, outputs)
 
 
-def with_file(name: str, table: Columns) -> dict[str, Array]:
-    """`table` after a column that names the image, so that tables can be stacked."""
-    return {"file": np.full(len(table["label"]), name, object), **table}
+def _write_preview(
+    image: Header, labels: Array, pixels: Array, step: int, outputs: Outputs
+) -> None:
+    value_range, fewest = outputs.settings.get("value_range"), _FEWEST_OUTLINED_PIXELS * (step > 1)
+    picture = preview(labels, pixels, value_range=value_range, min_outlined=fewest)
+    place = image.georeference and image.georeference.reduced(step)
+    header = replace(Header.of(picture), georeference=place)
+    storing.check_fits(outputs.due["preview"], header)
+    with outputs.writing("preview") as (draft, record):
+        storing.store(draft, header, record)
+
+
+def _write_rows(
+    job: Job, image: Header, rows: Iterable[Rows], outputs: Outputs
+) -> dict[str, Array] | None:
+    """Write the polygons and the statistics side by side, since `rows` can be read only once."""
+    held = []
+    with ExitStack() as files:
+        if "stats" in outputs.due:
+            stats_draft, _ = files.enter_context(outputs.writing("stats"))
+        if "polygons" in outputs.due:
+            draft, record = files.enter_context(outputs.writing("polygons"))
+            writer = module_for(draft).polygon_writer(draft, image.georeference, record)
+            write_features = files.enter_context(writer)
+        for table, features in rows:
+            if features:
+                write_features(features, table)
+            named = {"file": np.full(len(table["label"]), job.name, object), **table}
+            if "stats" in outputs.due:
+                append_csv(stats_draft, named)
+            if job.returns_table:
+                held.append(named)
+    return {name: np.concatenate([t[name] for t in held]) for name in held[0]} if held else None

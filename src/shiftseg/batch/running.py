@@ -12,14 +12,14 @@ from typing import TypeVar
 
 from shiftseg.arrays import Array
 from shiftseg.batch.common_table import CommonTable
-from shiftseg.batch.one_file import Job, Outcome, open_source, run_job
+from shiftseg.batch.job import Job, Outcome
+from shiftseg.batch.one_file import open_source, run_job
 from shiftseg.batch.targets import plan
 from shiftseg.errors import FileError, ShiftsegError
 from shiftseg.files import gdal_names
-from shiftseg.files.formats import explaining
+from shiftseg.files.formats import explaining, module_for
 from shiftseg.files.output import check_outputs, make_folder
 from shiftseg.files.source import Source
-from shiftseg.files.vectors import check_format
 from shiftseg.image.estimates import content_of
 from shiftseg.limits import MAX_PIXELS, MAX_VALUES
 from shiftseg.methods import DEFAULT_GROUPING, FILTERS, GROUPINGS
@@ -84,11 +84,8 @@ class Batch:
         if len(self.jobs) == 1:
             job = self.jobs[0]
             source = open_source(job)
-            if needs_tiles(job, source):
-                yield threads.interruptible(lambda: _run_in_tiles(scheduler, job))
-                return
-            if scheduler is None:
-                yield threads.interruptible(lambda: run_job(job, source))
+            if (tiled := needs_tiles(job, source)) or scheduler is None:
+                yield threads.interruptible(lambda: run_job(job, source, tiled, scheduler))
                 return
         cores = 1 if scheduler else threads.count()
         attempt = partial(_caught, partial(_attempt, cores, max(1, cores // len(self.jobs))))
@@ -130,7 +127,7 @@ _budget = _Budget()
 
 def needs_tiles(job: Job, source: Source) -> bool:
     """Whether a file is worked on in tiles, as judged from its header."""
-    if job.tile_size is not None:
+    if "tile_size" in job.options:
         return True
     header, options = source.header, source.with_options(job.method_options)
     needed = working_bytes(header.height, header.width, header.count)
@@ -151,9 +148,9 @@ def _refuse_early(job: Job) -> None:
         with explaining(path):
             gdal_names.local_file(path).stat()
     if "polygons" in job.outputs:
-        check_format(job.outputs["polygons"])
-    if job.tile_size is not None:
-        check_tile_size(job.tile_size)
+        module_for(job.outputs["polygons"])  # Importing it reports a missing extra.
+    if "tile_size" in job.options:
+        check_tile_size(job.options["tile_size"])
     options = job.method_options
     grouping = options.get("grouping", DEFAULT_GROUPING) if "labels" in job.outputs else None
     # The default filter, and whether a bandwidth sets the bands' scales, depend on more than this.
@@ -178,9 +175,7 @@ def _attempt(cores: int, least_threads: int, job: Job) -> Outcome | Job:
 
 
 def _run_in_tiles(scheduler: str | None, job: Job) -> Outcome:
-    from shiftseg.batch.tiled_file import run_in_tiles
-
-    return run_in_tiles(job, open_source(job), scheduler)
+    return run_job(job, open_source(job), True, scheduler)
 
 
 def _caught(run: Callable[[Job], Result], job: Job) -> Result | Outcome:

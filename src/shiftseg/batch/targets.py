@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shiftseg.errors import FileError, OptionError
-from shiftseg.files.formats import SUFFIXES, is_folder
+from shiftseg.files import formats
+from shiftseg.files.formats import is_folder
 from shiftseg.files.gdal_names import parse
 from shiftseg.files.names import output_names, short_names
 from shiftseg.files.output import LONGEST_NAME, check_suffix, name_length
 from shiftseg.files.record import has_record
-from shiftseg.files.vectors import DRIVERS
-from shiftseg.files.writing import IMAGE_SUFFIXES, LABEL_SUFFIXES
 
 NAME = "{name}"
 """In an output's path, this stands for the name of each input."""
@@ -30,12 +29,12 @@ class OutputKind(NamedTuple):
 
 
 KINDS = {
-    "labels": OutputKind("labels", ".labels.tif", LABEL_SUFFIXES),
-    "smoothed": OutputKind("an image", ".smoothed.tif", IMAGE_SUFFIXES),
+    "labels": OutputKind("labels", ".labels.tif", formats.LABEL_SUFFIXES),
+    "smoothed": OutputKind("an image", ".smoothed.tif", formats.IMAGE_SUFFIXES),
     "preview": OutputKind(
-        "a preview", ".preview.png", (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff")
+        "a preview", ".preview.png", (*formats.PICTURE_SUFFIXES, *formats.TIFF_SUFFIXES)
     ),
-    "polygons": OutputKind("polygons", ".polygons.gpkg", tuple(DRIVERS)),
+    "polygons": OutputKind("polygons", ".polygons.gpkg", tuple(formats.POLYGON_DRIVERS)),
     "stats": OutputKind("statistics", ".stats.csv", (".csv",)),
 }
 
@@ -113,7 +112,7 @@ def _images_in(folder: Path) -> list[Path]:
         found = sorted(
             path
             for path in folder.iterdir()
-            if path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
+            if path.suffix.lower() in formats.SUFFIXES and not path.name.startswith(".")
         )
     except OSError as error:
         raise FileError(f"cannot list the folder {folder}: {error.strerror}") from error

@@ -17,7 +17,7 @@ from shiftseg import __version__
 from shiftseg.cli import commands
 from shiftseg.cli.messages import complain, say
 from shiftseg.errors import ShiftsegError
-from shiftseg.files.output import abandon_scratch
+from shiftseg.files.scratch import abandon_scratch
 from shiftseg.runtime import progress
 
 

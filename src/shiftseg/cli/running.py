@@ -12,7 +12,7 @@ from shiftseg.cli.options import given
 from shiftseg.runtime import threads
 
 if TYPE_CHECKING:
-    from shiftseg.batch.one_file import Outcome
+    from shiftseg.batch.job import Outcome
 
 
 def run_files(

@@ -54,14 +54,21 @@ class Curve:
 
 
 def plot_curves(
-    curves: Sequence[Curve] | Mapping[str, Curve], path: StrPath, *, title: str | None = None
+    curves: Sequence[Curve] | Mapping[str, Curve],
+    path: StrPath,
+    *,
+    title: str | None = None,
+    overwrite: bool = False,
 ) -> None:
     """Plot the median Rand index and boundary errors against the median of mean segment size.
 
-    Pass a mapping to label the curves yourself. The suffix of `path` picks the format, such as PNG,
-    SVG or PDF. A file that is there is replaced.
+    Args:
+        curves: What `sweep` returned, or a mapping from your own labels to curves.
+        path: Its suffix picks the format, such as PNG, SVG or PDF.
+        title: A heading above the panels.
+        overwrite: Replace the file if it exists.
     """
-    check_outputs([path], overwrite=True)
+    check_outputs([path], overwrite=overwrite)
     named = curves if isinstance(curves, Mapping) else {curve.name: curve for curve in curves}
     measures = [name for name in _PANELS if all(name in c.measures for c in named.values())]
     columns = max(1, 4 * len(measures) * 13 // max(len(name) + 10 for name in named))
@@ -96,8 +103,8 @@ def plot_curves(
     )
     if title:
         figure.suptitle(title)
-    with replacing(path) as scratch:
-        figure.savefig(scratch, dpi=100)
+    with replacing(path, overwrite=overwrite) as draft:
+        figure.savefig(draft, dpi=100)
 
 
 def _label_plainly(panel: Any) -> None:

@@ -13,9 +13,9 @@ from shiftseg.evaluation.curves import Curve, plot_curves
 from shiftseg.evaluation.scoring import as_columns
 from shiftseg.files.comparing import holds_same
 from shiftseg.files.names import model_names, with_model_named
-from shiftseg.files.output import Drafts, check_outputs, make_folder, replacing, together
+from shiftseg.files.output import check_outputs, make_folder, replacing, together
 from shiftseg.files.record import without_folders
-from shiftseg.files.tables import write_csv
+from shiftseg.files.tables import append_csv
 from shiftseg.metrics.pooling import COUNTS
 
 FORMAT = 1
@@ -41,25 +41,32 @@ class Report:
 
     def write(self, curves: Sequence[Curve]) -> None:
         """Write what is missing, or with `overwrite` everything."""
-        folder, plan_file = self._folder, self._folder / _PLAN
+        plan_file, plan = self._folder / _PLAN, json.dumps(self._plan, indent=1).encode() + b"\n"
         in_doubt = self._version_in_doubt()  # Another sweep may have finished here meanwhile.
         kept = [] if self._overwrite else self._existing()
         shown = [Curve(**each) for each in _with_short_models([vars(each) for each in curves])]
         with together(overwrite=self._overwrite) as drafts:
-            if not (kept or self._overwrite):
-                self._write_plan()
+            if not (kept or self._overwrite):  # In a new folder the plan comes first, to claim it.
+                with drafts.writing(plan_file) as draft:
+                    draft.write_bytes(plan)
             for name, rows in _TABLES.items():
-                if name not in kept or in_doubt:
-                    write_csv(folder / name, as_columns(rows(shown)))
+                path = self._folder / name
+                with drafts.writing(path) as draft:
+                    append_csv(draft, as_columns(rows(shown)))
+                if name in kept:
+                    if in_doubt and not holds_same(path, draft):
+                        raise self._unconfirmed(in_doubt)
+                    drafts.discard(path)
             if _PLOT not in kept:
-                plot_curves(shown, folder / _PLOT)
-            if in_doubt:
-                self._keep_if_same(kept, drafts, in_doubt)
+                with drafts.writing(self._folder / _PLOT) as draft:
+                    plot_curves(shown, draft)
+            elif in_doubt and _TABLES.keys().isdisjoint(kept):  # No table vouches for the plot.
+                raise self._unconfirmed(in_doubt)
             if self._overwrite and plan_file.exists():
                 plan_file.write_bytes(b"")  # After a kill it would vouch for the wrong tables.
         if in_doubt or self._overwrite:
-            with together(overwrite=True):
-                self._write_plan()
+            with replacing(plan_file, overwrite=True) as draft:
+                draft.write_bytes(plan)
 
     def _existing(self) -> list[str]:
         return [name for name in _FILES if (self._folder / name).exists()]
@@ -80,21 +87,12 @@ class Report:
             "another folder, or pass --overwrite (scores that still apply are reused)"
         )
 
-    def _keep_if_same(self, kept: list[str], drafts: Drafts, version: str) -> None:
-        tables = [self._folder / name for name in _TABLES if name in kept]
-        same = all(holds_same(path, drafts.scratch_of(path)) for path in tables)
-        if not same or (_PLOT in kept and not tables):
-            raise FileError(
-                f"{self._folder} holds results of shiftseg {version}, which the scores of "
-                f"{self._plan['shiftseg']} do not confirm: move them away, or pass --overwrite to "
-                "replace them (the new scores are stored, and are reused)"
-            )
-        for path in tables:
-            drafts.discard(path)
-
-    def _write_plan(self) -> None:
-        with replacing(self._folder / _PLAN) as scratch:
-            scratch.write_bytes(json.dumps(self._plan, indent=1).encode() + b"\n")
+    def _unconfirmed(self, version: str) -> FileError:
+        return FileError(
+            f"{self._folder} holds results of shiftseg {version}, which the scores of "
+            f"{self._plan['shiftseg']} do not confirm: move them away, or pass --overwrite to "
+            "replace them (the new scores are stored, and are reused)"
+        )
 
 
 def _shareable(plan: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.errors import FileError, ImageError, require
-from shiftseg.files.formats import explaining
+from shiftseg.files.formats import explaining, match_start
 from shiftseg.files.reading import read_image, read_labels
 
 
@@ -49,25 +49,22 @@ def read_painted_object(paths: Sequence[Path]) -> Array:
 
 
 def _lossy_encoding(path: Path) -> str | None:
-    if path.is_dir():
-        return None
-    with path.open("rb") as file:
-        start = file.read(12)
-        if start.startswith(b"\xff\xd8\xff"):
-            return "JPEG"
-        if start[4:11] == b"ftypavi":
-            return "AVIF"
-        while start[8:] == b"WEBP" and (chunk := file.read(8)):
-            if chunk.startswith(b"VP8 "):
-                return "lossy WebP"
-            size = int.from_bytes(chunk[4:], "little")
-            file.seek(size + size % 2, os.SEEK_CUR)
-    if start.startswith((b"II*", b"II+", b"MM\0")):
-        from tifffile import COMPRESSION, TiffFile
+    match None if path.is_dir() else match_start(path):
+        case "Jpeg" | "Avif" as kind:
+            return kind.upper()
+        case "WebP":
+            with path.open("rb") as file:
+                file.seek(12)
+                while (chunk := file.read(8)) and not chunk.startswith(b"VP8 "):
+                    size = int.from_bytes(chunk[4:], "little")
+                    file.seek(size + size % 2, os.SEEK_CUR)
+            return "lossy WebP" if chunk else None
+        case "Tiff":
+            from tifffile import COMPRESSION, TiffFile
 
-        with TiffFile(path) as tiff:
-            if tiff.pages.first.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG):
-                return "JPEG"
+            with TiffFile(path) as tiff:
+                if tiff.pages.first.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG):
+                    return "JPEG"
     return None
 
 

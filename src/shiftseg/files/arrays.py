@@ -12,6 +12,8 @@ from shiftseg.files.header import RGB, Decoded, Header
 from shiftseg.image.intake import bands_last, find_channel_axis
 from shiftseg.lattice.windows import Window
 
+_WINDOW_BYTES = 64 << 20
+
 
 def read_header(path: Path, channel_axis: int | None) -> Header:
     """Describe the array under the same rules as one in memory."""
@@ -29,11 +31,13 @@ def read_header(path: Path, channel_axis: int | None) -> Header:
     )
 
 
-def write(path: Path, header: Header, side: int) -> None:
-    """Copy the image that `header` decodes, by windows of this side. One band becomes (H, W)."""
+def write(path: Path, header: Header, record: str, side: int) -> None:
+    """Copy the image that `header` decodes, by windows of this side. The record has no place."""
     bands = (header.count,) * (header.count > 1)
     create(path, (header.height, header.width, *bands), header.dtype)
-    for window in header.windows(side, side):
+    # Each row of a window is written by itself, so windows are made as wide as memory allows.
+    across = max(1, _WINDOW_BYTES // (side * side * header.count * header.dtype.itemsize))
+    for window in header.windows(side, side * across):
         write_window(path, header.decode(window)[0], window)
 
 

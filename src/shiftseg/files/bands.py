@@ -10,11 +10,11 @@ Picks = str | Sequence[int | str]
 """Bands by name or by number from 1, as a sequence or as text such as "4,3,2" or "B2,5-8"."""
 
 
-def names_of(header: Header, count: int) -> tuple[str, ...]:
-    """A name for each of the first `count` bands: the file's, else its colour, else `b1`, `b2`."""
+def names_of(header: Header) -> tuple[str, ...]:
+    """A name for each band but alpha: the file's, else its colour, else `b1`, `b2`."""
     colors = dict(zip(header.color_bands, ("red", "green", "blue"), strict=False))
     names: dict[str, str] = {}
-    for band in range(count):
+    for band in range(header.bands):
         given = header.band_names[band] if header.band_names else None
         name = " ".join((given or "").split()) or colors.get(band, f"b{band + 1}")
         while name.casefold() in names:  # A GeoPackage's columns must differ by more than case.

@@ -2,31 +2,27 @@
 
 import filecmp
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from shiftseg.errors import ShiftsegError
-from shiftseg.files import tables, vectors
-from shiftseg.files.formats import explaining
+from shiftseg.files import tables
+from shiftseg.files.formats import POLYGON_DRIVERS, explaining, module_for
 from shiftseg.files.header import Header
-from shiftseg.files.output import notes_of
 from shiftseg.files.reading import open_labels
 from shiftseg.files.record import SUFFIXES_WITHOUT_RECORD
-from shiftseg.lattice.windows import Window
-
-_WINDOW_SIDE = 1024
+from shiftseg.files.sidecars import aux_xml
 
 
 def check_whole(path: Path) -> None:
-    """Raise an error if a file that still has its record is cut short or damaged."""
-    if path.suffix.lower() in vectors.DRIVERS:
+    """Raise an error if an output is cut short or damaged, which its record would not show."""
+    if path.suffix.lower() in POLYGON_DRIVERS:
         with explaining(path):
-            vectors.check_whole(path)
+            module_for(path).check_whole(path)
     elif path.suffix.lower() not in SUFFIXES_WITHOUT_RECORD:
         stored = open_labels(path)
-        for window in _windows(stored.header):
+        for window in stored.header.blocks():
             stored.decode(window)
 
 
@@ -39,22 +35,22 @@ def holds_same(path: Path, fresh: Path) -> bool:
                 return filecmp.cmp(path, fresh, shallow=False)
             if suffix == ".csv":
                 return tables.agrees(tables.read_columns(path), tables.read_columns(fresh))
-            if suffix in vectors.DRIVERS:
-                (crs, table), (fresh_crs, fresh_table) = map(vectors.read_layer, (path, fresh))
-                return crs == fresh_crs and tables.agrees(table, fresh_table)
+            if suffix in POLYGON_DRIVERS:
+                (crs, old), (fresh_crs, new) = map(module_for(path).read_layer, (path, fresh))
+                return crs == fresh_crs and tables.agrees(old, new)
             return _same_image(path, fresh)
     except ShiftsegError:
         return False
 
 
 def _same_image(path: Path, fresh: Path) -> bool:
-    if notes_of(fresh).exists() and not notes_of(path).exists():
-        # The file may lack no more than its sidecar, which it gets if it is kept.
+    if aux_xml(fresh).exists() and not aux_xml(path).exists():
+        # Earlier versions wrote no sidecar, and a file that is kept gets it. So compare without it.
         fresh = Path(shutil.copyfile(fresh, fresh.with_stem("bare")))
     stored, made = open_labels(path), open_labels(fresh)
     if _declared(stored.header) != _declared(made.header):
         return False
-    for window in _windows(made.header):
+    for window in made.header.blocks():
         (samples, valid), (made_samples, made_valid) = stored.decode(window), made.decode(window)
         if not np.array_equal(samples, made_samples, equal_nan=True):
             return False
@@ -64,13 +60,7 @@ def _same_image(path: Path, fresh: Path) -> bool:
 
 
 def _declared(header: Header) -> str:
-    """As text, since neither NaN nor a control point is equal to its like."""
+    """What a header declares, as text, since neither NaN nor a control point equals its copy."""
     layout = header.height, header.width, header.count, header.dtype
     bands = header.nodata, header.band_names, header.band_scaling
     return repr((layout, bands, header.georeference, header.pixel_size))
-
-
-def _windows(header: Header) -> Iterator[Window]:
-    blocks = header.block if header.windowed else (header.height, header.width)
-    rows, columns = (block * max(1, _WINDOW_SIDE // block) for block in blocks)
-    return header.windows(rows, columns)

@@ -1,5 +1,9 @@
-"""Which library reads a file. Its first bytes decide, not its name."""
+"""Which module reads or writes a file. Its first bytes decide the first, and its suffix the second.
 
+Each of these modules is imported only when it is needed, as their libraries are slow to load.
+"""
+
+import importlib
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -7,24 +11,25 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from shiftseg.errors import FileError, ImageError, MissingExtraError, ShiftsegError
-from shiftseg.files import gdal_names, sidecars
+from shiftseg.files import arrays, gdal_names, sidecars
 from shiftseg.files.header import Decoded, Header
-from shiftseg.files.output import is_zarr
 from shiftseg.lattice.windows import Window
 
-# Pillow's names for its formats, and two more.
+# How the files of each format begin. All names but "Tiff" and "Npy" are those of Pillow's plugins.
 _SIGNATURES = {
-    "Jpeg": rb"\xff\xd8\xff",
-    "Png": rb"\x89PNG",
-    "Tiff": rb"II[*+]\0|MM\0[*+]",
-    "Npy": rb"\x93NUMPY",
-    "WebP": rb"RIFF....WEBP",
-    "Avif": rb"....ftyp(....){0,8}avi[fs]",
-    "Gif": rb"GIF8",
-    "Bmp": rb"BM",
-    "Ppm": rb"P[14]\s|P[2356](\s+(#[^\n]*\s+)*\d+){2}\s+255\s",  # GDAL keeps the deeper ones whole
+    rb"\xff\xd8\xff": "Jpeg",
+    rb"\x89PNG": "Png",
+    rb"II[*+]\0|MM\0[*+]": "Tiff",
+    rb"\x93NUMPY": "Npy",
+    rb"RIFF....WEBP": "WebP",
+    rb"....ftyp(....){0,8}avi[fs]": "Avif",
+    rb"GIF8": "Gif",
+    rb"BM": "Bmp",
+    # Pillow would cut a PNM of over 8 bits, so those are left to GDAL.
+    rb"P[14]\s|P[2356](\s+(#[^\n]*\s+)*\d+){2}\s+255\s": "Ppm",
 }
 _REFUSED = {
     rb"....ftyp(hei[cxms]|hev[cx]|mif1|msf1)": "a HEIC (HEIF) image: convert it to JPEG or PNG",
@@ -45,31 +50,43 @@ SUFFIXES = frozenset(
 )
 """The names that count as images in a folder."""
 
+TIFF_SUFFIXES = (".tif", ".tiff")
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
+LABEL_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".npy", ".zarr")
+IMAGE_SUFFIXES = (*LABEL_SUFFIXES, *PICTURE_SUFFIXES[1:])
+POLYGON_DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".json": "GeoJSON", ".fgb": "FlatGeobuf"}
+_WRITERS = {
+    **dict.fromkeys(TIFF_SUFFIXES, "tiffs"),
+    **dict.fromkeys(PICTURE_SUFFIXES, "photos"),
+    **dict.fromkeys(POLYGON_DRIVERS, "vectors"),
+    ".npy": "arrays",
+    ".zarr": "zarrs",
+}
+
+
+def module_for(path: Path) -> Any:
+    """The module that writes files with this suffix and reads their record, or None."""
+    name = _WRITERS.get(path.suffix.lower())
+    return name and importlib.import_module(f"shiftseg.files.{name}")
+
 
 def read_header(path: Path, channel_axis: int | None = None, *, indices: bool = False) -> Header:
     """Describe an image file without decoding it. `indices` leaves a palette unapplied."""
+    name = gdal_names.parse(path)
     with explaining(path):
-        start = _first_bytes(path)
-        kind = next((kind for kind, sign in _SIGNATURES.items() if _starts(start, sign)), None)
-        if kind in (None, "Tiff"):
-            for sign, advice in _REFUSED.items():
-                if _starts(start, sign):
-                    raise ImageError(f"{path} is {advice}")
-        header = None
-        if path.is_dir() and is_zarr(path):
+        if name.before:
+            header = _read_part(path, indices)
+        elif path.is_dir() and is_zarr(path):
             from shiftseg.files import zarrs
 
             header = zarrs.read_header(path, channel_axis)
-        elif kind:
-            header = _read_known(path, kind, channel_axis, indices)
-            if header and kind != "Npy":
-                header = _with_sidecars(path, header, kind, indices)
-        header = header or _read_with_gdal(path, indices)
+        else:
+            own = None if path.is_dir() else _read_file(path, channel_axis, indices)
+            header = own or _read_with_gdal(path, indices)
     if header.dtype.kind not in "biuf" or not header.height * header.width * header.count:
         raise ImageError(f"{path} holds no image of real numbers, but {header.dtype} values")
-    own = gdal_names.parse(path).file
-    others = (file for file in header.companions if not file.samefile(own))
-    return replace(header, companions=tuple(dict.fromkeys((own, *others))))
+    others = (file for file in header.files if not file.samefile(name.file))
+    return replace(header, files=tuple(dict.fromkeys((name.file, *others))))
 
 
 @contextmanager
@@ -88,33 +105,63 @@ def explaining(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _first_bytes(path: Path) -> bytes | None:
-    """None of a folder, such as a Zarr store, or of a name that only GDAL can open."""
-    if path.is_dir() or gdal_names.parse(path).before:
+def match_start(path: Path, patterns: dict[bytes, str] = _SIGNATURES) -> str | None:
+    """The value of the first pattern that a file begins with: by default, its format's name."""
+    with gdal_names.open_bytes(path) as file:
+        start = file.read(256)
+    return next((patterns[each] for each in patterns if re.match(each, start, re.DOTALL)), None)
+
+
+def _read_file(path: Path, channel_axis: int | None, indices: bool) -> Header | None:
+    """The header of a plain file, or None if it is one for GDAL."""
+    kind = match_start(gdal_names.local_file(path))
+    if kind in (None, "Tiff") and (advice := match_start(path, _REFUSED)):
+        raise ImageError(f"{path} is {advice}")
+    if kind is None:
         return None
-    with gdal_names.local_file(path).open("rb") as file:
-        return file.read(256)
+    if kind == "Npy":
+        return arrays.read_header(path, channel_axis)
+    if kind == "Tiff":
+        from shiftseg.files import tiffs
+
+        header = tiffs.read_header(path, channel_axis, indices=indices)
+    else:
+        header = _read_photo(path, kind, indices)
+    return header and _with_sidecars(path, header, kind, indices)
 
 
-def _starts(start: bytes | None, sign: bytes) -> bool:
-    return start is not None and bool(re.match(sign, start, re.DOTALL))
+def _read_part(path: Path, indices: bool) -> Header:
+    """The header of a data set in a file, or of a file in an archive."""
+    header = _read_with_gdal(path, indices)
+    is_masked = header.nodata is not None or header.band_nodata or header.stores_mask
+    if header.georeference or is_masked or not gdal_names.parse(path).archive:
+        return header
+    # GDAL applies neither a photo's orientation nor its colour profile.
+    kind = match_start(path)
+    return header if kind is None or kind == "Tiff" else _read_photo(path, kind, indices)
+
+
+def _read_photo(path: Path, kind: str, indices: bool) -> Header:
+    from shiftseg.files import photos
+
+    return photos.read_header(path, kind, indices=indices)
 
 
 def _with_sidecars(path: Path, header: Header, kind: str, indices: bool) -> Header:
     """A picture's header, or GDAL's if GDAL finds more about the picture in the files beside it."""
     names = sidecars.listing(path)
-    evident = sidecars.evident(path, names)
+    declaring = sidecars.declaring(path, names)
     namesakes = sidecars.namesakes(path, names or [])
     images = [file for file in namesakes if file.suffix.lower() in SUFFIXES]
     placed, indices = None, indices or header.microscopy
-    if evident:
+    if declaring:
         placed = _read_with_gdal(path, indices, first_page=True)
     # Each satellite's maker names a TIFF's sidecars in another way.
     elif kind == "Tiff" and (names is None or namesakes != images or "rpc" in str(names).lower()):
         with suppress(ImportError, OSError, ImageError):  # GDAL lacks the codecs of some slides.
             placed = _read_with_gdal(path, indices, first_page=True)
     if not (placed and _adds_to(placed, header)):
-        unread = [file for file in evident if file.suffix.lower() != ".xml"]
+        unread = [file for file in declaring if file.suffix.lower() != ".xml"]
         if unread and not any(file.stem == path.stem for file in images):
             raise ImageError(
                 f"{unread[0]} lies beside {path} but cannot be read: repair or move it"
@@ -131,7 +178,7 @@ def _with_sidecars(path: Path, header: Header, kind: str, indices: bool) -> Head
         scene=header.scene or placed.scene,
         georeference=placed.georeference,
         nodata=placed.nodata,
-        companions=header.companions + placed.companions,
+        files=header.files + placed.files,
     )
 
 
@@ -139,27 +186,13 @@ def _adds_to(placed: Header, own: Header) -> bool:
     """Whether GDAL found a place, or in another file something that the picture's own lacks."""
     declared = placed.band_nodata or placed.stores_mask or any(placed.band_names)
     declared = declared or placed.nodata not in (None, own.nodata)
-    return bool(placed.georeference or (declared and len(placed.companions) > 1))
+    return bool(placed.georeference or (declared and len(placed.files) > 1))
 
 
 def _masked(
     samples: Callable[[Window], Decoded], mask: Callable[[Window], Decoded], window: Window
 ) -> Decoded:
     return samples(window)[0], mask(window)[1]
-
-
-def _read_known(path: Path, kind: str, channel_axis: int | None, indices: bool) -> Header | None:
-    if kind == "Tiff":
-        from shiftseg.files import tiffs
-
-        return tiffs.read_header(path, channel_axis, indices=indices)
-    if kind == "Npy":
-        from shiftseg.files import arrays
-
-        return arrays.read_header(path, channel_axis)
-    from shiftseg.files import photos
-
-    return photos.read_header(path, kind, indices=indices)
 
 
 def _read_with_gdal(path: Path, indices: bool, *, first_page: bool = False) -> Header:
@@ -181,3 +214,7 @@ def _read_with_gdal(path: Path, indices: bool, *, first_page: bool = False) -> H
 def is_folder(path: Path) -> bool:
     """A Zarr store is one image, though it is a directory."""
     return os.path.isdir(path) and not (path.suffix.lower() == ".zarr" or is_zarr(path))  # noqa: PTH112
+
+
+def is_zarr(path: Path) -> bool:
+    return any(os.path.isfile(path / name) for name in ("zarr.json", ".zarray", ".zgroup"))  # noqa: PTH113

@@ -7,28 +7,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from shiftseg.arrays import Array, Valid
 from shiftseg.errors import FileError, ImageError, require
-from shiftseg.files import gdal_names, lengths, units
-from shiftseg.files.formats import explaining
+from shiftseg.files import gdal_names, units
 from shiftseg.files.gdal_names import opened
+from shiftseg.files.gdal_parts import checked_parts
 from shiftseg.files.georeference import Georeference
 from shiftseg.files.header import RGB, Decoded, Header
-from shiftseg.files.output import StrPath, replacing
+from shiftseg.files.sidecars import aux_xml
 from shiftseg.lattice.windows import Window
 from shiftseg.runtime import threads
 
 rasterio = require("rasterio", "geo")
 ColorInterp, MaskFlags = rasterio.enums.ColorInterp, rasterio.enums.MaskFlags
 
-BLOCK = 256
-"""The side of a written GeoTIFF's tiles. Windows that are multiples of it are written once."""
-
+_TILE_SIDE = 256
 _CACHE_BYTES = 64 << 20  # GDAL would let written blocks pile up to a twentieth of all memory
 _COLORS = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 _MOST_LISTED = 9
@@ -66,7 +64,7 @@ def _header(name: gdal_names.Name, file: Any, indices: bool) -> Header:
     kinds = file.colorinterp
     expand = kinds == (ColorInterp.palette,) and not indices
     masked = (1,) if expand else _bands_with_masks(file)
-    georeference = _georeference(file)
+    georeference, parts = _georeference(file), list(checked_parts(file, name, set()))
     resolution = (file.get_tag_item(f"TIFFTAG_{axis}RESOLUTION") or 0 for axis in "XY")
     unit = file.get_tag_item("TIFFTAG_RESOLUTIONUNIT") or "1"
     header = Header(
@@ -83,7 +81,8 @@ def _header(name: gdal_names.Name, file: Any, indices: bool) -> Header:
         georeference=georeference,
         pixel_size=units.from_resolution(tuple(map(float, resolution)), int(unit[0])),
         stores_mask=bool(masked),
-        companions=tuple(dict.fromkeys((name.file, *_checked_files(file, name, set())))),
+        files=tuple(dict.fromkeys((name.file, *filter(None, parts)))),
+        reads_server=None in parts,
     )
     if expand:
         return header
@@ -105,24 +104,6 @@ def _header(name: gdal_names.Name, file: Any, indices: bool) -> Header:
         band_nodata=() if shared else nodata,
         band_scaling=tuple(zip(file.scales, file.offsets, file.units, strict=True)),
     )
-
-
-def _checked_files(file: Any, named: gdal_names.Name, seen: set[str]) -> Iterator[Path]:
-    """The local files of a data set and of a VRT's sources, however deep. None is cut short."""
-    sources = lengths.vrt_sources(file)
-    for text in (*file.files, *sources, *lengths.check_whole(file)):
-        name = gdal_names.parse(text)
-        if name.file.exists():
-            yield name.file.resolve()
-        elif "/vsi" in named.before:
-            raise ImageError(f"{named} is read from {text}, which is no local file: unpack it")
-    for text in sources:
-        name = gdal_names.parse(text)
-        key = str(name._replace(file=name.file.resolve()))
-        if key not in seen and name.file.exists():
-            seen.add(key)
-            with explaining(Path(text)), opened(name) as source:
-                yield from _checked_files(source, name if name.before else named, seen)
 
 
 def _choice_of_images(file: Any, path: Path) -> str:
@@ -160,77 +141,67 @@ def _is_premultiplied(file: Any) -> bool:
         return is_premultiplied(tiff.pages.first)
 
 
-class GeoTiffWriter:
-    """Takes the windows of one image in any order, from one thread at a time."""
-
-    def __init__(self, file: Any, header: Header, failures: list[OSError]) -> None:
-        self._file = file
-        self._header = header
-        self._failures = failures
-
-    def write(self, samples: Array, window: Window, valid: Valid | None = None) -> None:
-        """Write (H, W) or (H, W, C) samples, and `valid` if the header stores a mask."""
-        place = rasterio.windows.Window.from_slices(*window)
-        self._file.write(np.moveaxis(np.atleast_3d(samples), -1, 0), window=place)
-        if self._header.stores_mask:
-            mask = np.ones(samples.shape[:2], bool) if valid is None else valid
-            self._file.write_mask(mask, window=place)
-        if self._failures:
-            raise self._failures[0]
-
-
-@contextmanager
-def geotiff_writer(path: StrPath, header: Header, description: str) -> Iterator[GeoTiffWriter]:
-    """Open a tiled, compressed TIFF as `header` describes it. It appears when the block ends."""
+def write(path: Path, header: Header, record: str, side: int) -> None:
+    """Copy the image that `header` decodes to a tiled GeoTIFF, by windows of this side."""
     failures: list[OSError] = []
-    settings = {"GDAL_TIFF_INTERNAL_MASK": True, "GDAL_CACHEMAX": _CACHE_BYTES}
-    with replacing(path) as scratch, rasterio.Env(**settings):
-        try:
-            with opened(
-                gdal_names.parse(scratch),
-                "w",
+    try:
+        with (
+            rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True, GDAL_CACHEMAX=_CACHE_BYTES),
+            _created(
+                path,
+                header,
                 opener=partial(_WatchedFile, failures),
                 driver="GTiff",
                 height=header.height,
                 width=header.width,
                 count=header.count,
                 dtype=header.dtype.name,
-                **_placing(header),
                 photometric="rgb" if header.color_bands == RGB else "minisblack",
                 tiled=True,
-                blockxsize=BLOCK,
-                blockysize=BLOCK,
+                blockxsize=_TILE_SIDE,
+                blockysize=_TILE_SIDE,
                 compress="deflate",
                 zlevel=1,
                 predictor=3 if header.dtype.kind == "f" else 2,
                 bigtiff="if_safer",
                 num_threads=threads.count(),
-            ) as file:
-                _describe(file, header, description)
-                yield GeoTiffWriter(file, header, failures)
-        finally:
-            if failures:
-                raise failures[0]
+            ) as file,
+        ):
+            _add_tiff_tags(file, header, record)
+            for window in takewhile(lambda _: not failures, header.windows(side, side)):
+                samples, valid = header.decode(window)
+                place = rasterio.windows.Window.from_slices(*window)
+                file.write(np.moveaxis(samples, -1, 0), window=place)
+                if header.stores_mask:
+                    mask = np.ones(samples.shape[:2], bool) if valid is None else valid
+                    file.write_mask(mask, window=place)
+    finally:
+        if failures:
+            raise failures[0]
 
 
 def write_sidecar(path: Path, header: Header) -> None:
     """Put the place, nodata and band names of a picture that is yet to be written beside `path`."""
     # PNM holds nothing but pixels, so GDAL writes all else to an .aux.xml file.
-    bands = header.count - (header.alpha == "yes")
-    blank = {"driver": "PNM", "height": 1, "width": 1, "count": bands, "dtype": "uint16"}
-    with (
-        rasterio.Env(GDAL_PAM_ENABLED=True),
-        opened(gdal_names.parse(path), "w", **blank, **_placing(header)) as file,
-    ):
-        _describe_bands(file, header)
-    if not Path(f"{path}.aux.xml").read_bytes().rstrip().endswith(b"</PAMDataset>"):
+    blank = {"driver": "PNM", "height": 1, "width": 1, "count": header.bands, "dtype": "uint16"}
+    with rasterio.Env(GDAL_PAM_ENABLED=True), _created(path, header, **blank):
+        pass
+    if not aux_xml(path).read_bytes().rstrip().endswith(b"</PAMDataset>"):
         raise OSError("the end of the .aux.xml file is missing")  # GDAL doesn't report a full disk.
 
 
-def _placing(header: Header) -> dict[str, Any]:
+@contextmanager
+def _created(path: Path, header: Header, **options: Any) -> Iterator[Any]:
+    """Create a data set with the place, nodata, band names and scaling of `header`."""
     place = header.georeference or Georeference()
     crs = place.crs or (rasterio.CRS() if place.gcps else None)
-    return vars(place) | {"crs": crs, "nodata": header.nodata}
+    options |= vars(place) | {"crs": crs, "nodata": header.nodata}
+    with opened(gdal_names.parse(path), "w", **options) as file:
+        if header.band_names:
+            file.descriptions = header.band_names[: file.count]
+        if scaling := header.band_scaling[: file.count]:
+            file.scales, file.offsets, file.units = zip(*scaling, strict=True)
+        yield file
 
 
 class _WatchedFile(io.FileIO):
@@ -250,23 +221,15 @@ class _WatchedFile(io.FileIO):
         return len(data)
 
 
-def _describe(file: Any, header: Header, description: str) -> None:
-    file.update_tags(TIFFTAG_IMAGEDESCRIPTION=description)
+def _add_tiff_tags(file: Any, header: Header, record: str) -> None:
+    file.update_tags(TIFFTAG_IMAGEDESCRIPTION=record)
     if header.pixel_size:
         across, down = units.per_centimeter(header.pixel_size)
         file.update_tags(
             TIFFTAG_XRESOLUTION=across, TIFFTAG_YRESOLUTION=down, TIFFTAG_RESOLUTIONUNIT=3
         )
-    _describe_bands(file, header)
     if header.alpha == "yes":
         file.colorinterp = (*file.colorinterp[:-1], ColorInterp.alpha)
-
-
-def _describe_bands(file: Any, header: Header) -> None:
-    if header.band_names:
-        file.descriptions = header.band_names[: file.count]
-    if header.band_scaling:
-        file.scales, file.offsets, file.units = zip(*header.band_scaling[: file.count], strict=True)
 
 
 def _georeference(file: Any) -> Georeference | None:

@@ -1,9 +1,12 @@
 """Opening what GDAL can name: a file, or part of one, as /vsizip/a.zip/b.tif or NETCDF:a.nc:b."""
 
+import gzip
 import os
 import re
+import tarfile
 import tempfile
 import warnings
+import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -30,6 +33,12 @@ class Name(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.before}{self.file}{self.after}"
+
+    @property
+    def archive(self) -> str | None:
+        """If the name is that of a file in an archive: "zip", "tar" or "gzip"."""
+        match = re.fullmatch(r"(?:/vsi)?(zip|tar|gzip)[:/{]+", self.before)
+        return match[1] if match else None
 
     @property
     def as_path(self) -> Path:
@@ -80,31 +89,26 @@ def is_remote(name: Path | str) -> bool:
 
 
 @contextmanager
-def open_bytes(name: str) -> Iterator[IO[bytes]]:
+def open_bytes(path: Path | str) -> Iterator[IO[bytes]]:
     """Open a local file, or one in an archive. rasterio gives no access to its bytes."""
-    import gzip
-    import tarfile
-    import zipfile
-
-    before, file, after = parse(name)
-    member = after.lstrip("}/")
+    name = parse(path)
+    member = name.after.lstrip("}/!")
     stream: Any
     with ExitStack() as stack:
-        match before.rstrip("{"):
-            case "":
-                stream = file.open("rb")
-            case "/vsigzip/":
-                stream = gzip.open(file)  # noqa: SIM115
-            case "/vsizip/":
-                archive = stack.enter_context(zipfile.ZipFile(file))
-                stream = archive.open(member or archive.namelist()[-1])
-            case "/vsitar/":
-                tar = stack.enter_context(tarfile.open(file))
-                # GDAL drops the "./" that tar puts before each name.
-                members = {each.name.removeprefix("./"): each for each in tar if each.isfile()}
-                stream = tar.extractfile(members[member] if member else members.popitem()[1])
-            case _:
-                raise FileError(f"cannot tell whether {name} is whole: unpack it")
+        if not name.before:
+            stream = name.file.open("rb")
+        elif name.archive == "gzip":
+            stream = gzip.open(name.file)  # noqa: SIM115
+        elif name.archive == "zip":
+            archive = stack.enter_context(zipfile.ZipFile(name.file))
+            stream = archive.open(member or archive.namelist()[-1])
+        elif name.archive == "tar":
+            tar = stack.enter_context(tarfile.open(name.file))
+            # GDAL drops the "./" that tar puts before each name.
+            members = {each.name.removeprefix("./"): each for each in tar if each.isfile()}
+            stream = tar.extractfile(members[member] if member else members.popitem()[1])
+        else:
+            raise FileError(f"cannot tell whether {path} is whole: unpack it")
         yield stack.enter_context(stream)
 
 

@@ -1,22 +1,21 @@
 """Changing a GeoPackage that exists. It may hold other layers, and a GIS may have it open."""
 
 import sqlite3
-from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
 from shiftseg.errors import FileError
+from shiftseg.files import vectors
 
 _WAIT_SECONDS = 5
-_GDALS_OWN = ("gpkg_", "rtree_")  # how the names of its indexes and catalogues begin
+_GDALS_OWN = ("gpkg_", "rtree_")  # The names of GDAL's indexes and catalogues begin with these.
 
 
-def update(draft: Path, target: Path, copy_layer: Callable[[Path, Path], None]) -> bool:
+def update(draft: Path, target: Path) -> bool:
     """Put the layer of `draft` into `target`. Return False if that is no database to keep.
 
-    `copy_layer` replaces the layer in a second file with that of a first. It is given only a copy
-    of `target`, as GDAL may leave a file half changed. SQLite then writes the result back in one
-    transaction, which every program that has the file open sees whole.
+    GDAL may leave a file half changed, so it changes only a copy. SQLite then writes that back in
+    one transaction, which every program that has the file open sees whole.
     """
     try:
         with closing(_connect(target)) as live:
@@ -24,7 +23,7 @@ def update(draft: Path, target: Path, copy_layer: Callable[[Path, Path], None]) 
             if others := _tables(target) - _tables(draft):
                 merged = draft.with_stem("merged")
                 _copy(target, merged)
-                copy_layer(draft, merged)
+                vectors.check_whole(merged, vectors.copy_layer(draft, merged))
                 # pyogrio starts a new file in place of one that it cannot open.
                 if any(not name.startswith(_GDALS_OWN) for name in others - _tables(merged)):
                     raise FileError(f"{target} is a database but no GeoPackage: name another file")

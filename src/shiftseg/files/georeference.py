@@ -78,7 +78,7 @@ class Georeference:
         half_pixel = np.linalg.norm(self.to_map(points + 0.5**1.5) - here, axis=1)
         # One CRS has many spellings, so its points are compared and not its text.
         if self.map_crs and other.map_crs and self.map_crs != other.map_crs:
-            there = _transformed(other.map_crs, self.map_crs, there)
+            there = transformed(other.map_crs, self.map_crs, there)
         apart = np.abs(here - there).max(axis=1)
         known = ~np.isnan(apart)  # A world map's corners lie off the globe.
         return bool(known.any() and (apart < half_pixel)[known].all())
@@ -105,7 +105,7 @@ class Georeference:
         middles = points[:, None] + [(0, -0.5), (0, 0.5), (-0.5, 0), (0.5, 0)]  # of its sides
         places = self.to_map(middles.reshape(-1, 2))
         if self.crs.is_projected:
-            degrees = _transformed(self.crs, _LONGITUDE_LATITUDE, places)
+            degrees = transformed(self.crs, _LONGITUDE_LATITUDE, places)
         else:
             degrees = places * self.unit[1]
         top, bottom, left, right = _in_space(degrees).reshape(-1, 4, 3).swapaxes(0, 1)
@@ -113,7 +113,7 @@ class Georeference:
         return np.asarray(np.linalg.norm([down, across, np.cross(down, across)], axis=2).T)
 
 
-def _transformed(crs: Any, target: Any, places: Array) -> Array:
+def transformed(crs: Any, target: Any, places: Array) -> Array:
     """Places in another CRS, or NaN where there are none, as beyond a world map's outline."""
     transform = require("rasterio.warp", "geo").transform
     try:
@@ -121,7 +121,7 @@ def _transformed(crs: Any, target: Any, places: Array) -> Array:
     except require("rasterio._err", "geo").CPLE_BaseError:  # One such point fails them all.
         if len(places) <= 1:
             return np.full_like(places, np.nan)
-        return np.vstack([_transformed(crs, target, half) for half in np.array_split(places, 2)])
+        return np.vstack([transformed(crs, target, half) for half in np.array_split(places, 2)])
     return np.where(np.isfinite(moved), moved, np.nan)
 
 

@@ -1,33 +1,35 @@
-"""What is known of an image file before any pixel is decoded."""
+"""What is known of an image file before any pixel is decoded, or before any is written."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from shiftseg.arrays import Array, Valid
 from shiftseg.lattice.windows import Grid, Window
 
 if TYPE_CHECKING:
     from shiftseg.files.georeference import Georeference
 
-Decoded = tuple[NDArray[Any], NDArray[np.bool_] | None]
+Decoded = tuple[Array, Valid | None]
 """All bands as (H, W, C), and the mask that the file stores beside them, if it does."""
 
 RGB = (0, 1, 2)
+_READ_SIDE = 1024
 
 
-def _no_file(window: Window) -> Decoded:
-    raise TypeError("this header describes an array, not a file")
+def _no_pixels(window: Window) -> Decoded:
+    raise TypeError("this header has been given no pixels")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Header:
     """An image file's description. It holds no handle, so it can be sent to another process."""
 
-    decode: Callable[[Window], Decoded] = _no_file
+    decode: Callable[[Window], Decoded] = _no_pixels
+    """Gives the pixels of a window."""
     height: int
     width: int
     count: int
@@ -46,6 +48,7 @@ class Header:
     band_nodata: tuple[float | None, ...] = ()
     """Each band's own value, in place of `nodata`, where they differ."""
     scene: bool = False
+    """Whether the file implies `content="scene"`."""
     microscopy: bool = False
     windowed: bool = False
     """Whether a window is read without decoding the whole image."""
@@ -57,8 +60,31 @@ class Header:
     band_scaling: tuple[tuple[float, float, str | None], ...] = ()
     """Each band's declared scale, offset and unit. They are passed on, never applied."""
     stores_mask: bool = False
-    companions: tuple[Path, ...] = ()
+    files: tuple[Path, ...] = ()
     """Every local file that the image is read from: its own, sidecars, the sources of a VRT."""
+    reads_server: bool = False
+    """Whether it is a mosaic with a source on a server."""
+
+    @classmethod
+    def of(cls, samples: Array, *, alpha: bool = False) -> "Header":
+        """The header of (H, W, C) samples that come from no file. Three bands are colours."""
+        height, width, count = samples.shape
+        header = cls(height=height, width=width, count=count, dtype=samples.dtype)
+        colors = RGB if count - alpha == 3 else ()
+        return replace(header, color_bands=colors, alpha="yes" if alpha else "no").holding(samples)
+
+    def holding(self, samples: Array, valid: Valid | None = None) -> "Header":
+        """This header with pixels that are in memory."""
+
+        def decode(window: Window) -> Decoded:
+            return samples[window], None if valid is None else valid[window]
+
+        return replace(self, decode=decode, dtype=samples.dtype)
+
+    @property
+    def bands(self) -> int:
+        """The number of bands without one that is known to be alpha."""
+        return self.count - (self.alpha == "yes")
 
     @property
     def whole(self) -> Window:
@@ -67,6 +93,10 @@ class Header:
 
     def windows(self, rows: int, columns: int) -> Iterator[Window]:
         """Windows of this size that cover the image, in raster order."""
-        return (
-            tile.core for tile in Grid.regular((self.height, self.width), (rows, columns)).tiles
-        )
+        grid = Grid.regular((self.height, self.width), (rows, columns))
+        return (tile.core for tile in grid.tiles)
+
+    def blocks(self) -> Iterator[Window]:
+        """Windows that cover the image, such that no part of the file is decoded twice."""
+        sides = self.block if self.windowed else (self.height, self.width)
+        return self.windows(*(side * max(1, _READ_SIDE // side) for side in sides))

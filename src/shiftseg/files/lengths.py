@@ -5,80 +5,53 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from contextlib import ExitStack
+from pathlib import Path
 from typing import IO, Any
-from xml.etree import ElementTree
 
 import numpy as np
 
 from shiftseg.files import gdal_names
 
-_ENDS_NOTES = re.compile(rb"</PAMDataset>|<PAMDataset\s*/>|\A\Z")
+_END_OF_AUX_XML = re.compile(rb"</PAMDataset>|<PAMDataset\s*/>|\A\Z")
 _PCRASTER_HEADER = 256
-_PCIDSK_BLOCK = 512
-_SPILL_HEADER, _SPILL_MAP_HEADER = 49, 20
 _NETCDF_TYPE_BYTES = (0, 1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8)
 
-Length = Callable[[IO[bytes]], int]
-"""How many bytes an open file has if it is whole."""
 
-
-def check_whole(dataset: Any) -> list[str]:
-    """Refuse a rasterio data set if a file is shorter than declared. Returns the files checked."""
-    declared = list(_declared(dataset))
-    for name, length in declared:
-        with gdal_names.open_bytes(name) as file:
-            missing = (length if isinstance(length, int) else length(file)) - _size(file)
-        if missing > 0:
-            raise EOFError(f"the end of {os.path.basename(name)} is missing")  # noqa: PTH119
-    return [name for name, _ in declared]
-
-
-def vrt_sources(dataset: Any) -> list[str]:
-    """The data sets that a VRT is made of, with those of its masks, which GDAL does not list."""
-    if dataset.driver != "VRT":
-        return []
-    raw = [name for name, _ in _raw_bands(dataset)]
-    masks = _xml(dataset).iterfind(".//MaskBand//SourceFilename")
-    names = [*dataset.files[1:], *(_source_name(dataset, each) for each in masks)]
-    return [name for name in names if name not in raw]
-
-
-def _declared(dataset: Any) -> Iterator[tuple[str, int | Length]]:
-    names = dataset.files
-    pixels = dataset.height * dataset.width
+def check_whole(dataset: Any) -> None:
+    """Refuse a rasterio data set if one of its own files is shorter than it should be."""
+    names, pixels = dataset.files, dataset.height * dataset.width
     depth = sum(np.dtype(dtype).itemsize for dtype in dataset.dtypes if "complex" not in dtype)
     for name in names:
         if name.endswith(".aux.xml"):  # GDAL passes over one that it cannot parse.
-            yield name, lambda file: 0 if _ENDS_NOTES.search(file.read()) else _size(file) + 1
+            check_length(name, lambda file: 0 if _END_OF_AUX_XML.search(file.read()) else math.inf)
     match dataset.driver:
         case "ENVI":
             header = dataset.tags(ns="ENVI")
             name = "/vsigzip/" * (header.get("file_compression") == "1") + names[0]
-            yield name, int(header.get("header_offset", 0)) + pixels * depth
+            check_length(name, int(header.get("header_offset", 0)) + pixels * depth)
         case "PCRaster":
-            yield names[0], _PCRASTER_HEADER + pixels * depth
-        case "HFA" if spills := [name for name in names if name.lower().endswith(".ige")]:
-            rows, columns = dataset.block_shapes[0]
-            down, across = -(-dataset.height // rows), -(-dataset.width // columns)
-            bits = dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS")
-            bits = int(bits) * dataset.count if bits else 8 * depth
-            maps = dataset.count * (_SPILL_MAP_HEADER + down * -(-across // 8))  # a bit a block
-            yield spills[0], _SPILL_HEADER + maps + down * across * rows * columns * bits // 8
+            check_length(names[0], _PCRASTER_HEADER + pixels * depth)
         case "ILWIS" if names[0].endswith(".mpr"):
-            yield f"{names[0][:-1]}#", lambda file: _rounded_up(_size(file), pixels)
-        case "PCIDSK" if dataset.block_shapes[0][0] > 1:  # Tiles leave declared room unwritten.
-            yield names[0], partial(_furthest_read, dataset)
-        case "TGA":
-            yield names[0], partial(_furthest_read, dataset)
-        case "PCIDSK":
-            yield names[0], lambda file: int(file.read(32)[16:]) * _PCIDSK_BLOCK
+            check_length(ilwis_samples(dataset), lambda file: _rounded_up(_size(file), pixels))
         case "GPKG" | "MBTiles":  # SQLite notices missing pages, but not the end of the last.
-            yield names[0], lambda file: _rounded_up(_size(file), _sqlite_page(file))
+            check_length(names[0], lambda file: _rounded_up(_size(file), _sqlite_page(file)))
         case "netCDF":
-            yield names[0], _netcdf_length
-        case "VRT":
-            yield from _raw_bands(dataset)
+            check_length(names[0], _netcdf_length)
+        case "HFA" | "PCIDSK" | "TGA":
+            _watch_reading(dataset)
+
+
+def check_length(name: str, length: int | Callable[[IO[bytes]], float]) -> None:
+    """Refuse a file of fewer bytes than `length`, which may be a function of the open file."""
+    with gdal_names.open_bytes(name) as file:
+        if (length(file) if callable(length) else length) > _size(file):
+            raise EOFError(f"the end of {Path(name).name} is missing")
+
+
+def ilwis_samples(dataset: Any) -> str:
+    """The file that holds the pixels of an ILWIS map, which GDAL does not list."""
+    return f"{dataset.files[0][:-1]}#"
 
 
 def _size(file: IO[bytes]) -> int:
@@ -94,50 +67,30 @@ def _sqlite_page(file: IO[bytes]) -> int:
     return int.from_bytes(file.read(2))
 
 
-def _furthest_read(dataset: Any, file: IO[bytes]) -> int:
-    """How far into the file GDAL reads for the first and last rows, one of which ends it."""
-    ends, watched = [0], f"/watched.{dataset.driver}"
+def _watch_reading(dataset: Any) -> None:
+    """Have GDAL read the first and last rows, one of which ends a file, and see if it runs past."""
+    names = {Path(name).name: name for name in dataset.files}
+    cut: list[str] = []
 
     class Watched(io.RawIOBase):
-        seek, tell = file.seek, file.tell
+        def __init__(self, path: str, mode: str = "r") -> None:
+            if (name := Path(path).name) not in names:
+                raise FileNotFoundError(path)
+            self._name, self._file = name, files.enter_context(gdal_names.open_bytes(names[name]))
+            self.seek, self.tell = self._file.seek, self._file.tell  # type: ignore[method-assign]
 
         def read(self, size: int = -1) -> bytes:
-            ends.append(file.tell() + size)
-            return file.read(size)
+            if len(data := self._file.read(size)) < size:
+                cut.append(self._name)
+            return data
 
-    def opener(name: str, mode: str = "r") -> Watched:
-        if not name.endswith(watched[1:]):
-            raise FileNotFoundError(name)
-        file.seek(0)
-        return Watched()
-
-    name = gdal_names.parse(watched)
-    with gdal_names.opened(name, opener=opener, driver=dataset.driver) as again:
-        del ends[1:]  # Opening asks for a fixed number of bytes, however small the file.
+    first = gdal_names.parse(f"/watched/{next(iter(names))}")
+    with ExitStack() as files, gdal_names.opened(first, opener=Watched) as again:
+        cut.clear()  # Opening asks for a fixed number of bytes, however small the file.
         for row in (0, again.height - 1):
             again.read(window=((row, row + 1), (0, again.width)))
-    return max(ends)
-
-
-def _raw_bands(dataset: Any) -> Iterator[tuple[str, int]]:
-    """The files that a VRT reads as bare samples."""
-    for band in _xml(dataset).iterfind("VRTRasterBand[@subClass='VRTRawRasterBand']"):
-        start, across, down = (
-            int(band.findtext(f"{name}Offset", 0)) for name in ("Image", "Pixel", "Line")
-        )
-        last = max(0, across * (dataset.width - 1)) + max(0, down * (dataset.height - 1))
-        sample = np.dtype(dataset.dtypes[int(band.get("band", 1)) - 1]).itemsize
-        yield _source_name(dataset, band.findall("SourceFilename")[0]), start + last + sample
-
-
-def _xml(dataset: Any) -> ElementTree.Element:
-    return ElementTree.fromstring(dataset.tags(ns="xml:VRT")["xml:VRT"])
-
-
-def _source_name(dataset: Any, element: ElementTree.Element) -> str:
-    """The name that a VRT's SourceFilename element stands for."""
-    folder = os.path.dirname(dataset.files[0]) if element.get("relativeToVRT") == "1" else ""  # noqa: PTH120
-    return os.path.join(folder, element.text or "")  # noqa: PTH118
+    if cut:
+        raise EOFError(f"the end of {cut[0]} is missing")
 
 
 def _netcdf_length(file: IO[bytes]) -> int:

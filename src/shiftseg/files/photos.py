@@ -7,6 +7,8 @@ import importlib
 import io
 import struct
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,7 +21,7 @@ from PIL.ExifTags import Base as Tag
 from PIL.ImageFile import ImageFile
 
 from shiftseg.errors import ImageError
-from shiftseg.files import profiles
+from shiftseg.files import gdal_names, profiles
 from shiftseg.files.header import RGB, Decoded, Header
 from shiftseg.lattice.windows import Window
 
@@ -36,12 +38,12 @@ def read_header(path: Path, kind: str, *, indices: bool = False) -> Header:
             raise ImageError(
                 f"{path} is an animation of {frames} frames: save the frame that you want as a PNG"
             )
-        orientation = _orientation(file)
+        orientation = _exif_value(file, Tag.Orientation, 1)
         height, width = file.size if profiles.swaps_axes(orientation) else file.size[::-1]
         stored = str(file.tile[0].args) if kind == "Png" else file.mode
         mode = "P" if indices and file.mode == "P" else _plain_mode(file, stored)
         return Header(
-            decode=partial(_decode, path, kind, mode, orientation),
+            decode=partial(_decode, gdal_names.absolute(path), kind, mode, orientation),
             height=height,
             width=width,
             count=len(mode),
@@ -51,19 +53,27 @@ def read_header(path: Path, kind: str, *, indices: bool = False) -> Header:
         )
 
 
-def read_description(path: Path) -> str:
-    """The text that `write` stored in a PNG."""
-    with _open(path, "Png") as file:
-        return str(file.info.get(_TEXT_KEY, ""))
+def read_record(path: Path) -> str:
+    """The record that `write` stored."""
+    with _open(path, {".png": "Png", ".webp": "WebP"}.get(path.suffix.lower(), "Jpeg")) as file:
+        return str(file.info.get(_TEXT_KEY) or _exif_value(file, Tag.ImageDescription, ""))
 
 
-def write(path: Path, samples: NDArray[Any], description: str) -> None:
-    """Write (H, W, C) samples as a PNG, a JPEG or a lossless WebP, by the suffix of `path`."""
+def write(path: Path, header: Header, record: str, side: int) -> None:
+    """Write the image that `header` decodes as a PNG, a JPEG or a lossless WebP, all at once."""
+    samples, valid = header.decode(header.whole)
+    if header.stores_mask and header.alpha != "yes" and valid is not None and not valid.all():
+        samples = np.dstack([samples, valid * samples.dtype.type(np.iinfo(samples.dtype).max)])
+    if header.georeference:
+        from shiftseg.files.gdal import write_sidecar
+
+        write_sidecar(path, header)
     if path.suffix == ".png":
-        path.write_bytes(_encode_png(samples, description))
+        path.write_bytes(_encode_png(samples, record))
         return
     exif = PIL.Image.Exif()
-    exif[Tag.ImageDescription] = description
+    exif[Tag.ImageDescription] = record
+    samples = samples if path.suffix == ".webp" else samples[..., : header.bands]
     picture = PIL.Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
     encoded = io.BytesIO()  # Given a real file, Pillow can miss that the disk is full.
     if path.suffix == ".webp":
@@ -73,30 +83,31 @@ def write(path: Path, samples: NDArray[Any], description: str) -> None:
     path.write_bytes(encoded.getbuffer())
 
 
-def _encode_png(samples: NDArray[Any], description: str) -> bytes:
+def _encode_png(samples: NDArray[Any], record: str) -> bytes:
     # Flat regions repeat the row above; trying every filter takes twice as long and gains little.
     encoded = imagecodecs.png_encode(
         samples.ravel().reshape(samples.shape), level=2, filter=imagecodecs.PNG.FILTER.UP
     )
-    text = f"{_TEXT_KEY}\0{description}".encode()
+    text = f"{_TEXT_KEY}\0{record}".encode()
     checksum = zlib.crc32(b"tEXt" + text)
     chunk = struct.pack(f">I4s{len(text)}sI", len(text), b"tEXt", text, checksum)
     return b"".join([encoded[:_END_OF_PNG_HEADER], chunk, encoded[_END_OF_PNG_HEADER:]])
 
 
-def _open(path: Path, kind: str) -> ImageFile:
-    # Not PIL.Image.open, which imports five plugins and has a process-wide size limit of its own.
+@contextmanager
+def _open(path: Path, kind: str) -> Iterator[Any]:
+    # PIL.Image.open would import five plugins, and has a process-wide size limit of its own.
     plugin = importlib.import_module(f"PIL.{kind}ImagePlugin")
-    file: ImageFile = getattr(plugin, f"{kind}ImageFile")(path)
-    return file
+    with gdal_names.open_bytes(path) as stream, getattr(plugin, f"{kind}ImageFile")(stream) as file:
+        yield file
 
 
-def _orientation(file: ImageFile) -> int:
+def _exif_value(file: ImageFile, tag: Tag, default: Any) -> Any:
     try:
-        # The base method: PNG's own would decode the whole image to look for late chunks.
-        return int(PIL.Image.Image.getexif(file).get(Tag.Orientation, 1))
+        # This is the base method, as PNG's own would decode the whole image to find late chunks.
+        return type(default)(PIL.Image.Image.getexif(file).get(tag, default))
     except (SyntaxError, ValueError, TypeError, struct.error):  # Viewers ignore broken EXIF too.
-        return 1
+        return default
 
 
 def _plain_mode(file: ImageFile, stored: str) -> str:
@@ -108,12 +119,22 @@ def _plain_mode(file: ImageFile, stored: str) -> str:
 def _decode(path: Path, kind: str, mode: str, orientation: int, window: Window) -> Decoded:
     with _open(path, kind) as file:
         profile = file.info.get("icc_profile")
+        if kind == "Png":  # This also checks a file whose palette indices Pillow reads below.
+            file.fp.seek(0)
+            samples = imagecodecs.png_decode(file.fp.read())
+        else:
+            file.load_read = partial(_read_more, file)
         if file.mode == "CMYK":
             samples = profiles.cmyk_to_srgb(np.asarray(file), profile)
-        elif kind == "Png" and mode != "P":
-            samples = imagecodecs.png_decode(path.read_bytes())
-        else:
+        elif kind != "Png" or mode == "P":
             samples = np.asarray(file if file.mode == mode else file.convert(mode))
     if mode.startswith("RGB"):
         samples = profiles.rgb_to_srgb(samples, profile)
     return profiles.upright(np.atleast_3d(samples), orientation)[window], None
+
+
+def _read_more(file: Any, size: int) -> bytes:
+    """Feed Pillow's decoder. Left alone, it pads a cut file if LOAD_TRUNCATED_IMAGES is set."""
+    if not (data := file.fp.read(size)):
+        raise EOFError("the end of the file is missing")
+    return bytes(data)

@@ -1,7 +1,9 @@
 """Opening and reading images and label images."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +14,16 @@ from shiftseg.files.bands import Picks
 from shiftseg.files.header import Header
 from shiftseg.files.output import StrPath
 from shiftseg.files.source import Image, Source
+from shiftseg.options import Settings
 
 READING_OPTIONS = ("bands", "nodata", "mask", "channel_axis", "alpha")
 """The keywords of `read_image`."""
+
+
+def split_reading(options: Mapping[str, Any]) -> tuple[Settings, Settings]:
+    """Return the options of `read_image`, and the others. Those that are None are left out."""
+    others = {name: value for name, value in options.items() if value is not None}
+    return {name: others.pop(name) for name in READING_OPTIONS if name in others}, others
 
 
 def open_image(

@@ -1,4 +1,4 @@
-"""The note in an output file that says which version and parameters made it."""
+"""The record in an output file, which says which version and parameters made it."""
 
 import json
 import os
@@ -10,6 +10,7 @@ from typing import Any
 
 import shiftseg
 from shiftseg.errors import ShiftsegError
+from shiftseg.files import formats
 from shiftseg.files.digests import file_digest
 from shiftseg.files.gdal_names import parse
 
@@ -22,7 +23,7 @@ _ATTRIBUTE = "user.shiftseg"
 
 
 def describe(record: Mapping[str, Any] | None = None) -> str:
-    """One line of ASCII JSON: the software, its version, the note's format, and `record`."""
+    """One line of ASCII JSON: the software, its version, the record's format, and `record`."""
     stamp = {"software": _SOFTWARE, "version": shiftseg.__version__, "format": FORMAT}
     return json.dumps(stamp | without_folders(record or {}))
 
@@ -38,59 +39,30 @@ def without_folders(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: shown(name, value) for name, value in options.items()}
 
 
-def attach_record(path: Path, description: str) -> None:
-    """Note how a file was made without changing its bytes, if its file system has attributes.
+def attach_record(path: Path, record: str) -> None:
+    """Put a record in a file's extended attributes, if it has them, without changing its bytes.
 
-    The note holds only for as long as those bytes stay the same.
+    That record holds only for as long as those bytes stay the same.
     """
     if sys.platform == "linux":
         with suppress(OSError):
-            os.setxattr(path, _ATTRIBUTE, f"{file_digest(path)} {description}".encode())
+            os.setxattr(path, _ATTRIBUTE, f"{file_digest(path)} {record}".encode())
 
 
 def read_record(path: Path) -> dict[str, Any]:
-    """The note that is attached to an output or else in it. Empty if shiftseg left none."""
-    from shiftseg.files import formats
-
+    """The record that is attached to a file or else stored in it. Empty if shiftseg left none."""
     with formats.explaining(path):
-        text = _attached(path) or _description(path)
+        text = _attached(path)
+        if not text and hasattr(module := formats.module_for(path), "read_record"):
+            text = module.read_record(path)
         return dict(json.loads(text)) if text.startswith(f'{{"software": "{_SOFTWARE}"') else {}
 
 
 def _attached(path: Path) -> str:
     if sys.platform == "linux":
         with suppress(OSError):
-            digest, _, description = os.getxattr(path, _ATTRIBUTE).decode().partition(" ")
-            return description if digest == file_digest(path) else ""
-    return ""
-
-
-def _description(path: Path) -> str:
-    match path.suffix.lower():
-        case ".zarr":
-            from shiftseg.files import zarrs
-
-            return zarrs.read_description(path)
-        case ".tif" | ".tiff":
-            from shiftseg.files import tiffs
-
-            return tiffs.read_description(path)
-        case ".png":
-            from shiftseg.files import photos
-
-            return photos.read_description(path)
-        case ".jpg" | ".jpeg" | ".webp":
-            from PIL import ExifTags, JpegImagePlugin, WebPImagePlugin
-
-            # Not PIL.Image.open, which has a size limit of its own.
-            is_webp = path.suffix.lower() == ".webp"
-            opened = WebPImagePlugin.WebPImageFile if is_webp else JpegImagePlugin.JpegImageFile
-            with opened(path) as picture:
-                return str(picture.getexif().get(ExifTags.Base.ImageDescription, ""))
-        case ".gpkg" | ".fgb" | ".geojson" | ".json":
-            from shiftseg.files import vectors
-
-            return vectors.read_description(path)
+            digest, _, record = os.getxattr(path, _ATTRIBUTE).decode().partition(" ")
+            return record if digest == file_digest(path) else ""
     return ""
 
 

@@ -1,18 +1,33 @@
-"""Whether the files beside an image call for GDAL, which is slow to import and may be absent.
+"""The files that GDAL, a GIS and SQLite keep beside another file.
 
-GDAL then says which of them belong to the image, and what they mean.
+For reading, they show when an image needs GDAL, which is slow to import and may be absent. GDAL
+then says which of them belong to the image. For writing, they go stale when their file is replaced.
 """
 
+import glob
 import os
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+# These follow a file's whole name: statistics, overviews, masks, attribute tables and journals.
+_ATTACHED = (
+    *(".aux.xml", ".aux", ".ovr", ".OVR", ".msk", ".MSK", ".vat.dbf", ".vat.cpg"),
+    *("-wal", "-shm", "-journal"),
+)
+_RASTERS = (".tif", ".tiff", ".png", ".jpg", ".jpeg", ".webp")
+_NO_RASTERS = (".csv", ".fgb", ".geojson", ".gpkg", ".json", ".prj", ".qml", ".tab", ".txt")
 _MOST_LISTED = 1000  # As in GDAL: listing a huge folder for each of its files would never end.
 _READ_BYTES = 1 << 20
 # A GIS leaves an .aux.xml file of mere statistics beside any picture that it shows.
-_NOTES = rb'<GeoTransform|<GCP |SourceGCPs|<SRS[^>]*>\s*\w|"RPC"|<NoDataValue|NODATA_VALUES'
+_DECLARATIONS = rb'<GeoTransform|<GCP |SourceGCPs|<SRS[^>]*>\s*\w|"RPC"|<NoDataValue|NODATA_VALUES'
+
+
+def aux_xml(path: Path) -> Path:
+    """Where GDAL puts what a format has no place for, such as a PNG's place on the map."""
+    return Path(f"{path}.aux.xml")
 
 
 def listing(path: Path) -> list[str] | None:
@@ -24,25 +39,77 @@ def listing(path: Path) -> list[str] | None:
 
 
 def namesakes(path: Path, names: list[str]) -> list[Path]:
-    """The other files among `names` that are named after this one."""
+    """The other files among `names` that begin with the stem of this one."""
     starts = tuple(f"{path.stem.lower()}{mark}" for mark in "._")
     return [path.parent / n for n in names if n.lower().startswith(starts) and n != path.name]
 
 
-def evident(path: Path, names: list[str] | None) -> list[Path]:
-    """The files that, by their name and content, place the image on a map or mark its nodata."""
+def declaring(path: Path, names: list[str] | None) -> list[Path]:
+    """The sidecars that place an image on a map or mark its nodata. `names` is its `listing`."""
+    # For each ending after the stem, a pattern that such a sidecar holds.
+    patterns = dict.fromkeys([*_placing_endings(path), f"{path.suffix}.msk"], rb"")
+    patterns |= {".tab": rb"(?i)!table", ".rpc": rb"LINE_OFF"}
+    patterns |= dict.fromkeys((".aux", f"{path.suffix}.aux"), rb"Map_Info")
+    patterns[f"{path.suffix}.aux.xml"] = _DECLARATIONS
+    found = _beside(path, patterns) if names is None else namesakes(path, names)
+    patterns = {ending.lower(): pattern for ending, pattern in patterns.items()}
+    endings = {file: file.name[len(path.stem) :].lower() for file in sorted(found)}
+    return [
+        file for file, end in endings.items() if end in patterns and _holds(file, patterns[end])
+    ]
+
+
+def owner_of(path: Path) -> Path:
+    """The file whose whole name `path` extends as a sidecar, or else `path` itself."""
+    for ending in _ATTACHED:
+        if path.name.endswith(ending) and path.name != ending:
+            return owner_of(path.with_name(path.name.removesuffix(ending)))
+    return path
+
+
+def remove_attached(path: Path) -> None:
+    """Remove the sidecars that bear the file's whole name, and theirs in turn."""
+    for ending in _ATTACHED:
+        sidecar = path.with_name(path.name + ending)
+        with suppress(OSError):
+            sidecar.unlink()
+            remove_attached(sidecar)
+
+
+def remove_namesakes(path: Path) -> None:
+    """Remove the sidecars that bear only a raster's stem, but none that another file may use."""
+    if path.suffix.lower() not in _RASTERS:
+        return
+    # Other programs use these two suffixes too. A sidecar has a signature, and names its raster.
+    names_raster = rb"(?s)\A(EHFA_HEADER_TAG|!table).*" + re.escape(os.fsencode(path.name))
+    for sidecar in _beside(path, (".aux", ".tab")):
+        with suppress(OSError):
+            if _holds(sidecar, names_raster):
+                sidecar.unlink()
+    if stale := _beside(path, _placing_endings(path)):
+        no_users = {*_NO_RASTERS, *(sidecar.suffix.lower() for sidecar in stale)}
+        for other in path.parent.glob(f"{glob.escape(path.stem)}.*"):
+            if other.stem == path.stem and other != path and other.suffix.lower() not in no_users:
+                stale -= _beside(other, _placing_endings(other))
+        for sidecar in stale:
+            sidecar.unlink(missing_ok=True)
+
+
+def _placing_endings(path: Path) -> list[str]:
+    """The endings of the world files and RPCs from which GDAL would put a raster on the map."""
     suffix = path.suffix.lower()
-    worlds = (".wld", f"{suffix[:2]}{suffix[-1:]}w", f"{suffix[:3]}w", f"{suffix}w")
-    signs = dict.fromkeys((*worlds, ".rpb", "_rpc.txt", f"{suffix}.msk"), rb"")
-    signs |= {".tab": rb"(?i)!table", ".rpc": rb"LINE_OFF", f"{suffix}.aux.xml": _NOTES}
-    signs |= dict.fromkeys((".aux", f"{suffix}.aux"), rb"Map_Info")
-    if names is None:
-        endings = [end.replace(suffix, path.suffix, 1) for end in signs] + [*map(str.upper, signs)]
-        names = [path.stem + ending for ending in (*signs, *endings)]
-    found = []
-    for file in namesakes(path, names):
-        sign = signs.get(file.name[len(path.stem) :].lower())
-        if sign is not None and os.path.isfile(file):  # noqa: PTH113
-            with file.open("rb") as stream:
-                found += [file] if re.search(sign, stream.read(_READ_BYTES)) else []
-    return found
+    worlds = f"{suffix[:2]}{suffix[-1:]}w", f"{suffix[:3]}w", f"{suffix}w", ".wld"
+    return [*worlds, ".rpb", "_rpc.txt"]
+
+
+def _beside(path: Path, endings: Iterable[str]) -> set[Path]:
+    """The files with this stem and one of these endings, in lower or upper case."""
+    names = (path.stem + case for end in endings for case in (end, end.lower(), end.upper()))
+    return set(filter(os.path.isfile, map(path.with_name, names)))
+
+
+def _holds(path: Path, pattern: bytes) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return bool(re.search(pattern, file.read(_READ_BYTES)))

@@ -15,7 +15,7 @@ from shiftseg.files import bands as band_choice
 from shiftseg.files import formats
 from shiftseg.files.bands import Picks
 from shiftseg.files.header import Decoded, Header
-from shiftseg.image.alpha import alpha_counts, is_alpha
+from shiftseg.image.alpha import last_band_is_alpha
 from shiftseg.image.intake import finite_pixels, kept_by
 from shiftseg.lattice.windows import Window
 from shiftseg.limits import MAX_BANDS, check_bands, check_size
@@ -24,7 +24,6 @@ from shiftseg.options import Settings
 if TYPE_CHECKING:
     from shiftseg.files.georeference import Georeference
 
-_READ_SIDE = 1024
 _AUTOMATIC = ("color_space", "auto")
 
 
@@ -47,11 +46,13 @@ class Source:
     nodata: float | None = None
     """A value that means no data, besides the one that the file declares."""
     mask: "Source | None" = None
+    alpha_was_judged: bool = False
+    """Whether the file left alpha in doubt, and the last band's values have settled it."""
 
     @property
     def band_names(self) -> tuple[str, ...]:
         """The names of all bands but alpha."""
-        return band_choice.names_of(self.header, self.header.count - (self.header.alpha == "yes"))
+        return band_choice.names_of(self.header)
 
     @property
     def picks(self) -> tuple[int, ...]:
@@ -85,7 +86,7 @@ class Source:
     @property
     def files(self) -> tuple[Path, ...]:
         """Every local file that is read, and so may never be replaced."""
-        return self.header.companions + (self.mask.files if self.mask else ())
+        return self.header.files + (self.mask.files if self.mask else ())
 
     @property
     def options(self) -> Settings:
@@ -162,29 +163,16 @@ class Source:
 
     def settled(self) -> "Source":
         """This source once it is known whether its last band is alpha, which may take a pass."""
-        source = self._settled_by(self.decode(window)[0] for window in self._windows())
+        source = self._settled_by(self.decode(window)[0] for window in self.header.blocks())
         return replace(source, mask=self.mask and self.mask.settled())
 
     def _settled_by(self, parts: Iterable[Array]) -> "Source":
         if self.header.alpha != "maybe":
             return self
-        counts: Any = 0
-        unread = self.header.height * self.header.width
-        within_alpha = self.header.premultiplied  # as colours are once multiplied by it
-        for part in parts:
-            within_alpha = within_alpha and bool((part <= part[..., -1:]).all())
-            counts += alpha_counts(part[..., -1][np.isfinite(part[..., -1])])
-            unread -= part[..., -1].size
-            at_best = counts + unread * (np.arange(len(counts)) > 0)  # if all the rest is opaque
-            if not (found := within_alpha or is_alpha(at_best)):
-                break
-        return replace(self, header=replace(self.header, alpha="yes" if found else "no"))
-
-    def _windows(self) -> Iterator[Window]:
-        if not self.header.windowed:
-            return iter([self.header.whole])
-        rows, columns = (block * max(1, _READ_SIDE // block) for block in self.header.block)
-        return self.header.windows(rows, columns)
+        header = self.header
+        found = last_band_is_alpha(parts, header.height * header.width, header.premultiplied)
+        settled = replace(header, alpha="yes" if found else "no")
+        return replace(self, header=settled, alpha_was_judged=True)
 
     def decode(self, window: Window) -> Decoded:
         """A window of all bands, and of any mask that is stored with them."""
@@ -231,7 +219,9 @@ class Image:
             held = np.ma.filled(np.isfinite(self.measurable()), False)
             held = held if self.unmasked is None else held[self.unmasked][None]
             by_band = held.sum(axis=(0, 1))[list(self.source.picks)]
-        translucent = 0 if self.alpha is None else count_translucent(self.alpha)
+        # In a picture format, a stored mask takes the place of alpha.
+        opacity = self.valid if self.alpha is None and self.header.stores_mask else self.alpha
+        translucent = 0 if opacity is None else count_translucent(opacity)
         return Coverage(with_data, translucent, by_band)
 
     @property

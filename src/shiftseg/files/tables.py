@@ -4,7 +4,6 @@ import csv
 import sys
 from array import array
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from itertools import chain, islice, repeat, tee
 from pathlib import Path
 from typing import IO, Any, Final
@@ -13,7 +12,6 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.errors import FileError
-from shiftseg.files.output import StrPath, replacing
 
 Columns = Mapping[str, Any]
 """A table, as a sequence or array of values under each column's name."""
@@ -35,37 +33,27 @@ def as_text(value: str) -> str:
     return f"'{value}" if value.lstrip().startswith(_FORMULA_STARTS) else value
 
 
-def write_csv(path: StrPath, columns: Columns) -> None:
-    """Write one table. None and NaN become empty cells."""
-    with csv_writer(path, columns) as table:
-        table.write(columns)
+def write_rows(
+    file: IO[str], table: Columns, names: Iterable[str], *, header: bool, line_end: str = "\r\n"
+) -> None:
+    """Write a table as the columns `names`. None, NaN and columns that it lacks become empty."""
+    lines = csv.writer(file, quoting=_QUOTING, lineterminator=line_end)
+    if header:
+        lines.writerow(map(as_text, names))
+    blank = [None] * len(next(iter(table.values()), ()))
+    lines.writerows(zip(*(_cells(table.get(name, blank)) for name in names), strict=True))
 
 
-class CsvWriter:
-    """Adds batches of rows under one header. Columns that a batch lacks stay empty."""
-
-    def __init__(self, rows: Any, names: Iterable[str], *, header: bool = True) -> None:
-        self._rows = rows
-        self._names = list(names)
-        if header:
-            rows.writerow(map(as_text, self._names))
-
-    def write(self, columns: Columns) -> None:
-        """Add the rows of `columns`."""
-        blank = [None] * len(next(iter(columns.values()), ()))
-        cells = [_cells(columns.get(name, blank)) for name in self._names]
-        self._rows.writerows(zip(*cells, strict=True))
+def append_csv(path: Path, table: Columns, names: Iterable[str] = ()) -> None:
+    """Add a table to a file, under a header if the file is new. `names` defaults to its own."""
+    with _open(path, "a") as file:
+        write_rows(file, table, names or table, header=not file.tell())
 
 
-@contextmanager
-def csv_writer(path: StrPath, names: Iterable[str]) -> Iterator[CsvWriter]:
-    """Open a table with the columns `names`, which appears at `path` when the block ends."""
-    with replacing(path) as scratch, _open(scratch, "w") as file:
-        yield CsvWriter(csv.writer(file, quoting=_QUOTING), names)
-
-
-def revise_csv(path: Path, dropped: Container[int], added: Mapping[int, Sequence[Columns]]) -> None:
-    """Drop some rows, add tables before others, and leave the rest as its user saved it.
+def revise_csv(
+    path: Path, draft: Path, dropped: Container[int], added: Mapping[int, Sequence[Columns]]
+) -> None:
+    """Copy a table to `draft` as its user saved it, with rows dropped and tables added before rows.
 
     Rows count from 0 after the header.
     """
@@ -74,14 +62,12 @@ def revise_csv(path: Path, dropped: Container[int], added: Mapping[int, Sequence
     wanted = dict.fromkeys(name for tables in added.values() for each in tables for name in each)
     new_names = [name for name in wanted if name not in names]
     names += new_names
-    with replacing(path) as scratch, _open(scratch, "w") as file:
-        lines = csv.writer(file, quoting=_QUOTING)
-        writer = CsvWriter(lines, names, header=False)
+    with _open(draft, "w") as file:
         file.write(header + "," * bool(new_names))
-        lines.writerow(new_names)
+        write_rows(file, {}, new_names, header=True)
         for row, stored in enumerate(chain(rows, [None])):
             for table in added.get(row, ()):
-                writer.write(table)
+                write_rows(file, table, names, header=False)
             if stored and row not in dropped:
                 cells, text = stored
                 file.write(text + "," * (len(names) - len(cells) if cells else 0) + "\r\n")

@@ -1,7 +1,6 @@
 """TIFF without georeferencing, through tifffile: pictures, ImageJ and OME channels, slides."""
 
 import math
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -9,6 +8,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import imagecodecs
 import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
@@ -80,7 +80,7 @@ def read_header(path: Path, channel_axis: int | None, *, indices: bool = False) 
             windowed=_has_windows(series, axes, orientation),
             block=_block(series),
             pixel_size=pixel_size,
-            companions=(*companions, *(Path(each.parent.filehandle.path) for each in series.pages)),
+            files=(*companions, *(Path(each.parent.filehandle.path) for each in series.pages)),
         )
 
 
@@ -88,26 +88,20 @@ def is_premultiplied(page: Any) -> bool:
     return bool(page.extrasamples) and page.extrasamples[-1] == EXTRASAMPLE.ASSOCALPHA
 
 
-def read_description(path: Path) -> str:
-    """The text that `write` stored."""
+def read_record(path: Path) -> str:
+    """The record that `write` stored."""
     with tifffile.TiffFile(path) as file:
-        return (
-            microscopy.ome_description(file) if file.is_ome else str(file.pages.first.description)
-        )
+        return microscopy.ome_description(file) if file.is_ome else file.pages.first.description
 
 
-def write(path: Path, header: Header, description: str, side: int | None) -> None:
-    """Copy the image that `header` decodes: whole, or by windows of this side.
-
-    Microscopy is written as OME-TIFF, so that it stays so.
-    """
-    bands = header.count - (header.alpha == "yes")
+def write(path: Path, header: Header, record: str, side: int) -> None:
+    """Copy the image that `header` decodes, by windows of this side. Microscopy is OME-TIFF."""
     is_color = header.color_bands == RGB
-    extras = [EXTRASAMPLE.UNSPECIFIED] * (bands - (3 if is_color else 1))
+    extras = [EXTRASAMPLE.UNSPECIFIED] * (header.bands - (3 if is_color else 1))
     extras += [EXTRASAMPLE.UNASSALPHA] * (header.alpha == "yes")
-    options: dict[str, Any] = {"metadata": None, "description": description}
+    options: dict[str, Any] = {"metadata": None, "description": record}
     if header.microscopy:
-        options = {"metadata": microscopy.ome_metadata(header, description)}
+        options = {"metadata": microscopy.ome_metadata(header, record)}
     shape: tuple[int, ...] = (header.height, header.width)
     planar = header.count == 1 or (header.microscopy and not is_color)
     if planar:
@@ -117,19 +111,16 @@ def write(path: Path, header: Header, description: str, side: int | None) -> Non
         options |= {"planarconfig": "contig", "extrasamples": extras}
     is_big = math.prod(shape) * header.dtype.itemsize > _MOST_CLASSIC_BYTES
     planes: Sequence[int | slice] = range(header.count) if planar else [slice(None)]
-    if side and is_big:
+    if is_big:
         data: Any = (
             header.decode(window)[0][..., plane]
             for plane in planes
             for window in header.windows(side, side)
         )
         options |= {"tile": (side, side), "buffersize": _BUFFER_BYTES}
-    elif side:  # ImageJ cannot read tiles. Nor can it read a BigTIFF, tiled or not.
+    else:  # ImageJ cannot read tiles. Nor can it read a BigTIFF, tiled or not.
         data = _strips(header, planes, side)
         options["rowsperstrip"] = _STRIP_ROWS
-    else:
-        data = header.decode(header.whole)[0]
-        data = np.moveaxis(data, -1, 0).reshape(shape) if planar else data
     if header.pixel_size:
         options["resolution"] = units.per_centimeter(header.pixel_size)
         options["resolutionunit"] = "centimeter"
@@ -150,7 +141,7 @@ def write(path: Path, header: Header, description: str, side: int | None) -> Non
     )
 
 
-def _strips(header: Header, planes: Sequence[int | slice], side: int) -> Iterator[bytes]:
+def _strips(header: Header, planes: Sequence[int | slice], side: int) -> Iterator[Any]:
     """Compressed strips, from windows of at most this side."""
     rows = _STRIP_ROWS
     row_bytes = header.width * header.count * header.dtype.itemsize
@@ -159,7 +150,7 @@ def _strips(header: Header, planes: Sequence[int | slice], side: int) -> Iterato
         for _, windows in groupby(header.windows(tall, side), lambda window: window[0]):
             band = np.hstack([header.decode(window)[0][..., plane] for window in windows])
             strips = np.split(np.ascontiguousarray(band), range(rows, len(band), rows))
-            yield from threads.run_all(lambda strip: zlib.compress(strip.data, 1), strips)
+            yield from threads.run_all(partial(imagecodecs.deflate_encode, level=1), strips)
 
 
 def _open(path: Path, ome_xml: str | None) -> Any:

@@ -13,9 +13,10 @@ import numpy as np
 
 from shiftseg.errors import ImageError, require
 from shiftseg.files import units
+from shiftseg.files.formats import is_zarr
 from shiftseg.files.georeference import Georeference
 from shiftseg.files.header import RGB, Decoded, Header
-from shiftseg.files.output import is_zarr, while_not_abandoned
+from shiftseg.files.scratch import scratch_lock
 from shiftseg.image.intake import find_channel_axis
 from shiftseg.lattice.windows import Window
 
@@ -61,7 +62,7 @@ def read_header(path: Path, channel_axis: int | None) -> Header:
         pixel_size=tuple(own["pixel_size_um"]) if "pixel_size_um" in own else None,
         georeference=_georeference(place, own, groups, arrays, planar, (height, width)),
         band_scaling=_band_scaling(own, count),
-        companions=(*beside.values(), *filter(Path.is_file, about_groups)),
+        files=(*beside.values(), *filter(Path.is_file, about_groups)),
     )
     if "color_bands" in own:
         header = replace(header, color_bands=tuple(own["color_bands"]))
@@ -70,26 +71,26 @@ def read_header(path: Path, channel_axis: int | None) -> Header:
     return _as_microscopy(header, pyramid, attributes, axes) if pyramid else header
 
 
-def read_description(path: Path) -> str:
-    """The text that `write` stored."""
+def read_record(path: Path) -> str:
+    """The record that `write` stored."""
     return json.dumps(zarr.open(path, mode="r").attrs.get(_RECORD, {}))
 
 
-def write(path: Path, header: Header, description: str, side: int) -> None:
+def write(path: Path, header: Header, record: str, side: int) -> None:
     """Copy the image that `header` decodes to one array, (H, W) or (H, W, C), in square chunks."""
     bands = (header.count,) * (header.count > 1)
-    with while_not_abandoned():
+    with scratch_lock:
         array = zarr.create_array(
             path,
             shape=(header.height, header.width, *bands),
             chunks=(min(side, header.height), min(side, header.width), *bands),
             dtype=header.dtype,
             dimension_names=("y", "x", "band")[: 2 + len(bands)],
-            attributes={_RECORD: json.loads(description)} | _attributes(header),
+            attributes={_RECORD: json.loads(record)} | _attributes(header),
         )
     for window in header.windows(side, side):
         samples = header.decode(window)[0]
-        with while_not_abandoned():  # Zarr would make the scratch folder anew.
+        with scratch_lock:  # Zarr would create the scratch folder again if it had been removed.
             array[window] = samples if bands else samples[..., 0]
 
 

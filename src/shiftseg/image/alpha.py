@@ -1,5 +1,7 @@
 """Whether a fourth channel is opacity or data, where only its values can tell."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from shiftseg.arrays import Array
@@ -35,3 +37,20 @@ def is_alpha(counts: Array) -> bool:
     """
     clear, full, total = counts[0], counts[1:-1].max(), counts[-1]
     return bool(full > _LEAST_OPAQUE * (total - clear) and clear + full >= _SURELY_ALPHA * total)
+
+
+def last_band_is_alpha(parts: Iterable[Array], pixels: int, premultiplied: bool) -> bool:
+    """Judge an image of so many `pixels` from its (H, W, C) parts, reading no more than it takes.
+
+    Where the file says `premultiplied`, it is enough that no colour exceeds the last band.
+    """
+    counts = np.zeros(len(WHITES) + 2, int)
+    for part in parts:
+        last = part[..., -1]
+        premultiplied = premultiplied and bool((part <= last[..., None]).all())
+        counts += alpha_counts(last[np.isfinite(last)])
+        pixels -= last.size
+        if_rest_is_opaque = counts + pixels * (np.arange(len(counts)) > 0)
+        if not (premultiplied or is_alpha(if_rest_is_opaque)):
+            return False
+    return True

@@ -58,6 +58,6 @@ def fit(
             )
 
     model = threads.interruptible(lambda: fitting.fit(images(), ignore_label, steps, seed))
-    with replacing(output) as scratch:
+    with replacing(output, overwrite=overwrite) as scratch:
         model.save(scratch)
     return steps

@@ -52,9 +52,10 @@ def command(
     The panels show segments if any option of a grouping is given, and otherwise filtered images.
     The first list runs across the sheet and the others down. With no list, every filter is shown.
     """
+    from shiftseg.files.formats import IMAGE_SUFFIXES
     from shiftseg.files.output import check_outputs, check_suffix
     from shiftseg.files.reading import open_image
-    from shiftseg.files.writing import IMAGE_SUFFIXES, write_image
+    from shiftseg.files.writing import write_image
     from shiftseg.pictures.compare import compare
 
     grid, reading = axes.given_axes(values)

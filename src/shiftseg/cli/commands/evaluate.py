@@ -1,6 +1,5 @@
 """`shiftseg evaluate`."""
 
-import csv
 import json
 import sys
 from pathlib import Path
@@ -53,7 +52,7 @@ def command(
     from shiftseg.evaluation.evaluate import find_samples, score_samples
     from shiftseg.evaluation.scoring import as_columns
     from shiftseg.files.output import check_outputs, check_suffix, replacing
-    from shiftseg.files.tables import CsvWriter, write_csv
+    from shiftseg.files.tables import append_csv, write_rows
 
     samples = find_samples(predicted, list(truth), partial)
     if output:
@@ -64,16 +63,16 @@ def command(
         result = score_samples(samples, measures, ignore_label)
 
     columns, document = as_columns(result.rows()), json.dumps(result.as_json(), indent=1)
-    if output and suffix == ".csv":
-        write_csv(output, columns)
-    elif output:
-        with replacing(output) as scratch:
-            scratch.write_text(document + "\n")
+    if output:
+        with replacing(output, overwrite=overwrite) as draft:
+            if suffix == ".csv":
+                append_csv(draft, columns)
+            else:
+                draft.write_text(document + "\n")
     if style == "json":
         click.echo(document)
     elif style == "csv":
-        rows = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-        CsvWriter(rows, columns).write(columns)
+        write_rows(sys.stdout, columns, columns, header=True, line_end="\n")
     else:
         _say_tables(result)
 

@@ -45,8 +45,8 @@ def command(image: Path, output: Path, overwrite: bool, **values: Any) -> None:
     path = shlex.quote(_seen_from(image, image))
     segment = f"shiftseg segment {path} {as_arguments(repeated)}".rstrip()
     page = explore_page(source.read(), options, segment)
-    with replacing(output) as scratch:
-        scratch.write_text(page, "utf-8")
+    with replacing(output, overwrite=overwrite) as draft:
+        draft.write_text(page, "utf-8")
     say(f"wrote {output}")
 
 
