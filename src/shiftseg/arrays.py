@@ -1,5 +1,6 @@
-"""Names for the arrays that pass between layers."""
+"""Names for the arrays that pass between layers, and two ways of allocating scratch space."""
 
+from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,9 +16,15 @@ Floats: TypeAlias = NDArray[np.float32]
 Labels: TypeAlias = NDArray[np.int32]
 """(H, W), 1 to N in raster order of first pixel, 0 where there is no data."""
 
-# glibc returns freed memory to the system, to fault it in again on the next call, until it has seen
-# a block this large freed. On a photo those faults take a fifth of a filter's time.
-np.empty(30 << 20, np.uint8)
+
+def in_one_block(xp: Any, *sizes: int) -> list[Array]:
+    """Uninitialised float32 arrays of these sizes, cut from one allocation by NumPy or CuPy.
+
+    glibc keeps up to twice its largest freed block for reuse. Separate arrays would go back to the
+    system after each call, and on a photo their page faults would take up to a third of the time.
+    """
+    block = xp.empty(sum(sizes), np.float32)
+    return [block[start:stop] for start, stop in pairwise(accumulate(sizes, initial=0))]
 
 
 def aligned(size: int) -> Array:

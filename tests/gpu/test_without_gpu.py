@@ -43,16 +43,18 @@ def compile_for_h100(template, constants, types):
     from cupy.cuda.compiler import _NVRTCProgram
     from cupyx.jit import _compile, _cuda_types
 
-    from shiftseg.runtime.cuda import cuda_kernel
+    from shiftseg.runtime.cuda import cuda_kernel, patched_translator
 
     function = cuda_kernel(template, **dict(constants))._func
     types = [
         _cuda_types.CArray(t, 1, True, True) if array else _cuda_types.Scalar(t)
         for t, array in types
     ]
-    made = _compile.transpile(
-        function, ['extern "C"', "__global__"], "cuda", types, _cuda_types.void
-    )
+    with patched_translator():
+        made = _compile.transpile(
+            function, ['extern "C"', "__global__"], "cuda", types, _cuda_types.void
+        )
+    assert _cuda_types.Tuple.__hash__ is None
     header = "".join(f"#include <{name}>\n" for name in core._cupy_header_list)
     options = core.add_cupy_include_dirs(core.add_runtime_include_dirs(made.options))
     options += ("-arch=sm_90", "-ftz=true", "--device-as-default-execution-space")

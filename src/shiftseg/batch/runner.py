@@ -48,7 +48,7 @@ class Runner:
         self, function: Callable[[Any], Any], items: Sequence[Any], what: str | None
     ) -> list[Any]:
         """`function` of each item. A task whose worker dies is run again on another."""
-        spec = require("dask._task_spec", "dask")
+        spec = require("dask.task_spec", "dask")
         name = f"{what or 'shiftseg'}-{uuid.uuid4().hex}"
         keys = [(name, place) for place in range(len(items))]
         share = 1 if self._client else max(1, threads.count() // min(self._at_once, len(keys) or 1))

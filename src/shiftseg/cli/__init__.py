@@ -77,6 +77,8 @@ def main() -> NoReturn:
     # Importing and compiling make millions of objects that last, and looking among them for
     # garbage would take a third of a short run: most of it on the way out.
     gc.set_threshold(100_000)
+    # Once glibc has freed a block this large, it keeps each image's memory for the next.
+    bytes(30 << 20)
     status = run()
     gc.freeze()
     sys.exit(status)

@@ -1,74 +1,21 @@
-"""References that have left the grid, sorted by the pixel in which they now lie.
+"""References that have left the grid, sorted by cell: the pixel in which each now lies.
 
 After a counting sort, the references in one row of a window are one contiguous run.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.filters.window import (
-    CHANNELS,
-    FAR,
-    Geometry,
-    Point,
-    Scales,
-    Sums,
-    accumulate,
-    no_sums,
-    offsets_of,
-)
+from shiftseg.filters.points import Points
+from shiftseg.filters.window import CHANNELS, COLOR, COLUMN, FRACTION_X, FRACTION_Y
 from shiftseg.runtime import threads
 from shiftseg.runtime.compiling import bound, inline, kernel
-from shiftseg.runtime.lanes import (
-    WIDTH,
-    lane_numbers,
-    load,
-    nearest,
-    splat,
-    splat_color,
-    store_color,
-    where,
-)
+from shiftseg.runtime.lanes import splat_color, store_color
 
-if TYPE_CHECKING:
-    from shiftseg.filters.points import Points
-
-# The planes of the sorted table. The column is apart from its fraction, which so stays exact.
-COLUMN, FRACTION_X, FRACTION_Y, COLOR = range(4)
 _FEW = 0.05
-"""With fewer points moving, walking two layers costs less than sorting all into one."""
-
-
-def sum_cells(cells: Any, index: int, point: Point, geometry: Geometry, scales: Scales) -> Sums:
-    """Like `window.sum_window`, over sorted references."""
-    starts, table = cells
-    y, x, color = point
-    plane, stride, rows, columns = geometry
-    top = nearest(y) - rows
-    own_column = splat(np.uint32(index) % np.uint32(stride))
-    sums = no_sums()
-    first = index + top * stride + nearest(x)
-    while first < len(starts):  # once for each layer
-        cell, row = first, splat(top) - y
-        for _ in range(2 * rows + 1):
-            at = np.int64(starts[np.uint64(cell - columns)])
-            end = np.int64(starts[np.uint64(cell + columns + 1)])
-            while True:  # an empty run is cheaper to weigh than to foresee
-                counted = where(lane_numbers() < splat(end - at), 0.0, FAR * FAR)
-                dy = load(table, at + FRACTION_Y * plane) + row
-                dx = load(table, at + COLUMN * plane) - own_column
-                dx += load(table, at + FRACTION_X * plane) - x
-                place = table, at + COLOR * plane, plane
-                sums = accumulate(sums, offsets_of(dy, dx, counted, scales), color, place, scales)
-                at += WIDTH
-                if at >= end:
-                    break
-            row += 1.0
-            cell += stride
-        first += plane
-    return sums
+"""When a smaller share of points moves, reading two layers costs less than sorting all again."""
 
 
 @inline
@@ -121,7 +68,7 @@ def _fill(
 class Cells:
     """Once few points move, the rest stay sorted, and the few are sorted into a second layer."""
 
-    def __init__(self, points: "Points") -> None:
+    def __init__(self, points: Points) -> None:
         self._points, layout = points, points.layout
         self._members, self._layers = layout.indices(points.valid), 1
         self._cells, self._order = np.empty((2, len(self._members)), np.uint32)

@@ -6,6 +6,7 @@ import numpy as np
 
 from shiftseg.arrays import Array, Valid
 from shiftseg.filters.layout import Layout
+from shiftseg.filters.points import Points
 from shiftseg.filters.step import Step
 from shiftseg.filters.window import CHANNELS, move, read_point, sum_window, write_points
 from shiftseg.runtime.devices import Device, first_thread, thread_count
@@ -41,9 +42,8 @@ def step_points(
 class GpuPoints:
     """Like `Points`. Counting the points that move would stall the GPU, so it says that some do."""
 
-    def __init__(self, layout: Layout, valid: Valid, device: Device) -> None:
-        self.layout, self.valid, self._device = layout, valid, device
-        self.shift: Array = device.xp.empty(2 * layout.plane, np.float32)
+    def __init__(self, layout: Layout, valid: Valid, shift: Array, device: Device) -> None:
+        self.layout, self.valid, self.shift, self._device = layout, valid, shift, device
 
     def start(self, step: Step, references: Array, target: Array, steps: int) -> int:
         self.shift.fill(0)
@@ -66,3 +66,6 @@ class GpuPoints:
         constants = step.constants(layout.channels)
         self._device.launch(step_points, constants, self.valid.size, *arrays, *sizes, *step.scales)
         return 1
+
+
+AnyPoints = Points | GpuPoints

@@ -57,9 +57,7 @@ class Layout:
         self.image(flat)[0] = chosen
         return np.flatnonzero(flat).astype(np.uint32)
 
-    def pad(self, planes: Planes, valid: Valid, xp: Any) -> Array:
-        """Flat planes in which the margins, and pixels without data, are FAR away."""
-        flat: Array = xp.zeros(self.channels * self.plane, np.float32)
-        flat[: self.plane] = FAR
+    def pad_into(self, flat: Array, planes: Planes, valid: Valid, xp: Any) -> None:
+        """Copy planes to a flat array in which margins, and pixels without data, are FAR away."""
+        flat[: self.plane], flat[self.plane :] = FAR, 0
         xp.copyto(self.image(flat), planes, where=True if xp is np and valid.all() else valid)
-        return flat

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.filters.gpu_points import GpuPoints
-from shiftseg.filters.points import Points
+from shiftseg.filters.gpu_points import AnyPoints
 from shiftseg.filters.step import Step
 from shiftseg.filters.window import GAUSSIAN, LIKELIHOOD
+from shiftseg.plan import Plan
 from shiftseg.runtime import progress
 
 
@@ -36,11 +36,11 @@ def stages(spatial: float, color: float, tol: float, log_clutter: float) -> tupl
 
 
 def max_likelihood(
-    stages: Sequence[Step], steps: int, rounds: int, points: Points | GpuPoints, image: Array
-) -> Array:
-    """Move the points, and return their colours. `image` is flat, and is overwritten."""
-    find_centre, find_color = stages
-    colors = image.copy()
+    plan: Plan, stages: Sequence[Step], points: AnyPoints, image: Array, colors: Array
+) -> None:
+    """Move the points, and leave their colours in `colors`. The flat `image` is overwritten."""
+    (find_centre, find_color), steps, rounds = stages, plan.max_iter, plan.rounds
+    colors[:] = image
     for _ in progress.track(range(rounds), rounds, "filtering"):
         points.start(find_centre, image, colors, steps)
         points.wake_all()
@@ -49,4 +49,3 @@ def max_likelihood(
         if (change * change).sum(axis=0).max() < find_color.scales[3]:
             break
         image[:] = colors
-    return colors

@@ -1,26 +1,21 @@
 """Paper A's eight filters: one step, repeated as a row of `methods.FILTERS` says."""
 
-import numpy as np
-
 from shiftseg.arrays import Array
 from shiftseg.filters.cells import Cells
-from shiftseg.filters.gpu_points import GpuPoints
+from shiftseg.filters.gpu_points import AnyPoints
 from shiftseg.filters.points import Points
 from shiftseg.filters.step import Step
 from shiftseg.methods import MeanShift
+from shiftseg.plan import Plan
 from shiftseg.runtime import progress, threads
 
 
 def mean_shift(
-    method: MeanShift,
-    step: Step,
-    steps: int,
-    points: Points | GpuPoints,
-    image: Array,
-    in_place: bool,
+    method: MeanShift, plan: Plan, step: Step, points: AnyPoints, image: Array, colors: Array
 ) -> Array:
-    """Move the points, and return their colours. `image` is flat, and may be overwritten."""
-    if in_place:
+    """Move the points. Return whichever flat array, `image` or `colors`, has their colours."""
+    steps = plan.max_iter if method.iterates else 1
+    if plan.update == "in_place":
         points.wake_all()
         with threads.limit(1):
             while steps and points.advance(step, image, image, image):
@@ -28,11 +23,10 @@ def mean_shift(
         return image
 
     if method.independent:
-        colors = np.empty_like(image)
         points.start(step, image, colors, steps)
         return colors
 
-    colors = image.copy()
+    colors[:] = image
     moving = points.start(step, image, colors, 1)
     cells, spare = None, image
     if method.current_positions:

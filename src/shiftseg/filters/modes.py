@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from shiftseg.arrays import Array, Planes, Valid
-from shiftseg.filters.run import device_of, points_are_independent, run_filter
+from shiftseg.filters.run import device_of, no_shift, points_are_independent, run_filter
 from shiftseg.image.raster import Raster
 from shiftseg.lattice.windows import Window
 from shiftseg.options import Settings
@@ -111,11 +111,10 @@ def _filter(raster: Raster, plan: Plan, window: Window | None = None) -> Filtere
     """The result is on the device that ran the filter."""
     device = device_of(plan) if plan.filter_row else devices.holding(raster.pixels)
     raster = raster.on(device)
-    planes = plan.encoding.encode(raster, device)
     if not plan.filter_row:
-        return planes, device.xp.zeros((2, *raster.shape), np.float32)
+        return plan.encoding.encode(raster, device), no_shift(raster.shape, device.xp)
     wanted = None
     if window and points_are_independent(plan):  # The points around the window need not move.
         wanted = np.zeros(raster.shape, np.bool_)
         wanted[window] = True
-    return run_filter(planes, raster.valid, plan, wanted)
+    return run_filter(plan.encoding.encode(raster, device), raster.valid, plan, wanted)

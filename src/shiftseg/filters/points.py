@@ -23,12 +23,12 @@ The two walks round differently, so the choice may not depend on how many points
 class Points:
     """Where each pixel's point is, and which points still move. Colours are the caller's."""
 
-    def __init__(self, layout: Layout, valid: Valid) -> None:
-        self.layout, self.valid = layout, valid
-        self.shift = np.zeros(2 * layout.plane, np.float32)
-        self._awake = np.empty(valid.shape, np.float32)
-        moving, stopped = np.empty((2, *valid.shape), np.int32)
-        self._queues = moving, stopped, np.empty((layout.height, 2), np.int64)
+    def __init__(self, layout: Layout, valid: Valid, shift: Array, scratch: Array) -> None:
+        """`shift` is two flat planes of zeros, and `scratch` is three planes of anything."""
+        self.layout, self.valid, self.shift = layout, valid, shift
+        self._awake, moving, stopped = scratch[: 3 * valid.size].reshape(3, *valid.shape)
+        counts = np.empty((layout.height, 2), np.int64)
+        self._queues = moving.view(np.int32), stopped.view(np.int32), counts
 
     def wake_all(self, grid_steps: int = 0) -> None:
         """Let every point move again, from where it is."""
@@ -56,7 +56,7 @@ class Points:
     def unsettled(self) -> Valid:
         """Which points still move."""
         if not self._listed:
-            return self._awake > 0
+            return np.asarray(self._awake > 0)
         moving, _, counts = self._queues
         rows, places = np.nonzero(np.arange(self.layout.width) < counts[:, :1])
         found = np.zeros_like(self.valid)

@@ -1,8 +1,11 @@
 """Run any filter by name, on planes that are already in their working colour space."""
 
 import math
+from typing import Any
 
-from shiftseg.arrays import Planes, Valid
+import numpy as np
+
+from shiftseg.arrays import Array, Planes, Valid, in_one_block
 from shiftseg.errors import DeviceError
 from shiftseg.filters import max_likelihood
 from shiftseg.filters.gpu_points import GpuPoints
@@ -11,6 +14,7 @@ from shiftseg.filters.mean_shift import mean_shift
 from shiftseg.filters.points import Points
 from shiftseg.filters.step import Step
 from shiftseg.filters.window import EPANECHNIKOV, GAUSSIAN
+from shiftseg.lattice.windows import Shape
 from shiftseg.methods import MeanShift
 from shiftseg.plan import Plan
 from shiftseg.runtime import devices
@@ -75,21 +79,35 @@ def run_filter(
     """
     home, device = devices.holding(planes), device_of(plan)
     planes, valid = device.take(planes), device.take(valid)
-    channels, height, width = planes.shape
+    xp, (channels, height, width) = device.xp, planes.shape
     layout = Layout(channels, height, width, _radius(plan))
-    image = layout.pad(planes, valid, device.xp)
+    counts = channels, channels, 2, 0 if device.launch else 3
+    image, colors, shift, scratch = in_one_block(xp, *(each * layout.plane for each in counts))
+    layout.pad_into(image, planes, valid, xp)
+    del planes  # The result can take its place in memory.
+    if moves := stages(plan)[0].moves_position:  # Otherwise the shift is never read.
+        shift.fill(0)
     movers = valid if wanted is None else valid & device.take(wanted)
-    points = GpuPoints(layout, movers, device) if device.launch else Points(layout, movers)
+    points = (
+        GpuPoints(layout, movers, shift, device)
+        if device.launch
+        else Points(layout, movers, shift, scratch)
+    )
     if isinstance(row := plan.filter_row, MeanShift):
-        steps, in_place = plan.max_iter if row.iterates else 1, plan.update == "in_place"
-        colors = mean_shift(row, stages(plan)[0], steps, points, image, in_place)
+        colors = mean_shift(row, plan, stages(plan)[0], points, image, colors)
     else:
-        colors = max_likelihood.max_likelihood(
-            stages(plan), plan.max_iter, plan.rounds, points, image
-        )
-    del image
-    values, shift = layout.image(colors).copy(), layout.image(points.shift)
-    if not movers.all():
-        for result in (values, shift):
-            device.xp.copyto(result, 0.0, where=~movers)
-    return home.take(values), home.take(shift)
+        max_likelihood.max_likelihood(plan, stages(plan), points, image, colors)
+
+    def copied_out(flat: Array) -> Planes:
+        result = layout.image(flat).copy()
+        if not movers.all():
+            xp.copyto(result, 0.0, where=~movers)
+        return home.take(result)
+
+    return copied_out(colors), copied_out(shift) if moves else no_shift(valid.shape, home.xp)
+
+
+def no_shift(shape: Shape, xp: Any) -> Planes:
+    """The shift of points that stay on their pixels. It is read-only, and takes no memory."""
+    zeros: Planes = xp.broadcast_to(xp.zeros(1, np.float32), (2, *shape))
+    return zeros

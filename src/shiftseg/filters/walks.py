@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from shiftseg.arrays import Array, Valid
-from shiftseg.filters.cells import sum_cells
 from shiftseg.filters.window import (
     CHANNELS,
     Geometry,
@@ -16,6 +15,7 @@ from shiftseg.filters.window import (
     Taps,
     move,
     read_point,
+    sum_cells,
     sum_window,
     sum_windows_on_grid,
     write_points,

@@ -9,6 +9,8 @@ position is an offset from its own pixel, so float32 is as exact in a tile as in
 
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from shiftseg.arrays import Array
 from shiftseg.runtime.lanes import (
     WIDTH,
@@ -20,6 +22,7 @@ from shiftseg.runtime.lanes import (
     exp2,
     fma,
     lane_numbers,
+    load,
     nearest,
     splat,
     splat_color,
@@ -43,6 +46,8 @@ Scales: TypeAlias = Any
 """float32 ((hr / hs)², hr², halvings of weight per squared distance, (tol × hr)², log2 λ)."""
 
 EPANECHNIKOV, GAUSSIAN, LIKELIHOOD = range(3)
+COLUMN, FRACTION_X, FRACTION_Y, COLOR = range(4)
+"""The planes of sorted references. A fraction is kept apart from its column, to stay exact."""
 
 FAR = 1e18
 """The first channel of a pixel without data: too far from any colour to weigh anything."""
@@ -120,6 +125,36 @@ def sum_window(
             dy += 1.0
             at += stride
         left += WIDTH
+    return sums
+
+
+def sum_cells(cells: Any, index: int, point: Point, geometry: Geometry, scales: Scales) -> Sums:
+    """Like `sum_window`, over references that have left the grid, as `cells.Cells` sorts them."""
+    starts, table = cells
+    y, x, color = point
+    plane, stride, rows, columns = geometry
+    top = nearest(y) - rows
+    own_column = splat(np.uint32(index) % np.uint32(stride))
+    sums = no_sums()
+    first = index + top * stride + nearest(x)
+    while first < len(starts):  # once for each layer
+        cell, row = first, splat(top) - y
+        for _ in range(2 * rows + 1):
+            at = np.int64(starts[np.uint64(cell - columns)])
+            end = np.int64(starts[np.uint64(cell + columns + 1)])
+            while True:  # an empty run is cheaper to weigh than to foresee
+                counted = where(lane_numbers() < splat(end - at), 0.0, FAR * FAR)
+                dy = load(table, at + FRACTION_Y * plane) + row
+                dx = load(table, at + COLUMN * plane) - own_column
+                dx += load(table, at + FRACTION_X * plane) - x
+                place = table, at + COLOR * plane, plane
+                sums = accumulate(sums, offsets_of(dy, dx, counted, scales), color, place, scales)
+                at += WIDTH
+                if at >= end:
+                    break
+            row += 1.0
+            cell += stride
+        first += plane
     return sums
 
 

@@ -1,12 +1,13 @@
 """The edges between neighbouring pixels, and their order: rising weight, ties in raster order."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from shiftseg.arrays import Array, Planes, Valid
+from shiftseg.arrays import Array, Planes, Valid, in_one_block
 from shiftseg.lattice.neighbours import forward_offsets, strides_of
-from shiftseg.lattice.windows import Shape, Window
+from shiftseg.lattice.windows import Shape, Window, shape_of
 from shiftseg.runtime import threads
 from shiftseg.runtime.compiling import inline, kernel
 from shiftseg.runtime.lanes import WIDTH, fma, load_some, splat, store
@@ -134,8 +135,18 @@ class Edges:
     steps: Array
     """For each direction, how far ahead the neighbour is in raster order."""
     offsets: Array
-    """The same along each axis."""
+    """For each direction, how far ahead the neighbour is along each axis."""
     shape: Shape
+    scratch: Array
+    """(pixels, directions) room for the keys that `between` selects, reused by each call."""
+
+    @classmethod
+    def _allocated(cls, offsets: Array, shape: Shape) -> "Edges":
+        count = len(offsets) * math.prod(shape)
+        keys, weights = in_one_block(np, 2 * count, count)
+        steps = (offsets @ strides_of(shape)).astype(np.uint32)
+        scratch = keys.view(np.uint64).reshape(-1, len(offsets))
+        return cls(weights.reshape(len(offsets), -1), steps, offsets, shape, scratch)
 
     @classmethod
     def of(
@@ -149,25 +160,22 @@ class Edges:
         """Distances in colour; with `shift`, in position too, a pixel² counting `pixel_weight`."""
         channels, height, width = planes.shape
         neighbours = forward_offsets(valid.ndim, connectivity)
-        weights = np.empty((len(neighbours), height, width), np.float32)
-        shift = planes[:0] if shift is None else np.ascontiguousarray(shift)
+        edges = cls._allocated(neighbours, valid.shape)
+        weights = edges.weights.reshape(-1, height, width)
+        shift = planes[:0] if shift is None else np.require(shift, requirements=["C", "W"])
         arguments = planes, shift, float(pixel_weight), valid, not valid.all(), neighbours, weights
         threads.over_rows(_weigh, height, 4 * len(neighbours) * channels * width, *arguments)
-        return cls._laid_out(weights, neighbours)
-
-    @classmethod
-    def _laid_out(cls, weights: Array, offsets: Array) -> "Edges":
-        shape = weights.shape[1:]
-        steps = (offsets @ strides_of(shape)).astype(np.uint32)
-        return cls(weights.reshape(len(offsets), -1), steps, offsets, shape)
+        return edges
 
     def inside(self, window: Window) -> "Edges":
         """The edges that have both pixels in a window."""
-        weights = self.weights.reshape(-1, *self.shape)[:, *window].copy()
+        inside = self._allocated(self.offsets, shape_of(window))
+        weights = inside.weights.reshape(-1, *inside.shape)
+        weights[...] = self.weights.reshape(-1, *self.shape)[:, *window]
         for direction, axis in np.argwhere(self.offsets):
             leaving = -1 if self.offsets[direction, axis] > 0 else 0
             weights[direction].swapaxes(0, axis)[leaving] = np.inf
-        return self._laid_out(weights, self.offsets)
+        return inside
 
     def decoded(self, keys: Array) -> tuple[Array, Array, Array]:
         """Each key's first pixel, its second, and a number that orders edges by their weight."""
@@ -183,8 +191,7 @@ class Edges:
         least, past = np.array([low, high], np.float32).view(np.uint32).tolist()
 
         def select(start: int, stop: int) -> Array:
-            keys = np.empty(len(self.steps) * (stop - start), np.uint64)
-            chosen = np.empty(2048, np.uint32)
+            keys, chosen = self.scratch[start:stop].ravel(), np.empty(2048, np.uint32)
             count = _select(bits, self.steps, least, past, roots, wanted, keys, chosen, start, stop)
             return keys[:count]
 

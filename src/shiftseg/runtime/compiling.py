@@ -1,14 +1,22 @@
-"""How kernels are compiled. No other module calls Numba's decorators."""
+"""How kernels are compiled and cached. No other module uses Numba's private API."""
 
+import logging
+import os
+import pickle
+import sys
 from collections.abc import Callable, Mapping
 from functools import cache
+from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from numba.core import caching, codegen, compiler, runtime, serialize
 from numba.extending import register_jitable
+from numba.misc import appdirs
 
-from shiftseg.runtime.kernel_cache import KernelCache
+from shiftseg.runtime import kernel_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,10 +24,50 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _POLICY = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+def cpu_features() -> str:
+    """The processor's features that kernels are compiled for, as in "+avx2,-avx512f"."""
+    chosen = numba.config.CPU_FEATURES
+    return str(codegen.get_host_cpu_features() if chosen is None else chosen)
+
+
+@cache
+def _say_compiling() -> None:
+    logging.getLogger("shiftseg").info("Compiling for this processor. Later runs skip this step.")
+
+
+class _Cache(caching.NullCache):  # type: ignore[misc]
+    """Makes Numba keep one function's machine code in the files of `kernel_cache`."""
+
+    def __init__(self, function: Any) -> None:
+        self._name = f"{function.__module__}.{function.__qualname__}"
+        # Sources are hashed now, because an upgrade may replace them before anything is compiled.
+        self._sources = kernel_cache.source_hashes(function.__module__)
+
+    def _path(self, signature: Any, target: Any) -> Path:
+        versions = sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK
+        key = self._name, self._sources, str(signature), target.magic_tuple(), versions
+        folder = os.environ.get("SHIFTSEG_CACHE") or appdirs.user_cache_dir("shiftseg", False)
+        return Path(folder, kernel_cache.file_name(key))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        stored = kernel_cache.load(self._path(signature, context.codegen()))
+        if stored is None:
+            _say_compiling()
+            return None
+        # Numba would load its whole compiler here, which takes longer than segmenting a photo.
+        runtime.rtsys.initialize(context)
+        return compiler.CompileResult._rebuild(context, *pickle.loads(stored))
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if not compiled.library.has_dynamic_globals:
+            stored = serialize.dumps(compiled._reduce())
+            kernel_cache.save(self._path(signature, compiled.codegen), stored)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     dispatcher = numba.njit(nogil=True, **_POLICY)(function)
-    dispatcher._cache = KernelCache(function)
+    dispatcher._cache = _Cache(function)
     return cast(Function, dispatcher)
 
 

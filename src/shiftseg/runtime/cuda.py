@@ -1,7 +1,9 @@
-"""Turning the shared source into CUDA kernels, with `cupyx.jit`."""
+"""Turning the shared source into CUDA kernels. No other module uses CuPy's private API."""
 
+import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -14,11 +16,22 @@ from shiftseg.runtime.compiling import bind
 from shiftseg.runtime.thread_lanes import primitives
 
 _BLOCK = 128
+_patch_lock = threading.Lock()
 
-# CuPy looks helpers up by their arguments' types, but left the type of tuples unhashable.
-_cuda_types.Tuple.__hash__ = lambda self: hash(str(self))
-# Its guard against runaway recursion: 511 bands take more helpers than it expects.
-jit._n_functions_upperlimit = max(jit._n_functions_upperlimit, 500)
+
+@contextmanager
+def patched_translator() -> Iterator[None]:
+    """Lift two limits of `cupyx.jit` within the block, and then leave CuPy as it was."""
+    with _patch_lock:
+        before = _cuda_types.Tuple.__hash__, jit._n_functions_upperlimit
+        # CuPy looks helpers up by their arguments' types, but its type of tuples has no hash.
+        _cuda_types.Tuple.__hash__ = lambda self: hash(str(self))
+        # 511 bands take more helpers than its guard against runaway recursion allows.
+        jit._n_functions_upperlimit = max(before[1], 500)
+        try:
+            yield
+        finally:
+            _cuda_types.Tuple.__hash__, jit._n_functions_upperlimit = before
 
 
 def _first_thread() -> Any:
@@ -38,4 +51,5 @@ def cuda_kernel(template: Any, **constants: int) -> Any:
 
 
 def launch(template: Any, constants: Mapping[str, int], count: int, *arguments: Any) -> None:
-    cuda_kernel(template, **constants)[-(-count // _BLOCK), _BLOCK](*arguments)
+    with patched_translator():  # CuPy translates a kernel at its first launch.
+        cuda_kernel(template, **constants)[-(-count // _BLOCK), _BLOCK](*arguments)

@@ -1,34 +1,20 @@
-"""A disk cache for compiled kernels that cannot be stale and needs no writable folder.
+"""The files of a disk cache for compiled kernels that cannot be stale and needs no writable folder.
 
 Numba's own cache checks only the kernel's file, not the helpers compiled into it; shares one index
 between processes that may race; and raises where nothing is writable. Here each kernel is one
-file, named by a hash of everything that went into it, and sealed with a hash of what it holds.
+file, named by a hash of everything that went into it, and starting with a checksum.
 """
 
 import hashlib
-import logging
-import os
-import pickle
 import re
-import sys
 import tempfile
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
-
-import numba
-import numpy as np
-from numba.core import caching, compiler, runtime, serialize
-from numba.misc import appdirs
 
 _ROOT = Path(__file__).parents[2]
-_SEAL_BYTES = hashlib.sha256().digest_size
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 _IMPORT = re.compile(r"^from (shiftseg[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("SHIFTSEG_CACHE") or appdirs.user_cache_dir("shiftseg", False))
 
 
 @cache
@@ -43,7 +29,8 @@ def _read(module: str) -> tuple[str, list[str]]:
 
 
 @cache
-def _source_hashes(module: str) -> list[str]:
+def source_hashes(module: str) -> list[str]:
+    """The hashes of a module and of all that it imports from this package, directly or not."""
     seen, waiting = set(), [module]
     while waiting:
         if (name := waiting.pop()) not in seen:
@@ -52,54 +39,29 @@ def _source_hashes(module: str) -> list[str]:
     return sorted({_read(name)[0] for name in seen})
 
 
-@cache
-def _say_compiling() -> None:
-    logging.getLogger("shiftseg").info("Compiling for this processor. Later runs skip this step.")
+def file_name(key: object) -> str:
+    return f"{hashlib.sha256(repr(key).encode()).hexdigest()[:40]}.kernel"
 
 
-def _seal(path: Path, stored: bytes) -> bytes:
-    """It covers the file's name too, so that one kernel cannot pass for another."""
+def _checksum(path: Path, stored: bytes) -> bytes:
+    # The file's name counts too, so that one kernel cannot pass for another.
     return hashlib.sha256(path.name.encode() + stored).digest()
 
 
-def _unsealed(path: Path) -> bytes | None:
+def load(path: Path) -> bytes | None:
     """What the file holds, or None if it is missing or damaged. Damaged code would crash."""
     try:
         content = path.read_bytes()
     except OSError:
         return None
-    seal, stored = content[:_SEAL_BYTES], content[_SEAL_BYTES:]
-    return stored if seal == _seal(path, stored) else None
+    checksum, stored = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+    return stored if checksum == _checksum(path, stored) else None
 
 
-class KernelCache(caching.NullCache):  # type: ignore[misc]
-    def __init__(self, function: Any) -> None:
-        self._name = f"{function.__module__}.{function.__qualname__}"
-        # Hashed now: an upgrade may replace the files before this process compiles anything.
-        self._sources = _source_hashes(function.__module__)
-
-    def _path(self, signature: Any, codegen: Any) -> Path:
-        versions = sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK
-        key = self._name, self._sources, str(signature), codegen.magic_tuple(), versions
-        return cache_folder() / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:40]}.kernel"
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        stored = _unsealed(self._path(signature, context.codegen()))
-        if stored is None:
-            _say_compiling()
-            return None
-        # Numba would load its whole compiler here, which takes longer than segmenting a photo.
-        runtime.rtsys.initialize(context)
-        return compiler.CompileResult._rebuild(context, *pickle.loads(stored))
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        if compiled.library.has_dynamic_globals:
-            return
-        path = self._path(signature, compiled.codegen)
-        with suppress(OSError):  # without a cache the next run merely compiles again
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-                draft = Path(folder, path.name)
-                stored = serialize.dumps(compiled._reduce())
-                draft.write_bytes(_seal(path, stored) + stored)
-                draft.replace(path)
+def save(path: Path, stored: bytes) -> None:
+    with suppress(OSError):  # Without a cache, the next run merely compiles again.
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            draft = Path(folder, path.name)
+            draft.write_bytes(_checksum(path, stored) + stored)
+            draft.replace(path)

@@ -12,15 +12,16 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 from llvmlite import ir
-from numba import config, types
-from numba.core import cgutils, codegen
+from numba import types
+from numba.core import cgutils  # It is part of Numba's documented low-level extension API.
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from shiftseg.runtime.compiling import cpu_features
 
 Lanes: TypeAlias = Any
 Color: TypeAlias = Any
 
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-WIDTH = 16 if "+avx512f" in _FEATURES else 8
+WIDTH = 16 if "+avx512f" in cpu_features() else 8
 
 _I32 = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)

@@ -1,4 +1,4 @@
-"""The passes over the tiles of a Dask array, as a graph that is computed later."""
+"""The passes over a Dask array's tiles, as a graph. No other module uses Dask's private API."""
 
 import uuid
 from collections.abc import Callable, Mapping, Sequence
@@ -6,8 +6,9 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask._task_spec import Alias, DataNode, List, Task, TaskRef, convert_legacy_graph
+from dask._task_spec import Alias, convert_legacy_graph
 from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import DataNode, List, Task, TaskRef
 
 from shiftseg.arrays import Array
 from shiftseg.image.intake import as_raster
