@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shiftseg.arrays import Array, Labels
-from shiftseg.lattice.neighbours import as_volume, strides_of
+from shiftseg.lattice.neighbours import strides_of
 from shiftseg.lattice.windows import Shape, Window
 from shiftseg.runtime.compiling import kernel
 
@@ -26,11 +26,14 @@ class Cracks(NamedTuple):
     @classmethod
     def between(cls, labels: Labels) -> "Cracks":
         """All cracks between two labels, in raster order. The label 0 touches nothing."""
-        sides = (labels.swapaxes(0, axis) for axis in range(labels.ndim))
-        most = 1 + sum(np.count_nonzero(each[1:] != each[:-1]) for each in sides)
-        first, axes = np.empty(most, np.int32), np.empty(most, np.uint8)
-        count = _find(as_volume(labels), labels.ndim, first, axes)
-        return cls(first[:count], axes[:count], labels.shape)
+        parted, labelled = np.zeros((labels.ndim, *labels.shape), np.bool_), labels != 0
+        for axis in range(labels.ndim):
+            own, has, marks = (each.swapaxes(0, axis) for each in (labels, labelled, parted[axis]))
+            marks[:-1] = (own[:-1] != own[1:]) & has[:-1] & has[1:]
+        room = 1 + np.count_nonzero(parted)
+        first, axes = np.empty(room, np.int32), np.empty(room, np.uint8)
+        _list_marked(tuple(parted.reshape(labels.ndim, -1)), first, axes)
+        return cls(first[:-1], axes[:-1], labels.shape)
 
     @classmethod
     def after(cls, window: Window, axis: int, shape: Shape) -> "Cracks":
@@ -42,19 +45,10 @@ class Cracks(NamedTuple):
 
 
 @kernel
-def _find(labels: Labels, ndim: int, first: Array, axes: Array) -> int:
-    depth, height, width = labels.shape
+def _list_marked(parted: tuple[Array, ...], first: Array, axes: Array) -> None:
     count = np.uint64(0)
-    for z in range(depth):
-        for y in range(height):
-            row, below = labels[z, y], labels[z, min(y + 1, height - 1)]
-            behind = labels[min(z + 1, depth - 1), y]
-            for x in range(width):
-                here, right = row[x], row[min(x + 1, width - 1)]
-                if here == 0 or (here == behind[x]) & (here == below[x]) & (here == right):
-                    continue
-                # Each candidate is written, and only a real crack moves the count on.
-                for axis, other in ((ndim - 3, behind[x]), (ndim - 2, below[x]), (ndim - 1, right)):
-                    first[count], axes[count] = (z * height + y) * width + x, axis
-                    count += np.uint64((other != here) & (other != 0))
-    return count  # type: ignore[return-value]
+    for pixel in range(len(parted[0])):
+        for axis in range(len(parted)):
+            # Every candidate is written, and only a real crack is kept: a branch would be slower.
+            first[count], axes[count] = pixel, axis
+            count += np.uint64(parted[axis][pixel])

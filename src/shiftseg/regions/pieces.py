@@ -3,40 +3,40 @@
 import numpy as np
 
 from shiftseg.arrays import Array, Labels
-from shiftseg.lattice.neighbours import as_volume
+from shiftseg.lattice.neighbours import as_volume, forward_offsets
 from shiftseg.regions.union_find import find, link, to_labels
 from shiftseg.runtime.compiling import kernel
 
+# For each connectivity, the offsets to neighbours in other rows.
+_OFFSETS = {each: forward_offsets(3, each)[1:] for each in (1, 2, 3)}
+
 
 def pieces(labels: Array, connectivity: int = 1) -> Labels:
-    """Give each connected piece of each label a label of its own, in raster order. 0 stays 0.
-
-    With a `connectivity` of 2, pixels of one plane are also connected across corners.
-    """
-    parents = np.empty(labels.size, np.uint32)
-    _link_equal(as_volume(labels), connectivity > 1, parents)
-    return to_labels(parents, labels != 0)
+    """Give each connected piece of each label a label of its own, in raster order. 0 stays 0."""
+    parent = np.empty(labels.size, np.uint32)
+    _link_equal(as_volume(labels), _OFFSETS[connectivity], parent)
+    return to_labels(parent, labels != 0)
 
 
 @kernel
-def _link_equal(labels: Array, corners: bool, parents: Array) -> None:
+def _link_equal(labels: Array, offsets: Array, parent: Array) -> None:
     depth, height, width = labels.shape
-    for z in range(depth):
-        for y in range(height):
-            row, above, before = labels[z, y], labels[z, y - 1], labels[z - 1, y]
-            for x in range(width):
-                pixel, label = (z * height + y) * width + x, row[x]
-                left = label != 0 and x > 0 and row[x - 1] == label
-                parents[pixel] = parents[pixel - 1] if left else pixel
-                if label == 0:
-                    continue
-                # Where the pixel on the left has made the same link already, it is skipped.
-                if y > 0 and above[x] == label and not (left and above[x - 1] == label):
-                    link(parents, find(parents, pixel), find(parents, pixel - width))
-                if z > 0 and before[x] == label and not (left and before[x - 1] == label):
-                    link(parents, find(parents, pixel), find(parents, pixel - height * width))
-                if corners and y > 0:
-                    for column in (x - 1, x + 1):
-                        if 0 <= column < width and above[column] == label:
-                            corner = pixel - width + column - x
-                            link(parents, find(parents, pixel), find(parents, corner))
+    for line in range(depth * height):
+        z, y = divmod(line, height)
+        row, start, run_start, left = labels[z, y], line * width, 0, 0
+        for x in range(width):  # Each run of one label in a row begins as one set.
+            run_start = run_start if (row[x] == left) & (left != 0) else start + x
+            parent[np.uint64(start + x)], left = run_start, row[x]
+        for each in range(len(offsets)):
+            dz, dy, dx = offsets[each, 0], offsets[each, 1], offsets[each, 2]
+            if z < dz or not 0 <= y - dy < height:
+                continue
+            earlier, stride = labels[z - dz, y - dy], (dz * height + dy) * width + dx
+            linked = 0  # the label on the left, if that pixel has made the same link already
+            for x in range(max(0, dx), width + min(0, dx)):
+                label = row[np.uint64(x)]
+                shared = label if label == earlier[np.uint64(x - dx)] else 0
+                if shared != linked and shared != 0:
+                    pixel, other = np.uint32(start + x), np.uint32(start + x - stride)
+                    link(parent, find(parent, pixel), find(parent, other))
+                linked = shared
