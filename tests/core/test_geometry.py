@@ -19,7 +19,8 @@ def random_labels(ndim, seed):
 def test_pieces_agree_with_scikit_image(ndim, seed):
     labels = random_labels(ndim, seed)
     for connectivity in range(1, ndim + 1):
-        expected = label(labels, connectivity=connectivity)
+        # The frame keeps scikit-image from reordering axes of length 1, and its labels with them.
+        expected = label(np.pad(labels, 1), connectivity=connectivity)[(slice(1, -1),) * ndim]
         np.testing.assert_array_equal(pieces(labels, connectivity), expected)
 
 
