@@ -1,13 +1,25 @@
-"""The public functions. Options are defined in `options`, and listed in docs/api.md."""
+"""The public functions that segment and smooth. Their options are defined in `options`."""
 
-from typing import Any, Unpack
+import inspect
+import textwrap
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, Unpack
 
 from shiftseg.errors import OptionError
 from shiftseg.filters.modes import Modes
 from shiftseg.image.intake import is_lazy
 from shiftseg.merging.hierarchy import Hierarchy
-from shiftseg.methods import DEFAULT_FILTER
-from shiftseg.options import FilterOptions, GroupingOptions, SegmentOptions
+from shiftseg.methods import DEFAULT_FILTER, DEFAULT_GROUPING, FILTERS
+from shiftseg.option_types import Choice
+from shiftseg.options import (
+    OPTIONS,
+    FilterOptions,
+    GroupingOptions,
+    SegmentOptions,
+    applicable,
+    described,
+    names_in,
+)
 from shiftseg.pipeline.segmenting import (
     find_image_modes,
     group_modes,
@@ -16,7 +28,30 @@ from shiftseg.pipeline.segmenting import (
     smooth_image,
 )
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 
+_CUTS = {"n_segments", "level"}
+_TREE_OPTIONS = set().union(*(applicable(name, DEFAULT_GROUPING) for name in FILTERS)) - _CUTS
+
+
+def _listing(names: Iterable[str]) -> Callable[[Function], Function]:
+    """Add these options and their help to a function's docstring, before its "Returns:"."""
+    section = "Keyword Args:\n"
+    for name in dict.fromkeys(names):
+        kind = OPTIONS[name].kind
+        choices = f" It is {kind.wanted}." if isinstance(kind, Choice) else ""
+        text = f"{name}: {described(name)}{choices}"
+        section += textwrap.fill(text, 96, initial_indent=" " * 4, subsequent_indent=" " * 8) + "\n"
+
+    def decorate(function: Function) -> Function:
+        text = inspect.getdoc(function) or ""
+        function.__doc__ = text.replace("Returns:", f"{section}\nReturns:")
+        return function
+
+    return decorate
+
+
+@_listing(["filter", "grouping", *names_in(FilterOptions), *names_in(GroupingOptions)])
 def segment(image: Any, *, tile_size: int | None = None, **options: Unpack[SegmentOptions]) -> Any:
     """Cut an image into segments: an edge-preserving filter, then a grouping of pixels.
 
@@ -24,12 +59,16 @@ def segment(image: Any, *, tile_size: int | None = None, **options: Unpack[Segme
         image: (H, W) or (H, W, C), of any real dtype; a Pillow image; or what `read_image` returns.
             A Dask array gives a Dask array, to be computed tile by tile.
         tile_size: For a Dask array, the side of the tiles, which do not follow its chunks.
-        **options: `n_segments` or `level` sets the detail. `mask` is False where there is no data.
-            `filter` and `grouping` choose among the papers' methods, in which larger
-            `spatial_bandwidth`, `range_bandwidth`, `threshold` and `k` give larger segments.
+        **options: `n_segments` or `level` sets the detail. `filter` and `grouping` choose among the
+            papers' methods, where larger bandwidths, `threshold` and `k` give larger segments.
 
     Returns:
         int32 (H, W): 1 to N in raster order, each one connected region; 0 where there is no data.
+
+    References:
+        "Color based image segmentation as edge preserving filtering and grouping", for all but
+        `merge` and `max_likelihood`. The latter is from Backhouse, Gu and Wang, "ML nonlinear
+        smoothing for image segmentation and its relationship to the mean shift".
 
     Example:
         >>> import numpy as np
@@ -45,6 +84,7 @@ def segment(image: Any, *, tile_size: int | None = None, **options: Unpack[Segme
     return segment_image(image, options).labels
 
 
+@_listing(["filter", *names_in(FilterOptions)])
 def smooth(
     image: Any,
     filter: str | None = DEFAULT_FILTER,
@@ -55,9 +95,7 @@ def smooth(
     """Flatten an image's regions and keep its edges.
 
     Args:
-        image: As for `segment`.
-        filter: One of the names in docs/methods.md.
-        tile_size: As for `segment`.
+        image, tile_size: As for `segment`, which also names the papers behind the filters.
         **options: Larger `spatial_bandwidth` and `range_bandwidth` smooth more.
 
     Returns:
@@ -76,10 +114,15 @@ def smooth(
     return smooth_image(image, {"filter": filter, **options})[0]
 
 
+@_listing(["filter", *names_in(FilterOptions)])
 def find_modes(
     image: Any, filter: str | None = DEFAULT_FILTER, **options: Unpack[FilterOptions]
 ) -> Modes:
-    """Filter once, to `group` many times. The arguments are those of `smooth`, in memory.
+    """Filter once, to `group` many times. The image is as for `segment`, but not a Dask array.
+
+    Returns:
+        `Modes`, with the filtered colours as (H, W, C) `values`, how far each pixel moved as
+        (H, W, 2) `shift`, and the `settings` that were used.
 
     Example:
         >>> import numpy as np
@@ -90,8 +133,12 @@ def find_modes(
     return find_image_modes(image, {"filter": filter, **options})
 
 
+@_listing(["grouping", *names_in(GroupingOptions)])
 def group(modes: Modes, grouping: str | None = None, **options: Unpack[GroupingOptions]) -> Any:
-    """Group the pixels of a filtered image into segments, labelled as by `segment`.
+    """Group the pixels of `modes`, a filtered image from `find_modes`, into segments.
+
+    Returns:
+        int32 (H, W) labels, as from `segment`.
 
     Example:
         >>> import numpy as np
@@ -104,8 +151,15 @@ def group(modes: Modes, grouping: str | None = None, **options: Unpack[GroupingO
     return group_modes(modes, {"grouping": grouping, **options}).labels
 
 
+@_listing(name for name in OPTIONS if name in _TREE_OPTIONS)
 def hierarchy(image: Any, **options: Unpack[SegmentOptions]) -> Hierarchy:
     """Merge an image's small regions into one tree, of which every level of detail is a cut.
+
+    Args:
+        image: As for `segment`, but not a Dask array.
+
+    Returns:
+        A `Hierarchy`, whose `cut(n_segments=...)` or `cut(level=...)` gives labels at once.
 
     Example:
         >>> import numpy as np

@@ -1,7 +1,7 @@
 """Measures of how near a segmentation's boundaries lie to the true ones.
 
-The arguments are those of the region measures. Computed boundaries are not counted in areas that
-every truth left unlabelled; the outline of such an area is a true boundary.
+Computed boundaries are not counted in areas that every truth left unlabelled. The outline of such
+an area is a true boundary.
 """
 
 import math
@@ -16,7 +16,7 @@ from shiftseg.metrics.matching import disc_search, match
 from shiftseg.metrics.pooling import boundary_ratios
 from shiftseg.metrics.truths import Truths, TruthsLike, pair_up
 
-MATCH_RADIUS = 0.0075  # of the image's diagonal
+MATCH_RADIUS = 0.0075  # This is a share of the image's diagonal.
 
 
 @open_to_ctrl_c
@@ -29,17 +29,20 @@ def boundary_displacement_error(
 ) -> float:
     """Return the mean distance in pixels from a true boundary pixel to a computed one; 0 is best.
 
-    This direction forgives extra boundaries, so finer segments always score better.
-    `symmetric=True` averages it with the other direction. A label image with one label has the
-    frame of the image as its boundary.
+    This direction forgives extra boundaries, so finer segments always score better. A label image
+    with one label has the frame of the image as its boundary.
 
-    >>> boundary_displacement_error([[1, 1, 2, 2, 2, 2]], [[1, 1, 1, 1, 2, 2]])
-    1.5
+    Args:
+        labels, truths, ignore_label: As for `region_scores`.
+        symmetric: Average this direction with the other one.
+
+    Example:
+        >>> boundary_displacement_error([[1, 1, 2, 2, 2, 2]], [[1, 1, 1, 1, 2, 2]])
+        1.5
     """
     if symmetric:
-        return displacement_scores(labels, truths, ignore_label=ignore_label)[
-            "symmetric_boundary_error"
-        ]
+        scores = displacement_scores(labels, truths, ignore_label=ignore_label)
+        return scores["symmetric_boundary_error"]
     return _directed_error(*pair_up(labels, truths, ignore_label))[0]
 
 
@@ -47,7 +50,7 @@ def boundary_displacement_error(
 def displacement_scores(
     labels: ArrayLike, truths: TruthsLike, *, ignore_label: int | None = None
 ) -> dict[str, float]:
-    """Return `boundary_error` (directed) and `symmetric_boundary_error` together."""
+    """Return `boundary_displacement_error` as `boundary_error` and `symmetric_boundary_error`."""
     values, prepared = pair_up(labels, truths, ignore_label)
     directed, edges = _directed_error(values, prepared)
     counted = edges[prepared.labelled.take(edges)]
@@ -63,10 +66,12 @@ def boundary_scores(
 
     Thinned boundaries are matched pixel to pixel, within 0.0075 of the diagonal, against each
     truth in turn. The four counts behind the ratios come too, so that `pool` can add them up.
+    The arguments are those of `region_scores`. See Arbeláez, Maire, Fowlkes and Malik, 2011.
 
-    >>> halves = [[1, 1, 2, 2]] * 3
-    >>> boundary_scores(halves, [halves, [[1, 2, 2, 2]] * 3])["boundary_recall"]
-    0.5
+    Example:
+        >>> halves = [[1, 1, 2, 2]] * 3
+        >>> boundary_scores(halves, [halves, [[1, 2, 2, 2]] * 3])["boundary_recall"]
+        0.5
     """
     values, prepared = pair_up(labels, truths, ignore_label)
     edges = thin_edges(values, prepared.valid)

@@ -39,7 +39,7 @@ def contingencies(labels: Array, truths: Truths) -> Iterator[Contingency]:
 def _runs_by_segment(
     segments: Indices, first_pixels: Indices, truth_starts: Array
 ) -> tuple[Indices, Indices, Indices]:
-    """Counting sort: where each segment's runs end, and each run's truth run and length."""
+    """Sort the runs by segment. Return where each segment's end, and their truth runs and sizes."""
     n_segments = 0
     for segment in segments:
         n_segments = max(n_segments, segment + 1)
@@ -71,7 +71,7 @@ def _tabulate(
     overlap = np.empty(lengths.size, np.intp)
     segment_sizes = np.zeros(ends.size, np.intp)
     region_sizes = np.zeros(n_regions, np.intp)
-    cells_so_far = np.zeros(n_regions, np.intp)  # when each region last opened a cell
+    cells_so_far = np.zeros(n_regions, np.intp)  # This is `cells` after each region's last cell.
     cells = start = 0
     for segment in range(ends.size):
         earlier_cells = cells

@@ -14,9 +14,9 @@ from shiftseg.runtime.compiling import kernel
 
 Step = tuple[int, int]
 
-# Anticlockwise from the east, the order in which the thinning rules are stated.
+# These go anticlockwise from the east, the order in which the thinning rules are stated.
 _NEIGHBOURS = ((0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1), (1, 0), (1, 1))
-# A pixel that both thinning passes have spared rests until a neighbour goes.
+# A pixel that both thinning passes have kept is not tried again until a neighbour is removed.
 _RESTING, _TWO_PASSES_DUE = 1, 3
 
 
@@ -57,7 +57,7 @@ def _distances_in_columns(edges: Mask) -> NDArray[np.float64]:
 
 @kernel
 def _spread_along_rows(distances: NDArray[np.float64], top: int, bottom: int) -> None:
-    """Each column offers a parabola of squared distances along the row; keep the lowest."""
+    """Along a row, each column gives a parabola of squared distances. Find their lower envelope."""
     width = distances.shape[1]
     columns, lifts, begins = np.empty(width), np.empty(width), np.empty(width)
     for y in range(top, bottom):
@@ -75,7 +75,7 @@ def _spread_along_rows(distances: NDArray[np.float64], top: int, bottom: int) ->
             last += 1
             columns[last], lifts[last], begins[last] = x, lift, begin
         for x in range(width - 1, -1, -1):
-            if last < 0:  # no edges at all
+            if last < 0:  # The image has no edges at all.
                 break
             while begins[last] > x:
                 last -= 1
@@ -130,7 +130,7 @@ def _thinning_pass(
 
 @cache
 def _thinning_tables() -> tuple[Mask, Mask]:
-    """For each pass, whether a pixel goes, by the 256 patterns of its eight neighbours."""
+    """For each pass, whether a pixel is removed, by the 256 patterns of its eight neighbours."""
     bits = (np.arange(256) >> np.arange(8)[:, None] & 1).astype(bool)
     sides, corners, next_sides = bits[0::2], bits[1::2], np.roll(bits[0::2], -1, axis=0)
     joins_nothing = (~sides & (corners | next_sides)).sum(axis=0) == 1

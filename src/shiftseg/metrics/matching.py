@@ -4,7 +4,7 @@ True pixels bid for computed ones, as in Bertsekas's auction. A fixed amount of 
 steps favours near pairs. Large steps, which make it the push-relabel method, then complete the
 matching. The exact least total distance would take far more than linear time.
 
-Each kernel makes about one pass over the pairs, so that Ctrl-C is heard between them.
+Each kernel makes about one pass over the pairs, so that Ctrl-C takes effect between them.
 """
 
 from typing import NamedTuple
@@ -17,15 +17,15 @@ from shiftseg.metrics.label_maps import Indices, Mask
 from shiftseg.runtime import threads
 from shiftseg.runtime.compiling import inline, kernel
 
-MAX_PAIRS = 25_000_000  # within the radius, against one truth; they take 9 bytes each
+MAX_PAIRS = 25_000_000  # This counts pairs within the radius for one truth, at 9 bytes each.
 
 _FREE = -1
-_RADIUS_COST = 255  # distances are stored in a byte
+_RADIUS_COST = 255  # Distances are stored in a byte.
 _FINE_STEP = 8
-_FINE_PASSES = 8  # on photos, more bring precision no nearer to the exact matching's
-_COARSE_STEP = 1 << 20  # so large that distance only breaks ties
-# A pair gained only by changing 1000 others is forgone: under 0.1% of all, and it bounds the work.
-_TOO_DEAR = 1000 * _COARSE_STEP
+_FINE_PASSES = 8  # On photos, more passes bring precision no nearer to the exact matching's.
+_COARSE_STEP = 1 << 20  # This is so large that distance only breaks ties.
+# A pair is given up if 1000 others must change for it. That loses under 0.1%, and bounds the work.
+_PRICE_LIMIT = 1000 * _COARSE_STEP
 
 Numbers = NDArray[np.int32]
 Costs = NDArray[np.uint8]
@@ -34,10 +34,10 @@ Costs = NDArray[np.uint8]
 class Disc(NamedTuple):
     """The means to find the computed pixels within a radius of any point."""
 
-    before: Numbers  # (H, W + 1): how many computed pixels come earlier in reading order
-    columns: Indices  # of each computed pixel
-    costs: Costs  # by rows and columns apart
-    half_widths: Indices  # by rows apart
+    before: Numbers  # For (H, W + 1) places, this counts the computed pixels before each.
+    columns: Indices  # This is the column of each computed pixel.
+    costs: Costs  # This is the cost of a pair, by how many rows and columns apart it is.
+    half_widths: Indices  # This is the disc's reach along a row, by that row's distance.
 
 
 def disc_search(edges: Mask, radius: float) -> Disc:
@@ -67,10 +67,10 @@ def match(points: Indices, disc: Disc) -> Numbers:
     for _ in range(_FINE_PASSES):
         waiting = _bid(waiting, starts, wanted, costs, owners, prices, _FINE_STEP)
     if waiting.size:
-        suitors = _transpose(starts, wanted, owners.size)
+        in_reach = _transpose(starts, wanted, owners.size)
         prices[:] = 0
         while waiting.size:
-            _reprice(*suitors, owners, prices, len(points))
+            _reprice(*in_reach, owners, prices, len(points))
             waiting = _bid(waiting, starts, wanted, costs, owners, prices, _COARSE_STEP)
     return owners
 
@@ -139,18 +139,18 @@ def _list_pairs(
 
 @kernel
 def _transpose(starts: Indices, wanted: Numbers, n_pixels: int) -> tuple[Indices, Numbers]:
-    """Counting sort: the true pixels in reach of each computed one, and where each list starts."""
+    """List the true pixels in reach of each computed one: where each list starts, and the lists."""
     cursor = np.zeros(n_pixels + 2, np.intp)
     for pixel in wanted:
         cursor[pixel + 2] += 1
     for pixel in range(n_pixels):
         cursor[pixel + 2] += cursor[pixel + 1]
-    suitors = np.empty(wanted.size, np.int32)
+    in_reach = np.empty(wanted.size, np.int32)
     for point in range(starts.size - 1):
         for pixel in wanted[starts[point] : starts[point + 1]]:
-            suitors[cursor[pixel + 1]] = point
+            in_reach[cursor[pixel + 1]] = point
             cursor[pixel + 1] += 1
-    return cursor, suitors
+    return cursor, in_reach
 
 
 @kernel
@@ -172,13 +172,13 @@ def _bid(
         # Unsigned indices spare Numba's test for negative ones, in the loop that takes the time.
         begin, end = np.uintp(starts[bidder]), np.uintp(starts[bidder + 1])
         work += starts[bidder + 1] - starts[bidder]
-        best = second = _TOO_DEAR << 32
+        best = second = _PRICE_LIMIT << 32
         for pair in range(begin, end):
             pixel = np.uint32(wanted[pair])
-            offer = (costs[pair] + prices[pixel]) << 32 | pixel  # the minimum needs no branch
+            offer = (costs[pair] + prices[pixel]) << 32 | pixel  # Packed so, `min` finds both.
             best, second = min(best, offer), min(second, max(best, offer))
         choice, best, second = best & 0xFFFFFFFF, best >> 32, second >> 32
-        if best == _TOO_DEAR:
+        if best == _PRICE_LIMIT:
             continue
         prices[choice] += second - best + step
         if owners[choice] != _FREE:
@@ -192,7 +192,7 @@ def _bid(
 
 @kernel
 def _reprice(
-    starts: Indices, suitors: Numbers, owners: Numbers, prices: NDArray[np.int64], n_points: int
+    starts: Indices, in_reach: Numbers, owners: Numbers, prices: NDArray[np.int64], n_points: int
 ) -> None:
     """Price each computed pixel by how many owners must move to free it, breadth first.
 
@@ -200,7 +200,7 @@ def _reprice(
     """
     holding = np.full(n_points, _FREE, np.int32)
     queue = np.empty(owners.size, np.int32)
-    least = np.full(owners.size, _TOO_DEAR, np.int64)
+    least = np.full(owners.size, _PRICE_LIMIT, np.int64)
     head = tail = 0
     for pixel in range(owners.size):
         if owners[pixel] == _FREE:
@@ -211,7 +211,7 @@ def _reprice(
     while head < tail:
         pixel = queue[head]
         head += 1
-        for point in suitors[starts[pixel] : starts[pixel + 1]]:
+        for point in in_reach[starts[pixel] : starts[pixel + 1]]:
             held = holding[point]
             if held != _FREE:
                 least[held], queue[tail] = least[pixel] + _COARSE_STEP, held

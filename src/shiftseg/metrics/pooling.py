@@ -10,7 +10,7 @@ from shiftseg.errors import OptionError
 
 Scores = Mapping[str, float]
 
-# The measures that have a best value, each with the function that picks it.
+# These measures have a best value, which the function picks.
 BEST = {
     "covering": np.argmax,
     "rand_index": np.argmax,
@@ -21,7 +21,7 @@ BEST = {
     "boundary_f": np.argmax,
     "object_f": np.argmax,
 }
-# What `pool` adds up, to weigh the images by.
+# `pool` adds these up, and weighs the images by them.
 COUNTS = (
     "truth_pixels",
     "computed_edges",
@@ -50,8 +50,9 @@ def pool(images: Sequence[Scores]) -> dict[str, float]:
     Covering is averaged over all truths by area, boundary precision and recall come from the summed
     counts, and the rest are plain means.
 
-    >>> pool([{"covering": 1.0, "truth_pixels": 30}, {"covering": 0.0, "truth_pixels": 10}])
-    {'covering': 0.75, 'truth_pixels': 40}
+    Example:
+        >>> pool([{"covering": 1.0, "truth_pixels": 30}, {"covering": 0.0, "truth_pixels": 10}])
+        {'covering': 0.75, 'truth_pixels': 40}
     """
     if not images:
         raise OptionError("there are no scores to pool")
@@ -72,10 +73,11 @@ def optima(table: Sequence[Sequence[Scores]]) -> dict[str, Optimum]:
     Each measure picks its own setting. As in the BSDS500 benchmark, the ODS of `boundary_f` may lie
     between two neighbouring settings, so list the settings in order.
 
-    >>> table = [[{"rand_index": 0.5}, {"rand_index": 1.0}],
-    ...          [{"rand_index": 0.5}, {"rand_index": 0.25}]]
-    >>> optima(table)["rand_index"]
-    Optimum(ods=0.625, ois=0.75, setting=1, by_setting=[0.5, 0.625])
+    Example:
+        >>> table = [[{"rand_index": 0.5}, {"rand_index": 1.0}],
+        ...          [{"rand_index": 0.5}, {"rand_index": 0.25}]]
+        >>> optima(table)["rand_index"]
+        Optimum(ods=0.625, ois=0.75, setting=1, by_setting=[0.5, 0.625])
     """
     if len({len(image) for image in table}) != 1 or not table[0]:
         raise OptionError("every image needs one score for each setting, and at least one")

@@ -1,9 +1,4 @@
-"""Measures of how a segmentation's regions overlap the true ones.
-
-Each takes (H, W) `labels`, and as `truths` one label image, a list of them, or `Truths`. With
-several truths the result is the mean over them. Label values are only names: 0 is a label like any
-other, unless `ignore_label=0` says that the truth left those pixels unlabelled.
-"""
+"""Measures of how a segmentation's regions overlap the true ones."""
 
 import math
 
@@ -22,11 +17,18 @@ def region_scores(
 ) -> dict[str, float]:
     """Return all four region measures, for the cost of one.
 
-    The keys are the names of this module's functions, and `truth_pixels`: the labelled pixels of
-    all truths together, which is the image's weight when `pool` averages covering.
+    Args:
+        labels: (H, W) whole numbers, which are only names: 0 is a label like any other.
+        truths: One label image, a list of them, or `Truths`. Scores are means over the truths.
+        ignore_label: The value that marks a truth's unlabelled pixels, which are then not scored.
 
-    >>> region_scores([[1, 1], [2, 2]], [[7, 7], [7, 7]])["covering"]
-    0.5
+    Returns:
+        Each measure under the name of its function, and `truth_pixels`: the labelled pixels of all
+        truths together, which is the image's weight when `pool` averages covering.
+
+    Example:
+        >>> region_scores([[1, 1], [2, 2]], [[7, 7], [7, 7]])["covering"]
+        0.5
     """
     tables = contingencies(*pair_up(labels, truths, ignore_label))
     rand, information, inconsistency, covered, pixels = np.array(
@@ -45,9 +47,11 @@ def rand_index(labels: ArrayLike, truths: TruthsLike, *, ignore_label: int | Non
     """Return the share of pixel pairs that both put together or both keep apart; 1 is best.
 
     With several truths this is the probabilistic Rand index (Unnikrishnan, Pantofaru and Hebert).
+    The arguments are those of `region_scores`.
 
-    >>> rand_index([[1, 1, 2, 2]], [[1, 1, 1, 2]])
-    0.5
+    Example:
+        >>> rand_index([[1, 1, 2, 2]], [[1, 1, 1, 2]])
+        0.5
     """
     return region_scores(labels, truths, ignore_label=ignore_label)["rand_index"]
 
@@ -57,8 +61,11 @@ def variation_of_information(
 ) -> float:
     """Return H(labels | truth) + H(truth | labels) in bits (Meila); 0 is best.
 
-    >>> variation_of_information([[1, 1, 2, 2]], [[1, 1, 1, 1]])
-    1.0
+    The arguments are those of `region_scores`.
+
+    Example:
+        >>> variation_of_information([[1, 1, 2, 2]], [[1, 1, 1, 1]])
+        1.0
     """
     return region_scores(labels, truths, ignore_label=ignore_label)["variation_of_information"]
 
@@ -69,10 +76,11 @@ def global_consistency_error(
     """Return how far the two are from one refining the other (Martin et al.); 0 is best.
 
     A single segment scores 0, and so does a segment for each pixel: compare only segmentations
-    of similar fineness.
+    of similar fineness. The arguments are those of `region_scores`.
 
-    >>> global_consistency_error([[1, 1], [2, 2]], [[1, 2], [1, 2]])
-    0.5
+    Example:
+        >>> global_consistency_error([[1, 1], [2, 2]], [[1, 2], [1, 2]])
+        0.5
     """
     return region_scores(labels, truths, ignore_label=ignore_label)["global_consistency_error"]
 
@@ -80,8 +88,11 @@ def global_consistency_error(
 def covering(labels: ArrayLike, truths: TruthsLike, *, ignore_label: int | None = None) -> float:
     """Return each true region's best intersection over union, averaged by area; 1 is best.
 
-    >>> covering([[1, 1, 1, 1]], [[1, 1, 1, 2]])
-    0.625
+    The arguments are those of `region_scores`.
+
+    Example:
+        >>> covering([[1, 1, 1, 1]], [[1, 1, 1, 2]])
+        0.625
     """
     return region_scores(labels, truths, ignore_label=ignore_label)["covering"]
 
@@ -90,11 +101,13 @@ def covering(labels: ArrayLike, truths: TruthsLike, *, ignore_label: int | None 
 def object_scores(labels: ArrayLike, true_object: ArrayLike) -> dict[str, float]:
     """Score against one foreground object, an (H, W) boolean mask, as the Weizmann benchmark does.
 
-    `object_f` is the best F-measure of any one segment of over 5 pixels; 1 is best.
-    `fragmentation` counts the segments that lie more than half inside the object; 1 is best.
+    Returns:
+        `object_f`, the best F-measure of any one segment of over 5 pixels, and `fragmentation`,
+        the number of segments that lie more than half inside the object. For both, 1 is best.
 
-    >>> object_scores([[1] * 6 + [2] * 2], [[True] * 4 + [False] * 4])
-    {'object_f': 0.8, 'fragmentation': 1}
+    Example:
+        >>> object_scores([[1] * 6 + [2] * 2], [[True] * 4 + [False] * 4])
+        {'object_f': 0.8, 'fragmentation': 1}
     """
     table = next(contingencies(*pair_up(labels, np.ma.asarray(true_object) != 0, None)))
     inside = table.region == 1
@@ -122,7 +135,7 @@ def _read_table(
         in_segment = float(segment_sizes[segment[cell]])
         in_region = float(region_sizes[region[cell]])
         pixels += shared
-        # Ordered pairs with one pixel in this cell, together in just one of the two.
+        # Count the ordered pairs from this cell that only one of the two puts together.
         split_pairs += shared * (in_segment + in_region - 2 * shared)
         of_segment, of_region = shared / in_segment, shared / in_region
         information -= shared * math.log2(of_segment * of_region)

@@ -62,7 +62,7 @@ class Truths:
 
     @cached_property
     def run_starts(self) -> Mask:
-        """Flat: True where any truth, or the mask, differs from the pixel before."""
+        """For each pixel in raster order, whether a truth or the mask differs from the last."""
         starts = np.zeros(self.maps[0].size, dtype=bool)
         for values in self.maps if self.valid is None else [*self.maps, self.valid]:
             mark_run_starts(values, starts)
@@ -99,7 +99,7 @@ class Truths:
 
     @cached_property
     def mean_edge_distance(self) -> NDArray[np.float64]:
-        """Flat: each pixel's distance to a truth's boundary, averaged over the truths."""
+        """For each pixel in raster order, its mean distance to the truths' boundaries."""
         total = np.zeros(self.maps[0].size)
         for values in self.maps:
             total += distance_map(gradient_edges(values, self.valid)).reshape(-1)
@@ -118,7 +118,7 @@ TruthsLike: TypeAlias = Truths | ArrayLike | Iterable[ArrayLike]
 def pair_up(
     labels: ArrayLike, truths: TruthsLike, ignore_label: int | None
 ) -> tuple[Array, Truths]:
-    """Check labels against their truths, which take over the labels' pixels without data."""
+    """Check labels against their truths, and mask the truths where the labels have no data."""
     values, valid = as_label_map(labels)
     if not isinstance(truths, Truths):
         shape = getattr(truths, "shape", ())

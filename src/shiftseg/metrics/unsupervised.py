@@ -27,8 +27,9 @@ Floats = NDArray[np.float64]
 def count_segments(labels: ArrayLike) -> int:
     """Return the number of different labels.
 
-    >>> count_segments([[0, 0, 5, 9]])
-    3
+    Example:
+        >>> count_segments([[0, 0, 5, 9]])
+        3
     """
     return int(np.count_nonzero(np.bincount(_segment_of_each_pixel(*as_label_map(labels)))))
 
@@ -36,8 +37,9 @@ def count_segments(labels: ArrayLike) -> int:
 def mean_segment_size(labels: ArrayLike) -> float:
     """Return pixels / segments.
 
-    >>> mean_segment_size([[1, 1, 1, 2]])
-    2.0
+    Example:
+        >>> mean_segment_size([[1, 1, 1, 2]])
+        2.0
     """
     values, valid = as_label_map(labels)
     return (values.size if valid is None else int(valid.sum())) / count_segments(labels)
@@ -49,8 +51,9 @@ def color_entropy(image: ArrayLike) -> float:
 
     Flatter regions give less. Floats on the scale 0 to 255 are rounded.
 
-    >>> color_entropy([[0, 0, 9, 9]])
-    1.0
+    Example:
+        >>> color_entropy([[0, 0, 9, 9]])
+        1.0
     """
     values, valid = _eight_bit(image)
     return _entropy(np.rint(values[valid]))
@@ -63,8 +66,9 @@ def gradient_entropy(image: ArrayLike) -> float:
     A pixel's gradient is the pair of steps to its right and lower neighbours, in the mean of the
     channels rounded to a whole number. Each pair has its own bin.
 
-    >>> gradient_entropy([[0, 0, 9], [0, 0, 9]])
-    1.0
+    Example:
+        >>> gradient_entropy([[0, 0, 9], [0, 0, 9]])
+        1.0
     """
     values, valid = _eight_bit(image)
     gray = np.rint(values.mean(axis=2))
@@ -79,8 +83,9 @@ def uniformity(labels: ArrayLike, image: ArrayLike) -> float:
     Every segment weighs the same, whatever its size. Variances are summed over the channels, and
     max_variance is half the sum of the channels' squared ranges.
 
-    >>> uniformity([[1, 1, 2, 2]], [[0, 4, 4, 4]])
-    0.75
+    Example:
+        >>> uniformity([[1, 1, 2, 2]], [[0, 4, 4, 4]])
+        0.75
     """
     colors, squared_errors, sizes = _segment_errors(labels, image, None)
     max_variance = (np.ptp(colors, axis=0) ** 2).sum() / 2
@@ -96,8 +101,9 @@ def evaluation_function(
     e² is a segment's summed squared colour error between `image` and `filtered`, or without
     `filtered` between `image` and the segment's mean. It grows with the image's size and scale.
 
-    >>> evaluation_function([[1, 1, 1, 1]], [[0, 0, 2, 2]])
-    2.0
+    Example:
+        >>> evaluation_function([[1, 1, 1, 1]], [[0, 0, 2, 2]])
+        2.0
     """
     _, squared_errors, sizes = _segment_errors(labels, image, filtered)
     return float(np.sqrt(sizes.size) * (squared_errors / np.sqrt(sizes)).sum())

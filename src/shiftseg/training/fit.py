@@ -38,6 +38,11 @@ def fit(
         overwrite: Replace `output` if it exists.
         reading: Options of `read_image`.
         options: Options of `segment` that say how to see the images, such as `content`.
+
+    Example:
+        >>> from shiftseg import load_dataset
+        >>> fit(load_dataset("photos"), "model.npz", steps=2)
+        2
     """
     check_suffix(output, (".npz",), "a model")
     inputs = [path for sample in samples for path in (sample.image, *sample.truths)]
