@@ -181,7 +181,6 @@ def test_large_images_wait_for_memory(cli, photo, monkeypatch):
             alone.release()
 
     monkeypatch.setattr(batch, "_PIXEL_BUDGET", 60 * 80 + 1)
-    monkeypatch.setattr(batch, "_budget", batch._Budget())
     monkeypatch.setattr(batch, "run_job", watched)
     cli("segment", *(photo(f"{name}.png") for name in "abcd"), "--threads", 3)
 

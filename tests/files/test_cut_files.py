@@ -35,6 +35,8 @@ FORMATS = [
     ("JP2OpenJPEG", "a.jp2", {}),
     ("EHdr", "a.bil", {}),
     ("HFA", "a.img", {}),
+    ("HFA", "a.img", {"compressed": "YES"}),
+    ("PCIDSK", "a.pix", {"interleaving": "PIXEL"}),
     ("NITF", "a.ntf", {}),
     ("COG", "a.tif", {"compress": "JPEG"}),
 ]

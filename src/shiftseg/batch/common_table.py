@@ -11,14 +11,15 @@ from shiftseg.arrays import Array
 from shiftseg.batch.job import Job
 from shiftseg.errors import FileError
 from shiftseg.files import tables
+from shiftseg.files.names import some_of
 from shiftseg.files.output import replacing
 from shiftseg.files.tables import Columns
 
-_CURE = "name another table, or pass --overwrite to replace"
+_ADVICE = "name another table, or pass --overwrite to replace"
 
 
 class CommonTable:
-    """Checked before the work, and written after it."""
+    """The table's file, which is checked before the work and written after it."""
 
     def __init__(self, path: Path, jobs: Sequence[Job], *, overwrite: bool, resume: bool) -> None:
         self.path = path
@@ -27,7 +28,7 @@ class CommonTable:
             listed = self._jobs_of(_rows_by_file(stored)).values()
             if listed and not any(os.path.exists(job.outputs["labels"]) for job in listed):  # noqa: PTH110
                 raise FileError(
-                    f"{path} is from a run whose labels are gone or elsewhere: {_CURE} it"
+                    f"{path} is from a run whose labels are gone or elsewhere: {_ADVICE} it"
                 )
 
     def write(self, results: Mapping[Path, Columns]) -> bool:
@@ -50,8 +51,8 @@ class CommonTable:
         stale = [name for name in rows if name not in current]
         if stale and not self._overwrite:
             raise FileError(
-                f"the rows of {self.path} for {_first_of(stale)} were edited, or are from another "
-                f"image or other options: {_CURE} those rows"
+                f"the rows of {self.path} for {some_of(stale, 1)} were edited, or are from "
+                f"another image or other options: {_ADVICE} those rows"
             )
         # Each image's rows go after those of the images before it.
         ends = {path: rows[name][-1] + 1 for name, path in current.items()}
@@ -85,11 +86,11 @@ class CommonTable:
             return {}
         raise FileError(
             f"{self.path} exists and is no table of segments, with commas between the columns "
-            f"file, label and the rest: {_CURE} it"
+            f"file, label and the rest: {_ADVICE} it"
         )
 
     def _jobs_of(self, names: Iterable[str]) -> dict[str, Job]:
-        """The job for each name in the table. An earlier run may have reached it by another way."""
+        """The job for each name in the table. An earlier run may have named it by another path."""
         known = {
             tables.as_unicode(str(Path(*path.parts[cut:]))): job
             for job in self._jobs
@@ -101,7 +102,7 @@ class CommonTable:
         others = [name for name, job in found.items() if job is None]
         if others and not self._overwrite:
             raise FileError(
-                f"{self.path} has rows for {_first_of(others)}, outside this batch: {_CURE} it"
+                f"{self.path} has rows for {some_of(others, 1)}, outside this batch: {_ADVICE} it"
             )
         return {name: job for name, job in found.items() if job}
 
@@ -112,10 +113,6 @@ def _rows_by_file(stored: Columns) -> dict[str, list[int]]:
     for row in np.flatnonzero(np.isfinite(stored["label"]) & (stored["file"] != "")).tolist():
         rows[stored["file"][row]].append(row)
     return rows
-
-
-def _first_of(names: Sequence[str]) -> str:
-    return names[0] + f" and {len(names) - 1} more" * (len(names) > 1)
 
 
 def _last_change(path: Path) -> tuple[int, int, int] | None:

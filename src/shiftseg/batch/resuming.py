@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from shiftseg.batch.job import Job
-from shiftseg.errors import FileError, ShiftsegError
-from shiftseg.files.comparing import check_whole, holds_same
+from shiftseg.errors import FileError
+from shiftseg.files.comparing import holds_same, is_whole
 from shiftseg.files.digests import digest, file_digest, files_digest
 from shiftseg.files.formats import explaining
 from shiftseg.files.gdal_names import parse
@@ -39,7 +39,7 @@ class Outputs:
         origin = {"command": command, "source": _identify(job, source), "given": job.options}
         self._main_origin: Record = json.loads(describe(origin))
         self._records = {
-            kind: _record_of(path)
+            kind: read_record(path) if is_whole(path) else {}
             for kind, path in job.outputs.items()
             if job.resume and os.path.exists(path)  # noqa: PTH110
         }
@@ -102,15 +102,6 @@ class Outputs:
     def _refuse_without_overwrite(self, kind: str, cause: str) -> None:
         if not self._job.overwrite:
             raise FileError(f"{self._job.outputs[kind]} {cause}: add --overwrite to make it anew")
-
-
-def _record_of(path: Path) -> Record:
-    """An output's record, or an empty one if the file is not whole."""
-    try:
-        check_whole(path)
-        return read_record(path)
-    except ShiftsegError:
-        return {}
 
 
 def _identify(job: Job, source: Source) -> Record:

@@ -1,9 +1,9 @@
 """Many files in one go. A bad one is reported, and the others go on."""
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
@@ -14,10 +14,11 @@ from shiftseg.arrays import Array
 from shiftseg.batch.common_table import CommonTable
 from shiftseg.batch.job import Job, Outcome
 from shiftseg.batch.one_file import open_source, run_job
-from shiftseg.batch.targets import plan
+from shiftseg.batch.targets import find_images, place_outputs
 from shiftseg.errors import FileError, ShiftsegError
 from shiftseg.files import gdal_names
-from shiftseg.files.formats import explaining, module_for
+from shiftseg.files.formats import explaining, is_folder, module_for
+from shiftseg.files.names import short_names
 from shiftseg.files.output import check_outputs, make_folder
 from shiftseg.files.source import Source
 from shiftseg.image.estimates import content_of
@@ -30,14 +31,17 @@ from shiftseg.tiling.sizes import check_tile_size, working_bytes
 
 Result = TypeVar("Result")
 
-# Pixels in memory at once, whatever the number of cores; a larger image runs alone.
+# So many pixels are in memory at once, whatever the number of cores. A larger image runs alone.
 _PIXEL_BUDGET = 40_000_000
+_BUDGET_SHARES = 1000
 # An image that would take more bytes is worked on in tiles, however much memory the machine has.
 _MEMORY_FOR_WHOLE = 4e9
 
+_free_shares, _turn = threading.Semaphore(_BUDGET_SHARES), threading.Lock()
+
 
 class Batch:
-    """Jobs whose outputs have been placed and checked. See `batch_plan.plan` for `targets`."""
+    """Jobs whose outputs have been placed and checked. `place_outputs` describes `targets`."""
 
     def __init__(
         self,
@@ -48,7 +52,9 @@ class Batch:
         overwrite: bool = False,
         resume: bool = False,
     ) -> None:
-        outputs, names, table, folders = plan(paths, targets)
+        images = find_images(paths)
+        many, names = len(images) > 1 or any(map(is_folder, paths)), short_names(images)
+        outputs, table, folders = place_outputs(images, targets, many=many)
         self.jobs = [
             Job(path, names[path], each, options, overwrite, resume, returns_table=bool(table))
             for path, each in outputs.items()
@@ -62,7 +68,7 @@ class Batch:
         written += [table] if table else []
         named = [*outputs, *self.jobs[0].option_files.values()]
         inputs = [gdal_names.parse(path).file for path in named]
-        # First all that no flag can cure, so that the advice below is true.
+        # What no flag can cure is refused first, so that the advice below is true.
         check_outputs(written, inputs=inputs, overwrite=True)
         if not (overwrite or resume) and (there := next(filter(os.path.exists, written), None)):
             go_on = ", or --resume to go on with the batch" * (len(self.jobs) > 1)
@@ -88,41 +94,16 @@ class Batch:
                 yield threads.interruptible(lambda: run_job(job, source, tiled, scheduler))
                 return
         cores = 1 if scheduler else threads.count()
-        attempt = partial(_caught, partial(_attempt, cores, max(1, cores // len(self.jobs))))
-        sent = {gdal_names.absolute(job.path): job for job in self.jobs}
+        attempt = partial(_caught, partial(_in_memory, cores, max(1, cores // len(self.jobs))))
         tasks = map(_absolute, self.jobs) if scheduler else self.jobs
-        large = []
-        for outcome in progress.track(map_tasks(attempt, tasks, scheduler), len(sent), "images"):
-            if isinstance(outcome, Job):
-                large.append(sent[gdal_names.absolute(outcome.path)])
-            else:
-                yield replace(outcome, job=sent[gdal_names.absolute(outcome.job.path)])
-        for job in large:  # One at a time, as the tiles of each keep all workers busy.
-            yield threads.interruptible(partial(_caught, partial(_run_in_tiles, scheduler), job))
-
-
-class _Budget:
-    """Lets jobs in, in turn, while their pixels fit."""
-
-    def __init__(self) -> None:
-        self._free = _PIXEL_BUDGET
-        self._turn = threading.Lock()
-        self._change = threading.Condition()
-
-    @contextmanager
-    def take(self, pixels: int) -> Iterator[None]:
-        with self._turn, self._change:
-            self._change.wait_for(lambda: self._free >= pixels)
-            self._free -= pixels
-        try:
-            yield
-        finally:
-            with self._change:
-                self._free += pixels
-                self._change.notify()
-
-
-_budget = _Budget()
+        by_name, large = {job.name: job for job in self.jobs}, []
+        for result in progress.track(map_tasks(attempt, tasks, scheduler), len(by_name), "images"):
+            if isinstance(result, Job):
+                large.append(by_name[result.name])
+            else:  # The user is shown the paths that were typed, and not a worker's.
+                yield replace(result, job=by_name[result.job.name])
+        for job in large:  # These run one at a time, as the tiles of each keep all workers busy.
+            yield threads.interruptible(partial(_caught, partial(_in_tiles, scheduler), job))
 
 
 def needs_tiles(job: Job, source: Source) -> bool:
@@ -131,14 +112,14 @@ def needs_tiles(job: Job, source: Source) -> bool:
         return True
     header, options = source.header, source.with_options(job.method_options)
     needed = working_bytes(header.height, header.width, header.count)
-    merges = (
-        "labels" in job.outputs and GROUPINGS[options.get("grouping", DEFAULT_GROUPING)].builds_tree
-    )
+    grouping = GROUPINGS[options.get("grouping", DEFAULT_GROUPING)]
+    merges = "labels" in job.outputs and grouping.builds_tree
     if merges and content_of(options, len(source.picks)) == "photo":
-        needed //= 3  # most of the work is on a thumbnail
+        needed //= 3  # Most of the work is done on a thumbnail.
     pixels = header.height * header.width
     if options.get("update") == "in_place" or not find_spec("dask"):
-        return pixels > MAX_PIXELS or pixels * header.count > MAX_VALUES  # and then say why not
+        # Tiles cannot work, so they are tried only past the limits, for the error that says why.
+        return pixels > MAX_PIXELS or pixels * header.count > MAX_VALUES
     return needed > _MEMORY_FOR_WHOLE
 
 
@@ -153,7 +134,7 @@ def _refuse_early(job: Job) -> None:
         check_tile_size(job.options["tile_size"])
     options = job.method_options
     grouping = options.get("grouping", DEFAULT_GROUPING) if "labels" in job.outputs else None
-    # The default filter, and whether a bandwidth sets the bands' scales, depend on more than this.
+    # The default filter and the use of range_bandwidth depend on the image, so any may apply.
     filters = [options["filter"]] if "filter" in options else list(FILTERS)
     read = {"range_bandwidth"}.union(*(applicable(name, grouping) for name in filters))
     chosen = {"filter": options.get("filter"), "grouping": grouping}
@@ -161,21 +142,27 @@ def _refuse_early(job: Job) -> None:
     refuse_ignored(options, read, method)
 
 
-def _attempt(cores: int, least_threads: int, job: Job) -> Outcome | Job:
-    """Do a job in memory, or hand it back if it needs tiles."""
+def _in_memory(cores: int, least_threads: int, job: Job) -> Outcome | Job:
+    """Do a job once its pixels fit the budget, or hand it back if it needs tiles."""
     source = open_source(job)
     if needs_tiles(job, source):
         return job
     header = source.header
-    pixels = min(_PIXEL_BUDGET, header.height * header.width * max(1, header.count // 3))
-    # A job that keeps others waiting takes over their cores.
-    share = max(least_threads, round(cores * pixels / _PIXEL_BUDGET))
-    with _budget.take(pixels), threads.limit(share):
-        return run_job(job, source)
+    share = min(1, header.height * header.width * max(1, header.count // 3) / _PIXEL_BUDGET)
+    shares = math.ceil(share * _BUDGET_SHARES)
+    with _turn:  # Jobs take their shares in turn, so that small ones cannot starve a large one.
+        for _ in range(shares):
+            _free_shares.acquire()
+    try:
+        # A job that keeps others waiting takes over their cores.
+        with threads.limit(max(least_threads, round(cores * share))):
+            return run_job(job, source)
+    finally:
+        _free_shares.release(shares)
 
 
-def _run_in_tiles(scheduler: str | None, job: Job) -> Outcome:
-    return run_job(job, open_source(job), True, scheduler)
+def _in_tiles(scheduler: str | None, job: Job) -> Outcome:
+    return run_job(job, open_source(job), tiled=True, scheduler=scheduler)
 
 
 def _caught(run: Callable[[Job], Result], job: Job) -> Result | Outcome:
@@ -183,12 +170,12 @@ def _caught(run: Callable[[Job], Result], job: Job) -> Result | Outcome:
         return run(job)
     except ShiftsegError as error:
         return Outcome(job, error=error)
-    except Exception as error:  # Not even a bug should cost a night's other files.
+    except Exception as error:  # Not even a bug should stop the other files of a long batch.
         return Outcome(job, error=ShiftsegError(f"{type(error).__name__}: {error}"))
 
 
 def _absolute(job: Job) -> Job:
-    """The job as a worker with another current folder can do it."""
+    """The job with absolute paths, for a worker that has another current folder."""
     paths = {name: str(gdal_names.absolute(path)) for name, path in job.option_files.items()}
     return replace(
         job,

@@ -16,34 +16,29 @@ _PIXELS_PER_READ = 1 << 21
 
 
 def staged(source: Source, side: int, folder: Path, name: str = "image") -> Source:
-    """The same image, such that a tile of this side is read without decoding much else."""
+    """The image, copied to `folder` if reading a tile of this side would decode much else."""
     header = source.header
     if source.mask:
         source = replace(source, mask=staged(source.mask, side, folder, "mask"))
     if header.windowed and max(header.block) <= 2 * side:
         return source
-    size = header.height, header.width
-    paths = folder / f"{name}.npy", folder / f"{name}-valid.npy"
-    arrays.create(paths[0], (*size, header.count), header.dtype.newbyteorder("="))
-    if header.stores_mask:
-        arrays.create(paths[1], (*size, 1), np.dtype(bool))
+    size, path = (header.height, header.width), folder / f"{name}.npy"
+    # A mask that is stored with the image is copied as one more band.
+    arrays.create(path, (*size, header.count + header.stores_mask), header.dtype.newbyteorder("="))
 
     def copy(window: Window) -> None:
         samples, valid = source.decode(window)
-        arrays.write_window(paths[0], samples, window)
-        if header.stores_mask:
-            arrays.write_window(
-                paths[1], np.ones_like(samples[..., 0], bool) if valid is None else valid, window
-            )
+        arrays.write_window(path, samples if valid is None else np.dstack([samples, valid]), window)
 
     rows, columns = header.block if header.windowed else size
     rows *= max(1, _PIXELS_PER_READ // (rows * columns))
+    # Very large strips are decoded one at a time, to save memory.
     with threads.limit(1 if rows * columns > 16 * _PIXELS_PER_READ else None):
         threads.run_all(copy, header.windows(rows, columns), "unpacking")
-    decode = partial(_decode, paths[0], paths[1] if header.stores_mask else None)
+    decode = partial(_decode, path, header.stores_mask)
     return replace(source, header=replace(header, decode=decode, windowed=True, block=(1, 1)))
 
 
-def _decode(samples: Path, valid: Path | None, window: Window) -> Decoded:
-    mask = arrays.read_window(valid, -1, window)[0][..., 0] if valid else None
-    return arrays.read_window(samples, -1, window)[0], mask
+def _decode(path: Path, has_mask: bool, window: Window) -> Decoded:
+    samples, _ = arrays.read_window(path, -1, window)
+    return (samples[..., :-1], samples[..., -1] != 0) if has_mask else (samples, None)

@@ -3,17 +3,17 @@
 import logging
 import os
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from shiftseg.errors import FileError, OptionError
 from shiftseg.files import formats
-from shiftseg.files.formats import is_folder
+from shiftseg.files.formats import entries_of, is_folder
 from shiftseg.files.gdal_names import parse
-from shiftseg.files.names import output_names, short_names
+from shiftseg.files.names import output_names
 from shiftseg.files.output import LONGEST_NAME, check_suffix, name_length
-from shiftseg.files.record import has_record
+from shiftseg.files.record import read_record
 
 NAME = "{name}"
 """In an output's path, this stands for the name of each input."""
@@ -39,21 +39,14 @@ KINDS = {
 }
 
 
-class Targets(NamedTuple):
-    outputs: dict[Path, dict[str, Path]]
-    """For each input, its outputs by kind."""
-    names: dict[Path, str]
-    """What tables call each input."""
-    table: Path | None
-    """One CSV file for the statistics of all inputs."""
-    folders: set[Path]
-    """Those that the user named for the outputs of many files; they may have to be made."""
+def place_outputs(
+    inputs: Collection[Path], targets: Mapping[str, str], *, many: bool
+) -> tuple[dict[Path, dict[str, Path]], Path | None, set[Path]]:
+    """Place each kind of output. A target is a file, a folder, or a path with `{name}` in it.
 
-
-def plan(paths: Sequence[Path], targets: Mapping[str, str]) -> Targets:
-    """Place each kind of output. A target is a file, a folder, or a path with `{name}` in it."""
-    inputs = find_images(paths)
-    many = len(inputs) > 1 or any(map(is_folder, paths))
+    Return each input's outputs by kind, the one CSV file for all inputs if there is one, and the
+    folders that may have to be made. `many` says that a target may not be a single image's file.
+    """
     names = output_names(inputs)
     outputs: dict[Path, dict[str, Path]] = {path: {} for path in inputs}
     table, folders = None, set()
@@ -63,31 +56,31 @@ def plan(paths: Sequence[Path], targets: Mapping[str, str]) -> Targets:
         if NAME not in target and (not path.suffix or target[-1] in "/\\" or is_folder(path)):
             path /= NAME + ending
         check_suffix(path, suffixes, what)
-        if many and NAME not in str(path):
-            if kind != "stats":
-                raise OptionError(
-                    f"{target} can hold {what} of one image only: name a folder, or a pattern "
-                    f"such as '{path.with_stem(NAME)}'"
-                )
+        if NAME in str(path) or not many:
+            for source, name in names.items():
+                outputs[source][kind] = _filled(path, name)
+                if NAME in str(path):
+                    folders.add(outputs[source][kind].parent)
+        elif kind == "stats":
             table = path
-            continue
-        for source, name in names.items():
-            outputs[source][kind] = _filled(path, name)
-            if NAME in str(path):
-                folders.add(outputs[source][kind].parent)
-    return Targets(outputs, short_names(inputs), table, folders)
+        else:
+            raise OptionError(
+                f"{target} can hold {what} of one image only: name a folder, or a pattern "
+                f"such as '{path.with_stem(NAME)}'"
+            )
+    return outputs, table, folders
 
 
 def find_images(paths: Sequence[Path]) -> dict[Path, int]:
     """The files among `paths`, and the images directly in the folders among them, each once.
 
-    With each comes how many parts of its path lie within what the user named.
+    With each comes how many last parts of its path the user named. Only those may be shown.
     """
     found: dict[str, tuple[Path, int]] = {}
     for path in paths:
         name = parse(path)
         depth = 1 + (is_folder(path) and path.name not in ("", ".."))
-        depth += len(name.as_path.parts) - len(name.file.parts)  # those inside an archive
+        depth += len(name.as_path.parts) - len(name.file.parts)  # These lie inside an archive.
         for image in _images_in(path) if is_folder(path) else [path]:
             found.setdefault(os.path.abspath(image), (image, depth))  # noqa: PTH100
     return dict(found.values())
@@ -107,22 +100,15 @@ def _filled(pattern: Path, name: str) -> Path:
 
 
 def _images_in(folder: Path) -> list[Path]:
-    """Without hidden files, and without what an earlier run wrote there."""
-    try:
-        found = sorted(
-            path
-            for path in folder.iterdir()
-            if path.suffix.lower() in formats.SUFFIXES and not path.name.startswith(".")
-        )
-    except OSError as error:
-        raise FileError(f"cannot list the folder {folder}: {error.strerror}") from error
+    """The images directly in a folder, without the outputs that an earlier run wrote there."""
+    found = [path for path in entries_of(folder) if path.suffix.lower() in formats.SUFFIXES]
     endings = tuple(Path(kind.ending).stem for kind in KINDS.values())
     names = {name for path in found for name in (path.stem, path.name)}
 
     def is_ours(path: Path) -> bool:
         # An array may have no record, and is then known by the image that it is named after.
         named_after = path.suffix.lower() == ".npy" and Path(path.stem).stem in names
-        return path.stem.endswith(endings) and (named_after or has_record(path))
+        return path.stem.endswith(endings) and (named_after or bool(read_record(path)))
 
     images = [path for path in found if not is_ours(path)]
     if left_out := len(found) - len(images):

@@ -1,6 +1,5 @@
 """The methods' options in the form that `sweep` and `compare` take: lists and ranges of values."""
 
-from collections.abc import Mapping
 from decimal import Decimal, DecimalException
 from typing import Any
 
@@ -8,7 +7,7 @@ import click
 
 from shiftseg import option_types
 from shiftseg.cli.messages import flag
-from shiftseg.cli.options import Function, method_options, reading_options
+from shiftseg.cli.options import Decorator, all_of, method_options, reading_options
 from shiftseg.options import OPTIONS, described
 
 HELP = (
@@ -22,7 +21,7 @@ _LONGEST_RANGE = 10_000
 
 
 def _values(_context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
-    """Only read the text: `options.checked` judges the values."""
+    """Read an option's text as a list of values. `options.checked` checks them later."""
     kind = OPTIONS[str(option.name)].kind
     words = texts if isinstance(kind, option_types.FilePath) else ",".join(texts).split(",")
     try:
@@ -55,25 +54,16 @@ def _number(text: str | Decimal) -> float:
     return int(number) if number.is_integer() else number
 
 
-def axis_options(function: Function) -> Function:
-    """Add every option of `segment`, with a list of values for those that choose the method."""
-    function = reading_options(method_options(_SINGLE)(function))
-    for name in reversed(dict.fromkeys(["filter", "grouping", *_AXES])):
-        kind, text = OPTIONS[name].kind, described(name)
-        if isinstance(kind, option_types.Choice):
-            text += f" Any of {', '.join(kind.names)}."
-        metavar = "FILE" if isinstance(kind, option_types.FilePath) else "LIST"
-        option = click.option(
-            flag(name), callback=_values, multiple=True, metavar=metavar, help=text
-        )
-        function = option(function)
-    return function
+def _axis_option(name: str) -> Decorator:
+    kind, text = OPTIONS[name].kind, described(name)
+    if isinstance(kind, option_types.Choice):
+        text += f" Any of {', '.join(kind.names)}."
+    metavar = "FILE" if isinstance(kind, option_types.FilePath) else "LIST"
+    return click.option(flag(name), callback=_values, multiple=True, metavar=metavar, help=text)
 
 
-def given_axes(values: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Return the grid that the user gave, and the options of `read_image`."""
-    from shiftseg.files.reading import READING_OPTIONS
-
-    given = {name: value for name, value in values.items() if value is not None}
-    reading = {name: given.pop(name) for name in READING_OPTIONS if name in given}
-    return given, reading
+axis_options = all_of(
+    *map(_axis_option, dict.fromkeys(["filter", "grouping", *_AXES])),
+    reading_options,
+    method_options(*_SINGLE),
+)

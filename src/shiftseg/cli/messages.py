@@ -28,7 +28,7 @@ def complain(message: str) -> None:
 
 
 def as_percent(share: float) -> str:
-    """A share above 0, never rounded to none or all."""
+    """A share above 0 as text, which is never rounded to 0% or up to 100%."""
     if share < 0.01:
         return "under 1%"
     return "over 99%" if 0.99 < share < 1 else f"{share:.0%}"

@@ -1,45 +1,35 @@
 """Options that commands share. Those of the methods are generated from `options`."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from shiftseg import option_types
 from shiftseg.cli.messages import flag
-from shiftseg.options import OPTIONS, Settings, checked, described, names_in
+from shiftseg.options import OPTIONS, described
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Decorator = Callable[[Any], Any]
 
 PATH = click.Path(readable=False, path_type=Path)
-"""Unchecked, so that a bad path gets the same message as in Python, and spoils no batch."""
+"""Click checks nothing, so a bad path gets the same message as in Python and stops no batch."""
 
 
 def _numbers(text: str) -> float | tuple[float, ...]:
-    """Numbers with commas between them. `options.checked` judges them."""
+    """Read numbers with commas between them. `options.checked` checks their range."""
     numbers = tuple(map(float, text.split(",")))
     return numbers[0] if len(numbers) == 1 else numbers
 
 
-def method_options(
-    names: type | Iterable[str], *, without: Iterable[str] = ()
-) -> Callable[[Function], Function]:
-    """Add options of `options`: those of one of its classes, or those named.
-
-    The command gets None for each that is left out; `given` drops those.
-    """
-    left_out = {"mask", "progress", *without}
-    wanted = names_in(names) if isinstance(names, type) else list(names)
-    return _all_of(*(_generated(name) for name in wanted if name not in left_out))
+def method_options(*names: str) -> Decorator:
+    """Add these options of `shiftseg.options`, each once. One that is left out arrives as None."""
+    wanted = (name for name in dict.fromkeys(names) if name not in ("mask", "progress"))
+    return all_of(*map(_generated, wanted))
 
 
-def given(values: Mapping[str, Any]) -> Settings:
-    """The method options that the user gave, checked."""
-    return checked({name: value for name, value in values.items() if value is not None})
-
-
-def _generated(name: str) -> Callable[[Function], Function]:
+def _generated(name: str) -> Decorator:
     option = OPTIONS[name]
     declaration = flag(name)
     settings: dict[str, Any]
@@ -63,61 +53,68 @@ def _generated(name: str) -> Callable[[Function], Function]:
     return click.option(declaration, help=described(name), **settings)
 
 
-def _all_of(*decorators: Callable[[Function], Function]) -> Callable[[Function], Function]:
-    def decorate(function: Function) -> Function:
-        for decorator in reversed(decorators):
-            function = decorator(function)
-        return function
-
-    return decorate
+def all_of(*decorators: Decorator) -> Decorator:
+    """One decorator that adds several options, in this order."""
+    return lambda command: reduce(lambda inner, outer: outer(inner), reversed(decorators), command)
 
 
-def overwrite_option(function: Function) -> Function:
-    """Add `--overwrite`."""
-    text = "Replace outputs that exist. An input is never replaced."
-    return click.option("--overwrite", is_flag=True, help=text)(function)
+def output_option(metavar: str, text: str, *, required: bool = True) -> Decorator:
+    return click.option("-o", "--output", type=PATH, metavar=metavar, required=required, help=text)
 
 
-def scheduler_option(function: Function) -> Function:
-    """Add `--scheduler`."""
-    text = "Work on the dask.distributed cluster at this address. Its workers must see the files."
-    return click.option("--scheduler", metavar="ADDRESS", help=text)(function)
-
-
-def reading_options(function: Function) -> Function:
-    """Add `--bands`, `--nodata` and `--mask`, which are arguments of `read_image`."""
-    decorate: Callable[[Function], Function] = _all_of(
-        click.option(
-            "--bands",
-            metavar="LIST",
-            help="The bands to work on, by name or by number from 1, as in 4,3,2 or B2,5-8.",
-        ),
-        click.option(
-            "--nodata",
-            type=float,
-            metavar="X",
-            help="A value that means no data, besides what the file declares.",
-        ),
-        click.option(
-            "--mask", metavar="FILE", help="An image that is 0 where there is no data to work on."
-        ),
-    )
-    return decorate(function)
-
-
-def batch_options(function: Function) -> Function:
-    """Add the images, and the options about running many or large ones."""
-    text = "Go on with a batch that was stopped: keep the outputs that are up to date."
-    decorate: Callable[[Function], Function] = _all_of(
-        click.argument("images", metavar="IMAGE...", nargs=-1, required=True, type=PATH),
-        overwrite_option,
-        click.option("--resume", is_flag=True, help=text),
-        click.option(
-            "--tile-size",
-            type=int,
-            metavar="N",
-            help="Work in tiles of this side. Default: 1024, for an image too large for memory.",
-        ),
-        scheduler_option,
-    )
-    return decorate(function)
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Replace outputs that exist. An input is never replaced."
+)
+scheduler_option = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Work on the dask.distributed cluster at this address. Its workers must see the files.",
+)
+reading_options = all_of(
+    click.option(
+        "--bands",
+        metavar="LIST",
+        help="The bands to work on, by name or by number from 1, as in 4,3,2 or B2,5-8.",
+    ),
+    click.option(
+        "--nodata",
+        type=float,
+        metavar="X",
+        help="A value that means no data, besides what the file declares.",
+    ),
+    click.option(
+        "--mask", metavar="FILE", help="An image that is 0 where there is no data to work on."
+    ),
+)
+batch_options = all_of(
+    click.argument("images", metavar="IMAGE...", nargs=-1, required=True, type=PATH),
+    overwrite_option,
+    click.option(
+        "--resume",
+        is_flag=True,
+        help="Go on with a batch that was stopped: keep the outputs that are up to date.",
+    ),
+    click.option(
+        "--tile-size",
+        type=int,
+        metavar="N",
+        help="Work in tiles of this side. Default: 1024, for an image too large for memory.",
+    ),
+    scheduler_option,
+)
+dataset_options = all_of(
+    click.argument("dataset", type=PATH),
+    click.option("--split", metavar="NAME", help="The part of the data set to use, such as train."),
+    click.option(
+        "--truth",
+        type=PATH,
+        metavar="DIR",
+        help="The label images, if DATASET holds only the images.",
+    ),
+)
+ignore_label_option = click.option(
+    "--ignore-label",
+    type=int,
+    metavar="N",
+    help="The value of unlabelled pixels in the truth, which are then left out.",
+)

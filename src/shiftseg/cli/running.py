@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from shiftseg.cli.messages import as_arguments, as_percent, complain, say
-from shiftseg.cli.options import given
+from shiftseg.options import checked
 from shiftseg.runtime import threads
 
 if TYPE_CHECKING:
     from shiftseg.batch.job import Outcome
+
+_ABOUT_THE_FILE = ("bands", "nodata", "mask", "tile_size")
 
 
 def run_files(
@@ -27,8 +29,9 @@ def run_files(
     """Make `targets`, by kind, of each image. The other arguments are the command's own."""
     from shiftseg.batch.running import Batch
 
-    reading = {name: values.pop(name) for name in ("bands", "nodata", "mask", "tile_size")}
-    options = given(values) | {name: value for name, value in reading.items() if value is not None}
+    given = {name: value for name, value in values.items() if value is not None}
+    of_files = {name: given.pop(name) for name in _ABOUT_THE_FILE if name in given}
+    options = checked(given) | of_files
     named = {kind: target for kind, target in targets.items() if target is not None}
     thread_count = options.pop("threads", None)
     batch = Batch(images, named, options, overwrite=overwrite, resume=resume)

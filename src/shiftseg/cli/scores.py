@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from shiftseg.cli.messages import say
-from shiftseg.cli.options import Function
+from shiftseg.cli.options import all_of, ignore_label_option
 
 HEADINGS = {
     "covering": "covering",
@@ -21,24 +21,16 @@ HEADINGS = {
     "object_f": "object F",
     "fragmentation": "fragments",
 }
-
-
-def scoring_options(function: Function) -> Function:
-    """Add `--measures` and `--ignore-label`."""
-    measures = click.option(
+scoring_options = all_of(
+    click.option(
         "--measures",
         metavar="LIST",
         callback=lambda _context, _option, text: None if text is None else text.split(","),
         help="Any of regions (covering, Rand index, VI, GCE), displacement (BDE) and boundary_f "
         "(BSDS500's precision, recall and F; slower), or all. Default: regions,displacement.",
-    )
-    ignore_label = click.option(
-        "--ignore-label",
-        type=int,
-        metavar="N",
-        help="The value of unlabelled pixels in the truth, which are then not scored.",
-    )
-    return measures(ignore_label(function))
+    ),
+    ignore_label_option,
+)
 
 
 def say_table(rows: Sequence[Mapping[str, Any]]) -> None:

@@ -26,7 +26,7 @@ MAX_COMBINATIONS = 100_000
 
 @dataclass(frozen=True)
 class Method:
-    """Options that stay the same, and one that runs through `values`."""
+    """`options` that stay the same, and any `parameter` that runs through `values`."""
 
     name: str
     options: Settings
@@ -59,7 +59,7 @@ def axes_of(grid: OptionGrid) -> Axes:
 def combinations(axes: Axes, *, grouped: bool = True, native: bool = False) -> list[Settings]:
     """Cross the axes, the last one fastest. Each combination keeps only the options it reads.
 
-    `native` says that the images are no colour pictures, so that every method reads their scale.
+    `native` says that the images are no colour pictures, so every method reads range_bandwidth.
     """
     count = math.prod(map(len, axes.values()))
     if count > MAX_COMBINATIONS:
@@ -153,7 +153,7 @@ def _numeric_axes(axes: Axes) -> list[str]:
 
 
 def _distinctive(options: Settings, every: list[Settings]) -> Settings:
-    """Keep the stages, and the options in which the methods that read them differ."""
+    """Keep the filter, the grouping, and the options that tell this method from the others."""
     kept = {"filter": options.get("filter"), "grouping": options.get("grouping", DEFAULT_GROUPING)}
     for name, value in options.items():
         if any(other.get(name) != value and _reads(other, name, value) for other in every):

@@ -7,8 +7,8 @@ from typing import Any
 
 from shiftseg import metrics
 from shiftseg.errors import require
+from shiftseg.evaluation.combinations import Method
 from shiftseg.files.output import StrPath, check_outputs, replacing
-from shiftseg.options import Settings
 
 _PANELS = {
     "rand_index": "Rand index (higher is better)",
@@ -20,15 +20,9 @@ _MARKERS = "osD^v<>PX"
 
 
 @dataclass(frozen=True)
-class Curve:
-    """What a sweep found for one method."""
+class Curve(Method):
+    """A method, with the scores that a sweep found for each value of its parameter."""
 
-    name: str
-    options: Settings
-    """The options that stay the same along the curve."""
-    parameter: str | None
-    """The option that varies, if any."""
-    values: list[Any]
     images: list[str]
     table: list[list[dict[str, float]]]
     """`table[image][value]` holds the scores by name."""
@@ -39,18 +33,17 @@ class Curve:
 
     def medians(self, measure: str) -> list[float]:
         """Return the median over the images, for each value of the parameter."""
-        return [median(scores[measure] for scores in images) for images in self._by_value()]
+        return [
+            median(each[measure] for each in images) for images in zip(*self.table, strict=True)
+        ]
 
     def pooled(self) -> list[dict[str, float]]:
         """Return the data set's scores, for each value of the parameter."""
-        return [metrics.pool(images) for images in self._by_value()]
+        return [metrics.pool(images) for images in zip(*self.table, strict=True)]
 
     def optima(self) -> dict[str, metrics.Optimum]:
         """Return each measure's ODS and OIS. An optimum's `setting` indexes `values`."""
         return metrics.optima(self.table)
-
-    def _by_value(self) -> list[tuple[dict[str, float], ...]]:
-        return list(zip(*self.table, strict=True))
 
 
 def plot_curves(
@@ -67,6 +60,10 @@ def plot_curves(
         path: Its suffix picks the format, such as PNG, SVG or PDF.
         title: A heading above the panels.
         overwrite: Replace the file if it exists.
+
+    Example:
+        >>> from shiftseg import sweep
+        >>> plot_curves(sweep("photos", {"n_segments": [2, 5]}), "curves.svg")
     """
     check_outputs([path], overwrite=overwrite)
     named = curves if isinstance(curves, Mapping) else {curve.name: curve for curve in curves}
@@ -92,7 +89,7 @@ def plot_curves(
         panel.set(xscale="log", xlabel="mean segment size, px")
         _label_plainly(panel)
         panel.grid(alpha=0.3)
-    labels = [name.replace("$", r"\$") for name in named]  # a pair of them would start a formula
+    labels = [name.replace("$", r"\$") for name in named]  # Two of them would enclose a formula.
     figure.legend(
         panels[0].lines,
         labels,

@@ -1,7 +1,6 @@
 """Data sets of images with ground truth, found in a folder that the user names."""
 
 import logging
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,11 +11,12 @@ from shiftseg.arrays import Array
 from shiftseg.errors import FileError, OptionError
 from shiftseg.evaluation.pairing import PAINTED_FOLDER, files_in, folders_in, name_of, pair_folders
 from shiftseg.evaluation.truth_files import read_painted_object, read_segmentations
+from shiftseg.files.output import StrPath
 from shiftseg.files.reading import check_same_place, open_image, open_labels, read_image
 from shiftseg.files.source import Image
 
 TRUTH_FOLDERS = ("labels", "masks", "truth", "groundTruth", "ground_truth", "annotations")
-# Where the public archives put their data, below the folder that they unpack to.
+# The public archives put their data at these places, below the folder that they unpack to.
 _ROOTS = (".", "data", "BSDS500/data", "BSR/BSDS500/data", "1obj")
 
 
@@ -44,12 +44,9 @@ class Sample:
         """
         if self.painted:
             return [read_painted_object(self.truths)]
-        if self.image.suffix.lower() not in (".mat", ".npy"):  # those are on no map
-            for path in self.truths:
-                if (
-                    path.suffix.lower() != ".mat"
-                    and (truth := open_labels(path).header).georeference
-                ):
+        if self.image.suffix.lower() not in (".mat", ".npy"):  # Those two are never on a map.
+            for path in (path for path in self.truths if path.suffix.lower() != ".mat"):
+                if (truth := open_labels(path).header).georeference:
                     check_same_place(f"the truth {path}", truth, open_image(self.image).header)
         truths = [(path, labels) for path in self.truths for labels in read_segmentations(path)]
         for path, labels in truths:
@@ -63,18 +60,19 @@ class Sample:
 
 
 def load_dataset(
-    folder: str | os.PathLike[str],
-    *,
-    split: str | None = None,
-    truth: str | os.PathLike[str] | None = None,
+    folder: StrPath, *, split: str | None = None, truth: StrPath | None = None
 ) -> list[Sample]:
-    """List a data set's samples, in order of name. No image is read yet.
+    """Return a data set's samples, in order of name. No image is read yet.
 
     Args:
         folder: BSDS500 or Weizmann's single-object set as unpacked, or a folder that holds `images`
             and `labels` (or `masks`, or `truth`) with files of the same names.
         split: The subfolder of both to use, such as "train". Needed where there are several.
         truth: The folder of label images, where it lies elsewhere. `folder` then holds the images.
+
+    Example:
+        >>> load_dataset("photos")[0].name
+        'a'
     """
     folder = Path(folder).absolute()
     if truth is not None:
@@ -114,8 +112,8 @@ def _paired(images: Path, truth: Path, split: str | None) -> list[Sample]:
         split = splits[0]
     if split is not None:
         if split not in splits:
-            cure = f"use {' or '.join(splits)}" if splits else "leave split out"
-            raise OptionError(f"{images} has no split '{split}': {cure}")
+            advice = f"use {' or '.join(splits)}" if splits else "leave split out"
+            raise OptionError(f"{images} has no split '{split}': {advice}")
         images, truth = images / split, truth / split
     pairs = pair_folders(images, truth)
     return [Sample(name_of(image), image, tuple(truths)) for image, truths in pairs.items()]

@@ -17,7 +17,7 @@ from shiftseg.evaluation.pairing import (
     name_of,
     pair_folders,
 )
-from shiftseg.evaluation.scoring import Scorer, checked_measures, naming
+from shiftseg.evaluation.scoring import checked_measures, naming, score
 from shiftseg.evaluation.truth_files import read_segmentations
 from shiftseg.files.formats import is_folder
 from shiftseg.files.output import StrPath
@@ -90,6 +90,13 @@ def evaluate(
         ignore_label: The value that marks a truth's unlabelled pixels. Pixels that a file
             declares as nodata are always left out, and `share_scored` says what remains.
         partial: Score the files that have a partner, and warn of the others, instead of refusing.
+
+    Returns:
+        An `Evaluation`, with `rows()` for the images and `pooled()` for all of them together.
+
+    Example:
+        >>> evaluate("photos/labels", "photos/labels").pooled()[0]["covering"]
+        1.0
     """
     return score_samples(find_samples(predicted, truth, partial), measures, ignore_label)
 
@@ -123,18 +130,17 @@ def score_samples(
 ) -> Evaluation:
     chosen = checked_measures(measures)
 
-    def score(sample: Sample) -> list[dict[str, float]]:
+    def score_levels(sample: Sample) -> list[dict[str, float]]:
         with naming(f"{sample.image} against {', '.join(map(str, sample.truths))}"):
             truths = metrics.Truths(sample.read_truths(), ignore_label=ignore_label)
-            scorer = Scorer(truths, chosen, sample.painted)
             counted = truths.labelled if truths.valid is None else truths.labelled & truths.valid
             return [
-                scorer(labels)
+                score(labels, truths, chosen, sample.painted)
                 | {"share_scored": float(np.mean(counted & ~np.ma.getmaskarray(labels)))}
                 for labels in read_segmentations(sample.image)
             ]
 
-    table = threads.interruptible(lambda: threads.run_all(score, samples, "scoring"))
+    table = threads.interruptible(lambda: threads.run_all(score_levels, samples, "scoring"))
     for sample, levels in zip(samples, table, strict=True):
         if len(levels) != len(table[0]):
             raise FileError(

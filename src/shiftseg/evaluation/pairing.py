@@ -7,12 +7,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from shiftseg.errors import FileError
-from shiftseg.files.formats import SUFFIXES, is_folder
-from shiftseg.files.record import has_record
+from shiftseg.files.formats import SUFFIXES, entries_of, is_folder
+from shiftseg.files.names import some_of
+from shiftseg.files.record import read_record
 
 _log = logging.getLogger("shiftseg")
 
-PAINTED_FOLDER = "human_seg"  # where the Weizmann data set keeps an image's truths
+PAINTED_FOLDER = "human_seg"  # The Weizmann data set keeps an image's truths in this folder.
 _SUFFIXES = SUFFIXES | {".mat"}
 _LABEL_WORD = re.compile(r"([._-](labels?|masks?|seg|gt|truth))+$", re.IGNORECASE)
 _SEPARATOR = re.compile(r"[._-]")
@@ -20,18 +21,18 @@ _SEPARATOR = re.compile(r"[._-]")
 
 def files_in(folder: Path) -> list[Path]:
     """List a folder's images and label files, without hidden files and shiftseg's previews."""
-    files = [p for p in _entries(folder) if p.suffix.lower() in _SUFFIXES and not is_folder(p)]
+    files = [p for p in entries_of(folder) if p.suffix.lower() in _SUFFIXES and not is_folder(p)]
     stems = {path.stem for path in files}
 
     def is_our_preview(path: Path) -> bool:
         name = path.stem.removesuffix(".preview")
-        return name != path.stem and (f"{name}.labels" in stems or has_record(path))
+        return name != path.stem and (f"{name}.labels" in stems or bool(read_record(path)))
 
     return [path for path in files if not is_our_preview(path)]
 
 
 def folders_in(folder: Path) -> list[Path]:
-    return [path for path in _entries(folder) if is_folder(path)]
+    return [path for path in entries_of(folder) if is_folder(path)]
 
 
 def name_of(path: Path) -> str:
@@ -81,9 +82,9 @@ def pair_folders(
     used = {truth for truths in pairs.values() for truth in truths}
     problems = []
     if alone := [path.name for path, truths in pairs.items() if not truths]:
-        problems.append(f"no truth in {truth_folder} for {some_of(alone)}")
+        problems.append(f"no truth in {truth_folder} for {some_of(alone, 10)}")
     if spare := [name for name, paths in _truth_entries(truth_folder) if used.isdisjoint(paths)]:
-        problems.append(f"no partner in {folder} for the truth {some_of(spare)}")
+        problems.append(f"no partner in {folder} for the truth {some_of(spare, 10)}")
     if problems and not (partial and used):
         raise FileError("; ".join(problems) + ": add the missing files, or move these away")
     for problem in problems:
@@ -101,16 +102,3 @@ def _truth_entries(folder: Path) -> list[tuple[str, list[Path]]]:
 def _truths_inside(folder: Path) -> list[Path]:
     painted = folder / PAINTED_FOLDER
     return files_in(painted if painted.is_dir() else folder)
-
-
-def some_of(names: list[str], shown: int = 10) -> str:
-    """Name the first few, and count the rest."""
-    rest = f" and {len(names) - shown} more" if len(names) > shown else ""
-    return ", ".join(names[:shown]) + rest
-
-
-def _entries(folder: Path) -> list[Path]:
-    try:
-        return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-    except OSError as error:
-        raise FileError(f"cannot list the folder {folder}: {error.strerror}") from error

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -28,28 +27,19 @@ def checked_measures(names: str | Iterable[str] | None) -> tuple[str, ...]:
     return tuple(name for name in MEASURES if name in names or "all" in names)
 
 
-@dataclass(frozen=True)
-class Scorer:
-    """Scores any number of segmentations of one image."""
-
-    truths: metrics.Truths
-    measures: tuple[str, ...]
-    painted: bool = False
-    """The truth is one object, so the Weizmann measures apply too."""
-
-    def __call__(self, labels: Array) -> dict[str, float]:
-        scores: dict[str, float] = {}
-        for name in self.measures:
-            scores |= MEASURES[name](labels, self.truths)
-        if self.truths.valid is not None:
-            labels = np.ma.masked_where(~self.truths.valid, labels)
-        if self.painted:
-            scores |= metrics.object_scores(labels, self.truths.maps[0])
-        return {
-            "segments": metrics.count_segments(labels),
-            "mean_segment_size": metrics.mean_segment_size(labels),
-            **scores,
-        }
+def score(
+    labels: Array, truths: metrics.Truths, measures: Iterable[str], painted: bool
+) -> dict[str, float]:
+    """Score one segmentation. A `painted` truth is one object, so Weizmann's measures apply too."""
+    scores: dict[str, float] = {}
+    for name in measures:
+        scores |= MEASURES[name](labels, truths)
+    if truths.valid is not None:
+        labels = np.ma.masked_where(~truths.valid, labels)
+    if painted:
+        scores |= metrics.object_scores(labels, truths.maps[0])
+    count, size = metrics.count_segments(labels), metrics.mean_segment_size(labels)
+    return {"segments": count, "mean_segment_size": size, **scores}
 
 
 def as_columns(rows: Iterable[Mapping[str, Any]]) -> dict[str, list[Any]]:
@@ -61,7 +51,7 @@ def as_columns(rows: Iterable[Mapping[str, Any]]) -> dict[str, list[Any]]:
 
 @contextmanager
 def naming(what: object) -> Iterator[None]:
-    """Say which of many files an error is about."""
+    """Add the name of a file to the errors of the block, as there are many files."""
     try:
         yield
     except (ImageError, LimitError, OptionError) as error:

@@ -4,6 +4,8 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ from shiftseg.evaluation import sweep_report
 from shiftseg.evaluation.combinations import OptionGrid, methods_in
 from shiftseg.evaluation.curves import Curve
 from shiftseg.evaluation.datasets import Sample, load_dataset
-from shiftseg.evaluation.scoring import Scorer, checked_measures, naming
+from shiftseg.evaluation.scoring import checked_measures, naming, score
 from shiftseg.evaluation.sweep_store import Store, open_store
 from shiftseg.evaluation.variants import by_filtering, is_native, segment_each
 from shiftseg.files.digests import digest, file_digest
@@ -22,11 +24,11 @@ from shiftseg.files.output import StrPath
 from shiftseg.files.reading import open_image
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings, checked
-from shiftseg.runtime import progress as bars
-from shiftseg.runtime import threads as pool
+from shiftseg.runtime.progress import showing, track
+from shiftseg.runtime.threads import count, limit, run_all
 from shiftseg.runtime.workers import map_tasks
 
-# More would lose more work to a kill; fewer would spend the time on preparing the truths.
+# With more in a task, a kill would lose more work. With fewer, truths would be prepared too often.
 _FILTERINGS_PER_TASK = 16
 _LEVELS = {"level": [step / 20 for step in range(2, 19)]}
 _NOT_FOR_GRIDS = {"mask", "alpha", "channel_axis", "threads", "progress"}
@@ -35,7 +37,7 @@ _NOT_FOR_GRIDS = {"mask", "alpha", "channel_axis", "threads", "progress"}
 _SAME_SCORES_AS = {
     ("0.2.0", grouping): "0.1.0" for grouping in ("components", "joint_components", "adaptive")
 }
-# What other formats and their sidecars declare, one version may read otherwise than the next.
+# All versions read these formats alike. In others, a later version may find more nodata or masks.
 _READ_ALIKE = (".png", ".jpg", ".jpeg", ".npy", ".mat")
 
 
@@ -54,7 +56,7 @@ def sweep(
 ) -> list[Curve]:
     """Segment every image with every combination of some options, and score the results.
 
-    Returns a `Curve` for each method. An image is filtered once for all the groupings that follow.
+    An image is filtered once for all the groupings that follow.
 
     Args:
         dataset: The samples from `load_dataset`, or the folder to give it.
@@ -71,6 +73,15 @@ def sweep(
         overwrite: Replace the tables and the plot that a different sweep left in `output`.
         scheduler: The address of a Dask scheduler whose workers can read the data set at the same
             path.
+        threads, progress: As for `segment`.
+
+    Returns:
+        A `Curve` for each method, with its scores at each value of its parameter.
+
+    Example:
+        >>> (curve,) = sweep("photos", {"n_segments": [2, 5]})
+        >>> curve.medians("segments")
+        [2, 5]
     """
     run = checked({"threads": threads, "progress": progress})
     samples = load_dataset(dataset) if isinstance(dataset, str | os.PathLike) else list(dataset)
@@ -87,8 +98,8 @@ def sweep(
     recipes = {scoring.recipe(each): each for method in methods for each in method.settings()}
     names = [sample.name for sample in samples]
 
-    with pool.limit(run.get("threads")), bars.showing(run.get("progress")):
-        keys = pool.run_all(scoring.sample_key, samples, "reading")
+    with limit(run.get("threads")), showing(run.get("progress")):
+        keys = run_all(scoring.sample_key, samples, "reading")
         plan = {
             "shiftseg": shiftseg.__version__,
             "images": names,
@@ -133,15 +144,18 @@ class _Scoring:
         version = _SAME_SCORES_AS.get(method, shiftseg.__version__)
         return digest([version, settings | model, vars(self)])
 
-
-@dataclass(frozen=True)
-class _Task:
-    key: str
-    sample: Sample
-    recipes: dict[str, Settings]
-    scoring: _Scoring
-    first: bool
-    """Of this sample's tasks, so the one that warns of its truth."""
+    def run(self, task: tuple[str, Sample, dict[str, Settings], bool]) -> tuple[str, Any]:
+        """Score some recipes on a sample. Only the sample's first task warns about its truth."""
+        key, sample, recipes, is_first = task
+        with naming(sample.image):
+            image, maps = sample.read_image(**self.reading), sample.read_truths(warn=is_first)
+            truths, scores = None, {}
+            for recipe, labels in segment_each(image, recipes):
+                if truths is None:  # The label 0 marks no data, the same for every recipe.
+                    mask = None if labels.all() else labels != 0
+                    truths = metrics.Truths(maps, ignore_label=self.ignore_label, mask=mask)
+                scores[recipe] = score(labels, truths, self.measures, sample.painted)
+            return key, scores
 
 
 def _check_apart(output: Path, samples: Sequence[Sample]) -> None:
@@ -164,33 +178,15 @@ def _fill(
     for key in samples:
         done = store.scores_of(key)
         missing[key] = by_filtering({name: recipes[name] for name in recipes if name not in done})
-    # A few images must still keep every core busy.
-    share = math.ceil(sum(map(len, missing.values())) / (4 * pool.count()))
+    # Tasks are made small enough that a few images keep every core busy.
+    share = math.ceil(sum(map(len, missing.values())) / (4 * count()))
     size = max(1, min(_FILTERINGS_PER_TASK, share))
     tasks = [
-        _Task(key, samples[key], _joined(groups[start : start + size]), scoring, first=not start)
+        (key, samples[key], reduce(or_, groups[start : start + size]), start == 0)
         for key, groups in missing.items()
         for start in range(0, len(groups), size)
     ]
     if tasks:
-        finished = map_tasks(_run_task, tasks, scheduler=scheduler)
-        for key, scores in bars.track(finished, len(tasks), "sweeping"):
+        finished = map_tasks(scoring.run, tasks, scheduler=scheduler)
+        for key, scores in track(finished, len(tasks), "sweeping"):
             store.add(key, scores)
-
-
-def _joined(groups: list[dict[str, Settings]]) -> dict[str, Settings]:
-    return {recipe: settings for group in groups for recipe, settings in group.items()}
-
-
-def _run_task(task: _Task) -> tuple[str, dict[str, dict[str, Any]]]:
-    with naming(task.sample.image):
-        image = task.sample.read_image(**task.scoring.reading)
-        maps = task.sample.read_truths(warn=task.first)
-        scorer, scores = None, {}
-        for recipe, labels in segment_each(image, task.recipes):
-            if scorer is None:  # label 0, no data, is the same for every setting
-                mask = None if labels.all() else labels != 0
-                truths = metrics.Truths(maps, ignore_label=task.scoring.ignore_label, mask=mask)
-                scorer = Scorer(truths, task.scoring.measures, task.sample.painted)
-            scores[recipe] = scorer(labels)
-        return task.key, scores

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from shiftseg.errors import FileError, require
@@ -16,7 +17,7 @@ from shiftseg.files.names import model_names, with_model_named
 from shiftseg.files.output import check_outputs, make_folder, replacing, together
 from shiftseg.files.record import without_folders
 from shiftseg.files.tables import append_csv
-from shiftseg.metrics.pooling import COUNTS
+from shiftseg.metrics.pooling import COUNTS, pool
 
 FORMAT = 1
 Row = dict[str, Any]
@@ -25,7 +26,7 @@ _PLAN, _PLOT = "sweep.json", "curves.png"
 
 
 class Report:
-    """A sweep's folder, checked before the work and written after it."""
+    """A sweep's folder, checked before the work and written after it. `plan` is its sweep.json."""
 
     def __init__(self, folder: Path, plan: Mapping[str, Any], overwrite: bool) -> None:
         require("matplotlib", "eval")
@@ -102,7 +103,7 @@ def _shareable(plan: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _question(plan: Mapping[str, Any]) -> dict[str, Any]:
-    """What a sweep asks, whichever version answers. A method's name follows from the rest."""
+    """The plan without what differs between versions: their number, digests and methods' names."""
     methods = [{**method, "name": None} for method in plan["methods"]]
     return {**plan, "methods": methods, "shiftseg": None, "digest": None}
 
@@ -124,25 +125,28 @@ def _with_short_models(methods: Sequence[Mapping[str, Any]]) -> list[dict[str, A
     ]
 
 
+def _points(curves: Sequence[Curve]) -> Iterator[tuple[Row, Curve, int]]:
+    """Yield the columns that name each method and value, with the curve and the value's index."""
+    # Every method gets a column for every option, which is empty where it was not set.
+    names = [name for curve in curves for name in (*curve.options, curve.parameter) if name]
+    for curve in curves:
+        for index, options in enumerate(curve.settings()):
+            yield {"method": curve.name, **dict.fromkeys(names), **options}, curve, index
+
+
 def score_rows(curves: Sequence[Curve]) -> Iterator[Row]:
     """Yield a row for each method, value and image."""
-    for curve, head in zip(curves, _heads(curves), strict=True):
-        for index, value in enumerate(curve.values):
-            for image, scores in zip(curve.images, curve.table, strict=True):
-                yield {"image": image, **head, **_point(curve, value), **scores[index]}
+    for head, curve, index in _points(curves):
+        for image, scores in zip(curve.images, curve.table, strict=True):
+            yield {"image": image, **head, **scores[index]}
 
 
 def curve_rows(curves: Sequence[Curve]) -> Iterator[Row]:
     """Yield a row for each method and value: the data set's scores, and their medians."""
-    for curve, head in zip(curves, _heads(curves), strict=True):
-        medians = {name: curve.medians(name) for name in curve.measures if name not in COUNTS}
-        for index, (value, pooled) in enumerate(zip(curve.values, curve.pooled(), strict=True)):
-            yield (
-                head
-                | _point(curve, value)
-                | {name: pooled[name] for name in medians}
-                | {f"median_{name}": values[index] for name, values in medians.items()}
-            )
+    for head, curve, index in _points(curves):
+        images = [scores[index] for scores in curve.table]
+        pooled = {name: score for name, score in pool(images).items() if name not in COUNTS}
+        yield head | pooled | {f"median_{n}": median(each[n] for each in images) for n in pooled}
 
 
 def summary_rows(curves: Sequence[Curve]) -> Iterator[Row]:
@@ -157,16 +161,6 @@ def summary_rows(curves: Sequence[Curve]) -> Iterator[Row]:
                 "parameter": curve.parameter,
                 "best_value": curve.values[best.setting],
             }
-
-
-def _heads(curves: Sequence[Curve]) -> list[Row]:
-    """Give every method a column for every option, empty where it was not set."""
-    names = [name for curve in curves for name in (*curve.options, curve.parameter) if name]
-    return [{"method": curve.name, **dict.fromkeys(names), **curve.options} for curve in curves]
-
-
-def _point(curve: Curve, value: Any) -> Row:
-    return {curve.parameter: value} if curve.parameter else {}
 
 
 _TABLES = {"scores.csv": score_rows, "curves.csv": curve_rows, "summary.csv": summary_rows}

@@ -16,16 +16,14 @@ FORMAT = 1
 
 
 class Store:
-    """Scores by sample and recipe: digests of the files, and of how they were treated."""
+    """Scores under two digests: the *sample* of the files read, and the *recipe* of the options."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
     def scores_of(self, sample: str) -> dict[str, dict[str, float]]:
-        rows = self._database.execute(
-            "SELECT recipe, scores FROM scores WHERE sample = ?", [sample]
-        )
-        return {recipe: json.loads(scores) for recipe, scores in rows}
+        query = "SELECT recipe, scores FROM scores WHERE sample = ?"
+        return {name: json.loads(each) for name, each in self._database.execute(query, [sample])}
 
     def add(self, sample: str, scores: Mapping[str, Mapping[str, float]]) -> None:
         """Keep all of these, by recipe, or none if the process is killed meanwhile."""

@@ -73,7 +73,7 @@ def _read_matlab(path: Path) -> list[Array]:
     try:
         with path.open("rb") as file:
             content = io.loadmat(file)
-    except Exception as error:  # SciPy reports a damaged file by many types
+    except Exception as error:  # SciPy raises many types of error for a damaged file.
         raise FileError(f"cannot read {path} as a MATLAB file up to version 7: {error}") from error
     try:
         if "segs" in content:

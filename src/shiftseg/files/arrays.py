@@ -42,12 +42,12 @@ def write(path: Path, header: Header, record: str, side: int) -> None:
 
 
 def create(path: Path, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-    """Start a file for `write_window`."""
+    """Create an empty array's file, for `write_window` to fill."""
     np.lib.format.open_memmap(path, "w+", dtype, shape)
 
 
 def write_window(path: Path, samples: Array, window: Window) -> None:
-    """Not through the memory map, where a full disk would kill the process."""
+    """Write with plain calls, since through a memory map a full disk would kill the process."""
     stored = np.load(path, mmap_mode="r")
     rows = np.ascontiguousarray(samples, stored.dtype).reshape(len(samples), -1)
     start = (

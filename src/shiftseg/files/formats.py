@@ -18,7 +18,7 @@ from shiftseg.files import arrays, gdal_names, sidecars
 from shiftseg.files.header import Decoded, Header
 from shiftseg.lattice.windows import Window
 
-# How the files of each format begin. All names but "Tiff" and "Npy" are those of Pillow's plugins.
+# Files of these formats begin like this. But for Tiff and Npy, the names are Pillow's.
 _SIGNATURES = {
     rb"\xff\xd8\xff": "Jpeg",
     rb"\x89PNG": "Png",
@@ -31,6 +31,7 @@ _SIGNATURES = {
     # Pillow would cut a PNM of over 8 bits, so those are left to GDAL.
     rb"P[14]\s|P[2356](\s+(#[^\n]*\s+)*\d+){2}\s+255\s": "Ppm",
 }
+# Files that begin like this are refused, with a message that says what they are.
 _REFUSED = {
     rb"....ftyp(hei[cxms]|hev[cx]|mif1|msf1)": "a HEIC (HEIF) image: convert it to JPEG or PNG",
     rb"II\*\0....CR|....ftypcrx|FUJIFILM": "a camera's raw file: develop it to a TIFF or JPEG",
@@ -91,7 +92,7 @@ def read_header(path: Path, channel_axis: int | None = None, *, indices: bool = 
 
 @contextmanager
 def explaining(path: Path) -> Iterator[None]:
-    """Turn whatever a decoder raises into one of our errors. Damage shows as many types."""
+    """Turn whatever a decoder raises into one of our errors, as damage may raise any type."""
     try:
         yield
     except (ShiftsegError, MemoryError, ImportError):
@@ -150,43 +151,43 @@ def _read_photo(path: Path, kind: str, indices: bool) -> Header:
 def _with_sidecars(path: Path, header: Header, kind: str, indices: bool) -> Header:
     """A picture's header, or GDAL's if GDAL finds more about the picture in the files beside it."""
     names = sidecars.listing(path)
-    declaring = sidecars.declaring(path, names)
-    namesakes = sidecars.namesakes(path, names or [])
+    declaring, namesakes = sidecars.declaring(path, names), sidecars.namesakes(path, names or [])
     images = [file for file in namesakes if file.suffix.lower() in SUFFIXES]
-    placed, indices = None, indices or header.microscopy
+    found, indices = None, indices or header.microscopy
     if declaring:
-        placed = _read_with_gdal(path, indices, first_page=True)
-    # Each satellite's maker names a TIFF's sidecars in another way.
+        found = _read_with_gdal(path, indices, first_page=True)
+    # Each satellite's maker names a TIFF's sidecars in another way, so GDAL is asked if any may be.
     elif kind == "Tiff" and (names is None or namesakes != images or "rpc" in str(names).lower()):
         with suppress(ImportError, OSError, ImageError):  # GDAL lacks the codecs of some slides.
-            placed = _read_with_gdal(path, indices, first_page=True)
-    if not (placed and _adds_to(placed, header)):
+            found = _read_with_gdal(path, indices, first_page=True)
+    if not (found and _adds_to(found, header)):
+        # A sidecar that GDAL ignored is damaged, unless it belongs to another image of this stem.
         unread = [file for file in declaring if file.suffix.lower() != ".xml"]
         if unread and not any(file.stem == path.stem for file in images):
             raise ImageError(
                 f"{unread[0]} lies beside {path} but cannot be read: repair or move it"
             )
         return header
-    if not (header.microscopy or placed.count < header.count - (header.alpha != "no")):
-        return placed
-    # GDAL knows neither a microscope's channels nor that pages can be bands.
-    if placed.stores_mask:
-        header = replace(header, decode=partial(_masked, header.decode, placed.decode))
+    if not (header.microscopy or found.count < header.count - (header.alpha != "no")):
+        return found
+    # GDAL knows neither a microscope's channels nor that pages can be bands, so ours are kept.
+    if found.stores_mask:
+        header = replace(header, decode=partial(_masked, header.decode, found.decode))
     return replace(
         header,
-        stores_mask=placed.stores_mask,
-        scene=header.scene or placed.scene,
-        georeference=placed.georeference,
-        nodata=placed.nodata,
-        files=header.files + placed.files,
+        stores_mask=found.stores_mask,
+        scene=header.scene or found.scene,
+        georeference=found.georeference,
+        nodata=found.nodata,
+        files=header.files + found.files,
     )
 
 
-def _adds_to(placed: Header, own: Header) -> bool:
-    """Whether GDAL found a place, or in another file something that the picture's own lacks."""
-    declared = placed.band_nodata or placed.stores_mask or any(placed.band_names)
-    declared = declared or placed.nodata not in (None, own.nodata)
-    return bool(placed.georeference or (declared and len(placed.files) > 1))
+def _adds_to(found: Header, own: Header) -> bool:
+    """Whether GDAL found a place on the map, or a sidecar with nodata, a mask or band names."""
+    declared = found.band_nodata or found.stores_mask or any(found.band_names)
+    declared = declared or found.nodata not in (None, own.nodata)
+    return bool(found.georeference or (declared and len(found.files) > 1))
 
 
 def _masked(
@@ -211,8 +212,16 @@ def _read_with_gdal(path: Path, indices: bool, *, first_page: bool = False) -> H
     raise ImageError(f"{path} is {what}: name a PNG, JPEG, TIFF or another raster that GDAL opens")
 
 
+def entries_of(folder: Path) -> list[Path]:
+    """What a folder holds, in order of name and without hidden files."""
+    try:
+        return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    except OSError as error:
+        raise FileError(f"cannot list the folder {folder}: {error.strerror}") from error
+
+
 def is_folder(path: Path) -> bool:
-    """A Zarr store is one image, though it is a directory."""
+    """Whether it is a directory other than a Zarr store, which counts as one image."""
     return os.path.isdir(path) and not (path.suffix.lower() == ".zarr" or is_zarr(path))  # noqa: PTH112
 
 

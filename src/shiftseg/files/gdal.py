@@ -27,9 +27,9 @@ rasterio = require("rasterio", "geo")
 ColorInterp, MaskFlags = rasterio.enums.ColorInterp, rasterio.enums.MaskFlags
 
 _TILE_SIDE = 256
-_CACHE_BYTES = 64 << 20  # GDAL would let written blocks pile up to a twentieth of all memory
+_CACHE_BYTES = 64 << 20  # GDAL would let written blocks pile up to a twentieth of all memory.
 _COLORS = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
-_MOST_LISTED = 9
+_MOST_EXAMINED = 90
 
 
 def read_header(path: Path, *, indices: bool = False, first_page: bool = False) -> Header | None:
@@ -51,7 +51,7 @@ def read_header(path: Path, *, indices: bool = False, first_page: bool = False) 
 
 
 def image_described_by(sidecar: Path) -> Path | None:
-    """The image that GDAL counts a file such as an ENVI header to, if there is one."""
+    """The image to which a file such as an ENVI header belongs, as GDAL sees it."""
     stem = re.split(r"\.|_rpc", sidecar.name, flags=re.IGNORECASE)[0]
     for image in sorted(sidecar.parent.glob(f"{glob.escape(stem)}*") if stem else ()):
         with suppress(rasterio.RasterioIOError), opened(gdal_names.parse(image)) as file:
@@ -62,19 +62,19 @@ def image_described_by(sidecar: Path) -> Path | None:
 
 def _header(name: gdal_names.Name, file: Any, indices: bool) -> Header:
     kinds = file.colorinterp
-    expand = kinds == (ColorInterp.palette,) and not indices
-    masked = (1,) if expand else _bands_with_masks(file)
+    has_palette = kinds == (ColorInterp.palette,) and not indices
+    masked = (1,) if has_palette else _bands_with_masks(file)
     georeference, parts = _georeference(file), list(checked_parts(file, name, set()))
     resolution = (file.get_tag_item(f"TIFFTAG_{axis}RESOLUTION") or 0 for axis in "XY")
     unit = file.get_tag_item("TIFFTAG_RESOLUTIONUNIT") or "1"
     header = Header(
-        decode=partial(_decode, name, expand, masked),
+        decode=partial(_decode, name, has_palette, masked),
         height=file.height,
         width=file.width,
         count=3,
         dtype=np.dtype(np.uint8),
         color_bands=RGB,
-        # Only in a TIFF is a pyramid a choice. Every JPEG 2000 photo has one.
+        # A pyramid marks a scene only in a TIFF, since every JPEG 2000 photo has one.
         scene=bool(georeference or (file.driver == "GTiff" and file.overviews(1))),
         windowed=True,
         block=file.block_shapes[0],
@@ -84,9 +84,9 @@ def _header(name: gdal_names.Name, file: Any, indices: bool) -> Header:
         files=tuple(dict.fromkeys((name.file, *filter(None, parts)))),
         reads_server=None in parts,
     )
-    if expand:
+    if has_palette:
         return header
-    # In a stack of several types, a float32 band holds its value rounded.
+    # Bands of mixed types are read as the widest, where a float32 band has its nodata rounded.
     nodata = tuple(
         float(np.float32(value)) if value and dtype == "float32" else value
         for value, dtype in zip(file.nodatavals, file.dtypes, strict=True)
@@ -107,10 +107,10 @@ def _header(name: gdal_names.Name, file: Any, indices: bool) -> Header:
 
 
 def _choice_of_images(file: Any, path: Path) -> str:
-    """What to say of a file of several data sets. Coordinates and their bounds are no images."""
+    """The message for a file of several data sets. It suggests none that holds coordinates."""
     names = [name for key, name in file.tags(ns="SUBDATASETS").items() if key.endswith("_NAME")]
     sides, helpers = {}, set()
-    for name in names[: 10 * _MOST_LISTED]:
+    for name in names[:_MOST_EXAMINED]:
         with suppress(rasterio.RasterioIOError), opened(gdal_names.parse(name)) as part:
             sides[name] = min(part.shape)
             for key, value in part.tags().items():
@@ -130,7 +130,7 @@ def _bands_with_masks(file: Any) -> tuple[int, ...]:
 
 
 def _is_premultiplied(file: Any) -> bool:
-    """GDAL reports both kinds of a TIFF's alpha alike."""
+    """Ask tifffile, since GDAL reports premultiplied and straight alpha alike."""
     if file.driver != "GTiff" or file.colorinterp[-1] != ColorInterp.alpha:
         return False
     from tifffile import TiffFile
@@ -205,7 +205,7 @@ def _created(path: Path, header: Header, **options: Any) -> Iterator[Any]:
 
 
 class _WatchedFile(io.FileIO):
-    """Keeps a failed write for the caller. GDAL would print it, and could still report success."""
+    """A file that collects its failed writes. GDAL would print them, and might report success."""
 
     def __init__(self, failures: list[OSError], path: str, mode: str = "r") -> None:
         super().__init__(path, mode.replace("t", ""))
@@ -234,13 +234,10 @@ def _add_tiff_tags(file: Any, header: Header, record: str) -> None:
 
 def _georeference(file: Any) -> Georeference | None:
     gcps, gcp_crs = file.gcps
-    if gcps and file.transform.is_identity:
-        return Georeference(gcp_crs, gcps=gcps, rpcs=file.rpcs)
-    if file.rpcs and file.transform.is_identity:
-        return Georeference(rpcs=file.rpcs)
-    if file.crs or not file.transform.is_identity:
-        return Georeference(file.crs, file.transform, rpcs=file.rpcs)
-    return None
+    if file.transform.is_identity and (gcps or file.rpcs):
+        return Georeference(gcp_crs if gcps else None, gcps=gcps or None, rpcs=file.rpcs)
+    is_placed = file.crs or not file.transform.is_identity
+    return Georeference(file.crs, file.transform, rpcs=file.rpcs) if is_placed else None
 
 
 def _alpha(file: Any) -> Literal["yes", "no", "maybe"]:
@@ -251,7 +248,7 @@ def _alpha(file: Any) -> Literal["yes", "no", "maybe"]:
 
 
 def _decode(
-    name: gdal_names.Name, expand: bool, masked: tuple[int, ...], window: Window
+    name: gdal_names.Name, has_palette: bool, masked: tuple[int, ...], window: Window
 ) -> Decoded:
     place = rasterio.windows.Window.from_slices(*window)
     with opened(name) as file:
@@ -263,7 +260,7 @@ def _decode(
             for band, plane in enumerate(planes, 1):
                 file.read(band, window=place, out=plane)
         valid = file.read_masks(masked, window=place).all(axis=0) if masked else None
-        if not expand:
+        if not has_palette:
             return np.moveaxis(planes, 0, -1), valid
         palette = np.array(list(file.colormap(1).values()), np.uint8).take(planes[0], axis=0)
         return palette[..., :3], valid & (palette[..., 3] != 0)

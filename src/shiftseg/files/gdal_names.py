@@ -14,13 +14,14 @@ from typing import IO, Any, NamedTuple
 
 from shiftseg.errors import FileError, require
 
-_VIRTUAL = re.compile(r"/vsi\w+/|\w{2,}:")  # One letter and a colon is a drive.
+_VIRTUAL = re.compile(r"/vsi\w+/|\w{2,}:")  # One letter and a colon would be a Windows drive.
 _REMOTE = re.compile(r"/vsi(curl|s3|gs|az|adls|oss|swift|(web)?hdfs)|\b(https?|ftp|s3|gs|az):/")
 _BEFORE_FILE = re.compile(r'/vsi\w+(?=/)|[:"{,]')
 _AFTER_FILE = re.compile(r'[/:"}!]|$')
-# These two short cuts don't notice a file's early end. A VRT's own threads would still take them.
+# GDAL's two faster ways of reading miss that a file is cut short, so they are turned off. A VRT's
+# own threads would not see these settings.
 _STRICT = {"GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO", "GDAL_ONE_BIG_READ": "NO", "VRT_NUM_THREADS": "1"}
-# What lies in an archive may name a server, which its user never saw.
+# A file in an archive may point to a server that the user knows nothing of, so none is reached.
 _OFFLINE = {"CPL_VSIL_CURL_ALLOWED_FILENAME": "none", "GDAL_HTTP_PROXY": "none://"}
 
 
@@ -42,7 +43,7 @@ class Name(NamedTuple):
 
     @property
     def as_path(self) -> Path:
-        """As if the file were a folder of its parts, such as a.nc/rain. Outputs are named by it."""
+        """The name as if the file were a folder, such as a.nc/rain. Outputs are named by this."""
         parts = re.findall(r'[^/:"{}!]+', ":".join([*self.before.split(":")[1:], self.after]))
         return self.file.joinpath(*parts)
 
@@ -51,7 +52,7 @@ def parse(name: Path | str) -> Name:
     """Find the local file in a name, as an absolute path. Without one, the name is a plain path."""
     # A Path drops one slash of a pair, and HDF5's names need both.
     text = re.sub(r"(?i)^(HDF5:.{3,}:)/", r"\1//", Path(name).as_posix())
-    found = []
+    found = []  # Any stretch between two separators may be the file, so each is tried.
     if _VIRTUAL.match(text) and not (is_remote(text) or os.path.lexists(name)):
         for before in _BEFORE_FILE.finditer(text):
             start = before.end()
@@ -72,7 +73,7 @@ def parse(name: Path | str) -> Name:
 
 
 def absolute(name: Path) -> Path:
-    """The name as it holds in any current folder."""
+    """The name with an absolute path in it, which holds in any current folder."""
     return Path(str(parse(name)))
 
 
@@ -118,7 +119,7 @@ def opened(name: Name, mode: str = "r", **options: Any) -> Iterator[Any]:
     rasterio = require("rasterio", "geo")
     settings = _STRICT | (_OFFLINE if "/vsi" in name.before else {})
     with _in_utf8(name) as text, rasterio.Env(**settings):
-        # Not `catch_warnings`: that swaps the list, and threads would restore each other's copies.
+        # `catch_warnings` swaps the list of filters, so threads would restore each other's copies.
         filters: Any = warnings.filters
         quiet = ("ignore", None, rasterio.errors.NotGeoreferencedWarning, None, 0)
         filters.insert(0, quiet)
@@ -133,7 +134,7 @@ def opened(name: Name, mode: str = "r", **options: Any) -> Iterator[Any]:
 
 @contextmanager
 def _in_utf8(name: Name) -> Iterator[str]:
-    """The name as rasterio takes it: if it is no UTF-8, as a Latin-1 name isn't, through links."""
+    """Yield the name, or a link in its place if it is not in the UTF-8 that rasterio needs."""
     file = name.file
     if _is_utf8(str(file)):
         yield str(name)
@@ -144,7 +145,7 @@ def _in_utf8(name: Name) -> Iterator[str]:
             link.symlink_to(file.parent)
             yield str(name._replace(file=link / file.name))
             return
-        for each in file.parent.iterdir():  # Its sidecars come along.
+        for each in file.parent.iterdir():  # Its sidecars are linked too.
             if each.name.startswith(file.stem) and _is_utf8(end := each.name[len(file.stem) :]):
                 Path(f"{link}{end}").symlink_to(each)
         yield str(name._replace(file=link.with_suffix(file.suffix)))

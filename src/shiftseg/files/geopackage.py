@@ -19,7 +19,9 @@ def update(draft: Path, target: Path) -> bool:
     """
     try:
         with closing(_connect(target)) as live:
-            live.execute("BEGIN IMMEDIATE")  # An edit made from now on would be lost, so it waits.
+            live.execute(
+                "BEGIN IMMEDIATE"
+            )  # Other programs' edits must wait, or they would be lost.
             if others := _tables(target) - _tables(draft):
                 merged = draft.with_stem("merged")
                 _copy(target, merged)

@@ -12,8 +12,8 @@ from shiftseg.errors import require
 from shiftseg.regions.statistics import Scale
 
 _METRES = {"m": 1.0, "ft": 0.3048, "km": 1000.0}
-_SAME_UNIT = 1e-4  # Surveyors' feet differ by less.
-# It names no datum, so that PROJ applies no shift that could jump between two sides of a pixel.
+_SAME_UNIT = 1e-4  # The various surveyors' feet differ by less than this share.
+# This names no datum, so that PROJ applies no shift that could jump between two sides of a pixel.
 _LONGITUDE_LATITUDE = "+proj=longlat +ellps=WGS84"
 _WGS84_RADIUS = 6378137.0
 _WGS84_ECCENTRICITY_SQUARED = 0.00669437999014
@@ -62,7 +62,7 @@ class Georeference:
         return bool(ellipsoid and abs(float(ellipsoid[1]) / _WGS84_RADIUS - 1) < 0.01)
 
     def reduced(self, step: int) -> "Georeference | None":
-        """That of a picture of every `step`-th pixel. RPCs and control points are left out."""
+        """The place of a picture of every `step`-th pixel, without RPCs and control points."""
         if step == 1:
             return self
         return self.transform and Georeference(
@@ -72,7 +72,7 @@ class Georeference:
     def matches(self, other: "Georeference", height: int, width: int) -> bool:
         """Whether two grids of this size agree within half a pixel, as far as can be told."""
         if (self.transform is None) != (other.transform is None):
-            return True  # Control points and RPCs are rougher than that.
+            return True  # Control points and RPCs are too rough to compare with a transform.
         points = np.mgrid[0:1:3j, 0:1:3j].reshape(2, -1).T * (width, height)
         here, there = self.to_map(points), other.to_map(points)
         half_pixel = np.linalg.norm(self.to_map(points + 0.5**1.5) - here, axis=1)
@@ -102,13 +102,13 @@ class Georeference:
 
         They are on the WGS 84 ellipsoid, and NaN off it. The CRS must be in degrees or projected.
         """
-        middles = points[:, None] + [(0, -0.5), (0, 0.5), (-0.5, 0), (0.5, 0)]  # of its sides
-        places = self.to_map(middles.reshape(-1, 2))
+        side_middles = points[:, None] + [(0, -0.5), (0, 0.5), (-0.5, 0), (0.5, 0)]
+        places = self.to_map(side_middles.reshape(-1, 2))
         if self.crs.is_projected:
             degrees = transformed(self.crs, _LONGITUDE_LATITUDE, places)
         else:
             degrees = places * self.unit[1]
-        top, bottom, left, right = _in_space(degrees).reshape(-1, 4, 3).swapaxes(0, 1)
+        top, bottom, left, right = _geocentric(degrees).reshape(-1, 4, 3).swapaxes(0, 1)
         down, across = bottom - top, right - left
         return np.asarray(np.linalg.norm([down, across, np.cross(down, across)], axis=2).T)
 
@@ -125,7 +125,7 @@ def transformed(crs: Any, target: Any, places: Array) -> Array:
     return np.where(np.isfinite(moved), moved, np.nan)
 
 
-def _in_space(degrees: Array) -> Array:
+def _geocentric(degrees: Array) -> Array:
     """Metres from the Earth's centre, where neither a pole nor the date line is a special case."""
     longitude, latitude = np.radians(degrees).T
     radius = _WGS84_RADIUS / np.sqrt(1 - _WGS84_ECCENTRICITY_SQUARED * np.sin(latitude) ** 2)

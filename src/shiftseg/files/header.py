@@ -40,7 +40,7 @@ class Header:
     color_bands: tuple[int, ...] = ()
     """Which bands are red, green and blue, if the file is in colour."""
     alpha: Literal["yes", "no", "maybe"] = "no"
-    """Whether the last band is alpha. Only its values can settle a "maybe"."""
+    """Whether the last band is alpha. For "maybe", `image.alpha` judges its values."""
     premultiplied: bool = False
     """Whether the file says that the other bands were multiplied by that alpha."""
     nodata: float | None = None

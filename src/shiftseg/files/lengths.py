@@ -1,4 +1,4 @@
-"""Files that are cut short, in the formats for which GDAL makes up what is missing."""
+"""Refusing files that are cut short, in the formats for which GDAL makes up what is missing."""
 
 import io
 import math

@@ -1,12 +1,14 @@
 """The table of segment statistics, in the units and with the band names of the image's file."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from shiftseg.arrays import Array
 from shiftseg.errors import OptionError
+from shiftseg.files.bands import names_of
 from shiftseg.files.georeference import Georeference
 from shiftseg.files.header import Header
 from shiftseg.files.source import Image
@@ -23,34 +25,38 @@ def region_statistics(
     channel_axis: int = -1,
     band_names: Sequence[str] | None = None,
 ) -> dict[str, Array]:
-    """Measure each segment. `pandas.DataFrame` takes the result as it is.
+    """Measure each segment's size, perimeter, centroid and box, and its values in every band.
 
-    There is a row for each label but 0, in rising order, with its size, perimeter, centroid and
-    box, and `mean_`, `std_`, `min_` and `max_` columns for every band, in the image's own units.
-    An image from `read_image` adds its band names, and sizes in map units or microns.
+    Args:
+        labels: (H, W) integers.
+        image: (H, W) or (H, W, C). One from `read_image` adds its band names, and sizes in map
+            units or microns.
+        channel_axis: The axis of an array's bands.
+        band_names: What follows `mean_`, `std_`, `min_` and `max_` in the columns of each band.
 
-    >>> table = region_statistics([[1, 1, 2]], [[10, 20, 7]])
-    >>> table["pixels"].tolist(), table["mean_b1"].tolist()
-    ([2, 1], [15.0, 7.0])
+    Returns:
+        Columns by name, as `pandas.DataFrame` takes them, with a row for each label but 0.
+
+    Example:
+        >>> table = region_statistics([[1, 1, 2]], [[10, 20, 7]])
+        >>> table["pixels"].tolist(), table["mean_b1"].tolist()
+        ([2, 1], [15.0, 7.0])
     """
     labels = checked_labels(labels)
     if isinstance(image, Image):
-        bands, names, header = (
-            bands_like(labels, image.measurable()),
-            image.band_names,
-            image.header,
-        )
+        bands, header = bands_like(labels, image.measurable()), image.header
     else:
-        bands, header = bands_like(labels, image, channel_axis), None
-        names = tuple(f"b{band + 1}" for band in range(bands.shape[2]))
+        bands = bands_like(labels, image, channel_axis)
+        header = replace(Header.of(bands), color_bands=())
+    names = names_of(header)
     if band_names is not None and not len(band_names) == len(set(band_names)) == len(names):
         raise OptionError(f"band_names must be {len(names)} different names, not {band_names!r}")
     return table_of(measure(labels, bands), names if band_names is None else band_names, header)
 
 
-def table_of(sums: RegionSums, names: Sequence[str], header: Header | None) -> dict[str, Array]:
-    """The columns for joined sums over the image that `header` describes."""
-    if header and (place := header.georeference):
+def table_of(sums: RegionSums, names: Sequence[str], header: Header) -> dict[str, Array]:
+    """The table of some segments' sums, in the units of the image that `header` describes."""
+    if place := header.georeference:
         centroids = sums.position[:, ::-1] / sums.size[:, None] + 0.5
         x, y = place.to_map(centroids).T
         table = sums.columns(names, place.scale)
@@ -58,7 +64,7 @@ def table_of(sums: RegionSums, names: Sequence[str], header: Header | None) -> d
         on_map = {"x": np.ascontiguousarray(x), "y": np.ascontiguousarray(y)}
         added = {name: sizes for name, sizes in ground.items() if name not in table}
         return {"label": sums.label} | on_map | added | table | ground
-    if header and (size := header.pixel_size):
+    if size := header.pixel_size:
         return sums.columns(names, Scale(*size, size[0] * size[1], "um"))
     return sums.columns(names)
 
@@ -68,14 +74,13 @@ def _ground_sizes(
 ) -> dict[str, Array]:
     """Areas and perimeters on the ground, where the map's own are angles or are distorted."""
     scale = place.scale
-    if not (scale and place.crs and place.is_on_earth):
-        return {}
-    if not (scale.unit == "deg" or place.crs.is_projected):
+    is_on_earth = place.crs and place.is_on_earth
+    if not (scale and is_on_earth and (scale.unit == "deg" or place.crs.is_projected)):
         return {}
     unit, metres, distorted = "m", 1.0, np.ones(3, bool)
     if place.crs.is_projected:
         unit, metres = scale.unit, place.crs.units_factor[1] / place.unit[1]
-        # Judged from the image and not from its segments, so that all batches of rows agree.
+        # This is judged from the image and not from the segments, so that all rows agree.
         lattice = np.mgrid[0:1:5j, 0:1:5j].reshape(2, -1).T * (header.width, header.height)
         ratios = place.on_ground(lattice) / (metres, metres, metres**2) / scale[:3]
         distorted = (np.abs(ratios - 1) > _TRUE_TO_SCALE).any(axis=0)

@@ -72,7 +72,7 @@ def channel_names(file: Any, series: Any) -> tuple[str | None, ...]:
 
 
 def pixel_size(file: Any, page: Any) -> units.PixelSize | None:
-    """That of a page of any TIFF, as it is stored, if the file is calibrated."""
+    """The pixel size of a page of any TIFF before it is turned, if the file is calibrated."""
     if file.is_ome:
         pixels = _ome(file, "Pixels")
         height, width = (

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from shiftseg.files.gdal_names import parse
@@ -10,7 +10,7 @@ from shiftseg.options import Settings
 
 
 def short_names(depths: Mapping[Path, int]) -> dict[Path, str]:
-    """So many last parts of each path, and more where two files would share a name."""
+    """Name each path by its last `depth` parts, or by more if two files would share a name."""
     choices = {
         path: [str(Path(*tail)) for tail in _tails(path)[depth - 1 :]]
         for path, depth in depths.items()
@@ -19,21 +19,26 @@ def short_names(depths: Mapping[Path, int]) -> dict[Path, str]:
 
 
 def model_names(paths: Iterable[str | None]) -> dict[str, str]:
-    """Short names for the models that are compared. None, for the bundled one, gets none."""
+    """Short names for the models that are compared. None stands for the bundled model."""
     given = set(filter(None, paths))
     names = short_names(dict.fromkeys(map(Path, given), 1))
     return {path: names[Path(path)] for path in given}
 
 
 def with_model_named(options: Settings, names: Mapping[str, str]) -> Settings:
-    """The options as they are shown, given `model_names`."""
+    """The options with the model's path replaced by its name from `model_names`."""
     return options | {"model": names[options["model"]]} if options.get("model") else options
 
 
 def output_names(paths: Iterable[Path]) -> dict[Path, str]:
     """Each file's stem; where two share one, their suffixes and then their folders are added."""
     choices = {path: [parse(path).as_path.stem, *map("_".join, _tails(path))] for path in paths}
-    return _first_distinct(choices, str.casefold)  # The outputs' file system may know no case.
+    return _first_distinct(choices, str.casefold)  # The outputs' file system may ignore case.
+
+
+def some_of(names: Sequence[str], shown: int) -> str:
+    """Name the first few in a message, and count the rest."""
+    return ", ".join(names[:shown]) + f" and {len(names) - shown} more" * (len(names) > shown)
 
 
 def _tails(path: Path) -> list[tuple[str, ...]]:
@@ -42,6 +47,7 @@ def _tails(path: Path) -> list[tuple[str, ...]]:
 
 
 def _first_distinct(choices: dict[Path, list[str]], fold: Callable[[str], str]) -> dict[Path, str]:
+    """For each path, the first of its `choices` that no other has once both are folded."""
     while True:
         # Files that share even their last choice gain nothing by leaving their first.
         pairs = {(fold(names[0]), fold(names[-1])) for names in choices.values()}

@@ -16,10 +16,10 @@ from typing import Any
 import imagecodecs
 import numpy as np
 import PIL.Image
-from numpy.typing import NDArray
 from PIL.ExifTags import Base as Tag
 from PIL.ImageFile import ImageFile
 
+from shiftseg.arrays import Array
 from shiftseg.errors import ImageError
 from shiftseg.files import gdal_names, profiles
 from shiftseg.files.header import RGB, Decoded, Header
@@ -83,7 +83,7 @@ def write(path: Path, header: Header, record: str, side: int) -> None:
     path.write_bytes(encoded.getbuffer())
 
 
-def _encode_png(samples: NDArray[Any], record: str) -> bytes:
+def _encode_png(samples: Array, record: str) -> bytes:
     # Flat regions repeat the row above; trying every filter takes twice as long and gains little.
     encoded = imagecodecs.png_encode(
         samples.ravel().reshape(samples.shape), level=2, filter=imagecodecs.PNG.FILTER.UP

@@ -1,50 +1,38 @@
 """From stored samples to the picture that a viewer shows: colour profiles and orientation."""
 
 from functools import lru_cache
-from typing import Any
 
 import imagecodecs
 import numpy as np
-from numpy.typing import NDArray
+
+from shiftseg.arrays import Array
 
 _RELATIVE_COLORIMETRIC = 1
 _BLACK_POINT_COMPENSATION = 0x2000
 _PROFILE_SPACE = slice(16, 20)
 
-# For each EXIF orientation: swap the axes, then step through rows and columns this way.
-_ORIENTATIONS = {
-    2: (False, 1, -1),
-    3: (False, -1, -1),
-    4: (False, -1, 1),
-    5: (True, 1, 1),
-    6: (True, 1, -1),
-    7: (True, -1, -1),
-    8: (True, -1, 1),
-}
-
 
 def swaps_axes(orientation: int) -> bool:
     """Whether an EXIF orientation exchanges height and width."""
-    return orientation in _ORIENTATIONS and _ORIENTATIONS[orientation][0]
+    return 5 <= orientation <= 8
 
 
-def upright(samples: NDArray[Any], orientation: int) -> NDArray[Any]:
+def upright(samples: Array, orientation: int) -> Array:
     """Turn (H, W, C) samples as their EXIF orientation says."""
-    if orientation not in _ORIENTATIONS:
-        return samples
-    swap, row_step, column_step = _ORIENTATIONS[orientation]
-    turned = samples.swapaxes(0, 1) if swap else samples
-    return np.ascontiguousarray(turned[::row_step, ::column_step])
+    turned = samples.swapaxes(0, 1) if swaps_axes(orientation) else samples
+    row_step = -1 if orientation in (3, 4, 7, 8) else 1
+    column_step = -1 if orientation in (2, 3, 6, 7) else 1
+    return samples if orientation == 1 else np.ascontiguousarray(turned[::row_step, ::column_step])
 
 
-def rgb_to_srgb(samples: NDArray[Any], profile: bytes | None) -> NDArray[Any]:
+def rgb_to_srgb(samples: Array, profile: bytes | None) -> Array:
     """Convert the first three channels from an ICC profile to sRGB, and keep the others."""
     if not profile or profile[_PROFILE_SPACE] != b"RGB " or not _changes_colors(profile):
         return samples
     return _joined(_transform(samples[..., :3], profile, "rgb"), samples[..., 3:])
 
 
-def cmyk_to_srgb(samples: NDArray[Any], profile: bytes | None) -> NDArray[Any]:
+def cmyk_to_srgb(samples: Array, profile: bytes | None) -> Array:
     """Convert the first four channels from inks to sRGB, and keep the others."""
     if profile and profile[_PROFILE_SPACE] == b"CMYK":
         colors = _transform(samples[..., :4], profile, "cmyk")
@@ -55,7 +43,7 @@ def cmyk_to_srgb(samples: NDArray[Any], profile: bytes | None) -> NDArray[Any]:
     return _joined(colors, samples[..., 4:])
 
 
-def lab_to_srgb(samples: NDArray[Any]) -> NDArray[Any]:
+def lab_to_srgb(samples: Array) -> Array:
     """Convert the first three channels from TIFF's CIELab to sRGB, and keep the others."""
     sign = 1 << (8 * samples.itemsize - 1)  # TIFF's a and b are signed, and ICC's are offset.
     lab = samples[..., :3] ^ np.array([0, sign, sign], samples.dtype)
@@ -64,7 +52,7 @@ def lab_to_srgb(samples: NDArray[Any]) -> NDArray[Any]:
 
 @lru_cache(maxsize=16)
 def _changes_colors(profile: bytes) -> bool:
-    """sRGB comes in many editions; converting between them would only add rounding noise."""
+    """Whether a profile is not one of sRGB's many editions, which would only add rounding."""
     steps = np.arange(0, 256, 51, dtype=np.uint8)
     probe = np.stack(np.meshgrid(steps, steps, steps), axis=-1).reshape(1, -1, 3)
     try:
@@ -73,7 +61,7 @@ def _changes_colors(profile: bytes) -> bool:
         return False
 
 
-def _transform(samples: NDArray[Any], profile: bytes, space: str) -> NDArray[Any]:
+def _transform(samples: Array, profile: bytes, space: str) -> Array:
     return imagecodecs.cms_transform(
         np.ascontiguousarray(samples),
         profile,
@@ -85,5 +73,5 @@ def _transform(samples: NDArray[Any], profile: bytes, space: str) -> NDArray[Any
     )
 
 
-def _joined(colors: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
+def _joined(colors: Array, others: Array) -> Array:
     return np.dstack([colors, others]) if others.size else colors

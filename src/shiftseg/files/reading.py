@@ -42,7 +42,12 @@ def open_image(
         raise OptionError(f"{path} has one band, which cannot be alpha: leave the option out")
     if alpha is not None:
         header = replace(header, alpha="yes" if alpha else "no")
-    source = Source(path, header, bands, nodata, None if mask is None else _open_mask(mask, header))
+    if masking := None if mask is None else open_labels(Path(mask)):
+        sizes = [f"{each.width}×{each.height}" for each in (masking.header, header)]
+        if sizes[0] != sizes[1]:
+            raise ImageError(f"the mask {mask} is {sizes[0]} and the image {sizes[1]}: resample it")
+        check_same_place(f"the mask {mask}", masking.header, header)
+    source = Source(path, header, bands, nodata, masking)
     if bands is not None and header.alpha == "maybe" and header.count - 1 in source.picks:
         source = replace(source, header=replace(header, alpha="no"))
     return source
@@ -66,6 +71,13 @@ def read_image(
         mask: An image file of the same size that is 0 where there is no data.
         channel_axis: The axis of the bands, in a .npy, TIFF or Zarr file that doesn't say.
         alpha: Whether the last band is opacity, if the file leaves that in doubt.
+
+    Returns:
+        An `Image`, which every function takes in place of an array.
+
+    Example:
+        >>> read_image("coffee.png", bands="red,green").pixels.shape
+        (400, 600, 2)
     """
     source = open_image(
         path, bands=bands, nodata=nodata, mask=mask, channel_axis=channel_axis, alpha=alpha
@@ -79,10 +91,13 @@ def open_labels(path: Path) -> Source:
 
 
 def read_labels(path: StrPath, *, declared_nodata: bool = False) -> Array:
-    """Read an (H, W) image of integer labels: a palette's indices, or a number for each colour.
+    """Return a file's (H, W) integer labels: a palette's indices, or a number for each colour.
 
-    With `declared_nodata`, the result is masked where the file says that it has no data.
     Transparency is a label of its own, as a painted background is, unless the file is on a map.
+
+    Args:
+        path: A file of any format that `read_image` takes.
+        declared_nodata: Mask the result where the file says that it has no data.
     """
     image = open_labels(Path(path)).read()
     samples = image.samples
@@ -113,12 +128,3 @@ def check_same_place(what: str, header: Header, image: Header) -> None:
         raise ImageError(
             f"{what} lies elsewhere on the map, or in another CRS: warp it to the image's grid"
         )
-
-
-def _open_mask(path: StrPath, image: Header) -> Source:
-    mask = open_labels(Path(path))
-    sizes = [f"{header.width}×{header.height}" for header in (mask.header, image)]
-    if sizes[0] != sizes[1]:
-        raise ImageError(f"the mask {path} is {sizes[0]} and the image {sizes[1]}: resample it")
-    check_same_place(f"the mask {path}", mask.header, image)
-    return mask

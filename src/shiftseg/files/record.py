@@ -29,7 +29,7 @@ def describe(record: Mapping[str, Any] | None = None) -> str:
 
 
 def without_folders(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options with each file by its name alone. Users' folders stay out of what travels."""
+    """The options with each file by its name alone. Outputs must not reveal users' folders."""
 
     def shown(name: str, value: Any) -> Any:
         if isinstance(value, os.PathLike) or (name in FILE_OPTIONS and isinstance(value, str)):
@@ -50,12 +50,14 @@ def attach_record(path: Path, record: str) -> None:
 
 
 def read_record(path: Path) -> dict[str, Any]:
-    """The record that is attached to a file or else stored in it. Empty if shiftseg left none."""
-    with formats.explaining(path):
+    """The record that is attached to a file or else stored in it. Empty if none can be read."""
+    with suppress(ShiftsegError), formats.explaining(path):
         text = _attached(path)
         if not text and hasattr(module := formats.module_for(path), "read_record"):
             text = module.read_record(path)
-        return dict(json.loads(text)) if text.startswith(f'{{"software": "{_SOFTWARE}"') else {}
+        if text.startswith(f'{{"software": "{_SOFTWARE}"'):
+            return dict(json.loads(text))
+    return {}
 
 
 def _attached(path: Path) -> str:
@@ -64,11 +66,3 @@ def _attached(path: Path) -> str:
             digest, _, record = os.getxattr(path, _ATTRIBUTE).decode().partition(" ")
             return record if digest == file_digest(path) else ""
     return ""
-
-
-def has_record(path: Path) -> bool:
-    """Whether shiftseg wrote this file."""
-    try:
-        return bool(read_record(path))
-    except ShiftsegError:
-        return False

@@ -1,4 +1,4 @@
-"""An image file that is read whole or by windows, and where the result has data."""
+"""An image file that is read whole or by windows, and which of its pixels have data."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,9 +11,8 @@ import numpy as np
 
 from shiftseg.arrays import Array, Valid
 from shiftseg.errors import ImageError
-from shiftseg.files import bands as band_choice
 from shiftseg.files import formats
-from shiftseg.files.bands import Picks
+from shiftseg.files.bands import Picks, names_of, pick
 from shiftseg.files.header import Decoded, Header
 from shiftseg.image.alpha import last_band_is_alpha
 from shiftseg.image.intake import finite_pixels, kept_by
@@ -33,7 +32,7 @@ class Coverage(NamedTuple):
     with_data: int
     translucent: int
     by_band: Array
-    """Those that each picked band would have by itself. Counted only where no pixel has data."""
+    """For each picked band, the pixels with data in it. It is counted only if `with_data` is 0."""
 
 
 @dataclass(frozen=True)
@@ -52,12 +51,12 @@ class Source:
     @property
     def band_names(self) -> tuple[str, ...]:
         """The names of all bands but alpha."""
-        return band_choice.names_of(self.header)
+        return names_of(self.header)
 
     @property
     def picks(self) -> tuple[int, ...]:
         """The indices of the bands to work on."""
-        return band_choice.pick(self.bands, self.band_names)
+        return pick(self.bands, self.band_names)
 
     @property
     def nodata_values(self) -> list[dict[int, float]]:
@@ -88,26 +87,19 @@ class Source:
         """Every local file that is read, and so may never be replaced."""
         return self.header.files + (self.mask.files if self.mask else ())
 
-    @property
-    def options(self) -> Settings:
-        """The options that the file implies for the picked bands, but for the mask."""
-        options: Settings = {}
-        picks = self.picks
-        if len(picks) > 1:
-            options["channel_axis"] = -1
-        if len(picks) == 3 and picks != self.header.color_bands:
-            options["color_space"] = "native"
-        if len(picks) == 4:
-            options["alpha"] = False
-        if self.header.scene:
-            options["content"] = "scene"
-        return options
-
     def with_options(self, options: Mapping[str, Any]) -> Settings:
-        """`options` over those that the file implies."""
-        implied = self.options
-        if options.get("value_range") is not None:  # Whoever names white says that it is a picture.
-            implied.pop("color_space", None)
+        """The options that the file implies for the picked bands, with `options` winning."""
+        picks, implied = self.picks, Settings()
+        if len(picks) > 1:
+            implied["channel_axis"] = -1
+        # Whoever names black and white says that the bands are a picture's.
+        is_color = picks == self.header.color_bands or options.get("value_range") is not None
+        if len(picks) == 3 and not is_color:
+            implied["color_space"] = "native"
+        if len(picks) == 4:
+            implied["alpha"] = False
+        if self.header.scene:
+            implied["content"] = "scene"
         return implied | {
             name: value
             for name, value in options.items()
@@ -129,20 +121,17 @@ class Source:
             masks.append(alpha != 0)
             if source.header.premultiplied:
                 samples = _straightened(samples, alpha)
-        filled = None
+        band_masks: list[Valid | None] = []
         for bands, lacking in source.missing(samples, source.picks):
-            if len(bands) == samples.shape[2]:
-                masks.append(~lacking)
-            else:
-                filled = lacking if filled is None else filled | lacking
+            (masks if len(bands) == samples.shape[2] else band_masks).append(~lacking)
         if self.mask:
-            masks.append(_as_mask(self.mask.read(window)))
+            mask = self.mask.read(window)
+            masks += [np.asarray(np.nan_to_num(mask.samples).any(axis=2)), mask.valid]
         unmasked = _all_of(*masks)
-        valid = _all_of(unmasked, None if filled is None else ~filled)
-        return Image(source, samples, alpha, valid, unmasked)
+        return Image(source, samples, alpha, _all_of(unmasked, *band_masks), unmasked)
 
     def coverage(self, window: Window) -> Coverage:
-        """That of a window, which is read only if the header allows for pixels without data."""
+        """The coverage of a window, which is read only if it could have pixels without data."""
         header = self.header
         masked = self.mask or self.nodata_values or header.stores_mask or header.alpha != "no"
         if masked or header.dtype.kind == "f":
@@ -162,7 +151,7 @@ class Source:
         )
 
     def settled(self) -> "Source":
-        """This source once it is known whether its last band is alpha, which may take a pass."""
+        """This source with any doubt about alpha settled, which may take reading all of it."""
         source = self._settled_by(self.decode(window)[0] for window in self.header.blocks())
         return replace(source, mask=self.mask and self.mask.settled())
 
@@ -197,7 +186,7 @@ class Image:
     valid: Valid | None
     """False where there is no data, or None if there is data everywhere. NaN is not marked."""
     unmasked: Valid | None = None
-    """`valid` but for the fill values of single bands, so the same whichever bands are picked."""
+    """Like `valid`, but without regard to nodata values that mark only some of the bands."""
 
     @cached_property
     def pixels(self) -> Array:
@@ -245,10 +234,10 @@ class Image:
     @property
     def options(self) -> Settings:
         """The options for `pixels` that the file implies."""
-        return self.source.options | ({} if self.valid is None else {"mask": self.valid})
+        return self.with_options({})
 
     def with_options(self, options: Mapping[str, Any]) -> Settings:
-        """`options` over those that the file implies. Masks add up."""
+        """Like `Source.with_options`, with a mask that leaves out the pixels without data too."""
         self.source.check_coverage(self.coverage)
         given = self.source.with_options(options)
         mask, valid = given.get("mask"), self.valid
@@ -284,13 +273,8 @@ def _straightened(samples: Array, alpha: Array) -> Array:
     return result
 
 
-def _as_mask(image: Image) -> Valid:
-    kept = np.asarray(np.nan_to_num(image.samples).any(axis=2))
-    return kept if image.valid is None else kept & image.valid
-
-
 def equal(samples: Array, value: float | None) -> Array:
-    """Where samples hold a nodata value, which may be NaN, beyond their type, or none."""
+    """Where samples hold a nodata value, which may be None, NaN or out of their range."""
     if value is None:
         return np.zeros(samples.shape, bool)
     with np.errstate(over="ignore"):

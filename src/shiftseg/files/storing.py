@@ -111,11 +111,13 @@ def check_fits(path: StrPath, header: Header, translucent: int = 0) -> None:
 
 def store(draft: Path, header: Header, record: str) -> None:
     """Write the image that `header` decodes, in a format that `check_fits` has passed."""
-    writer = module_for(draft)
     is_scaled = any(scaling[:2] != (1, 0) for scaling in header.band_scaling)
     if draft.suffix in TIFF_SUFFIXES and (header.georeference or header.stores_mask or is_scaled):
-        from shiftseg.files import gdal as writer
-    writer.write(draft, header, record, _WINDOW_SIDE)
+        from shiftseg.files import gdal
+
+        gdal.write(draft, header, record, _WINDOW_SIDE)
+    else:
+        module_for(draft).write(draft, header, record, _WINDOW_SIDE)
 
 
 def store_labels(draft: Path, header: Header, read: Callable[[Window], Array], record: str) -> None:

@@ -23,7 +23,7 @@ _RELATIVE_ERROR = 1e-8  # A spreadsheet saves nine or ten digits.
 
 
 def as_unicode(value: str) -> str:
-    """Spell out what a file's name holds that is no UTF-8."""
+    """Write the bytes of a file's name that are not UTF-8 as backslash escapes."""
     return value.encode(errors="backslashreplace").decode()
 
 
@@ -109,7 +109,7 @@ def _in_order(table: Columns) -> Array:
 
 
 def _open(path: Path, mode: str) -> IO[str]:
-    """Bytes that are no UTF-8, as from a spreadsheet, are written back as they were read."""
+    """Open a table such that bytes which are not UTF-8 are written back as they were read."""
     return path.open(mode, newline="", encoding="utf-8", errors="surrogateescape")
 
 

@@ -17,12 +17,12 @@ from shiftseg.arrays import Array
 from shiftseg.errors import ImageError
 from shiftseg.files import microscopy, profiles, units
 from shiftseg.files.header import RGB, Decoded, Header
-from shiftseg.files.tiff_windows import read_window
+from shiftseg.files.tiff_windows import block_shape, read_window
 from shiftseg.image.intake import find_channel_axis
 from shiftseg.lattice.windows import Window
 from shiftseg.runtime import threads
 
-# Pixel scale, tie points, transformation, geo keys, RPCs.
+# These are the tags of pixel scale, tie points, transformation, geo keys and RPCs.
 _GEO_TAGS = (33550, 33922, 34264, 34735, 50844)
 _GDAL_METADATA_TAG = 42112
 _NODATA_TAG = 42113
@@ -40,7 +40,8 @@ def read_header(path: Path, channel_axis: int | None, *, indices: bool = False) 
     with tifffile.TiffFile(path) as file:
         first = file.pages.first
         is_microscopy = microscopy.is_microscopy(file)
-        from_gdal = _GDAL_METADATA_TAG in first.tags or _second_page_is_mask(file)
+        has_mask = file.pages.is_multipage and file.pages.get(1).is_mask
+        from_gdal = has_mask or _GDAL_METADATA_TAG in first.tags
         if any(code in first.tags for code in _GEO_TAGS) or (from_gdal and not is_microscopy):
             return None
         ome_xml, companions = microscopy.own_ome_xml(file)
@@ -78,7 +79,7 @@ def read_header(path: Path, channel_axis: int | None, *, indices: bool = False) 
             scene=is_microscopy or series.is_pyramidal,
             microscopy=is_microscopy,
             windowed=_has_windows(series, axes, orientation),
-            block=_block(series),
+            block=(1, 1) if series.dataoffset is not None else block_shape(page),
             pixel_size=pixel_size,
             files=(*companions, *(Path(each.parent.filehandle.path) for each in series.pages)),
         )
@@ -142,7 +143,7 @@ def write(path: Path, header: Header, record: str, side: int) -> None:
 
 
 def _strips(header: Header, planes: Sequence[int | slice], side: int) -> Iterator[Any]:
-    """Compressed strips, from windows of at most this side."""
+    """Yield the image as compressed strips, decoding windows of at most this side."""
     rows = _STRIP_ROWS
     row_bytes = header.width * header.count * header.dtype.itemsize
     tall = rows * max(1, min(side, _BUFFER_BYTES // row_bytes) // rows)
@@ -156,10 +157,6 @@ def _strips(header: Header, planes: Sequence[int | slice], side: int) -> Iterato
 def _open(path: Path, ome_xml: str | None) -> Any:
     # Micro-Manager's own index would bring the other positions back in.
     return tifffile.TiffFile(path, **({"omexml": ome_xml, "is_mmstack": False} if ome_xml else {}))
-
-
-def _second_page_is_mask(file: Any) -> bool:
-    return bool(file.pages.is_multipage and file.pages.get(1).is_mask)
 
 
 def _by_rank(file: Any) -> list[Any]:
@@ -193,7 +190,7 @@ def _only_series(path: Path, file: Any) -> Any:
     is_raw = main.keyframe.compression == COMPRESSION.NONE and not main.keyframe.is_tiled
     for page in () if is_raw else main.pages:  # Writers often overstate the last raw strip.
         if np.add(page.dataoffsets, page.databytecounts).max() > page.parent.filehandle.size:
-            raise EOFError("the last pixels are missing")  # Some codecs would make them up.
+            raise EOFError("the last pixels are missing")  # Some codecs would invent them.
     return main
 
 
@@ -202,7 +199,7 @@ def _image_axes(path: Path, series: Any, channel_axis: int | None) -> tuple[int,
     axes, shape = series.axes, series.shape
     if channel_axis is not None and len(shape) == 3:
         return (*(axis for axis in range(3) if axis != channel_axis % 3), channel_axis % 3)
-    if axes == "QYX":  # An array that tifffile saved without being told its axes.
+    if axes == "QYX":  # This is an array that tifffile saved without being told its axes.
         with suppress(ImageError):
             find_channel_axis(shape)
             return 0, 1, 2
@@ -244,15 +241,6 @@ def _has_windows(series: Any, axes: tuple[int, ...], orientation: int) -> bool:
     return rows_first and orientation == 1 and series.keyframe.imagedepth == 1
 
 
-def _block(series: Any) -> tuple[int, int]:
-    page = series.keyframe
-    if series.dataoffset is not None:  # read through a memory map
-        return 1, 1
-    return (
-        (page.tilelength, page.tilewidth) if page.is_tiled else (page.rowsperstrip, page.imagewidth)
-    )
-
-
 def _decode(
     path: Path,
     ome_xml: str | None,
@@ -289,6 +277,6 @@ def _colors(samples: Array, encoding: str, page: Any) -> Array:
     if encoding == "values":
         return samples
     converted = profiles.rgb_to_srgb(samples, page.iccprofile)
-    if converted is not samples and is_premultiplied(page):  # White is as bright as alpha.
+    if converted is not samples and is_premultiplied(page):  # No colour may exceed its alpha.
         return converted.clip(max=converted[..., -1:])
     return converted

@@ -34,8 +34,8 @@ _FINEST_PRINT = _INCH / 601
 
 
 def microns(unit: str) -> float:
-    """The length of a unit, or 0 if it is none. Case counts only where it tells Mm from mm."""
-    unit = unicodedata.normalize("NFKC", unit).strip()  # Unicode has two of μ, and two of Å.
+    """A unit's length, or 0 if it is unknown. Case counts only where it tells Mm from mm."""
+    unit = unicodedata.normalize("NFKC", unit).strip()  # Unicode has two codes for μ, and for Å.
     spellings = unit, unit.lower(), unit.lower().removesuffix("s") if len(unit) > 4 else unit
     return next((_MICRONS[each] for each in spellings if each in _MICRONS), 0.0)
 
@@ -48,7 +48,7 @@ def pixel_size(height: float, width: float) -> PixelSize | None:
 def from_resolution(
     resolution: tuple[float, ...], tiff_unit: int, *, measured: bool = False
 ) -> PixelSize | None:
-    """From a TIFF's pixels per unit, across and down, if that is `measured` or finer than print."""
+    """The size from a TIFF's x and y resolution, if that is `measured` or finer than print."""
     unit = microns(_TIFF_UNITS.get(tiff_unit, ""))
     width, height = (each and unit / each for each in resolution)
     return pixel_size(height, width) if measured or max(height, width) < _FINEST_PRINT else None

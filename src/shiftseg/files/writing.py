@@ -40,6 +40,12 @@ def write_labels(
             leaves out. Pass False where 0 is a region, such as the background of a truth.
         settings: The parameters to record in the file.
         overwrite: Replace the file if it exists. The image's own files are never replaced.
+
+    Example:
+        >>> from shiftseg import read_labels
+        >>> write_labels("labels.tif", [[1, 1, 2]])
+        >>> read_labels("labels.tif").tolist()
+        [[1, 1, 2]]
     """
     labels = checked_labels(labels)
     if image is not None:
@@ -68,6 +74,9 @@ def write_image(
         image: What `read_image` returned, if `pixels` were made from it. The file then keeps its
             georeferencing, band names and alpha, and past 8 bits each band's nodata pixels.
         settings, overwrite: As for `write_labels`.
+
+    Example:
+        >>> write_image("ramp.png", np.uint8([[0, 128, 255]]))
     """
     samples = np.atleast_3d(as_shown(pixels))
     if not isinstance(image, Image):
@@ -104,6 +113,9 @@ def write_polygons(
             latitude), or in pixels if it has none.
         columns: More attributes by name, each with a value for each row of `region_statistics`.
         settings, overwrite: As for `write_labels`, but a GeoPackage keeps its other layers.
+
+    Example:
+        >>> write_polygons("a.gpkg", [[1, 2]], [[10, 90]], columns={"cover": ["water", "crop"]})
     """
     from shiftseg.files import vectors
 

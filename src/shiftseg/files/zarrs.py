@@ -133,8 +133,8 @@ def _find_image(path: Path) -> tuple[Path, Mapping[str, Any] | None, Mapping[str
     }
     found = sorted(sides, key=lambda name: -sides[name])
     if len(found) != 1:
-        cure = f"name one, as in {path / found[0]}" if found else "name a store with an image"
-        raise ImageError(f"{path} holds {len(found)} images ({', '.join(found[:9])}): {cure}")
+        advice = f"name one, as in {path / found[0]}" if found else "name a store with an image"
+        raise ImageError(f"{path} holds {len(found)} images ({', '.join(found[:9])}): {advice}")
     return _find_image(path / found[0])
 
 
@@ -182,14 +182,14 @@ def _decode(place: Path, axes: tuple[int, ...], window: Window) -> Decoded:
 def _nodata(array: Any) -> float | None:
     value = next((array.attrs[key] for key in _NODATA_KEYS if key in array.attrs), None)
     if value is None and "_ARRAY_DIMENSIONS" in array.attrs and array.metadata.zarr_format == 2:
-        value = array.metadata.fill_value  # where xarray and GDAL keep it in the older format
-    if isinstance(value, str) and value.endswith("="):  # a float, as xarray writes it
+        value = array.metadata.fill_value  # In format 2, xarray and GDAL keep it there.
+    if isinstance(value, str) and value.endswith("="):  # xarray writes a float in base 64.
         value = np.frombuffer(base64.b64decode(value), "<f8")[0]
     return None if value is None else float(value)
 
 
 def _band_names(own: Mapping[str, Any], coordinates: list[Any], count: int) -> tuple[str, ...]:
-    """Those that `write` stored, or the text that xarray keeps as the bands' coordinates."""
+    """The names that `write` stored, or those that xarray keeps as the bands' coordinates."""
     texts = (each[:] for each in coordinates if each.shape == (count,) and each.dtype.kind in "OTU")
     return tuple(own.get("band_names") or map(str, next(texts, ())))
 
@@ -211,19 +211,19 @@ def _georeference(
     planar: list[str],
     shape: tuple[int, int],
 ) -> Georeference | None:
-    """From the array's attributes, its grid mapping and coordinates, or the groups around it."""
+    """Find the place in the array's attributes, grid mapping or coordinates, or in its groups."""
     mapping = beside.get(own.get("grid_mapping", "spatial_ref"))
     mapped = {} if mapping is None else mapping.attrs.asdict()
     inherited = [zarr.open(group, mode="r").attrs.asdict() for group in groups]
     holders = own, {"crs_wkt": own.get("_CRS", {}).get("wkt")}, mapped, *inherited
     crs = next((each[key] for each in holders for key in _CRS_KEYS if each.get(key)), None)
-    # A group's grid is not that of an array at another resolution.
+    # A group's grid counts only if it has this array's shape, as pyramids share one group.
     grids = own, *(g for g in inherited[:1] if tuple(g.get("spatial:shape", shape)) == shape)
     transform = None
     for grid in grids:
         if given := grid.get("spatial:transform") or grid.get("proj:transform"):
             a, b, c, d, e, f = given[:6]
-            half = (grid.get("spatial:registration") == "node") / 2  # It places pixels' centres.
+            half = (grid.get("spatial:registration") == "node") / 2  # Nodes are pixels' centres.
             transform = a, b, c - half * (a + b), d, e, f - half * (d + e)
             break
     centres = [beside[name] for name in planar if name in beside and beside[name].size > 1]
@@ -260,13 +260,11 @@ def _as_microscopy(
     for holder in (pyramid, pyramid["datasets"][0]):
         for step in holder.get("coordinateTransformations", ()):
             scale *= step.get("scale", 1)
-    names_of_units = [
-        each.get("unit", "") for each in pyramid.get("axes", ()) if isinstance(each, dict)
+    # Early versions name no units.
+    sizes = [
+        units.microns(each["unit"]) if "unit" in each else 0 for each in pyramid.get("axes", ())
     ]
-    height, width = (
-        float(scale[axis]) * units.microns(names_of_units[axis]) if names_of_units else 0
-        for axis in axes[:2]
-    )
+    height, width = (float(scale[axis]) * sizes[axis] if sizes else 0 for axis in axes[:2])
     return replace(
         header,
         band_names=names if len(names) == header.count else (),

@@ -29,7 +29,7 @@ _KERNELS = {
 }
 _SPACES = {"filter": _FOUR, "color_space": ["rgb", "luv"], "range_bandwidth": 5}
 _SEGMENTS = {"kernel": "epanechnikov", "color_space": "rgb", "range_bandwidth": 4}
-# Paper A's figures, with the settings of their captions.
+# These are paper A's figures, with the settings of their captions.
 FIGURES: dict[int, dict[str, Any]] = {
     4: {
         "filter": [name for name in FILTERS if name != "max_likelihood"],
@@ -62,8 +62,12 @@ def compare(image: Any, *, figure: int | None = None, size: int = 480, **options
         image: An array, or what `read_image` returns.
         figure: Start from the options of paper A's Figure 4, 7, 8, 9, 10, 15 or 16.
         size: The longer side of a panel, in pixels.
-        options: Those of `segment`, each with a value or a list of values. The first list runs
+        **options: Those of `segment`, each with a value or a list of values. The first list runs
             across the sheet and the others down. With no list, every filter is shown.
+
+    Example:
+        >>> from shiftseg import read_image
+        >>> sheet = compare(read_image("coffee.png"), n_segments=[5, 50])
     """
     if figure is not None and figure not in FIGURES:
         raise OptionError(f"figure must be one of {', '.join(map(str, FIGURES))}, not {figure!r}")
@@ -88,7 +92,7 @@ def compare(image: Any, *, figure: int | None = None, size: int = 480, **options
     )
     for cell in cells:
         if figure and cell.get("grouping") in ("components", "joint_components"):
-            cell.setdefault("min_size", 1)  # the paper's have no smallest size
+            cell.setdefault("min_size", 1)  # The paper's components have no smallest size.
     with threads.limit(shared.get("threads")), progress.showing(shared.get("progress")):
         original, panels = threads.interruptible(
             lambda: _panels(image, cells, shared, grouped, size)

@@ -4,7 +4,6 @@ import base64
 import io
 import json
 from importlib import resources
-from typing import Any
 
 import numpy as np
 import PIL.Image
@@ -49,16 +48,17 @@ def explore_page(image: Image, options: Settings, command: str) -> str:
     under = Reduction(leaves.shape, picture.shape[:2]).sample(leaves).ravel()
     weights = [None, *picture.reshape(-1, 3).T]
     sums = np.column_stack([np.bincount(under, each, tree.leaves + 1) for each in weights])
-    data: dict[str, Any] = {
+    PIL.Image.fromarray(picture).save(jpeg := io.BytesIO(), "JPEG", quality=_JPEG_QUALITY)
+    data = {
         "name": image.source.path.name,
         "command": command,
-        "picture": "data:image/jpeg;base64," + _as_jpeg(picture),
+        "picture": "data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode(),
         "width": width,
         "height": height,
         "start": count,
         "most": tree.most_segments,
         "leaves": tree.leaves,
-        "showsLevel": tier is hierarchy,  # the cuts of split leaves have no level
+        "showsLevel": tier is hierarchy,  # Cuts finer than the first leaves have no level.
         "runLeaves": _packed(runs.labels, "<u4"),
         "runLengths": _packed(runs.lengths, "<u2"),
         "sums": _packed(sums, "<f4"),
@@ -72,9 +72,3 @@ def explore_page(image: Image, options: Settings, command: str) -> str:
 
 def _packed(array: Array, dtype: str) -> str:
     return base64.b64encode(array.astype(dtype).tobytes()).decode()
-
-
-def _as_jpeg(picture: Array) -> str:
-    encoded = io.BytesIO()
-    PIL.Image.fromarray(picture).save(encoded, "JPEG", quality=_JPEG_QUALITY)
-    return base64.b64encode(encoded.getvalue()).decode()

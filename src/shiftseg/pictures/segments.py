@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from shiftseg.arrays import Array
 from shiftseg.image.intake import as_shown, has_alpha
 from shiftseg.regions.painting import painted
 from shiftseg.regions.statistics import Runs, as_floats, bands_like, checked_labels
@@ -18,29 +19,32 @@ _SCREEN_PIXELS = 1200
 _NO_DATA = (0, 0, 0)
 
 
-def region_means(labels: ArrayLike, image: ArrayLike, *, channel_axis: int = -1) -> NDArray[Any]:
-    """Paint each segment with its mean.
+def region_means(labels: ArrayLike, image: ArrayLike, *, channel_axis: int = -1) -> Array:
+    """Return the image, in its own shape and dtype, with each segment painted in its mean.
 
-    The result has the shape and dtype of `image`; pixels with the label 0 are unchanged.
+    Args:
+        labels: (H, W) integers. Pixels with the label 0 are left unchanged.
+        image: (H, W), or with bands along `channel_axis`.
 
-    >>> region_means([[1, 1, 2, 0]], [[10, 20, 7, 99]]).tolist()
-    [[15, 15, 7, 99]]
+    Example:
+        >>> region_means([[1, 1, 2, 0]], [[10, 20, 7, 99]]).tolist()
+        [[15, 15, 7, 99]]
     """
-    labels, image = checked_labels(labels), as_shown(image)
-    regions = _Regions(labels)
-    means = regions.means(bands_like(labels, image, channel_axis))
-    result: NDArray[Any] = np.array(image, subok=True)
+    labels = checked_labels(labels)
+    result: Array = np.array(as_shown(image), subok=True)
+    regions, bands = _Regions(labels), bands_like(labels, result, channel_axis)
+    means = regions.means(bands)
     means = means if result.dtype.kind == "f" else np.rint(np.nan_to_num(means))
-    flat = regions.paint(means.astype(result.dtype))
-    np.copyto(bands_like(labels, result, channel_axis), flat, where=labels[..., None] != 0)
+    np.copyto(bands, regions.paint(means.astype(result.dtype)), where=labels[..., None] != 0)
     return result
 
 
 def outlines(labels: ArrayLike) -> NDArray[np.bool_]:
-    """Mark the boundaries between labels, one pixel wide, on their upper or left side.
+    """Return where (H, W) labels differ from the pixel to the right or below, as booleans.
 
-    >>> outlines([[1, 1, 2, 2]]).tolist()
-    [[False, True, False, False]]
+    Example:
+        >>> outlines([[1, 1, 2, 2]]).tolist()
+        [[False, True, False, False]]
     """
     labels = checked_labels(labels)
     marked = np.zeros(labels.shape, bool)
@@ -57,11 +61,18 @@ def preview(
     value_range: tuple[float, float] | None = None,
     min_outlined: int = 0,
 ) -> NDArray[np.uint8]:
-    """Draw segments in their mean colours with outlines, as (H, W, 3) uint8. No data is black.
+    """Return segments in their mean colours with outlines, as (H, W, 3) uint8.
 
-    The first three bands are shown as red, green and blue, and one band as grey. `value_range`
-    gives black and white. Without it, 8-bit colour is shown as it is, and other images are
-    stretched band by band. Segments of fewer than `min_outlined` pixels get no outline.
+    Args:
+        labels: (H, W) integers. The label 0 is drawn black.
+        image: As for `region_means`. Its first three bands are shown as RGB, or one band as grey.
+        value_range: The values of black and white. Without it, 8-bit colour is shown as it is, and
+            other images are stretched band by band.
+        min_outlined: Segments of fewer pixels get no outline.
+
+    Example:
+        >>> preview([[1, 2]], np.uint8([[(200, 80, 40), (0, 90, 0)]])).tolist()
+        [[[50, 20, 10], [0, 90, 0]]]
     """
     labels = checked_labels(labels)
     bands = bands_like(labels, image, channel_axis)
@@ -85,7 +96,7 @@ def preview(
     return painted(palette, entries)
 
 
-def _visible_outlines(labels: NDArray[Any]) -> NDArray[np.bool_]:
+def _visible_outlines(labels: Array) -> NDArray[np.bool_]:
     """Outlines that still show when a large picture is shrunk to fit a screen."""
     marked = outlines(labels)
     for _ in range(min(labels.shape) // _SCREEN_PIXELS):
@@ -97,13 +108,13 @@ def _visible_outlines(labels: NDArray[Any]) -> NDArray[np.bool_]:
 class _Regions:
     """A label image as runs, each with its row in a table that has one row for each label."""
 
-    def __init__(self, labels: NDArray[Any]) -> None:
+    def __init__(self, labels: Array) -> None:
         self._shape = labels.shape
         self._runs = Runs.of(labels)
         self.labels, self._rows = np.unique(self._runs.labels, return_inverse=True)
         self.sizes = np.bincount(self._rows, self._runs.lengths)
 
-    def means(self, bands: NDArray[Any]) -> NDArray[np.float64]:
+    def means(self, bands: Array) -> NDArray[np.float64]:
         def band_means(index: int) -> Any:
             band = bands[..., index]
             if band.dtype.kind != "f" and not hasattr(band, "mask"):
@@ -116,15 +127,15 @@ class _Regions:
 
         return np.column_stack(run_all(band_means, range(bands.shape[2])))
 
-    def paint(self, table: NDArray[Any]) -> NDArray[Any]:
+    def paint(self, table: Array) -> Array:
         pixels = np.repeat(table[self._rows], self._runs.lengths, axis=0)
         return pixels.reshape(self._shape + table.shape[1:])
 
-    def _totals(self, values: NDArray[Any]) -> NDArray[Any]:
+    def _totals(self, values: Array) -> Array:
         return np.bincount(self._rows, self._runs.sums(values))
 
 
-def stretch(labels: NDArray[Any], bands: NDArray[Any]) -> tuple[Any, Any]:
+def stretch(labels: Array, bands: Array) -> tuple[Any, Any]:
     """Each band's black and white, from an even sample of the pixels that have data."""
     step = max(1, round((labels.size / _STRETCH_SAMPLES) ** 0.5))
     sample = as_floats(bands[::step, ::step])[labels[::step, ::step] != 0]

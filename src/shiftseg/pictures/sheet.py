@@ -11,7 +11,7 @@ from shiftseg.image.raster import Raster
 from shiftseg.merging.reduction import Reduction
 from shiftseg.pictures.segments import outlines, preview, region_means, stretch
 
-_MOST_OUTLINE = 0.25  # of a panel; more would hide the segments that it outlines
+_MOST_OUTLINE = 0.25  # If outlines covered more of a panel, they would hide its segments.
 _GAP = 10
 _FONT_SIZE, _LINE = 15, 19
 

@@ -7,20 +7,13 @@ import click
 
 from shiftseg.cli import axes
 from shiftseg.cli.messages import say
-from shiftseg.cli.options import PATH, overwrite_option
+from shiftseg.cli.options import PATH, output_option, overwrite_option
 from shiftseg.errors import OptionError
 
 
 @click.command(epilog=axes.HELP)
 @click.argument("image", type=PATH)
-@click.option(
-    "-o",
-    "--output",
-    type=PATH,
-    metavar="SHEET",
-    required=True,
-    help="The contact sheet: .png, .jpg, .webp or .tif.",
-)
+@output_option("SHEET", "The contact sheet: .png, .jpg, .webp or .tif.")
 @click.option(
     "--figure",
     type=int,
@@ -54,11 +47,11 @@ def command(
     """
     from shiftseg.files.formats import IMAGE_SUFFIXES
     from shiftseg.files.output import check_outputs, check_suffix
-    from shiftseg.files.reading import open_image
+    from shiftseg.files.reading import open_image, split_reading
     from shiftseg.files.writing import write_image
     from shiftseg.pictures.compare import compare
 
-    grid, reading = axes.given_axes(values)
+    reading, grid = split_reading(values)
     check_suffix(output, IMAGE_SUFFIXES, "a contact sheet")
     source = open_image(image, **reading)
     check_outputs([output], inputs=source.files, overwrite=overwrite)

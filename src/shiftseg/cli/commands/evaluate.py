@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from shiftseg.cli.messages import say
-from shiftseg.cli.options import PATH, given, method_options, overwrite_option
+from shiftseg.cli.options import PATH, method_options, output_option, overwrite_option
 from shiftseg.cli.scores import HEADINGS, say_table, scoring_options
+from shiftseg.options import checked
 from shiftseg.runtime import threads
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("predicted", type=PATH)
 @click.argument("truth", nargs=-1, required=True, type=PATH)
-@click.option("-o", "--output", type=PATH, metavar="FILE", help="Save the scores: .csv or .json.")
+@output_option("FILE", "Save the scores: .csv or .json.", required=False)
 @click.option(
     "--format",
     "style",
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     "--partial", is_flag=True, help="Score the files that have a partner, and name the others."
 )
 @overwrite_option
-@method_options(("threads",))
+@method_options("threads")
 def command(
     predicted: Path,
     truth: tuple[Path, ...],
@@ -59,7 +60,7 @@ def command(
         suffix = check_suffix(output, (".csv", ".json"), "scores")
         inputs = [path for sample in samples for path in (sample.image, *sample.truths)]
         check_outputs([output], inputs=inputs, overwrite=overwrite)
-    with threads.limit(given(values).get("threads")):
+    with threads.limit(checked(values).get("threads")):
         result = score_samples(samples, measures, ignore_label)
 
     columns, document = as_columns(result.rows()), json.dumps(result.as_json(), indent=1)

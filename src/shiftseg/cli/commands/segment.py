@@ -6,7 +6,7 @@ import click
 
 from shiftseg.cli.options import batch_options, method_options, reading_options
 from shiftseg.cli.running import run_files
-from shiftseg.options import SegmentOptions
+from shiftseg.options import OPTIONS
 
 
 @click.command()
@@ -18,8 +18,7 @@ from shiftseg.options import SegmentOptions
 @click.option("--stats", metavar="CSV", help="A table of statistics, for one image or for all.")
 @batch_options
 @reading_options
-@method_options(("filter", "grouping", "n_segments", "level"))
-@method_options(SegmentOptions, without=("filter", "grouping", "n_segments", "level"))
+@method_options("filter", "grouping", "n_segments", "level", *OPTIONS)
 def command(
     output: str | None, preview: str | None, polygons: str | None, stats: str | None, **values: Any
 ) -> None:

@@ -6,7 +6,7 @@ import click
 
 from shiftseg.cli.options import batch_options, method_options, reading_options
 from shiftseg.cli.running import run_files
-from shiftseg.options import FilterOptions
+from shiftseg.options import FilterOptions, names_in
 
 
 @click.command()
@@ -19,8 +19,7 @@ from shiftseg.options import FilterOptions
 )
 @batch_options
 @reading_options
-@method_options(("filter",))
-@method_options(FilterOptions)
+@method_options("filter", *names_in(FilterOptions))
 def command(output: str, **values: Any) -> None:
     """Flatten texture and noise, and keep edges.
 

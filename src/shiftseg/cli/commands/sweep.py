@@ -7,7 +7,7 @@ import click
 
 from shiftseg.cli import axes
 from shiftseg.cli.messages import say
-from shiftseg.cli.options import PATH, overwrite_option, scheduler_option
+from shiftseg.cli.options import dataset_options, output_option, overwrite_option, scheduler_option
 from shiftseg.cli.scores import HEADINGS, say_table, scoring_options
 
 if TYPE_CHECKING:
@@ -17,19 +17,8 @@ _SHOWN = ("covering", "rand_index", "variation_of_information", "boundary_f", "o
 
 
 @click.command(epilog=axes.HELP)
-@click.argument("dataset", type=PATH)
-@click.option(
-    "-o",
-    "--output",
-    type=PATH,
-    metavar="DIR",
-    required=True,
-    help="The folder for the tables and the plot. Run again to resume.",
-)
-@click.option("--split", metavar="NAME", help="The part of the data set to use, such as val.")
-@click.option(
-    "--truth", type=PATH, metavar="DIR", help="The label images, if DATASET holds only the images."
-)
+@output_option("DIR", "The folder for the tables and the plot. Run again to resume.")
+@dataset_options
 @click.option(
     "--parameter",
     metavar="OPTION",
@@ -50,12 +39,13 @@ def command(
     """
     from shiftseg.evaluation.datasets import load_dataset
     from shiftseg.evaluation.sweep import sweep
+    from shiftseg.files.reading import split_reading
 
     own = ("parameter", "measures", "ignore_label", "overwrite", "scheduler", "threads")
     arguments = {name: values.pop(name) for name in own}
     if arguments["parameter"]:
         arguments["parameter"] = arguments["parameter"].replace("-", "_")
-    grid, reading = axes.given_axes(values)
+    reading, grid = split_reading(values)
     samples = load_dataset(dataset, split=split, truth=truth)
     curves = sweep(samples, *([grid] if grid else []), output=output, reading=reading, **arguments)
     say_table([_summary(curve) for curve in curves])
