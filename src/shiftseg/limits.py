@@ -1,11 +1,11 @@
-"""The stated limits, and the refusal past them."""
+"""The limits that the docs state, and the errors for images that exceed them."""
 
 from shiftseg.errors import LimitError
 
 MAX_PIXELS = 250_000_000
-"""Pixels of one image in memory. Tiles have no such limit."""
+"""The most pixels that an image in memory may have. An image in tiles has no such limit."""
 MAX_VALUES = 2_000_000_000
-"""Pixels × bands of one image in memory."""
+"""The most pixels × bands that an image in memory may have."""
 MAX_BANDS = 512
 MAX_SPATIAL_BANDWIDTH = 100
 MAX_ITERATIONS = 10_000

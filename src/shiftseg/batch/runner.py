@@ -47,20 +47,19 @@ class Runner:
     def map(
         self, function: Callable[[Any], Any], items: Sequence[Any], what: str | None
     ) -> list[Any]:
-        """`function` of each item. A task whose worker dies is run again on another."""
+        """Call `function` on each item. A task whose worker dies is run again on another."""
         spec = require("dask.task_spec", "dask")
         name = f"{what or 'shiftseg'}-{uuid.uuid4().hex}"
-        keys = [(name, place) for place in range(len(items))]
+        keys = [(name, index) for index in range(len(items))]
         share = 1 if self._client else max(1, threads.count() // min(self._at_once, len(keys) or 1))
-        # A task of its own, so that what all tasks share is sent to each worker once.
+        # The function is a node of its own, so that it is sent to each worker only once.
         shared = f"shared-{name}"
         graph: dict[Any, Any] = {
             shared: spec.DataNode(shared, partial(threads.call_limited, share, function))
         }
         for key, item in zip(keys, items, strict=True):
-            graph[key] = spec.Task(
-                key, operator.call, spec.TaskRef(shared), spec.DataNode(None, item)
-            )
+            argument = spec.DataNode(None, item)
+            graph[key] = spec.Task(key, operator.call, spec.TaskRef(shared), argument)
         with progress.bar(len(keys), what) as advance:
             compute = self._on_cluster if self._client else self._on_threads
             return compute(graph, keys, advance)

@@ -27,7 +27,7 @@ def _rounded(offset: float) -> Any:
 def _sort(
     shift: Array, stride: int, members: Array, first: int, cells: Array, starts: Array, order: Array
 ) -> None:
-    """Order some points by cell, ties as they come, and note where each cell starts."""
+    """Sort `members` stably by cell into `order`, from `first` on. Note where each cell starts."""
     for cell in range(len(starts)):
         starts[cell] = 0
     for member in range(len(members)):
@@ -45,16 +45,9 @@ def _sort(
         order[starts[cells[last]]] = members[last]
 
 
-def _fill(
-    table: Array,
-    order: Array,
-    colors: Array,
-    shift: Array,
-    stride: int,
-    first: int,
-    start: int,
-    stop: int,
-) -> None:
+def _fill(arrays: Any, stride: int, first: int, start: int, stop: int) -> None:
+    """Copy the positions and colours of points into the table, in their sorted order."""
+    table, order, colors, shift = arrays
     plane = table.shape[1]
     for place in range(np.uint64(first + start), np.uint64(first + stop)):
         at = order[place]
@@ -66,7 +59,7 @@ def _fill(
 
 
 class Cells:
-    """Once few points move, the rest stay sorted, and the few are sorted into a second layer."""
+    """Sorts points by cell. Once few move, only those are sorted again, in a second layer."""
 
     def __init__(self, points: Points) -> None:
         self._points, layout = points, points.layout
@@ -80,17 +73,17 @@ class Cells:
         points = self._points
         if self._layers == 1 and moving < _FEW * len(self._members):
             late = points.unsettled()
-            self._lay(points.layout.indices(points.valid & ~late), colors)
+            self._sort_layer(points.layout.indices(points.valid & ~late), colors)
             self._members, self._layers = points.layout.indices(late), 2
-        self._lay(self._members, colors)
+        self._sort_layer(self._members, colors)
         return self._starts[: self._layers].ravel(), self._table.ravel()
 
-    def _lay(self, members: Array, colors: Array) -> None:
+    def _sort_layer(self, members: Array, colors: Array) -> None:
         plane, stride = self._points.layout.plane, self._points.layout.stride
         colors, shift = colors.reshape(-1, plane), self._points.shift.reshape(2, plane)
         first = len(self._order) - len(members) if self._layers == 2 else 0
         starts = self._starts[self._layers - 1]
         _sort(shift, stride, members, first, self._cells, starts, self._order)
-        arguments = self._table, self._order, colors, shift, stride, first
+        arguments = (self._table, self._order, colors, shift), stride, first
         fill = bound(_fill, CHANNELS=len(colors))
         threads.over_rows(fill, len(members), 5 * len(self._table), *arguments)

@@ -25,7 +25,7 @@ def step_points(
     for thread in range(first_thread(), np.int32(len(states)), thread_count()):
         row = thread // width
         index = origin + row * stride + thread - row * width
-        if states[thread] == JUST_STOPPED:  # the last step wrote only to `source`
+        if states[thread] == JUST_STOPPED:  # Its final colour is only in `source` so far.
             store_color(target, index, plane, splat_color(source, index, plane, CHANNELS), 1)
             states[thread] = SETTLED
         elif states[thread] == MOVING:
@@ -40,7 +40,7 @@ def step_points(
 
 
 class GpuPoints:
-    """Like `Points`. Counting the points that move would stall the GPU, so it says that some do."""
+    """Like `Points`, but `advance` always returns 1: counting moving points would stall the GPU."""
 
     def __init__(self, layout: Layout, valid: Valid, shift: Array, device: Device) -> None:
         self.layout, self.valid, self.shift, self._device = layout, valid, shift, device
@@ -48,10 +48,10 @@ class GpuPoints:
     def start(self, step: Step, references: Array, target: Array, steps: int) -> int:
         self.shift.fill(0)
         target[:] = references
-        self.wake_all()
+        self.release_all()
         return self.advance(step, references, target, target, steps)
 
-    def wake_all(self) -> None:
+    def release_all(self) -> None:
         self._states = self.valid.ravel() * np.int8(MOVING)
 
     def advance(

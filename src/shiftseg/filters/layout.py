@@ -21,7 +21,7 @@ class Layout:
     @cached_property
     def geometry(self) -> Geometry:
         rows, columns = min(self.radius, self.height - 1), min(self.radius, self.width - 1)
-        stride = self.width + columns  # one row's right margin is the next row's left margin
+        stride = self.width + columns  # One row's right margin is the next row's left margin.
         size = (self.height + 2 * rows + 1) * stride + 2 * WIDTH
         # An odd number of cache lines between planes keeps them from evicting each other.
         return (size // 16 + 1 | 1) * 16, stride, rows, columns

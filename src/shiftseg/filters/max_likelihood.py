@@ -1,4 +1,4 @@
-"""Paper B's filter (Backhouse, Gu and Wang): a segment's centre, then its likeliest colour."""
+"""Paper B's filter (Backhouse, Gu and Wang) finds a segment's centre, then its likeliest colour."""
 
 import math
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ def log_clutter(range_bandwidth: float, sides: Sequence[float]) -> float:
 
 
 def radius(spatial_bandwidth: float, log_clutter: float) -> int:
-    """How far off even a perfect match of colour weighs under 0.01."""
+    """The distance in pixels beyond which even a perfect match of colour weighs under 0.01."""
     reach = math.sqrt(np.logaddexp(0, math.log(99) - log_clutter))
     return max(1, math.ceil(spatial_bandwidth * reach))
 
@@ -43,7 +43,7 @@ def max_likelihood(
     colors[:] = image
     for _ in progress.track(range(rounds), rounds, "filtering"):
         points.start(find_centre, image, colors, steps)
-        points.wake_all()
+        points.release_all()
         points.advance(find_color, image, colors, colors, steps)
         change = (colors - image).reshape(points.layout.channels, -1)
         if (change * change).sum(axis=0).max() < find_color.scales[3]:

@@ -16,7 +16,7 @@ def mean_shift(
     """Move the points. Return whichever flat array, `image` or `colors`, has their colours."""
     steps = plan.max_iter if method.iterates else 1
     if plan.update == "in_place":
-        points.wake_all()
+        points.release_all()
         with threads.limit(1):
             while steps and points.advance(step, image, image, image):
                 steps -= 1

@@ -1,4 +1,4 @@
-"""The first stage: an image and what its filter makes of it."""
+"""`Modes` holds an image with its filter's result, and is what every grouping starts from."""
 
 from functools import cached_property
 
@@ -45,7 +45,7 @@ class Modes:
 
     @property
     def planes(self) -> Planes:
-        """The points' final colours, as the algorithms hold them."""
+        """float32 (C, H, W): the points' final colours, in the units of `plan.encoding`."""
         return self.filtered[0]
 
     @cached_property
@@ -79,7 +79,7 @@ class Modes:
         return self.plan.settings
 
     def replanned(self, plan: Plan) -> "Modes":
-        """The same image on the CPU under another plan, filtered anew only if that differs."""
+        """The same image on the CPU with another plan. An equal filter is not run again."""
         cpu, kept = devices.CPU, self._filtered if plan.filters_like(self.plan) else None
         return Modes(self.raster.on(cpu), plan, kept and (cpu.take(kept[0]), cpu.take(kept[1])))
 
@@ -108,7 +108,7 @@ def smoothed(raster: Raster, plan: Plan, window: Window | None = None) -> Array:
 
 
 def _filter(raster: Raster, plan: Plan, window: Window | None = None) -> Filtered:
-    """The result is on the device that ran the filter."""
+    """Encode and filter a raster. The result stays on the device that ran the filter."""
     device = device_of(plan) if plan.filter_row else devices.holding(raster.pixels)
     raster = raster.on(device)
     if not plan.filter_row:

@@ -7,44 +7,44 @@ import numpy as np
 from shiftseg.arrays import Array, Valid, aligned
 from shiftseg.filters.layout import Layout
 from shiftseg.filters.step import Step
-from shiftseg.filters.walks import enlist, step_listed, step_on_grid
+from shiftseg.filters.walks import list_points, step_listed, step_on_grid
 from shiftseg.runtime import threads
 from shiftseg.runtime.compiling import bound
 from shiftseg.runtime.lanes import WIDTH
 
-_STASH = 384  # vectors of sums that wait to be added up: half of a first-level cache
+_WAITING_SUMS = 384  # A batch keeps this many vectors of sums, which is half a first-level cache.
 _STEPS_ON_GRID = 3
-"""For points that keep their positions. After these, most lanes would serve settled points.
+"""Points that keep their positions walk the grid this often. Later, most lanes would be idle.
 
 The two walks round differently, so the choice may not depend on how many points have settled.
 """
 
 
 class Points:
-    """Where each pixel's point is, and which points still move. Colours are the caller's."""
+    """Where each pixel's point is, and which points still move. The caller holds the colours."""
 
     def __init__(self, layout: Layout, valid: Valid, shift: Array, scratch: Array) -> None:
-        """`shift` is two flat planes of zeros, and `scratch` is three planes of anything."""
+        """`shift` is two flat planes, of zeros if positions move. `scratch` is three planes."""
         self.layout, self.valid, self.shift = layout, valid, shift
-        self._awake, moving, stopped = scratch[: 3 * valid.size].reshape(3, *valid.shape)
+        self._is_moving, moving, stopped = scratch[: 3 * valid.size].reshape(3, *valid.shape)
         counts = np.empty((layout.height, 2), np.int64)
-        self._queues = moving.view(np.int32), stopped.view(np.int32), counts
+        self._lists = moving.view(np.int32), stopped.view(np.int32), counts
 
-    def wake_all(self, grid_steps: int = 0) -> None:
+    def release_all(self, grid_steps: int = 0) -> None:
         """Let every point move again, from where it is."""
-        self._awake[:] = self.valid
+        self._is_moving[:] = self.valid
         self._moving, self._grid_steps, self._listed = self.valid.size, grid_steps, False
 
     def start(self, step: Step, references: Array, target: Array, steps: int) -> int:
-        """`advance` all points from their pixels and the references' colours."""
-        self.wake_all(1 if step.moves_position else _STEPS_ON_GRID)
+        """Like `advance`, but every point starts anew, with its own pixel's place and colour."""
+        self.release_all(1 if step.moves_position else _STEPS_ON_GRID)
         return self.advance(step, references, references, target, steps)
 
     def advance(
         self, step: Step, references: Any, source: Array, target: Array, steps: int = 1
     ) -> int:
         """Step the moving points from `source`'s colours to `target`. Return how many go on."""
-        # As many steps at once as one row can take without delaying Ctrl-C.
+        # One call takes only as many steps as a row can take without delaying Ctrl-C.
         portion = max(1, int(threads.LARGEST_TASK // (self.layout.width * self.layout.window_cost)))
         for done in range(0, steps, portion):
             self._take(min(portion, steps - done), step, references, source, target)
@@ -56,8 +56,8 @@ class Points:
     def unsettled(self) -> Valid:
         """Which points still move."""
         if not self._listed:
-            return np.asarray(self._awake > 0)
-        moving, _, counts = self._queues
+            return np.asarray(self._is_moving > 0)
+        moving, _, counts = self._lists
         rows, places = np.nonzero(np.arange(self.layout.width) < counts[:, :1])
         found = np.zeros_like(self.valid)
         found[rows, moving[rows, places]] = True
@@ -68,25 +68,25 @@ class Points:
         where = layout.origin, layout.geometry, step.scales
         on_grid = min(steps, self._grid_steps)
         taps = step.taps(layout.geometry) if on_grid else None
-        # In place, each point must see the last one's new colour.
-        batch = 1 if references is target else max(8, _STASH // (3 + layout.channels))
+        # When updating in place, each point must see the new colour of the one before it.
+        batch = 1 if references is target else max(8, _WAITING_SUMS // (3 + layout.channels))
         grid_walk = bound(step_on_grid, **constants)
         list_walk = bound(step_listed, **constants, SORTED=isinstance(references, tuple))
 
         def run(top: int, bottom: int) -> int:
             arrays = references, source, target, self.shift
             for _ in range(on_grid):
-                left = grid_walk(arrays, self._awake, taps, *where, top, bottom)
+                remaining = grid_walk(arrays, self._is_moving, taps, *where, top, bottom)
                 arrays = references, target, target, self.shift
             if steps > on_grid:
                 if not self._listed:
-                    enlist(self._awake, self.valid, self._queues, top, bottom)
-                stash = aligned(batch * (3 + layout.channels) * WIDTH)
-                scratch = np.empty(batch, np.int32), np.empty(batch, np.int32), stash
-                left = list_walk(
-                    arrays, self._queues, scratch, steps - on_grid, *where, top, bottom
+                    list_points(self._is_moving, self.valid, self._lists, top, bottom)
+                lane_sums = aligned(batch * (3 + layout.channels) * WIDTH)
+                scratch = np.empty(batch, np.int32), np.empty(batch, np.int32), lane_sums
+                remaining = list_walk(
+                    arrays, self._lists, scratch, steps - on_grid, *where, top, bottom
                 )
-            return int(left)
+            return int(remaining)
 
         cost = self._moving / layout.height * layout.window_cost * min(steps, 5 + steps // 4)
         self._moving = sum(threads.over_rows(run, layout.height, cost, what="filtering"))

@@ -20,18 +20,20 @@ from shiftseg.plan import Plan
 from shiftseg.runtime import devices
 
 KERNELS = {"epanechnikov": EPANECHNIKOV, "gaussian": GAUSSIAN}
-# Where points see each other move, an effect can be handed on without end, but fades on the way.
+# Where points see each other move, a pixel's influence spreads a window further with each step. It
+# fades on the way, so a tile's halo allows for only this many steps.
 _FADING_STEPS = 10
 
 
 def device_of(plan: Plan) -> devices.Device:
     """Where the plan's filter runs."""
-    if plan.device != "cpu":
-        if plan.update == "in_place":
-            raise DeviceError("update in_place is serial, and runs only on device cpu")
-        if isinstance(plan.filter_row, MeanShift) and plan.filter_row.current_positions:
-            raise DeviceError(f"{plan.filter} sorts its references, and runs only on device cpu")
-    return devices.named(plan.device)
+    if plan.device == "cpu":
+        return devices.CPU
+    if plan.update == "in_place":
+        raise DeviceError("update in_place is serial, and runs only on device cpu")
+    if isinstance(plan.filter_row, MeanShift) and plan.filter_row.current_positions:
+        raise DeviceError(f"{plan.filter} sorts its references, and runs only on device cpu")
+    return devices.cuda()
 
 
 def points_are_independent(plan: Plan) -> bool:
@@ -71,7 +73,7 @@ def run_filter(
 ) -> tuple[Planes, Planes]:
     """Each point's final colour, (C, H, W), and the rows and columns that it moved, (2, H, W).
 
-    Both are 0 where there is no data. The shift need not be contiguous. Wherever the filter runs,
+    Both are 0 where there is no data. The shift may be read-only. Wherever the filter runs,
     the results are on the device that holds `planes`.
 
     Where references never change, `wanted` may pick the points to move. The others count as
@@ -88,11 +90,8 @@ def run_filter(
     if moves := stages(plan)[0].moves_position:  # Otherwise the shift is never read.
         shift.fill(0)
     movers = valid if wanted is None else valid & device.take(wanted)
-    points = (
-        GpuPoints(layout, movers, shift, device)
-        if device.launch
-        else Points(layout, movers, shift, scratch)
-    )
+    shared = layout, movers, shift
+    points = GpuPoints(*shared, device) if device.launch else Points(*shared, scratch)
     if isinstance(row := plan.filter_row, MeanShift):
         colors = mean_shift(row, plan, stages(plan)[0], points, image, colors)
     else:

@@ -1,4 +1,4 @@
-"""What one kind of step is: the constants and the scales that `window` is run with."""
+"""A `Step` holds the constants and scales with which the functions of `window` are run."""
 
 import math
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Step:
     moves_position: bool
     moves_color: bool = True
     decay: float = 0.5
-    """A Gaussian weight is exp(-decay × d)."""
+    """A Gaussian weight is exp(-decay × d²), where d is the distance in bandwidths."""
     log_clutter: float = 0.0
     """Paper B's ln λ."""
 
@@ -38,7 +38,7 @@ class Step:
         color = min(max(self.range_bandwidth, 1e-9), 1e9)
         scales = (
             (color / spatial) ** 2,
-            color**2 * (1 + 1e-6),  # whole numbers often lie exactly on the ball, and count
+            color**2 * (1 + 1e-6),  # A reference at exactly one bandwidth must count.
             self.decay / math.log(2) / color**2,
             (min(self.tol, 1e6) * color) ** 2,
             self.log_clutter / math.log(2),
@@ -50,5 +50,5 @@ class Step:
         pixel, ball = self.scales[:2]
         dy, dx = np.indices((2 * rows + 1, 2 * columns + 1)).reshape(2, -1) - [[rows], [columns]]
         offsets = np.column_stack([dy, dx, (dy * dy + dx * dx) * pixel]).astype(np.float32)
-        inside = (offsets[:, 2] <= ball) | (self.kernel != EPANECHNIKOV)  # a ball has no corners
+        inside = (offsets[:, 2] <= ball) | (self.kernel != EPANECHNIKOV)  # It skips the corners.
         return (dy * stride + dx)[inside], offsets[inside]

@@ -1,6 +1,7 @@
 """The two ways in which the CPU walks the points of a band of rows. `bind` compiles them.
 
-`arrays` holds the references, the colours to read and to write, and the shifts, all flat.
+`arrays` holds the references, the colours to read and to write, and the shifts, all flat. `lists`
+holds each row's columns of moving points, those of points that just stopped, and the two counts.
 """
 
 from typing import Any
@@ -34,12 +35,12 @@ from shiftseg.runtime.lanes import (
     totals,
 )
 
-SORTED = False  # set by `bind`: the references are `Cells`
+SORTED = False  # `bind` sets this where the references are sorted by `cells.Cells`.
 
 
 def step_on_grid(
     arrays: Any,
-    awake: Array,
+    is_moving: Array,
     taps: Taps,
     origin: int,
     geometry: Geometry,
@@ -47,35 +48,35 @@ def step_on_grid(
     top: int,
     bottom: int,
 ) -> int:
-    """One step for points that are on the grid, a lane each. Return how many are still awake."""
+    """Step the points that are on their pixels, one in each lane. Return how many still move."""
     references, source, target, shift = arrays
     plane, stride, _, _ = geometry
-    width = awake.shape[1]
-    left = 0
+    width = is_moving.shape[1]
+    remaining = 0
     for row in range(top, bottom):
         for column in range(0, width, WIDTH):
             index, count = origin + row * stride + column, width - column
             point = splat(0), splat(0), load_color(source, index, plane, CHANNELS)
-            active = load_some(awake, row * width + column, count)
+            active = load_some(is_moving, row * width + column, count)
             if first(total(active)):
                 mass, down, across, change = sum_windows_on_grid(
                     references, index, point[2], taps, plane, scales
                 )
                 point, moves = move(point, (mass * active, down, across, change), scales)
-                store(awake, row * width + column, moves * active, count)
-                left += int(first(total(moves * active)))
+                store(is_moving, row * width + column, moves * active, count)
+                remaining += int(first(total(moves * active)))
             write_points(target, shift, index, plane, point, count)
-    return left
+    return remaining
 
 
 @kernel
-def enlist(awake: Array, valid: Valid, queues: Any, top: int, bottom: int) -> None:
+def list_points(is_moving: Array, valid: Valid, lists: Any, top: int, bottom: int) -> None:
     """List, for each row, the columns of the points that are moving and of those that stopped."""
-    moving, stopped, counts = queues
+    moving, stopped, counts = lists
     for row in range(top, bottom):
-        going = done = np.uint64(0)  # unsigned indices need no test for counting from the end
+        going = done = np.uint64(0)  # Unsigned indices spare Numba's test for negative ones.
         for column in range(valid.shape[1]):
-            there, moves = np.uint64(valid[row, column]), np.uint64(awake[row, column] > 0)
+            there, moves = np.uint64(valid[row, column]), np.uint64(is_moving[row, column] > 0)
             moving[row, going] = stopped[row, done] = column
             going, done = going + moves, done + there - moves
         counts[row, 0], counts[row, 1] = going, done
@@ -84,34 +85,34 @@ def enlist(awake: Array, valid: Valid, queues: Any, top: int, bottom: int) -> No
 def _step_batch(
     arrays: Any, scratch: Any, count: int, start: int, geometry: Geometry, scales: Scales
 ) -> None:
-    """One step for the points in `columns`. `verdicts` then says which have yet to settle."""
+    """Step the first `count` points in `columns`, and mark in `unsettled` those that go on."""
     references, source, target, shift = arrays
-    columns, verdicts, stash = scratch
+    columns, unsettled, lane_sums = scratch
     plane, size = geometry[0], (3 + CHANNELS) * WIDTH
-    # Two loops, because the processor overlaps the slow last part of one point's work with that of
-    # the next only when no window lies between them.
-    for place in range(count):
-        index = start + columns[place]
+    # Adding up the lanes and dividing are slow. In a loop of their own, with no window summed in
+    # between, the processor overlaps them for successive points.
+    for slot in range(count):
+        index = start + columns[slot]
         point = read_point(source, shift, index, plane)
         if SORTED:
             sums = sum_cells(references, index, point, geometry, scales)
         else:
             sums = sum_window(references, index, point, geometry, scales)
-        store_color(stash, place * size, WIDTH, sums[:3], WIDTH)
-        store_color(stash, place * size + 3 * WIDTH, WIDTH, sums[3], WIDTH)
-    for place in range(count):
-        index = start + columns[place]
-        mass, down, across = totals(load_color(stash, place * size, WIDTH, 3))
-        change = totals(load_color(stash, place * size + 3 * WIDTH, WIDTH, CHANNELS))
+        store_color(lane_sums, slot * size, WIDTH, sums[:3], WIDTH)
+        store_color(lane_sums, slot * size + 3 * WIDTH, WIDTH, sums[3], WIDTH)
+    for slot in range(count):
+        index = start + columns[slot]
+        mass, down, across = totals(load_color(lane_sums, slot * size, WIDTH, 3))
+        change = totals(load_color(lane_sums, slot * size + 3 * WIDTH, WIDTH, CHANNELS))
         point = read_point(source, shift, index, plane)
         point, moves = move(point, (mass, down, across, change), scales)
         write_points(target, shift, index, plane, point, 1)
-        verdicts[place] = first(moves) > 0
+        unsettled[slot] = first(moves) > 0
 
 
 def step_listed(
     arrays: Any,
-    queues: Any,
+    lists: Any,
     scratch: Any,
     steps: int,
     origin: int,
@@ -120,35 +121,36 @@ def step_listed(
     top: int,
     bottom: int,
 ) -> int:
-    """Up to `steps` steps for the listed points, anywhere. Return how many are still moving."""
+    """Step each listed point up to `steps` times, wherever it is. Return how many still move."""
     _, source, target, _ = arrays
-    moving, stopped, counts = queues
-    columns, verdicts, _ = scratch
+    moving, stopped, counts = lists
+    columns, unsettled, _ = scratch
     plane, stride, _, _ = geometry
-    left = 0
+    remaining = 0
     for row in range(top, bottom):
         start = origin + row * stride
-        if source.ctypes.data != target.ctypes.data:  # the last step wrote only to `source`
-            for place in range(counts[row, 1]):
-                index = start + stopped[row, place]
+        if source.ctypes.data != target.ctypes.data:
+            # Points that stopped in the last step have their final colour only in `source`.
+            for slot in range(counts[row, 1]):
+                index = start + stopped[row, slot]
                 store_color(target, index, plane, splat_color(source, index, plane, CHANNELS), 1)
         going = done = 0
         # A batch takes all its steps while its windows are in the processor's cache.
         for begin in range(0, counts[row, 0], len(columns)):
             count = min(len(columns), counts[row, 0] - begin)
-            for place in range(count):
-                columns[place] = moving[row, begin + place]
+            for slot in range(count):
+                columns[slot] = moving[row, begin + slot]
             for _ in range(steps):
                 _step_batch(arrays, scratch, count, start, geometry, scales)
                 kept = 0
-                for place in range(count):
-                    columns[kept] = stopped[row, done] = columns[place]
-                    kept, done = kept + verdicts[place], done + 1 - verdicts[place]
+                for slot in range(count):
+                    columns[kept] = stopped[row, done] = columns[slot]
+                    kept, done = kept + unsettled[slot], done + 1 - unsettled[slot]
                 if not (count := kept):
                     break
-            for place in range(count):
-                moving[row, going + place] = columns[place]
+            for slot in range(count):
+                moving[row, going + slot] = columns[slot]
             going += count
         counts[row, 0], counts[row, 1] = going, done
-        left += going
-    return left
+        remaining += going
+    return remaining

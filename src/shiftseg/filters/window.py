@@ -1,7 +1,8 @@
 """One mean shift step: weigh the references in a window, and move to their weighted mean.
 
-These plain functions are the only copy of that arithmetic. `compile.bind` turns them into a kernel
-for one filter and one device, by setting the constants below and the lane primitives.
+Each pixel has a *point*, with a position and a colour, which moves. Its *references* are the pixels
+or points that it is drawn to. `compiling.bind` turns these plain functions, the only copy of the
+arithmetic, into a kernel for one filter and device, by setting the constants and lane primitives.
 
 Distances are in colour units: a pixel counts hr / hs, and the bandwidth is hr. A point's
 position is an offset from its own pixel, so float32 is as exact in a tile as in a huge image.
@@ -33,9 +34,9 @@ from shiftseg.runtime.lanes import (
 )
 
 Point: TypeAlias = Any
-"""The offset from its own pixel in rows and in columns, and its colour."""
+"""A point's offset from its own pixel in rows and in columns, and its colour."""
 Sums: TypeAlias = Any
-"""The weight, and the weighted offsets from the point: rows, columns and colour."""
+"""The references' total weight, and their weighted offsets in rows, columns and colour."""
 Offsets: TypeAlias = Any
 """From a point to a reference: rows, columns, and their squared length in colour units."""
 Taps: TypeAlias = tuple[Array, Array]
@@ -67,7 +68,7 @@ def weigh(distance: Lanes, spatial: Lanes, scales: Scales) -> Lanes:
     falloff = splat(scales[2])
     if KERNEL == GAUSSIAN:
         return where(distance < FAINTEST / falloff, exp2(distance, 0.0 - falloff), 0.0)
-    # Paper B's P g / (P g + λ (1 - P)) as 1 / (1 + odds), in which nothing underflows.
+    # Paper B's weight P g / (P g + λ (1 - P)) is computed as 1 / (1 + odds), lest it underflow.
     elsewhere = where(spatial < FAINTEST / falloff, 1.0 - exp2(spatial, 0.0 - falloff), 1.0)
     surprise = fma(distance, falloff, scales[4])
     surprise = where(
@@ -82,14 +83,14 @@ def no_sums() -> Sums:
 
 
 def offsets_of(dy: Lanes, dx: Lanes, counted: Lanes, scales: Scales) -> Offsets:
-    """`counted` is 0, or FAR² for an idle lane."""
+    """`counted` is 0, or FAR² in a lane that lies past the window and must weigh nothing."""
     return dy, dx, fma(dy * dy, scales[0], fma(dx * dx, scales[0], counted))
 
 
 def accumulate(sums: Sums, offsets: Offsets, color: Color, place: Any, scales: Scales) -> Sums:
     """Add references at these offsets from a point of this colour.
 
-    `place` is their planes, their index, and the distance between planes.
+    `place` says where their colours are: the array, an index in it, and the length of a plane.
     """
     mass, down, across, change = sums
     dy, dx, spatial = offsets
@@ -105,7 +106,7 @@ def accumulate(sums: Sums, offsets: Offsets, color: Color, place: Any, scales: S
 def sum_window(
     references: Array, index: int, point: Point, geometry: Geometry, scales: Scales
 ) -> Sums:
-    """The sums of one point, anywhere, over references on the grid.
+    """The sums of one point, which may have left its pixel, over references on the pixel grid.
 
     Lanes run along the window's rows, and the caller adds them up.
     """
@@ -137,12 +138,12 @@ def sum_cells(cells: Any, index: int, point: Point, geometry: Geometry, scales: 
     own_column = splat(np.uint32(index) % np.uint32(stride))
     sums = no_sums()
     first = index + top * stride + nearest(x)
-    while first < len(starts):  # once for each layer
+    while first < len(starts):  # This runs once for each layer of sorted references.
         cell, row = first, splat(top) - y
         for _ in range(2 * rows + 1):
             at = np.int64(starts[np.uint64(cell - columns)])
             end = np.int64(starts[np.uint64(cell + columns + 1)])
-            while True:  # an empty run is cheaper to weigh than to foresee
+            while True:  # Weighing an empty run costs less than a test that would skip it.
                 counted = where(lane_numbers() < splat(end - at), 0.0, FAR * FAR)
                 dy = load(table, at + FRACTION_Y * plane) + row
                 dx = load(table, at + COLUMN * plane) - own_column
@@ -162,16 +163,16 @@ def sum_windows_on_grid(
     references: Array, index: int, color: Color, taps: Taps, plane: int, scales: Scales
 ) -> Sums:
     """The sums of neighbouring points that are on their own pixels. Each lane is one point."""
-    steps, table = taps
+    strides, table = taps
     sums = no_sums()
-    for tap in range(len(steps)):
+    for tap in range(len(strides)):
         offsets = splat_color(table, 3 * tap, 1, 3)
-        sums = accumulate(sums, offsets, color, (references, index + steps[tap], plane), scales)
+        sums = accumulate(sums, offsets, color, (references, index + strides[tap], plane), scales)
     return sums
 
 
 def move(point: Point, sums: Sums, scales: Scales) -> tuple[Point, Lanes]:
-    """The point at its weighted mean, and 1 if it has yet to settle, else 0."""
+    """Return the point at its weighted mean, with 1 if it has yet to settle and 0 if it has."""
     y, x, color = point
     mass, down, across, change = sums
     share = where(mass > 0.0, 1.0 / mass, 0.0)

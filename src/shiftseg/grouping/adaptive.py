@@ -15,26 +15,26 @@ from shiftseg.regions.union_find import find, flatten, link, singletons, to_labe
 from shiftseg.runtime.compiling import kernel
 from shiftseg.runtime.lanes import prefetch
 
-_REGION = np.dtype([("size", np.uint32), ("limit", np.float32)])  # limit: Int(C) + k / |C|
-_AHEAD = 48
+_REGION = np.dtype([("size", np.uint32), ("limit", np.float32)])  # The limit is Int(C) + k / |C|.
+_AHEAD = 48  # An edge's pixels are fetched into the cache this many edges before its turn.
 # Edges are taken in batches that end at these quantiles of weight. By its turn, most of a batch
 # lies inside regions already, and is dropped before it is sorted.
 _BATCH_ENDS = np.array([0.16, 0.32, 0.55])
-# Past the processor's cache each edge that is not dropped costs more, so more batches pay.
+# In an image too large for the processor's cache, each edge costs more, so more batches pay off.
 _CACHED_PIXELS, _UNCACHED_BATCH_ENDS = 2_000_000, np.array([7, 14, 21, 28, 36, 46, 60, 78]) / 100
 
 
 @kernel
-def _join(keys: Array, steps: Array, parent: Array, regions: Array, k: np.float32) -> None:
+def _join(keys: Array, strides: Array, parent: Array, regions: Array, k: np.float32) -> None:
     for place in range(len(keys)):
-        for ahead in ends(keys[min(place + _AHEAD, len(keys) - 1)], steps):
+        for ahead in ends(keys[min(place + _AHEAD, len(keys) - 1)], strides):
             prefetch(parent, ahead)
-        for ahead in ends(keys[min(place + _AHEAD // 2, len(keys) - 1)], steps):
+        for ahead in ends(keys[min(place + _AHEAD // 2, len(keys) - 1)], strides):
             prefetch(parent, parent[ahead])
             prefetch(regions, parent[ahead])
-        for ahead in ends(keys[min(place + _AHEAD // 4, len(keys) - 1)], steps):
+        for ahead in ends(keys[min(place + _AHEAD // 4, len(keys) - 1)], strides):
             prefetch(regions, parent[parent[ahead]])
-        pixel, neighbour = ends(keys[place], steps)
+        pixel, neighbour = ends(keys[place], strides)
         one, other = find(parent, pixel), find(parent, neighbour)
         weight = np.sqrt(squared_weight(keys[place]))
         if (one != other) & (weight < min(regions[one].limit, regions[other].limit)):
@@ -51,7 +51,7 @@ def _batch_bounds(edges: Edges) -> list[float]:
 
 
 def adaptive(modes: Modes) -> Regions:
-    """Paper A handed its filtered pictures to a program that reads sRGB, and blurs them first."""
+    """Group in sRGB after a blur, as did the program to which paper A gave its filtered images."""
     plan, encoding = modes.plan, modes.plan.encoding
     planes = color.convert(modes.planes, encoding.color_space, encoding.unconverted.color_space)
     edges = Edges.of(blur(planes, modes.mask, plan.sigma), modes.mask, plan.connectivity)
@@ -59,7 +59,7 @@ def adaptive(modes: Modes) -> Regions:
 
 
 def small_regions(planes: Planes, valid: Valid, k: float, min_size: int) -> Labels:
-    """The same method with no blur and no links across corners, for the leaves of a tree."""
+    """Make the leaves of a tree by the same method, with no blur and no edges across corners."""
     edges = Edges.of(planes, valid, 1)
     return with_min_size(_grow(edges, valid, k), edges, min_size)
 
@@ -67,10 +67,10 @@ def small_regions(planes: Planes, valid: Valid, k: float, min_size: int) -> Labe
 def _grow(edges: Edges, valid: Valid, k: float) -> Labels:
     """Take edges in rising order; join where one is lighter than Int(C) + k / |C| on both sides."""
     scale = np.float32(min(k, 1e30))
-    parent = singletons(valid.size)
+    parent, has_data = singletons(valid.size), valid.ravel()
     regions = np.full(valid.size, np.array((1, scale), _REGION).view(np.uint64)).view(_REGION)
     for low, high in pairwise(_batch_bounds(edges)):
-        _join(edges.between(parent, valid.ravel(), low, high), edges.steps, parent, regions, scale)
+        _join(edges.between(parent, has_data, low, high), edges.strides, parent, regions, scale)
         flatten(parent)
     del regions
     return to_labels(parent, valid)

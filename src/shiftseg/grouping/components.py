@@ -13,13 +13,13 @@ from shiftseg.runtime.compiling import kernel
 
 @kernel
 def _join_close(
-    weights: Array, steps: Array, limit: float, parent: Array, start: int, stop: int, end: int
+    weights: Array, strides: Array, limit: float, parent: Array, start: int, stop: int, end: int
 ) -> None:
-    """Join along the edges that begin from `start` to `stop`, and finish before `end`."""
+    """Join pixels `start` to `stop` to those close neighbours whose index is below `end`."""
     for pixel in range(np.uint32(start), np.uint32(stop)):
         root = find(parent, pixel)
-        for direction in range(len(steps)):
-            neighbour = np.uint32(pixel + steps[direction])
+        for direction in range(len(strides)):
+            neighbour = np.uint32(pixel + strides[direction])
             if weights[direction, pixel] < limit and neighbour < end:
                 root = link(parent, root, find(parent, neighbour))
 
@@ -32,7 +32,7 @@ def components(modes: Modes) -> Regions:
 def joint_components(modes: Modes) -> Regions:
     """CC5D: neighbours join if their points are close in both colour and position."""
     plan, (planes, shift) = modes.plan, modes.filtered
-    pixel = min(plan.plane_bandwidth / plan.spatial_bandwidth, 1e12)  # in units of colour
+    pixel = min(plan.plane_bandwidth / plan.spatial_bandwidth, 1e12)  # its length as a colour
     return _connect(Edges.of(planes, modes.mask, plan.connectivity, shift, pixel**2), modes)
 
 
@@ -40,7 +40,7 @@ def _connect(edges: Edges, modes: Modes) -> Regions:
     valid, distance = modes.mask, modes.plan.threshold * modes.plan.plane_bandwidth
     parent = singletons(valid.size)
     height, width = valid.shape
-    arguments = edges.weights, edges.steps, distance * distance, parent
+    arguments = edges.weights, edges.strides, distance * distance, parent
     bands = [
         (top * width, bottom * width) for top, bottom in threads.row_bands(height, 150 * width)
     ]

@@ -11,7 +11,7 @@ from shiftseg.regions.pieces import pieces
 
 
 class Regions(NamedTuple):
-    """Segments before `min_size`, which the caller applies in memory or across tiles."""
+    """A grouping's segments before the small ones are joined, which is left to the caller."""
 
     labels: Labels
     """Connected regions from 1 in raster order, and 0 where there is no data."""

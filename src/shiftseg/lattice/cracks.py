@@ -16,7 +16,7 @@ class Cracks(NamedTuple):
     axes: Array
     """For each crack, the axis along which its second pixel follows the first."""
     shape: Shape
-    """That of the image."""
+    """The shape of the image."""
 
     @property
     def second(self) -> Array:
@@ -25,7 +25,7 @@ class Cracks(NamedTuple):
 
     @classmethod
     def between(cls, labels: Labels) -> "Cracks":
-        """All cracks between two labels, in raster order. The label 0 touches nothing."""
+        """All cracks between two different labels, of which neither is 0, in raster order."""
         parted, labelled = np.zeros((labels.ndim, *labels.shape), np.bool_), labels != 0
         for axis in range(labels.ndim):
             own, has, marks = (each.swapaxes(0, axis) for each in (labels, labelled, parted[axis]))
@@ -37,7 +37,7 @@ class Cracks(NamedTuple):
 
     @classmethod
     def after(cls, window: Window, axis: int, shape: Shape) -> "Cracks":
-        """The cracks along a window's far side on one axis. The image's frame has none."""
+        """The cracks just after a window's last pixels on one axis, unless the image ends there."""
         lines = [np.arange(side.start, side.stop) for side in window]
         lines[axis] = lines[axis][-1:] if window[axis].stop < shape[axis] else lines[axis][:0]
         first = np.ravel_multi_index(np.ix_(*lines), shape).ravel().astype(np.int32)

@@ -1,7 +1,12 @@
-"""The edges between neighbouring pixels, and their order: rising weight, ties in raster order."""
+"""The weighted edges between neighbouring pixels.
+
+An edge's *key* is a uint64 of 32 bits of squared weight, 30 of first pixel and 2 of direction.
+Sorting keys thus puts edges in order of rising weight, with ties in raster order.
+"""
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,11 +21,11 @@ _SHORTEST_SHARED_SORT = 60_000
 
 
 @inline
-def ends(key: int, steps: Array) -> tuple[int, int]:
-    """The two pixels of an edge, whose key is its weight's bits, first pixel and direction."""
+def ends(key: int, strides: Array) -> tuple[int, int]:
+    """The flat indices of the two pixels of the edge that has this key."""
     place = np.uint32(key)
     pixel = place >> np.uint32(2)
-    return np.uint32(pixel), np.uint32(pixel + steps[place & np.uint32(3)])  # type: ignore[return-value]
+    return np.uint32(pixel), np.uint32(pixel + strides[place & np.uint32(3)])  # type: ignore[return-value]
 
 
 @inline
@@ -34,7 +39,6 @@ def _weigh(
     shift: Planes,
     pixel_weight: float,
     valid: Valid,
-    masked: bool,
     neighbours: Array,
     weights: Planes,
     top: int,
@@ -45,28 +49,28 @@ def _weigh(
     for row in range(top, bottom):
         for direction in range(len(neighbours)):
             down, across = neighbours[direction, 0], neighbours[direction, 1]
-            step = down * width + across
+            stride = down * width + across
             left = max(0, -across)
             right = width - max(0, across) if row + down < height else left
             for column in range(left, right, WIDTH):
                 pixel, count = row * width + column, right - column
                 weight = splat(0)
                 if len(shift):
-                    dy = load_some(shift, pixel + step, count) - load_some(shift, pixel, count)
+                    dy = load_some(shift, pixel + stride, count) - load_some(shift, pixel, count)
                     at = plane + pixel
-                    dx = load_some(shift, at + step, count) - load_some(shift, at, count)
+                    dx = load_some(shift, at + stride, count) - load_some(shift, at, count)
                     dy, dx = dy + down, dx + across
                     weight = fma(dy, dy, dx * dx) * pixel_weight
                 for channel in range(channels):
                     at = channel * plane + pixel
-                    change = load_some(planes, at + step, count) - load_some(planes, at, count)
+                    change = load_some(planes, at + stride, count) - load_some(planes, at, count)
                     weight = fma(change, change, weight)
                 store(weights, direction * plane + pixel, weight, count)
             for column in range(left):
                 weights[direction, row, column] = np.inf
             for column in range(right, width):
                 weights[direction, row, column] = np.inf
-            if masked:
+            if len(valid):  # It is empty if every pixel has data.
                 for column in range(left, right):
                     if not (valid[row, column] and valid[row + down, column + across]):
                         weights[direction, row, column] = np.inf
@@ -74,31 +78,23 @@ def _weigh(
 
 @kernel
 def _select(
-    bits: Array,
-    steps: Array,
-    low: int,
-    high: int,
-    roots: Array,
-    wanted: Array,
-    keys: Array,
-    chosen: Array,
-    start: int,
-    stop: int,
+    arrays: Any, low: int, high: int, keys: Array, chosen: Array, start: int, stop: int
 ) -> int:
     """Write the keys for `Edges.between` of the pixels from start to stop, and return how many."""
+    bits, strides, roots, wanted = arrays
     count = np.uint64(0)
     for block in range(start, stop, len(chosen)):
-        for direction in range(len(steps)):
-            first, step = np.uint64(block), np.uint64(steps[direction])
+        for direction in range(len(strides)):
+            first, stride = np.uint64(block), np.uint64(strides[direction])
             size = np.uint64(
-                max(0, min(len(chosen), stop - block, len(roots) - block - steps[direction]))
+                max(0, min(len(chosen), stop - block, len(roots) - block - strides[direction]))
             )
-            # Two loops without branches: the first runs on vector instructions.
+            # Testing and collecting are separate loops, so that the test is vectorised.
             for offset in range(size):
                 pixel = first + offset
                 weight = bits[direction, pixel]
-                apart = roots[pixel] != roots[pixel + step]
-                matters = wanted[pixel] | wanted[pixel + step]
+                apart = roots[pixel] != roots[pixel + stride]
+                matters = wanted[pixel] | wanted[pixel + stride]
                 chosen[offset] = (
                     (np.uint32(low) <= weight) & (weight < np.uint32(high)) & apart & matters
                 )
@@ -131,8 +127,8 @@ def _sort(keys: Array) -> None:
 @dataclass(frozen=True)
 class Edges:
     weights: Array
-    """(directions, pixels) squared distances; infinite where there is no edge."""
-    steps: Array
+    """(directions, pixels): the squared distance to each neighbour, or infinity for no edge."""
+    strides: Array
     """For each direction, how far ahead the neighbour is in raster order."""
     offsets: Array
     """For each direction, how far ahead the neighbour is along each axis."""
@@ -144,9 +140,9 @@ class Edges:
     def _allocated(cls, offsets: Array, shape: Shape) -> "Edges":
         count = len(offsets) * math.prod(shape)
         keys, weights = in_one_block(np, 2 * count, count)
-        steps = (offsets @ strides_of(shape)).astype(np.uint32)
+        strides = (offsets @ strides_of(shape)).astype(np.uint32)
         scratch = keys.view(np.uint64).reshape(-1, len(offsets))
-        return cls(weights.reshape(len(offsets), -1), steps, offsets, shape, scratch)
+        return cls(weights.reshape(len(offsets), -1), strides, offsets, shape, scratch)
 
     @classmethod
     def of(
@@ -157,13 +153,14 @@ class Edges:
         shift: Planes | None = None,
         pixel_weight: float = 0.0,
     ) -> "Edges":
-        """Distances in colour; with `shift`, in position too, a pixel² counting `pixel_weight`."""
+        """Weigh edges by colour. With `shift`, add `pixel_weight` × the points' distance²."""
         channels, height, width = planes.shape
         neighbours = forward_offsets(valid.ndim, connectivity)
         edges = cls._allocated(neighbours, valid.shape)
         weights = edges.weights.reshape(-1, height, width)
         shift = planes[:0] if shift is None else np.require(shift, requirements=["C", "W"])
-        arguments = planes, shift, float(pixel_weight), valid, not valid.all(), neighbours, weights
+        mask = valid[:0] if valid.all() else valid
+        arguments = planes, shift, float(pixel_weight), mask, neighbours, weights
         threads.over_rows(_weigh, height, 4 * len(neighbours) * channels * width, *arguments)
         return edges
 
@@ -180,21 +177,21 @@ class Edges:
     def decoded(self, keys: Array) -> tuple[Array, Array, Array]:
         """Each key's first pixel, its second, and a number that orders edges by their weight."""
         low, high = keys.view(np.uint32).reshape(-1, 2).T
-        return low >> 2, (low >> 2) + self.steps.take(low & 3), high
+        return low >> 2, (low >> 2) + self.strides.take(low & 3), high
 
     def between(self, roots: Array, wanted: Array, low: float = 0, high: float = np.inf) -> Array:
         """The sorted keys of the edges between different roots that touch a wanted pixel.
 
         Only squared weights from `low` up to, but not including, `high` are taken.
         """
-        bits = self.weights.view(np.uint32)  # floats above 0 order as their bits do
+        bits = self.weights.view(np.uint32)  # Floats from 0 up are in the same order as their bits.
         least, past = np.array([low, high], np.float32).view(np.uint32).tolist()
+        arrays = bits, self.strides, roots, wanted
 
         def select(start: int, stop: int) -> Array:
             keys, chosen = self.scratch[start:stop].ravel(), np.empty(2048, np.uint32)
-            count = _select(bits, self.steps, least, past, roots, wanted, keys, chosen, start, stop)
-            return keys[:count]
+            return keys[: _select(arrays, least, past, keys, chosen, start, stop)]
 
-        keys = np.concatenate(threads.over_rows(select, len(roots), 10 * len(self.steps)))
+        keys = np.concatenate(threads.over_rows(select, len(roots), 10 * len(self.strides)))
         _sort(keys)
         return keys

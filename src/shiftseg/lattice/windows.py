@@ -72,7 +72,7 @@ class Tile:
         return self.grown(halo, halo + 1, multiple)
 
     def in_image(self, indices: Array, shape: Shape) -> Array:
-        """Flat indices into an array of this shape at the tile's corner, as the whole image's."""
+        """Turn flat indices into an array of this shape, at the tile's corner, into the image's."""
         places = np.transpose(np.unravel_index(indices, shape)) + corner_of(self.core)
         return np.asarray(np.ravel_multi_index(tuple(places.T), self.image_shape))
 
@@ -112,7 +112,7 @@ class Grid:
         return tuple(map(int, np.unravel_index(index, self.counts)))
 
     def neighbour(self, index: int, axis: int, step: int = 1) -> int | None:
-        """The next tile along an axis, or with a step of -1 the last; None at the image's frame."""
+        """The next tile along an axis, or the previous for a step of -1. None if there is none."""
         stride = math.prod(self.counts[axis + 1 :])
         exists = 0 <= index // stride % self.counts[axis] + step < self.counts[axis]
         return index + step * stride if exists else None

@@ -34,7 +34,7 @@ def distinct_pairs(pairs: Indices) -> tuple[Indices, Indices]:
     slots = 16
     while slots < 2 * len(pairs):
         slots *= 2
-    table = np.zeros(slots, np.int32)  # open addressing; holds row + 1
+    table = np.zeros(slots, np.int32)  # This hash table holds row + 1, or 0 in a free slot.
     distinct, rows = np.empty_like(pairs), np.empty(len(pairs), np.int32)
     count = 0
     for i in range(len(pairs)):

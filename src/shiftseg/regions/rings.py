@@ -17,7 +17,7 @@ class Rings(NamedTuple):
     """Multipolygons in GeoArrow's layout: each array of offsets points into the level below."""
 
     labels: Array
-    """One for each multipolygon, in rising order."""
+    """The label of each multipolygon, in rising order."""
     points: Array
     """(N, 2) columns and rows of pixel corners. Each ring ends with its first point."""
     ring_offsets: Array
@@ -44,7 +44,7 @@ def trace(labels: Array, origin: Shape = (0, 0), *, framed: bool = False) -> Rin
     pieces = connected_pieces(padded).ravel().astype(np.int64)
     piece_labels = np.zeros(pieces.max() + 1, np.int64)
     piece_labels[pieces] = padded.ravel()
-    if framed:  # The frame's pieces are below 0: seen, but not outlined.
+    if framed:  # The frame gets negative pieces, which make junctions but are not outlined.
         for side in (np.s_[[0, -1]], np.s_[:, [0, -1]]):
             pieces.reshape(labels.shape)[side] = -labels[side]
     edges = np.count_nonzero(padded[1:] != padded[:-1])
@@ -76,7 +76,7 @@ def trace(labels: Array, origin: Shape = (0, 0), *, framed: bool = False) -> Rin
 @kernel
 def _walk(pieces: Array, width: int, top: int, left: int, points: Array, rings: Array) -> int:
     """Follow each ring with its piece on the right hand. Returns how many rings there are."""
-    # A corner has the place of the pixel to its south-east. Headings are east, south, west, north.
+    # A corner has the index of the pixel to its south-east. Headings are east, south, west, north.
     step = (1, width, -1, -width)
     ahead_left = (-width, 0, -1, -width - 1)
     top_walked = np.zeros(pieces.size, np.bool_)

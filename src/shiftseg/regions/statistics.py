@@ -12,7 +12,7 @@ from shiftseg.image.intake import as_shown
 from shiftseg.lattice.windows import Shape
 from shiftseg.runtime.threads import run_all
 
-# Fixed, so that sums are rounded alike for any number of threads.
+# The size of a block is fixed, so that sums are rounded alike for any number of threads.
 _PIXELS_PER_BLOCK = 1 << 18
 
 
@@ -57,12 +57,12 @@ class RegionSums:
     """(N, 2) least row and column."""
     last: NDArray[np.int64]
     edges: NDArray[np.float64]
-    """(N, 2) pixel edges on the outline: upright ones, and level ones."""
+    """(N, 2) counts of the vertical and of the horizontal sides of pixels on the outline."""
     count: NDArray[np.float64]
-    """(N, C) pixels that have a value in each band."""
+    """(N, C) counts of the pixels that have a value in each band."""
     total: NDArray[np.float64]
     scatter: NDArray[np.float64]
-    """(N, C) squared distances from the mean; plain squares would cancel on values like 1e9 ± 5."""
+    """(N, C) sums of squares about the mean. Plain squares would lose the 5 of 1e9 ± 5."""
     minimum: NDArray[np.float64]
     maximum: NDArray[np.float64]
 
@@ -123,7 +123,7 @@ class RegionSums:
             "max": self.maximum,
         }
         for band, name in enumerate(band_names):
-            # The band's name comes last, so that no header can start a formula.
+            # The band's name comes last, so that a spreadsheet takes no header for a formula.
             table |= {f"{measure}_{name}": values[:, band] for measure, values in measures.items()}
         return table
 

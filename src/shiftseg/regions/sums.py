@@ -18,9 +18,9 @@ def region_sums(labels: NDArray[np.int32], count: int, values: Array) -> NDArray
     return sums
 
 
-def region_sizes(labels: NDArray[np.int32]) -> NDArray[np.float64]:
-    """How many pixels each label has, from 0 on."""
-    sizes = np.zeros(labels.max() + 1)
+def region_sizes(labels: NDArray[np.int32], highest: int) -> NDArray[np.float64]:
+    """How many pixels each of the labels 0 to `highest` has."""
+    sizes = np.zeros(highest + 1)
     _count_runs(labels.ravel(), sizes)
     return sizes
 
@@ -28,7 +28,7 @@ def region_sizes(labels: NDArray[np.int32]) -> NDArray[np.float64]:
 @kernel
 def _count_runs(labels: NDArray[np.int32], sizes: NDArray[np.float64]) -> None:
     run = 0
-    for pixel in range(len(labels)):  # Counting by runs avoids waiting on one counter.
+    for pixel in range(len(labels)):  # Adding whole runs is faster than raising one counter.
         run += 1
         if pixel + 1 == len(labels) or labels[pixel + 1] != labels[pixel]:
             sizes[labels[pixel]] += run

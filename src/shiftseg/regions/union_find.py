@@ -1,4 +1,4 @@
-"""Disjoint sets of pixels. A set's root is its first member, so parents never lie ahead."""
+"""Disjoint sets. A set's root is its first member, so a parent never comes after its child."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ def singletons(count: int) -> Array:
 def find(parent: Array, member: Any) -> Any:
     above = parent[member]
     while parent[above] != above:
-        parent[member] = parent[above]  # halve the path
+        parent[member] = parent[above]  # This halves the path for the next search.
         member = parent[above]
         above = parent[member]
     return above
@@ -67,19 +67,17 @@ def join_small(pairs: Array, parent: Array, sizes: Array, min_size: float = np.i
     This is Felzenszwalb and Huttenlocher's rule for small segments, and with no `min_size` it is
     Kruskal's algorithm. `sizes` (float64) is kept right for each root. Returns which pairs joined.
     """
-    joined = np.empty(len(pairs), np.bool_)
-    _join_small(np.ascontiguousarray(pairs, np.int32), parent, sizes, float(min_size), joined)
-    return joined
+    taken = np.empty(len(pairs), np.bool_)
+    _join_small(np.ascontiguousarray(pairs, np.int32), parent, sizes, float(min_size), taken)
+    return taken
 
 
 @kernel
-def _join_small(
-    pairs: Indices, parent: Array, sizes: Array, min_size: float, joined: Array
-) -> None:
+def _join_small(pairs: Indices, parent: Array, sizes: Array, min_size: float, taken: Array) -> None:
     for i in range(len(pairs)):
         one, other = find(parent, pairs[i, 0]), find(parent, pairs[i, 1])
-        joined[i] = one != other and min(sizes[one], sizes[other]) < min_size
-        if joined[i]:
+        taken[i] = one != other and min(sizes[one], sizes[other]) < min_size
+        if taken[i]:
             sizes[link(parent, one, other)] = sizes[one] + sizes[other]
 
 
@@ -91,5 +89,5 @@ def joined(count: int, pairs: Array) -> Indices:
 
 
 def as_lookup(groups: Indices) -> Labels:
-    """Groups of regions as a table from label to label, in which 0 stays 0."""
+    """Turn each region's group, from 0, into a table from old label to new. 0 stays 0."""
     return np.concatenate([[0], groups + 1], dtype=np.int32)

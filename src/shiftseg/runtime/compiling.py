@@ -1,5 +1,6 @@
 """How kernels are compiled and cached. No other module uses Numba's private API."""
 
+import hashlib
 import logging
 import os
 import pickle
@@ -20,7 +21,7 @@ from shiftseg.runtime import kernel_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# No fastmath: sums keep their order, so results do not depend on the optimiser.
+# fastmath stays off, so that sums keep their order and results do not depend on the optimiser.
 _POLICY = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -47,7 +48,7 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
         versions = sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK
         key = self._name, self._sources, str(signature), target.magic_tuple(), versions
         folder = os.environ.get("SHIFTSEG_CACHE") or appdirs.user_cache_dir("shiftseg", False)
-        return Path(folder, kernel_cache.file_name(key))
+        return Path(folder, f"{hashlib.sha256(repr(key).encode()).hexdigest()[:40]}.kernel")
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         stored = kernel_cache.load(self._path(signature, context.codegen()))
@@ -74,7 +75,7 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Let kernels call this helper at no cost.
 
-    It counts no references, so it may use the arrays that it is given but not make or return one.
+    It does no reference counting, so it may use arrays that it is given but not make or return one.
     """
     return cast(Function, register_jitable(forceinline=True, _nrt=False, **_POLICY)(function))
 
@@ -105,7 +106,7 @@ def bind(
         twin = with_globals(function, names, suffix)
         for name in function.__code__.co_names:
             called = twin.__globals__.get(name)
-            if isinstance(called, FunctionType) and called is not function:  # as in math.exp2
+            if isinstance(called, FunctionType) and called is not function:  # exp2 calls math.exp2
                 if called not in helpers:
                     helpers[called] = compile_helper(copy(called))
                 twin.__globals__[name] = helpers[called]
@@ -116,5 +117,5 @@ def bind(
 
 @cache
 def bound(template: Callable[..., Any], **constants: int) -> Any:
-    """`bind` for the CPU, once for each set of constants."""
+    """The kernel that `bind` makes for the CPU. It is made once for each set of constants."""
     return bind(template, constants)

@@ -14,15 +14,15 @@ from shiftseg.errors import DeviceError, require
 @dataclass(frozen=True)
 class Device:
     xp: Any
-    """NumPy or CuPy."""
+    """The module that makes arrays on this device: NumPy or CuPy."""
     launch: Callable[..., None] | None = None
     """On a GPU, `launch(template, constants, count, *arguments)` runs `count` threads."""
 
     def take(self, array: Any) -> Array:
-        """The array on this device: itself if it is there already."""
+        """Copy an array to this device, unless it is there already."""
         if self.xp is np:
             return np.asarray(array.get() if is_on_gpu(array) else array)
-        if not is_on_gpu(array):  # a GPU knows neither other byte orders nor long doubles
+        if not is_on_gpu(array):  # CuPy takes neither a foreign byte order nor long doubles.
             array = np.asarray(array)
             array = array.astype(f"{array.dtype.kind}{min(array.itemsize, 8)}", copy=False)
         taken: Array = self.xp.asarray(array)
@@ -40,7 +40,7 @@ def is_on_gpu(array: Any) -> bool:
 def cuda() -> Device:
     cupy = require("cupy", "gpu")
     try:
-        cupy.cuda.runtime.getDeviceCount()  # raises if there is none
+        cupy.cuda.runtime.getDeviceCount()  # This raises if there is no GPU.
     except RuntimeError as error:
         raise DeviceError(f"device cuda found no usable NVIDIA GPU ({error}): use cpu") from None
     from shiftseg.runtime.cuda import launch
@@ -48,16 +48,12 @@ def cuda() -> Device:
     return Device(cupy, launch)
 
 
-def named(name: str) -> Device:
-    return cuda() if name == "cuda" else CPU
-
-
 def holding(array: Any) -> Device:
     return cuda() if is_on_gpu(array) else CPU
 
 
 def first_thread() -> int:
-    """In a GPU kernel, this thread's number. Run on a CPU, the one thread does all the work."""
+    """This thread's number in a GPU kernel. When that runs on a CPU, thread 0 does all the work."""
     return 0
 
 

@@ -39,10 +39,6 @@ def source_hashes(module: str) -> list[str]:
     return sorted({_read(name)[0] for name in seen})
 
 
-def file_name(key: object) -> str:
-    return f"{hashlib.sha256(repr(key).encode()).hexdigest()[:40]}.kernel"
-
-
 def _checksum(path: Path, stored: bytes) -> bytes:
     # The file's name counts too, so that one kernel cannot pass for another.
     return hashlib.sha256(path.name.encode() + stored).digest()

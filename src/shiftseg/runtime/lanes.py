@@ -29,17 +29,14 @@ _INTS = ir.VectorType(_I32, WIDTH)
 _BITS = ir.VectorType(ir.IntType(1), WIDTH)
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
-    pass
+class _VectorType(types.Type):  # type: ignore[misc]
+    """Numba's type for lanes of floats, or for the lanes of booleans that a comparison gives."""
 
 
-class _ChoiceType(types.Type):  # type: ignore[misc]
-    pass
-
-
-_LANES, _CHOICE = _LanesType("lanes"), _ChoiceType("lane_choice")
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
-register_model(_ChoiceType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _BITS))
+_LANES, _CHOICE = _VectorType("lanes"), _VectorType("lane_choice")
+register_model(_VectorType)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS if kind == _LANES else _BITS)
+)
 
 
 class _VolatileLoad(ir.LoadInstr):  # type: ignore[misc]
@@ -55,7 +52,7 @@ class _Emitter:
         self.context, self.builder = context, builder
 
     def argument(self, value: Any, kind: Any) -> Any:
-        """Arrays become pointers, integers 64-bit, and tuples lists."""
+        """Turn an array into a pointer, an integer into 64 bits, and a tuple into a list."""
         if isinstance(kind, types.Array):
             return self.context.make_array(kind)(self.context, self.builder, value).data
         if isinstance(kind, types.BaseTuple):
@@ -97,16 +94,16 @@ class _Emitter:
         return self.call(f"fmuladd.v{WIDTH}f32", _FLOATS, *map(self.wide, values))
 
     def polynomial(self, x: Any, coefficients: tuple[float, ...]) -> Any:
-        """Highest power first."""
+        """Evaluate a polynomial whose coefficients start with that of the highest power."""
         result = self.coefficient(coefficients[0])
         for coefficient in coefficients[1:]:
             result = self.fma(result, x, self.coefficient(coefficient))
         return result
 
     def coefficient(self, number: float) -> Any:
-        """With few registers it is read anew each time. LLVM would keep it, and spill the sums."""
         if WIDTH == 16:
             return self.wide(number)
+        # AVX2 has few registers. Without a volatile load, LLVM spends them on this, not on sums.
         module, name = self.builder.module, f"coefficient.{number.hex()}"
         if name not in module.globals:
             stored = ir.GlobalVariable(module, _FLOATS, name)
@@ -146,7 +143,7 @@ class _Emitter:
             index = self.builder.add(index, plane)
 
     def align_stack(self) -> None:
-        """Vectors that don't fit the registers would otherwise straddle cache lines."""
+        """Align the stack, so that vectors spilled from registers do not straddle cache lines."""
         slot = cgutils.alloca_once(self.builder, _FLOATS)
         slot.align = 64
         self.builder.asm(ir.FunctionType(ir.VoidType(), [slot.type]), "", "r", [slot], True)
@@ -159,7 +156,7 @@ class _Emitter:
         return functools.reduce(functools.partial(self.math, "fadd"), chains)
 
     def totals(self, vectors: list[Any]) -> list[Any]:
-        """Each vector's sum in all its lanes. Two vectors share each fold of a fixed tree."""
+        """Put each vector's sum in all its lanes. Halves are added, for two vectors at a time."""
         span, count = WIDTH, len(vectors)
         while span > 1:
             span //= 2
@@ -174,7 +171,7 @@ class _Emitter:
 
     def exp2(self, x: Any, scale: Any, coefficients: tuple[float, ...]) -> Any:
         """2 ** (x * scale), for exponents within float32's."""
-        rounder = 1.5 * 2**23  # adding this leaves the nearest integer in the low bits
+        rounder = 1.5 * 2**23  # Adding this leaves the nearest integer in the low bits.
         rounded = self.fma(x, scale, rounder)
         fraction = self.fma(x, scale, self.math("fsub", rounder, rounded))
         mantissa = self.builder.bitcast(self.polynomial(fraction, coefficients), _INTS)
@@ -183,7 +180,7 @@ class _Emitter:
 
     def log2(self, x: Any) -> Any:
         bits = self.builder.bitcast(x, _INTS)
-        root_half = _INTS(0x3F3504F3)  # splits x into 2 ** exponent × [0.707, 1.414)
+        root_half = _INTS(0x3F3504F3)  # These bits of √½ split x into 2 ** exponent × [√½, √2).
         exponent = self.builder.ashr(self.builder.sub(bits, root_half), _INTS(23))
         mantissa = self.builder.sub(bits, self.builder.shl(exponent, _INTS(23)))
         mantissa = self.builder.bitcast(mantissa, _FLOATS)
@@ -192,7 +189,7 @@ class _Emitter:
         return self.fma(series, ratio, self.builder.sitofp(exponent, _FLOATS))
 
 
-# Minimax fits of 2 ** x on [-0.5, 0.5] that are exactly 1 at 0: relative errors 3e-6 and 1e-7.
+# These minimax fits of 2 ** x on [-0.5, 0.5] are exactly 1 at 0, and err by 3e-6 and 1e-7 of it.
 _EXP2_QUICK = (0.00958287326, 0.0559064813, 0.240240986, 0.693124187, 1.0)
 _EXP2_CLOSE = (
     0.000153533746,
@@ -203,7 +200,8 @@ _EXP2_CLOSE = (
     0.693147203,
     1.0,
 )
-_LOG2_SERIES = tuple(2.8853900817779268 / n for n in (9, 7, 5, 3, 1))  # of (x - 1) / (x + 1)
+_LOG2_SERIES = tuple(2.8853900817779268 / n for n in (9, 7, 5, 3, 1))
+"""log2 x is a series in the odd powers of (x - 1) / (x + 1), with these coefficients."""
 
 
 def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
@@ -256,7 +254,7 @@ def splat(emit: _Emitter, number: Any) -> Lanes:
 
 @_primitive(_LANES)
 def lane_numbers(emit: _Emitter) -> Lanes:
-    """0, 1, 2, ..."""
+    """Each lane holds its own number, from 0."""
     return _FLOATS([float(lane) for lane in range(WIDTH)])
 
 
@@ -267,14 +265,14 @@ def first(emit: _Emitter, value: Lanes) -> Any:
 
 @_primitive(types.int64)
 def nearest(emit: _Emitter, value: Lanes) -> Any:
-    """floor(x + 0.5) of the first lane."""
+    """The whole number nearest to the first lane. Halves round up."""
     half_up = emit.builder.extract_element(emit.math("fadd", value, 0.5), _I32(0))
     return emit.builder.fptosi(emit.call("floor.f32", half_up.type, half_up), ir.IntType(64))
 
 
 @_primitive(_LANES)
 def load(emit: _Emitter, array: Any, index: Any) -> Lanes:
-    """WIDTH values of a contiguous float32 array, from a flat index on. All must exist."""
+    """WIDTH values of a contiguous float32 array, from a flat index on. No bound is checked."""
     return emit.load(array, index)
 
 
@@ -287,7 +285,7 @@ def load_some(emit: _Emitter, array: Any, index: Any, count: Any) -> Lanes:
 
 @_primitive(types.none)
 def store(emit: _Emitter, array: Any, index: Any, value: Lanes, count: Any) -> None:
-    """Write the first `count` lanes, or all if there are fewer."""
+    """Write the first `count` lanes. A `count` above WIDTH writes all of them."""
     emit.store(array, index, value, count)
 
 
@@ -389,7 +387,7 @@ def add_squares(emit: _Emitter, start: Lanes, color: Color) -> Lanes:
 
 @_primitive(_same_type)
 def totals(emit: _Emitter, values: Color) -> Color:
-    """`total` of each member of a tuple, at less cost."""
+    """The `total` of each member of a tuple, found faster than one by one."""
     return emit.totals(values)
 
 

@@ -13,7 +13,7 @@ from shiftseg.arrays import Array
 from shiftseg.runtime.compiling import with_globals
 
 math: Any = np
-"""Whose ufuncs to call: `bind` puts CuPy here."""
+"""The module whose ufuncs are called. For a GPU, `bind` puts CuPy here."""
 
 
 def splat(number: Any) -> Any:
@@ -77,7 +77,8 @@ def add_squares(start: Any, color: Any) -> Any:
     return fma(color, color, start)
 
 
-# The same six for a pair. HEAD and TAIL are the function itself, for each half's channels.
+# The six functions above take one channel, and the six below take a pair of colours. For each of
+# those, `_for_channels` sets HEAD and TAIL to the functions that handle the two halves.
 HEAD: Any = None
 TAIL: Any = None
 HEAD_CHANNELS = 1
@@ -125,13 +126,13 @@ _PAIRS: dict[Any, Any] = {
 def _for_channels(single: Any, channels: int) -> Any:
     if channels == 1:
         return single
-    head = 1 << (channels - 1).bit_length() - 1  # powers of two keep the distinct functions few
+    head = 1 << (channels - 1).bit_length() - 1  # With powers of two, few functions are needed.
     halves = {"HEAD": _for_channels(single, head), "TAIL": _for_channels(single, channels - head)}
     return with_globals(_PAIRS[single], halves | {"HEAD_CHANNELS": head}, f"_{channels}")
 
 
 def primitives(channels: int) -> dict[str, Any]:
-    """What `bind` puts in place of the names from `lanes`."""
+    """The functions that `bind` puts in place of those that a kernel imports from `lanes`."""
     scalars = splat, lane_numbers, nearest, load_some, store, where, fma, exp2, power
     names = {function.__name__: function for function in scalars}
     names |= {single.__name__: _for_channels(single, channels) for single in _PAIRS}

@@ -20,10 +20,10 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Costs are rough counts of float operations, about 20 to the nanosecond.
-_SMALLEST_TASK = 2e6  # less is not worth waking a thread for
-LARGEST_TASK = 1e9  # more would delay Ctrl-C and the progress bar
-_QUICK_VALUES = 2_000_000  # no single kernel or sort on fewer values takes a second
-_TASKS_PER_THREAD = 4  # evens out rows that take longer than others
+_SMALLEST_TASK = 2e6  # Less work is not worth waking a thread for.
+LARGEST_TASK = 1e9  # More work would delay Ctrl-C and the progress bar.
+_QUICK_VALUES = 2_000_000  # On fewer values, no single kernel or sort takes a second.
+_TASKS_PER_THREAD = 4  # Several tasks for each thread even out rows that take longer than others.
 
 _limit: ContextVar[int | None] = ContextVar("limit", default=None)
 _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
@@ -31,11 +31,11 @@ _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(1024, "shiftseg")  # threads start only when all others are busy
+    return ThreadPoolExecutor(1024, "shiftseg")  # A thread starts only when all others are busy.
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits no threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # A forked child inherits no threads.
 
 
 def count() -> int:
@@ -55,20 +55,20 @@ def limit(threads: int | None) -> Iterator[None]:
 
 
 def call_limited(threads: int, function: Callable[..., Result], *arguments: Any) -> Result:
-    """One call within `limit`, in a form that can be sent to another process."""
+    """Call a function within `limit`. Unlike a `with` block, this can go to another process."""
     with limit(threads):
         return function(*arguments)
 
 
 def submit(function: Callable[..., Result], *arguments: Any) -> Future[Result]:
-    """Start one call on the pool. Whatever it runs in turn stays on its thread."""
+    """Start a call on the pool. It is limited to one thread, so nested work takes no more."""
     return _pool().submit(copy_context().run, call_limited, 1, function, *arguments)
 
 
 def run_all(
     function: Callable[[Item], Result], items: Iterable[Item], what: str | None = None
 ) -> list[Result]:
-    """`function` of each item, in order, on all threads. `what` names a progress bar."""
+    """Map a function over items on all threads, keeping the order. `what` names a progress bar."""
     waiting = deque(enumerate(items))
     results: list[Any] = [None] * len(waiting)
     abandoned = _abandoned.get()
@@ -85,7 +85,7 @@ def run_all(
                 results[place] = function(item)
                 advance()
         finally:
-            waiting.clear()  # after a failure the other threads stop too
+            waiting.clear()  # After a failure, this stops the other threads too.
 
     with progress.bar(len(waiting), what) as advance:
         helpers = [submit(work) for _ in range(min(count(), len(waiting)) - 1)]
@@ -117,14 +117,14 @@ def over_rows(
 
 
 def interruptible_if_large(job: Callable[[], Result], values: int) -> Result:
-    """Run a job on so many values. A small one is not worth handing to another thread."""
+    """Use `interruptible` only for a job on many values: a small job ends soon enough anyway."""
     return interruptible(job) if values > _QUICK_VALUES else job()
 
 
 def interruptible(job: Callable[[], Result]) -> Result:
     """Run a long job so that Ctrl-C returns at once, even in the middle of a kernel or a sort.
 
-    The job itself ends at its next `run_all`.
+    The job runs on another thread, where after Ctrl-C it goes on until its next `run_all`.
     """
     if threading.current_thread() is not threading.main_thread():
         return job()
@@ -133,7 +133,7 @@ def interruptible(job: Callable[[], Result]) -> Result:
     context.run(_abandoned.set, abandoned)
     running = _pool().submit(context.run, job)
     try:
-        while not wait([running], timeout=0.2).done:  # Windows delivers no signal to a bare wait
+        while not wait([running], timeout=0.2).done:  # On Windows, Ctrl-C needs the timeout.
             pass
         return running.result()
     finally:

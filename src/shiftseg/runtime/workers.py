@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 10
 _WATCH_SECONDS = 1
-_TASKS_PER_WORKER_THREAD = 3  # keeps workers busy while results and new tasks travel
+_TASKS_PER_WORKER_THREAD = 3  # Spare tasks keep workers busy while results and new tasks travel.
 
 
 def map_tasks(
@@ -70,9 +70,9 @@ def connect(scheduler: str) -> Iterator[Any]:
 
 
 def _watch(client: Any, done: threading.Event) -> None:
-    """Say so each time the cluster is without workers. It may well get more, so work waits."""
+    """Warn each time the cluster has no workers. That is no error, because more may join."""
     had_workers = True
-    with suppress(Exception):  # If the scheduler has gone, it is for the work to say so.
+    with suppress(Exception):  # If the scheduler has gone, `connect` reports that.
         while not done.is_set():
             has_workers = bool(client.nthreads())
             if had_workers and not has_workers:
@@ -91,8 +91,8 @@ def _as_finished(
     finished: set[Future[Result]] = set()
     try:
         while True:
-            # Refilled before yielding, so that workers don't wait for the consumer. A cluster's
-            # capacity changes as workers come and go.
+            # New tasks start before results are yielded, so that workers don't wait for the caller.
+            # The capacity is asked each time, because a cluster's workers come and go.
             room = max(0, max(1, capacity()) - len(running))
             running.update(map(submit, islice(waiting, room)))
             for future in finished:

@@ -32,14 +32,14 @@ class DaskGraph:
         mask: Any = raster.valid
         self.grid, self.bands, self.spill = grid, pixels.shape[2], Spill()
         self._arrays = [pixels] if mask is None else [pixels, mask[..., None]]
-        self._threads = thread_count or 1  # Dask runs tiles side by side
+        self._threads = thread_count or 1  # Dask already runs tiles side by side.
         self._token = uuid.uuid4().hex
         self._tasks: dict[Any, Any] = {}
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        turns = [self._in_turn(each) for each in arguments if isinstance(each, list)]
+        order = [self._in_order(each) for each in arguments if isinstance(each, list)]
         key = self._key(function.__name__.strip("_"))
-        nodes = map(_node, (self._threads, function, list(arguments), turns))
+        nodes = map(_node, (self._threads, function, list(arguments), order))
         self._tasks[key] = Task(key, _run, *nodes)
         return TaskRef(key)
 
@@ -49,23 +49,23 @@ class DaskGraph:
     def on_tiles(
         self, function: Callable[..., Any], halo: Halo, *arguments: Any, what: str
     ) -> list[Any]:
-        again = any(isinstance(each, TaskRef) for each in arguments)  # after an earlier pass
+        is_later = any(isinstance(each, TaskRef) for each in arguments)  # It follows another pass.
         sources = [
-            (array, Grid.of_chunks(array.chunks[:-1]), self._copy(array) if again else {})
+            (array, Grid.of_chunks(array.chunks[:-1]), self._copy(array) if is_later else {})
             for array in self._arrays
         ]
         results = []
         for tile in self.grid.tiles:
             window = tile.around(*halo)
-            cuts = [self._cut(window, *source) for source in sources]
+            cuts = [self._parts_of(window, *source) for source in sources]
             results.append(self.call(function, self.call(_patch, tile, window, *cuts), *arguments))
         return results
 
     def array(self, blocks: Sequence[Any], dtype: np.dtype[Any], chunks: Sequence[Any]) -> Any:
         """The array of which `blocks` are the tiles, in these chunks."""
         name, bands = f"shiftseg-{self._token}", [(sum(each),) for each in chunks[2:]]
-        for place, block in enumerate(blocks):
-            key = name, *self.grid.position(place), *(0 for _ in bands)
+        for index, block in enumerate(blocks):
+            key = name, *self.grid.position(index), *(0 for _ in bands)
             self._tasks[key] = Alias(key, block.key)
         graph = HighLevelGraph.from_collections(name, self._tasks, self._arrays)
         sides = (tuple(np.diff(cuts).tolist()) for cuts in self.grid.cuts)
@@ -75,10 +75,10 @@ class DaskGraph:
     def _key(self, name: str) -> tuple[str, int]:
         return f"{name}-{self._token}", len(self._tasks)
 
-    def _in_turn(self, results: list[Any]) -> Any:
-        """A chain that needs the results one after the other. It holds none of them back.
+    def _in_order(self, results: list[Any]) -> Any:
+        """A chain of empty tasks that makes Dask favour the results in order, but delays none.
 
-        Dask takes up the many inputs of one task in no order. Tiles scattered over the image
+        Dask computes the many inputs of one task in any order. Tiles scattered over the image
         would each leave their neighbours' chunks in memory.
         """
         link = None
@@ -86,15 +86,17 @@ class DaskGraph:
             link = self.call(_wait, link, *results[start : start + _PER_LINK])
         return link
 
-    def _cut(self, window: Window, array: Any, chunks: Grid, keys: Mapping[Any, Any]) -> list[Any]:
-        """A window's pieces, as rows of columns of bands. Only these leave a chunk's worker."""
+    def _parts_of(
+        self, window: Window, array: Any, chunks: Grid, keys: Mapping[Any, Any]
+    ) -> list[Any]:
+        """Tasks that cut a window out of chunks, by row, column and band, so no chunk travels."""
         rows: dict[int, list[Any]] = {}
-        for place in chunks.meeting(window):
-            row, column = chunks.position(place)
-            part = within(window, chunks.tiles[place].core)
+        for index in chunks.meeting(window):
+            row, column = chunks.position(index)
+            part = within(window, chunks.tiles[index].core)
             stack = ((array.name, row, column, band) for band in range(array.numblocks[2]))
-            pieces = [self.call(_piece, TaskRef(keys.get(key, key)), part) for key in stack]
-            rows.setdefault(row, []).append(pieces)
+            parts = [self.call(_part, TaskRef(keys.get(key, key)), part) for key in stack]
+            rows.setdefault(row, []).append(parts)
         return list(rows.values())
 
     def _copy(self, array: Any) -> dict[Any, Any]:
@@ -108,7 +110,7 @@ class DaskGraph:
             return {}
         nodes = convert_legacy_graph(dict(array.__dask_optimize__(graph, array.__dask_keys__())))
         if any(type(node) not in (Task, Alias, DataNode, List) for node in nodes.values()):
-            return {}  # a shuffle between workers, for one, cannot be run under another name
+            return {}  # Special tasks, such as a shuffle between workers, cannot be renamed.
         name, start = self._key("read")
         data = {key: node for key, node in nodes.items() if isinstance(node, DataNode)}
         keys = {key: (name, start + at) for at, key in enumerate(nodes) if key not in data}
@@ -124,7 +126,7 @@ def _node(value: Any) -> Any:
     return value if isinstance(value, TaskRef) else DataNode(None, value)
 
 
-def _run(thread_count: int, function: Callable[..., Any], arguments: Any, turns: Any) -> Any:
+def _run(thread_count: int, function: Callable[..., Any], arguments: Any, order: Any) -> Any:
     return threads.call_limited(thread_count, function, *arguments)
 
 
@@ -132,8 +134,8 @@ def _wait(*results: Any) -> None:
     pass
 
 
-def _piece(chunk: Any, part: Window) -> Any:
-    return chunk[part].copy()  # a view would keep the whole chunk
+def _part(chunk: Any, part: Window) -> Any:
+    return chunk[part].copy()  # A view would keep the whole chunk in memory.
 
 
 def _patch(tile: Tile, window: Window, pixels: list[Any], mask: list[Any] | None = None) -> Patch:
@@ -141,8 +143,8 @@ def _patch(tile: Tile, window: Window, pixels: list[Any], mask: list[Any] | None
     return Patch(tile, window, as_raster(_joined(pixels), valid, channel_axis=2))
 
 
-def _joined(pieces: Any, axis: int = 0) -> Array:
-    parts = pieces if axis == 2 else [_joined(each, axis + 1) for each in pieces]
+def _joined(parts: Any, axis: int = 0) -> Array:
+    parts = parts if axis == 2 else [_joined(each, axis + 1) for each in parts]
     join: Any = np.ma.concatenate if any(map(np.ma.isMaskedArray, parts)) else np.concatenate
     joined: Array = parts[0] if len(parts) == 1 else join(parts, axis)
     return joined

@@ -11,7 +11,7 @@ from shiftseg.tiling.spill import Spill
 
 
 class Patch(NamedTuple):
-    """A tile, with the pixels of a window around it. Alpha is still a band."""
+    """A tile, with the pixels of a window around it. Any alpha is still among the bands."""
 
     tile: Tile
     window: Window
@@ -23,27 +23,27 @@ class Patch(NamedTuple):
 
 
 class Engine(Protocol):
-    """Runs functions now, or later. A result is then a stand-in, good only as an argument."""
+    """Runs functions now or later. A result may be a placeholder: only pass it to other calls."""
 
     grid: Grid
     bands: int
     spill: Spill
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """One call between passes. An argument may be a result, or a list of results."""
+        """Make one call between passes. An argument may be a result, or a list of results."""
 
     def each(self, function: Callable[..., Any], calls: Sequence[Any], what: str) -> list[Any]:
-        """Calls that may run side by side, each given as its arguments."""
+        """Call the function with each tuple of arguments. The calls may run side by side."""
 
     def on_tiles(
         self, function: Callable[..., Any], halo: Halo, *arguments: Any, what: str
     ) -> list[Any]:
-        """`function(patch, *arguments)` for each tile. `what` names a progress bar."""
+        """Call `function(patch, *arguments)` for each tile. `what` names a progress bar."""
 
 
 def parts(engine: Engine, result: Any, count: int) -> list[Any]:
-    """The items of a result that is a sequence."""
-    return [engine.call(getitem, result, place) for place in range(count)]
+    """Split a result that is a sequence into a result for each of its items."""
+    return [engine.call(getitem, result, index) for index in range(count)]
 
 
 def unzipped(engine: Engine, results: Sequence[Any]) -> tuple[list[Any], list[Any]]:

@@ -1,4 +1,4 @@
-"""Any grouping of pixels in tiles: each tile groups its own amid a halo."""
+"""The groupings that build no tree, in tiles. Each tile is grouped together with a halo."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ def halo_for(sketch: Plan) -> Halo:
 
 
 def segment_tiles(engine: Engine, sketch: Plan, plan: Any) -> list[Any]:
-    """Each tile's `JoinedTile`."""
+    """Filter and group each tile, and return a `JoinedTile` for each."""
     return engine.on_tiles(_group, halo_for(sketch), plan, engine.spill, what="segmenting")
 
 
@@ -31,7 +31,7 @@ def _group(patch: Patch, plan: Plan, spill: Spill) -> JoinedTile:
     seen = tile.around(max(row.halo, _blur_reach(plan)))
     labels, edges = row.load()(filter_window(patch.opaque(plan), plan, within(seen, patch.window)))
     if seen != tile.span:
-        # What was joined only through the halo is for the tiles there to join.
+        # Pieces that are connected only through the halo are left for the tiles there to join.
         span = within(tile.span, seen)
         labels, edges = pieces(labels[span], plan.connectivity), edges.inside(span)
     return join_in_tile(tile, labels, edges, plan.min_size, spill)

@@ -1,4 +1,4 @@
-"""Any window of an image that is kept as tiles."""
+"""Reading any window of an image that is kept as tiles."""
 
 from collections.abc import Callable
 
@@ -9,13 +9,11 @@ from shiftseg.lattice.windows import Grid, Window, shape_of, within
 
 
 def read_window(grid: Grid, load: Callable[[int], Array], window: Window) -> Array:
-    """`load` gives the core of a tile, by its place in the grid."""
+    """Put a window together from the cores that `load` gives for the tiles' indices."""
     out = None
-    for place in grid.meeting(window):
-        core = grid.tiles[place].core
-        part = load(place)[within(window, core)]
-        if part.shape[:2] == shape_of(window):
-            return part
+    for index in grid.meeting(window):
+        core = grid.tiles[index].core
+        part = load(index)[within(window, core)]
         if out is None:
             out = np.empty((*shape_of(window), *part.shape[2:]), part.dtype)
         out[within(core, window)] = part

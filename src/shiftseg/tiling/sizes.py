@@ -1,7 +1,4 @@
-"""How large the tiles are.
-
-That does not depend on the machine, so that every machine gives the same labels.
-"""
+"""The size of tiles. It does not depend on the machine, so every machine gives the same labels."""
 
 from shiftseg.errors import LimitError, OptionError
 from shiftseg.lattice.windows import Grid, Halo, Shape, shape_of
@@ -21,7 +18,7 @@ def working_bytes(height: int, width: int, bands: int) -> int:
 
 
 def tiles_at_once(grid: Grid, halo: Halo, bands: int) -> int:
-    """How many tiles one process works on at most. Further cores work within those."""
+    """How many tiles one process works on at most. Spare threads help within those."""
     side = max(shape_of(grid.tiles[0].core)) + 2 * halo.width
     height, width = (min(side, length) for length in grid.shape)
     return max(1, int(_MEMORY_FOR_TILES // working_bytes(height, width, bands)))
@@ -40,7 +37,7 @@ def choose_grid(shape: Shape, halo: Halo, tiling: int | Grid | None) -> Grid:
         return tiling
     height, width, bands = shape
     if tiling is None:
-        # Halved while a tile of many bands would be large; and wide beside its halo.
+        # Tiles shrink for many bands, to save memory, and grow for a wide halo, to save work.
         side = USUAL_SIDE >> ((bands > 24) + (bands > 100))
         side *= min(4, max(1, -(-_SIDE_PER_HALO * halo.width // side)))
     else:

@@ -1,4 +1,4 @@
-"""Filtering a tile, with the halo that makes it part of the filtered image."""
+"""Filtering a tile with enough halo that it matches the same part of the whole filtered image."""
 
 from shiftseg.arrays import Array
 from shiftseg.filters.modes import smoothed

@@ -44,7 +44,7 @@ class Spill:
         packed = [bytes(imagecodecs.zstd_encode(pickle.dumps(each, 5), level=1)) for each in values]
         if self.folder is None:
             return [Spilled(each) for each in packed]
-        # A task that is run again, after its worker died, never meets what the first try left.
+        # The name is random, so a task that is rerun after its worker died starts a fresh file.
         path = self.folder / uuid.uuid4().hex
         with path.open("wb") as file:
             file.writelines(packed)

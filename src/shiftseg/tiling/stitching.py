@@ -1,12 +1,13 @@
 """From each tile's own pieces to the labels of the whole image.
 
 A tile labels its span, which shares a line of pixels with each neighbour. A piece is *open* if
-its fate rests on other tiles, and else *closed*. Only open pieces leave the tile: of the closed
+other tiles may add to it, and otherwise *closed*. Only open pieces leave the tile: of the closed
 ones it is enough to know how many start in each row. So the step that sees the whole image needs
 memory for the seams, however many segments there are.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -22,31 +23,31 @@ _MOST_LABELS = np.iinfo(np.int32).max
 
 
 class Pieces(NamedTuple):
-    """What stays with a tile."""
+    """What is stored for a tile until its final labels are known."""
 
     labels: Labels
-    """The core's pieces."""
+    """The piece of each pixel of the core."""
     firsts: Array
-    """For each label, its first pixel's place in the core; _NOWHERE if it has none there."""
+    """For each label, its first pixel's flat index in the core, or _NOWHERE if it has none."""
     open: Array
-    """The labels of the open pieces, rising."""
+    """The labels of the open pieces, in rising order."""
 
 
 class Seams(NamedTuple):
-    """What a tile tells of its pieces. Open pieces go by their place in `Pieces.open`."""
+    """What a tile sends to `number`. An open piece is named by its index in `Pieces.open`."""
 
     lines: tuple[Array, ...]
     """The open piece, or -1, at each pixel shared with the tile above, below, left and right."""
     firsts: Array
-    """For each open piece, its first pixel's place in the image."""
+    """For each open piece, its first pixel's flat index in the image."""
     closed_before: Array
-    """For each open piece, the closed ones that start to its left in the same row of the tile."""
+    """For each open piece, how many closed ones start to its left in the same row of the tile."""
     closed_starts: Array
     """For each row, how many closed pieces start in it."""
 
 
-class Numbers(NamedTuple):
-    """What a tile is told back."""
+class Numbering(NamedTuple):
+    """What a tile gets back from `number`, and needs to give its pieces their final labels."""
 
     before: Array
     """For each row, how many segments start before the tile's part of it."""
@@ -54,12 +55,12 @@ class Numbers(NamedTuple):
     leads: Array
     """For each open piece, whether it holds its segment's first pixel."""
     segments: int
-    """How many the image has."""
+    """How many segments the whole image has."""
 
 
 class LabelledTile(NamedTuple):
     pieces: Spilled[Pieces]
-    numbers: Numbers
+    numbers: Numbering
 
     def load(self, part: Window = np.s_[:, :]) -> Labels:
         """The core's final labels, or a part of them."""
@@ -75,26 +76,15 @@ class LabelledTile(NamedTuple):
         return final.take(labels[part])
 
 
-def census(tile: Tile, labels: Labels) -> tuple[Array, Array]:
-    """For each label of a span, its size in the core and its first place there. 0 has neither."""
-    count = int(labels.max()) + 1
-    sizes, firsts = np.zeros(count, np.int64), np.full(count, _NOWHERE)
-    height, width = shape_of(tile.core)
-    _count(labels, height, width, sizes, firsts)
-    sizes[0], firsts[0] = 0, _NOWHERE
-    return sizes, firsts
-
-
 @kernel
-def _count(labels: Labels, height: int, width: int, sizes: Array, firsts: Array) -> None:
-    for row in range(height - 1, -1, -1):
-        for column in range(width - 1, -1, -1):
-            sizes[labels[row, column]] += 1
-            firsts[labels[row, column]] = row * width + column
+def _find_firsts(labels: Labels, firsts: Array) -> None:
+    for pixel in range(len(labels) - 1, -1, -1):
+        firsts[labels[pixel]] = pixel
+    firsts[0] = _NOWHERE  # The label 0 is no piece.
 
 
 def shared_lines(tile: Tile, labels: Labels) -> tuple[Array, ...]:
-    """A span's top, bottom, left and right lines; empty on the image's frame."""
+    """A span's top, bottom, left and right lines. A line is empty where no tile shares it."""
     (top, left), (height, width) = corner_of(tile.core), shape_of(tile.core)
     lines = labels[: min(top, 1)], labels[height:], labels[:, : min(left, 1)], labels[:, width:]
     return tuple(line.ravel() for line in lines)
@@ -103,7 +93,9 @@ def shared_lines(tile: Tile, labels: Labels) -> tuple[Array, ...]:
 def cut_out(tile: Tile, labels: Labels, also_open: Array) -> tuple[Pieces, Seams]:
     """Describe a span's pieces. Those on its shared lines are open, and so are `also_open`."""
     (top, left), (height, width) = corner_of(tile.core), shape_of(tile.core)
-    _, firsts = census(tile, labels)
+    core = np.ascontiguousarray(labels[:height, :width])
+    firsts = np.full(int(labels.max()) + 1, _NOWHERE)
+    _find_firsts(core.ravel(), firsts)
     lines = shared_lines(tile, labels)
     opened = np.setdiff1d(np.concatenate([*lines, also_open]), [0]).astype(np.int32)
     places = np.full(len(firsts), -1, np.int32)
@@ -117,16 +109,16 @@ def cut_out(tile: Tile, labels: Labels, also_open: Array) -> tuple[Pieces, Seams
         np.searchsorted(closed, own) - np.searchsorted(closed, rows * width),
         np.bincount(closed // width, minlength=height),
     )
-    return Pieces(np.ascontiguousarray(labels[:height, :width]), firsts, opened), seams
+    return Pieces(core, firsts, opened), seams
 
 
 def offsets_of(seams: Sequence[Seams]) -> Array:
-    """Where each tile's open pieces begin among all, and then how many there are."""
+    """Where each tile's open pieces begin in the list of all tiles', and then its length."""
     return np.cumsum([0, *(len(each.firsts) for each in seams)])
 
 
 def links(grid: Grid, seams: Sequence[Seams]) -> Array:
-    """(N, 2): the open pieces, among those of all tiles, that share a pixel."""
+    """(N, 2): the pairs of open pieces that share a pixel, as indices in the list of all tiles'."""
     offsets = offsets_of(seams)
     found = [np.empty((0, 2), np.int64)]
     for one, own in enumerate(seams):
@@ -138,7 +130,7 @@ def links(grid: Grid, seams: Sequence[Seams]) -> Array:
     return np.concatenate(found)
 
 
-def number(grid: Grid, seams: Sequence[Seams], groups: Array) -> list[Numbers]:
+def number(grid: Grid, seams: Sequence[Seams], groups: Array) -> list[Numbering]:
     """Label the segments in raster order. Open pieces with equal `groups` are one segment."""
     height, width = grid.shape
     firsts = np.concatenate([each.firsts for each in seams])
@@ -152,8 +144,9 @@ def number(grid: Grid, seams: Sequence[Seams], groups: Array) -> list[Numbers]:
     rows, columns = np.divmod(firsts[leaders], width)
     cells = rows * grid.counts[1] + np.searchsorted(grid.cuts[1], columns, side="right") - 1
     starts = np.bincount(cells, minlength=height * grid.counts[1]).reshape(height, -1)
-    for place, (tile, each) in enumerate(zip(grid.tiles, seams, strict=True)):
-        starts[tile.core[0], place % grid.counts[1]] += each.closed_starts
+    cells_by_tile = [(tile.core[0], at % grid.counts[1]) for at, tile in enumerate(grid.tiles)]
+    for tile_cells, each in zip(cells_by_tile, seams, strict=True):
+        starts[tile_cells] += each.closed_starts
     if (count := starts.sum()) > _MOST_LABELS:
         raise LimitError(f"{count:,} segments do not fit 32-bit labels: raise min_size")
     before = starts.cumsum().reshape(starts.shape) - starts
@@ -161,20 +154,13 @@ def number(grid: Grid, seams: Sequence[Seams], groups: Array) -> list[Numbers]:
     closed_before = np.concatenate([each.closed_before for each in seams])[leaders]
     labels = np.zeros(len(groups), np.int32)
     labels[groups[leaders]] = 1 + before.ravel()[cells] + closed_before + _ranks(cells)
-    offsets = offsets_of(seams)
+    owned = starmap(slice, pairwise(offsets_of(seams)))
     return [
-        Numbers(
-            before[tile.core[0], place % grid.counts[1]].copy(),
-            labels[groups[own]],
-            leads[own],
-            int(count),
-        )
-        for place, (tile, own) in enumerate(
-            zip(grid.tiles, map(slice, offsets[:-1], offsets[1:]), strict=True)
-        )
+        Numbering(before[tile_cells].copy(), labels[groups[own]], leads[own], int(count))
+        for tile_cells, own in zip(cells_by_tile, owned, strict=True)
     ]
 
 
 def _ranks(rising: Array) -> Array:
-    """How many equal values come before each."""
+    """For each of some sorted values, how many equal ones come before it."""
     return np.arange(len(rising)) - np.searchsorted(rising, rising)

@@ -18,13 +18,13 @@ _Surveyed = tuple[dict[bool | None, Survey], Array | None]
 
 
 def sketch_tiles(given: Settings, bands: int, grouping: str | None) -> Plan:
-    """A plan to lay the tiles out by. It refuses what can be refused before any pixel is read."""
+    """A plan made without reading pixels, to size the tiles by. Bad options are refused here."""
     if given.get("update") == "in_place":
         raise OptionError(
             "update in_place goes through the whole image in order, so it cannot work in tiles: "
             "leave it out"
         )
-    may_have_alpha(bands, given)
+    may_have_alpha(bands, given)  # This raises if `alpha` is given for bands that can have none.
     return sketch_plan(given, bands, grouping)
 
 
