@@ -30,8 +30,7 @@ from shiftseg.pipeline.segmenting import (
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_CUTS = {"n_segments", "level"}
-_TREE_OPTIONS = set().union(*(applicable(name, DEFAULT_GROUPING) for name in FILTERS)) - _CUTS
+_TREE_OPTIONS = set().union(*(applicable(name, DEFAULT_GROUPING) for name in FILTERS))
 
 
 def _listing(names: Iterable[str]) -> Callable[[Function], Function]:
@@ -151,7 +150,7 @@ def group(modes: Modes, grouping: str | None = None, **options: Unpack[GroupingO
     return group_modes(modes, {"grouping": grouping, **options}).labels
 
 
-@_listing(name for name in OPTIONS if name in _TREE_OPTIONS)
+@_listing(name for name in OPTIONS if name in _TREE_OPTIONS - {"n_segments", "level"})
 def hierarchy(image: Any, **options: Unpack[SegmentOptions]) -> Hierarchy:
     """Merge an image's small regions into one tree, of which every level of detail is a cut.
 

@@ -156,13 +156,10 @@ def _distinctive(options: Settings, every: list[Settings]) -> Settings:
     """Keep the filter, the grouping, and the options that tell this method from the others."""
     kept = {"filter": options.get("filter"), "grouping": options.get("grouping", DEFAULT_GROUPING)}
     for name, value in options.items():
-        if any(other.get(name) != value and _reads(other, name, value) for other in every):
+        differing = (other | {name: value} for other in every if other.get(name) != value)
+        if any(name in _without_ignored(other, grouped=True) for other in differing):
             kept[name] = value
     return kept
-
-
-def _reads(options: Settings, name: str, value: Any) -> bool:
-    return name in _without_ignored(options | {name: value}, grouped=True)
 
 
 def _in_order(values: Iterable[Any]) -> list[Any]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from shiftseg.errors import FileError
+from shiftseg.files.formats import explaining
 from shiftseg.runtime import threads
 
 
@@ -19,15 +19,13 @@ def digest(content: Any) -> str:
 
 def file_digest(path: Path) -> str:
     """Return a digest of every byte of a file, or of a folder such as a Zarr store."""
-    try:
+    with explaining(path):
         if path.is_dir():
             parts = list(path.iterdir())
             digests = threads.run_all(file_digest, parts)
             return digest({part.name: each for part, each in zip(parts, digests, strict=True)})
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise FileError(f"cannot read {path}: {error.strerror}") from error
 
 
 def files_digest(paths: Sequence[Path], most_bytes: int) -> str:

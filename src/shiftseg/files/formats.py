@@ -118,17 +118,14 @@ def _read_file(path: Path, channel_axis: int | None, indices: bool) -> Header | 
     kind = match_start(gdal_names.local_file(path))
     if kind in (None, "Tiff") and (advice := match_start(path, _REFUSED)):
         raise ImageError(f"{path} is {advice}")
-    if kind is None:
-        return None
     if kind == "Npy":
         return arrays.read_header(path, channel_axis)
     if kind == "Tiff":
         from shiftseg.files import tiffs
 
         header = tiffs.read_header(path, channel_axis, indices=indices)
-    else:
-        header = _read_photo(path, kind, indices)
-    return header and _with_sidecars(path, header, kind, indices)
+        return header and _with_sidecars(path, header, kind, indices)
+    return _with_sidecars(path, _read_photo(path, kind, indices), kind, indices) if kind else None
 
 
 def _read_part(path: Path, indices: bool) -> Header:

@@ -34,8 +34,8 @@ def check_whole(dataset: Any) -> None:
             check_length(names[0], _PCRASTER_HEADER + pixels * depth)
         case "ILWIS" if names[0].endswith(".mpr"):
             check_length(ilwis_samples(dataset), lambda file: _rounded_up(_size(file), pixels))
-        case "GPKG" | "MBTiles":  # SQLite notices missing pages, but not the end of the last.
-            check_length(names[0], lambda file: _rounded_up(_size(file), _sqlite_page(file)))
+        case "GPKG" | "MBTiles":
+            check_length(names[0], _sqlite_length)
         case "netCDF":
             check_length(names[0], _netcdf_length)
         case "HFA" | "PCIDSK" | "TGA":
@@ -62,9 +62,10 @@ def _rounded_up(size: int, step: int) -> int:
     return -(-size // step) * step
 
 
-def _sqlite_page(file: IO[bytes]) -> int:
-    file.seek(16)
-    return int.from_bytes(file.read(2))
+def _sqlite_length(file: IO[bytes]) -> int:
+    """A whole number of pages. SQLite notices missing pages, but not the end of the last."""
+    page = int.from_bytes(file.read(18)[16:])
+    return _rounded_up(_size(file), page)
 
 
 def _watch_reading(dataset: Any) -> None:

@@ -60,7 +60,7 @@ def own_ome_xml(file: Any) -> tuple[str | None, tuple[Path, ...]]:
 def channel_names(file: Any, series: Any) -> tuple[str | None, ...]:
     """The names of the channels in a series of the file, or none."""
     if file.is_ome:
-        return tuple(each.get("Name") for each in _ome(file, "Pixels").findall("{*}Channel"))
+        return tuple(each.get("Name") for each in ome_element(file, "Pixels").findall("{*}Channel"))
     if file.is_qpi:
         pages = [ElementTree.fromstring(page.aspage().description) for page in series.pages]
         dyes = tuple(page.findtext("Name") for page in pages)
@@ -74,7 +74,7 @@ def channel_names(file: Any, series: Any) -> tuple[str | None, ...]:
 def pixel_size(file: Any, page: Any) -> units.PixelSize | None:
     """The pixel size of a page of any TIFF before it is turned, if the file is calibrated."""
     if file.is_ome:
-        pixels = _ome(file, "Pixels")
+        pixels = ome_element(file, "Pixels")
         height, width = (
             float(pixels.get(size, 0)) * units.microns(pixels.get(f"{size}Unit", "µm"))
             for size in ("PhysicalSizeY", "PhysicalSizeX")
@@ -96,11 +96,6 @@ def pixel_size(file: Any, page: Any) -> units.PixelSize | None:
     return units.from_resolution(page.resolution, page.resolutionunit, measured=measured)
 
 
-def ome_description(file: Any) -> str:
-    """The description of an OME-TIFF's first image."""
-    return _ome(file, "Image").findtext("{*}Description", "")
-
-
 def ome_metadata(header: Header, description: str) -> dict[str, Any]:
     """What tifffile needs to write an OME-TIFF that `header` describes."""
     axes = "YXS" if header.color_bands == RGB else "CYX" if header.count > 1 else "YX"
@@ -112,5 +107,5 @@ def ome_metadata(header: Header, description: str) -> dict[str, Any]:
     return metadata
 
 
-def _ome(file: Any, tag: str) -> ElementTree.Element:
+def ome_element(file: Any, tag: str) -> ElementTree.Element:
     return next(ElementTree.fromstring(file.ome_metadata).iterfind(f".//{{*}}{tag}"))

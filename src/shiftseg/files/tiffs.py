@@ -92,7 +92,9 @@ def is_premultiplied(page: Any) -> bool:
 def read_record(path: Path) -> str:
     """The record that `write` stored."""
     with tifffile.TiffFile(path) as file:
-        return microscopy.ome_description(file) if file.is_ome else file.pages.first.description
+        if file.is_ome:
+            return microscopy.ome_element(file, "Image").findtext("{*}Description", "")
+        return str(file.pages.first.description)
 
 
 def write(path: Path, header: Header, record: str, side: int) -> None:
