@@ -23,6 +23,8 @@ def in_one_block(xp: Any, *sizes: int) -> list[Array]:
     glibc keeps up to twice its largest freed block for reuse. Separate arrays would go back to the
     system after each call, and on a photo their page faults would take up to a third of the time.
     """
+    if 4 * sum(sizes) >= 32 << 20:  # glibc keeps no block of 32 MiB or more, so it is split.
+        return [xp.empty(size, np.float32) for size in sizes]
     block = xp.empty(sum(sizes), np.float32)
     return [block[start:stop] for start, stop in pairwise(accumulate(sizes, initial=0))]
 

@@ -80,12 +80,11 @@ def run_filter(
     references only, and their results are 0.
     """
     home, device = devices.holding(planes), device_of(plan)
-    planes, valid = device.take(planes), device.take(valid)
-    xp, (channels, height, width) = device.xp, planes.shape
-    layout = Layout(channels, height, width, _radius(plan))
+    xp, channels, valid = device.xp, len(planes), device.take(valid)
+    layout = Layout(channels, valid.shape[0], valid.shape[1], _radius(plan))
     counts = channels, channels, 2, 0 if device.launch else 3
     image, colors, shift, scratch = in_one_block(xp, *(each * layout.plane for each in counts))
-    layout.pad_into(image, planes, valid, xp)
+    layout.pad_into(image, device.take(planes), valid, xp)
     del planes  # The result can take its place in memory.
     if moves := stages(plan)[0].moves_position:  # Otherwise the shift is never read.
         shift.fill(0)
@@ -96,6 +95,7 @@ def run_filter(
         colors = mean_shift(row, plan, stages(plan)[0], points, image, colors)
     else:
         max_likelihood.max_likelihood(plan, stages(plan), points, image, colors)
+    del image, scratch, points
 
     def copied_out(flat: Array) -> Planes:
         result = layout.image(flat).copy()

@@ -3,10 +3,11 @@
 import numpy as np
 
 from shiftseg.arrays import Array, Labels
-from shiftseg.lattice.edges import Edges
+from shiftseg.lattice.edges import Edges, ends
 from shiftseg.regions.painting import painted
 from shiftseg.regions.sums import region_sizes
 from shiftseg.regions.union_find import groups_of, join_small, singletons
+from shiftseg.runtime.compiling import kernel
 
 
 def with_min_size(labels: Labels, edges: Edges, min_size: int) -> Labels:
@@ -21,6 +22,14 @@ def with_min_size(labels: Labels, edges: Edges, min_size: int) -> Labels:
 
 def small_pairs(labels: Labels, edges: Edges, small: Array) -> tuple[Array, Array]:
     """The keys, lightest first, and the two labels of the edges that leave a `small` label."""
-    flat = labels.ravel()
-    keys = edges.between(flat.view(np.uint32), painted(small, flat))
-    return keys, np.column_stack([flat.take(pixels) for pixels in edges.decoded(keys)[:2]])
+    keys = edges.between(labels.ravel().view(np.uint32), painted(small, labels).ravel())
+    pairs = np.empty((len(keys), 2), np.int32)
+    _read_ends(keys, edges.strides, labels.ravel(), pairs)
+    return keys, pairs
+
+
+@kernel
+def _read_ends(keys: Array, strides: Array, labels: Labels, pairs: Array) -> None:
+    for edge in range(len(keys)):
+        pixel, neighbour = ends(keys[edge], strides)
+        pairs[edge, 0], pairs[edge, 1] = labels[pixel], labels[neighbour]

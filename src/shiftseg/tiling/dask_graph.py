@@ -57,7 +57,7 @@ class DaskGraph:
         results = []
         for tile in self.grid.tiles:
             window = tile.around(*halo)
-            cuts = [self._parts_of(window, *source) for source in sources]
+            cuts = [self._cut(window, *source) for source in sources]
             results.append(self.call(function, self.call(_patch, tile, window, *cuts), *arguments))
         return results
 
@@ -86,9 +86,7 @@ class DaskGraph:
             link = self.call(_wait, link, *results[start : start + _PER_LINK])
         return link
 
-    def _parts_of(
-        self, window: Window, array: Any, chunks: Grid, keys: Mapping[Any, Any]
-    ) -> list[Any]:
+    def _cut(self, window: Window, array: Any, chunks: Grid, keys: Mapping[Any, Any]) -> list[Any]:
         """Tasks that cut a window out of chunks, by row, column and band, so no chunk travels."""
         rows: dict[int, list[Any]] = {}
         for index in chunks.meeting(window):
