@@ -76,6 +76,8 @@ class PixelNetwork:
             out = (
                 scale.encoded if out is None else _add_enlarged(scale.encoded, out, scale.keep, 1.0)
             )
+            if not remember:  # The next layers can take its place in memory.
+                scale.encoded = np.empty(0, np.float32)
             for layer in (decoder, outlet):
                 if remember:
                     scale.inputs.append(out)
