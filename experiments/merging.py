@@ -18,12 +18,12 @@ from shiftseg import metrics
 from shiftseg.evaluation.datasets import load_dataset
 from shiftseg.image.intake import take_in
 from shiftseg.merging.building import build_hierarchy
-from shiftseg.networks.pixel_network import PixelNetwork
 from shiftseg.pipeline.segmenting import planned
-from shiftseg.rules.photo import PICTURES, Model, bundled_model
+from shiftseg.rules.models import bundled_model
+from shiftseg.rules.photo import PICTURES, PhotoModel
 from shiftseg.rules.photo_sums import LENGTH, LOG_ODDS
-from shiftseg.training import preparing as fitting
-from shiftseg.training.schedule import GREY_SHARE, fit_pairs
+from shiftseg.training.photos import fit_pairs
+from shiftseg.training.preparing import labelled, photo_example
 
 LEVELS = np.arange(10, 37) / 40
 MEASURES = {"covering": "covering", "rand_index": "Rand", "variation_of_information": "VI"}
@@ -46,11 +46,12 @@ def enlarged(image):
 
 
 def with_rule(make_rule, image):
-    modes = planned(*take_in(image, {}), "merge")
-    return cuts(build_hierarchy(modes.replanned(replace(modes.plan, rule=make_rule()))))
+    modes = planned(*take_in(image, {"content": "photo"}), "merge")
+    plan = replace(modes.plan, rule=replace(modes.plan.rule, model=make_rule()))
+    return cuts(build_hierarchy(modes.replanned(plan)))
 
 
-class PixelsAlone(Model):
+class PixelsAlone(PhotoModel):
     """The mean of the pixel network's log-odds along a boundary, and the smaller size."""
 
     def cost(self, graph, frame):
@@ -62,22 +63,19 @@ class PixelsAlone(Model):
         return price
 
 
-class WithoutFrame(Model):
+class WithoutFrame(PhotoModel):
     def cost(self, graph, frame):
-        return Model(self.bands, False, self.pixels, self.pairs).cost(graph, None)
+        return super().cost(graph, None)
 
 
 @cache
 def without_pixel_network(data):
     """The pair network fitted anew, behind a pixel network that says nothing."""
     samples = load_dataset(data / "BSDS500", split="train")
-    images = ((each.name, each.read_image().pixels, {}, each.read_truths()) for each in samples)
-    examples, _, _ = fitting.examples_of(images, None)
-    silent, rng = PixelNetwork.blank(3), np.random.default_rng(0)
-    pairs = fit_pairs(
-        examples, silent, True, GREY_SHARE, fitting.leaves_of_example, BUNDLED_STEPS, rng
-    )
-    return Model(PICTURES, True, silent, pairs)
+    examples = [photo_example(labelled(each, {}, {"content": "photo"}, None)) for each in samples]
+    silent = PhotoModel.blank(PICTURES, of_photos=True)
+    pairs = fit_pairs(examples, silent.pixels, BUNDLED_STEPS, np.random.default_rng(0))
+    return replace(silent, pairs=pairs)
 
 
 def felzenszwalb(image):
@@ -106,7 +104,7 @@ def watershed(image):
 
 def methods(data):
     """Each gives an image's segmentations. Those of `merge` start with the default one."""
-    parts = vars(bundled_model())
+    parts = vars(bundled_model("photo"))
     return {
         "merge": merged,
         "merge, enlarged 4x": enlarged,
@@ -119,7 +117,7 @@ def methods(data):
         "merge, no frame": partial(with_rule, lambda: WithoutFrame(**parts)),
         "merge, no pixel network": partial(with_rule, partial(without_pixel_network, data)),
         "merge, no pair network": partial(with_rule, lambda: PixelsAlone(**parts)),
-        "merge, Mumford-Shah": partial(merged, color_space="native"),
+        "merge, Mumford-Shah": partial(merged, color_space="native", content="photo"),
         "skimage felzenszwalb": felzenszwalb,
         "skimage slic": slic,
         "skimage slic, cut_threshold": slic_and_graph,

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Planes: TypeAlias = NDArray[np.float32]
-"""(C, H, W), contiguous. Pixels without data hold finite values that nothing may depend on."""
+"""(C, H, W) or (C, Z, H, W), contiguous. Pixels without data hold any finite values."""
 Valid: TypeAlias = NDArray[np.bool_]
-"""(H, W), True where there is data."""
+"""(H, W) or (Z, H, W), True where there is data."""
 Indices: TypeAlias = NDArray[np.int32]
 Floats: TypeAlias = NDArray[np.float32]
 Labels: TypeAlias = NDArray[np.int32]
-"""(H, W), 1 to N in raster order of first pixel, 0 where there is no data."""
+"""Like `Valid`: 1 to N in raster order of first pixel, 0 where there is no data."""
 
 
 def in_one_block(xp: Any, *sizes: int) -> list[Array]:

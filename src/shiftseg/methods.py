@@ -101,7 +101,8 @@ GROUPINGS: dict[str, Grouping] = {
     ),
     "merge": Grouping(
         "shiftseg.merging.building:merge",
-        {"n_segments", "level", "min_size", "model", "content"},
+        {"n_segments", "level", "background", "min_size", "model", "content"}
+        | {"band_contrast", "band_centre"},
         # The filter only has to shape the leaves, so a cheap one will do.
         default_filter={"filter": "anisotropic_diffusion", "spatial_bandwidth": 3.0, "max_iter": 3},
         builds_tree=True,

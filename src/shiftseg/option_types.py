@@ -54,11 +54,18 @@ class Choice:
         return self.names[self.names.index(value)]
 
 
+@dataclass(frozen=True)
 class PerBand:
-    wanted = "a number above 0, or one for each band"
+    positive: bool = True
+    each: str = "band"
+
+    @property
+    def wanted(self) -> str:
+        return f"a number{' above 0' * self.positive}, or one for each {self.each}"
 
     def clean(self, value: Any) -> float | tuple[float, ...]:
-        numbers = tuple(Number(0, above=True).clean(each) for each in np.atleast_1d(value).tolist())
+        number = Number(0, above=True) if self.positive else Number()
+        numbers = tuple(map(number.clean, np.atleast_1d(value).tolist()))
         if not numbers:
             raise ValueError
         return numbers[0] if len(numbers) == 1 else numbers
@@ -72,6 +79,17 @@ class Interval:
         if low >= high:
             raise ValueError
         return low, high
+
+
+class Axes:
+    wanted = "letters from itzcyx, with y and x, of which only c and i may repeat"
+
+    def clean(self, value: Any) -> str:
+        axes = str.lower(value)
+        counts = {letter: axes.count(letter) for letter in "tzyx"}
+        if set(axes) - set("itzcyx") or max(counts.values()) > 1 or not {"y", "x"} <= set(axes):
+            raise ValueError
+        return axes
 
 
 class Flag:

@@ -8,7 +8,17 @@ from typing import Annotated, Any, TypeAlias, TypedDict, get_type_hints
 from shiftseg.errors import OptionError
 from shiftseg.limits import MAX_ITERATIONS, MAX_SPATIAL_BANDWIDTH
 from shiftseg.methods import DEFAULT_FILTER, DEFAULT_GROUPING, FILTERS, GROUPINGS
-from shiftseg.option_types import Choice, FilePath, Flag, Interval, Mask, Number, PerBand, ValueType
+from shiftseg.option_types import (
+    Axes,
+    Choice,
+    FilePath,
+    Flag,
+    Interval,
+    Mask,
+    Number,
+    PerBand,
+    ValueType,
+)
 
 Settings: TypeAlias = dict[str, Any]
 """Options by name, as plain data."""
@@ -34,10 +44,26 @@ class RunOptions(TypedDict, total=False):
 class ImageOptions(RunOptions, total=False):
     """How the array is to be read."""
 
-    mask: Annotated[Any, Option(Mask(), "(H, W) booleans, False where there is no data.")]
+    mask: Annotated[Any, Option(Mask(), "Booleans like the labels, False where there is no data.")]
     channel_axis: Annotated[
         int | None,
         Option(Number(-3, 2, whole=True), "The axis that holds the bands. Default: the last."),
+    ]
+    axes: Annotated[
+        str | None,
+        Option(
+            Axes(),
+            "A letter for each axis, as in zyx or tyxc: z, y and x for space, c for bands, t for "
+            "frames, and i for unrelated planes. Default: as the file says, or else one plane.",
+        ),
+    ]
+    spacing: Annotated[
+        float | Sequence[float] | None,
+        Option(
+            PerBand(each="of z, y and x"),
+            "A pixel's size along z, y and x, in any one unit. Default: as a volume's file says, "
+            "or else all equal.",
+        ),
     ]
     alpha: Annotated[
         bool | None,
@@ -64,7 +90,7 @@ class FilterOptions(ImageOptions, total=False):
         float | None,
         Option(
             Number(0, MAX_SPATIAL_BANDWIDTH, above=True),
-            "The filter's reach in pixels; larger is smoother and slower.",
+            "The filter's reach in pixels of the finest axis; larger is smoother and slower.",
             5.0,
         ),
     ]
@@ -116,6 +142,10 @@ class GroupingOptions(RunOptions, total=False):
     level: Annotated[
         float | None, Option(Number(0, 1), "merge: from 0, the finest, to 1, the coarsest.")
     ]
+    background: Annotated[
+        bool | None,
+        Option(Flag(), "merge: label the ground 0, and only the objects on it from 1 to N."),
+    ]
     model: Annotated[
         str | os.PathLike[str] | None,
         Option(FilePath(), "merge: a rule made by `shiftseg fit`, in place of the bundled one."),
@@ -124,8 +154,23 @@ class GroupingOptions(RunOptions, total=False):
         str | None,
         Option(
             Choice(("photo", "scene")),
-            "merge: a photo is cut alike at any resolution; a scene is cut at its own, a crop "
-            "like its surroundings.",
+            "merge: a photo is cut as a whole, alike at any resolution; a scene into fields, cells "
+            "and the like, at its own. Default: as the file says, or else judged from the pixels.",
+        ),
+    ]
+    band_contrast: Annotated[
+        float | Sequence[float] | None,
+        Option(
+            PerBand(),
+            "merge, in a scene: the step at a clear edge, for each band. A band with a larger one "
+            "counts for less. Default: estimated.",
+        ),
+    ]
+    band_centre: Annotated[
+        float | Sequence[float] | None,
+        Option(
+            PerBand(positive=False),
+            "merge, in a scene: a middling value of each band. Default: estimated.",
         ),
     ]
     threshold: Annotated[
@@ -150,7 +195,11 @@ class GroupingOptions(RunOptions, total=False):
     ]
     connectivity: Annotated[
         int | None,
-        Option(Number(1, 2, whole=True), "1 joins across sides, and 2 across corners too.", 2),
+        Option(
+            Number(1, 2, whole=True),
+            "1 joins across sides, and 2 across corners too. A volume takes only 1.",
+            2,
+        ),
     ]
     min_size: Annotated[
         int | None,
@@ -237,3 +286,17 @@ def detail(given: Mapping[str, Any]) -> Settings:
     if len(chosen) > 1:
         raise OptionError("n_segments and level both set the detail: give one of them")
     return chosen
+
+
+def check_background(chosen: Settings, finds_objects: bool) -> None:
+    """Refuse `background` with a level of detail, or a rule, that cannot honour it."""
+    if "n_segments" in chosen:
+        raise OptionError(
+            "background finds out how many objects there are, so it takes no n_segments: "
+            "for more or fewer, change level"
+        )
+    if not finds_objects:
+        raise OptionError(
+            "only the rule for scenes tells objects from the ground: set content to scene, "
+            "and leave out a model that is for photos or was made by shiftseg 0.1.0"
+        )

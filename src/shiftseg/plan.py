@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING
 
 from shiftseg.image.encoding import Encoding
+from shiftseg.lattice.windows import Window
 from shiftseg.methods import FILTERS, GROUPINGS, Grouping, MaxLikelihood, MeanShift
 from shiftseg.options import Settings
 
@@ -19,6 +20,7 @@ class Plan:
     """
 
     # The options, which `shiftseg.options` describes.
+    spacing: tuple[float, ...] | None
     filter: str
     color_space: str
     value_range: tuple[float, float] | None
@@ -36,14 +38,19 @@ class Plan:
     sigma: float
     connectivity: int
     model: str | None
-    content: str
+    content: str | None
+    band_contrast: float | tuple[float, ...] | None
+    band_centre: float | tuple[float, ...] | None
     min_size: int
     n_segments: int | None
     level: float | None
+    background: bool | None
     alpha: bool | None
 
     reported: frozenset[str]
     """The options that the chosen methods read, and so those of `settings`."""
+    steps: tuple[float, ...]
+    """For each axis of space, the distance between neighbours, where the shortest is 1."""
     encoding: Encoding
     """From the image's pixels to the planes that are filtered."""
     plane_bandwidth: float
@@ -52,10 +59,12 @@ class Plan:
     """For `max_likelihood`, the sides of the box that holds all colours of the planes."""
     rule: "Rule | None" = None
     """For a tree, what a merge costs."""
-    view: Encoding | None = None
-    """From the image's pixels to the planes that the rule looks at."""
+    finds_objects: bool = False
+    """Whether that rule tells objects from the ground."""
     working_pixels: int | None = None
     """A photo is judged as a whole, at about this size. A scene has None, and is never reduced."""
+    bounds: Window | None = None
+    """For a photo, the box around the pixels that have data."""
 
     @property
     def settings(self) -> Settings:
@@ -74,6 +83,6 @@ class Plan:
 
     def filters_like(self, other: "Plan") -> bool:
         """Whether both plans make the same filtered image."""
-        names = {"filter", "encoding", "plane_bandwidth", "color_box", "device"}
+        names = {"filter", "steps", "encoding", "plane_bandwidth", "color_box", "device"}
         names |= self.filter_row.options if self.filter_row else set()
         return all(getattr(self, name) == getattr(other, name) for name in names)

@@ -27,7 +27,7 @@ from shiftseg.evaluation import evaluate
 from shiftseg.files import writing
 from shiftseg.files.record import read_record
 from shiftseg.pictures import explore
-from shiftseg.training import preparing as fitting
+from shiftseg.training import fit as fitting
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs permission bits")
 COLOUR = Path(__file__).parents[1] / "released" / "0.1.0" / "colour"
@@ -64,7 +64,7 @@ def test_of_two_runs_at_once_one_is_refused(cli, scene, listing, meanwhile, opti
         (explore, "image_hierarchy", ["explore", COLOUR / "images/a.png", "-o", "b.html"]),
         (evaluate, "score_samples", ["evaluate", *[COLOUR / "labels"] * 2, "-o", "b.csv"]),
         (evaluate, "score_samples", ["evaluate", *[COLOUR / "labels"] * 2, "-o", "b.json"]),
-        (fitting, "fit", ["fit", COLOUR, "--steps", 1, "-o", "b.npz"]),
+        (fitting, "fit_model", ["fit", COLOUR, "--steps", 1, "-o", "b.npz"]),
     ],
 )
 def test_no_command_replaces_a_file_that_appears_meanwhile(cli, meanwhile, module, work, command):

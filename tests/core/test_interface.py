@@ -265,7 +265,7 @@ def test_bad_options_are_named(options, named):
     ("image", "named"),
     [
         (np.zeros((3, 40, 50)), "channel_axis"),
-        (np.zeros((30, 40, 50)), "stack"),
+        (np.zeros((30, 40, 50)), "set axes"),
         (np.zeros((8, 8, 8)), "channel_axis"),
         (np.zeros((5, 40, 50, 3)), "volume"),
         (np.zeros(5), "shape"),

@@ -43,7 +43,7 @@ def test_figure_16_shows_segments(image):
         shiftseg.group(modes, "adaptive"),
     )
     assert panels[0].caption == ["components", f"{fine.max():,} segments"]
-    np.testing.assert_array_equal(panels[2].picture, shiftseg.preview(coarse, image))
+    np.testing.assert_array_equal(panels[2].picture, shiftseg.preview(coarse, image, means=True))
 
 
 @pytest.mark.usefixtures("layout")

@@ -62,7 +62,7 @@ def test_alpha_is_beyond_doubt(tmp_path, mode):
     colors = np.dstack([np.uint8(200 * HALVES - 180)] * (len(mode) - 1))
     picture = Image.fromarray(np.dstack([colors, alpha])).convert(mode)
     assert np.array_equal(shiftseg.segment(picture), HALVES * (alpha > 0))
-    assert np.ptp(shiftseg.preview(HALVES, picture), axis=2).max() == 0
+    assert np.ptp(shiftseg.preview(HALVES, picture, means=True), axis=2).max() == 0
     shiftseg.write_image(tmp_path / "a.png", shiftseg.smooth(picture), picture)
     again = shiftseg.read_image(tmp_path / "a.png")
     assert np.array_equal(again.alpha, alpha)

@@ -153,14 +153,14 @@ def test_outlines_are_one_pixel_wide():
 
 def test_a_preview_shows_colours_lines_and_no_data():
     image = np.uint8([[(200, 100, 40)] * 2 + [(0, 0, 0)] * 2 + [(9, 9, 9)]])
-    assert preview([[1, 1, 2, 2, 0]], image).tolist() == [
+    assert preview([[1, 1, 2, 2, 0]], image, means=True).tolist() == [
         [[200, 100, 40], [50, 25, 10], [0, 0, 0], [128, 128, 128], [0, 0, 0]]
     ]
 
 
 def test_a_large_preview_has_wider_lines():
     labels = 1 + (np.indices((1200, 1200))[1] >= 600)
-    picture = preview(labels, np.full((1200, 1200, 3), 200, np.uint8))
+    picture = preview(labels, np.full((1200, 1200, 3), 200, np.uint8), means=True)
     assert picture[9, 598:602, 0].tolist() == [200, 50, 50, 200]
 
 

@@ -1,5 +1,7 @@
 """`shiftseg fit`, and the files that it writes."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tifffile
@@ -8,10 +10,11 @@ from PIL import Image
 import shiftseg
 from shiftseg import metrics
 from shiftseg.merging.graph import RegionGraph
-from shiftseg.networks.pair_network import PairNetwork
-from shiftseg.networks.pixel_network import PixelNetwork
-from shiftseg.rules.photo import PICTURES, Model, bundled_model, read_model
-from shiftseg.rules.photo_cues import cue_count
+from shiftseg.rules.models import bundled_model, parameters, read_model, save_model
+from shiftseg.rules.photo import PICTURES, PhotoModel
+from shiftseg.training.scene_examples import UNKNOWN, SceneExample
+
+RELEASED = Path(__file__).parents[1] / "released/0.1.0/models"
 
 
 def scene(seed, bands):
@@ -48,36 +51,57 @@ def test_a_fitted_rule_learns_what_the_labels_care_for(command, tmp_path):
     tifffile.imwrite("new.tif", image, photometric="minisblack", planarconfig="contig")
     command("segment", "new.tif", "-o", "out.npy", "--model", "m.npz")
     assert metrics.covering(np.load("out.npy"), truth) > 0.95
-    for other in (image[..., :3], image[..., 0], image[..., :2]):
-        with pytest.raises(ValueError, match="is for an image of 5 native bands"):
-            shiftseg.segment(other, model="m.npz")
+    with pytest.raises(ValueError, match="is for scenes"):
+        shiftseg.segment(image[..., :3], model="m.npz", content="photo")
 
 
-def test_a_seed_fixes_the_model_for_any_threads(command, tmp_path):
+@pytest.mark.parametrize("content", ["photo", "scene"])
+@pytest.mark.parametrize("start", [[], ["--from-scratch"]])
+def test_a_seed_fixes_the_model_for_any_threads(command, tmp_path, content, start):
     write_set(tmp_path / "set", [3, 1, 3])
     for name, seed, threads in (("a", 4, 1), ("b", 4, 3), ("c", 5, 1)):
-        command(
-            "fit", "set", "-o", f"{name}.npz", "--steps", 10, "--seed", seed, "--threads", threads
-        )
-    a, b, c = (read_model(f"{name}.npz").arrays() for name in "abc")
+        options = ["--steps", 10, "--seed", seed, "--threads", threads, "--content", content]
+        command("fit", "set", "-o", f"{name}.npz", *options, *start)
+    a, b, c = (parameters(read_model(f"{name}.npz")) for name in "abc")
     assert all(np.array_equal(a[name], b[name]) for name in a)
     assert not np.array_equal(a["pairs_0_weights"], c["pairs_0_weights"])
-    assert shiftseg.segment(scene(9, 1)[0], model="a.npz", n_segments=3).max() == 3
-    with pytest.raises(ValueError, match="is for a colour picture, and this is an image of 5"):
-        shiftseg.segment(scene(9, 5)[0], model="a.npz")
+    bundled = parameters(bundled_model(content))["pixels_0_weights"]
+    likeness = np.corrcoef(a["pixels_0_weights"].ravel(), bundled.ravel())[0, 1]
+    assert likeness < 0.5 if start else likeness > 0.99
+    tree = shiftseg.hierarchy(scene(9, 1)[0], model="a.npz")
+    assert tree.settings["content"] == content
+    assert tree.cut(n_segments=3).max() == 3
 
 
-def test_a_model_of_grey_images_refuses_colour(command, tmp_path):
-    write_set(tmp_path / "set", [1, 1])
-    command("fit", "set", "-o", "m.npz", "--steps", 5)
-    assert shiftseg.segment(scene(9, 1)[0].repeat(3, 2), model="m.npz", n_segments=2).max() == 2
-    with pytest.raises(ValueError, match="is for a grey image"):
-        shiftseg.segment(scene(9, 3)[0], model="m.npz")
+@pytest.mark.parametrize(
+    ("name", "bands", "message"),
+    [
+        ("grey", 3, "is for a grey image"),
+        ("colour", 5, "is for a colour picture, and this is an image of 5"),
+        ("bands", 3, "is for an image of 5 native bands"),
+    ],
+)
+def test_a_model_of_format_1_refuses_other_kinds_of_image(name, bands, message):
+    with pytest.raises(ValueError, match=message):
+        shiftseg.segment(scene(9, bands)[0], model=RELEASED / f"{name}.npz")
+
+
+def test_a_model_of_format_1_remembers_its_content():
+    for name, content in (("colour", "photo"), ("colour-scene", "scene")):
+        tree = shiftseg.hierarchy(scene(9, 3)[0], model=RELEASED / f"{name}.npz")
+        assert tree.settings["content"] == content
+
+
+def test_an_unlabelled_strip_holds_a_boundary_and_a_wide_gap_teaches_nothing():
+    labels = np.repeat([[1] * 20 + [0] * 6 + [2] * 20 + [0] * 40], 8, axis=0)
+    example = SceneExample.of(np.zeros((1, 8, 86), "f4"), labels >= 0, labels, labels > 0)
+    assert example.pixels_to_boundary[4, 20:26].tolist() == [2, 1, 0, 0, 1, 2]
+    assert (example.distances[:, 44:] == UNKNOWN).all()
 
 
 def test_bad_data_sets_and_outputs_are_refused(command, tmp_path):
     write_set(tmp_path / "mixed", [3, 5])
-    command("fit", "mixed", "-o", "m.npz", fails="one kind of image")
+    command("fit", "mixed", "-o", "m.npz", "--content", "photo", fails="one kind of image")
     write_set(tmp_path / "set", [3])
     command("fit", "set", "-o", "m.pkl", fails=".npz")
     command("fit", "set", "-o", "m.npz", "--steps", 0, fails="steps")
@@ -90,17 +114,19 @@ def test_bad_data_sets_and_outputs_are_refused(command, tmp_path):
     command("fit", "set", "-o", "m.npz", fails="--overwrite")
 
 
-def test_a_saved_model_gives_the_same_labels(tmp_path, photo):
-    bundled_model().save(tmp_path / "m.npz")
+@pytest.mark.parametrize("content", ["photo", "scene"])
+def test_a_saved_model_gives_the_same_labels(tmp_path, photo, content):
+    save_model(bundled_model(content), tmp_path / "m.npz")
     assert np.array_equal(
-        shiftseg.segment(photo, model=tmp_path / "m.npz"), shiftseg.segment(photo)
+        shiftseg.segment(photo, model=tmp_path / "m.npz"), shiftseg.segment(photo, content=content)
     )
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"shiftseg_model": 2}, "format 2.*upgrade"),
+        ({"shiftseg_model": 3}, "format 3.*upgrade"),
+        ({"shiftseg_model": 2}, "damaged"),
         ({"bands": 7}, "damaged"),
         ({"bands": -1}, "damaged"),
         ({"pairs_0_bias": np.zeros(3, np.float32)}, "damaged"),
@@ -110,14 +136,19 @@ def test_a_saved_model_gives_the_same_labels(tmp_path, photo):
     ],
 )
 def test_a_changed_file_is_refused(tmp_path, photo, change, message):
-    stored = {"shiftseg_model": 1, "bands": 0, "of_photos": True, **bundled_model().arrays()}
+    stored = {
+        "shiftseg_model": 1,
+        "bands": 0,
+        "of_photos": True,
+        **parameters(bundled_model("photo")),
+    }
     np.savez_compressed(tmp_path / "m.npz", **stored | change)
     with pytest.raises(ValueError, match=message):
         shiftseg.segment(photo, model=tmp_path / "m.npz")
 
 
 def test_other_files_are_refused(tmp_path, photo, example):
-    bundled_model().save(tmp_path / "m.npz")
+    save_model(bundled_model("photo"), tmp_path / "m.npz")
     (tmp_path / "cut.npz").write_bytes((tmp_path / "m.npz").read_bytes()[:5000])
     (tmp_path / "empty.npz").touch()
     for path in (example, tmp_path / "cut.npz", tmp_path / "empty.npz"):
@@ -129,8 +160,8 @@ def test_other_files_are_refused(tmp_path, photo, example):
 
 def test_format_1_keeps_its_meaning():
     """Stored models depend on every cue. If this fails, the change needs a new format version."""
-    model = Model(PICTURES, False, PixelNetwork.blank(3), PairNetwork.blank(cue_count(3)))
-    for array in model.arrays().values():
+    model = PhotoModel.blank(PICTURES, False)
+    for array in parameters(model).values():
         waves = np.sin(np.arange(array.size) ** 2 * 0.7).reshape(array.shape)
         array[...] = waves * (2 / np.sqrt(array[0].size) if array.ndim > 1 else 0.1)
     y, x = np.mgrid[:40, :50]

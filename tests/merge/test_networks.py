@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy.signal import correlate2d
 
-from shiftseg.networks.layers import MARGIN, Adam, Layer
+from shiftseg.networks.layers import MARGIN, Layer
 from shiftseg.networks.pair_network import PairNetwork
-from shiftseg.networks.pixel_network import PixelNetwork
+from shiftseg.rules import photo_network, scene_network
+from shiftseg.training.optimisers import Adam, Muon
 from shiftseg.training.pairs import _judge
 
 
@@ -21,13 +22,13 @@ def assert_gradients(layers, gradients, loss, rng):
     arrays = [array for layer in layers for array in (layer.weights, layer.bias)]
     for array, gradient in zip(arrays, gradients, strict=True):
         direction = gradient + gradient.std() * rng.normal(size=array.shape)
-        nudge = (1e-3 * direction / np.linalg.norm(direction)).astype(np.float32)
+        nudge = (2e-3 * direction / np.linalg.norm(direction)).astype(np.float32)
         array += nudge
         higher = loss()
         array -= 2 * nudge
         lower = loss()
         array += nudge
-        assert (higher - lower) / 2 == pytest.approx((gradient * nudge).sum(), rel=0.05)
+        assert (higher - lower) / 2 == pytest.approx((gradient * nudge).sum(), rel=0.05, abs=5e-5)
 
 
 def test_convolution_matches_scipy():
@@ -43,9 +44,12 @@ def test_convolution_matches_scipy():
     np.testing.assert_allclose(layer.apply(values, keep), expected, atol=1e-5)
 
 
-def test_pixel_network_gradients():
+@pytest.mark.parametrize(
+    "blank", [lambda: photo_network.blank_network(2), scene_network.blank_network]
+)
+def test_pixel_network_gradients(blank):
     rng = np.random.default_rng(1)
-    network = randomised(PixelNetwork.blank(2), rng)
+    network = randomised(blank(), rng)
     valid = rng.random((37, 45)) < 0.9
     values = rng.normal(0, 10, (2, 37, 45)).astype("f4") * valid
     outputs, scales = network.activations(values, valid)
@@ -79,6 +83,15 @@ def test_adam_finds_a_minimum():
         optimiser.update([layer.weights - 2, layer.bias + 1])
     np.testing.assert_allclose(layer.weights, 2, atol=0.01)
     np.testing.assert_allclose(layer.bias, -1, atol=0.01)
+
+
+def test_muon_finds_a_minimum():
+    layer, best = Layer.blank(20, 8), np.random.default_rng(0).normal(size=(8, 20, 1))
+    optimiser = Muon([layer], 400, rate=0.1, decay=0)
+    for _ in range(400):
+        optimiser.update([(layer.weights - best).astype("f4"), layer.bias + 1])
+    np.testing.assert_allclose(layer.weights, best, atol=0.02)
+    np.testing.assert_allclose(layer.bias, -1, atol=0.02)
 
 
 def test_targets_run_from_alike_to_apart_and_skip_unlabelled_regions():

@@ -10,7 +10,7 @@ from skimage.measure import label
 from shiftseg.lattice.windows import Grid
 from shiftseg.merging import engine
 from shiftseg.merging.graph import RegionGraph
-from shiftseg.merging.mumford_shah import MumfordShah
+from shiftseg.merging.mumford_shah import BandSums, mumford_shah
 from shiftseg.merging.reduction import Reduction
 from shiftseg.merging.seams import TileGraph, stitch
 from shiftseg.merging.tree import Tree
@@ -18,9 +18,16 @@ from shiftseg.regions.adjacency import adjacency
 from shiftseg.regions.pieces import pieces
 from shiftseg.regions.union_find import as_lookup
 from shiftseg.rules import photo_sums as measuring
-from shiftseg.rules.photo import bundled_model
+from shiftseg.rules.models import bundled_model
 
-RULES = {"fitted": bundled_model, "mumford_shah": MumfordShah}
+COSTS = {
+    "photo": lambda graph: bundled_model("photo").cost(graph, None),
+    "mumford_shah": lambda graph: mumford_shah(70),
+}
+SUMS = {
+    "photo": lambda planes, valid: bundled_model("photo").sums(planes, valid),
+    "mumford_shah": lambda planes, valid: BandSums(planes),
+}
 
 
 def patchwork(seed, shape=(23, 31)):
@@ -91,7 +98,7 @@ def test_cracks_are_the_sides_between_two_labels(shape):
 
 def test_region_sums_of_the_fitted_rule():
     leaves, planes = patchwork(0)
-    sums = bundled_model().sums(planes, leaves > 0, origin=(100, 7))
+    sums = bundled_model("photo").sums(planes, leaves > 0, origin=(100, 7))
     table = sums.of_regions(leaves, leaves.max())
     embedding = sums.outputs[-8:, 2:].repeat(2, 1).repeat(2, 2)
     for region, row in enumerate(table, start=1):
@@ -112,8 +119,7 @@ def test_region_sums_of_the_fitted_rule():
 def test_mumford_shah_cost_follows_its_formula():
     leaves, planes = patchwork(1)
     planes = np.concatenate([planes, planes**2 / 40])  # more channels than share a logarithm
-    rule = MumfordShah()
-    graph = RegionGraph.of(leaves, rule.sums(planes, leaves > 0))
+    graph = RegionGraph.of(leaves, BandSums(planes))
 
     def misfit(inside):
         bands = planes[:, inside].astype(float)
@@ -128,27 +134,26 @@ def test_mumford_shah_cost_follows_its_formula():
             steps = np.diff(planes, axis=axis + 1)[:, abs(sides) == 2]
             length += (1 / np.sqrt(1 + (steps**2).sum(axis=0) / 15**2)).clip(0.4).sum()
         added = misfit(one | other) - misfit(one) - misfit(other)
-        expected.append(0.75 * np.log(added / (12 * rule.weight * length)))
-    costs = rule.cost(graph, None)(graph, None)
+        expected.append(0.75 * np.log(added / (12 * 70 * length)))
+    costs = mumford_shah(70)(graph, None)
     np.testing.assert_allclose(costs, expected, atol=5e-3)
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", SUMS)
 def test_sums_add_when_regions_merge(rule):
     leaves, planes = patchwork(2)
-    sums = RULES[rule]().sums(planes, leaves > 0)
+    sums = SUMS[rule](planes, leaves > 0)
     groups = (np.arange(leaves.max()) % 7).astype(np.int32)
     merged = RegionGraph.of(leaves, sums).contracted(groups)
     assert_same_graph(merged, RegionGraph.of(as_lookup(groups)[leaves], sums))
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", SUMS)
 def test_costs_kept_up_to_date_are_those_worked_out_afresh(rule):
     leaves, planes = patchwork(3)
-    rule = RULES[rule]()
-    sums = rule.sums(planes, leaves > 0)
+    sums = SUMS[rule](planes, leaves > 0)
     graph = RegionGraph.of(leaves, sums)
-    calls, cost = [], rule.cost(graph, None)
+    calls, cost = [], COSTS[rule](graph)
 
     def recording(part, changed):
         costs = cost(part, changed)
@@ -170,7 +175,7 @@ def test_costs_kept_up_to_date_are_those_worked_out_afresh(rule):
         alive, groups = np.unique(hosts, return_inverse=True)
         afresh = graph.contracted(groups.astype(np.int32))
         np.testing.assert_allclose(afresh.regions, regions[alive], rtol=1e-9, atol=1e-6)
-        expected = rule.cost(afresh, None)(afresh, np.arange(len(alive), dtype=np.int32))
+        expected = COSTS[rule](afresh)(afresh, np.arange(len(alive), dtype=np.int32))
         rows = {tuple(pair): row for row, pair in enumerate(alive[afresh.pairs].tolist())}
         found = [rows[tuple(pair)] for pair in pairs.tolist()]
         np.testing.assert_allclose(boundaries, afresh.boundaries[found], rtol=1e-4, atol=1e-3)
@@ -231,8 +236,8 @@ def test_frozen_regions_and_those_that_would_join_them_wait():
 
 def test_joining_names_the_first_cut_that_unites_a_pair():
     leaves, planes = patchwork(4)
-    graph = RegionGraph.of(leaves, MumfordShah().sums(planes, leaves > 0))
-    tree = Tree.grow(graph, MumfordShah().cost(graph, None))
+    graph = RegionGraph.of(leaves, BandSums(planes))
+    tree = Tree.grow(graph, mumford_shah(70))
     pairs = np.random.default_rng(0).integers(0, tree.leaves, (300, 2), np.int32)
     cuts = np.array([tree.cut(merges) for merges in range(len(tree.merges) + 1)])
     assert np.array_equal(
@@ -241,10 +246,10 @@ def test_joining_names_the_first_cut_that_unites_a_pair():
     assert is_nested(cuts[5], cuts[40])
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", SUMS)
 def test_stitched_tiles_give_the_graph_of_the_whole(rule):
     leaves, planes = patchwork(5)
-    sums = RULES[rule]().sums(planes, leaves > 0)
+    sums = SUMS[rule](planes, leaves > 0)
     grid = Grid(((0, 1, 10, leaves.shape[0]), (0, 14, 30, leaves.shape[1])))
     tiles = [TileGraph.of(leaves, sums, tile.core) for tile in grid.tiles]
     graph, lookups = stitch(grid, [tile for _, tile in tiles])

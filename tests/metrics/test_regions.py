@@ -117,14 +117,6 @@ def test_pair_counts_do_not_overflow():
     assert metrics.rand_index(np.ones_like(halves), halves) == pytest.approx(499_999 / 999_999)
 
 
-def test_object_scores():
-    labels = [[1] * 6 + [2] * 2 + [3] * 8]
-    true_object = [[1] * 12 + [0] * 4]
-    # Segment 1 is best: 2 * 6 / (6 + 12). Segment 3 is only half inside.
-    assert metrics.object_scores(labels, true_object) == {"object_f": 2 / 3, "fragmentation": 2}
-    assert metrics.object_scores([[1] * 5 + [2] * 9], [[1] * 5 + [0] * 9])["object_f"] == 0
-
-
 @pytest.mark.parametrize(
     ("labels", "truths", "message"),
     [

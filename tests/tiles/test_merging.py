@@ -78,7 +78,7 @@ def test_grey_in_three_channels_is_judged_over_all_tiles(photo):
 
 def test_one_tile_is_the_image_in_memory(photo):
     image = photo[:200, :300]
-    assert np.array_equal(tiled(image, None), shiftseg.segment(image, content="scene"))
+    assert np.array_equal(tiled(image, None), shiftseg.segment(image))
 
 
 @pytest.mark.parametrize("name", ["RGB.byte", "Spain_7370579_S2Hand", "m_4709963_se_14_1_20200831"])

@@ -22,6 +22,8 @@ class Job:
     """As the user gave them: those of `read_image`, those of the method, and `tile_size`."""
     overwrite: bool = False
     resume: bool = False
+    mean_colors: bool = False
+    """Whether the preview shows the segments' mean colours in place of the image."""
     returns_table: bool = False
     """Whether the batch needs the statistics, for its one table of all images."""
 

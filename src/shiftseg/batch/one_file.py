@@ -122,15 +122,17 @@ def _write_segments(
         return None
     rows, sample = segments.measure(kinds)
     if sample and "preview" in kinds:
-        _write_preview(image, *sample, outputs)
+        _write_preview(job, image, *sample, outputs)
     return _write_rows(job, image, rows, outputs)
 
 
 def _write_preview(
-    image: Header, labels: Array, pixels: Array, step: int, outputs: Outputs
+    job: Job, image: Header, labels: Array, pixels: Array, step: int, outputs: Outputs
 ) -> None:
     value_range, fewest = outputs.settings.get("value_range"), _FEWEST_OUTLINED_PIXELS * (step > 1)
-    picture = preview(labels, pixels, value_range=value_range, min_outlined=fewest)
+    picture = preview(
+        labels, pixels, means=job.mean_colors, value_range=value_range, min_outlined=fewest
+    )
     place = image.georeference and image.georeference.reduced(step)
     header = replace(Header.of(picture), georeference=place)
     storing.check_fits(outputs.due["preview"], header)

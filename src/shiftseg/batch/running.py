@@ -21,10 +21,10 @@ from shiftseg.files.formats import explaining, is_folder, module_for
 from shiftseg.files.names import short_names
 from shiftseg.files.output import check_outputs, make_folder
 from shiftseg.files.source import Source
-from shiftseg.image.estimates import content_of
 from shiftseg.limits import MAX_PIXELS, MAX_VALUES
 from shiftseg.methods import DEFAULT_GROUPING, FILTERS, GROUPINGS
 from shiftseg.options import Settings, applicable, refuse_ignored
+from shiftseg.pipeline.planning import may_be_photo
 from shiftseg.runtime import progress, threads
 from shiftseg.runtime.workers import map_tasks
 from shiftseg.tiling.sizes import check_tile_size, working_bytes
@@ -51,12 +51,22 @@ class Batch:
         *,
         overwrite: bool = False,
         resume: bool = False,
+        mean_colors: bool = False,
     ) -> None:
         images = find_images(paths)
         many, names = len(images) > 1 or any(map(is_folder, paths)), short_names(images)
         outputs, table, folders = place_outputs(images, targets, many=many)
         self.jobs = [
-            Job(path, names[path], each, options, overwrite, resume, returns_table=bool(table))
+            Job(
+                path,
+                names[path],
+                each,
+                options,
+                overwrite,
+                resume,
+                mean_colors,
+                returns_table=bool(table),
+            )
             for path, each in outputs.items()
         ]
         # Some input must exist; one that is missing among many fails on its own.
@@ -114,7 +124,7 @@ def needs_tiles(job: Job, source: Source) -> bool:
     needed = working_bytes(header.height, header.width, header.count)
     grouping = GROUPINGS[options.get("grouping", DEFAULT_GROUPING)]
     merges = "labels" in job.outputs and grouping.builds_tree
-    if merges and content_of(options, len(source.picks)) == "photo":
+    if merges and may_be_photo(options, len(source.picks)):
         needed //= 3  # Most of the work is done on a thumbnail.
     pixels = header.height * header.width
     if options.get("update") == "in_place" or not find_spec("dask"):

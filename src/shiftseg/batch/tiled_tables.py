@@ -19,6 +19,7 @@ from shiftseg.batch.workspace import Measurements, Rows
 from shiftseg.files.measuring import table_of
 from shiftseg.files.source import Source
 from shiftseg.lattice.windows import Grid, Window, corner_of
+from shiftseg.pictures.segments import shown_pixels
 from shiftseg.regions.rings import Rings, trace
 from shiftseg.regions.statistics import RegionSums, measure
 from shiftseg.tiling.spill import Spill, Spilled
@@ -97,7 +98,9 @@ def _group_starts(grid: Grid, counts: Array) -> Array:
 
 def _side_by_side(parts: Sequence[Array], grid: Grid) -> Array:
     across = grid.counts[1]
-    return np.vstack([np.hstack(parts[at : at + across]) for at in range(0, len(parts), across)])
+    return np.ma.vstack(
+        [np.ma.hstack(parts[at : at + across]) for at in range(0, len(parts), across)]
+    )
 
 
 def _measure(
@@ -114,7 +117,7 @@ def _measure(
     sample = None
     if "preview" in kinds:
         picked = np.s_[-corner[0] % step :: step, -corner[1] % step :: step]
-        colors = np.atleast_3d(image.pixels)[picked][..., :3]
+        colors = shown_pixels(image)[picked]
         sample = spill.put((labels[picked].copy(), colors.copy()))
     if "stats" not in kinds:
         return {}, sample

@@ -17,6 +17,7 @@ from shiftseg.files.reading import read_labels
 from shiftseg.files.source import Coverage, Source
 from shiftseg.lattice.windows import Window
 from shiftseg.options import Settings
+from shiftseg.pictures.segments import shown_pixels
 from shiftseg.pipeline.segmenting import segment_image, smooth_image
 
 if TYPE_CHECKING:
@@ -87,4 +88,4 @@ class InMemory:
 
             features = features_of(labels, image.georeference)
         rows = [(region_statistics(labels, image), features)] if "stats" in kinds else []
-        return Measurements(rows, (labels, image.pixels, 1))
+        return Measurements(rows, (labels, shown_pixels(image), 1) if "preview" in kinds else None)

@@ -15,8 +15,8 @@ HELP = (
     "--range-bandwidth 2:14:3 (start:stop:step, with the stop). In a list, 'default' is the "
     "option's default. Bandwidths for each band are written 5/3/3."
 )
-_SINGLE = ("channel_axis", "alpha", "value_range", "device", "threads")
-_AXES = [name for name in OPTIONS if name not in (*_SINGLE, "mask", "progress")]
+_SINGLE = ("channel_axis", "alpha", "spacing", "value_range", "device", "threads")
+_AXES = [name for name in OPTIONS if name not in (*_SINGLE, "axes", "mask", "progress")]
 _LONGEST_RANGE = 10_000
 
 
@@ -36,6 +36,8 @@ def _values(_context: click.Context, option: click.Parameter, texts: tuple[str, 
 def _read(word: str, kind: option_types.ValueType) -> list[Any]:
     if isinstance(kind, option_types.FilePath):
         return [word]
+    if isinstance(kind, option_types.Flag) and word.strip() != "default":
+        return [click.BOOL(word)]
     if isinstance(kind, option_types.Choice) or word.strip() == "default":
         return [word.strip()]
     if "/" in word:

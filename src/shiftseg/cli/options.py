@@ -43,6 +43,8 @@ def _generated(name: str) -> Decorator:
             settings = {"type": click.Choice(names)}
         case option_types.PerBand():
             settings = {"type": _numbers, "metavar": "X[,X...]"}
+        case option_types.Axes():
+            settings = {"metavar": "LETTERS"}
         case option_types.Interval():
             settings = {"type": _numbers, "metavar": "LOW,HIGH"}
         case option_types.Flag():
@@ -101,6 +103,12 @@ batch_options = all_of(
         help="Work in tiles of this side. Default: 1024, for an image too large for memory.",
     ),
     scheduler_option,
+    click.option(
+        "-v",
+        "--verbose",
+        is_flag=True,
+        help="Print each band's estimates too, to reuse on a series.",
+    ),
 )
 dataset_options = all_of(
     click.argument("dataset", type=PATH),

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from shiftseg.batch.job import Outcome
 
 _ABOUT_THE_FILE = ("bands", "nodata", "mask", "tile_size")
+_LONG_ESTIMATES = {"band_contrast", "band_centre"}
 
 
 def run_files(
@@ -24,6 +25,8 @@ def run_files(
     overwrite: bool,
     resume: bool,
     scheduler: str | None,
+    verbose: bool,
+    mean_colors: bool = False,
     **values: Any,
 ) -> None:
     """Make `targets`, by kind, of each image. The other arguments are the command's own."""
@@ -34,9 +37,11 @@ def run_files(
     options = checked(given) | of_files
     named = {kind: target for kind, target in targets.items() if target is not None}
     thread_count = options.pop("threads", None)
-    batch = Batch(images, named, options, overwrite=overwrite, resume=resume)
+    batch = Batch(
+        images, named, options, overwrite=overwrite, resume=resume, mean_colors=mean_colors
+    )
     tally: Counter[str] = Counter()
-    last_parameters = None
+    last_parameters, unsaid = None, set() if verbose else _LONG_ESTIMATES - options.keys()
     with threads.limit(thread_count):
         for outcome in batch.run(scheduler):
             if outcome.error:
@@ -44,7 +49,9 @@ def run_files(
                 complain(message if path in message else f"{path}: {message}")
                 tally["failed"] += 1
             elif outcome.written:
-                parameters = as_arguments(outcome.settings)
+                parameters = as_arguments(
+                    {k: v for k, v in outcome.settings.items() if k not in unsaid}
+                )
                 _report(outcome, None if parameters == last_parameters else parameters)
                 last_parameters = parameters
                 tally["done"] += 1
@@ -62,7 +69,8 @@ def run_files(
 
 def _report(outcome: "Outcome", parameters: str | None) -> None:
     count = outcome.count
-    result = "smoothed" if count is None else f"{count} segment{'s' * (count != 1)}"
+    noun = "object" if outcome.settings.get("background") else "segment"
+    result = "smoothed" if count is None else f"{count} {noun}{'s' * (count != 1)}"
     tiling = f", in {outcome.tiles} tiles" * (outcome.tiles > 1)
     say(f"{outcome.job.path}: {result}{tiling}")
     if share := outcome.share_without_data:
@@ -76,7 +84,7 @@ def _report(outcome: "Outcome", parameters: str | None) -> None:
     if count and wanted and count != wanted:
         cause = "the mask leaves more islands" if count > wanted else "--min-size leaves no room"
         say(f"  not {wanted}: {cause}")
-    elif count == 1 and "level" in outcome.settings:
+    elif count == 1 and noun == "segment" and "level" in outcome.settings:
         scene = ", or try --content scene" * (outcome.settings.get("content") == "photo")
         say(f"  for more, lower --level or give --n-segments{scene}")
     say("  wrote " + ", ".join(map(str, outcome.written.values())))

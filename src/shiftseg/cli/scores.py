@@ -18,6 +18,11 @@ HEADINGS = {
     "boundary_precision": "precision",
     "boundary_recall": "recall",
     "boundary_f": "F",
+    "object_covering": "obj.covering",
+    "object_precision": "obj.precision",
+    "object_recall": "obj.recall",
+    "object_f1": "F1",
+    "count_error": "count error",
     "object_f": "object F",
     "fragmentation": "fragments",
 }
@@ -26,8 +31,9 @@ scoring_options = all_of(
         "--measures",
         metavar="LIST",
         callback=lambda _context, _option, text: None if text is None else text.split(","),
-        help="Any of regions (covering, Rand index, VI, GCE), displacement (BDE) and boundary_f "
-        "(BSDS500's precision, recall and F; slower), or all. Default: regions,displacement.",
+        help="Any of regions (covering, Rand index, VI, GCE), displacement (BDE), boundary_f "
+        "(BSDS500's precision, recall and F; slower) and objects (object covering, F1 and count; "
+        "0 is the ground), or all. Default: regions,displacement.",
     ),
     ignore_label_option,
 )

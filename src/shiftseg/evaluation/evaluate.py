@@ -17,10 +17,11 @@ from shiftseg.evaluation.pairing import (
     name_of,
     pair_folders,
 )
-from shiftseg.evaluation.scoring import checked_measures, naming, score
+from shiftseg.evaluation.scoring import Scorer, checked_measures, naming, with_ground
 from shiftseg.evaluation.truth_files import read_segmentations
 from shiftseg.files.formats import is_folder
 from shiftseg.files.output import StrPath
+from shiftseg.files.record import read_record
 from shiftseg.runtime import threads
 
 FORMAT = 1
@@ -85,10 +86,11 @@ def evaluate(
         predicted: A label file, or a folder of them.
         truth: A folder in which truths are found by name; for one file, also its truth or a list of
             them.
-        measures: Any of "regions", "displacement" and "boundary_f", or "all". The default is the
-            first two.
+        measures: Any of "regions", "displacement", "boundary_f" and "objects", or "all". The
+            default is the first two.
         ignore_label: The value that marks a truth's unlabelled pixels. Pixels that a file
-            declares as nodata are always left out, and `share_scored` says what remains.
+            declares as nodata are left out too, but for a 0 that is the ground, and
+            `share_scored` says what remains.
         partial: Score the files that have a partner, and warn of the others, instead of refusing.
 
     Returns:
@@ -132,12 +134,16 @@ def score_samples(
 
     def score_levels(sample: Sample) -> list[dict[str, float]]:
         with naming(f"{sample.image} against {', '.join(map(str, sample.truths))}"):
-            truths = metrics.Truths(sample.read_truths(), ignore_label=ignore_label)
+            maps = sample.read_truths(warn=chosen != ("objects",))
+            score = Scorer(maps, chosen, sample.painted, ignore_label)
+            truths, levels = score.truths, read_segmentations(sample.image)
+            if read_record(sample.image).get("settings", {}).get("background"):
+                levels = list(map(with_ground, levels))
             counted = truths.labelled if truths.valid is None else truths.labelled & truths.valid
             return [
-                score(labels, truths, chosen, sample.painted)
+                score(labels)
                 | {"share_scored": float(np.mean(counted & ~np.ma.getmaskarray(labels)))}
-                for labels in read_segmentations(sample.image)
+                for labels in levels
             ]
 
     table = threads.interruptible(lambda: threads.run_all(score_levels, samples, "scoring"))

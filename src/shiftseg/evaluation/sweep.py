@@ -10,18 +10,18 @@ from pathlib import Path
 from typing import Any
 
 import shiftseg
-from shiftseg import metrics
 from shiftseg.errors import FileError, OptionError
 from shiftseg.evaluation import sweep_report
 from shiftseg.evaluation.combinations import OptionGrid, methods_in
 from shiftseg.evaluation.curves import Curve
 from shiftseg.evaluation.datasets import Sample, load_dataset
-from shiftseg.evaluation.scoring import checked_measures, naming, score
+from shiftseg.evaluation.scoring import Scorer, checked_measures, naming
 from shiftseg.evaluation.sweep_store import Store, open_store
 from shiftseg.evaluation.variants import by_filtering, is_native, segment_each
 from shiftseg.files.digests import digest, file_digest
 from shiftseg.files.output import StrPath
 from shiftseg.files.reading import open_image
+from shiftseg.image.intake import take_in
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings, checked
 from shiftseg.runtime.progress import showing, track
@@ -31,7 +31,7 @@ from shiftseg.runtime.workers import map_tasks
 # With more in a task, a kill would lose more work. With fewer, truths would be prepared too often.
 _FILTERINGS_PER_TASK = 16
 _LEVELS = {"level": [step / 20 for step in range(2, 19)]}
-_NOT_FOR_GRIDS = {"mask", "alpha", "channel_axis", "threads", "progress"}
+_NOT_FOR_GRIDS = {"mask", "alpha", "channel_axis", "axes", "threads", "progress"}
 # For a version and a grouping, the earlier version whose scores still hold. Any other pair has
 # scores of its own, so a version that is missing here costs time and never gives a stale score.
 _SAME_SCORES_AS = {
@@ -94,7 +94,10 @@ def sweep(
     with naming(samples[0].image):
         native = is_native(samples[0].read_image(**(reading or {})))
     methods = methods_in(grids or [_LEVELS], parameter, native)
-    scoring = _Scoring(checked_measures(measures), ignore_label, dict(reading or {}))
+    chosen = checked_measures(measures)
+    if output is not None and measures in ("all", ["all"]) and not overwrite:
+        chosen = sweep_report.all_measures_in(Path(output), chosen)
+    scoring = _Scoring(chosen, ignore_label, dict(reading or {}))
     recipes = {scoring.recipe(each): each for method in methods for each in method.settings()}
     names = [sample.name for sample in samples]
 
@@ -148,14 +151,12 @@ class _Scoring:
         """Score some recipes on a sample. Only the sample's first task warns about its truth."""
         key, sample, recipes, is_first = task
         with naming(sample.image):
-            image, maps = sample.read_image(**self.reading), sample.read_truths(warn=is_first)
-            truths, scores = None, {}
-            for recipe, labels in segment_each(image, recipes):
-                if truths is None:  # The label 0 marks no data, the same for every recipe.
-                    mask = None if labels.all() else labels != 0
-                    truths = metrics.Truths(maps, ignore_label=self.ignore_label, mask=mask)
-                scores[recipe] = score(labels, truths, self.measures, sample.painted)
-            return key, scores
+            image = sample.read_image(**self.reading)
+            maps = sample.read_truths(warn=is_first and self.measures != ("objects",))
+            valid = take_in(image, {})[0].valid
+            mask = None if valid.all() else valid
+            score = Scorer(maps, self.measures, sample.painted, self.ignore_label, mask)
+            return key, {recipe: score(labels) for recipe, labels in segment_each(image, recipes)}
 
 
 def _check_apart(output: Path, samples: Sequence[Sample]) -> None:

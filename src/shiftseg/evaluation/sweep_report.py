@@ -96,6 +96,15 @@ class Report:
         )
 
 
+def all_measures_in(folder: Path, measures: tuple[str, ...]) -> tuple[str, ...]:
+    """What "all" means in a folder. A sweep that began before there were "objects" goes on so."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        earlier = tuple(json.loads((folder / _PLAN).read_bytes())["measures"])
+        if (*earlier, "objects") == measures:
+            return earlier
+    return measures
+
+
 def _shareable(plan: Mapping[str, Any]) -> dict[str, Any]:
     """The plan without the folders of its mask and models."""
     methods, reading = _with_short_models(plan["methods"]), without_folders(plan["reading"])

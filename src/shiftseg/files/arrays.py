@@ -9,7 +9,7 @@ import numpy as np
 from shiftseg.arrays import Array
 from shiftseg.errors import ImageError
 from shiftseg.files.header import RGB, Decoded, Header
-from shiftseg.image.intake import bands_last, find_channel_axis
+from shiftseg.image.axes import arranged, axes_of
 from shiftseg.lattice.windows import Window
 
 _WINDOW_BYTES = 64 << 20
@@ -70,7 +70,7 @@ def _mapped(path: Path, channel_axis: int | None) -> Any:
             "save the array alone (of Cellpose's _seg.npy, its 'masks') with numpy.save"
         ) from error
     try:
-        return bands_last(array, find_channel_axis(array.shape, channel_axis))
+        return arranged(array, axes_of(array.shape, None, channel_axis))
     except ImageError as error:
         raise ImageError(f"{path}: {error}") from None
 

@@ -18,7 +18,7 @@ from shiftseg.errors import ImageError
 from shiftseg.files import microscopy, profiles, units
 from shiftseg.files.header import RGB, Decoded, Header
 from shiftseg.files.tiff_windows import block_shape, read_window
-from shiftseg.image.intake import find_channel_axis
+from shiftseg.image.axes import find_channel_axis
 from shiftseg.lattice.windows import Window
 from shiftseg.runtime import threads
 

@@ -17,7 +17,7 @@ from shiftseg.files.formats import is_zarr
 from shiftseg.files.georeference import Georeference
 from shiftseg.files.header import RGB, Decoded, Header
 from shiftseg.files.scratch import scratch_lock
-from shiftseg.image.intake import find_channel_axis
+from shiftseg.image.axes import find_channel_axis
 from shiftseg.lattice.windows import Window
 
 zarr = require("zarr", "dask")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -19,7 +19,7 @@ _LARGEST = 1e15  # well short of the filters' FAR, and its square fits float32
 _CHUNK = 50_000  # values converted at once: their float64 copy stays in the processor's cache
 
 
-def _in_chunks(function: Callable[[slice], None], pixels: Array, device: Device) -> None:
+def in_chunks(function: Callable[[slice], None], pixels: Array, device: Device) -> None:
     height, row = len(pixels), pixels[0].size
     if device.launch:
         function(slice(None))
@@ -34,6 +34,11 @@ def _in_chunks(function: Callable[[slice], None], pixels: Array, device: Device)
         threads.over_rows(run, height, 5 * row)
 
 
+class Encoder(Protocol):
+    def encode(self, raster: Raster) -> Planes:
+        """Contiguous planes, 0 where there is no data."""
+
+
 @dataclass(frozen=True)
 class Encoding:
     """planes = (pixels - offset) × scale, then from sRGB to Luv or Lab if it is one of those."""
@@ -41,6 +46,11 @@ class Encoding:
     color_space: str
     offset: tuple[float, ...]
     scale: tuple[float, ...]
+
+    @classmethod
+    def of_picture(cls, space: str, value_range: tuple[float, float], bands: int) -> "Encoding":
+        black, white = value_range
+        return cls(space, (black,) * bands, (255 / (white - black),) * bands)
 
     @property
     def is_picture(self) -> bool:
@@ -60,6 +70,7 @@ class Encoding:
 
     def encode(self, raster: Raster, device: Device = CPU) -> Planes:
         """Contiguous planes, 0 where there is no data."""
+        shape, raster = raster.shape, raster.flat()
         # A grey picture in three equal bands is encoded as its first.
         xp, pixels = device.xp, raster.pixels.transpose(2, 0, 1)[: len(self.scale)]
         planes: Planes = xp.empty(pixels.shape, np.float32)
@@ -81,14 +92,16 @@ class Encoding:
             if masked:
                 xp.copyto(part, 0.0, where=~raster.valid[rows])
 
-        _in_chunks(encode_rows, raster.pixels, device)
-        return color.convert(planes, self.unconverted.color_space, self.color_space, True, device)
+        in_chunks(encode_rows, raster.pixels, device)
+        planes = color.convert(planes, self.unconverted.color_space, self.color_space, True, device)
+        return planes.reshape(-1, *shape)
 
     def decode_into(
         self, pixels: Array, planes: Planes, raster: Raster, device: Device = CPU
     ) -> None:
-        """Write planes as (H, W, C) values like the raster's, and its own where it has no data."""
-        xp = device.xp
+        """Write planes to contiguous `pixels`, with the raster's own where it has no data."""
+        xp, raster = device.xp, raster.flat()
+        pixels, planes = pixels.reshape(raster.pixels.shape), planes.reshape(-1, *raster.shape)
         planes = color.convert(
             planes, self.color_space, self.unconverted.color_space, False, device
         )
@@ -107,7 +120,7 @@ class Encoding:
                 unchanged = ~raster.valid[rows] | (abs(planes[:, rows]) >= _LARGEST).any(axis=0)
                 xp.copyto(pixels[rows], raster.pixels[rows], where=unchanged[..., None])
 
-        _in_chunks(decode_rows, pixels, device)
+        in_chunks(decode_rows, pixels, device)
 
 
 def _bounds(dtype: np.dtype[Any]) -> tuple[float, float]:

@@ -5,10 +5,10 @@ import numpy as np
 from shiftseg.arrays import Array
 from shiftseg.image.alpha import WHITES
 from shiftseg.image.survey import Survey
-from shiftseg.options import Settings
 
 _OVERSHOOT = 0.25
 """How far, as a share of white, resampling and sharpening may push a float picture out of range."""
+_STRAYS = 0.001
 DARK, DIM = 0.25, 0.6
 """A picture is dark, or dim, if nothing but its lamps is above this share of white."""
 _LAMPS = 0.02
@@ -24,16 +24,14 @@ _FILL_GAP = 2.0
 """How far a fill lies from all other values, in their spread."""
 
 
-def content_of(given: Settings, bands: int) -> str:
-    """Whether an image is a photo or a scene."""
-    return str(given.get("content", "photo" if bands in (1, 3) else "scene"))
-
-
 def standard_range(survey: Survey) -> tuple[float, float] | None:
     """Black and white of a picture, or None if the values fit no usual range."""
     if survey.dtype == np.uint8:
         return 0.0, 255.0
     low, high = survey.low.min(), survey.high.max()
+    if survey.values.size:  # A few stray samples must not change the kind of image.
+        trimmed = np.quantile(survey.values, (_STRAYS, 1 - _STRAYS), method="nearest")
+        low, high = trimmed if trimmed[0] < trimmed[1] else (low, high)
     overshoot = _OVERSHOOT * (survey.dtype.kind == "f")
     # Below 0 the allowance follows the data, or signed values would pass for a dark picture.
     if low < -overshoot * max(high, 0) or (low < 0 and _is_common(survey.values < -0.02 * high)):
@@ -87,14 +85,14 @@ def exposed_range(
     return 0.0, float(min(white, max(lowered, _STEPS_PER_WHITE * step)))
 
 
-def grey_range(survey: Survey, is_scene: bool = False) -> tuple[float, float]:
-    """Black and white of a grey image in any unit: its extremes, unless they are far outliers.
+def stretched_range(survey: Survey, is_scene: bool = False) -> tuple[float, float]:
+    """Black and white of an image in any unit: its extremes, unless they are far outliers.
 
-    A scene's contrast is set by its steps between neighbours, which a cloud far off leaves alone.
+    Models of format 1 were fitted to scenes in a range that their steps between neighbours set.
     """
-    low, high = float(survey.low[0]), float(survey.high[0])
+    low, high = float(survey.low.min()), float(survey.high.max())
     if survey.values.size:
-        ordered = np.sort(_without_fill(survey.values[0]))
+        ordered = np.sort(_without_fill(survey.values.ravel()))
         dark, bright = ordered[len(ordered) // 500], ordered[-1 - len(ordered) // 500]
         if margin := (bright - dark) / 2:
             usual = ordered[(dark - margin <= ordered) & (ordered <= bright + margin)]

@@ -1,5 +1,6 @@
 """The one way in: from whatever image a user has to a `Raster`."""
 
+import math
 import os
 import sys
 from collections.abc import Mapping
@@ -10,35 +11,11 @@ import numpy as np
 from shiftseg.arrays import Array, Valid
 from shiftseg.errors import ImageError, OptionError, require
 from shiftseg.image.alpha import alpha_counts, is_alpha, may_have_alpha
+from shiftseg.image.axes import SERIES, SPACE, arranged, arranged_axes, axes_of
 from shiftseg.image.raster import Raster
 from shiftseg.limits import check_bands, check_size
 from shiftseg.options import Settings, checked
 from shiftseg.runtime.devices import CPU, Device, holding, is_on_gpu
-
-
-def find_channel_axis(shape: tuple[int, ...], channel_axis: int | None = None) -> int | None:
-    """The axis that holds the bands, or None for an (H, W) image. Refuses to guess."""
-    if len(shape) not in (2, 3):
-        advice = ": segment a volume or a stack one slice at a time" if len(shape) > 3 else ""
-        raise ImageError(f"an image has the shape (H, W) or (H, W, bands), not {shape}{advice}")
-    if 0 in shape:
-        raise ImageError(f"the image is empty: its shape is {shape}")
-    if len(shape) == 2:
-        if channel_axis is not None:
-            raise OptionError(f"channel_axis needs an array with three axes, not the shape {shape}")
-        return None
-    if channel_axis is not None:
-        return channel_axis % 3
-    if shape[2] <= 4 or (shape[2] <= 16 and shape[2] < min(shape[:2])):
-        return 2
-    raise ImageError(
-        f"cannot tell which axis of the shape {shape} holds the bands: set channel_axis "
-        "(0 for bands first, -1 for bands last). Segment a volume or a stack one slice at a time"
-    )
-
-
-def bands_last(array: Any, axis: int | None) -> Any:
-    return array[..., None] if axis is None else np.moveaxis(array, axis, 2)
 
 
 def check_mask(mask: Any, shape: tuple[int, ...]) -> None:
@@ -57,10 +34,10 @@ def kept_by(mask: Any, shape: tuple[int, ...], device: Device = CPU) -> Valid:
 
 
 def finite_pixels(pixels: Array, device: Device = CPU) -> Valid | None:
-    """Where all bands of (H, W, C) pixels are finite, or None if that is everywhere."""
+    """Where all bands of (..., C) pixels are finite, or None if that is everywhere."""
     if pixels.dtype.kind != "f" or (finite := device.xp.isfinite(pixels)).all():
         return None
-    whole: Valid = finite.all(axis=2)
+    whole: Valid = finite.all(axis=-1)
     return whole
 
 
@@ -103,7 +80,9 @@ def take_in(image: Any, options: Mapping[str, object]) -> tuple[Raster, Settings
         given.setdefault("alpha", True)
     if is_on_gpu(image) and given.get("filter") != "none":
         given.setdefault("device", "cuda")
-    raster = as_raster(image, given.pop("mask", None), given.pop("channel_axis", None))
+    raster = as_raster(image, *(given.pop(name, None) for name in ("mask", "channel_axis", "axes")))
+    if raster.bands == 4 and len(raster.axes) > 3:  # Microscopes record no opacity.
+        given.setdefault("alpha", False)
     if is_lazy(image):
         return raster, given
     if may_have_alpha(raster.bands, given):
@@ -111,7 +90,9 @@ def take_in(image: Any, options: Mapping[str, object]) -> tuple[Raster, Settings
     return raster.split_alpha(given.get("alpha")), given
 
 
-def as_raster(image: Any, mask: Any = None, channel_axis: int | None = None) -> Raster:
+def as_raster(
+    image: Any, mask: Any = None, channel_axis: int | None = None, axes: str | None = None
+) -> Raster:
     """Check an array, and find where it has data. Any alpha is still one of the bands."""
     lazy, device = is_lazy(image), holding(image)
     try:
@@ -123,20 +104,41 @@ def as_raster(image: Any, mask: Any = None, channel_axis: int | None = None) -> 
         raise ImageError("the Dask array's shape is unknown: call its compute_chunk_sizes() first")
     if array.dtype.kind not in "buif":
         raise ImageError(f"an image holds real numbers, not {array.dtype}")
-    axis = find_channel_axis(array.shape, channel_axis)
-    pixels, axes = bands_last(array, axis), "yx" if axis is None else ("cyx", "ycx", "yxc")[axis]
+    axes = axes_of(array.shape, axes, channel_axis)
+    pixels, lengths = arranged(array, axes), list(zip(axes, array.shape, strict=True))
+    band_shape = tuple(length for axis, length in lengths if axis == "c")
     if lazy:
         check_bands(pixels.shape[-1])
-        if mask is not None:
-            check_mask(mask := convert(mask), pixels.shape[:-1])
-        return Raster(pixels, mask, axes)
-    check_size(*pixels.shape)
+    else:
+        *_, width, bands = space = pixels.shape[-len(arranged_axes(axes).lstrip(SERIES)) - 1 :]
+        check_size(math.prod(space[:-2]), width, bands)
+    if mask is not None:
+        mask = _arranged_mask(convert(mask) if lazy else mask, lengths, None if lazy else device)
+    if lazy:
+        return Raster(pixels, mask, axes, band_shape=band_shape)
     valid = device.xp.ones(pixels.shape[:-1], np.bool_)
     if mask is not None:
-        valid &= kept_by(mask, valid.shape, device)
+        valid &= mask
     # Not `isinstance(image, np.ma.MaskedArray)`, which would import that module for every user.
     if hasattr(image, "filled") and np.ma.is_masked(image):
-        valid &= ~bands_last(image.mask, axis).any(axis=-1)
+        valid &= ~arranged(image.mask, axes).any(axis=-1)
     if (finite := finite_pixels(pixels, device)) is not None:
         valid &= finite
-    return Raster(pixels, valid, axes)
+    return Raster(pixels, valid, axes, band_shape=band_shape)
+
+
+def _arranged_mask(mask: Any, lengths: list[tuple[str, int]], device: Device | None) -> Any:
+    """A mask for the arranged pixels. One of a frame, or of a plane, serves for all of them."""
+    lengths = [(axis, length) for axis, length in lengths if axis != "c"]
+    full = tuple(
+        length for _, length in sorted(lengths, key=lambda e: (SERIES + SPACE).index(e[0]))
+    )
+    for shared in (SERIES, SERIES + "z"):
+        if np.ndim(mask) < len(lengths):
+            lengths = [(axis, length) for axis, length in lengths if axis not in shared]
+    axes, shape = "".join(axis for axis, _ in lengths), tuple(length for _, length in lengths)
+    if device:
+        mask = kept_by(mask, shape, device)
+    check_mask(mask, shape)
+    mask = arranged(mask, axes)[..., 0]
+    return mask if mask.shape == full else np.broadcast_to(mask, full)

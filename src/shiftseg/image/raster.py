@@ -1,24 +1,31 @@
 """An image as every step after the intake sees it."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from shiftseg.arrays import Array, Valid
+from shiftseg.image.axes import SPACE, arranged_axes, as_given, label_axes
 from shiftseg.lattice.windows import Shape, Window
 from shiftseg.runtime.devices import Device
 
 
 @dataclass(frozen=True)
 class Raster:
+    """A plane or a volume. Only `pipeline.series` and the intake see one that is a series."""
+
     pixels: Array
-    """(H, W, C), of any real dtype and layout. It may be the user's memory: never write to it."""
+    """(H, W, C) or (Z, H, W, C), of any real dtype and layout, after the axes of any series. It may
+    be the user's memory: never write to it."""
     valid: Valid
     """True where there is data. Beside Dask pixels it is only the user's mask, or None."""
     axes: str = "yxc"
-    """The axes of the user's array, in its order: y for rows, x for columns and c for bands."""
+    """The axes of the user's array, in its order. A part of an image does not keep them."""
     alpha: Array | None = None
-    """(H, W, 1): the opacity that was split off the bands, if there was any."""
+    """(..., 1): the opacity that was split off the bands, if there was any."""
+    band_shape: Shape = ()
+    """The lengths of the user's axes of bands."""
 
     @property
     def shape(self) -> Shape:
@@ -28,24 +35,43 @@ class Raster:
     def bands(self) -> int:
         return int(self.pixels.shape[-1])
 
+    @property
+    def series_axes(self) -> str:
+        """The letters of the axes that come before space. A single slice is a plane on its own."""
+        letters = arranged_axes(self.axes)
+        is_flat = "z" in letters and self.shape[-3] == 1
+        return letters.rstrip(SPACE) + "i" * is_flat
+
     def split_alpha(self, has_alpha: bool | None) -> "Raster":
         """If it `has_alpha`, take the last band for that: transparent pixels have no data."""
         if not has_alpha:
             return self
         alpha = self.pixels[..., -1:]
-        return Raster(self.pixels[..., :-1], self.valid & (alpha[..., 0] > 0), self.axes, alpha)
+        valid = self.valid & (alpha[..., 0] > 0)
+        return replace(self, pixels=self.pixels[..., :-1], valid=valid, alpha=alpha)
 
     def part(self, window: Window) -> "Raster":
         """A window, with the contiguous mask that kernels need."""
         return Raster(self.pixels[window], np.ascontiguousarray(self.valid[window]))
+
+    def flat(self) -> "Raster":
+        """A volume's slices one below the other, for work on each pixel by itself."""
+        if len(self.shape) == 2:
+            return self
+        width = self.shape[-1]
+        return Raster(self.pixels.reshape(-1, width, self.bands), self.valid.reshape(-1, width))
 
     def on(self, device: Device) -> "Raster":
         return replace(self, pixels=device.take(self.pixels), valid=device.take(self.valid))
 
     def copied(self) -> "Raster":
         """The same image in memory of its own, which the user cannot change."""
-        return Raster(self.pixels.copy(), self.valid, self.axes)
+        return replace(self, pixels=self.pixels.copy(), alpha=None)
 
-    def as_given(self, pixels: Array) -> Array:
-        """An (H, W, C) array with its axes as the user had them."""
-        return np.moveaxis(pixels, -1, self.axes.index("c")) if "c" in self.axes else pixels[..., 0]
+    def as_given(self, pixels: Array) -> Any:
+        """An array like `pixels`, with its axes as the user had them."""
+        return as_given(pixels, self.axes, self.band_shape)
+
+    def labels_as_given(self, labels: Array) -> Any:
+        """An array like `valid`, with its axes in the user's order."""
+        return as_given(labels[..., None], label_axes(self.axes))

@@ -36,10 +36,11 @@ class Cracks(NamedTuple):
         return cls(first[:-1], axes[:-1], labels.shape)
 
     @classmethod
-    def after(cls, window: Window, axis: int, shape: Shape) -> "Cracks":
-        """The cracks just after a window's last pixels on one axis, unless the image ends there."""
+    def around(cls, window: Window, axis: int, last: bool, shape: Shape) -> "Cracks":
+        """Those along a window's first or last face on one axis. The image's frame has none."""
         lines = [np.arange(side.start, side.stop) for side in window]
-        lines[axis] = lines[axis][-1:] if window[axis].stop < shape[axis] else lines[axis][:0]
+        before = (window[axis].stop if last else window[axis].start) - 1
+        lines[axis] = np.arange(before, before + (0 <= before < shape[axis] - 1))
         first = np.ravel_multi_index(np.ix_(*lines), shape).ravel().astype(np.int32)
         return cls(first, np.full(len(first), axis, np.uint8), shape)
 

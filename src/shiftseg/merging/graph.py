@@ -7,18 +7,23 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftseg.arrays import Floats, Indices, Labels, Planes, Valid
+from shiftseg.arrays import Floats, Indices, Labels
+from shiftseg.filters.modes import Modes
+from shiftseg.image.encoding import Encoder
 from shiftseg.lattice.cracks import Cracks
-from shiftseg.lattice.windows import Shape
+from shiftseg.lattice.windows import Halo, Shape
 from shiftseg.regions.adjacency import adjacency, distinct_pairs
 from shiftseg.regions.sums import pooled
+from shiftseg.regions.union_find import as_lookup
 from shiftseg.runtime.threads import run_all
 
 One = TypeVar("One")
 Other = TypeVar("Other")
 
-PHOTO_LEVEL, SCENE_LEVEL = 0.45, 0.25
-"""Where to cut by default: at objects in a photo, and at even patches in a scene."""
+SIZE, OBJECT_SIZE = range(2)
+"""The first columns of a region's sums. Only the scene rule has the second: how many of the
+region's pixels are likely to be on an object, and not on the ground."""
+_SURE_OBJECT = 0.55  # A doubtful object is often a fragment of one, so even odds are not enough.
 
 
 def side_by_side(one: Callable[[], One], other: Callable[[], Other]) -> tuple[One, Other]:
@@ -62,8 +67,14 @@ class RegionGraph:
         return cls(regions, *boundaries)
 
     def outline(self) -> "RegionGraph":
-        """The same graph with nothing but sizes and lengths."""
-        return RegionGraph(self.regions[:, :1].copy(), self.pairs, self.boundaries[:, :1].copy())
+        """The same graph with nothing but its first columns: sizes and lengths."""
+        return RegionGraph(self.regions[:, :2].copy(), self.pairs, self.boundaries[:, :1].copy())
+
+    def objects_among(self, groups: Indices) -> Labels:
+        """A table from label to label that numbers the groups that are objects; the ground is 0."""
+        sizes, on_objects = (np.bincount(groups, self.regions[:, n]) for n in (SIZE, OBJECT_SIZE))
+        is_object = on_objects > _SURE_OBJECT * sizes
+        return as_lookup((np.cumsum(is_object) * is_object)[groups] - 1)
 
     def contracted(self, groups: Indices) -> "RegionGraph":
         """The graph in which region `i` has become part of region `groups[i]`."""
@@ -78,13 +89,17 @@ and a graph with all regions but only the boundaries of those."""
 
 
 class Rule(Protocol):
-    """What to measure, and what a merge then costs."""
+    """How one image is merged: where the leaves are, what is summed, and what a merge costs."""
 
-    def sums(self, planes: Planes, valid: Valid, origin: Shape = (0, 0)) -> Sums:
-        """Prepare to measure an image, or a window of it whose first pixel is at `origin`."""
+    @property
+    def halo(self) -> Halo:
+        """How far around a tile the rule must see."""
 
-    def default_level(self, is_photo: bool) -> float:
-        """Where to cut when neither a level nor a count is given."""
+    def plain(self) -> Encoder:
+        """How to get planes of about 0 to 255, in which photos are reduced and leaves are split."""
 
-    def cost(self, graph: RegionGraph, frame: Shape | None) -> Cost:
-        """The cost for one merging of `graph`. `frame` is a photo's shape, or None in a scene."""
+    def measure(self, modes: Modes, origin: Shape = (0, 0)) -> tuple[Labels, Sums]:
+        """The leaves of an image, or of a window whose first pixel is at `origin`, and its sums."""
+
+    def cost(self, graph: RegionGraph, shape: Shape | None) -> Cost:
+        """The cost for one merging of `graph`. A photo's `shape` is given, and a scene has none."""

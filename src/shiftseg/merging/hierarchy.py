@@ -10,15 +10,13 @@ from shiftseg.image.raster import Raster
 from shiftseg.merging.graph import RegionGraph
 from shiftseg.merging.subdividing import subdivided
 from shiftseg.merging.tree import Tree
-from shiftseg.options import Settings, checked, detail
+from shiftseg.options import Settings, check_background, checked, detail
 from shiftseg.plan import Plan
 from shiftseg.regions.adjacency import adjacency
 from shiftseg.regions.painting import painted
 from shiftseg.regions.union_find import as_lookup
 from shiftseg.runtime import threads
 
-LEAF_SIZE = 20
-"""The fewest pixels in a leaf, unless `min_size` is lower."""
 _FINER = 8  # how many times smaller the leaves may become each time that they are split
 
 
@@ -56,7 +54,13 @@ class Hierarchy:
         """Every option as it was used, estimates included, but for the level of detail."""
         return replace(self.plan, level=None, n_segments=None).settings
 
-    def cut(self, *, n_segments: int | None = None, level: float | None = None) -> Labels:
+    def cut(
+        self,
+        *,
+        n_segments: int | None = None,
+        level: float | None = None,
+        background: bool | None = None,
+    ) -> Labels:
         """Return one segmentation, labelled as by `segment`. Any two cuts are nested.
 
         Args:
@@ -64,9 +68,15 @@ class Hierarchy:
                 islands, and fewer only if `min_size` leaves no room for so many.
             level: From 0, the leaves, to 1, one segment for each island. With neither argument,
                 the level is that of `segment`.
+            background: Give the ground the label 0, and number only the objects on it. The default
+                is what was passed to `shiftseg.hierarchy`.
         """
-        chosen = detail(checked({"n_segments": n_segments, "level": level}))
-        chosen = chosen or detail(self.plan.settings)
+        given = checked({"n_segments": n_segments, "level": level, "background": background})
+        chosen = detail(given) or detail(self.plan.settings)
+        if given.get("background", self.plan.background):
+            check_background(chosen, self.plan.finds_objects)
+            groups = self.tree.cut(self.tree.merges_up_to(chosen["level"]))
+            return painted(self.graph.objects_among(groups), self.leaves)
         if "level" in chosen:
             return self._after(self.tree.merges_up_to(chosen["level"]))
         fine = self.fine_enough_for(chosen["n_segments"])
@@ -92,12 +102,13 @@ class Hierarchy:
     @cached_property
     def _split(self) -> "Hierarchy":
         assert self.split_size is not None
-        least, view = max(self.plan.min_size, 1), self.plan.view
+        least, rule = max(self.plan.min_size, 1), self.plan.rule
         size = max(round(self.split_size), least)
 
         def split() -> tuple[Labels, RegionGraph, Tree]:
-            assert view
-            return subdivided(self.cut(level=0), view.unconverted.encode(self.raster), size)
+            assert rule
+            finest = self._after(self.tree.merges_up_to(0))
+            return subdivided(finest, rule.plain().encode(self.raster), size)
 
         leaves, graph, tree = threads.interruptible_if_large(split, 10 * self.raster.pixels.size)
         next_size = self.split_size / _FINER if size > least else None

@@ -1,22 +1,19 @@
-"""The cost for images of any bands: misfit added, over boundary length removed.
+"""A cost that needs no fitting: misfit added, over boundary length removed.
 
 It is the weight of length at which a merge starts to lower Mumford and Shah's energy. Each
 region has its own variance as well as its mean, so a rough or bright band drowns no other;
 and a boundary counts for less length where it runs along an edge of the image.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftseg.arrays import Array, Floats, Indices, Labels, Planes, Valid
+from shiftseg.arrays import Array, Floats, Indices, Labels, Planes
 from shiftseg.image.encoding import NATIVE_BANDWIDTH
 from shiftseg.lattice.cracks import Cracks
-from shiftseg.lattice.windows import Shape
-from shiftseg.merging.graph import PHOTO_LEVEL, SCENE_LEVEL, Cost, RegionGraph
-from shiftseg.merging.reduction import WORKING_PIXELS
+from shiftseg.merging.graph import Cost, RegionGraph
 from shiftseg.runtime.compiling import inline, kernel
 from shiftseg.runtime.threads import over_rows
 
@@ -25,26 +22,6 @@ _BAND_NOISE, _TINT_NOISE = 360.0, 30.0
 _SHORTEST = 0.4  # the least length of a crack, or bright texture would all be edges
 _LOG_ODDS_PER_LOG = 0.75
 _FLAT = 1e-4  # lets sizes and lengths order the merges of equal colours
-
-
-@dataclass(frozen=True)
-class Energy:
-    """Where a region's row has each channel's sum, with its sum of squares in the next column."""
-
-    columns: Array
-    noise: Array
-    """For each channel, the variance that is added to every region's own."""
-    length_column: int
-    weight: float
-    """The misfit for each unit of length at which a merge has level 0.5."""
-
-    def costs(self, graph: RegionGraph) -> Floats:
-        """The cost of each of the graph's boundaries."""
-        costs = np.empty(len(graph.pairs), np.float32)
-        tables = graph.regions, graph.pairs, graph.boundaries
-        constants = self.columns, self.noise, self.length_column, self.weight
-        over_rows(_price, len(costs), 600 + 100 * len(self.columns), *tables, *constants, costs)
-        return costs
 
 
 @dataclass(frozen=True)
@@ -68,30 +45,20 @@ class BandSums:
         return sums
 
 
-@dataclass(frozen=True)
-class MumfordShah:
-    """The rule for images that have no fitted model."""
+def mumford_shah(weight: float) -> Cost:
+    """The cost for a graph of `BandSums`.
 
-    weight: float = 70.0
-    """As in `Energy`, for each channel, in a scene or in a photo of the working size."""
+    `weight` is the misfit, for each channel and unit of length, at which a merge has level 0.5.
+    """
 
-    def sums(self, planes: Planes, valid: Valid, origin: Shape = (0, 0)) -> BandSums:
-        return BandSums(planes)
-
-    def default_level(self, is_photo: bool) -> float:
-        return PHOTO_LEVEL if is_photo else SCENE_LEVEL
-
-    def cost(self, graph: RegionGraph, frame: Shape | None) -> Cost:
-        bands = graph.regions.shape[1] // 4
+    def cost(graph: RegionGraph, _changed: Indices) -> Floats:
+        bands, costs = graph.regions.shape[1] // 4, np.empty(len(graph.pairs), np.float32)
         noise = np.tile([_BAND_NOISE, _TINT_NOISE], bands) / bands
-        weight = self.weight * 2 * bands * _relative_side(frame)
-        energy = Energy(np.arange(1, 4 * bands, 2), noise, 1, weight)
-        return lambda graph, _changed: energy.costs(graph)
+        arguments = graph.regions, graph.pairs, graph.boundaries, noise, weight * 2 * bands, costs
+        over_rows(_price, len(costs), 600 + 200 * bands, *arguments)
+        return costs
 
-
-def _relative_side(frame: Shape | None) -> float:
-    """Area over length grows with a photo's side; dividing by this undoes that."""
-    return math.sqrt(frame[0] * frame[1] / WORKING_PIXELS) if frame else 1.0
+    return cost
 
 
 @kernel
@@ -127,12 +94,12 @@ def _add_lengths(
 
 
 @inline
-def _misfit(regions: Array, a: int, b: int, columns: Array, noise: Array) -> float:
+def _misfit(regions: Array, a: int, b: int, noise: Array) -> float:
     """Size times the summed log variances of the union of two regions, which may be the same."""
     size = regions[a, 0] + regions[b, 0]
     share, product, logs = 1 / size, 1.0, 0.0
-    for channel in range(len(columns)):
-        column = columns[channel]
+    for channel in range(len(noise)):
+        column = 1 + 2 * channel
         mean = (regions[a, column] + regions[b, column]) * share
         square = (regions[a, column + 1] + regions[b, column + 1]) * share
         product *= max(square - mean * mean, 0.0) + noise[channel]
@@ -146,9 +113,7 @@ def _price(
     regions: NDArray[np.float64],
     pairs: Indices,
     boundaries: Floats,
-    columns: Array,
     noise: Array,
-    length_column: int,
     weight: float,
     costs: Floats,
     start: int,
@@ -156,7 +121,7 @@ def _price(
 ) -> None:
     for edge in range(start, stop):
         a, b = pairs[edge, 0], pairs[edge, 1]
-        apart = _misfit(regions, a, a, columns, noise) + _misfit(regions, b, b, columns, noise)
-        added = max(_misfit(regions, a, b, columns, noise) - apart / 2, 0.0)
+        apart = _misfit(regions, a, a, noise) + _misfit(regions, b, b, noise)
+        added = max(_misfit(regions, a, b, noise) - apart / 2, 0.0)
         added += _FLAT * min(regions[a, 0], regions[b, 0])
-        costs[edge] = _LOG_ODDS_PER_LOG * np.log(added / (boundaries[edge, length_column] * weight))
+        costs[edge] = _LOG_ODDS_PER_LOG * np.log(added / (boundaries[edge, 1] * weight))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shiftseg.arrays import Array, Floats, Labels, Valid
-from shiftseg.lattice.windows import Shape
+from shiftseg.lattice.windows import Shape, Window, corner_of, shape_of
 from shiftseg.plan import Plan
 from shiftseg.runtime.compiling import kernel
 from shiftseg.runtime.threads import over_rows, run_all
@@ -34,12 +34,16 @@ class Reduction:
 
     shape: Shape
     reduced: Shape
+    corner: Shape = (0, 0)
+    """Where the photo starts in its image, which may have a frame without data."""
 
     @classmethod
-    def planned(cls, shape: Shape, plan: Plan) -> "Reduction | None":
-        """How the plan reduces an image of this shape, or None if it is merged as it is."""
-        reduced = working_shape(shape, plan.working_pixels) if plan.working_pixels else shape
-        return None if reduced == shape else cls(shape, reduced)
+    def planned(cls, plan: Plan) -> "Reduction | None":
+        """How the plan reduces a photo. A scene is merged as it is."""
+        if not (plan.working_pixels and plan.bounds):
+            return None
+        shape = shape_of(plan.bounds)
+        return cls(shape, working_shape(shape, plan.working_pixels), corner_of(plan.bounds))
 
     @property
     def area(self) -> float:
@@ -49,6 +53,7 @@ class Reduction:
     def sums(self, values: Floats, valid: Valid, origin: Shape = (0, 0)) -> NDArray[np.float64]:
         """A window's share of the reduced image, (C + 1, *reduced). Shares add; see `means`."""
         out = np.zeros((len(values) + 1, *self.reduced))
+        values, valid, origin, _ = self._inside(values, valid, origin)
         rows, columns = (self._overlaps(axis, origin[axis], valid.shape[axis]) for axis in (0, 1))
         planes = [*values, np.ones(valid.shape[1], np.float32)[None]]
         run_all(lambda i: _spread(planes[i], valid, *rows, *columns, out[i]), range(len(out)))
@@ -74,11 +79,27 @@ class Reduction:
 
         No halo is needed. A label may come out in several pieces.
         """
+        whole = np.zeros(valid.shape, np.int32)
+        values, valid, origin, inside = self._inside(values, valid, origin)
         out = np.empty(valid.shape, np.int32)
+        settled = _settled(labels) | (self.shape == self.reduced)
         rows, columns = (self._centres(axis, origin[axis], valid.shape[axis]) for axis in (0, 1))
-        arguments = values, valid, reduced, labels, _settled(labels), rows, columns, out
-        over_rows(_vote, len(out), 100 * values[:, 0].size, *arguments)
-        return out
+        arguments = values, valid, reduced, labels, settled, rows, columns, out
+        over_rows(_vote, len(out), 100 * values[:, :1].size, *arguments)
+        whole[inside] = out
+        return whole
+
+    def _inside(
+        self, values: Floats, valid: Valid, origin: Shape
+    ) -> tuple[Floats, Valid, Shape, Window]:
+        """A window's part inside the photo, its origin there, and its place in the window."""
+        starts = np.subtract(self.corner, origin)
+        inside = tuple(map(slice, starts.clip(0), (starts + self.shape).clip(0)))
+        values, valid = (
+            np.ascontiguousarray(values[:, *inside]),
+            np.ascontiguousarray(valid[inside]),
+        )
+        return values, valid, tuple((-starts).clip(0).tolist()), inside
 
     def _centres(self, axis: int, first: int, count: int) -> NDArray[np.float64]:
         return (np.arange(first, first + count) + 0.5) * (self.reduced[axis] / self.shape[axis])

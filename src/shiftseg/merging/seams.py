@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,20 +20,18 @@ from shiftseg.regions.union_find import as_lookup, joined
 _LEFT_FOR_LATER = 0.6  # log-odds below a cut's level at which a tile stops merging by itself
 
 
-class Seam(NamedTuple):
-    """The cracks between a tile and the next along one axis. The image's frame has none."""
-
-    sums: Floats  # a boundary's row for each crack
-    within_leaf: NDArray[np.bool_]  # whether the tile's border cuts through a leaf there
+Side = tuple[int, bool]
+"""One face of a tile: its axis, and whether it is the last along that."""
 
 
 @dataclass(frozen=True)
 class TileGraph:
-    """All that merging needs to know of a tile."""
+    """All that merging needs to know of a tile. The image's frame has no cracks."""
 
     graph: RegionGraph
-    borders: dict[tuple[int, bool], Labels]  # the labels on each face, by axis and by "is last"
-    seams: tuple[Seam, ...]  # one for each axis
+    borders: dict[Side, Labels]  # the labels on each face
+    within_leaf: dict[Side, NDArray[np.bool_]]  # whether each crack of a face cuts through a leaf
+    seams: tuple[Floats, ...]  # for each axis, a boundary's row for each crack of the last face
 
     @classmethod
     def of(cls, leaves: Labels, sums: Sums, core: Window) -> tuple[Labels, "TileGraph"]:
@@ -46,14 +43,18 @@ class TileGraph:
         placed = np.zeros_like(leaves)
         placed[core] = labels
 
-        def seam(axis: int) -> Seam:
-            cracks = Cracks.after(core, axis, leaves.shape)
-            each = np.arange(len(cracks.first), dtype=np.int32)
-            same = leaves.take(cracks.first) == leaves.take(cracks.second)
-            return Seam(sums.of_boundaries(cracks, each, len(each)), same)
+        sides = list(product(axes, (False, True)))
+        cracks = {side: Cracks.around(core, *side, leaves.shape) for side in sides}
 
-        borders = {side: face(labels, *side) for side in product(axes, (False, True))}
-        return labels, cls(RegionGraph.of(placed, sums), borders, tuple(map(seam, axes)))
+        def seam(of: Cracks) -> Floats:
+            return sums.of_boundaries(of, np.arange(len(of.first), dtype=np.int32), len(of.first))
+
+        return labels, cls(
+            RegionGraph.of(placed, sums),
+            {side: face(labels, *side) for side in sides},
+            {side: leaves.take(at.first) == leaves.take(at.second) for side, at in cracks.items()},
+            tuple(seam(cracks[axis, True]) for axis in axes),
+        )
 
     def coarsened(self, rule: Rule, level: float) -> tuple[Labels, "TileGraph"]:
         """Make the merges inside a scene's tile that a cut at `level` is sure to make.
@@ -91,8 +92,10 @@ def stitch(grid: Grid, tiles: Sequence[TileGraph]) -> tuple[RegionGraph, list[La
                 touching = facing.all(axis=1)
                 facing += starts[[index, other]] - 1
                 pairs.append(facing[touching])
-                boundaries.append(seam.sums[touching])
-                healed.append(facing[touching & seam.within_leaf])
+                boundaries.append(seam[touching])
+                # The two tiles saw different surroundings, so a leaf is whole only if both say so.
+                agreed = tile.within_leaf[axis, True] & tiles[other].within_leaf[axis, False]
+                healed.append(facing[touching & agreed])
     regions = np.concatenate([tile.graph.regions for tile in tiles])
     groups = joined(len(regions), np.concatenate(healed))
     graph = RegionGraph(regions, np.concatenate(pairs), np.concatenate(boundaries))

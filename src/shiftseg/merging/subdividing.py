@@ -8,7 +8,7 @@ from shiftseg.arrays import Floats, Labels, Planes
 from shiftseg.grouping.adaptive import small_regions
 from shiftseg.merging.engine import LIMIT, merge
 from shiftseg.merging.graph import RegionGraph
-from shiftseg.merging.mumford_shah import BandSums, MumfordShah
+from shiftseg.merging.mumford_shah import BandSums, mumford_shah
 from shiftseg.merging.tree import Tree
 from shiftseg.regions.painting import painted
 from shiftseg.regions.pieces import pieces
@@ -39,7 +39,7 @@ def subdivided(segments: Labels, planes: Planes, size: int) -> tuple[Labels, Reg
     sides = owners[graph.pairs + 1]
     inside = sides[:, 0] == sides[:, 1]
     graph = RegionGraph(graph.regions, graph.pairs[inside], graph.boundaries[inside])
-    cost = MumfordShah(_SPECK_WEIGHT * side).cost(graph, None)
+    cost = mumford_shah(_SPECK_WEIGHT * side)
 
     def cost_of_packing(graph: RegionGraph, changed: Labels) -> Floats:
         # Small joins small first, so that few leaves end up much larger than they must.

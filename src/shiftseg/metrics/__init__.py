@@ -15,11 +15,11 @@ from shiftseg.metrics.boundaries import (
     boundary_scores,
     displacement_scores,
 )
+from shiftseg.metrics.objects import object_covering, object_scores
 from shiftseg.metrics.pooling import Optimum, optima, pool
 from shiftseg.metrics.regions import (
     covering,
     global_consistency_error,
-    object_scores,
     rand_index,
     region_scores,
     variation_of_information,
@@ -47,6 +47,7 @@ __all__ = [
     "global_consistency_error",
     "gradient_entropy",
     "mean_segment_size",
+    "object_covering",
     "object_scores",
     "optima",
     "pool",

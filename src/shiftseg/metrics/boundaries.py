@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shiftseg.arrays import Array
+from shiftseg.errors import ImageError
 from shiftseg.metrics.edges import distance_map, gradient_edges, thin_edges
 from shiftseg.metrics.label_maps import Indices, open_to_ctrl_c
 from shiftseg.metrics.matching import disc_search, match
@@ -43,7 +44,7 @@ def boundary_displacement_error(
     if symmetric:
         scores = displacement_scores(labels, truths, ignore_label=ignore_label)
         return scores["symmetric_boundary_error"]
-    return _directed_error(*pair_up(labels, truths, ignore_label))[0]
+    return _directed_error(*_planes(labels, truths, ignore_label))[0]
 
 
 @open_to_ctrl_c
@@ -51,7 +52,7 @@ def displacement_scores(
     labels: ArrayLike, truths: TruthsLike, *, ignore_label: int | None = None
 ) -> dict[str, float]:
     """Return `boundary_displacement_error` as `boundary_error` and `symmetric_boundary_error`."""
-    values, prepared = pair_up(labels, truths, ignore_label)
+    values, prepared = _planes(labels, truths, ignore_label)
     directed, edges = _directed_error(values, prepared)
     counted = edges[prepared.labelled.take(edges)]
     reverse = prepared.mean_edge_distance[counted if counted.size else edges].mean()
@@ -73,7 +74,7 @@ def boundary_scores(
         >>> boundary_scores(halves, [halves, [[1, 2, 2, 2]] * 3])["boundary_recall"]
         0.5
     """
-    values, prepared = pair_up(labels, truths, ignore_label)
+    values, prepared = _planes(labels, truths, ignore_label)
     edges = thin_edges(values, prepared.valid)
     disc = disc_search(edges, MATCH_RADIUS * math.hypot(*values.shape))
     matched = np.zeros(disc.columns.size, dtype=bool)
@@ -89,6 +90,15 @@ def boundary_scores(
         "true_edges_matched": recalled,
     }
     return boundary_ratios(counts) | counts
+
+
+def _planes(
+    labels: ArrayLike, truths: TruthsLike, ignore_label: int | None
+) -> tuple[Array, Truths]:
+    values, truths = pair_up(labels, truths, ignore_label)
+    if values.ndim != 2:
+        raise ImageError("boundaries are scored in planes only: for a volume, score its regions")
+    return values, truths
 
 
 def _directed_error(labels: Array, truths: Truths) -> tuple[float, Indices]:

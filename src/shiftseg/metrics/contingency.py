@@ -22,6 +22,8 @@ class Contingency(NamedTuple):
     overlap: Indices
     segment_sizes: Indices
     region_sizes: Indices
+    pixel: Indices
+    """The flat index of one pixel of each cell."""
 
 
 def contingencies(labels: Array, truths: Truths) -> Iterator[Contingency]:
@@ -38,8 +40,8 @@ def contingencies(labels: Array, truths: Truths) -> Iterator[Contingency]:
 @kernel
 def _runs_by_segment(
     segments: Indices, first_pixels: Indices, truth_starts: Array
-) -> tuple[Indices, Indices, Indices]:
-    """Sort the runs by segment. Return where each segment's end, and their truth runs and sizes."""
+) -> tuple[Indices, Indices, Indices, Indices]:
+    """Sort the runs by segment. Return where each segment's end, and three facts of each run."""
     n_segments = 0
     for segment in segments:
         n_segments = max(n_segments, segment + 1)
@@ -51,6 +53,7 @@ def _runs_by_segment(
 
     truth_runs = np.empty(segments.size, np.intp)
     lengths = np.empty(segments.size, np.intp)
+    starts = np.empty(segments.size, np.intp)
     truth_run = -1
     for run in range(segments.size):
         truth_run += truth_starts[first_pixels[run]]
@@ -58,17 +61,23 @@ def _runs_by_segment(
         place = cursor[segments[run]]
         cursor[segments[run]] += 1
         truth_runs[place] = truth_run
-        lengths[place] = end - first_pixels[run]
-    return cursor[:n_segments], truth_runs, lengths
+        lengths[place], starts[place] = end - first_pixels[run], first_pixels[run]
+    return cursor[:n_segments], truth_runs, lengths, starts
 
 
 @kernel
 def _tabulate(
-    ends: Indices, truth_runs: Indices, lengths: Indices, regions: Indices, n_regions: int
-) -> tuple[Indices, Indices, Indices, Indices, Indices]:
+    ends: Indices,
+    truth_runs: Indices,
+    lengths: Indices,
+    starts: Indices,
+    regions: Indices,
+    n_regions: int,
+) -> tuple[Indices, Indices, Indices, Indices, Indices, Indices]:
     cell_segment = np.empty(lengths.size, np.intp)
     cell_region = np.empty(lengths.size, np.intp)
     overlap = np.empty(lengths.size, np.intp)
+    pixel = np.empty(lengths.size, np.intp)
     segment_sizes = np.zeros(ends.size, np.intp)
     region_sizes = np.zeros(n_regions, np.intp)
     cells_so_far = np.zeros(n_regions, np.intp)  # This is `cells` after each region's last cell.
@@ -82,11 +91,18 @@ def _tabulate(
             if cells_so_far[region] <= earlier_cells:
                 cell_segment[cells] = segment
                 cell_region[cells] = region
-                overlap[cells] = 0
+                overlap[cells], pixel[cells] = 0, starts[run]
                 cells += 1
                 cells_so_far[region] = cells
             overlap[cells_so_far[region] - 1] += lengths[run]
             segment_sizes[segment] += lengths[run]
             region_sizes[region] += lengths[run]
         start = ends[segment]
-    return cell_segment[:cells], cell_region[:cells], overlap[:cells], segment_sizes, region_sizes
+    return (
+        cell_segment[:cells],
+        cell_region[:cells],
+        overlap[:cells],
+        segment_sizes,
+        region_sizes,
+        pixel[:cells],
+    )

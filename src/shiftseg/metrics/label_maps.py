@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shiftseg.arrays import Array
-from shiftseg.errors import ImageError
+from shiftseg.errors import ImageError, OptionError
 from shiftseg.runtime import threads
 
 Mask = NDArray[np.bool_]
@@ -29,16 +29,17 @@ def open_to_ctrl_c(measure: Callable[Arguments, Score]) -> Callable[Arguments, S
     return guarded
 
 
-def as_label_map(labels: ArrayLike, what: str = "labels") -> tuple[Array, Mask | None]:
-    """Return a contiguous (H, W) array, and where it has data (None for everywhere).
+def as_label_map(
+    labels: ArrayLike, what: str = "labels", ndim: int = 2
+) -> tuple[Array, Mask | None]:
+    """Return a contiguous array of `ndim` axes, and where it has data (None for everywhere).
 
     A masked array's masked pixels have no data, and nor has NaN.
     """
     values = np.asarray(np.ma.getdata(labels), order="C")
-    if values.ndim != 2 or values.size == 0:
-        raise ImageError(
-            f"{what} must have shape (rows, columns), one number a pixel, not {values.shape}"
-        )
+    if values.ndim != ndim or values.size == 0:
+        wanted = "shape (rows, columns)" if ndim == 2 else f"{ndim} axes"
+        raise ImageError(f"{what} must have {wanted}, one number a pixel, not {values.shape}")
     if values.dtype.kind not in "biuf":
         raise ImageError(f"{what} must hold whole numbers, not {values.dtype}")
     missing = np.asarray(np.ma.getmask(labels))
@@ -48,6 +49,16 @@ def as_label_map(labels: ArrayLike, what: str = "labels") -> tuple[Array, Mask |
         if (values != np.floor(values)).any():
             raise ImageError(f"{what} must hold whole numbers, but some values are fractions")
     return values, (~missing if missing.any() else None)
+
+
+def count_axes(labels: ArrayLike, axes: str | None = None) -> int:
+    """How many axes labels should have. A short last axis may hold colours, unless it is named."""
+    if axes is None:
+        shape = np.shape(labels)
+        return len(shape) if len(shape) > 2 and shape[-1] > 4 else 2
+    if set(axes) - set("tzyx"):
+        raise OptionError(f"labels are scored over the axes t, z, y and x, not {axes}")
+    return len(axes)
 
 
 def both(first: Mask | None, second: Mask | None) -> Mask | None:

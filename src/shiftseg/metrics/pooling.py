@@ -20,6 +20,9 @@ BEST = {
     "symmetric_boundary_error": np.argmin,
     "boundary_f": np.argmax,
     "object_f": np.argmax,
+    "object_covering": np.argmax,
+    "object_f1": np.argmax,
+    "count_error": np.argmin,
 }
 # `pool` adds these up, and weighs the images by them.
 COUNTS = (

@@ -13,14 +13,20 @@ from shiftseg.runtime.compiling import kernel
 
 @open_to_ctrl_c
 def region_scores(
-    labels: ArrayLike, truths: TruthsLike, *, ignore_label: int | None = None
+    labels: ArrayLike,
+    truths: TruthsLike,
+    *,
+    ignore_label: int | None = None,
+    axes: str | None = None,
 ) -> dict[str, float]:
     """Return all four region measures, for the cost of one.
 
     Args:
-        labels: (H, W) whole numbers, which are only names: 0 is a label like any other.
+        labels: (H, W) or (Z, H, W) whole numbers, which are only names: 0 is like any other.
         truths: One label image, a list of them, or `Truths`. Scores are means over the truths.
         ignore_label: The value that marks a truth's unlabelled pixels, which are then not scored.
+        axes: Such as "zyx", for a volume or a series. It is needed only where the last axis is so
+            short that it could hold colours. The size of a voxel changes no score.
 
     Returns:
         Each measure under the name of its function, and `truth_pixels`: the labelled pixels of all
@@ -30,9 +36,9 @@ def region_scores(
         >>> region_scores([[1, 1], [2, 2]], [[7, 7], [7, 7]])["covering"]
         0.5
     """
-    tables = contingencies(*pair_up(labels, truths, ignore_label))
+    tables = contingencies(*pair_up(labels, truths, ignore_label, axes))
     rand, information, inconsistency, covered, pixels = np.array(
-        [_read_table(*table) for table in tables]
+        [_read_table(*table[:5]) for table in tables]
     ).T
     return {
         "covering": float(covered.sum() / pixels.sum()),
@@ -43,7 +49,13 @@ def region_scores(
     }
 
 
-def rand_index(labels: ArrayLike, truths: TruthsLike, *, ignore_label: int | None = None) -> float:
+def rand_index(
+    labels: ArrayLike,
+    truths: TruthsLike,
+    *,
+    ignore_label: int | None = None,
+    axes: str | None = None,
+) -> float:
     """Return the share of pixel pairs that both put together or both keep apart; 1 is best.
 
     With several truths this is the probabilistic Rand index (Unnikrishnan, Pantofaru and Hebert).
@@ -53,11 +65,15 @@ def rand_index(labels: ArrayLike, truths: TruthsLike, *, ignore_label: int | Non
         >>> rand_index([[1, 1, 2, 2]], [[1, 1, 1, 2]])
         0.5
     """
-    return region_scores(labels, truths, ignore_label=ignore_label)["rand_index"]
+    return region_scores(labels, truths, ignore_label=ignore_label, axes=axes)["rand_index"]
 
 
 def variation_of_information(
-    labels: ArrayLike, truths: TruthsLike, *, ignore_label: int | None = None
+    labels: ArrayLike,
+    truths: TruthsLike,
+    *,
+    ignore_label: int | None = None,
+    axes: str | None = None,
 ) -> float:
     """Return H(labels | truth) + H(truth | labels) in bits (Meila); 0 is best.
 
@@ -67,11 +83,17 @@ def variation_of_information(
         >>> variation_of_information([[1, 1, 2, 2]], [[1, 1, 1, 1]])
         1.0
     """
-    return region_scores(labels, truths, ignore_label=ignore_label)["variation_of_information"]
+    return region_scores(labels, truths, ignore_label=ignore_label, axes=axes)[
+        "variation_of_information"
+    ]
 
 
 def global_consistency_error(
-    labels: ArrayLike, truths: TruthsLike, *, ignore_label: int | None = None
+    labels: ArrayLike,
+    truths: TruthsLike,
+    *,
+    ignore_label: int | None = None,
+    axes: str | None = None,
 ) -> float:
     """Return how far the two are from one refining the other (Martin et al.); 0 is best.
 
@@ -82,10 +104,18 @@ def global_consistency_error(
         >>> global_consistency_error([[1, 1], [2, 2]], [[1, 2], [1, 2]])
         0.5
     """
-    return region_scores(labels, truths, ignore_label=ignore_label)["global_consistency_error"]
+    return region_scores(labels, truths, ignore_label=ignore_label, axes=axes)[
+        "global_consistency_error"
+    ]
 
 
-def covering(labels: ArrayLike, truths: TruthsLike, *, ignore_label: int | None = None) -> float:
+def covering(
+    labels: ArrayLike,
+    truths: TruthsLike,
+    *,
+    ignore_label: int | None = None,
+    axes: str | None = None,
+) -> float:
     """Return each true region's best intersection over union, averaged by area; 1 is best.
 
     The arguments are those of `region_scores`.
@@ -94,29 +124,7 @@ def covering(labels: ArrayLike, truths: TruthsLike, *, ignore_label: int | None 
         >>> covering([[1, 1, 1, 1]], [[1, 1, 1, 2]])
         0.625
     """
-    return region_scores(labels, truths, ignore_label=ignore_label)["covering"]
-
-
-@open_to_ctrl_c
-def object_scores(labels: ArrayLike, true_object: ArrayLike) -> dict[str, float]:
-    """Score against one foreground object, an (H, W) boolean mask, as the Weizmann benchmark does.
-
-    Returns:
-        `object_f`, the best F-measure of any one segment of over 5 pixels, and `fragmentation`,
-        the number of segments that lie more than half inside the object. For both, 1 is best.
-
-    Example:
-        >>> object_scores([[1] * 6 + [2] * 2], [[True] * 4 + [False] * 4])
-        {'object_f': 0.8, 'fragmentation': 1}
-    """
-    table = next(contingencies(*pair_up(labels, np.ma.asarray(true_object) != 0, None)))
-    inside = table.region == 1
-    overlap, sizes = table.overlap[inside], table.segment_sizes[table.segment[inside]]
-    f_measures = 2 * overlap / (sizes + overlap.sum())
-    return {
-        "object_f": float(f_measures[sizes > 5].max(initial=0)),
-        "fragmentation": int((2 * overlap > sizes).sum()),
-    }
+    return region_scores(labels, truths, ignore_label=ignore_label, axes=axes)["covering"]
 
 
 @kernel

@@ -18,6 +18,7 @@ from shiftseg.metrics.label_maps import (
     as_label_map,
     both,
     check_same_shape,
+    count_axes,
     mark_run_starts,
     small_numbers,
 )
@@ -35,6 +36,7 @@ class Truths:
         truths: One (H, W) label image, or a list of them.
         ignore_label: The value that marks a truth's unlabelled pixels, which no score then counts.
         mask: False where the image has no data. Masked and NaN pixels of any truth are added to it.
+        axes: Such as "zyx", if each truth is a volume or a series.
     """
 
     def __init__(
@@ -43,13 +45,15 @@ class Truths:
         *,
         ignore_label: int | None = None,
         mask: ArrayLike | None = None,
+        axes: str | None = None,
     ) -> None:
         if not isinstance(cast(object, ignore_label), Real | None):
             raise OptionError(
                 f"ignore_label must be one number, not {ignore_label!r}: "
                 "for several, pass the truth as a masked array"
             )
-        checked = [as_label_map(truth, "a truth") for truth in _one_by_one(truths)]
+        self.axes, ndim = axes, count_axes([], axes)
+        checked = [as_label_map(truth, "a truth", ndim) for truth in _one_by_one(truths, ndim)]
         self.maps = [values for values, _ in checked]
         self.shape = self.maps[0].shape
         self.ignore_label = ignore_label
@@ -116,31 +120,33 @@ TruthsLike: TypeAlias = Truths | ArrayLike | Iterable[ArrayLike]
 
 
 def pair_up(
-    labels: ArrayLike, truths: TruthsLike, ignore_label: int | None
+    labels: ArrayLike, truths: TruthsLike, ignore_label: int | None, axes: str | None = None
 ) -> tuple[Array, Truths]:
     """Check labels against their truths, and mask the truths where the labels have no data."""
-    values, valid = as_label_map(labels)
+    axes = axes or (truths.axes if isinstance(truths, Truths) else None)
+    values, valid = as_label_map(labels, ndim=count_axes(labels, axes))
+    axes = axes or "tzyx"[-values.ndim :]
     if not isinstance(truths, Truths):
         shape = getattr(truths, "shape", ())
         if len(shape) == 3 and shape[:2] == values.shape != shape[1:]:
             raise ImageError(f"a truth must have one number a pixel, not the shape {shape}")
-        truths = Truths(truths, ignore_label=ignore_label)
+        truths = Truths(truths, ignore_label=ignore_label, axes=axes)
     elif ignore_label not in (None, truths.ignore_label):
         raise OptionError("ignore_label must be given to Truths(), not with prepared truths")
     check_same_shape(values.shape, truths.shape, "the labels and the truth")
     if valid is not None:
         truths = Truths(
-            truths.maps, ignore_label=truths.ignore_label, mask=both(valid, truths.valid)
+            truths.maps, ignore_label=truths.ignore_label, mask=both(valid, truths.valid), axes=axes
         )
     return values, truths
 
 
-def _one_by_one(truths: ArrayLike | Iterable[ArrayLike]) -> Iterable[ArrayLike]:
+def _one_by_one(truths: ArrayLike | Iterable[ArrayLike], ndim: int) -> Iterable[ArrayLike]:
     """Tell one label image from several by whether the first item is a row or an image."""
-    if not isinstance(truths, Iterable) or getattr(truths, "ndim", 3) != 3:
+    if not isinstance(truths, Iterable) or getattr(truths, "ndim", ndim + 1) != ndim + 1:
         return [cast(ArrayLike, truths)]
     items = iter(cast(Iterable[ArrayLike], truths))
     first = next(items, None)
     if first is None:
         raise ImageError("no truth was given: pass a label image, or a list of them")
-    return chain([first], items) if np.ndim(first) >= 2 else [cast(ArrayLike, truths)]
+    return chain([first], items) if np.ndim(first) >= ndim else [cast(ArrayLike, truths)]

@@ -1,4 +1,4 @@
-"""Network layers on vector instructions, with their gradients and an optimiser.
+"""Network layers on vector instructions, with their gradients.
 
 Values are planar: one contiguous plane for each channel. A dense layer and a 3 x 3
 convolution are then the same loop, and differ only in where their inputs lie.
@@ -10,8 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shiftseg.arrays import Floats
-from shiftseg.runtime.compiling import kernel
-from shiftseg.runtime.lanes import WIDTH, first, fma, load, splat, store, total, where
+from shiftseg.runtime.compiling import inline, kernel
+from shiftseg.runtime.lanes import (
+    WIDTH,
+    Color,
+    add_weighted,
+    first,
+    fma,
+    load,
+    load_color,
+    splat,
+    store,
+    totals,
+    where,
+    zero_color,
+)
 from shiftseg.runtime.threads import run_all
 
 BLOCK = 8  # outputs computed at once; every layer has a multiple of this
@@ -19,6 +32,7 @@ ALIGN = 16  # rows are padded to a multiple of this, and so of every vector widt
 MARGIN = 2  # empty rows above and below an image, so that no tap needs a bounds check
 _PRODUCTS_PER_TASK = 1 << 24
 _CACHED_SPAN = 1024
+_GROUP = WIDTH // 2  # Three sums for each of so many outputs fit the vector registers.
 
 
 def aligned(count: int) -> int:
@@ -92,26 +106,6 @@ class Layer:
         return np.add.outer(planes, window).ravel()
 
 
-class Adam:
-    """Adam with decoupled weight decay, a short warm-up, and a rate that falls to zero."""
-
-    def __init__(self, layers: list[Layer], steps: int, rate: float, decay: float) -> None:
-        self._parameters = [array for layer in layers for array in (layer.weights, layer.bias)]
-        self._moments = [np.zeros((2, array.size), np.float32) for array in self._parameters]
-        self._steps, self._rate, self._decay, self._step = steps, rate, decay, 0
-
-    def update(self, gradients: list[Floats]) -> None:
-        """Take one step, in place; `gradients` has each layer's weights and then its bias."""
-        self._step += 1
-        done = self._step / self._steps
-        rate = self._rate * min(done / 0.03, 1.0, (1 - done) / 0.7)
-        unbiased = rate * np.sqrt(1 - 0.99**self._step) / (1 - 0.9**self._step)
-        for array, moments, gradient in zip(
-            self._parameters, self._moments, gradients, strict=True
-        ):
-            _descend(array.ravel(), moments, gradient.ravel(), unbiased, 1 - rate * self._decay)
-
-
 def _span(values: Floats) -> tuple[int, int]:
     margin = MARGIN * values.shape[2] if values.ndim == 3 else 0
     return margin, values[0].size - margin
@@ -159,31 +153,25 @@ def _weigh(
 def _correlate(
     values: Floats, offsets: NDArray[np.int64], error: Floats, out: Floats, start: int, stop: int
 ) -> None:
-    plane = error.size // len(out)
+    plane, taps = error.size // len(out), len(offsets)
     for begin in range(start, stop, _CACHED_SPAN):
-        for o in range(0, len(out), BLOCK):
-            for tap in range(len(offsets)):
-                a = b = c = d = e = f = g = h = splat(0.0)
+        for group in range(0, len(out), _GROUP):
+            for tap in range(0, taps, 3):  # Three taps share each load of the errors.
+                one, two = offsets[tap], offsets[min(tap + 1, taps - 1)]
+                three = offsets[min(tap + 2, taps - 1)]
+                a = b = c = zero_color(_GROUP)
                 for at in range(begin, min(begin + _CACHED_SPAN, stop), WIDTH):
-                    x = load(values, at + offsets[tap])
-                    i = o * plane + at
-                    a = fma(x, load(error, i), a)
-                    b = fma(x, load(error, i + plane), b)
-                    c = fma(x, load(error, i + 2 * plane), c)
-                    d = fma(x, load(error, i + 3 * plane), d)
-                    e = fma(x, load(error, i + 4 * plane), e)
-                    f = fma(x, load(error, i + 5 * plane), f)
-                    g = fma(x, load(error, i + 6 * plane), g)
-                    h = fma(x, load(error, i + 7 * plane), h)
-                for i, result in enumerate((a, b, c, d, e, f, g, h)):
-                    out[o + i, tap] += first(total(result))
+                    errors = load_color(error, group * plane + at, plane, _GROUP)
+                    a = add_weighted(a, load(values, at + one), errors)
+                    b = add_weighted(b, load(values, at + two), errors)
+                    c = add_weighted(c, load(values, at + three), errors)
+                _add_totals(out, group, tap, a)
+                _add_totals(out, group, tap + 1, b)
+                _add_totals(out, group, tap + 2, c)
 
 
-@kernel
-def _descend(array: Floats, moments: Floats, gradient: Floats, rate: float, shrink: float) -> None:
-    for i in range(len(array)):
-        # The constant keeps the moments of a dead unit out of the slow denormal range.
-        mean = 0.9 * moments[0, i] + 0.1 * gradient[i] + 1e-20
-        square = 0.99 * moments[1, i] + 0.01 * gradient[i] ** 2 + 1e-20
-        moments[0, i], moments[1, i] = mean, square
-        array[i] = shrink * array[i] - rate * mean / (np.sqrt(square) + 1e-8)
+@inline
+def _add_totals(out: Floats, group: int, tap: int, sums: Color) -> None:
+    if tap < out.shape[1]:
+        for i, each in enumerate(totals(sums)):
+            out[group + i, tap] += first(each)

@@ -2,13 +2,27 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Protocol
 
 import numpy as np
 
-from shiftseg.arrays import Floats
+from shiftseg.arrays import Array, Floats, Indices
+from shiftseg.merging.graph import RegionGraph
 from shiftseg.networks.layers import BLOCK, Layer
+from shiftseg.runtime.threads import run_all
 
 WIDTHS = (128,)  # a few hundred images do not support a deeper network
+_PAIRS_AT_ONCE = 1008  # Their cues stay in the cache, and no two planes share its sets.
+
+
+class Cues(Protocol):
+    """What the network is told of each pair of regions in one graph, as that is merged."""
+
+    def update(self, graph: RegionGraph, changed: Indices) -> None:
+        """Take note of changed regions; `graph` has all their boundaries."""
+
+    def of(self, regions: Array, pairs: Indices, boundaries: Floats) -> Floats:
+        """The cues as (count, aligned(len(pairs))), 0 in the padding."""
 
 
 @dataclass
@@ -30,6 +44,19 @@ class PairNetwork:
         """The cost of each pair."""
         costs: Floats = self.activations(cues)[-1][0]
         return costs
+
+    def price(self, cues: "Cues", graph: RegionGraph, changed: Indices) -> Floats:
+        """With its first argument bound, a `Cost`."""
+        cues.update(graph, changed)
+
+        def price_some(start: int) -> Floats:
+            some = slice(start, start + _PAIRS_AT_ONCE)
+            pairs, boundaries = graph.pairs[some], graph.boundaries[some]
+            return self.costs(cues.of(graph.regions, pairs, boundaries))[: len(pairs)]
+
+        if len(graph.pairs) <= _PAIRS_AT_ONCE:
+            return price_some(0)
+        return np.concatenate(run_all(price_some, range(0, len(graph.pairs), _PAIRS_AT_ONCE)))
 
     def activations(self, cues: Floats) -> list[Floats]:
         """The input of each layer, and then the output of the last."""

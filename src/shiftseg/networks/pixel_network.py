@@ -1,52 +1,67 @@
-"""A small U-shaped network that finds boundaries and describes texture.
+"""A U-shaped convolutional network, whose outputs are at half the image's resolution.
 
-It works at half the image's resolution. For each 2 x 2 block it gives the log-odds that
-pixels on opposite sides lie in different segments, at four distances along each axis,
-and an embedding whose distances say the same of pixels that are far apart.
+At each resolution the encoder sees the finer encoder's result and a description of the image at
+that resolution. On the way back, each decoder's result is added to the finer encoder's.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from shiftseg.arrays import Floats, Valid
 from shiftseg.networks.layers import MARGIN, Layer, aligned
-from shiftseg.runtime.compiling import inline, kernel
+from shiftseg.runtime.compiling import kernel
 
-REACHES = (1, 3, 7, 15)  # pixels beyond a block at which its two sides are compared
-AFFINITIES = 2 * len(REACHES)  # across rows at each reach, then across columns
-EMBEDDING = 8
-WIDTHS = (16, 24, 32, 32)  # channels at 1/2, 1/4, 1/8 and 1/16 of the resolution
+Describe = Callable[[Floats, Floats, Floats, Floats, Floats], None]
+"""Given (C, H, W) values and (H, W) weights, which are 1 where there is data and else 0, it fills
+in the same two at half the resolution, and then the network's inputs for that resolution."""
+
+
+class Stage(NamedTuple):
+    """The shape of the network at one resolution."""
+
+    channels: int
+    encoders: int = 1
+    decoders: int = 1
 
 
 @dataclass
 class Resolution:
     """One step of the image pyramid, and the activations that training needs from it."""
 
-    height: int
-    width: int
+    shape: tuple[int, int]
     keep: Floats
     encoded: Floats
-    inputs: list[Floats]  # of the encoder, the decoder and the outlet
+    inputs: list[Floats]
+    """Of each layer at this resolution."""
 
 
 @dataclass
 class PixelNetwork:
-    """For each scale, finest first, an encoder, a decoder and an outlet to the finer one."""
-
-    layers: list[Layer]
+    stages: Sequence[Stage]
+    """From the finest resolution to the coarsest."""
+    groups: list[list[Layer]]
+    """Each stage's encoders, its decoders, and its outlet to the finer stage."""
+    describe: Describe
 
     @classmethod
-    def blank(cls, channels: int) -> "PixelNetwork":
-        """A network for images of `channels` channels, whose parameters are all 0."""
-        layers = []
-        for finer, width in zip((0, *WIDTHS), WIDTHS, strict=False):
-            layers += [
-                Layer.blank(finer + _own_inputs(channels), width, taps=9),
-                Layer.blank(width, width, taps=9),
-                Layer.blank(width, finer or AFFINITIES + EMBEDDING, rectified=False),
-            ]
-        return cls(layers)
+    def blank(
+        cls, stages: Sequence[Stage], describe: Describe, described: int, outputs: int
+    ) -> "PixelNetwork":
+        """A network whose parameters are all 0. `describe` makes `described` channels."""
+        groups, finer = [], 0
+        for channels, encoders, decoders in stages:
+            inputs = [finer + described] + [channels] * (encoders + decoders - 1)
+            outlet = Layer.blank(channels, finer or outputs, rectified=False)
+            groups.append([*(Layer.blank(each, channels, taps=9) for each in inputs), outlet])
+            finer = channels
+        return cls(stages, groups, describe)
+
+    @property
+    def layers(self) -> list[Layer]:
+        return [layer for group in self.groups for layer in group]
 
     def apply(self, values: Floats, valid: Valid) -> Floats:
         """The outputs, padded as `Layer` describes. `values` must be 0 where there is no data."""
@@ -56,137 +71,66 @@ class PixelNetwork:
         self, values: Floats, valid: Valid, remember: bool = True
     ) -> tuple[Floats, list[Resolution]]:
         """The outputs, and all that led to them."""
-        scales: list[Resolution] = []
+
+        def run(layers: list[Layer], at: Resolution, flow: Floats) -> Floats:
+            for layer in layers:
+                at.inputs += [flow] * remember
+                flow = layer.apply(flow, at.keep)
+            return flow
+
+        pyramid: list[Resolution] = []
         weight = valid.astype(np.float32)
-        for encoder in self.layers[::3]:
-            values, weight, keep, inputs = _next_scale(values, weight, encoder.weights.shape[1])
-            if scales:
-                _pool(scales[-1].encoded, inputs, len(weight), weight.shape[1], 0.25)
-            encoded = encoder.apply(inputs, keep)
-            scales.append(
-                Resolution(
-                    len(weight), weight.shape[1], keep, encoded, [inputs] if remember else []
-                )
-            )
-        del values, weight, inputs
-        out = None
-        for scale, decoder, outlet in zip(
-            scales[::-1], self.layers[-2::-3], self.layers[::-3], strict=True
-        ):
-            out = (
-                scale.encoded if out is None else _add_enlarged(scale.encoded, out, scale.keep, 1.0)
-            )
+        for stage, group in zip(self.stages, self.groups, strict=True):
+            height, width = (-(-side // 2) for side in weight.shape)
+            keep = np.zeros((height + 2 * MARGIN, aligned(width + 1)), np.float32)
+            flow = np.zeros((group[0].weights.shape[1], *keep.shape), np.float32)
+            finer, pooled = (values, weight), len(pyramid[-1].encoded) if pyramid else 0
+            values = np.empty((len(values), height, width), np.float32)
+            weight = np.empty((height, width), np.float32)
+            self.describe(*finer, values, weight, flow[pooled:])
+            keep[MARGIN:-MARGIN, :width] = weight
+            if pyramid:
+                _pool(pyramid[-1].encoded, flow, height, width, 0.25)
+            pyramid.append(at := Resolution((height, width), keep, flow, []))
+            flow = at.encoded = run(group[: stage.encoders], at, flow)
+        for stage, group, at in reversed(list(zip(self.stages, self.groups, pyramid, strict=True))):
+            if at is not pyramid[-1]:
+                flow = _add_enlarged(at.encoded, flow, at.keep, 1.0)
             if not remember:  # The next layers can take its place in memory.
-                scale.encoded = np.empty(0, np.float32)
-            for layer in (decoder, outlet):
-                if remember:
-                    scale.inputs.append(out)
-                out = layer.apply(out, scale.keep)
-        assert out is not None
-        return out, scales
+                at.encoded = np.empty(0, np.float32)
+            flow = run(group[stage.encoders :], at, flow)
+        return flow, pyramid
 
-    def gradients(self, scales: list[Resolution], error: Floats) -> list[Floats]:
+    def gradients(self, pyramid: list[Resolution], error: Floats) -> list[Floats]:
         """Differentiate by every layer's weights and bias, given the gradient by the outputs."""
-        by_layer: dict[int, list[Floats]] = {}
+        found: dict[int, list[Floats]] = {}
+
+        def back(layers: list[Layer], inputs: list[Floats], keep: Floats, error: Floats) -> Floats:
+            """Go back as far as the first layer's output, and return the gradient there."""
+            for layer, values in zip(layers[::-1], inputs[::-1], strict=True):
+                found[id(layer)] = layer.gradients(values, error)
+                if layer is not layers[0]:
+                    error = layer.send_back(error, keep)
+                    error *= values > 0
+            return error
+
+        parts = list(zip(self.stages, self.groups, pyramid, strict=True))
         by_encoded = []
-        for depth, scale in enumerate(scales):
-            decoder, outlet = self.layers[3 * depth + 1 : 3 * depth + 3]
-            _, joined, decoded = scale.inputs
-            if depth:
-                finer, error = error, np.zeros((len(error), *scale.keep.shape), np.float32)
-                _pool(finer, error, scale.height, scale.width, 1.0)
-            by_layer[3 * depth + 2] = outlet.gradients(decoded, error)
-            error = outlet.send_back(error, scale.keep)
-            error *= decoded > 0
-            by_layer[3 * depth + 1] = decoder.gradients(joined, error)
-            error = decoder.send_back(error, scale.keep)
+        for (_, encoders, _), group, at in parts:
+            if at is not pyramid[0]:
+                finer, error = error, np.zeros((len(error), *at.keep.shape), np.float32)
+                _pool(finer, error, *at.shape, 1.0)
+            error = back(group[encoders:], at.inputs[encoders:], at.keep, error)
+            error = group[encoders].send_back(error, at.keep)
             by_encoded.append(error)
-        for depth, scale in reversed(list(enumerate(scales))):
-            encoder, error = self.layers[3 * depth], by_encoded[depth]
-            error *= scale.encoded > 0
-            by_layer[3 * depth] = encoder.gradients(scale.inputs[0], error)
+        for depth, ((_, encoders, _), group, at) in reversed(list(enumerate(parts))):
+            error = by_encoded[depth] * (at.encoded > 0)
+            error = back(group[:encoders], at.inputs[:encoders], at.keep, error)
             if depth:
-                pooled = encoder.send_back(error, scale.keep, WIDTHS[depth - 1])
-                by_encoded[depth - 1] = _add_enlarged(
-                    by_encoded[depth - 1], pooled, scales[depth - 1].keep, 0.25
-                )
-        return [gradient for index in sorted(by_layer) for gradient in by_layer[index]]
-
-
-def _own_inputs(channels: int) -> int:
-    return 3 * channels + 2
-
-
-def _next_scale(
-    values: Floats, weight: Floats, channels: int
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """Halve the image, and lay out its values and slopes as the last of `channels` inputs."""
-    height, width = (-(-side // 2) for side in weight.shape)
-    halved = np.empty((len(values), height, width), np.float32)
-    halved_weight = np.empty((height, width), np.float32)
-    inputs = np.zeros((channels, height + 2 * MARGIN, aligned(width + 1)), np.float32)
-    own = inputs[channels - _own_inputs(len(values)) :]
-    _halve(values, weight, halved, halved_weight, own[-2:])
-    _describe(halved, halved_weight, own)
-    keep = np.zeros(inputs.shape[1:], np.float32)
-    keep[MARGIN:-MARGIN, :width] = halved_weight
-    return halved, halved_weight, keep, inputs
-
-
-@inline
-def _compress(step: np.float32) -> np.float32:
-    """Keep faint edges visible beside strong ones."""
-    return np.float32(0.6) * step / np.sqrt(abs(step) + np.float32(1))  # type: ignore[no-any-return]
-
-
-@kernel
-def _halve(values: Floats, weight: Floats, out: Floats, out_weight: Floats, detail: Floats) -> None:
-    """Average 2 x 2 blocks, and note how much of the first channel's detail that hides."""
-    height, width = weight.shape
-    for y in range(len(out_weight)):
-        top, bottom = 2 * y, min(2 * y + 1, height - 1)
-        for channel in range(len(values)):
-            for x in range(out_weight.shape[1]):
-                left, right = 2 * x, min(2 * x + 1, width - 1)
-                wa, wb, wc, wd = (
-                    weight[top, left],
-                    weight[top, right],
-                    weight[bottom, left],
-                    weight[bottom, right],
-                )
-                a, b = values[channel, top, left], values[channel, top, right]
-                c, d = values[channel, bottom, left], values[channel, bottom, right]
-                count = max(wa + wb + wc + wd, np.float32(1))
-                out[channel, y, x] = (wa * a + wb * b + wc * c + wd * d) / count
-                if channel == 0:
-                    out_weight[y, x] = max(max(wa, wb), max(wc, wd))
-                    detail[0, y + MARGIN, x] = _compress(
-                        wa * wc * abs(a - c) + wb * wd * abs(b - d)
-                    )
-                    detail[1, y + MARGIN, x] = _compress(
-                        wa * wb * abs(a - b) + wc * wd * abs(c - d)
-                    )
-
-
-@kernel
-def _describe(values: Floats, weight: Floats, out: Floats) -> None:
-    height, width = weight.shape
-    for channel in range(len(values)):
-        for y in range(height):
-            row, here = values[channel, y], weight[y]
-            below, weight_below = (
-                values[channel, min(y + 1, height - 1)],
-                weight[min(y + 1, height - 1)],
-            )
-            for x in range(width):
-                out[3 * channel, y + MARGIN, x] = row[x] * np.float32(0.03)
-                out[3 * channel + 1, y + MARGIN, x] = _compress(
-                    here[x] * weight_below[x] * (below[x] - row[x])
-                )
-            for x in range(width - 1):
-                out[3 * channel + 2, y + MARGIN, x] = _compress(
-                    here[x] * here[x + 1] * (row[x + 1] - row[x])
-                )
+                finer = by_encoded[depth - 1]
+                pooled = group[0].send_back(error, at.keep, len(finer))
+                by_encoded[depth - 1] = _add_enlarged(finer, pooled, pyramid[depth - 1].keep, 0.25)
+        return [gradient for layer in self.layers for gradient in found[id(layer)]]
 
 
 @kernel

@@ -1,22 +1,22 @@
-"""Pictures of a segmentation: region means, outlines, and a preview that shows both."""
+"""Pictures of a segmentation: region means, outlines, and a preview."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shiftseg.arrays import Array
-from shiftseg.image.intake import as_shown, has_alpha
+from shiftseg.arrays import Array, Valid
+from shiftseg.files.source import Image
+from shiftseg.image.intake import as_raster, as_shown, has_alpha
+from shiftseg.pictures.display import displayed, shown_bands, stretch_of
 from shiftseg.regions.painting import painted
 from shiftseg.regions.statistics import Runs, as_floats, bands_like, checked_labels
 from shiftseg.runtime.threads import run_all
 
-_STRETCH_PERCENTILES = (1, 99)
-_STRETCH_SAMPLES = 1 << 16
 _LUMA = (0.299, 0.587, 0.114)
 _DARK = 60
 _SCREEN_PIXELS = 1200
-_NO_DATA = (0, 0, 0)
+_LINE_COLORS = np.array([(255, 235, 0), (0, 255, 255), (0, 0, 170)], np.uint8)
 
 
 def region_means(labels: ArrayLike, image: ArrayLike, *, channel_axis: int = -1) -> Array:
@@ -57,43 +57,81 @@ def preview(
     labels: ArrayLike,
     image: ArrayLike,
     *,
+    means: bool = False,
     channel_axis: int = -1,
     value_range: tuple[float, float] | None = None,
     min_outlined: int = 0,
 ) -> NDArray[np.uint8]:
-    """Return segments in their mean colours with outlines, as (H, W, 3) uint8.
+    """Return the image with the segments' outlines on it, as (H, W, 3) uint8.
 
     Args:
-        labels: (H, W) integers. The label 0 is drawn black.
-        image: As for `region_means`. Its first three bands are shown as RGB, or one band as grey.
+        labels: (H, W) integers.
+        image: As for `region_means`. It is shown in true colours if it is from `read_image` and its
+            bands' names tell which those are, and otherwise by its first three bands.
+        means: Show each segment in its mean colour, and the label 0 in black.
         value_range: The values of black and white. Without it, 8-bit colour is shown as it is, and
             other images are stretched band by band.
         min_outlined: Segments of fewer pixels get no outline.
 
     Example:
-        >>> preview([[1, 2]], np.uint8([[(200, 80, 40), (0, 90, 0)]])).tolist()
+        >>> preview([[1, 2]], np.uint8([[(200, 80, 40), (0, 90, 0)]]), means=True).tolist()
         [[[50, 20, 10], [0, 90, 0]]]
     """
     labels = checked_labels(labels)
-    bands = bands_like(labels, image, channel_axis)
+    bands = bands_like(
+        labels, shown_pixels(image) if isinstance(image, Image) else image, channel_axis
+    )
     bands = (bands[..., :-1] if has_alpha(image) else bands)[..., :3]
-    if value_range is None and bands.dtype == np.uint8 and bands.shape[2] == 3:
-        value_range = (0, 255)
-    low, high = value_range or stretch(labels, bands)
-    regions = _Regions(labels)
-    levels = np.nan_to_num((regions.means(bands) - low) / (high - low)).clip(0, 1)
-    colors = 255 * levels[:, np.arange(3) % bands.shape[2]]
-    colors[regions.labels == 0] = _NO_DATA
-    # A dark line would vanish on a dark region, so that gets a light one.
-    lines = np.where((colors @ _LUMA)[:, None] < _DARK, 0.5 * colors + 128, 0.25 * colors)
-    lines[regions.labels == 0] = _NO_DATA
-    palette = np.rint(np.stack([colors, lines], axis=1)).astype(np.uint8).reshape(-1, 3)
-    outlined = labels
+    valid = as_raster(bands, channel_axis=2).valid
+    stretch = stretch_of(bands, valid & ~_fill(labels, bands), value_range)
+    regions, outlined = _Regions(labels), labels
     if min_outlined:
         outlined = regions.paint(np.where(regions.sizes < min_outlined, -1, regions.labels))
+    lines = _visible_outlines(outlined)
+    if means:
+        return _in_mean_colors(regions, bands, stretch, lines)
+    picture = displayed(bands, valid, stretch)
+    picture[lines] = line_color(picture[lines])
+    return picture
+
+
+def line_color(under: Array) -> Array:
+    """The colour for outlines that stands out most from the (N, 3) colours that they cover."""
+    if not len(under):
+        return np.asarray(_LINE_COLORS[0])
+    sample = under[:: len(under) // 2000 + 1].astype(float)
+    distances = np.square(sample[:, None] - _LINE_COLORS) @ _LUMA
+    return np.asarray(_LINE_COLORS[np.argmax(np.quantile(distances, 0.2, axis=0))])
+
+
+def shown_pixels(image: Image) -> Array:
+    """The picked bands that a preview shows of a file's image, masked where it has no data."""
+    picks = image.source.picks
+    shown = [picks[band] for band in shown_bands([image.band_names[band] for band in picks])]
+    bands = image.samples[..., :3] if shown == [0, 1, 2] else image.samples[..., shown]
+    if image.valid is None:
+        return bands
+    return np.ma.masked_array(bands, np.broadcast_to(~image.valid[..., None], bands.shape))
+
+
+def _fill(labels: Array, bands: Array) -> Valid:
+    """Where unlabelled pixels hold the least or greatest value, which may stand for no data."""
+    if labels.all():
+        return np.zeros(labels.shape, bool)
+    first = np.asarray(bands[..., 0])
+    extremes = np.fmin.reduce(first, None), np.fmax.reduce(first, None)
+    return np.asarray((labels == 0) & np.isin(first, extremes))
+
+
+def _in_mean_colors(regions: "_Regions", bands: Array, stretch: Array, lines: Valid) -> Array:
+    labelled = regions.labels != 0
+    colors = displayed(regions.means(bands)[None], labelled[None], stretch)[0].astype(float)
+    # A dark line would vanish on a dark region, so that gets a light one.
+    inks = np.where((colors @ _LUMA)[:, None] < _DARK, 0.5 * colors + 128, 0.25 * colors)
+    inks[~labelled] = 0
+    palette = np.rint(np.stack([colors, inks], axis=1)).astype(np.uint8).reshape(-1, 3)
     entries = regions.paint(np.arange(0, len(palette), 2, dtype=np.min_scalar_type(len(palette))))
-    entries += _visible_outlines(outlined)
-    return painted(palette, entries)
+    return painted(palette, entries + lines)
 
 
 def _visible_outlines(labels: Array) -> NDArray[np.bool_]:
@@ -133,16 +171,3 @@ class _Regions:
 
     def _totals(self, values: Array) -> Array:
         return np.bincount(self._rows, self._runs.sums(values))
-
-
-def stretch(labels: Array, bands: Array) -> tuple[Any, Any]:
-    """Each band's black and white, from an even sample of the pixels that have data."""
-    step = max(1, round((labels.size / _STRETCH_SAMPLES) ** 0.5))
-    sample = as_floats(bands[::step, ::step])[labels[::step, ::step] != 0]
-    sample = sample[~np.isnan(sample).any(axis=1)]
-    if not len(sample):
-        return 0.0, 1.0
-    low, high = np.percentile(sample, _STRETCH_PERCENTILES, axis=0)
-    # Where nearly all pixels are equal, the few others are the picture.
-    low, high = np.where(low < high, (low, high), (sample.min(axis=0), sample.max(axis=0)))
-    return np.where(low < high, low, low - 1), np.where(low < high, high, high + 1)

@@ -1,7 +1,7 @@
 """Drawing a contact sheet: its panels, and their layout under captions."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -9,7 +9,8 @@ from PIL import Image, ImageDraw, ImageFont
 from shiftseg.arrays import Array
 from shiftseg.image.raster import Raster
 from shiftseg.merging.reduction import Reduction
-from shiftseg.pictures.segments import outlines, preview, region_means, stretch
+from shiftseg.pictures.display import displayed, stretch_of
+from shiftseg.pictures.segments import outlines, preview, region_means
 
 _MOST_OUTLINE = 0.25  # If outlines covered more of a panel, they would hide its segments.
 _GAP = 10
@@ -26,32 +27,27 @@ class Painter:
 
     def __init__(self, raster: Raster, size: int, value_range: tuple[float, float] | None) -> None:
         self._valid = raster.valid
-        self._count = min(raster.pixels.shape[2], 3)
         bands = raster.pixels[..., :3]
-        if value_range is None and bands.dtype == np.uint8 and raster.pixels.shape[2] in (1, 3):
+        if value_range is None and bands.dtype == np.uint8 and raster.bands == 1:
             value_range = (0, 255)
-        self._range: tuple[Any, Any] = value_range or stretch(raster.valid, bands)
+        self._stretch = stretch_of(bands, raster.valid, value_range)
         self._scale = size / max(raster.valid.shape)
         self._height, self._width = (max(1, round(n * self._scale)) for n in raster.valid.shape)
         self.original = self.picture(bands)
 
     def picture(self, pixels: Array) -> Array:
         """Draw (H, W, C) pixels: the first three bands as RGB, and no data as black."""
-        channels = []
-        for band, black, white in np.broadcast(range(self._count), *self._range):
-            with np.errstate(over="ignore", invalid="ignore"):
-                levels = (pixels[..., band] - np.float64(black)) * (255 / (white - black))
-            shown = np.rint(np.where(self._valid, levels, 0).clip(0, 255)).astype(np.uint8)
-            # Enlarged pixels stay square, since smoothing them would hide what the filter did.
-            method = Image.Resampling.NEAREST if self._scale > 1 else Image.Resampling.BOX
-            channels.append(Image.fromarray(shown).resize((self._width, self._height), method))
-        return np.dstack([np.asarray(channels[index % self._count]) for index in range(3)])
+        shown = Image.fromarray(displayed(pixels[..., :3], self._valid, self._stretch))
+        # Enlarged pixels stay square, since smoothing them would hide what the filter did.
+        method = Image.Resampling.NEAREST if self._scale > 1 else Image.Resampling.BOX
+        return np.array(shown.resize((self._width, self._height), method))
 
     def segments(self, labels: Array) -> Array:
         """Draw segments in their mean colours. Labels are scaled first, to keep outlines thin."""
         scaled = Reduction(labels.shape, (self._height, self._width)).sample(labels)
-        crowded = outlines(scaled).mean() > _MOST_OUTLINE
-        return (region_means if crowded else preview)(scaled, self.original)
+        if outlines(scaled).mean() > _MOST_OUTLINE:
+            return region_means(scaled, self.original)
+        return preview(scaled, self.original, means=True)
 
 
 def lay_out(rows: list[list[Panel]], title: str) -> Array:

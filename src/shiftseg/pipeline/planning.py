@@ -5,25 +5,27 @@ from dataclasses import replace
 
 import numpy as np
 
+from shiftseg.arrays import Array
 from shiftseg.errors import OptionError
 from shiftseg.image import estimates
-from shiftseg.image.color import GAMUT_SIDES
-from shiftseg.image.encoding import NATIVE_BANDWIDTH, Encoding
+from shiftseg.image.encoding import Encoding
+from shiftseg.image.projection import Projection, estimate_bands
 from shiftseg.image.survey import Survey
-from shiftseg.merging.graph import Rule
-from shiftseg.merging.mumford_shah import MumfordShah
 from shiftseg.merging.reduction import WORKING_PIXELS
-from shiftseg.methods import DEFAULT_FILTER, FILTERS, GROUPINGS, MeanShift
-from shiftseg.options import OPTIONS, Settings, applicable, detail, refuse_ignored
+from shiftseg.methods import FILTERS, GROUPINGS
+from shiftseg.options import Settings, check_background, detail
+from shiftseg.pipeline.filter_planning import plan_filter, with_grouping
 from shiftseg.plan import Plan
-from shiftseg.rules.choosing import check_suits
-from shiftseg.rules.photo import GREY, bundled_model, read_model
+from shiftseg.rules.content import is_photo
+from shiftseg.rules.models import Model, bundled_model, read_model
+from shiftseg.rules.photo import GREY, PHOTO_LEVEL, PICTURES, PhotoModel, PhotoRule
+from shiftseg.rules.scene import SCENE_LEVEL, SceneModel, SceneRule
 
-_RANGE_BANDWIDTHS = {"luv": 6.5, "lab": 6.5, "rgb": NATIVE_BANDWIDTH}
-_PAPER_B_WIDENING = 32 / 15  # its range bandwidth over ours, in rgb
-_DEFAULTS = {name: each.default for name, each in OPTIONS.items() if name in Plan.__annotations__}
+_BAND_OPTIONS = ("band_contrast", "band_centre")
+_PER_BAND = ("range_bandwidth", *_BAND_OPTIONS)
 # Whether these suit the image can depend on its values. None of them changes a halo.
-_JUDGED_BY_DATA = ("color_space", "value_range", "range_bandwidth", "model")
+_JUDGED_BY_DATA = ("color_space", "value_range", "range_bandwidth", "model", *_BAND_OPTIONS)
+_FILTER_OPTIONS = {"value_range"}.union(*(row.options for row in FILTERS.values()))
 
 
 def make_plan(
@@ -35,174 +37,143 @@ def make_plan(
     """
     if grouping and GROUPINGS[grouping].builds_tree:
         return _plan_tree(given, survey, grouping)
-    plan = _plan_filter(given, survey, grouping, also_read)
+    plan = plan_filter(given, survey, grouping, also_read)
     return with_grouping(plan, given, grouping) if grouping else plan
 
 
-def sketch_plan(given: Settings, bands: int, grouping: str | None) -> Plan:
-    """A plan made before any pixel is read. It refuses bad options, and tells the halo."""
+def sketch_plan(given: Settings, bands: int, grouping: str | None, ndim: int = 2) -> Plan:
+    """A plan made before any pixel is read. It refuses bad options, and tells the halo.
+
+    What may turn out to be a photo is sketched as a scene, which needs the wider halo.
+    """
     known = {name: value for name, value in given.items() if name not in _JUDGED_BY_DATA}
-    return make_plan(known, Survey.assumed(bands - bool(given.get("alpha"))), grouping)
+    survey = Survey.assumed(bands - bool(given.get("alpha")), ndim)
+    return make_plan({"content": "scene"} | known, survey, grouping)
 
 
-def with_grouping(plan: Plan, given: Settings, grouping: str) -> Plan:
-    """A filter's plan, completed with a grouping and that grouping's own options."""
-    row = GROUPINGS[grouping]
-    # The filter's plan has settled these, as it needs them itself.
-    own = row.options - {"range_bandwidth", "spatial_bandwidth", "content"}
-    paper_a = isinstance(plan.filter_row, MeanShift)
-    k = round(45.83 * plan.plane_bandwidth + 142.5, 6) if paper_a else 500.0  # paper A's Eq. 20
-    values = {"k": k, **row.defaults, **given}
-    chosen = {name: values[name] for name in own & values.keys()}
-    return replace(plan, grouping=grouping, reported=plan.reported | own | {"grouping"}, **chosen)
+def may_be_photo(given: Settings, bands: int) -> bool:
+    """Whether an image of so many bands, alpha included, could be merged as a photo."""
+    without_alpha = bands - given.get("alpha", bands == 4)
+    return _declared_content(given, None, without_alpha) != "scene"
+
+
+def _declared_content(given: Settings, model: Model | None, bands: int) -> str | None:
+    """The content, if anything but the pixels tells it. A file's metadata is among the options."""
+    if "content" in given:
+        return str(given["content"])
+    if model:
+        return "photo" if isinstance(model, PhotoModel) and model.of_photos else "scene"
+    only_for_scenes = given.get("background") or given.keys() & _BAND_OPTIONS
+    is_picture = bands == 1 or (bands == 3 and given.get("color_space") != "native")
+    return None if is_picture and not only_for_scenes else "scene"
 
 
 def _plan_tree(given: Settings, survey: Survey, grouping: str) -> Plan:
     model = read_model(given["model"]) if "model" in given else None
-    space, is_scene = given.get("color_space", "auto"), given.get("content") == "scene"
-    if model and model.bands > GREY:
+    content = _declared_content(given, model, survey.bands)
+    if isinstance(model, PhotoModel) and model.bands > GREY:
         # Three bands are taken natively for a model of three, and are otherwise a picture.
+        space = given.get("color_space", "auto")
         is_picture = space != "native" and (space != "auto" or survey.bands != model.bands)
-        check_suits(model, given["model"], survey.bands, is_picture)
+        _check_suits(model, given["model"], survey.bands, is_picture)
         given = given | {"color_space": "native"}
-    elif survey.is_grey and not isinstance(given.get("range_bandwidth"), tuple):
-        if space == "auto" and "range_bandwidth" in given and estimates.standard_range(survey):
+    elif survey.is_grey and not any(isinstance(given.get(n), tuple) for n in _PER_BAND):
+        is_auto = given.get("color_space", "auto") == "auto"
+        if is_auto and "range_bandwidth" in given and estimates.standard_range(survey):
             given = given | {"color_space": "luv"}  # the unit of three channels
         survey = survey.first_band()
+    given = given | {"content": content or ("photo" if is_photo(survey) else "scene")}
 
-    # The rule always sees one band as a grey picture. The filter does unless its unit is named.
-    for_filter, names_unit = (
-        dict(given),
-        {"filter", "range_bandwidth", "value_range"} & given.keys(),
+    if not model and given["content"] == "scene":
+        model = bundled_model("scene")
+    if isinstance(model, SceneModel):
+        plan = _plan_scene(given, survey, grouping, model)
+    else:
+        plan = _plan_photo(given, survey, grouping, model)
+    if plan.background:
+        check_background(detail(given), plan.finds_objects)
+    level = None if "n_segments" in detail(given) else given.get("level", plan.level)
+    return replace(plan, level=level, reported=plan.reported | {"content"})
+
+
+def _plan_scene(given: Settings, survey: Survey, grouping: str, model: SceneModel) -> Plan:
+    if given["content"] == "photo":
+        raise OptionError(f"the model {given['model']} is for scenes: leave content out")
+    shapes_leaves = given.keys() & {"filter", *_FILTER_OPTIONS}
+    if shapes_leaves or given.get("color_space") in ("luv", "lab", "rgb"):
+        plan = plan_filter(given, survey, grouping)
+    else:  # The network finds the leaves in the image itself, so no filter is needed.
+        unfiltered = given | {"filter": "none", "color_space": "native", "device": "cpu"}
+        plan = plan_filter(unfiltered, Survey.assumed(survey.bands, survey.ndim), grouping)
+    if not plan.filter_row:
+        plan = replace(plan, reported=frozenset({"filter", "alpha", "spacing"}))
+    estimated = (None, None) if given.keys() >= set(_BAND_OPTIONS) else estimate_bands(survey)
+    contrast, centre = (
+        _for_each_band(name, given.get(name, estimate), survey.bands)
+        for name, estimate in zip(_BAND_OPTIONS, estimated, strict=True)
     )
+    return replace(
+        with_grouping(plan, given, grouping),
+        band_contrast=_as_option(contrast),
+        band_centre=_as_option(centre),
+        level=SCENE_LEVEL,
+        rule=SceneRule(model, Projection.of(survey, contrast, centre)),
+        finds_objects=True,
+    )
+
+
+def _for_each_band(name: str, values: object, bands: int) -> Array:
+    if np.size(numbers := np.asarray(values, float)) not in (1, bands):
+        raise OptionError(f"{name} has {numbers.size} numbers for {bands} band(s)")
+    return np.resize(numbers, bands)
+
+
+def _as_option(values: Array) -> float | tuple[float, ...]:
+    return tuple(values.tolist()) if len(values) > 1 else float(values[0])
+
+
+def _plan_photo(given: Settings, survey: Survey, grouping: str, model: PhotoModel | None) -> Plan:
+    """The plan for a photo, or for a scene under a model of format 1."""
+    for name in given.keys() & _BAND_OPTIONS:
+        raise OptionError(f"{name} would be ignored: only the rule for scenes reads it")
+    space, is_scene = given.get("color_space", "auto"), given["content"] == "scene"
+    # The rule always sees one band as a grey picture. The filter does unless its unit is named.
+    for_filter, names_unit = dict(given), given.keys() & {"range_bandwidth", "value_range"}
     if survey.bands == 1 and space == "native":
         for_filter.pop("value_range", None)
-    elif survey.bands == 1 and space == "auto" and not names_unit:
-        for_filter["value_range"] = estimates.grey_range(survey, is_scene)
-    plan = with_grouping(_plan_filter(for_filter, survey, grouping), given, grouping)
+    elif survey.bands == 1 and space == "auto" and not (names_unit or "filter" in given):
+        for_filter["value_range"] = estimates.stretched_range(survey, is_scene)
+    plan = plan_filter(for_filter, survey, grouping)
+    if survey.bands == 3 and space == "auto" and not (names_unit or plan.encoding.is_picture):
+        stretched = {"value_range": estimates.stretched_range(survey)}  # Its range is no usual one.
+        plan = plan_filter(given | stretched, survey, grouping)
 
     view, value_range = plan.encoding, plan.value_range
     if view.is_picture:
         view = replace(view, color_space="lab")
     elif survey.bands == 1:
-        value_range = given.get("value_range") or estimates.grey_range(survey, is_scene)
-        view = _picture_encoding("lab", value_range, 1)
+        value_range = given.get("value_range") or estimates.stretched_range(survey, is_scene)
+        view = Encoding.of_picture("lab", value_range, 1)
+    level = 0.25 if is_scene else PHOTO_LEVEL  # People outline objects in photos, and not patches.
     if model:
-        check_suits(model, given["model"], survey.bands, view.is_picture)
-    rule: Rule = model or (bundled_model() if view.is_picture else MumfordShah())
-    is_photo = plan.content == "photo"
+        _check_suits(model, given["model"], survey.bands, view.is_picture)
+        level = level if model.of_photos else 0.5  # even odds, by the labels that it was fitted to
     return replace(
-        plan,
+        with_grouping(plan, given, grouping),
         value_range=value_range,
-        level=plan.level if detail(given) else rule.default_level(is_photo),
-        reported=plan.reported | {"content"},
-        rule=rule,
-        view=view,
-        working_pixels=WORKING_PIXELS if is_photo else None,
+        level=level,
+        rule=PhotoRule(model or (bundled_model("photo") if view.is_picture else None), view),
+        working_pixels=None if is_scene else WORKING_PIXELS,
+        bounds=None if is_scene else survey.bounds,
     )
 
 
-def _plan_filter(
-    given: Settings, survey: Survey, grouping: str | None, also_read: Set[str] = frozenset()
-) -> Plan:
-    """Settle all but the grouping's own options."""
-    row = GROUPINGS[grouping] if grouping else None
-    if row and "filter" not in given:
-        given = {**row.default_filter, **given}
-    name = given.get("filter", DEFAULT_FILTER)
-    if name == "none" and given.get("device", "cpu") != "cpu":
-        raise OptionError(f"device {given['device']} would be ignored: only filters run on a GPU")
-    paper_b, rgb_only = name == "max_likelihood", name == "none" and row and row.works_in_rgb
-    if rgb_only and given.get("color_space") in ("luv", "lab"):
-        raise OptionError(f"color_space would be ignored: with no filter, {grouping} works in rgb")
-    content = estimates.content_of(given, survey.bands)
-    # The fitted rule expects a well exposed photo. The papers' methods take one as it is.
-    dark = estimates.DIM if row and row.builds_tree and content == "photo" else estimates.DARK
-    space, value_range = _color_space(given, survey, "rgb" if paper_b or rgb_only else "luv", dark)
-    read = applicable(name, grouping) | ({"range_bandwidth"} if space == "native" else set())
-    read |= also_read
-    method = f"filter {name}" + (f" with grouping {grouping}" if grouping else " alone")
-    refuse_ignored(given, read, method)
-
-    widening = _PAPER_B_WIDENING if paper_b else 1
-    if value_range is None:
-        encoding, each = _native_encoding(given, survey, widening)
-        bandwidth = each[0] if len(set(each)) == 1 else each
-        plane_bandwidth = NATIVE_BANDWIDTH * widening
-    else:
-        encoding = _picture_encoding(space, value_range, survey.bands)
-        plane_bandwidth = given.get("range_bandwidth", _RANGE_BANDWIDTHS[space] * widening)
-        bandwidth = plane_bandwidth
-        if isinstance(bandwidth, tuple):
-            raise OptionError(
-                f"range_bandwidth must be one number in {space}: for one for each band, "
-                "set color_space to native"
-            )
-    values = _DEFAULTS | (dict(FILTERS[name].defaults) if name in FILTERS else {})
-    values |= {option: given[option] for option in given.keys() & values.keys()}
-    values |= {"filter": name, "grouping": None, "content": content, "color_space": space}
-    values |= {"value_range": value_range, "range_bandwidth": bandwidth}
-    units = read & {"range_bandwidth", "spatial_bandwidth"}
-    return Plan(
-        **values,
-        reported=frozenset(units | applicable(name) - {"content", "device"}),
-        encoding=encoding,
-        plane_bandwidth=plane_bandwidth,
-        color_box=_color_box(encoding, survey) if paper_b else (),
-    )
-
-
-def _color_space(
-    given: Settings, survey: Survey, default: str, dark: float
-) -> tuple[str, tuple[float, float] | None]:
-    """The working colour space, and black and white unless it is native."""
-    space, value_range = given.get("color_space", "auto"), given.get("value_range")
-    bands = survey.bands
-    if space == "native" or (space == "auto" and bands != 3 and not (value_range and bands == 1)):
-        if value_range:
-            raise OptionError("value_range would be ignored: native values have no black or white")
-        return "native", None
-    if bands not in (1, 3):
-        raise OptionError(f"color_space {space} needs 1 or 3 bands, not {bands}: use native")
-    if not value_range:
-        value_range = estimates.standard_range(survey)
-        # A user who names the colours' unit means it as it stands. With no filter, k is that unit.
-        units = {"range_bandwidth", "k"} if given.get("filter") == "none" else {"range_bandwidth"}
-        if value_range and space == "auto" and not units & given.keys():
-            is_scene = given.get("content") == "scene"
-            value_range = estimates.exposed_range(survey, value_range[1], is_scene, dark)
-        if value_range is None and space == "auto":
-            return "native", None
-        if value_range is None:
-            raise OptionError(
-                f"color_space {space} needs value_range here: the values run from "
-                f"{survey.low.min():g} to {survey.high.max():g}, which is no usual range"
-            )
-    return default if space == "auto" else space, value_range
-
-
-def _picture_encoding(space: str, value_range: tuple[float, float], bands: int) -> Encoding:
-    black, white = value_range
-    return Encoding(space, (black,) * bands, (255 / (white - black),) * bands)
-
-
-def _native_encoding(
-    given: Settings, survey: Survey, widening: float
-) -> tuple[Encoding, tuple[float, ...]]:
-    """Also returns each band's range bandwidth."""
-    each = given.get("range_bandwidth")
-    if each is None:
-        each = tuple(widening * estimate for estimate in estimates.range_bandwidths(survey))
-    elif not isinstance(each, tuple):
-        each = (each,) * survey.bands
-    if len(each) != survey.bands:
-        raise OptionError(f"range_bandwidth has {len(each)} numbers for {survey.bands} band(s)")
-    scale = tuple(NATIVE_BANDWIDTH * widening / bandwidth for bandwidth in each)
-    return Encoding("native", tuple(estimates.centres(survey).tolist()), scale), each
-
-
-def _color_box(encoding: Encoding, survey: Survey) -> tuple[float, ...]:
-    """The sides of the box around the gamut or the data, in the planes' units."""
-    if encoding.is_picture:
-        return GAMUT_SIDES[encoding.color_space][: survey.bands]
-    return tuple((estimates.sides(survey) * np.array(encoding.scale)).tolist())
+def _check_suits(model: PhotoModel, path: str, bands: int, is_picture: bool) -> None:
+    kind = PICTURES if is_picture and bands == 3 else bands
+    if model.bands != kind and (model.bands, kind) != (PICTURES, GREY):
+        names = {PICTURES: "a colour picture", GREY: "a grey image"}
+        fitted, this = (names.get(n, f"an image of {n} native bands") for n in (model.bands, kind))
+        raise OptionError(
+            f"the model {path} is for {fitted}, and this is {this}: leave the model out, or fit "
+            "one to such images"
+        )

@@ -25,7 +25,8 @@ from shiftseg.options import (
     names_in,
     refuse_ignored,
 )
-from shiftseg.pipeline.planning import make_plan, with_grouping
+from shiftseg.pipeline.filter_planning import with_grouping
+from shiftseg.pipeline.planning import make_plan
 from shiftseg.regions.min_size import with_min_size
 from shiftseg.runtime import devices, progress, threads
 
@@ -130,7 +131,8 @@ def _held_whole(job: str, image: Any, options: Mapping[str, object]) -> tuple[Ra
 
 def _beside(raster: Raster, result: Segmentation) -> Segmentation:
     """Grouping runs on the CPU, but labels go to the device that holds the image."""
-    return result._replace(labels=devices.holding(raster.pixels).take(result.labels))
+    labels = np.ascontiguousarray(raster.labels_as_given(result.labels))
+    return result._replace(labels=devices.holding(raster.pixels).take(labels))
 
 
 def _run(job: Callable[[], Result], given: Settings, raster: Raster) -> Result:

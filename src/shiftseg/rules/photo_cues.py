@@ -13,8 +13,9 @@ from shiftseg.lattice.windows import Shape
 from shiftseg.merging.graph import RegionGraph
 from shiftseg.merging.reduction import WORKING_PIXELS
 from shiftseg.networks.layers import aligned
-from shiftseg.networks.pixel_network import EMBEDDING
 from shiftseg.rules import photo_sums as m
+from shiftseg.rules.arithmetic import log, sum_rims
+from shiftseg.rules.photo_network import EMBEDDING
 from shiftseg.runtime.compiling import inline, kernel
 
 # A profile's columns. Traits come first, and each channel adds its mean and its spread to them.
@@ -23,7 +24,7 @@ _RIM_NEAR, _RIM_FAR = 7, 8
 _IN_FRAME = 9  # place, contact with the frame, and distance from the whole photo: 0 in a scene
 _EMBEDDED = _IN_FRAME + 8
 _COLOURS = _EMBEDDED + EMBEDDING
-SMALLER_LOG_SIZE = _LOG_SIZE  # as a cue
+_RIM_COLUMNS = np.array([m.LENGTH, m.CHANCES, m.CHANCES + 2])
 _DIFFERENCES = 12
 _OF_PHOTO = 5
 _LARGEST = np.float32(np.log(WORKING_PIXELS))  # larger regions than any seen in training look alike
@@ -34,7 +35,7 @@ def cue_count(channels: int) -> int:
     return 2 * (_COLOURS + 2 * channels) + _DIFFERENCES + m.BOUNDARY_COLUMNS + _OF_PHOTO + channels
 
 
-class Cues:
+class PhotoCues:
     """The cues of one graph, kept up to date as it is merged.
 
     `frame` is a photo's shape. A scene has none, and no cue then looks beyond the two regions.
@@ -52,7 +53,7 @@ class Cues:
 
     def update(self, graph: RegionGraph, changed: Indices) -> None:
         """Take note of changed regions; `graph` has all their boundaries."""
-        _sum_rims(graph.pairs, graph.boundaries, changed, self._rims)
+        sum_rims(graph.pairs, graph.boundaries, _RIM_COLUMNS, changed, self._rims)
         _profile(graph.regions, changed, self._rims, self._channels, self._frame, self._profiles)
 
     def of(self, regions: NDArray[np.float64], pairs: Indices, boundaries: Floats) -> Floats:
@@ -65,34 +66,11 @@ class Cues:
 
 
 @inline
-def _log(value: float | np.float32) -> np.float32:
-    return np.log(np.float32(value))  # type: ignore[no-any-return]
-
-
-@inline
 def _squared_distance(profiles: Floats, a: int, b: int, first: int, count: int) -> np.float32:
     total = np.float32(0)
     for column in range(first, first + count):
         total += (profiles[a, column] - profiles[b, column]) ** 2
     return total
-
-
-@kernel
-def _sum_rims(
-    pairs: Indices, boundaries: Floats, changed: Indices, rims: NDArray[np.float64]
-) -> None:
-    """Length and strength of each changed region's whole outline, held negative while summing."""
-    for region in changed:
-        rims[region, 0], rims[region, 1], rims[region, 2] = -1, 0, 0
-    for edge in range(len(pairs)):
-        for side in range(2):
-            region = pairs[edge, side]
-            if rims[region, 0] < 0:
-                rims[region, 0] -= boundaries[edge, m.LENGTH]
-                rims[region, 1] += boundaries[edge, m.CHANCES]
-                rims[region, 2] += boundaries[edge, m.CHANCES + 2]
-    for region in changed:
-        rims[region, 0] = -1 - rims[region, 0]
 
 
 @kernel
@@ -110,11 +88,11 @@ def _profile(
         sums, out = regions[region], profiles[region]
         share, rim = 1 / sums[m.SIZE], max(rims[region, 0], 1.0)
         row, column = sums[m.ROW] * share, sums[m.COLUMN] * share
-        out[_LOG_SIZE] = min(_log(sums[m.SIZE]), _LARGEST)
-        out[_LOG_RIM] = min(_log(rim), 0.7 * _LARGEST)
-        out[_LOG_HEIGHT] = min(_log(1 + abs(sums[m.ROW_SQUARED] * share - row**2)), 0.85 * _LARGEST)
+        out[_LOG_SIZE] = min(log(sums[m.SIZE]), _LARGEST)
+        out[_LOG_RIM] = min(log(rim), 0.7 * _LARGEST)
+        out[_LOG_HEIGHT] = min(log(1 + abs(sums[m.ROW_SQUARED] * share - row**2)), 0.85 * _LARGEST)
         out[_LOG_WIDTH] = min(
-            _log(1 + abs(sums[m.COLUMN_SQUARED] * share - column**2)), 0.85 * _LARGEST
+            log(1 + abs(sums[m.COLUMN_SQUARED] * share - column**2)), 0.85 * _LARGEST
         )
         out[_ROUGHNESS], out[_EDGINESS] = (
             sums[m.ROUGHNESS] * share,
@@ -125,7 +103,7 @@ def _profile(
         for axis in range(EMBEDDING):
             out[_EMBEDDED + axis] = sums[m.EMBEDDED + axis] * share
             scatter -= out[_EMBEDDED + axis] ** 2
-        out[_LOG_SCATTER] = _log(0.02 + abs(scatter))
+        out[_LOG_SCATTER] = log(0.02 + abs(scatter))
         # With square roots of the shares, Hellinger's distance is the Euclidean one.
         for index in range(m.TEXTURE_BINS):
             out[texture + index] = np.sqrt(np.float32(sums[m.TEXTURE + index] * share))
@@ -133,7 +111,7 @@ def _profile(
             first = m.CHANNELS + m.PER_CHANNEL * channel
             mean = sums[first] * share
             out[_COLOURS + channel] = mean
-            out[_COLOURS + channels + channel] = _log(1 + abs(sums[first + 1] * share - mean**2))
+            out[_COLOURS + channels + channel] = log(1 + abs(sums[first + 1] * share - mean**2))
             for index in range(m.BINS):
                 out[colours + m.BINS * channel + index] = np.sqrt(
                     np.float32(sums[first + 2 + index] * share)
@@ -174,7 +152,7 @@ def _compare(
             out[trait, edge], out[traits + trait, edge] = profiles[a, trait], profiles[b, trait]
 
         at, length = 2 * traits, boundaries[edge, m.LENGTH]
-        log_length = min(_log(length), np.float32(0.6) * _LARGEST)
+        log_length = min(log(length), np.float32(0.6) * _LARGEST)
         lightness = _squared_distance(profiles, a, b, _COLOURS, 1)
         chroma = _squared_distance(profiles, a, b, _COLOURS + 1, channels - 1)
         embedded = _squared_distance(profiles, a, b, _EMBEDDED, EMBEDDING)
@@ -183,14 +161,14 @@ def _compare(
             regions[a, m.COLUMN] / regions[a, m.SIZE] - regions[b, m.COLUMN] / regions[b, m.SIZE]
         )
         apart = down * down + aside * aside + 1
-        out[at, edge] = _log(1 + lightness)
-        out[at + 1, edge] = _log(1 + chroma)
-        out[at + 2, edge] = _log(0.02 + embedded)
+        out[at, edge] = log(1 + lightness)
+        out[at + 1, edge] = log(1 + chroma)
+        out[at + 2, edge] = log(0.02 + embedded)
         out[at + 3, edge] = np.sqrt(embedded)
         out[at + 4, edge] = np.sqrt(_squared_distance(profiles, a, b, traits, m.TEXTURE_BINS))
         out[at + 5, edge] = abs(profiles[a, _ROUGHNESS] - profiles[b, _ROUGHNESS])
         out[at + 6, edge] = abs(profiles[a, _EDGINESS] - profiles[b, _EDGINESS])
-        out[at + 7, edge] = min(_log(apart), _LARGEST)
+        out[at + 7, edge] = min(log(apart), _LARGEST)
         out[at + 8, edge] = down / np.sqrt(apart) if framed else 0
         out[at + 9, edge] = abs(down) / np.sqrt(apart)
         out[at + 10, edge] = np.exp(log_length - profiles[a, _LOG_RIM])

@@ -9,7 +9,8 @@ from shiftseg.arrays import Array, Floats, Labels, Valid
 from shiftseg.lattice.cracks import Cracks
 from shiftseg.lattice.windows import Shape
 from shiftseg.networks.layers import MARGIN
-from shiftseg.networks.pixel_network import AFFINITIES, EMBEDDING, REACHES
+from shiftseg.rules.arithmetic import chance
+from shiftseg.rules.photo_network import AFFINITIES, EMBEDDING, REACHES
 from shiftseg.runtime.compiling import inline, kernel
 
 BINS = 16
@@ -53,13 +54,6 @@ class CueSums:
         sums = np.zeros((count, BOUNDARY_COLUMNS), np.float32)
         _add_cracks(self.values, self.valid, self.outputs, cracks.first, cracks.axes, rows, sums)
         return sums
-
-
-@inline
-def _chance(log_odds: np.float32) -> np.float32:
-    """The shape of the logistic function, without its exponential."""
-    half = np.float32(0.5)
-    return np.float32(half + half * log_odds / np.sqrt(np.float32(4) + log_odds * log_odds))
 
 
 @inline
@@ -159,7 +153,7 @@ def _add_outputs(outputs: Floats, labels: Labels, sums: NDArray[np.float64]) -> 
                 value = outputs[AFFINITIES + axis, row, block]
                 squared += value * value
                 running[x + 1, 2 + axis] = value
-            running[x + 1, 0] = _chance(max(outputs[0, row, block], outputs[_REACHES, row, block]))
+            running[x + 1, 0] = chance(max(outputs[0, row, block], outputs[_REACHES, row, block]))
             running[x + 1, 1] = squared
             for column in range(2 + EMBEDDING):
                 value = running[x + 1, column]
@@ -209,6 +203,6 @@ def _add_cracks(
             plane = dx * _REACHES + reach
             log_odds = np.float32(0.5) * (outputs[plane, y0, x0] + outputs[plane, y1, x1])
             sums[row, LOG_ODDS + reach] += log_odds
-            sums[row, CHANCES + reach] += _chance(log_odds)
-        sums[row, CHANCES_ALONG] += _chance(outputs[dy * _REACHES, y0, x0])
-        sums[row, CHANCES_ALONG + 1] += _chance(outputs[dy * _REACHES + 2, y0, x0])
+            sums[row, CHANCES + reach] += chance(log_odds)
+        sums[row, CHANCES_ALONG] += chance(outputs[dy * _REACHES, y0, x0])
+        sums[row, CHANCES_ALONG + 1] += chance(outputs[dy * _REACHES + 2, y0, x0])

@@ -81,7 +81,7 @@ def _merge_block(
         )
     else:
         merges = tree.merges_leaving(plan.settings["n_segments"])
-    cut = as_lookup(tree.cut(merges))
+    cut = (graph.objects_among if plan.background else as_lookup)(tree.cut(merges))
     segments = [cut[lookup] for lookup in lookups]
 
     def beyond(index: int, axis: int) -> Labels:

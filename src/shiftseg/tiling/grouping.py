@@ -6,6 +6,7 @@ from shiftseg.filters.modes import filter_window
 from shiftseg.filters.run import reach
 from shiftseg.image.blur import blur_radius
 from shiftseg.lattice.windows import Halo, within
+from shiftseg.options import Settings
 from shiftseg.plan import Plan
 from shiftseg.regions.pieces import pieces
 from shiftseg.tiling.engine import Engine, Patch
@@ -17,7 +18,7 @@ def halo_for(sketch: Plan) -> Halo:
     return Halo(max(reach(sketch) + _blur_reach(sketch), sketch.grouping_row.halo))
 
 
-def segment_tiles(engine: Engine, sketch: Plan, plan: Any) -> list[Any]:
+def segment_tiles(engine: Engine, given: Settings, sketch: Plan, plan: Any) -> list[Any]:
     """Filter and group each tile, and return a `JoinedTile` for each."""
     return engine.on_tiles(_group, halo_for(sketch), plan, engine.spill, what="segmenting")
 

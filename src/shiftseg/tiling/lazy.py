@@ -22,7 +22,6 @@ from shiftseg.tiling.surveying import plan_tiles
 
 def segment_lazily(image: Any, options: Mapping[str, object], tiling: int | Grid | None) -> Any:
     raster, given = _taken_in(image, options)
-    given.setdefault("content", "scene")
     graph = DaskGraph(raster, lay_out(given, raster.pixels.shape, tiling)[0], given.get("threads"))
     blocks = [graph.call(LabelledTile.load, tile) for tile in segment_tiles(graph, given).tiles]
     pixels: Any = raster.pixels

@@ -13,6 +13,8 @@ from shiftseg.merging import building
 from shiftseg.merging.building import Thumbnail
 from shiftseg.merging.reduction import Reduction
 from shiftseg.merging.seams import TileGraph
+from shiftseg.options import Settings
+from shiftseg.pipeline.planning import may_be_photo
 from shiftseg.plan import Plan
 from shiftseg.regions.pieces import pieces
 from shiftseg.tiling.blocks import TileSegments, blocks_of, merge_blocks
@@ -35,61 +37,68 @@ class _Leaves(NamedTuple):
 
 
 def halo_for(sketch: Plan) -> Halo:
-    return Halo() if sketch.working_pixels else building.halo_of(sketch)
+    return Halo(1) if sketch.working_pixels else building.halo_of(sketch)
 
 
-def segment_tiles(engine: Engine, sketch: Plan, plan: Any) -> list[Any]:
-    """Each tile's `JoinedTile`."""
+def segment_tiles(engine: Engine, given: Settings, sketch: Plan, plan: Any) -> list[Any]:
+    """Each tile's `JoinedTile`.
+
+    A graph that is computed later cannot know if its image will be judged a photo. It then has the
+    passes for both, and each does nothing for the other kind.
+    """
     grid, spill, halo = engine.grid, engine.spill, halo_for(sketch)
-    is_large = math.prod(grid.shape) > _ONE_GRAPH_PIXELS
+    known = plan if isinstance(plan, Plan) else sketch
     blocks, thumbnail = [Tile.whole(grid.shape)], None
-    if reduction := Reduction.planned(grid.shape, sketch):
-        shares = engine.on_tiles(_reduce, halo, plan, reduction, what="reducing")
-        thumbnail = engine.call(_thumbnail, shares, reduction, plan)
-        measured = engine.on_tiles(_refine, halo, plan, thumbnail, spill, what="segmenting")
-    else:
-        measured = engine.on_tiles(_measure, halo, plan, spill, what="segmenting")
-        if is_large and sketch.n_segments:
+    if known.working_pixels or (known is sketch and may_be_photo(given, engine.bands)):
+        shares = engine.on_tiles(_reduce, Halo(), plan, what="reducing")
+        thumbnail = engine.call(_thumbnail, shares, plan)
+    measured = engine.on_tiles(_measure, halo, plan, thumbnail, spill, what="segmenting")
+    if math.prod(grid.shape) > _ONE_GRAPH_PIXELS and not known.working_pixels:
+        if sketch.n_segments:
             measured = _coarsen_to_count(engine, measured, plan)
-        elif is_large:
+        else:
             level = engine.call(_level_in_tiles, plan)
             calls = [(each, plan, level, spill) for each in measured]
             measured = engine.each(_coarsen, calls, what="merging in tiles")
             blocks = blocks_of(grid)
     leaves, graphs = unzipped(engine, measured)
-    merged_tiles = merge_blocks(engine, blocks, graphs, plan, thumbnail)
-    paints = [(*each, plan, spill) for each in zip(grid.tiles, leaves, merged_tiles, strict=True)]
+    merged = merge_blocks(engine, blocks, graphs, plan, thumbnail)
+    paints = [(*each, plan, spill) for each in zip(grid.tiles, leaves, merged, strict=True)]
     return engine.each(_paint, paints, what="labelling")
 
 
-def _measure(patch: Patch, plan: Plan, spill: Spill) -> tuple[_Leaves, Spilled[TileGraph]]:
-    labels, graph = building.measure_tile(patch.opaque(plan), patch.window, patch.tile, plan)
-    return _Leaves(spill.put(labels)), spill.put(graph)
-
-
-def _reduce(patch: Patch, plan: Plan, reduction: Reduction) -> tuple[Any, Array]:
-    """The part of the thumbnail that a tile adds to, and what it adds."""
+def _reduce(patch: Patch, plan: Plan) -> tuple[Any, Array] | None:
+    """The part of a photo's thumbnail that a tile adds to, and what it adds."""
+    if not (reduction := Reduction.planned(plan)):
+        return None
     raster = patch.opaque(plan).part(within(patch.tile.core, patch.window))
-    planes = building.plain_encoding(plan).encode(raster)
+    planes = building.rule_of(plan).plain().encode(raster)
     sums = reduction.sums(planes, raster.valid, corner_of(patch.window))
     reached = np.ix_(range(len(sums)), sums[-1].any(axis=1), sums[-1].any(axis=0))
     return reached, sums[reached]
 
 
-def _thumbnail(shares: Sequence[tuple[Any, Array]], reduction: Reduction, plan: Plan) -> Thumbnail:
+def _thumbnail(shares: Sequence[tuple[Any, Array]], plan: Plan) -> Thumbnail | None:
+    if not (reduction := Reduction.planned(plan)):
+        return None
     sums = np.zeros((len(shares[0][1]), *reduction.reduced))
     for reached, share in shares:
         sums[reached] += share
     return Thumbnail.of(sums, reduction, plan)
 
 
-def _refine(
-    patch: Patch, plan: Plan, thumbnail: Thumbnail, spill: Spill
+def _measure(
+    patch: Patch, plan: Plan, thumbnail: Thumbnail | None, spill: Spill
 ) -> tuple[_Leaves, Spilled[TileGraph]]:
-    raster = patch.opaque(plan)
-    planes = building.plain_encoding(plan).encode(raster)
-    refined = thumbnail.refine(planes, raster.valid, corner_of(patch.window))
-    labels, graph = TileGraph.of(*refined, within(patch.tile.core, patch.window))
+    tile, raster = patch.tile, patch.opaque(plan)
+    if thumbnail:
+        window = tile.grown(1, 1)
+        raster = raster.part(within(window, patch.window))
+        planes = building.rule_of(plan).plain().encode(raster)
+        refined = thumbnail.refine(planes, raster.valid, corner_of(window))
+        labels, graph = TileGraph.of(*refined, within(tile.core, window))
+    else:
+        labels, graph = building.measure_tile(raster, patch.window, tile, plan)
     return _Leaves(spill.put(labels)), spill.put(graph)
 
 
@@ -101,6 +110,8 @@ def _level_in_tiles(plan: Plan) -> float:
 def _coarsen(
     measured: tuple[_Leaves, Spilled[TileGraph]], plan: Plan, level: float, spill: Spill
 ) -> tuple[_Leaves, Spilled[TileGraph]]:
+    if plan.working_pixels:
+        return measured
     lookup, graph = measured[1].load().coarsened(building.rule_of(plan), level)
     return measured[0]._replace(lookup=lookup), spill.put(graph)
 
@@ -114,6 +125,8 @@ def _coarsen_to_count(engine: Engine, measured: list[Any], planned: Any) -> list
 
 
 def _count_by_level(measured: tuple[_Leaves, Spilled[TileGraph]], plan: Plan) -> list[int]:
+    if plan.working_pixels:
+        return [0] * len(_LEVELS)
     tree = building.grow_tree(measured[1].load().graph, plan)
     return [tree.leaves - tree.merges_up_to(level) for level in _LEVELS]
 

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shiftseg.lattice.windows import Grid, Halo, Shape
-from shiftseg.merging.reduction import Reduction
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings
 from shiftseg.pipeline.segmenting import segment_image
@@ -28,10 +27,7 @@ def lay_out(given: Settings, shape: Shape, tiling: int | Grid | None) -> tuple[G
     """The tiles of an (H, W, C) image, and their halo."""
     sketch = _sketch(given, shape[-1])
     halo = _method(sketch).halo_for(sketch)
-    grid = choose_grid(shape, halo, tiling)
-    if sketch.working_pixels and not Reduction.planned(grid.shape, sketch):
-        return Grid.regular(grid.shape, grid.shape), halo  # A small photo is judged whole.
-    return grid, halo
+    return choose_grid(shape, halo, tiling), halo
 
 
 def segment_tiles(engine: Engine, given: Settings) -> TiledLabels:
@@ -41,7 +37,7 @@ def segment_tiles(engine: Engine, given: Settings) -> TiledLabels:
         return TiledLabels([tile], settings)
     sketch = _sketch(given, engine.bands)
     plan = plan_tiles(engine, given, sketch.grouping)
-    pieces, undecided = unzipped(engine, _method(sketch).segment_tiles(engine, sketch, plan))
+    pieces, undecided = unzipped(engine, _method(sketch).segment_tiles(engine, given, sketch, plan))
     numbers = parts(
         engine, engine.call(small_pieces.join_across, engine.grid, undecided), len(pieces)
     )

@@ -1,32 +1,27 @@
 """Train the pair network on the pairs that merging meets, under a simple cost and its own."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from shiftseg.arrays import Array, Floats, Indices, Labels, Planes, Valid
+from shiftseg.arrays import Array, Floats, Indices, Labels
 from shiftseg.errors import ImageError
-from shiftseg.lattice.windows import Shape
 from shiftseg.merging.engine import merge
-from shiftseg.merging.graph import RegionGraph
-from shiftseg.networks.layers import Adam
-from shiftseg.networks.pair_network import PairNetwork
-from shiftseg.networks.pixel_network import PixelNetwork
-from shiftseg.rules.photo_cues import SMALLER_LOG_SIZE, Cues
-from shiftseg.rules.photo_sums import LENGTH, LOG_ODDS, CueSums
+from shiftseg.merging.graph import Cost, RegionGraph
+from shiftseg.networks.pair_network import Cues, PairNetwork
 from shiftseg.runtime.compiling import kernel
 from shiftseg.runtime.progress import track
 from shiftseg.runtime.threads import run_all
-from shiftseg.training.examples import Example
-
-FindLeaves = Callable[[Planes, Valid], Labels]
+from shiftseg.training.optimisers import Adam
 
 _BATCH = 496
 _STAKE_POWER = 0.4  # pairs count by this power of what their merge would change
 _SAMPLING = 1.6  # about a thousand pairs of a photo's graph
+_LOSS_OF_OBJECT = 3.0
 _CUE_NOISE = 0.1  # in standard deviations; a few hundred images are easily learned by heart
 
 
@@ -35,13 +30,15 @@ class Case:
     """The graph of one variation of an example.
 
     From column `columns[t]` to `columns[t + 1]`, a region counts its pixels in each segment of
-    truth `t`. These counts add on merging, like the other sums.
+    truth `t`, and in the last column those on an object. These counts add on merging, like the
+    other sums.
     """
 
     graph: RegionGraph
     columns: Array
-    channels: int
-    frame: Shape | None
+    cues: Callable[[RegionGraph], Cues]
+    first_cost: Cost
+    """What merges the graph until there is a network to do so."""
 
 
 class Samples(NamedTuple):
@@ -50,15 +47,12 @@ class Samples(NamedTuple):
     weights: Floats
 
 
-def make_case(
-    example: Example, network: PixelNetwork, find_leaves: FindLeaves, photo: bool
-) -> Case:
-    """Find an example's leaves, and measure them."""
-    values, valid = example.values, example.valid
-    leaves = find_leaves(values, valid)
-    graph = RegionGraph.of(leaves, CueSums(values, valid, network.apply(values, valid)))
+def with_truths(
+    graph: RegionGraph, leaves: Labels, truths: Array, is_object: Array | None = None
+) -> tuple[RegionGraph, Array]:
+    """The graph and the columns of a `Case`. A truth's 0 is unlabelled."""
     tables: list[Array] = [graph.regions]
-    for truth in example.truths:
+    for truth in truths:
         present = np.bincount(truth.ravel()) > 0  # a window has few of a large scene's labels
         present[0] = True
         ranks = np.cumsum(present) - 1
@@ -66,10 +60,10 @@ def make_case(
         counts = np.bincount((leaves * width + ranks[truth]).ravel(), minlength=rows * width)
         counts = counts.reshape(rows, width)[1:, 1:]
         tables.append(counts[:, counts.any(axis=0)])
-    regions = np.hstack(tables)
     columns = np.cumsum([table.shape[1] for table in tables])
-    frame = (valid.shape[0], valid.shape[1]) if photo else None
-    return Case(RegionGraph(regions, graph.pairs, graph.boundaries), columns, len(values), frame)
+    on_objects = leaves[is_object] if is_object is not None else leaves[:0].ravel()
+    tables.append(np.bincount(on_objects, minlength=len(graph.regions) + 1)[1:, None])
+    return RegionGraph(np.hstack(tables), graph.pairs, graph.boundaries), columns
 
 
 def train_pair_network(
@@ -77,14 +71,18 @@ def train_pair_network(
     cases: int,
     steps: int,
     rng: np.random.Generator,
+    start: PairNetwork | None = None,
 ) -> PairNetwork:
-    """Fit a network on a few cases, then another also on the pairs that the first leads to."""
+    """Fit a network on a few cases, then another also on the pairs that the first leads to.
+
+    Both begin as `start`, if that is given.
+    """
 
     def sample(network: PairNetwork | None, job: tuple[int, np.random.Generator]) -> list[Samples]:
         return _sample(vary(*job), network, job[1])
 
     jobs = list(enumerate(rng.spawn(cases)))
-    network, gathered = None, []
+    network, gathered = start, []
     for some, effort in ((jobs[: cases // 5], steps // 3), (jobs[cases // 5 :], steps)):
         for found in run_all(partial(sample, network), some, "sampling merges"):
             gathered += found
@@ -93,7 +91,7 @@ def train_pair_network(
                 "the images have no labelled regions that touch, so there is nothing to learn"
             )
         gathered = [_joined(gathered)]
-        network = _descend(gathered[0], effort, rng)
+        network = _descend(gathered[0], effort, rng, start)
     assert network is not None
     return network
 
@@ -105,7 +103,7 @@ def _joined(parts: list[Samples]) -> Samples:
 def _sample(case: Case, network: PairNetwork | None, rng: np.random.Generator) -> list[Samples]:
     """Merge a case, and sample the pairs that are priced, by what is at stake in each."""
     graph = case.graph
-    cues, pixels = Cues(graph, case.channels, case.frame), graph.regions[:, 0].sum()
+    cues, pixels = case.cues(graph), graph.regions[:, 0].sum()
     found = []
 
     def price(graph: RegionGraph, changed: Indices) -> Floats:
@@ -117,45 +115,57 @@ def _sample(case: Case, network: PairNetwork | None, rng: np.random.Generator) -
         kept = np.flatnonzero(rng.random(len(wanted)) < wanted)
         targets, known = _judge(graph.regions, graph.pairs[kept], case.columns)
         weights = known * np.maximum(wanted[kept], 1).astype(np.float32)
-        found.append(Samples(each.T[kept], targets, weights))
+        # An object that joins the ground is lost, where a stray piece of ground does little harm.
+        sides = graph.pairs[kept].T
+        one, other = graph.regions[sides, -1] / graph.regions[sides, 0]
+        stress = 1 + _LOSS_OF_OBJECT * np.where(a[kept] < b[kept], one, other) * abs(one - other)
+        total = (stress * targets + 1 - targets).astype(np.float32)
+        found.append(
+            Samples(each.T[kept], (stress * targets / total).astype("f4"), weights * total)
+        )
         if network is not None:
             return network.costs(each)[: len(a)]
-        strength = graph.boundaries[:, LOG_ODDS + 1] / graph.boundaries[:, LENGTH]
-        return strength + 0.5 * each[SMALLER_LOG_SIZE, : len(a)] - 2
+        return case.first_cost(graph, changed)
 
     merge(graph, price)
     return [_joined(found)] if found else []
 
 
-def _descend(samples: Samples, steps: int, rng: np.random.Generator) -> PairNetwork:
+def _descend(
+    samples: Samples, steps: int, rng: np.random.Generator, start: PairNetwork | None
+) -> PairNetwork:
     count = samples.cues.shape[1]
-    network = PairNetwork.blank(count)
-    for layer in network.layers:
+    network = deepcopy(start) if start else PairNetwork.blank(count)
+    for layer in network.layers * (not start):
         layer.randomise(rng)
     some = samples.cues[:: len(samples.cues) // 100_000 + 1].astype(np.float64)
     spreads = some.std(axis=0)
     # A cue that never varies in training must not matter later.
     scales = np.where(spreads > 1e-3, 1 / np.maximum(spreads, 1e-3), 0).astype(np.float32)[:, None]
     means = some.mean(axis=0).astype(np.float32)[:, None]
+    first = network.layers[0]
+    if start:  # It reads the cues as they are, and must now read them standardised.
+        first.bias += (first.weights * means).sum(axis=(1, 2))
+        first.weights *= spreads.astype(np.float32)[:, None]
 
     totals = np.cumsum(samples.weights, dtype=np.float64)
     draws = np.searchsorted(
         totals, (np.arange(steps * _BATCH) + 0.5) * totals[-1] / (steps * _BATCH)
     )
     noise = _CUE_NOISE * rng.standard_normal((count, 16 * _BATCH), np.float32)
-    optimiser = Adam(network.layers, steps, rate=3e-3, decay=0.3)
+    optimiser = Adam(network.layers, steps, rate=6e-4 if start else 3e-3, decay=0 if start else 0.3)
     for batch in track(rng.permutation(draws).reshape(steps, _BATCH), steps, "learning merges"):
         cues = samples.cues[batch].T.copy()
         cues -= means
         cues *= scales
-        start = rng.integers(15 * _BATCH)
-        cues += noise[:, start : start + _BATCH]
+        at = rng.integers(15 * _BATCH)
+        cues += noise[:, at : at + _BATCH]
         activations = network.activations(cues)
         error = np.zeros_like(activations[-1])
         error[0] = (0.5 + 0.5 * np.tanh(activations[-1][0] / 2) - samples.targets[batch]) / _BATCH
         optimiser.update(network.gradients(activations, error))
 
-    first = network.layers[0]  # takes over the standardising
+    # The first layer takes over the standardising.
     first.weights *= scales
     first.bias -= (first.weights * means).sum(axis=(1, 2))
     return network

@@ -1,78 +1,90 @@
-"""From labelled images in memory to a fitted merge rule."""
+"""From labelled images to the examples of one rule, and so to a model."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from shiftseg.arrays import Array, Labels, Planes, Valid
-from shiftseg.errors import ImageError, LimitError
-from shiftseg.filters.run import run_filter
+from shiftseg.arrays import Array, Valid
+from shiftseg.errors import ImageError
+from shiftseg.evaluation.datasets import Sample
+from shiftseg.filters.modes import Modes
 from shiftseg.image.intake import take_in
-from shiftseg.merging.building import find_leaves
 from shiftseg.merging.reduction import Reduction
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings
-from shiftseg.pipeline.planning import sketch_plan
 from shiftseg.pipeline.segmenting import planned
-from shiftseg.rules.choosing import describe_kind, kind_of
-from shiftseg.rules.photo import GREY, MAX_MODEL_BANDS, PICTURES, Model, model_channels
-from shiftseg.training.examples import Example
-from shiftseg.training.schedule import fit_model
-
-Labelled = tuple[str, Array, Settings, list[Array]]
-"""An image's name, pixels and options, and one or more label images of it."""
-
-
-def fit(images: Iterable[Labelled], ignore_label: int | None, steps: int, seed: int) -> Model:
-    """Fit a rule to images of one kind. Pixels that have `ignore_label` teach nothing."""
-    examples, bands, photos = examples_of(images, ignore_label)
-    return fit_model(examples, bands, photos, leaves_of_example, steps, seed)
+from shiftseg.rules.models import Model, bundled_model
+from shiftseg.rules.photo import PICTURES, PhotoRule, model_channels
+from shiftseg.rules.scene import SceneRule
+from shiftseg.training.photo_examples import Example
+from shiftseg.training.photos import fit_photos
+from shiftseg.training.scene_examples import SceneExample
+from shiftseg.training.scenes import fit_scenes
 
 
-def examples_of(
-    images: Iterable[Labelled], ignore_label: int | None
-) -> tuple[list[Example], int, bool]:
-    """The images as `merge` would see them, the model's `bands`, and whether any is a photo."""
-    seen, names, photos = [], {}, False
-    for name, pixels, options, truths in images:
-        raster, given = take_in(pixels, options)
-        plan = planned(raster, given, DEFAULT_GROUPING).plan
-        assert plan.view
-        planes, valid = plan.view.encode(raster), raster.valid
-        names[kind_of(len(planes), plan.view.is_picture)] = name
-        bands = _common_kind(names)
-        numbered = np.stack([_numbered(name, truth, valid, ignore_label) for truth in truths])
-        if reduction := Reduction.planned(valid.shape, plan):
-            planes, valid = reduction.means(reduction.sums(planes, valid))
-            numbered = reduction.sample(numbered)
-        photos |= bool(plan.working_pixels)
-        seen.append((planes, valid, numbered))
-    if not any(truth.max() > 1 for _, _, truths in seen for truth in truths):
+class Labelled(NamedTuple):
+    name: str
+    image: Modes
+    """With the plan that `segment` would make for it."""
+    truths: Array
+    """(T, H, W): each numbered from 1, with 0 for pixels that teach nothing."""
+    grounds: Valid
+    """(T, H, W): where each truth had the label 0."""
+
+
+def labelled(
+    sample: Sample, reading: Mapping[str, Any], options: Settings, ignore_label: int | None
+) -> Labelled:
+    image = planned(*take_in(sample.read_image(**reading), options), DEFAULT_GROUPING)
+    name, truths = str(sample.image), sample.read_truths()
+    numbered = np.stack([_numbered(name, truth, image.mask, ignore_label) for truth in truths])
+    return Labelled(name, image, numbered, np.array([np.asarray(truth) == 0 for truth in truths]))
+
+
+def fit_model(images: list[Labelled], steps: int, seed: int, from_scratch: bool) -> Model:
+    """Fit the rule that most of the images would get. The list is emptied, to spare memory."""
+    if not any(each.truths.max() > 1 for each in images):
         raise ImageError("no label image has two regions, so there is nothing to learn from")
-    examples = []
-    while seen:  # so that two copies of the data set are never held
-        planes, valid, numbered = seen.pop(0)
-        examples.append(Example(model_channels(planes, valid, bands), valid, numbered))
-    return examples, bands, photos
+    photos = sum(each.image.plan.content == "photo" for each in images)
+    content = "photo" if 2 * photos > len(images) else "scene"
+    start = None if from_scratch else bundled_model(content)
+    taken = (images.pop(0) for _ in range(len(images)))
+    if content == "photo":
+        return fit_photos([photo_example(each) for each in taken], steps, seed, start)
+    scenes = [example for each in taken for example in scene_examples(each)]
+    return fit_scenes(lambda rng: scenes[rng.integers(len(scenes))], steps, seed, start)
 
 
-def leaves_of_example(values: Planes, valid: Valid) -> Labels:
-    """The default leaves, found in a model's channels, whose scale is that of Luv."""
-    plan = sketch_plan({}, 3, DEFAULT_GROUPING)
-    return find_leaves(run_filter(values, valid, plan)[0], valid, plan)
-
-
-def _common_kind(names: dict[int, str]) -> int:
-    """The `bands` of a model for all the kinds of image, each of which has an example's name."""
-    if max(names) > MAX_MODEL_BANDS:
-        raise LimitError(
-            f"{names[max(names)]} has {max(names)} bands, and a model has at most "
-            f"{MAX_MODEL_BANDS}: pick some (--bands)"
+def photo_example(labelled: Labelled) -> Example:
+    image, truths = _planned_as("photo", labelled.image), labelled.truths
+    rule = image.plan.rule
+    if not (isinstance(rule, PhotoRule) and rule.view.is_picture):
+        raise ImageError(
+            f"a model is for one kind of image, and {labelled.name} is no colour or grey picture: "
+            "set content to scene, or leave it out of the data set"
         )
-    if len(names) > 1 and max(names) > GREY:
-        kinds = " and ".join(f"{name} is {describe_kind(kind)}" for kind, name in names.items())
-        raise ImageError(f"a model is for one kind of image, but {kinds}")
-    return PICTURES if PICTURES in names else max(names)
+    planes, valid = rule.view.encode(image.raster), image.mask
+    if (reduction := Reduction.planned(image.plan)) and reduction.reduced != valid.shape:
+        planes, valid = reduction.means(reduction.sums(planes, valid))
+        truths = reduction.sample(truths[:, *image.plan.bounds or ()])
+    return Example(model_channels(planes, valid, PICTURES), valid, truths)
+
+
+def scene_examples(labelled: Labelled) -> list[SceneExample]:
+    image = _planned_as("scene", labelled.image)
+    assert isinstance(image.plan.rule, SceneRule)
+    planes = image.plan.rule.projection.encode(image.raster)
+    pairs = zip(labelled.truths, labelled.grounds, strict=True)
+    return [
+        SceneExample.of(planes, image.mask, truth, ~ground & (truth > 0)) for truth, ground in pairs
+    ]
+
+
+def _planned_as(content: str, image: Modes) -> Modes:
+    if image.plan.content == content:
+        return image
+    return planned(image.raster, image.given | {"content": content}, DEFAULT_GROUPING)
 
 
 def _numbered(name: str, truth: Array, valid: Valid, ignore_label: int | None) -> Array:

@@ -20,9 +20,12 @@ from shiftseg.runtime import threads
     "--steps",
     type=int,
     metavar="N",
-    help="How long to train. Default: 200 for each image, from 3000 to 40000.",
+    help="How long to train. Default: 100 for each image, from 1200 to 20000.",
 )
 @click.option("--seed", type=int, default=0, metavar="N", help="Of the random draws. Default: 0.")
+@click.option(
+    "--from-scratch", is_flag=True, help="Start from random weights, not the bundled rule."
+)
 @options.overwrite_option
 @options.reading_options
 @options.method_options("content", "color_space", "value_range", "channel_axis", "alpha", "threads")
@@ -31,14 +34,17 @@ def command(
 ) -> None:
     """Learn the merge rule from labelled images.
 
-    DATASET is BSDS500, or a folder with 'images' and 'labels' in it. The images must all be colour
-    or grey pictures, or all have the same bands. Use the result with --model.
+    DATASET is BSDS500, or a folder with 'images' and 'labels' in it. The model starts from
+    the bundled rule, for photos or for scenes. Use the result with --model.
     """
     from shiftseg.evaluation.datasets import load_dataset
     from shiftseg.files.reading import split_reading
     from shiftseg.training.fit import fit
 
-    own = {name: values.pop(name) for name in ("steps", "seed", "ignore_label", "overwrite")}
+    own = {
+        name: values.pop(name)
+        for name in ("steps", "seed", "ignore_label", "from_scratch", "overwrite")
+    }
     reading, others = split_reading(values)
     given = checked(others)
     samples = load_dataset(dataset, split=split, truth=truth)

@@ -11,7 +11,8 @@ from shiftseg.options import OPTIONS
 
 @click.command()
 @click.option("-o", "--output", metavar="LABELS", help="The labels: .tif, .zarr, .png or .npy.")
-@click.option("--preview", metavar="PNG", help="A picture of the segments' colours and outlines.")
+@click.option("--preview", metavar="PNG", help="A picture of the outlines on the image.")
+@click.option("--mean-colors", is_flag=True, help="In the preview, paint each segment in its mean.")
 @click.option(
     "--polygons", metavar="FILE", help="Polygons with statistics: .gpkg, .geojson or .fgb."
 )
@@ -30,6 +31,8 @@ def command(
     """
     if output is None:
         output, preview = ".", preview or "."
+    if values["mean_colors"] and preview is None:
+        raise click.UsageError("--mean-colors would be ignored: name a --preview too")
     run_files(
         {"labels": output, "preview": preview, "polygons": polygons, "stats": stats}, **values
     )

@@ -13,7 +13,15 @@ from shiftseg.cli.scores import HEADINGS, say_table, scoring_options
 if TYPE_CHECKING:
     from shiftseg.evaluation.curves import Curve
 
-_SHOWN = ("covering", "rand_index", "variation_of_information", "boundary_f", "object_f")
+_SHOWN = (
+    "covering",
+    "rand_index",
+    "variation_of_information",
+    "boundary_f",
+    "object_f",
+    "object_covering",
+    "object_f1",
+)
 
 
 @click.command(epilog=axes.HELP)

@@ -9,7 +9,7 @@ from shiftseg.arrays import Array, Planes, Valid
 from shiftseg.merging.reduction import Reduction
 from shiftseg.regions.sums import region_sums
 
-_STAINED_SHARE = 0.22
+_STAINED_SHARE, _GREY_SHARE = 0.22, 0.15
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,12 @@ class Example:
     def _rearranged(self, view: Callable[[Array], Array]) -> "Example":
         return Example(view(self.values).copy(), view(self.valid).copy(), view(self.truths).copy())
 
-    def recoloured(self, rng: np.random.Generator, grey_share: float) -> "Example":
+    def recoloured(self, rng: np.random.Generator) -> "Example":
         """Vary contrast, brightness and saturation; sometimes fade it, or drop its colour."""
         gains = np.full(len(self.values), np.exp(rng.normal(0, 0.25)))
         gains[0] = np.exp(rng.normal(0, 0.17))
         offsets = rng.normal(0, 3.5, len(self.values))
-        if rng.random() < grey_share:
+        if rng.random() < _GREY_SHARE:
             gains[1:] = offsets[1:] = 0
         elif rng.random() < 0.1:
             gains *= (fade := rng.uniform(0.25, 0.8))

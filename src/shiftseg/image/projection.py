@@ -1,0 +1,128 @@
+"""From any number of bands, in any units, to the few planes that the scene rule reads.
+
+The unit is the step between neighbours at a clear edge. It is measured where the image has detail,
+so calm sea, an empty ground or a flat fill changes nothing, however much of the image it takes.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shiftseg.arrays import Array, Planes
+from shiftseg.image.encoding import in_chunks
+from shiftseg.image.raster import Raster
+from shiftseg.image.survey import Survey
+from shiftseg.runtime.devices import CPU
+
+MOST_PLANES = 6
+_COSINES = 3
+_FARTHEST = 3000.0  # Values are clipped this many units from the centre.
+# A band's range over its noise is about 6 for white noise. It counts fully from 25 on.
+_NOISY, _CLEAN, _LEAST_WEIGHT = 5.0, 25.0, 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """planes = matrix @ (pixels - centre)
+
+    The first plane is the mean of the scaled bands, and the next two are their slope and curvature
+    along the bands' order. Principal components of what remains follow, up to `MOST_PLANES`.
+    """
+
+    centre: Array
+    matrix: Array
+
+    @classmethod
+    def of(cls, survey: Survey, contrast: Array, centre: Array) -> "Projection":
+        bands, fixed = survey.bands, min(survey.bands, _COSINES)
+        basis = np.cos(np.outer(np.arange(bands), np.arange(bands) + 0.5) * np.pi / bands)
+        basis /= np.linalg.norm(basis, axis=1, keepdims=True)
+        if bands > MOST_PLANES:
+            scaled = ((survey.values - centre[:, None]) / contrast[:, None]).clip(-30, 30)
+            weighted = scaled[:, :: scaled.shape[1] // 5000 + 1]
+            covariance = basis[fixed:] @ (weighted @ weighted.T) @ basis[fixed:].T
+            strongest = np.linalg.eigh(covariance)[1][:, : fixed - MOST_PLANES - 1 : -1]
+            basis = np.vstack([basis[:fixed], strongest.T @ basis[fixed:]])
+        return cls(centre, basis / contrast)
+
+    def times(self, factor: float) -> "Projection":
+        return Projection(self.centre, self.matrix * factor)
+
+    def encode(self, raster: Raster) -> Planes:
+        """Contiguous planes, 0 where there is no data."""
+        shape, raster = raster.shape, raster.flat()
+        planes = np.empty((len(self.matrix), *raster.shape), np.float32)
+        # A grey picture in three equal bands is encoded as its first.
+        bands = np.moveaxis(raster.pixels, -1, 0)[: len(self.centre)]
+        scales = abs(self.matrix).max(axis=0)
+        unit_matrix = (self.matrix / scales).astype(np.float32)
+
+        def encode_rows(rows: slice) -> None:
+            centred = bands[:, rows].astype(np.float64, order="C")
+            centred -= self.centre[:, None, None]
+            centred *= scales[:, None, None]
+            near = centred.clip(-_FARTHEST, _FARTHEST).astype(np.float32)
+            np.einsum("pb,byx->pyx", unit_matrix, near, out=planes[:, rows])
+            np.copyto(planes[:, rows], 0, where=~raster.valid[rows])
+
+        in_chunks(encode_rows, raster.pixels, CPU)
+        return planes.reshape(-1, *shape)
+
+
+def estimate_bands(survey: Survey) -> tuple[Array, Array]:
+    """Each band's contrast, which is larger for a band that is mostly noise, and its centre."""
+    if not survey.values.size:
+        return np.ones(survey.bands), np.nan_to_num(survey.low, posinf=0.0)
+    differences = np.nan_to_num(survey.differences).clip(-1e100, 1e100)
+    found = [_edge_step(abs(differences[:, band])) for band in range(survey.bands)]
+    steps = np.array([step for step, _ in found])
+    detail = np.sum([weights for _, weights in found], axis=0) + 1e-12
+    centre = np.array([_weighted_quantile(values, detail, 0.5) for values in survey.values])
+    weights = np.array(
+        [_signal_weight(*each) for each in zip(survey.values, survey.steps, strict=True)]
+    )
+    # The sample may meet no step in a band that has a few.
+    steps = np.where(steps > 0, steps, survey.high - survey.low)
+    contrast = np.where(steps > 0, steps, 1.0) / weights
+    together = np.sqrt(np.square(differences / contrast[:, None]).sum(axis=1))
+    return contrast * (_edge_step(together)[0] or 1.0), centre
+
+
+def _edge_step(steps: Array) -> tuple[float, Array]:
+    """From (3, n) steps to neighbours: that of a clear edge, and each pixel's share of the detail.
+
+    A pixel counts by the square of its least step. That is next to nothing in calm areas, and
+    nothing in a flat fill, even along its edge. An image of only flat areas has just its edges.
+    """
+    largest = steps.max(axis=0)
+    detail = least if (least := steps.min(axis=0)).any() else largest
+    if not (active := detail > 0).any():
+        return 0.0, detail
+    # The largest steps are capped, or a few hot pixels would be all that counts.
+    shares = np.minimum(detail, _quantile(detail[active], 0.998))
+    weights = np.square(np.minimum(detail / _weighted_quantile(detail, shares, 0.93), 1))
+    weights /= weights.sum()
+    capped = np.minimum(largest, _weighted_quantile(largest, shares, 0.95))
+    return float((weights * capped).sum()), weights
+
+
+def _signal_weight(values: Array, steps: Array) -> float:
+    """From nearly 0 for a band of noise, to 1 for one whose range is far above its noise."""
+    changes = steps[steps > 0]
+    if not changes.size:
+        return 1.0
+    # Where few neighbours differ, the steps are edges and no noise.
+    noise = _quantile(changes, 0.5) * min(1, 10 * changes.size / steps.size)
+    ratio = (_quantile(values, 0.998) - _quantile(values, 0.002)) / noise
+    return float(np.clip((ratio - _NOISY) / (_CLEAN - _NOISY), _LEAST_WEIGHT, 1))
+
+
+def _quantile(values: Array, share: float) -> float:
+    rank = round(share * (len(values) - 1))
+    return float(np.partition(values, rank)[rank])
+
+
+def _weighted_quantile(values: Array, weights: Array, share: float) -> float:
+    order = np.argsort(values)
+    totals = np.cumsum(weights[order])
+    return float(values[order[np.searchsorted(totals, share * totals[-1])]])

@@ -1,0 +1,83 @@
+"""How an image of any bands, depth and range is shown on a screen."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shiftseg.arrays import Array, Valid
+from shiftseg.image.encoding import in_chunks
+from shiftseg.runtime.devices import CPU
+
+_SAMPLES = 1 << 17
+# The stretch is linear for all but these shares of the pixels, which get the last few levels.
+_PERCENTILES, _LEVELS = (0.01, 1, 99, 99.99), (0, 8, 215, 255)
+_LEAST_SPAN = 1 / 3
+"""The linear part's least share of the range, so that noise under a few objects stays dark."""
+# Sentinel-2 and Landsat 8 and 9 number red, green and blue alike.
+_TRUE_COLORS = (r"\bred\b", r"\bgreen\b", r"\bblue\b"), (r"B0?4$", r"B0?3$", r"B0?2$")
+
+
+def shown_bands(names: Sequence[str]) -> list[int]:
+    """The bands to show as red, green and blue: true colours if the names tell, else the first."""
+    for patterns in _TRUE_COLORS:
+        # Our own b2, b3 and b4 for unnamed bands say nothing of colour, so only words fold case.
+        texts = [name.lower() if patterns[0].islower() else name for name in names]
+        found = [
+            [band for band, text in enumerate(texts) if re.search(pattern, text)]
+            for pattern in patterns
+        ]
+        if all(found):
+            return [min(bands, key=lambda band: len(names[band])) for bands in found]
+    return list(range(min(3, len(names))))
+
+
+def stretch_of(bands: Array, valid: Valid, value_range: tuple[float, float] | None = None) -> Array:
+    """(C, 4): for each of the (..., C) bands, the values that are shown at four rising levels.
+
+    8-bit colour is shown as it is.
+    """
+    if value_range is None and bands.dtype == np.uint8 and bands.shape[-1] == 3:
+        value_range = (0, 255)
+    if value_range:
+        return np.tile(np.interp(_LEVELS, (0, 255), value_range), (bands.shape[-1], 1))
+    lattice = (slice(None, None, max(1, round((valid.size / _SAMPLES) ** (1 / valid.ndim)))),)
+    sample = np.asarray(bands[lattice * valid.ndim][valid[lattice * valid.ndim]], float)
+    return np.array([_knots(values[np.isfinite(values)]) for values in sample.T])
+
+
+def _knots(values: Array) -> Array:
+    least, low, high, most = np.percentile(values if len(values) else [0], _PERCENTILES)
+    if least == most:  # The few pixels that differ, if any, are the picture.
+        least, most = values.min(initial=least), values.max(initial=most)
+    if least == most:
+        return np.asarray(least + (1 + abs(least)) * np.interp(_LEVELS, (0, 255), (-1, 1)))
+    lacking = max(0, _LEAST_SPAN * (most - least) - (high - low)) / (low - least + most - high or 1)
+    return np.array([least, low - lacking * (low - least), high + lacking * (most - high), most])
+
+
+def displayed(bands: Array, valid: Valid, stretch: Array) -> NDArray[np.uint8]:
+    """(H, W, 3) uint8 of one to three (H, W, C) bands, black where they have no data."""
+    picture = np.empty((*valid.shape, 3), np.uint8)
+    tables = None
+    if bands.dtype in (np.uint8, np.uint16):
+        tables = [_levels(np.arange(np.iinfo(bands.dtype).max + 1), knots) for knots in stretch]
+
+    def show(rows: slice) -> None:
+        for channel in range(3):
+            if (band := channel % len(stretch)) < channel:
+                picture[rows, :, channel] = picture[rows, :, band]
+                continue
+            values = np.asarray(bands[rows, :, band])
+            levels = tables[band].take(values) if tables else _levels(values, stretch[band])
+            picture[rows, :, channel] = levels * valid[rows]
+
+    in_chunks(show, picture, CPU)
+    return picture
+
+
+def _levels(values: Array, knots: Array) -> NDArray[np.uint8]:
+    # Where knots coincide, the darkest value must still be black.
+    levels = np.where(values > knots[0], np.interp(values, knots, _LEVELS), 0)
+    return np.asarray(np.rint(levels), np.uint8)

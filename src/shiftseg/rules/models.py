@@ -1,0 +1,96 @@
+"""Fitted models as files of plain numbers.
+
+Format 1 holds a `PhotoModel`, and format 2 a `SceneModel`.
+"""
+
+import os
+import zipfile
+import zlib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shiftseg.arrays import Array
+from shiftseg.errors import FileError, OptionError
+from shiftseg.rules.photo import PhotoModel
+from shiftseg.rules.scene import SceneModel
+
+Model = PhotoModel | SceneModel
+_PHOTO_FORMAT, _SCENE_FORMAT = 1, 2
+_MOST_BANDS = 32  # of a model of format 1
+_LARGEST_FILE = 1 << 24  # unpacked; several times the largest model
+
+
+def parameters(model: Model) -> dict[str, Array]:
+    """The model's own arrays, by their names in a file."""
+    return {
+        f"{name}_{index}_{part}": getattr(layer, part)
+        for name, layers in (("pixels", model.pixels.layers), ("pairs", model.pairs.layers))
+        for index, layer in enumerate(layers)
+        for part in ("weights", "bias")
+    }
+
+
+def save_model(model: Model, path: Path) -> None:
+    """Write an .npz file of numbers only."""
+    stored: dict[str, Any] = parameters(model)
+    if isinstance(model, PhotoModel):
+        about = {"bands": model.bands, "of_photos": model.of_photos}
+        stored = {"shiftseg_model": _PHOTO_FORMAT, **about, **stored}
+    else:
+        # Half precision halves the file, and the pixel network does not need more.
+        halved = {name: stored[name].astype("f2") for name in stored if name.startswith("pixels")}
+        stored = {"shiftseg_model": _SCENE_FORMAT, **stored, **halved}
+    with path.open("wb") as file:
+        np.savez_compressed(file, allow_pickle=False, **stored)
+
+
+def read_model(path: str | os.PathLike[str]) -> Model:
+    """Read and check a file that `save_model` wrote."""
+    try:
+        with (
+            Path(path).open("rb") as file,
+            np.lib.npyio.NpzFile(file, allow_pickle=False) as stored,
+        ):
+            members = stored.zip.infolist() if stored.zip else []
+            if sum(member.file_size for member in members) > _LARGEST_FILE:
+                raise ValueError("too large")
+            version = int(stored["shiftseg_model"])
+            if version in (_PHOTO_FORMAT, _SCENE_FORMAT):
+                return _filled(_blank(version, stored), stored)
+    except OSError as error:
+        raise FileError(f"cannot read the model {path}: {error.strerror or error}") from None
+    except (ValueError, TypeError, KeyError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
+        raise OptionError(
+            f"{path} is not a model, or is damaged: make one with shiftseg fit"
+        ) from None
+    raise OptionError(
+        f"the model {path} has format {version}, and this shiftseg reads up to {_SCENE_FORMAT}: "
+        "upgrade shiftseg"
+    )
+
+
+def _blank(version: int, stored: "np.lib.npyio.NpzFile") -> Model:
+    if version == _SCENE_FORMAT:
+        return SceneModel.blank()
+    if not 0 <= int(stored["bands"]) <= _MOST_BANDS:
+        raise ValueError("bands")
+    return PhotoModel.blank(int(stored["bands"]), bool(stored["of_photos"]))
+
+
+def _filled(model: Model, stored: "np.lib.npyio.NpzFile") -> Model:
+    for name, array in parameters(model).items():
+        found = stored[name]
+        # The kernels trust these shapes, and check no bounds.
+        if found.shape != array.shape or found.dtype.kind != "f" or not np.isfinite(found).all():
+            raise ValueError(name)
+        array[...] = found
+    return model
+
+
+@cache
+def bundled_model(content: str) -> Any:
+    """The `PhotoModel` or `SceneModel` that comes with shiftseg for this content."""
+    return read_model(Path(__file__).with_name(f"{content}s.npz"))

@@ -1,0 +1,89 @@
+"""Gradient descent on the layers of a network."""
+
+import numpy as np
+
+from shiftseg.arrays import Floats
+from shiftseg.networks.layers import Layer, aligned
+from shiftseg.runtime.compiling import kernel
+
+_MOMENTUM = np.float32(0.9)
+_BIAS_RATE = 0.1  # Adam's rate for the biases, as a share of Muon's for the weights
+
+
+def _rate_share(step: int, steps: int) -> float:
+    """A short warm-up, a plateau, and then a fall to zero."""
+    done = step / steps
+    return min(done / 0.03, 1.0, (1 - done) / 0.7)
+
+
+class Adam:
+    """Adam with decoupled weight decay."""
+
+    def __init__(self, layers: list[Layer], steps: int, rate: float, decay: float) -> None:
+        self._parameters = [array for layer in layers for array in (layer.weights, layer.bias)]
+        self._moments = [np.zeros((2, array.size), np.float32) for array in self._parameters]
+        self._steps, self._rate, self._decay, self._step = steps, rate, decay, 0
+
+    def update(self, gradients: list[Floats]) -> None:
+        """Take one step, in place; `gradients` has each layer's weights and then its bias."""
+        self._step += 1
+        rate = self._rate * _rate_share(self._step, self._steps)
+        unbiased = rate * np.sqrt(1 - 0.99**self._step) / (1 - 0.9**self._step)
+        for array, moments, gradient in zip(
+            self._parameters, self._moments, gradients, strict=True
+        ):
+            _descend(array.ravel(), moments, gradient.ravel(), unbiased, 1 - rate * self._decay)
+
+
+class Muon:
+    """Momentum whose matrix is made orthogonal before each step (Jordan and others, 2024).
+
+    All directions of a layer then learn equally fast. The scene network needs about a quarter of
+    the steps that it takes with Adam.
+    """
+
+    def __init__(self, layers: list[Layer], steps: int, rate: float, decay: float) -> None:
+        self._layers = layers
+        self._momenta = [np.zeros_like(layer.weights) for layer in layers]
+        self._bias_moments = [np.zeros((2, len(layer.bias)), np.float32) for layer in layers]
+        self._steps, self._rate, self._decay, self._step = steps, rate, decay, 0
+
+    def update(self, gradients: list[Floats]) -> None:
+        """As `Adam.update`."""
+        self._step += 1
+        rate = self._rate * _rate_share(self._step, self._steps)
+        for index, (layer, momentum) in enumerate(zip(self._layers, self._momenta, strict=True)):
+            by_weight, by_bias = gradients[2 * index : 2 * index + 2]
+            momentum *= _MOMENTUM
+            momentum += by_weight
+            direction = _orthogonal((by_weight + _MOMENTUM * momentum).reshape(len(by_bias), -1))
+            layer.weights *= np.float32(1 - rate * self._decay)
+            layer.weights -= np.float32(rate) * direction.reshape(layer.weights.shape)
+            _descend(layer.bias, self._bias_moments[index], by_bias, rate * _BIAS_RATE, 1.0)
+
+
+def _orthogonal(matrix: Floats) -> Floats:
+    """Bring all singular values near 1, by four steps of Newton and Schulz's iteration.
+
+    The products use our own layers, as those of BLAS would depend on its number of threads.
+    """
+    rows, columns = matrix.shape
+    result = np.zeros((rows, aligned(columns)), np.float32)
+    result[:, :columns] = matrix / (np.sqrt(np.square(matrix).sum()) + np.float32(1e-20))
+    ones, product = np.ones(result.shape[1], np.float32), Layer.blank(rows, rows, rectified=False)
+    for _ in range(4):
+        gram = product.gradients(result, result)[0][..., 0]
+        square = np.einsum("ij,jk->ik", gram, gram)
+        product.weights[..., 0] = 3.4445 * np.eye(rows) - 4.775 * gram + 2.0315 * square
+        result = product.apply(result, ones)
+    return result[:, :columns]
+
+
+@kernel
+def _descend(array: Floats, moments: Floats, gradient: Floats, rate: float, shrink: float) -> None:
+    for i in range(len(array)):
+        # The constant keeps the moments of a dead unit out of the slow denormal range.
+        mean = 0.9 * moments[0, i] + 0.1 * gradient[i] + 1e-20
+        square = 0.99 * moments[1, i] + 0.01 * gradient[i] ** 2 + 1e-20
+        moments[0, i], moments[1, i] = mean, square
+        array[i] = shrink * array[i] - rate * mean / (np.sqrt(square) + 1e-8)

@@ -1,0 +1,83 @@
+"""Labelled scenes to learn from, and the variations that stretch a small data set."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shiftseg.arrays import Array, Planes, Valid
+from shiftseg.lattice.cracks import Cracks
+from shiftseg.metrics.edges import distance_map
+
+_EIGHTHS = 8  # Distances are kept as bytes, in these parts of a pixel.
+UNKNOWN = 255
+_WIDEST_GAP = 10
+"""An unlabelled strip up to this wide, such as a membrane, holds the boundary of its two sides."""
+
+
+@dataclass(frozen=True)
+class SceneExample:
+    planes: Array
+    """(C, H, W), as the image's `Projection` gives them."""
+    valid: Valid
+    labels: Array
+    """From 1, with 0 for pixels that are unlabelled."""
+    distances: Array
+    """uint8: how far each pixel is from those beside a boundary, or `UNKNOWN`."""
+    is_object: Valid
+
+    @classmethod
+    def of(cls, planes: Planes, valid: Valid, labels: Array, is_object: Valid) -> "SceneExample":
+        filled, sure = labels.astype(np.int32), np.ones(labels.shape, np.bool_)
+        if (unlabelled := valid & (labels == 0)).any():
+            for _ in range(_WIDEST_GAP // 2):
+                filled = np.where(filled > 0, filled, _largest_around(filled))
+            # A boundary may run along the edge of a wider gap, so nothing near that is sure.
+            sure = distance_map(unlabelled & (filled == 0)) > _WIDEST_GAP // 2 + 2
+        cracks, beside = Cracks.between(filled * valid), np.zeros(labels.shape, np.bool_)
+        beside.flat[cracks.first] = beside.flat[cracks.second] = True
+        distances = np.minimum(_EIGHTHS * distance_map(beside), UNKNOWN - 1).round()
+        distances = np.where(sure & valid, distances, UNKNOWN).astype(np.uint8)
+        small = labels.astype(np.uint16 if labels.max() < 2**16 else np.uint32)
+        return cls(planes.astype(np.float16), valid, small, distances, is_object)
+
+    @property
+    def pixels_to_boundary(self) -> Array:
+        return self.distances * np.float32(1 / _EIGHTHS)
+
+    def varied(self, rng: np.random.Generator, side: int) -> "SceneExample":
+        """A random window of up to this side, turned, in other contrast, and at times with gaps."""
+        shape = np.minimum(side, self.valid.shape)
+        if rng.random() < 0.04:  # Small images have little context.
+            shape = np.minimum(rng.integers(8, side, 2), shape)
+        top, left = rng.integers(self.valid.shape - shape + 1)
+        down, across, turn = rng.choice((1, -1), 3)
+
+        def placed(array: Array) -> Array:
+            window = array[..., top : top + shape[0], left : left + shape[1]][..., ::down, ::across]
+            return np.ascontiguousarray(window.swapaxes(-1, -2) if turn < 0 else window)
+
+        planes, valid = placed(self.planes).astype(np.float32), placed(self.valid)
+        # Real scenes have some far stronger edges, which lower the contrast of all the others.
+        gains = np.exp(rng.normal(-0.3, 0.6) + rng.normal(0, 0.25, len(planes)))
+        planes *= gains.astype(np.float32)[:, None, None]
+        spreads = np.minimum(planes[:, ::8, ::8].std(axis=(1, 2)), 3) * rng.choice((0.3, 1.5))
+        planes += rng.normal(0, spreads).astype(np.float32)[:, None, None]
+        if rng.random() < 0.1:
+            valid = valid & _random_mask(rng, valid.shape)
+        distances = np.where(valid, placed(self.distances), np.uint8(UNKNOWN))
+        labels, is_object = placed(self.labels) * valid, placed(self.is_object) & valid
+        return SceneExample(planes * valid, valid, labels, distances, is_object)
+
+
+def _largest_around(labels: Array) -> Array:
+    padded = np.pad(labels, 1)
+    sides = padded[2:, 1:-1], padded[:-2, 1:-1], padded[1:-1, 2:], padded[1:-1, :-2]
+    return np.asarray(np.max(sides, axis=0))
+
+
+def _random_mask(rng: np.random.Generator, shape: tuple[int, ...]) -> Valid:
+    """Gaps from single pixels to half of the image, as the crests of a few waves."""
+    rows, columns = np.indices(shape, np.float32, sparse=True)
+    waves = rng.normal(0, np.exp(rng.uniform(-4.5, 0.7)), (4, 2)).tolist()
+    field = sum(np.sin(down * rows + across * columns + 1e3 * down) for down, across in waves)
+    return np.asarray(field < rng.uniform(0.4, 2.8))
