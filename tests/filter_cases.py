@@ -21,15 +21,22 @@ def crop(channels, shape=(21, 27), corner=(88, 170)):
     return np.dstack(views)[..., :channels].astype(float)
 
 
+def stack(channels, shape=(5, 7, 19)):
+    """A volume in which the cup's rim drifts from slice to slice."""
+    return np.stack([crop(channels, shape[1:], (88 + z, 170 + 2 * z)) for z in range(shape[0])])
+
+
 def holes(shape, seed=0):
     valid = np.random.default_rng(seed).random(shape) > 0.1
-    valid[3:9, 5:8] = False
+    valid[..., 3:9, 5:8] = False
     return valid
 
 
 def agreement(name, kernel, image, valid, hs, hr, to_host=np.asarray, send=np.asarray, **options):
     """The share of pixels at which `find_modes` agrees with the slow version."""
-    limits = {key: options[key] for key in ("max_iter", "tol", "rounds") if key in options}
+    limits = {
+        key: options[key] for key in ("max_iter", "tol", "rounds", "spacing") if key in options
+    }
     if name == "max_likelihood":
         volume = np.ptp(image[valid], axis=0).prod()
         expected = naive.max_likelihood(image, valid, hs, hr, volume, **limits)
@@ -43,7 +50,7 @@ def agreement(name, kernel, image, valid, hs, hr, to_host=np.asarray, send=np.as
         spatial_bandwidth=hs,
         range_bandwidth=hr,
         color_space="native",
-        channel_axis=-1,
+        axes="zyxc"[-image.ndim :],
         mask=valid,
         **options,
     )

@@ -1,5 +1,6 @@
 """Slow, obvious float64 versions of the filters and groupings. They need only NumPy."""
 
+import itertools
 import math
 
 import numpy as np
@@ -22,13 +23,22 @@ def _near(positions, position, radius):
 
 
 def _as_images(valid, colors, shifts):
-    values, shift = np.full((*valid.shape, colors.shape[1]), np.nan), np.zeros((*valid.shape, 2))
+    values, shift = (
+        np.full((*valid.shape, colors.shape[1]), np.nan),
+        np.zeros((*valid.shape, valid.ndim)),
+    )
     values[valid], shift[valid] = colors, shifts
     return values, shift
 
 
-def mean_shift(image, valid, name, hs, hr, kernel, max_iter=20, tol=0.1, in_place=False):
-    """(H, W, C) values and (H, W, 2) shifts. Every point is compared with every other."""
+def _per_axis(length, spacing):
+    """A length in pixels of the finest axis, in pixels of each axis."""
+    return length * np.min(spacing) / np.asarray(spacing)
+
+
+def mean_shift(image, valid, name, hs, hr, kernel, max_iter=20, tol=0.1, in_place=False, spacing=1):
+    """(..., C) values and (..., axes) shifts. Every point is compared with every other."""
+    hs = _per_axis(hs, spacing)
     moves, current_positions, current_colors, iterates = PAPER_A[name]
     grid, original = np.argwhere(valid).astype(float), image[valid].astype(float)
     positions, colors = grid.copy(), original.copy()
@@ -37,28 +47,29 @@ def mean_shift(image, valid, name, hs, hr, kernel, max_iter=20, tol=0.1, in_plac
         where = positions.copy() if current_positions else grid
         what = colors if in_place else colors.copy() if current_colors else original
         for i in np.flatnonzero(moving):
-            near = _near(where, positions[i], math.ceil(hs))
+            near = _near(where, positions[i], np.ceil(hs))
             x, s = where[near], what[near]
-            d = ((x - positions[i]) ** 2).sum(1) / hs**2 + (((s - colors[i]) / hr) ** 2).sum(1)
+            d = (((x - positions[i]) / hs) ** 2).sum(1) + (((s - colors[i]) / hr) ** 2).sum(1)
             weights = np.exp(-d / 2) if kernel == "gaussian" else (d <= 1 + 1e-12) * 1.0
             position, color = positions[i], colors[i]
             if weights.sum() > 0:
                 position = weights @ x / weights.sum() if moves else position
                 color = weights @ s / weights.sum()
-            step = ((position - positions[i]) ** 2).sum() / hs**2
+            step = (((position - positions[i]) / hs) ** 2).sum()
             step += (((color - colors[i]) / hr) ** 2).sum()
             positions[i], colors[i], moving[i] = position, color, math.sqrt(step) >= tol
     return _as_images(valid, colors, positions - grid)
 
 
-def max_likelihood(image, valid, hs, hr, volume, max_iter=20, tol=0.1, rounds=6):
+def max_likelihood(image, valid, hs, hr, volume, max_iter=20, tol=0.1, rounds=6, spacing=1):
+    hs = _per_axis(hs, spacing)
     grid, colors = np.argwhere(valid).astype(float), image[valid].astype(float)
     clutter = (2 * math.pi * hr**2) ** (colors.shape[1] / 2) / volume
-    radius = math.ceil(hs * math.sqrt(math.log(1 + 99 / clutter)))
+    radius = np.ceil(hs * math.sqrt(math.log(1 + 99 / clutter)))
 
     def weigh(position, color):
         near = _near(grid, position, radius)
-        p = np.exp(-((grid[near] - position) ** 2).sum(1) / hs**2)
+        p = np.exp(-(((grid[near] - position) / hs) ** 2).sum(1))
         return near, p, np.exp(-((colors[near] - color) ** 2).sum(1) / hr**2)
 
     for _ in range(rounds):
@@ -67,7 +78,7 @@ def max_likelihood(image, valid, hs, hr, volume, max_iter=20, tol=0.1, rounds=6)
             for _ in range(max_iter):
                 near, p, g = weigh(centres[i], colors[i])
                 before, centres[i] = centres[i].copy(), (p * g) @ grid[near] / (p * g).sum()
-                if np.linalg.norm(centres[i] - before) < tol * hs:
+                if np.linalg.norm((centres[i] - before) / hs) < tol:
                     break
             for _ in range(max_iter):
                 near, p, g = weigh(centres[i], likeliest[i])
@@ -93,14 +104,15 @@ def share_agreeing(values, shift, expected, hr):
 
 def edges(features, valid, connectivity):
     """(weight, pixel, neighbour) in rising order, ties in raster order."""
-    steps = [(0, 1), (1, 0)] if connectivity == 1 else [(0, 1), (1, -1), (1, 0), (1, 1)]
-    height, width = valid.shape
+    steps = np.array(list(itertools.product((-1, 0, 1), repeat=valid.ndim)))
+    steps = steps[abs(steps).sum(axis=1) <= connectivity]
+    number = {tuple(at): np.ravel_multi_index(at, valid.shape) for at in np.argwhere(valid)}
     found = []
-    for y, x in np.argwhere(valid).tolist():
-        for dy, dx in steps:
-            if y + dy < height and 0 <= x + dx < width and valid[y + dy, x + dx]:
-                change = features[y, x].astype(float) - features[y + dy, x + dx]
-                found.append((math.sqrt(change @ change), y * width + x, (y + dy) * width + x + dx))
+    for here in number:
+        for there in map(tuple, here + steps):
+            if there > here and there in number:
+                change = features[here].astype(float) - features[there]
+                found.append((math.sqrt(change @ change), number[here], number[there]))
     return sorted(found)
 
 
@@ -127,15 +139,17 @@ def group(features, valid, connectivity, min_size, threshold=None, k=None):
     return labels
 
 
-def blur(image, valid, sigma):
-    radius = int(4 * sigma + 0.5)
-    margin = (radius, radius), (radius, radius)
+def blur(image, valid, sigma, spacing=1):
+    sigmas = np.broadcast_to(_per_axis(sigma, spacing), valid.ndim)
+    radii = (4 * sigmas + 0.5).astype(int)
+    margin = [(radius, radius) for radius in radii]
     values = np.pad(np.where(valid[..., None], image, 0), (*margin, (0, 0)), "symmetric")
     there = np.pad(valid, margin, "symmetric")
-    taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
+    offsets = np.moveaxis(np.indices(2 * radii + 1), 0, -1) - radii
+    bell = np.exp(-0.5 * ((offsets / sigmas) ** 2).sum(axis=-1))
     result = np.zeros(image.shape)
-    for y, x in np.argwhere(valid):
-        window = np.s_[y : y + len(taps), x : x + len(taps)]
-        weights = np.outer(taps, taps) * there[window]
-        result[y, x] = np.tensordot(weights, values[window], 2) / weights.sum()
+    for at in np.argwhere(valid):
+        window = tuple(map(slice, at, at + bell.shape))
+        weights = bell * there[window]
+        result[tuple(at)] = np.tensordot(weights, values[window], valid.ndim) / weights.sum()
     return result

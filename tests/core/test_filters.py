@@ -102,7 +102,7 @@ def test_max_likelihood_defaults_are_paper_b():
     modes = shiftseg.find_modes(image.astype(np.uint8), "max_likelihood")
     expected = naive.max_likelihood(image, np.ones((12, 14), bool), 2, 32, 255**3)
     assert naive.share_agreeing(modes.values, modes.shift, expected, 32) >= 0.98
-    assert run._radius(modes.plan) == 6
+    assert run._radii(modes.plan) == (6, 6)
 
 
 def test_max_likelihood_is_finite_where_lambda_underflows():

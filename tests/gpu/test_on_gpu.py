@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from filter_cases import GPU_METHODS, PHOTO, agreement, crop, holes
+from filter_cases import GPU_METHODS, PHOTO, agreement, crop, holes, stack
 
 import shiftseg
 from shiftseg.runtime import devices
@@ -19,6 +19,12 @@ def cupy():
 def test_agrees_with_slow_version(cupy, name, kernel, channels):
     case = crop(channels, (14, 19)), holes((14, 19)), 2.6, 11.3 * channels**0.5
     assert agreement(name, kernel, *case, send=cupy.asarray, to_host=cupy.asnumpy) >= 0.98
+
+
+@pytest.mark.parametrize(("name", "kernel"), GPU_METHODS)
+def test_volumes_agree_with_slow_version(cupy, name, kernel):
+    case = stack(1, (4, 5, 9)), holes((4, 5, 9)), 2.6, 11.3, cupy.asnumpy, cupy.asarray
+    assert agreement(name, kernel, *case, spacing=(4, 2, 3)) >= 0.98
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "uint16", "float32"])

@@ -9,7 +9,7 @@ from pathlib import Path
 import numba
 import numpy as np
 import pytest
-from filter_cases import GPU_METHODS, PHOTO, agreement, crop, holes
+from filter_cases import GPU_METHODS, PHOTO, agreement, crop, holes, stack
 
 import shiftseg
 from shiftseg.errors import DeviceError, MissingExtraError
@@ -82,6 +82,14 @@ def test_filters(launches, name, kernel, channels):
     image, valid = crop(channels, (14, 19)), holes((14, 19))
     hs = 1.1 if name == "max_likelihood" else 2.6
     assert agreement(name, kernel, image, valid, hs, 11.3 * channels**0.5, device="cuda") >= 0.98
+    assert_compile(launches)
+
+
+@pytest.mark.parametrize("name", ["color_mean_shift", "max_likelihood"])
+def test_volumes(launches, name):
+    image, valid = stack(1, (4, 5, 9)), holes((4, 5, 9))
+    kernel, hs = (None, 1.1) if name == "max_likelihood" else ("gaussian", 2.6)
+    assert agreement(name, kernel, image, valid, hs, 11, spacing=(4, 2, 3), device="cuda") >= 0.98
     assert_compile(launches)
 
 

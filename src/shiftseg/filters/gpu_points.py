@@ -8,7 +8,7 @@ from shiftseg.arrays import Array, Valid
 from shiftseg.filters.layout import Layout
 from shiftseg.filters.points import Points
 from shiftseg.filters.step import Step
-from shiftseg.filters.window import CHANNELS, move, read_point, sum_window, write_points
+from shiftseg.filters.window import CHANNELS, move, read_point, row_start, sum_window, write_points
 from shiftseg.runtime.devices import Device, first_thread, thread_count
 from shiftseg.runtime.lanes import splat_color, store_color
 
@@ -17,14 +17,16 @@ SETTLED, JUST_STOPPED, MOVING = range(3)
 
 def step_points(
     references: Array, source: Array, target: Array, shift: Array, states: Array,
-    steps: int, origin: int, width: int, plane: int, stride: int, rows: int, columns: int,
-    pixel: Any, ball: Any, falloff: Any, tol: Any, clutter: Any,
+    steps: int, width: int,
+    plane: int, stride: int, slices: int, rows: int, columns: int, depth: int, height: int,
+    pixel: Any, ball: Any, falloff: Any, tol: Any, clutter: Any, deep: Any, tall: Any, wide: Any,
 ) -> None:  # fmt: skip
     # A CUDA kernel takes no tuples, so they are put together again here.
-    geometry, scales = (plane, stride, rows, columns), (pixel, ball, falloff, tol, clutter)
+    geometry = plane, stride, slices, rows, columns, depth, height
+    scales = pixel, ball, falloff, tol, clutter, deep, tall, wide
     for thread in range(first_thread(), np.int32(len(states)), thread_count()):
         row = thread // width
-        index = origin + row * stride + thread - row * width
+        index = row_start(row, geometry) + thread - row * width
         if states[thread] == JUST_STOPPED:  # Its final colour is only in `source` so far.
             store_color(target, index, plane, splat_color(source, index, plane, CHANNELS), 1)
             states[thread] = SETTLED
@@ -61,7 +63,7 @@ class GpuPoints:
         plane, *window = layout.geometry
         arrays = references, source, target, self.shift, self._states
         # All planes together may hold more values than an int32 counts.
-        sizes = steps, layout.origin, layout.width, np.int64(plane), *window
+        sizes = steps, layout.width, np.int64(plane), *window
         assert self._device.launch
         constants = step.constants(layout.channels)
         self._device.launch(step_points, constants, self.valid.size, *arrays, *sizes, *step.scales)

@@ -19,19 +19,18 @@ def log_clutter(range_bandwidth: float, sides: Sequence[float]) -> float:
     return sum(math.log(width / side) for side in sides if side > 0)
 
 
-def radius(spatial_bandwidth: float, log_clutter: float) -> int:
-    """The distance in pixels beyond which even a perfect match of colour weighs under 0.01."""
-    reach = math.sqrt(np.logaddexp(0, math.log(99) - log_clutter))
-    return max(1, math.ceil(spatial_bandwidth * reach))
+def extent(log_clutter: float) -> float:
+    """The distance in bandwidths beyond which even a perfect match of colour weighs under 0.01."""
+    return math.sqrt(np.logaddexp(0, math.log(99) - log_clutter))
 
 
-def stages(spatial: float, color: float, tol: float, log_clutter: float) -> tuple[Step, Step]:
+def stages(plan: Plan) -> tuple[Step, Step]:
     """Eq. 3.2, which moves the position, and Eq. 2.2, which moves the colour."""
+    scales = plan.spatial_bandwidth, plan.plane_bandwidth, plan.tol, plan.steps
+    clutter = log_clutter(plan.plane_bandwidth, plan.color_box)
     return (
-        Step(GAUSSIAN, spatial, color, tol, moves_position=True, moves_color=False, decay=1),
-        Step(
-            LIKELIHOOD, spatial, color, tol, moves_position=False, decay=1, log_clutter=log_clutter
-        ),
+        Step(GAUSSIAN, *scales, moves_position=True, moves_color=False, decay=1),
+        Step(LIKELIHOOD, *scales, moves_position=False, decay=1, log_clutter=clutter),
     )
 
 

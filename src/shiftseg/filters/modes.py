@@ -13,11 +13,14 @@ from shiftseg.plan import Plan
 from shiftseg.runtime import devices
 
 Filtered = tuple[Planes, Planes]
-"""The points' final colours (C, H, W), and the rows and columns that they moved (2, H, W)."""
+"""The points' final colours (C, ...), and how many pixels they moved along each axis."""
 
 
 class Modes:
-    """A filtered image, which `group` can cut in many ways."""
+    """A filtered image, which `group` can cut in many ways.
+
+    The arrays of a volume have (Z, H, W) in place of (H, W), whatever the order of its own axes.
+    """
 
     def __init__(
         self,
@@ -54,7 +57,7 @@ class Modes:
 
         In `native` that is the image's own units. Pixels without data are NaN.
         """
-        values: Array = self.planes.transpose(1, 2, 0)
+        values: Array = _channels_last(self.planes)
         encoding = self.plan.encoding
         if not encoding.is_picture:
             take = devices.holding(values).take
@@ -65,8 +68,11 @@ class Modes:
 
     @cached_property
     def shift(self) -> Array:
-        """float32 (H, W, 2): the rows and columns that each point moved."""
-        return self.filtered[1].transpose(1, 2, 0).copy()
+        """float32 (H, W, 2): the rows and columns that each point moved.
+
+        For a volume it is (Z, H, W, 3), with the slices first.
+        """
+        return _channels_last(self.filtered[1]).copy()
 
     @property
     def mask(self) -> Valid:
@@ -91,7 +97,7 @@ def filter_window(raster: Raster, plan: Plan, window: Window) -> Modes:
 
 
 def smoothed(raster: Raster, plan: Plan, window: Window | None = None) -> Array:
-    """The filtered image as (H, W, C), with the raster's dtype, colours and alpha.
+    """The filtered image with the raster's shape, dtype, colours and alpha.
 
     With a `window`, the pixels outside it may come out wrong.
     """
@@ -102,9 +108,13 @@ def smoothed(raster: Raster, plan: Plan, window: Window | None = None) -> Array:
     plan.encoding.decode_into(pixels, _filter(there, plan, window)[0], there, device)
     pixels = home.take(pixels)
     if raster.alpha is not None:
-        pixels = home.xp.concatenate([pixels, raster.alpha], axis=2)
+        pixels = home.xp.concatenate([pixels, raster.alpha], axis=-1)
     result: Array = pixels.astype(raster.pixels.dtype, copy=False)
     return result
+
+
+def _channels_last(planes: Planes) -> Array:
+    return planes.transpose(*range(1, planes.ndim), 0)
 
 
 def _filter(raster: Raster, plan: Plan, window: Window | None = None) -> Filtered:

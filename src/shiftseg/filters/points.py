@@ -24,15 +24,16 @@ class Points:
     """Where each pixel's point is, and which points still move. The caller holds the colours."""
 
     def __init__(self, layout: Layout, valid: Valid, shift: Array, scratch: Array) -> None:
-        """`shift` is two flat planes, of zeros if positions move. `scratch` is three planes."""
+        """`shift` has a flat plane for each axis, of zeros if positions move. `scratch` has 3."""
         self.layout, self.valid, self.shift = layout, valid, shift
-        self._is_moving, moving, stopped = scratch[: 3 * valid.size].reshape(3, *valid.shape)
-        counts = np.empty((layout.height, 2), np.int64)
+        self._valid_rows = valid.reshape(-1, layout.width)
+        self._is_moving, moving, stopped = scratch[: 3 * valid.size].reshape(3, -1, layout.width)
+        counts = np.empty((layout.row_count, 2), np.int64)
         self._lists = moving.view(np.int32), stopped.view(np.int32), counts
 
     def release_all(self, grid_steps: int = 0) -> None:
         """Let every point move again, from where it is."""
-        self._is_moving[:] = self.valid
+        self._is_moving[:] = self._valid_rows
         self._moving, self._grid_steps, self._listed = self.valid.size, grid_steps, False
 
     def start(self, step: Step, references: Array, target: Array, steps: int) -> int:
@@ -56,20 +57,21 @@ class Points:
     def unsettled(self) -> Valid:
         """Which points still move."""
         if not self._listed:
-            return np.asarray(self._is_moving > 0)
+            return np.asarray(self._is_moving > 0).reshape(self.valid.shape)
         moving, _, counts = self._lists
         rows, places = np.nonzero(np.arange(self.layout.width) < counts[:, :1])
-        found = np.zeros_like(self.valid)
+        found = np.zeros_like(self._valid_rows)
         found[rows, moving[rows, places]] = True
-        return found
+        return found.reshape(self.valid.shape)
 
     def _take(self, steps: int, step: Step, references: Any, source: Array, target: Array) -> None:
         layout, constants = self.layout, step.constants(self.layout.channels)
-        where = layout.origin, layout.geometry, step.scales
+        where = layout.geometry, step.scales
         on_grid = min(steps, self._grid_steps)
         taps = step.taps(layout.geometry) if on_grid else None
+        sums = 1 + len(layout.shape) + layout.channels
         # When updating in place, each point must see the new colour of the one before it.
-        batch = 1 if references is target else max(8, _WAITING_SUMS // (3 + layout.channels))
+        batch = 1 if references is target else max(8, _WAITING_SUMS // sums)
         grid_walk = bound(step_on_grid, **constants)
         list_walk = bound(step_listed, **constants, SORTED=isinstance(references, tuple))
 
@@ -80,15 +82,15 @@ class Points:
                 arrays = references, target, target, self.shift
             if steps > on_grid:
                 if not self._listed:
-                    list_points(self._is_moving, self.valid, self._lists, top, bottom)
-                lane_sums = aligned(batch * (3 + layout.channels) * WIDTH)
+                    list_points(self._is_moving, self._valid_rows, self._lists, top, bottom)
+                lane_sums = aligned(batch * sums * WIDTH)
                 scratch = np.empty(batch, np.int32), np.empty(batch, np.int32), lane_sums
                 remaining = list_walk(
                     arrays, self._lists, scratch, steps - on_grid, *where, top, bottom
                 )
             return int(remaining)
 
-        cost = self._moving / layout.height * layout.window_cost * min(steps, 5 + steps // 4)
-        self._moving = sum(threads.over_rows(run, layout.height, cost, what="filtering"))
+        cost = self._moving / layout.row_count * layout.window_cost * min(steps, 5 + steps // 4)
+        self._moving = sum(threads.over_rows(run, layout.row_count, cost, what="filtering"))
         self._grid_steps -= on_grid
         self._listed = steps > on_grid

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from shiftseg.arrays import Array, Planes, Valid, in_one_block
-from shiftseg.errors import DeviceError
+from shiftseg.errors import DeviceError, OptionError
 from shiftseg.filters import max_likelihood
 from shiftseg.filters.gpu_points import GpuPoints
 from shiftseg.filters.layout import Layout
@@ -41,37 +41,51 @@ def points_are_independent(plan: Plan) -> bool:
 
 
 def reach(plan: Plan) -> int:
-    """How far away the pixels lie on which a filtered value depends."""
+    """How many pixels away, at most, those lie on which a filtered value depends."""
+    return max(reach_along(plan))
+
+
+def reach_along(plan: Plan) -> Shape:
+    """Like `reach`, for each axis."""
     row = plan.filter_row
     if row is None:
-        return 0
+        return (0,) * len(plan.steps)
+    if isinstance(row, MeanShift):
+        # A step ends at a mean of pixels in the window, so it moves by the radius at most.
+        steps = plan.max_iter if row.iterates else 1
+        steps = steps if row.independent else min(steps, _FADING_STEPS)
+    else:
+        steps = min(2 * plan.rounds, _FADING_STEPS)
+    return tuple(steps * radius for radius in _radii(plan))
+
+
+def _radii(plan: Plan) -> Shape:
+    """How many pixels the window reaches each way, along each axis."""
+    row, extent = plan.filter_row, plan.spatial_bandwidth
     if not isinstance(row, MeanShift):
-        return min(2 * plan.rounds, _FADING_STEPS) * _radius(plan)
-    # A step ends at a mean of pixels in the window, so it moves the window by its radius at most.
-    steps = plan.max_iter if row.iterates else 1
-    return _radius(plan) * (steps if row.independent else min(steps, _FADING_STEPS))
-
-
-def _radius(plan: Plan) -> int:
-    """The window reaches this many pixels each way."""
-    if isinstance(plan.filter_row, MeanShift):
-        return math.ceil(plan.spatial_bandwidth)
-    clutter = max_likelihood.log_clutter(plan.plane_bandwidth, plan.color_box)
-    return max_likelihood.radius(plan.spatial_bandwidth, clutter)
+        clutter = max_likelihood.log_clutter(plan.plane_bandwidth, plan.color_box)
+        extent *= max_likelihood.extent(clutter)
+    elif row.current_positions and len(plan.steps) == 3:
+        raise OptionError(
+            f"filter {plan.filter} takes only planes, and this is a volume: use mode_finding or "
+            "color_mean_shift, or name the slices' axis i to filter each by itself"
+        )
+    # A spacing such as 0.3 over 0.1 is rounded, and that must not widen the window.
+    return tuple(max(1, math.ceil(round(extent / step, 5))) for step in plan.steps)
 
 
 def stages(plan: Plan) -> tuple[Step, ...]:
     """The kinds of step that a point takes."""
-    scales = plan.spatial_bandwidth, plan.plane_bandwidth, plan.tol
-    if isinstance(plan.filter_row, MeanShift):
-        return (Step(KERNELS[plan.kernel], *scales, moves_position=plan.filter_row.moves),)
-    return max_likelihood.stages(*scales, max_likelihood.log_clutter(scales[1], plan.color_box))
+    if not isinstance(plan.filter_row, MeanShift):
+        return max_likelihood.stages(plan)
+    scales = plan.spatial_bandwidth, plan.plane_bandwidth, plan.tol, plan.steps
+    return (Step(KERNELS[plan.kernel], *scales, moves_position=plan.filter_row.moves),)
 
 
 def run_filter(
     planes: Planes, valid: Valid, plan: Plan, wanted: Valid | None = None
 ) -> tuple[Planes, Planes]:
-    """Each point's final colour, (C, H, W), and the rows and columns that it moved, (2, H, W).
+    """Each point's final colour, (C, ...), and how many pixels it moved along each axis.
 
     Both are 0 where there is no data. The shift may be read-only. Wherever the filter runs,
     the results are on the device that holds `planes`.
@@ -81,8 +95,8 @@ def run_filter(
     """
     home, device = devices.holding(planes), device_of(plan)
     xp, channels, valid = device.xp, len(planes), device.take(valid)
-    layout = Layout(channels, valid.shape[0], valid.shape[1], _radius(plan))
-    counts = channels, channels, 2, 0 if device.launch else 3
+    layout = Layout(channels, valid.shape, _radii(plan))
+    counts = channels, channels, valid.ndim, 0 if device.launch else 3
     image, colors, shift, scratch = in_one_block(xp, *(each * layout.plane for each in counts))
     layout.pad_into(image, device.take(planes), valid, xp)
     del planes  # The result can take its place in memory.
@@ -108,5 +122,5 @@ def run_filter(
 
 def no_shift(shape: Shape, xp: Any) -> Planes:
     """The shift of points that stay on their pixels. It is read-only, and takes no memory."""
-    zeros: Planes = xp.broadcast_to(xp.zeros(1, np.float32), (2, *shape))
+    zeros: Planes = xp.broadcast_to(xp.zeros(1, np.float32), (len(shape), *shape))
     return zeros

@@ -15,6 +15,8 @@ class Step:
     spatial_bandwidth: float
     range_bandwidth: float
     tol: float
+    spacing: tuple[float, ...]
+    """For each axis, the distance between neighbours in the unit of `spatial_bandwidth`."""
     moves_position: bool
     moves_color: bool = True
     decay: float = 0.5
@@ -24,6 +26,7 @@ class Step:
 
     def constants(self, channels: int) -> dict[str, int]:
         return {
+            "NDIM": len(self.spacing),
             "CHANNELS": channels,
             "KERNEL": self.kernel,
             "MOVES_POSITION": self.moves_position,
@@ -42,13 +45,17 @@ class Step:
             self.decay / math.log(2) / color**2,
             (min(self.tol, 1e6) * color) ** 2,
             self.log_clutter / math.log(2),
+            *(min(size, max(1, 1e3 * spatial)) ** 2 for size in (1, *self.spacing)[-3:]),
         )
         return tuple(map(np.float32, scales))
 
     def taps(self, geometry: Geometry) -> Taps:
-        _, stride, rows, columns = geometry
+        _, stride, slices, rows, columns, _, height = geometry
         pixel, ball = self.scales[:2]
-        dy, dx = np.indices((2 * rows + 1, 2 * columns + 1)).reshape(2, -1) - [[rows], [columns]]
-        offsets = np.column_stack([dy, dx, (dy * dy + dx * dx) * pixel]).astype(np.float32)
-        inside = (offsets[:, 2] <= ball) | (self.kernel != EPANECHNIKOV)  # It skips the corners.
-        return (dy * stride + dx)[inside], offsets[inside]
+        radii = np.array([slices, rows, columns])
+        offsets = np.indices(2 * radii + 1).reshape(3, -1).T - radii
+        table = np.column_stack([offsets, offsets**2 @ self.scales[5:] * pixel]).astype(np.float32)
+        inside = (table[:, 3] <= ball) | (self.kernel != EPANECHNIKOV)  # It skips the corners.
+        offsets = offsets[inside]
+        starts = np.searchsorted(offsets[:, 0], np.arange(-slices, slices + 2))
+        return offsets @ ((height + rows) * stride, stride, 1), table[inside], starts

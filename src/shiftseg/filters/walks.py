@@ -1,5 +1,7 @@
 """The two ways in which the CPU walks the points of a band of rows. `bind` compiles them.
 
+A volume's rows are counted through all its slices.
+
 `arrays` holds the references, the colours to read and to write, and the shifts, all flat. `lists`
 holds each row's columns of moving points, those of points that just stopped, and the two counts.
 """
@@ -11,11 +13,13 @@ import numpy as np
 from shiftseg.arrays import Array, Valid
 from shiftseg.filters.window import (
     CHANNELS,
+    NDIM,
     Geometry,
     Scales,
     Taps,
     move,
     read_point,
+    row_start,
     sum_cells,
     sum_window,
     sum_windows_on_grid,
@@ -25,6 +29,7 @@ from shiftseg.runtime.compiling import kernel
 from shiftseg.runtime.lanes import (
     WIDTH,
     first,
+    load,
     load_color,
     load_some,
     splat,
@@ -42,7 +47,6 @@ def step_on_grid(
     arrays: Any,
     is_moving: Array,
     taps: Taps,
-    origin: int,
     geometry: Geometry,
     scales: Scales,
     top: int,
@@ -50,19 +54,19 @@ def step_on_grid(
 ) -> int:
     """Step the points that are on their pixels, one in each lane. Return how many still move."""
     references, source, target, shift = arrays
-    plane, stride, _, _ = geometry
-    width = is_moving.shape[1]
+    plane, width = geometry[0], is_moving.shape[1]
     remaining = 0
     for row in range(top, bottom):
+        start = row_start(row, geometry)
         for column in range(0, width, WIDTH):
-            index, count = origin + row * stride + column, width - column
-            point = splat(0), splat(0), load_color(source, index, plane, CHANNELS)
+            index, count = start + column, width - column
+            point = splat(0), splat(0), splat(0), load_color(source, index, plane, CHANNELS)
             active = load_some(is_moving, row * width + column, count)
             if first(total(active)):
-                mass, down, across, change = sum_windows_on_grid(
-                    references, index, point[2], taps, plane, scales
+                mass, deeper, down, across, change = sum_windows_on_grid(
+                    references, index, point[3], taps, geometry, scales
                 )
-                point, moves = move(point, (mass * active, down, across, change), scales)
+                point, moves = move(point, (mass * active, deeper, down, across, change), scales)
                 store(is_moving, row * width + column, moves * active, count)
                 remaining += int(first(total(moves * active)))
             write_points(target, shift, index, plane, point, count)
@@ -88,7 +92,7 @@ def _step_batch(
     """Step the first `count` points in `columns`, and mark in `unsettled` those that go on."""
     references, source, target, shift = arrays
     columns, unsettled, lane_sums = scratch
-    plane, size = geometry[0], (3 + CHANNELS) * WIDTH
+    plane, size = geometry[0], (1 + CHANNELS + NDIM) * WIDTH
     # Adding up the lanes and dividing are slow. In a loop of their own, with no window summed in
     # between, the processor overlaps them for successive points.
     for slot in range(count):
@@ -98,14 +102,18 @@ def _step_batch(
             sums = sum_cells(references, index, point, geometry, scales)
         else:
             sums = sum_window(references, index, point, geometry, scales)
-        store_color(lane_sums, slot * size, WIDTH, sums[:3], WIDTH)
-        store_color(lane_sums, slot * size + 3 * WIDTH, WIDTH, sums[3], WIDTH)
+        mass, deeper, down, across, change = sums
+        store_color(lane_sums, slot * size, WIDTH, (mass, down, across), WIDTH)
+        store_color(lane_sums, slot * size + 3 * WIDTH, WIDTH, change, WIDTH)
+        if NDIM == 3:
+            store(lane_sums, (slot + 1) * size - WIDTH, deeper, WIDTH)
     for slot in range(count):
         index = start + columns[slot]
         mass, down, across = totals(load_color(lane_sums, slot * size, WIDTH, 3))
         change = totals(load_color(lane_sums, slot * size + 3 * WIDTH, WIDTH, CHANNELS))
+        deeper = total(load(lane_sums, (slot + 1) * size - WIDTH)) if NDIM == 3 else splat(0)
         point = read_point(source, shift, index, plane)
-        point, moves = move(point, (mass, down, across, change), scales)
+        point, moves = move(point, (mass, deeper, down, across, change), scales)
         write_points(target, shift, index, plane, point, 1)
         unsettled[slot] = first(moves) > 0
 
@@ -115,7 +123,6 @@ def step_listed(
     lists: Any,
     scratch: Any,
     steps: int,
-    origin: int,
     geometry: Geometry,
     scales: Scales,
     top: int,
@@ -125,10 +132,10 @@ def step_listed(
     _, source, target, _ = arrays
     moving, stopped, counts = lists
     columns, unsettled, _ = scratch
-    plane, stride, _, _ = geometry
+    plane = geometry[0]
     remaining = 0
     for row in range(top, bottom):
-        start = origin + row * stride
+        start = row_start(row, geometry)
         if source.ctypes.data != target.ctypes.data:
             # Points that stopped in the last step have their final colour only in `source`.
             for slot in range(counts[row, 1]):

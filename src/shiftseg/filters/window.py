@@ -4,8 +4,9 @@ Each pixel has a *point*, with a position and a colour, which moves. Its *refere
 or points that it is drawn to. `compiling.bind` turns these plain functions, the only copy of the
 arithmetic, into a kernel for one filter and device, by setting the constants and lane primitives.
 
-Distances are in colour units: a pixel counts hr / hs, and the bandwidth is hr. A point's
-position is an offset from its own pixel, so float32 is as exact in a tile as in a huge image.
+Distances are in colour units: a pixel of the finest axis counts hr / hs, and the bandwidth is hr. A
+point's position is an offset from its own pixel, so float32 is as exact in a tile as in a huge
+image. Where NDIM is 2, every offset in slices is a constant 0, which the compiler drops.
 """
 
 from typing import Any, TypeAlias
@@ -34,17 +35,20 @@ from shiftseg.runtime.lanes import (
 )
 
 Point: TypeAlias = Any
-"""A point's offset from its own pixel in rows and in columns, and its colour."""
+"""A point's offset from its own pixel in slices, rows and columns, and its colour."""
 Sums: TypeAlias = Any
-"""The references' total weight, and their weighted offsets in rows, columns and colour."""
+"""The references' total weight, and their weighted offsets in slices, rows, columns and colour."""
 Offsets: TypeAlias = Any
-"""From a point to a reference: rows, columns, and their squared length in colour units."""
-Taps: TypeAlias = tuple[Array, Array]
-"""For each reference in a window on the grid: how far on it lies in a plane, and its `Offsets`."""
-Geometry: TypeAlias = tuple[int, int, int, int]
-"""The distance between planes and between rows, and the window's radius in rows and columns."""
+"""From a point to a reference: slices, rows, columns, and their squared length in colour units."""
+Taps: TypeAlias = tuple[Array, Array, Array]
+"""For each reference in a window on the grid, how far on it lies in a plane and its `Offsets`. Then
+where each of the window's slices starts in those two lists."""
+Geometry: TypeAlias = tuple[int, int, int, int, int, int, int]
+"""The distance between planes and between rows; the window's radius in slices, rows and columns;
+and the image's depth and height. `layout.Layout` says how they fit together."""
 Scales: TypeAlias = Any
-"""float32 ((hr / hs)², hr², halvings of weight per squared distance, (tol × hr)², log2 λ)."""
+"""float32 ((hr / hs)², hr², halvings of weight per squared distance, (tol × hr)², log2 λ), and
+then the squared distance between slices, rows and columns, in pixels of the finest axis."""
 
 EPANECHNIKOV, GAUSSIAN, LIKELIHOOD = range(3)
 COLUMN, FRACTION_X, FRACTION_Y, COLOR = range(4)
@@ -56,7 +60,7 @@ FAINTEST = 80.0
 """A weight under 2 ** -80 is 0, which keeps slow denormal numbers out of the sums."""
 
 # `bind` sets these for each kernel.
-CHANNELS = 3
+NDIM, CHANNELS = 2, 3
 KERNEL = GAUSSIAN
 MOVES_POSITION = MOVES_COLOR = OFF_GRID = True
 
@@ -79,12 +83,24 @@ def weigh(distance: Lanes, spatial: Lanes, scales: Scales) -> Lanes:
 
 
 def no_sums() -> Sums:
-    return splat(0.0), splat(0.0), splat(0.0), zero_color(CHANNELS)
+    return splat(0.0), splat(0.0), splat(0.0), splat(0.0), zero_color(CHANNELS)
 
 
-def offsets_of(dy: Lanes, dx: Lanes, counted: Lanes, scales: Scales) -> Offsets:
+def row_start(row: int, geometry: Geometry) -> int:
+    """The index of a row's first pixel. Rows are counted through all slices."""
+    stride, rows, columns, height = geometry[1], geometry[3], geometry[4], geometry[6]
+    margins = rows
+    if NDIM == 3:
+        margins += row // height * rows
+    return (margins + row) * stride + columns
+
+
+def offsets_of(dz: Lanes, dy: Lanes, dx: Lanes, counted: Lanes, scales: Scales) -> Offsets:
     """`counted` is 0, or FAR² in a lane that lies past the window and must weigh nothing."""
-    return dy, dx, fma(dy * dy, scales[0], fma(dx * dx, scales[0], counted))
+    spatial = fma(dx * dx, scales[0] * scales[7], counted)
+    if NDIM == 3:
+        spatial = fma(dz * dz, scales[0] * scales[5], spatial)
+    return dz, dy, dx, fma(dy * dy, scales[0] * scales[6], spatial)
 
 
 def accumulate(sums: Sums, offsets: Offsets, color: Color, place: Any, scales: Scales) -> Sums:
@@ -92,15 +108,17 @@ def accumulate(sums: Sums, offsets: Offsets, color: Color, place: Any, scales: S
 
     `place` says where their colours are: the array, an index in it, and the length of a plane.
     """
-    mass, down, across, change = sums
-    dy, dx, spatial = offsets
+    mass, deeper, down, across, change = sums
+    dz, dy, dx, spatial = offsets
     distance, difference = compare(spatial, color, place[0], place[1], place[2])
     weight = weigh(distance, spatial, scales)
     if MOVES_POSITION:
         down, across = fma(weight, dy, down), fma(weight, dx, across)
+        if NDIM == 3:
+            deeper = fma(weight, dz, deeper)
     if MOVES_COLOR:
         change = add_weighted(change, weight, difference)
-    return mass + weight, down, across, change
+    return mass + weight, deeper, down, across, change
 
 
 def sum_window(
@@ -110,30 +128,36 @@ def sum_window(
 
     Lanes run along the window's rows, and the caller adds them up.
     """
-    y, x, color = point
-    plane, stride, rows, columns = geometry
+    z, y, x, color = point
+    plane, stride, slices, rows, columns, depth, height = geometry
     top, middle = nearest(y) - rows, nearest(x)
+    slab = (height + rows) * stride
+    front, back = 0, 0
+    if NDIM == 3:  # A volume has no margin of slices, so the window is cut to those that exist.
+        front = max(nearest(z) - slices, -(index // slab))
+        back = min(nearest(z) + slices, depth - 1 - index // slab)
     sums = no_sums()
-    left = middle - columns
-    while left <= middle + columns:
-        column = lane_numbers() + splat(left)
-        counted = where(column <= splat(middle + columns), 0.0, FAR * FAR)
-        dy, dx = splat(top) - y, column - x
-        at = index + top * stride + left
-        for _ in range(2 * rows + 1):
-            offsets = offsets_of(dy, dx, counted, scales)
-            sums = accumulate(sums, offsets, color, (references, at, plane), scales)
-            dy += 1.0
-            at += stride
-        left += WIDTH
+    for ahead in range(front, back + 1):
+        dz, left = splat(ahead) - z, middle - columns
+        while left <= middle + columns:
+            column = lane_numbers() + splat(left)
+            counted = where(column <= splat(middle + columns), 0.0, FAR * FAR)
+            dy, dx = splat(top) - y, column - x
+            at = index + ahead * slab + top * stride + left
+            for _ in range(2 * rows + 1):
+                offsets = offsets_of(dz, dy, dx, counted, scales)
+                sums = accumulate(sums, offsets, color, (references, at, plane), scales)
+                dy += 1.0
+                at += stride
+            left += WIDTH
     return sums
 
 
 def sum_cells(cells: Any, index: int, point: Point, geometry: Geometry, scales: Scales) -> Sums:
-    """Like `sum_window`, over references that have left the grid, as `cells.Cells` sorts them."""
+    """Like `sum_window`, in a plane whose references left the grid and were sorted by `Cells`."""
     starts, table = cells
-    y, x, color = point
-    plane, stride, rows, columns = geometry
+    z, y, x, color = point
+    plane, stride, _, rows, columns, _, _ = geometry
     top = nearest(y) - rows
     own_column = splat(np.uint32(index) % np.uint32(stride))
     sums = no_sums()
@@ -149,7 +173,8 @@ def sum_cells(cells: Any, index: int, point: Point, geometry: Geometry, scales: 
                 dx = load(table, at + COLUMN * plane) - own_column
                 dx += load(table, at + FRACTION_X * plane) - x
                 place = table, at + COLOR * plane, plane
-                sums = accumulate(sums, offsets_of(dy, dx, counted, scales), color, place, scales)
+                offsets = offsets_of(z, dy, dx, counted, scales)
+                sums = accumulate(sums, offsets, color, place, scales)
                 at += WIDTH
                 if at >= end:
                     break
@@ -160,41 +185,56 @@ def sum_cells(cells: Any, index: int, point: Point, geometry: Geometry, scales: 
 
 
 def sum_windows_on_grid(
-    references: Array, index: int, color: Color, taps: Taps, plane: int, scales: Scales
+    references: Array, index: int, color: Color, taps: Taps, geometry: Geometry, scales: Scales
 ) -> Sums:
     """The sums of neighbouring points that are on their own pixels. Each lane is one point."""
-    strides, table = taps
+    strides, table, starts = taps
+    plane, stride, slices, rows, _, depth, height = geometry
+    begin, end = 0, len(strides)
+    if NDIM == 3:
+        own = index // ((height + rows) * stride)
+        begin, end = (
+            starts[slices - min(slices, own)],
+            starts[slices + min(slices + 1, depth - own)],
+        )
     sums = no_sums()
-    for tap in range(len(strides)):
-        offsets = splat_color(table, 3 * tap, 1, 3)
-        sums = accumulate(sums, offsets, color, (references, index + strides[tap], plane), scales)
+    for tap in range(begin, end):
+        place = references, index + strides[np.uint64(tap)], plane
+        sums = accumulate(sums, splat_color(table, 4 * tap, 1, 4), color, place, scales)
     return sums
 
 
 def move(point: Point, sums: Sums, scales: Scales) -> tuple[Point, Lanes]:
     """Return the point at its weighted mean, with 1 if it has yet to settle and 0 if it has."""
-    y, x, color = point
-    mass, down, across, change = sums
+    z, y, x, color = point
+    mass, deeper, down, across, change = sums
     share = where(mass > 0.0, 1.0 / mass, 0.0)
-    down, across = down * share, across * share
+    deeper, down, across = deeper * share, down * share, across * share
     change = add_weighted(zero_color(CHANNELS), share, change)
-    step = add_squares(fma(down, down, across * across) * scales[0], change)
-    moved = y + down, x + across, add_weighted(color, splat(1.0), change)
+    spatial = fma(down * scales[6], down, across * scales[7] * across)
+    if NDIM == 3:
+        spatial = fma(deeper * scales[5], deeper, spatial)
+    step = add_squares(spatial * scales[0], change)
+    moved = z + deeper, y + down, x + across, add_weighted(color, splat(1.0), change)
     return moved, where(step < scales[3], 0.0, 1.0)
 
 
 def read_point(colors: Array, shift: Array, index: int, plane: int) -> Point:
-    y, x = splat(0.0), splat(0.0)
+    z, y, x = splat(0.0), splat(0.0), splat(0.0)
     if OFF_GRID:
-        y, x = splat(shift[index]), splat(shift[index + plane])
-    return y, x, splat_color(colors, index, plane, CHANNELS)
+        y, x = splat(shift[index + (NDIM - 2) * plane]), splat(shift[index + (NDIM - 1) * plane])
+        if NDIM == 3:
+            z = splat(shift[index])
+    return z, y, x, splat_color(colors, index, plane, CHANNELS)
 
 
 def write_points(
     colors: Array, shift: Array, index: int, plane: int, point: Point, count: int
 ) -> None:
     if MOVES_POSITION:
-        store(shift, index, point[0], count)
-        store(shift, index + plane, point[1], count)
+        store(shift, index + (NDIM - 2) * plane, point[1], count)
+        store(shift, index + (NDIM - 1) * plane, point[2], count)
+        if NDIM == 3:
+            store(shift, index, point[0], count)
     if MOVES_COLOR:
-        store_color(colors, index, plane, point[2], count)
+        store_color(colors, index, plane, point[3], count)

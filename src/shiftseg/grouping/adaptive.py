@@ -53,8 +53,11 @@ def _batch_bounds(edges: Edges) -> list[float]:
 def adaptive(modes: Modes) -> Regions:
     """Group in sRGB after a blur, as did the program to which paper A gave its filtered images."""
     plan, encoding = modes.plan, modes.plan.encoding
-    planes = color.convert(modes.planes, encoding.color_space, encoding.unconverted.color_space)
-    edges = Edges.of(blur(planes, modes.mask, plan.sigma), modes.mask, plan.connectivity)
+    rows = modes.planes.reshape(len(modes.planes), -1, modes.mask.shape[-1])
+    planes = color.convert(rows, encoding.color_space, encoding.unconverted.color_space)
+    planes = blur(planes.reshape(modes.planes.shape), modes.mask, plan.sigma, plan.steps)
+    edges = Edges.of(planes, modes.mask, plan.connectivity)
+    del planes
     return Regions(_grow(edges, modes.mask, plan.k), edges)
 
 

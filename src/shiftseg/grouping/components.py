@@ -10,6 +10,8 @@ from shiftseg.regions.union_find import find, link, singletons, to_labels
 from shiftseg.runtime import threads
 from shiftseg.runtime.compiling import kernel
 
+_LONGEST_STEP = 1e4  # This is 100 bandwidths at least. A longer step could overflow float32.
+
 
 @kernel
 def _join_close(
@@ -33,18 +35,18 @@ def joint_components(modes: Modes) -> Regions:
     """CC5D: neighbours join if their points are close in both colour and position."""
     plan, (planes, shift) = modes.plan, modes.filtered
     pixel = min(plan.plane_bandwidth / plan.spatial_bandwidth, 1e12)  # its length as a colour
-    return _connect(Edges.of(planes, modes.mask, plan.connectivity, shift, pixel**2), modes)
+    steps = [min(step, _LONGEST_STEP) for step in plan.steps]
+    return _connect(Edges.of(planes, modes.mask, plan.connectivity, shift, pixel**2, steps), modes)
 
 
 def _connect(edges: Edges, modes: Modes) -> Regions:
     valid, distance = modes.mask, modes.plan.threshold * modes.plan.plane_bandwidth
     parent = singletons(valid.size)
-    height, width = valid.shape
+    width, layer = valid.shape[-1], valid[0].size
     arguments = edges.weights, edges.strides, distance * distance, parent
-    bands = [
-        (top * width, bottom * width) for top, bottom in threads.row_bands(height, 150 * width)
-    ]
+    rows = threads.row_bands(valid.size // width, 150 * width)
+    bands = [(top * width, bottom * width) for top, bottom in rows]
     threads.run_all(lambda band: _join_close(*arguments, *band, band[1]), bands)
-    for _, seam in bands[:-1]:
-        _join_close(*arguments, seam - width, seam, valid.size)
+    for start, seam in bands[:-1]:  # Edges leave a band from its last row, or its last slice.
+        _join_close(*arguments, max(start, seam - layer), seam, valid.size)
     return Regions(to_labels(parent, valid), edges)

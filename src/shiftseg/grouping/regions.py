@@ -20,7 +20,7 @@ class Regions(NamedTuple):
 
     @classmethod
     def of(cls, classes: Array, modes: Modes) -> "Regions":
-        """Make a region of each connected patch of equal `classes`, (H, W) whole numbers."""
+        """Make a region of each connected patch of equal `classes`, which are whole numbers."""
         connectivity, numbers = modes.plan.connectivity, classes.astype(np.int64)
         labels = pieces((numbers - numbers.min() + 1) * modes.mask, connectivity)
         return cls(labels, Edges.of(modes.planes, modes.mask, connectivity))

@@ -5,6 +5,7 @@ Sorting keys thus puts edges in order of rising weight, with ties in raster orde
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,6 +38,7 @@ def squared_weight(key: int) -> float:
 def _weigh(
     planes: Planes,
     shift: Planes,
+    steps: Array,
     pixel_weight: float,
     valid: Valid,
     neighbours: Array,
@@ -44,36 +46,41 @@ def _weigh(
     top: int,
     bottom: int,
 ) -> None:
-    channels, height, width = planes.shape
-    plane = height * width
+    """Rows are counted through all slices. A plane is a volume of one slice here."""
+    _, depth, height, width = weights.shape
+    plane = depth * height * width
     for row in range(top, bottom):
+        z, y = row // height, row % height
         for direction in range(len(neighbours)):
-            down, across = neighbours[direction, 0], neighbours[direction, 1]
-            stride = down * width + across
+            deeper, down = neighbours[direction, 0], neighbours[direction, 1]
+            across, below = neighbours[direction, 2], deeper * height + down
+            stride = below * width + across
             left = max(0, -across)
-            right = width - max(0, across) if row + down < height else left
+            right = width - max(0, across) if z + deeper < depth and y + down < height else left
             for column in range(left, right, WIDTH):
                 pixel, count = row * width + column, right - column
                 weight = splat(0)
                 if len(shift):
-                    dy = load_some(shift, pixel + stride, count) - load_some(shift, pixel, count)
-                    at = plane + pixel
-                    dx = load_some(shift, at + stride, count) - load_some(shift, at, count)
-                    dy, dx = dy + down, dx + across
-                    weight = fma(dy, dy, dx * dx) * pixel_weight
-                for channel in range(channels):
+                    for back in range(len(shift)):
+                        axis = len(shift) - 1 - back
+                        at = axis * plane + pixel
+                        apart = load_some(shift, at + stride, count) - load_some(shift, at, count)
+                        apart = (apart + neighbours[direction, 2 - back]) * steps[axis]
+                        weight = fma(apart, apart, weight)
+                    weight *= pixel_weight
+                for channel in range(len(planes)):
                     at = channel * plane + pixel
                     change = load_some(planes, at + stride, count) - load_some(planes, at, count)
                     weight = fma(change, change, weight)
                 store(weights, direction * plane + pixel, weight, count)
             for column in range(left):
-                weights[direction, row, column] = np.inf
+                weights[direction, z, y, column] = np.inf
             for column in range(right, width):
-                weights[direction, row, column] = np.inf
+                weights[direction, z, y, column] = np.inf
             if len(valid):  # It is empty if every pixel has data.
                 for column in range(left, right):
-                    if not (valid[row, column] and valid[row + down, column + across]):
-                        weights[direction, row, column] = np.inf
+                    if not (valid[row, column] and valid[row + below, column + across]):
+                        weights[direction, z, y, column] = np.inf
 
 
 @kernel
@@ -152,16 +159,28 @@ class Edges:
         connectivity: int,
         shift: Planes | None = None,
         pixel_weight: float = 0.0,
+        steps: Sequence[float] = (),
     ) -> "Edges":
-        """Weigh edges by colour. With `shift`, add `pixel_weight` × the points' distance²."""
-        channels, height, width = planes.shape
-        neighbours = forward_offsets(valid.ndim, connectivity)
-        edges = cls._allocated(neighbours, valid.shape)
-        weights = edges.weights.reshape(-1, height, width)
-        shift = planes[:0] if shift is None else np.require(shift, requirements=["C", "W"])
+        """Weigh edges by colour. A volume takes only a `connectivity` of 1.
+
+        With `shift`, add `pixel_weight` × the points' distance², in which a pixel along each axis
+        counts as much as `steps` says.
+        """
+        edges = cls._allocated(forward_offsets(valid.ndim, connectivity), valid.shape)
+        directions, width = len(edges.offsets), valid.shape[-1]
+        assert directions <= 4  # A key has two bits for them.
+        neighbours = np.zeros((directions, 3), np.int64)
+        neighbours[:, -valid.ndim :] = edges.offsets
+        weights = edges.weights.reshape(directions, -1, *valid.shape[-2:])
+        planes, valid = planes.reshape(len(planes), -1), valid.reshape(-1, width)
+        if shift is None:
+            shift = planes[:0]
+        else:
+            shift = np.require(shift, requirements=["C", "W"]).reshape(len(steps), -1)
         mask = valid[:0] if valid.all() else valid
-        arguments = planes, shift, float(pixel_weight), mask, neighbours, weights
-        threads.over_rows(_weigh, height, 4 * len(neighbours) * channels * width, *arguments)
+        spatial = shift, np.array(steps, np.float32), float(pixel_weight)
+        cost = 4 * directions * len(planes) * width
+        threads.over_rows(_weigh, len(valid), cost, planes, *spatial, mask, neighbours, weights)
         return edges
 
     def inside(self, window: Window) -> "Edges":
@@ -182,7 +201,8 @@ class Edges:
     def between(self, roots: Array, wanted: Array, low: float = 0, high: float = np.inf) -> Array:
         """The sorted keys of the edges between different roots that touch a wanted pixel.
 
-        Only squared weights from `low` up to, but not including, `high` are taken.
+        Only squared weights from `low` up to, but not including, `high` are taken. The keys lie
+        in `scratch`, so they last only until the next call.
         """
         bits = self.weights.view(np.uint32)  # Floats from 0 up are in the same order as their bits.
         least, past = np.array([low, high], np.float32).view(np.uint32).tolist()
@@ -192,6 +212,10 @@ class Edges:
             keys, chosen = self.scratch[start:stop].ravel(), np.empty(2048, np.uint32)
             return keys[: _select(arrays, least, past, keys, chosen, start, stop)]
 
-        keys = np.concatenate(threads.over_rows(select, len(roots), 10 * len(self.strides)))
-        _sort(keys)
-        return keys
+        first, *others = threads.over_rows(select, len(roots), 10 * len(self.strides))
+        keys, count = self.scratch.ravel(), len(first)
+        for part in others:
+            keys[count : count + len(part)] = part
+            count += len(part)
+        _sort(keys[:count])
+        return keys[:count]
