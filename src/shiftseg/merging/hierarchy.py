@@ -1,13 +1,25 @@
 """An image's region hierarchy, of which every level of detail is a cut."""
 
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from shiftseg.arrays import Array, Floats, Indices, Labels
+from shiftseg.arrays import Array, Floats, Indices, Labels, Planes
+from shiftseg.errors import OptionError
+from shiftseg.image.axes import SPACE, as_given, label_axes
 from shiftseg.image.raster import Raster
+from shiftseg.lattice.windows import Tile, Window
+from shiftseg.merging import storing
 from shiftseg.merging.graph import RegionGraph
+from shiftseg.merging.guided.marks import marks_of_clicks, marks_of_markers, window_of_box
+from shiftseg.merging.guided.seeding import Leaves
+from shiftseg.merging.guided.steering import grown, selected
+from shiftseg.merging.storing import Saved, SavedPlan
 from shiftseg.merging.subdividing import subdivided
 from shiftseg.merging.tree import Tree
 from shiftseg.options import Settings, check_background, checked, detail
@@ -15,9 +27,17 @@ from shiftseg.plan import Plan
 from shiftseg.regions.adjacency import adjacency
 from shiftseg.regions.painting import painted
 from shiftseg.regions.union_find import as_lookup
-from shiftseg.runtime import threads
+from shiftseg.runtime import devices, threads
 
 _FINER = 8  # how many times smaller the leaves may become each time that they are split
+
+
+class NestedCut(NamedTuple):
+    """One of `Hierarchy.nested_cuts`."""
+
+    labels: Labels
+    parents: Labels
+    """`parents[label]` is the segment that holds it in the next coarser cut; 0 in the coarsest."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,19 +45,22 @@ class Hierarchy:
     """Nested segmentations of one image, as `shiftseg.hierarchy` makes them."""
 
     leaves: Labels
-    """(H, W): the small regions that merging starts from. Leaf `i` has the label `i + 1`."""
+    """(H, W) or (Z, H, W): the regions that merging starts from. Leaf `i` is label `i + 1`."""
     tree: Tree
     graph: RegionGraph
     """The leaves' sizes, which of them touch, and the lengths of those boundaries."""
-    plan: Plan
+    plan: Plan | SavedPlan
     raster: Raster
-    """The image, along whose edges the leaves are split if a cut needs more of them."""
+    """The image, for splitting the leaves and for what marked regions look like."""
     split_size: float | None
     """The size of the leaves that such a split makes; None if they can be no smaller."""
+    user_axes: str | None = None
+    """The axes that arguments and results follow. With None, they are arranged like the leaves."""
+    on_gpu: bool = False
+    """Whether results go to the GPU."""
 
     def __repr__(self) -> str:
-        height, width = self.leaves.shape
-        return f"<Hierarchy of a {width}×{height} {self.plan.content}>"
+        return f"<Hierarchy of a {'×'.join(map(str, self.leaves.shape[::-1]))} {self.plan.content}>"
 
     @property
     def merges(self) -> Indices:
@@ -52,7 +75,8 @@ class Hierarchy:
     @property
     def settings(self) -> Settings:
         """Every option as it was used, estimates included, but for the level of detail."""
-        return replace(self.plan, level=None, n_segments=None).settings
+        settings = self.plan.settings
+        return {name: value for name, value in settings.items() if name not in detail(settings)}
 
     def cut(
         self,
@@ -60,18 +84,125 @@ class Hierarchy:
         n_segments: int | None = None,
         level: float | None = None,
         background: bool | None = None,
+        markers: Any = None,
     ) -> Labels:
-        """Return one segmentation, labelled as by `segment`. Any two cuts are nested.
+        """Return one segmentation, labelled as by `segment`. Any two without markers are nested.
 
         Args:
             n_segments: How many segments to make. There are more only if the mask leaves more
                 islands, and fewer only if `min_size` leaves no room for so many.
-            level: From 0, the leaves, to 1, one segment for each island. With neither argument,
-                the level is that of `segment`.
+            level: From 0, the leaves, to 1, one segment for each island. With no argument, the
+                level is that of `segment`.
             background: Give the ground the label 0, and number only the objects on it. The default
                 is what was passed to `shiftseg.hierarchy`.
+            markers: An integer image of strokes or seeds, with 0 for unmarked pixels. They grow
+                until they meet, and the result holds their values. Each marked pixel keeps its
+                own. Pixels without data stay 0, and so do islands without a marker.
+
+        Example:
+            >>> import numpy as np, shiftseg
+            >>> image = np.repeat([[20] * 9 + [200] * 11], 20, axis=0)
+            >>> strokes = np.zeros((20, 20), int)
+            >>> strokes[5, 0], strokes[5, 10] = 7, 3
+            >>> shiftseg.hierarchy(image).cut(markers=strokes)[0, 7:11].tolist()
+            [7, 7, 3, 3]
         """
         given = checked({"n_segments": n_segments, "level": level, "background": background})
+        if markers is None:
+            return self._outward(self._cut(given))
+        for name in filter(lambda name: given[name] is not False, given):
+            raise OptionError(f"{name} would be ignored: the markers decide the segments")
+        marks = marks_of_markers(markers, self.leaves, self._axes)
+        return self._outward(grown(self._measured_leaves, marks))
+
+    def select(self, inside: Any = (), outside: Any = (), box: Any = None) -> Array:
+        """Return a boolean mask of one object. To correct it, call again with one more click.
+
+        Args:
+            inside: Points on the object, each (row, column). In a volume, a point has a
+                coordinate for each axis of space, in the image's order.
+            outside: Points that are not on it.
+            box: (top, left, bottom, right) around it, where bottom and right are excluded, as in
+                a slice. In a volume, three starts and then three stops.
+
+        Example:
+            >>> import numpy as np, shiftseg
+            >>> image = np.pad(np.full((20, 30), 200), 15)
+            >>> int(shiftseg.hierarchy(image).select(inside=[(25, 30)]).sum())
+            600
+        """
+        window = None if box is None else window_of_box(box, self.leaves, self._axes)
+        marks = marks_of_clicks(inside, outside, window, self.leaves, self._axes)
+        return self._outward(selected(self._measured_leaves, marks, window))
+
+    def nested_cuts(
+        self, *, n_segments: Iterable[int] | None = None, level: Iterable[float] | None = None
+    ) -> list[NestedCut]:
+        """Return a cut for each of these counts or levels, finest first, with each one's parents.
+
+        Example:
+            >>> import numpy as np, shiftseg
+            >>> image = np.repeat([[0] * 20 + [30] * 20 + [250] * 20], 20, axis=0)
+            >>> fine, coarse = shiftseg.hierarchy(image).nested_cuts(n_segments=[2, 3])
+            >>> fine.parents.tolist()
+            [0, 1, 1, 2]
+        """
+        if (n_segments is None) == (level is None):
+            raise OptionError("nested_cuts needs a list of n_segments or one of level")
+        name, values = ("level", level) if n_segments is None else ("n_segments", n_segments)
+        listed = values if isinstance(values, Iterable) else [values]
+        details = sorted((checked({name: each})[name] for each in listed), reverse=level is None)
+        cuts = [self._cut({name: each}) for each in details]
+        tables = [np.zeros(labels.max() + 1, np.int32) for labels in cuts]
+        for parents, (fine, coarse) in zip(tables, pairwise(cuts), strict=False):
+            parents[fine] = coarse
+            parents[0] = 0  # With `background`, a coarser object may take in some ground.
+        return list(map(NestedCut, map(self._outward, cuts), tables))
+
+    def contours(self) -> Array:
+        """Return a float32 image: the level at which each boundary disappears, and 0 elsewhere.
+
+        A boundary is marked on its upper or left side, so `contours() > level` is true where a
+        pixel's next neighbour along any axis is in another segment of `cut(level=level)`.
+        """
+        pairs, cracks, rows = adjacency(self.leaves)
+        strengths = np.zeros(self.leaves.shape, np.float32)
+        np.maximum.at(strengths.ravel(), cracks.first, self.tree.levels_joining(pairs)[rows])
+        return self._outward(strengths)
+
+    def linkage(self) -> Array:
+        """Return the tree as a linkage matrix for `scipy.cluster.hierarchy`.
+
+        Observation `i` is leaf `i`, which has the label `i + 1` in `leaves`, and a distance is a
+        level. SciPy needs a single root, so islands are joined last, at a distance of 2.
+        """
+        return self.tree.linkage()
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write one .npz file, from which `load_hierarchy` makes the same cuts and selections.
+
+        It holds a compressed copy of the image, which guided and very fine cuts read, and no path.
+        """
+        plan = self.plan
+        settings = {name: value for name, value in plan.settings.items() if name != "model"}
+        kept = SavedPlan(
+            settings, plan.content, plan.min_size, plan.background, plan.finds_objects, plan.steps
+        )
+        planes, axes = self._planes(), self._axes
+        saved = Saved(self.leaves, self.tree, self.graph, kept, planes, axes, self.split_size)
+        storing.write(saved, path, overwrite)
+
+    def for_user_of(self, raster: Raster) -> "Hierarchy":
+        """The same, but with the order of axes of this image as it was given, and on its device."""
+        return replace(self, user_axes=raster.axes, on_gpu=devices.is_on_gpu(raster.pixels))
+
+    def fine_enough_for(self, n_segments: int) -> "Hierarchy":
+        """This hierarchy or, if it has too few leaves, one that ends at this one's finest cut."""
+        if self.split_size is None or not 0 < self.tree.most_segments < n_segments:
+            return self
+        return self._split.fine_enough_for(n_segments)
+
+    def _cut(self, given: Settings) -> Labels:
         chosen = detail(given) or detail(self.plan.settings)
         if given.get("background", self.plan.background):
             check_background(chosen, self.plan.finds_objects)
@@ -82,38 +213,55 @@ class Hierarchy:
         fine = self.fine_enough_for(chosen["n_segments"])
         return fine._after(fine.tree.merges_leaving(chosen["n_segments"]))
 
-    def contours(self) -> Array:
-        """Return float32 (H, W): the level at which each boundary disappears, and 0 elsewhere.
+    def _after(self, merges: int) -> Labels:
+        # Leaves are in raster order, and so are their groups.
+        return painted(as_lookup(self.tree.cut(merges)), self.leaves)
 
-        A boundary is marked on its upper or left side, so `contours() > level` is true where a
-        pixel's lower or right neighbour is in another segment of `cut(level=level)`.
-        """
-        pairs, cracks, rows = adjacency(self.leaves)
-        strengths = np.zeros(self.leaves.shape, np.float32)
-        np.maximum.at(strengths.ravel(), cracks.first, self.levels[self.tree.joining(pairs)][rows])
-        return strengths
+    @property
+    def _axes(self) -> str:
+        return label_axes(self.user_axes or SPACE[-self.leaves.ndim :])
 
-    def fine_enough_for(self, n_segments: int) -> "Hierarchy":
-        """This hierarchy or, if it has too few leaves, one that ends at this one's finest cut."""
-        if self.split_size is None or not 0 < self.tree.most_segments < n_segments:
-            return self
-        return self._split.fine_enough_for(n_segments)
+    def _outward(self, image: Array) -> Array:
+        """An array like the leaves, with the axes of the user's image and on its device."""
+        image = np.ascontiguousarray(as_given(image[..., None], self._axes))
+        return devices.cuda().take(image) if self.on_gpu else image
+
+    def _planes(self) -> Planes:
+        return _planes_in(self.plan, self.raster, Tile.whole(self.leaves.shape).core)
+
+    @cached_property
+    def _measured_leaves(self) -> Leaves:
+        planes_in, is_photo = (
+            partial(_planes_in, self.plan, self.raster),
+            self.plan.content == "photo",
+        )
+        return Leaves.of(self.leaves, self.tree, self.graph, planes_in, self.plan.steps, is_photo)
 
     @cached_property
     def _split(self) -> "Hierarchy":
         assert self.split_size is not None
-        least, rule = max(self.plan.min_size, 1), self.plan.rule
+        least = max(self.plan.min_size, 1)
         size = max(round(self.split_size), least)
 
         def split() -> tuple[Labels, RegionGraph, Tree]:
-            assert rule
-            finest = self._after(self.tree.merges_up_to(0))
-            return subdivided(finest, rule.plain().encode(self.raster), size)
+            return subdivided(self._after(self.tree.merges_up_to(0)), self._planes(), size)
 
         leaves, graph, tree = threads.interruptible_if_large(split, 10 * self.raster.pixels.size)
         next_size = self.split_size / _FINER if size > least else None
-        return Hierarchy(leaves, tree, graph.outline(), self.plan, self.raster, next_size)
+        return replace(self, leaves=leaves, tree=tree, graph=graph.outline(), split_size=next_size)
 
-    def _after(self, merges: int) -> Labels:
-        # Leaves are in raster order, and so are their groups.
-        return painted(as_lookup(self.tree.cut(merges)), self.leaves)
+
+def load_hierarchy(path: str | os.PathLike[str]) -> Hierarchy:
+    """Read a file that `Hierarchy.save` wrote. It needs neither the image nor a model."""
+    leaves, tree, graph, plan, planes, axes, split_size = storing.read(path)
+    raster = Raster(np.moveaxis(planes, 0, -1), leaves != 0)
+    return Hierarchy(leaves, tree, graph, plan, raster, split_size, axes)
+
+
+def _planes_in(plan: Plan | SavedPlan, raster: Raster, window: Window) -> Planes:
+    """A window of the image in whole levels, of which a picture has 256. Files hold these."""
+    if isinstance(plan, SavedPlan):
+        return np.ascontiguousarray(np.moveaxis(raster.pixels[window], -1, 0))
+    assert plan.rule
+    planes = plan.rule.plain().encode(raster.part(window))
+    return np.rint(planes, out=planes)

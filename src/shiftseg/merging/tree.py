@@ -1,14 +1,17 @@
 """A merge tree over leaves, and its cuts. It knows nothing of pixels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from shiftseg.arrays import Floats, Indices
+from shiftseg.arrays import Array, Floats, Indices
 from shiftseg.merging.engine import merge
 from shiftseg.merging.graph import Cost, RegionGraph
-from shiftseg.regions.union_find import join_small, joined, singletons
+from shiftseg.regions.union_find import find, join_small, joined, link, singletons
 from shiftseg.runtime.compiling import kernel
+
+_ISLANDS_APART = 2.0  # In a linkage, islands join at this distance, which is above every level.
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,50 @@ class Tree:
     def joining(self, pairs: Indices) -> Indices:
         """Which merge first puts each pair of leaves together; -1 for a leaf with itself."""
         return _joining(self.leaves, self.merges, pairs)
+
+    def levels_joining(self, pairs: Indices) -> Floats:
+        """The level at which each pair of different leaves is joined, and 1 if it never is."""
+        return np.append(self.levels, np.float32(1))[self.joining(pairs)]
+
+    def merges_sparing(self, leaves: Array) -> Array:
+        """Which merges involve none of the leaves for which `leaves` is true."""
+        holds_one = np.concatenate([leaves, np.empty(len(self.merges), np.bool_)])
+        _add_up(self._children, holds_one)
+        return ~holds_one[self.leaves :]
+
+    def linkage(self) -> Array:
+        """SciPy's matrix: for each merge its two nodes, its level, and how many leaves it holds."""
+        islands = np.unique(self.cut(len(self.merges)), return_index=True)[1]
+        bridges = np.column_stack([islands[:-1], islands[1:]])
+        merges = np.concatenate([self.merges, bridges], dtype=np.int32)
+        levels = np.append(self.levels, np.full(len(bridges), _ISLANDS_APART))
+        children = Tree(self.leaves, merges, levels)._children
+        counts = np.ones(self.leaves + len(merges))
+        _add_up(children, counts)
+        return np.column_stack([np.sort(children), levels, counts[self.leaves :]])
+
+    @cached_property
+    def _children(self) -> Indices:
+        """The two nodes under each merge. The leaves are the first nodes, and the merges follow."""
+        children = np.empty_like(self.merges)
+        _find_children(self.merges, singletons(self.leaves), singletons(self.leaves), children)
+        return children
+
+
+@kernel
+def _find_children(merges: Indices, parent: Array, nodes: Array, children: Indices) -> None:
+    for i in range(len(merges)):
+        one, other = find(parent, merges[i, 0]), find(parent, merges[i, 1])
+        children[i, 0], children[i, 1] = nodes[one], nodes[other]
+        nodes[link(parent, one, other)] = len(parent) + i
+
+
+@kernel
+def _add_up(children: Indices, values: Array) -> None:
+    """Give each merge the sum of its children's values. The leaves' values come first."""
+    leaves = len(values) - len(children)
+    for i in range(len(children)):
+        values[leaves + i] = values[children[i, 0]] + values[children[i, 1]]
 
 
 @kernel

@@ -1,0 +1,126 @@
+"""Checks a user's markers, clicks and box, and puts them in the arrangement of the leaves.
+
+`axes` has a letter for each of the user's axes of space, in the user's order.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shiftseg.arrays import Array, Labels
+from shiftseg.errors import OptionError
+from shiftseg.image.axes import arranged, arranged_axes
+from shiftseg.lattice.windows import Window
+from shiftseg.runtime.devices import CPU
+
+INSIDE, OUTSIDE = 1, 2
+"""The values that clicks mark."""
+
+
+class Marks(NamedTuple):
+    """Marked pixels, all of which have data."""
+
+    pixels: Array
+    """Their flat indices, rising."""
+    values: Array
+
+
+def marks_of_markers(markers: Any, leaves: Labels, axes: str) -> Marks:
+    """From an integer image with the user's `axes`, in which 0 is unmarked."""
+    markers = CPU.take(np.ma.filled(markers, 0) if np.ma.isMA(markers) else markers)
+    shape = tuple(np.take(leaves.shape, _places(axes)).tolist())
+    if markers.shape != shape:
+        raise OptionError(
+            f"markers must have the shape {shape}, the image's without its bands, "
+            f"not {markers.shape}"
+        )
+    if markers.dtype.kind not in "biuf":
+        raise OptionError(f"markers must be whole numbers, not {markers.dtype}")
+    flat = arranged(markers, axes).reshape(-1)
+    pixels = np.flatnonzero(flat != 0)
+    pixels = pixels[leaves.take(pixels) != 0]
+    if not len(pixels):
+        raise OptionError("markers marks no pixel that has data: give some a value other than 0")
+    with np.errstate(invalid="ignore"):
+        values = flat[pixels].astype(np.int32)
+    for wrong in flat[pixels[values != flat[pixels]][:1]]:
+        raise OptionError(f"markers must be whole numbers that fit 32 bits, and holds {wrong}")
+    return Marks(pixels, values)
+
+
+def marks_of_clicks(
+    inside: Any, outside: Any, box: Window | None, leaves: Labels, axes: str
+) -> Marks:
+    """From two lists of points, whose coordinates follow the user's `axes`."""
+    ins, outs = _clicked(inside, "inside", leaves, axes), _clicked(outside, "outside", leaves, axes)
+    if not (len(ins) or box):
+        raise OptionError("select needs a click inside the object, or a box around it")
+
+    def shown(pixel: int) -> str:
+        return _shown(np.take(np.unravel_index(pixel, leaves.shape), _places(axes)))
+
+    for pixel in np.intersect1d(ins, outs):
+        raise OptionError(f"the pixel {shown(pixel)} is both inside and outside: remove one click")
+    if box:
+        lines = zip(np.unravel_index(ins, leaves.shape), box, strict=True)
+        for pixel in ins[np.any([(at < on.start) | (at >= on.stop) for at, on in lines], axis=0)]:
+            raise OptionError(f"the inside click {shown(pixel)} is not in the box: enlarge the box")
+    pixels, values = (
+        np.concatenate([ins, outs]),
+        np.repeat([INSIDE, OUTSIDE], [len(ins), len(outs)]),
+    )
+    order = np.argsort(pixels)
+    return Marks(pixels[order], values[order].astype(np.int32))
+
+
+def window_of_box(box: Any, leaves: Labels, axes: str) -> Window:
+    """From the first corner and then the one past the last. It may reach beyond the image."""
+    corners = _numbers(box)
+    if corners is None or corners.shape != (2 * leaves.ndim,):
+        form = "(top, left, bottom, right)" if leaves.ndim == 2 else "three starts and three stops"
+        raise OptionError(f"box must be {form}, not {box!r}")
+    corners = np.rint(corners).reshape(2, -1)[:, np.argsort(_places(axes))]
+    if (corners[0] >= corners[1]).any():
+        raise OptionError(f"the box {_shown(box)} is empty: each stop must come after its start")
+    window = tuple(map(slice, *corners.clip(0, leaves.shape).astype(int).tolist()))
+    if not leaves[window].any():
+        raise OptionError(f"the box {_shown(box)} holds no pixel of the image that has data")
+    return window
+
+
+def _clicked(clicks: Any, name: str, leaves: Labels, axes: str) -> Array:
+    """The flat indices of the pixels whose centres are nearest."""
+    points = _numbers(() if clicks is None else clicks)
+    if points is not None and not points.size:
+        return np.empty(0, np.intp)
+    if points is None or points.ndim > 2 or points.shape[-1:] != (leaves.ndim,):
+        form = f"({', '.join(axes)})".replace("(y, x)", "(row, column)")
+        raise OptionError(f"{name} must be a list of points, each {form}, not {clicks!r}")
+    points, places = np.atleast_2d(points), _places(axes)
+    nearest, shape = np.floor(points + 0.5), np.take(leaves.shape, places)
+    for point in points[((nearest < 0) | (nearest >= shape)).any(axis=1)]:
+        raise OptionError(
+            f"the click {_shown(point)} is outside the image, whose shape is {_shown(shape)}"
+        )
+    lines = nearest.astype(np.intp).T[np.argsort(places)]
+    pixels = np.ravel_multi_index(tuple(lines), leaves.shape)
+    for point in points[leaves.take(pixels) == 0]:
+        raise OptionError(f"the click {_shown(point)} is on a pixel that has no data")
+    return np.unique(pixels)
+
+
+def _places(axes: str) -> list[int]:
+    """For each of the user's axes of space, its place among those of the leaves."""
+    return [arranged_axes(axes).index(letter) for letter in axes]
+
+
+def _numbers(given: Any) -> Array | None:
+    try:
+        numbers = CPU.take(given).astype(np.float64)
+    except (TypeError, ValueError):
+        return None
+    return numbers if np.isfinite(numbers).all() else None
+
+
+def _shown(numbers: Any) -> str:
+    return f"({', '.join(f'{float(number):.10g}' for number in numbers)})"

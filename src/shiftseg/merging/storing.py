@@ -1,0 +1,162 @@
+"""The file of a saved hierarchy: NumPy's .npz, with numbers only and a format version."""
+
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+import numpy as np
+
+from shiftseg.arrays import Array, Labels, Planes
+from shiftseg.errors import FileError
+from shiftseg.image.axes import arranged_axes
+from shiftseg.merging.graph import RegionGraph
+from shiftseg.merging.tree import Tree
+from shiftseg.options import Settings
+from shiftseg.regions.sums import region_sizes
+
+FORMAT = 1
+_DAMAGE = (ValueError, TypeError, KeyError, IndexError, AttributeError, EOFError, MemoryError)
+_ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, RuntimeError, SyntaxError)
+_WHOLE_TYPES = (np.uint8, np.int16, np.int32)
+
+
+@dataclass(frozen=True)
+class SavedPlan:
+    """As much of a `Plan` as a hierarchy's cuts read."""
+
+    settings: Settings
+    content: str | None
+    min_size: int
+    background: bool | None
+    finds_objects: bool
+    steps: tuple[float, ...]
+
+
+class Saved(NamedTuple):
+    leaves: Labels
+    tree: Tree
+    graph: RegionGraph
+    plan: SavedPlan
+    planes: Planes
+    """The image in whole levels."""
+    axes: str
+    split_size: float | None
+
+
+def write(saved: Saved, path: str | os.PathLike[str], overwrite: bool) -> None:
+    """Write the whole file or nothing."""
+    about = vars(saved.plan) | {"axes": saved.axes, "split_size": saved.split_size}
+    flat = saved.leaves.ravel()
+    starts = np.flatnonzero(np.diff(flat, prepend=-1))
+    arrays: dict[str, Any] = {
+        "shiftseg_hierarchy": FORMAT,
+        "about": np.frombuffer(json.dumps(about).encode(), np.uint8),
+        "run_leaves": _narrowed(flat[starts]),
+        "run_lengths": _narrowed(np.diff(starts, append=flat.size)),
+        "merges": _narrowed(saved.tree.merges),
+        "levels": saved.tree.levels,
+        "object_sizes": saved.graph.regions[:, 1 : 1 + saved.plan.finds_objects],
+        "pairs": _narrowed(saved.graph.pairs),
+        "lengths": saved.graph.boundaries[:, 0],
+        "pixels": _differenced(_narrowed(saved.planes)),
+    }
+    target = Path(path)
+    draft = target.parent / f".{uuid4().hex}.partial"
+    try:
+        with draft.open("xb") as file:
+            np.savez_compressed(file, allow_pickle=False, **arrays)
+        if not overwrite:
+            target.touch(exist_ok=False)  # Of two writers at once, only one gets the name.
+        draft.replace(target)
+    except FileExistsError:
+        raise FileError(f"{path} exists: pass overwrite=True to replace it") from None
+    except OSError as error:
+        raise FileError(f"cannot write {path}: {error.strerror or error}") from None
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def read(path: str | os.PathLike[str]) -> Saved:
+    """Read and check a file that `write` made."""
+    damaged = FileError(f"{path} is not a saved hierarchy, or is damaged: save the hierarchy again")
+    try:
+        file = Path(path).open("rb")  # noqa: SIM115
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error.strerror or error}") from None
+    try:
+        with file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
+            # NumPy stops at an array's last byte, which may be before the checksum is compared.
+            _expect(stored.zip is not None and stored.zip.testzip() is None)
+            if (version := int(stored["shiftseg_hierarchy"])) == FORMAT:
+                return _unpacked(stored)
+    except (*_DAMAGE, *_ZIP_DAMAGE, OSError):
+        raise damaged from None
+    raise FileError(
+        f"{path} has format {version}, and this shiftseg reads up to {FORMAT}: upgrade shiftseg"
+    )
+
+
+def _unpacked(stored: Mapping[str, Array]) -> Saved:
+    """Kernels check no bounds, so every index and shape is checked here."""
+    about = json.loads(stored["about"].tobytes())
+    axes, split_size = str(about.pop("axes")), about.pop("split_size")
+    about["steps"] = tuple(map(float, about["steps"]))
+    about["settings"] = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in about["settings"].items()
+    }
+    plan, planes = SavedPlan(**about), _summed(stored["pixels"]).astype(np.float32)
+    _expect(arranged_axes(axes) == "zyx"[-len(plan.steps) :] and planes.ndim == len(axes) + 1)
+    _expect(planes.size > 0 and np.isfinite(planes).all() and min(plan.steps) > 0)
+    _expect(plan.min_size >= 0 and (split_size is None or split_size > 0))
+
+    runs, run_lengths = stored["run_leaves"].astype(np.int32), stored["run_lengths"]
+    _expect(run_lengths.sum() == planes[0].size and 0 <= runs.min() <= runs.max() <= len(runs))
+    leaves, count = np.repeat(runs, run_lengths).reshape(planes.shape[1:]), int(runs.max())
+    regions = np.column_stack([region_sizes(leaves, count)[1:], stored["object_sizes"]])
+    _expect(regions.shape[1] == 1 + plan.finds_objects and regions[:, 0].all())
+
+    merges, pairs = (stored[name].astype(np.int32, order="C") for name in ("merges", "pairs"))
+    levels, lengths = (stored[name].astype(np.float32) for name in ("levels", "lengths"))
+    for indices, values in ((merges, levels), (pairs, lengths)):
+        _expect(indices.shape == (*values.shape, 2) and values.ndim == 1)
+        _expect(((indices >= 0) & (indices < count)).all() and np.isfinite(values).all())
+    _expect((np.diff(levels, prepend=0, append=1) >= 0).all() and (lengths >= 0).all())
+    tree = Tree(count, merges, levels)
+    _expect(tree.cut(len(merges)).max(initial=-1) + 1 == count - len(merges))
+    graph = RegionGraph(regions, pairs, lengths[:, None])
+    return Saved(leaves, tree, graph, plan, planes, axes, split_size)
+
+
+def _expect(holds: object) -> None:
+    if not holds:
+        raise ValueError
+
+
+def _narrowed(whole: Array) -> Array:
+    """Whole numbers in the smallest type that holds them."""
+    low, high = whole.min(initial=0), whole.max(initial=0)
+    fits = (
+        kind for kind in _WHOLE_TYPES if np.iinfo(kind).min <= low and high < np.iinfo(kind).max + 1
+    )
+    return whole.astype(next(fits, whole.dtype))
+
+
+def _differenced(pixels: Array) -> Array:
+    """Steps from band to band and along rows compress far better. They wrap around exactly."""
+    for axis in (0, -1) if pixels.dtype.kind != "f" else ():
+        pixels = np.diff(pixels, axis=axis, prepend=pixels.dtype.type(0))
+    return pixels
+
+
+def _summed(steps: Array) -> Array:
+    for axis in (0, -1) if steps.dtype.kind != "f" else ():
+        steps = np.cumsum(steps, axis=axis, dtype=steps.dtype)
+    return steps
