@@ -18,7 +18,7 @@ from shiftseg import metrics
 from shiftseg.evaluation.datasets import load_dataset
 from shiftseg.image.intake import take_in
 from shiftseg.merging.building import build_hierarchy
-from shiftseg.pipeline.segmenting import planned
+from shiftseg.pipeline.one_image import planned
 from shiftseg.rules.models import bundled_model
 from shiftseg.rules.photo import PICTURES, PhotoModel
 from shiftseg.rules.photo_sums import LENGTH, LOG_ODDS

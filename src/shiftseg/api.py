@@ -50,7 +50,7 @@ def _listing(names: Iterable[str]) -> Callable[[Function], Function]:
     return decorate
 
 
-@_listing(["filter", "grouping", *names_in(FilterOptions), *names_in(GroupingOptions)])
+@_listing(["filter", "grouping", *names_in(SegmentOptions)])
 def segment(image: Any, *, tile_size: int | None = None, **options: Unpack[SegmentOptions]) -> Any:
     """Cut an image into segments: an edge-preserving filter, then a grouping of pixels.
 
@@ -150,7 +150,7 @@ def group(modes: Modes, grouping: str | None = None, **options: Unpack[GroupingO
     return group_modes(modes, {"grouping": grouping, **options}).labels
 
 
-@_listing(name for name in OPTIONS if name in _TREE_OPTIONS - {"n_segments", "level"})
+@_listing(name for name in OPTIONS if name in _TREE_OPTIONS - {"n_segments", "level", "markers"})
 def hierarchy(image: Any, **options: Unpack[SegmentOptions]) -> Hierarchy:
     """Merge an image's small regions into one tree, of which every level of detail is a cut.
 

@@ -1,5 +1,7 @@
 """The limits that the docs state, and the errors for images that exceed them."""
 
+import math
+
 from shiftseg.errors import LimitError
 
 MAX_PIXELS = 250_000_000
@@ -20,11 +22,16 @@ def check_bands(bands: int) -> None:
 
 
 def check_size(height: int, width: int, bands: int) -> None:
-    """Refuse an image that is too large to work on whole."""
+    check_shape((height, width, bands))
+
+
+def check_shape(shape: tuple[int, ...]) -> None:
+    """Refuse a plane or a volume, with its bands last, that is too large to work on whole."""
+    *space, bands = shape
     check_bands(bands)
-    if height * width > MAX_PIXELS or height * width * bands > MAX_VALUES:
+    if math.prod(space) > MAX_PIXELS or math.prod(shape) > MAX_VALUES:
         raise LimitError(
-            f"{width}×{height} pixels of {bands} band(s) are past the limit in memory "
-            f"({MAX_PIXELS:,} pixels, {MAX_VALUES:,} values): work in tiles, from a tiled TIFF "
-            "or Zarr file on the command line or from a Dask array in Python"
+            f"{'×'.join(map(str, space[::-1]))} pixels of {bands} band(s) are past the limit "
+            f"in memory ({MAX_PIXELS:,} pixels, {MAX_VALUES:,} values): work in tiles, from a "
+            "tiled TIFF or Zarr file on the command line or from a Dask array in Python"
         )

@@ -75,6 +75,8 @@ class Grouping:
     """The filter, and defaults for that filter's options, if the user names none."""
     works_in_rgb: bool = False
     """Whether it compares pictures in sRGB, whatever space they were filtered in."""
+    uses_rule: bool = False
+    """Whether its plan has a content, and the fitted rule for that."""
     builds_tree: bool = False
     """Whether it cuts a `Hierarchy`. Tiles then exchange graphs of regions instead of labels."""
 
@@ -102,10 +104,20 @@ GROUPINGS: dict[str, Grouping] = {
     "merge": Grouping(
         "shiftseg.merging.building:merge",
         {"n_segments", "level", "background", "min_size", "model", "content"}
-        | {"band_contrast", "band_centre"},
+        | {"band_contrast", "band_centre", "markers"},
         # The filter only has to shape the leaves, so a cheap one will do.
         default_filter={"filter": "anisotropic_diffusion", "spatial_bandwidth": 3.0, "max_iter": 3},
+        uses_rule=True,
         builds_tree=True,
+    ),
+    # In a tile, `modes.raster.origin` is where its first pixel lies in the whole image.
+    "superpixels": Grouping(
+        "shiftseg.rules.superpixels:superpixels",
+        {"n_segments", "compactness", "min_size", "model", "content"}
+        | {"band_contrast", "band_centre"},
+        defaults={"n_segments": 400, "min_size": 1},
+        default_filter={"filter": "none"},
+        uses_rule=True,
     ),
 }
 DEFAULT_FILTER, DEFAULT_GROUPING = "mode_finding", "merge"

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Protocol
@@ -92,6 +93,19 @@ class Axes:
         return axes
 
 
+class Size:
+    """Pixels, or text with a unit. Only a file or a DataArray can turn that into pixels."""
+
+    wanted = "a whole number of pixels, at least 0, or a size with its unit such as 0.5ha or 30um2"
+
+    def clean(self, value: Any) -> int | str:
+        if not isinstance(value, str):
+            return int(Number(0, whole=True).clean(value))
+        if not re.fullmatch(r"\s*[0-9.]+(e[-+]?[0-9]+)?\s*([^\W\d_]+\^?[23]?)?\s*", value):
+            raise ValueError
+        return value if re.search(r"[^\d.\s]", value) else int(value)
+
+
 class Flag:
     wanted = "True or False"
 
@@ -109,9 +123,9 @@ class FilePath:
 
 
 class Mask:
-    """Checked by the intake, which knows the image's shape. It has no command-line form."""
+    """A value for each pixel, checked by the intake. The commands take a file for it instead."""
 
-    wanted = "an array of booleans"
+    wanted = "an array"
 
     def clean(self, value: Any) -> Any:
         return value

@@ -17,6 +17,7 @@ from shiftseg.option_types import (
     Mask,
     Number,
     PerBand,
+    Size,
     ValueType,
 )
 
@@ -44,7 +45,14 @@ class RunOptions(TypedDict, total=False):
 class ImageOptions(RunOptions, total=False):
     """How the array is to be read."""
 
-    mask: Annotated[Any, Option(Mask(), "Booleans like the labels, False where there is no data.")]
+    mask: Annotated[
+        Any,
+        Option(
+            Mask(),
+            "Booleans like the labels, False where there is no data. Booleans like the image mask "
+            "each band or date on its own.",
+        ),
+    ]
     channel_axis: Annotated[
         int | None,
         Option(Number(-3, 2, whole=True), "The axis that holds the bands. Default: the last."),
@@ -64,6 +72,18 @@ class ImageOptions(RunOptions, total=False):
             "A pixel's size along z, y and x, in any one unit. Default: as a volume's file says, "
             "or else all equal.",
         ),
+    ]
+    partial: Annotated[
+        bool | None,
+        Option(
+            Flag(),
+            "Count a pixel if any of its bands has data, as under clouds on some dates. Default: "
+            "only where there is a time axis.",
+        ),
+    ]
+    band_weights: Annotated[
+        float | Sequence[float] | None,
+        Option(PerBand(), "How much each band counts, beside the others. Default: 1 for each."),
     ]
     alpha: Annotated[
         bool | None,
@@ -137,7 +157,7 @@ class FilterOptions(ImageOptions, total=False):
 
 class GroupingOptions(RunOptions, total=False):
     n_segments: Annotated[
-        int | None, Option(Number(1, whole=True), "merge: how many segments to make.")
+        int | None, Option(Number(1, whole=True), "merge, superpixels: how many segments to make.")
     ]
     level: Annotated[
         float | None, Option(Number(0, 1), "merge: from 0, the finest, to 1, the coarsest.")
@@ -202,12 +222,34 @@ class GroupingOptions(RunOptions, total=False):
         ),
     ]
     min_size: Annotated[
-        int | None,
-        Option(Number(0, whole=True), "Fewest pixels in a segment.", 20),
+        int | str | None,
+        Option(
+            Size(), "The least segment, in pixels or with a unit: 0.5ha, 200m2, 30um2, 5um3.", 20
+        ),
+    ]
+    compactness: Annotated[
+        float | None,
+        Option(Number(0), "superpixels: larger is more regular, and follows edges less closely."),
     ]
 
 
 class SegmentOptions(FilterOptions, GroupingOptions, total=False):
+    within: Annotated[
+        Any,
+        Option(
+            Mask(),
+            "Zones, as whole numbers like the labels. No segment crosses a zone's edge, and zone "
+            "0 is no data.",
+        ),
+    ]
+    markers: Annotated[
+        Any,
+        Option(
+            Mask(),
+            "merge: whole numbers like the labels, 0 where unmarked. Each grows into the segment "
+            "that has its value.",
+        ),
+    ]
     filter: Annotated[
         str | None,
         Option(Choice((*FILTERS, "none")), "The edge-preserving filter, or none."),
@@ -263,7 +305,7 @@ def applicable(filter: str | None, grouping: str | None = None) -> set[str]:
     # `content` describes the image, so a file may imply it whatever the method.
     names = {*names_in(ImageOptions), "filter", "content", "device"}
     if grouping:
-        names |= {"grouping", *GROUPINGS[grouping].options}
+        names |= {"grouping", "within", *GROUPINGS[grouping].options}
         filter = filter or GROUPINGS[grouping].default_filter.get("filter")
     return names if filter == "none" else names | FILTERS[filter or DEFAULT_FILTER].options
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING
 
 from shiftseg.image.encoding import Encoding
+from shiftseg.image.gaps import BandModel
+from shiftseg.image.raster import Raster
 from shiftseg.lattice.windows import Window
 from shiftseg.methods import FILTERS, GROUPINGS, Grouping, MaxLikelihood, MeanShift
 from shiftseg.options import Settings
@@ -45,7 +47,9 @@ class Plan:
     n_segments: int | None
     level: float | None
     background: bool | None
+    compactness: float | None
     alpha: bool | None
+    partial: bool | None
 
     reported: frozenset[str]
     """The options that the chosen methods read, and so those of `settings`."""
@@ -65,6 +69,14 @@ class Plan:
     """A photo is judged as a whole, at about this size. A scene has None, and is never reduced."""
     bounds: Window | None = None
     """For a photo, the box around the pixels that have data."""
+    superpixel_size: float | None = None
+    """The whole image's pixels that have data, over `n_segments`."""
+    band_model: BandModel | None = None
+    """What stands in for the bands that a pixel lacks."""
+
+    def filled(self, raster: Raster) -> Raster:
+        """A raster of this image, with values in its gaps."""
+        return self.band_model.filled(raster) if self.band_model else raster
 
     @property
     def settings(self) -> Settings:

@@ -20,8 +20,8 @@ def size(request, monkeypatch):
     """With "blocks", small images take the path of large ones."""
     if request.param == "blocks":
         monkeypatch.setattr(merging, "_ONE_GRAPH_PIXELS", 0)
-        monkeypatch.setattr(blocks, "_BLOCK", 192)
-        monkeypatch.setattr(blocks, "_CONTEXT", 96)
+        monkeypatch.setattr(blocks, "_BLOCK", {2: 192})
+        monkeypatch.setattr(blocks, "_CONTEXT", {2: 96})
 
 
 @pytest.fixture(scope="module")
@@ -96,8 +96,8 @@ def test_no_seam_shows_on_a_real_scene(data, size, name):
 def test_odd_shapes_and_masks_keep_the_rules(photo, monkeypatch, seed):
     rng = np.random.default_rng(seed)
     monkeypatch.setattr(merging, "_ONE_GRAPH_PIXELS", 0)
-    monkeypatch.setattr(blocks, "_BLOCK", 16)
-    monkeypatch.setattr(blocks, "_CONTEXT", 8)
+    monkeypatch.setattr(blocks, "_BLOCK", {2: 16})
+    monkeypatch.setattr(blocks, "_CONTEXT", {2: 8})
     height, width = rng.choice([1, 2, 17, 33, 50]), rng.choice([17, 49, 70])
     image = photo[150 : 150 + height, 200 : 200 + width, : rng.integers(1, 4)]
     mask = rng.random((height, width)) < rng.choice([0, 0.7, 1, 1])

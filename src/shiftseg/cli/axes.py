@@ -15,8 +15,12 @@ HELP = (
     "--range-bandwidth 2:14:3 (start:stop:step, with the stop). In a list, 'default' is the "
     "option's default. Bandwidths for each band are written 5/3/3."
 )
-_SINGLE = ("channel_axis", "alpha", "spacing", "value_range", "device", "threads")
-_AXES = [name for name in OPTIONS if name not in (*_SINGLE, "axes", "mask", "progress")]
+_SINGLE = ("channel_axis", "alpha", "spacing", "partial", "value_range", "device", "threads")
+_AXES = [
+    name
+    for name in OPTIONS
+    if name not in (*_SINGLE, "axes", "mask", "within", "markers", "progress")
+]
 _LONGEST_RANGE = 10_000
 
 

@@ -25,7 +25,11 @@ def _numbers(text: str) -> float | tuple[float, ...]:
 
 def method_options(*names: str) -> Decorator:
     """Add these options of `shiftseg.options`, each once. One that is left out arrives as None."""
-    wanted = (name for name in dict.fromkeys(names) if name not in ("mask", "progress"))
+    wanted = (
+        name
+        for name in dict.fromkeys(names)
+        if name != "progress" and not isinstance(OPTIONS[name].kind, option_types.Mask)
+    )
     return all_of(*map(_generated, wanted))
 
 
@@ -43,6 +47,8 @@ def _generated(name: str) -> Decorator:
             settings = {"type": click.Choice(names)}
         case option_types.PerBand():
             settings = {"type": _numbers, "metavar": "X[,X...]"}
+        case option_types.Size():
+            settings = {"metavar": "SIZE"}
         case option_types.Axes():
             settings = {"metavar": "LETTERS"}
         case option_types.Interval():

@@ -9,7 +9,7 @@ from shiftseg.image.intake import take_in
 from shiftseg.merging.building import build_hierarchy
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import GroupingOptions, Settings, detail, names_in
-from shiftseg.pipeline.segmenting import group_planned, planned
+from shiftseg.pipeline.one_image import grouped, planned
 
 Key = TypeVar("Key")
 
@@ -43,7 +43,7 @@ def segment_each(
                     fresh = planned(raster, given, given.get("grouping", DEFAULT_GROUPING))
                     modes = (modes or fresh).replanned(fresh.plan)
                     if not fresh.plan.grouping_row.builds_tree:
-                        yield key, group_planned(modes).labels
+                        yield key, grouped(modes)
                         continue
                     tree = build_hierarchy(modes)
                 yield key, tree.cut(**detail(options))

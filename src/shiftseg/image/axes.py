@@ -72,6 +72,8 @@ def arranged(array: Any, axes: str) -> Any:
 
 def as_given(array: Any, axes: str, band_shape: tuple[int, ...] = ()) -> Any:
     """Undo `arranged`. Where `c` repeats, `band_shape` has the lengths of those axes."""
+    if array.ndim == len(label_axes(axes)):  # A volume of one slice was worked on as a plane.
+        array = array[..., None, :, :, :]
     if axes.count("c") > 1:
         array = array.reshape(*array.shape[:-1], *band_shape)
     return (array if "c" in axes else array[..., 0]).transpose(np.argsort(_order(axes)).tolist())

@@ -1,9 +1,11 @@
 """The one way in: from whatever image a user has to a `Raster`."""
 
-import math
 import os
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -11,26 +13,27 @@ import numpy as np
 from shiftseg.arrays import Array, Valid
 from shiftseg.errors import ImageError, OptionError, require
 from shiftseg.image.alpha import alpha_counts, is_alpha, may_have_alpha
-from shiftseg.image.axes import SERIES, SPACE, arranged, arranged_axes, axes_of
+from shiftseg.image.axes import SERIES, arranged, axes_of, label_axes
 from shiftseg.image.raster import Raster
-from shiftseg.limits import check_bands, check_size
+from shiftseg.limits import check_bands, check_shape
 from shiftseg.options import Settings, checked
 from shiftseg.runtime.devices import CPU, Device, holding, is_on_gpu
 
-
-def check_mask(mask: Any, shape: tuple[int, ...]) -> None:
-    if mask.shape != shape or mask.dtype.kind not in "buif":
-        raise OptionError(
-            f"mask must be booleans of the image's shape {shape}, not {mask.dtype} of {mask.shape}"
-        )
+_ABOUT_THE_ARRAY = ("mask", "channel_axis", "axes", "within")
 
 
-def kept_by(mask: Any, shape: tuple[int, ...], device: Device = CPU) -> Valid:
+def kept_by(mask: Any, shape: tuple[int, ...]) -> Valid:
     """Where a user's mask keeps pixels: wherever it is not 0, NaN or itself masked."""
-    mask = device.take(mask.filled(0) if hasattr(mask, "filled") else mask)
-    check_mask(mask, shape)
-    kept: Valid = mask if mask.dtype == bool else abs(mask.astype(np.float32)) > 0
+    kept: Valid = _kept(CPU.take(mask.filled(0) if hasattr(mask, "filled") else mask))
+    if kept.shape != shape:
+        raise OptionError(f"mask must be booleans of the image's shape {shape}, not {kept.shape}")
     return kept
+
+
+def _kept(mask: Any) -> Any:
+    if mask.dtype.kind not in "buif":
+        raise OptionError(f"mask must be booleans of the image's shape, not {mask.dtype}")
+    return mask if mask.dtype == bool else abs(mask.astype(np.float32)) > 0
 
 
 def finite_pixels(pixels: Array, device: Device = CPU) -> Valid | None:
@@ -80,24 +83,41 @@ def take_in(image: Any, options: Mapping[str, object]) -> tuple[Raster, Settings
         given.setdefault("alpha", True)
     if is_on_gpu(image) and given.get("filter") != "none":
         given.setdefault("device", "cuda")
-    raster = as_raster(image, *(given.pop(name, None) for name in ("mask", "channel_axis", "axes")))
-    if raster.bands == 4 and len(raster.axes) > 3:  # Microscopes record no opacity.
-        given.setdefault("alpha", False)
-    if is_lazy(image):
-        return raster, given
+    about = {name: given.pop(name) for name in _ABOUT_THE_ARRAY if name in given}
+    if "t" in (axes := about.get("axes", "")) or axes.count("c") > 1:
+        given.setdefault("partial", True)
+    raster = as_raster(image, **about, partial=given.get("partial", False))
+    if "markers" in given:
+        given["markers"] = _like_labels("markers", np.asarray(given["markers"]), raster)
+    if (flat := raster.without_single_slice()) is not raster:
+        raster, spacing = flat, given.get("spacing")
+        given |= {"spacing": spacing[-2:]} if isinstance(spacing, tuple) else {}
+        given |= {"markers": given["markers"][..., 0, :, :]} if "markers" in given else {}
+    if raster.bands == 4 and (len(raster.axes) > 3 or given.get("partial")):
+        given.setdefault("alpha", False)  # Microscopes and satellites record no opacity.
+    return (raster, given) if is_lazy(image) else with_alpha_settled(raster, given)
+
+
+def with_alpha_settled(raster: Raster, given: Settings) -> tuple[Raster, Settings]:
+    """A whole image with any alpha split off, and its options, which then say so."""
     if may_have_alpha(raster.bands, given):
-        given["alpha"] = is_alpha(alpha_counts(raster.pixels[..., -1][raster.valid]))
+        given = given | {"alpha": is_alpha(alpha_counts(raster.pixels[..., -1][raster.valid]))}
     return raster.split_alpha(given.get("alpha")), given
 
 
 def as_raster(
-    image: Any, mask: Any = None, channel_axis: int | None = None, axes: str | None = None
+    image: Any,
+    mask: Any = None,
+    channel_axis: int | None = None,
+    axes: str | None = None,
+    within: Any = None,
+    partial: bool = False,
 ) -> Raster:
     """Check an array, and find where it has data. Any alpha is still one of the bands."""
     lazy, device = is_lazy(image), holding(image)
+    xp = require("dask.array", "dask") if lazy else device.xp
     try:
-        convert = require("dask.array", "dask").asanyarray if lazy else device.xp.asarray
-        array = convert(as_shown(image))
+        array = (xp.asanyarray if lazy else xp.asarray)(as_shown(image))
     except ValueError as error:
         raise ImageError(f"the image is not a rectangular array: {error}") from None
     if np.isnan(array.shape).any():
@@ -105,40 +125,79 @@ def as_raster(
     if array.dtype.kind not in "buif":
         raise ImageError(f"an image holds real numbers, not {array.dtype}")
     axes = axes_of(array.shape, axes, channel_axis)
-    pixels, lengths = arranged(array, axes), list(zip(axes, array.shape, strict=True))
-    band_shape = tuple(length for axis, length in lengths if axis == "c")
+    band_shape = tuple(side for axis, side in zip(axes, array.shape, strict=True) if axis == "c")
+    raster = Raster(arranged(array, axes), None, axes, band_shape=band_shape)  # type: ignore[arg-type]
     if lazy:
-        check_bands(pixels.shape[-1])
+        check_bands(raster.bands)
     else:
-        *_, width, bands = space = pixels.shape[-len(arranged_axes(axes).lstrip(SERIES)) - 1 :]
-        check_size(math.prod(space[:-2]), width, bands)
+        check_shape(raster.pixels.shape[len(raster.series_axes) :])
+
+    def taken(given: Any) -> Any:
+        if lazy:
+            return xp.ma.filled(xp.asanyarray(given), 0)
+        return device.take(given.filled(0) if hasattr(given, "filled") else given)
+
+    lacking = []  # Each marks values of `array` that are no data.
     if mask is not None:
-        mask = _arranged_mask(convert(mask) if lazy else mask, lengths, None if lazy else device)
+        mask = _kept(taken(mask))
+        if band_shape and mask.ndim == array.ndim:
+            lacking.append(_for_each_band(~mask, array.shape))
+            mask = None
+        else:
+            mask = _like_labels("mask", mask, raster)
+    zones = None if within is None else _like_labels("within", taken(within), raster)
     if lazy:
-        return Raster(pixels, mask, axes, band_shape=band_shape)
-    valid = device.xp.ones(pixels.shape[:-1], np.bool_)
-    if mask is not None:
-        valid &= mask
+        pixels = arranged(xp.ma.masked_where(lacking[0], array), axes) if lacking else raster.pixels
+        return replace(raster, pixels=pixels, valid=mask, zones=zones)
     # Not `isinstance(image, np.ma.MaskedArray)`, which would import that module for every user.
     if hasattr(image, "filled") and np.ma.is_masked(image):
-        valid &= ~arranged(image.mask, axes).any(axis=-1)
-    if (finite := finite_pixels(pixels, device)) is not None:
-        valid &= finite
-    return Raster(pixels, valid, axes, band_shape=band_shape)
+        lacking.append(image.mask)
+    if array.dtype.kind == "f" and not (finite := xp.isfinite(array)).all():
+        lacking.append(~finite)
+    gaps = arranged(reduce(or_, lacking), axes) if lacking else None
+    return _with_data(raster, device, mask, zones, gaps, partial)
 
 
-def _arranged_mask(mask: Any, lengths: list[tuple[str, int]], device: Device | None) -> Any:
-    """A mask for the arranged pixels. One of a frame, or of a plane, serves for all of them."""
-    lengths = [(axis, length) for axis, length in lengths if axis != "c"]
-    full = tuple(
-        length for _, length in sorted(lengths, key=lambda e: (SERIES + SPACE).index(e[0]))
-    )
-    for shared in (SERIES, SERIES + "z"):
-        if np.ndim(mask) < len(lengths):
-            lengths = [(axis, length) for axis, length in lengths if axis not in shared]
-    axes, shape = "".join(axis for axis, _ in lengths), tuple(length for _, length in lengths)
-    if device:
-        mask = kept_by(mask, shape, device)
-    check_mask(mask, shape)
-    mask = arranged(mask, axes)[..., 0]
-    return mask if mask.shape == full else np.broadcast_to(mask, full)
+def _with_data(
+    raster: Raster, device: Device, mask: Any, zones: Any, gaps: Any, partial: bool
+) -> Raster:
+    valid = device.xp.ones(raster.shape, np.bool_)
+    if mask is not None:
+        valid &= mask
+    if zones is not None:
+        valid &= zones != 0
+        zones = CPU.take(zones)
+        if zones.min() < 0 or zones.max() >= 1 << 31:  # Only which zones are equal matters.
+            zones = np.unique(zones, return_inverse=True)[1].reshape(zones.shape)
+        zones = zones.astype(np.int32, order="C")
+    if gaps is not None:
+        valid &= ~(gaps.all(axis=-1) if partial else gaps.any(axis=-1))
+        gaps = gaps if partial and (gaps.any(axis=-1) & valid).any() else None
+    if gaps is not None and device is not CPU:
+        raise OptionError("partial works on images in main memory: copy the image from the GPU")
+    return replace(raster, valid=valid, zones=zones, gaps=gaps)
+
+
+def _for_each_band(marks: Any, shape: tuple[int, ...]) -> Any:
+    if any(own not in (1, side) for own, side in zip(marks.shape, shape, strict=True)):
+        raise OptionError(f"a mask for each band must have the shape {shape}, not {marks.shape}")
+    return np.broadcast_to(marks, shape)
+
+
+def _like_labels(name: str, given: Any, raster: Raster) -> Any:
+    """Arrange an option that has a value for each pixel. One frame's, or plane's, serves all."""
+    axes = label_axes(raster.axes)
+    shape = np.broadcast_to(0, raster.shape)
+    wanted = list(zip(axes, raster.labels_as_given(shape).shape, strict=True))
+    for shared in (SERIES, SERIES + "z") if name != "markers" else ():
+        if given.ndim < len(wanted):
+            wanted = [(axis, side) for axis, side in wanted if axis not in shared]
+    axes, sides = "".join(axis for axis, _ in wanted), tuple(side for _, side in wanted)
+    if given.shape != sides or given.dtype.kind not in "bui":
+        kind = "booleans" if name == "mask" else "whole numbers"
+        raise OptionError(
+            f"{name} must be {kind} of the image's shape {sides}, "
+            f"not {given.dtype} of {given.shape}"
+        )
+    given = arranged(given, axes)[..., 0]
+    return given if given.shape == raster.shape else np.broadcast_to(given, raster.shape)

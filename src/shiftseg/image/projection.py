@@ -69,8 +69,11 @@ class Projection:
         return planes.reshape(-1, *shape)
 
 
-def estimate_bands(survey: Survey) -> tuple[Array, Array]:
-    """Each band's contrast, which is larger for a band that is mostly noise, and its centre."""
+def estimate_bands(survey: Survey, wanted: Array | float = 1.0) -> tuple[Array, Array]:
+    """Each band's contrast, which is larger for a band that is mostly noise, and its centre.
+
+    `wanted` has the weight that the user gives each band.
+    """
     if not survey.values.size:
         return np.ones(survey.bands), np.nan_to_num(survey.low, posinf=0.0)
     differences = np.nan_to_num(survey.differences).clip(-1e100, 1e100)
@@ -83,7 +86,7 @@ def estimate_bands(survey: Survey) -> tuple[Array, Array]:
     )
     # The sample may meet no step in a band that has a few.
     steps = np.where(steps > 0, steps, survey.high - survey.low)
-    contrast = np.where(steps > 0, steps, 1.0) / weights
+    contrast = np.where(steps > 0, steps, 1.0) / (weights * wanted)
     together = np.sqrt(np.square(differences / contrast[:, None]).sum(axis=1))
     return contrast * (_edge_step(together)[0] or 1.0), centre
 

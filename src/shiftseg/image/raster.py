@@ -7,7 +7,7 @@ import numpy as np
 
 from shiftseg.arrays import Array, Valid
 from shiftseg.image.axes import SPACE, arranged_axes, as_given, label_axes
-from shiftseg.lattice.windows import Shape, Window
+from shiftseg.lattice.windows import Shape, Window, corner_of
 from shiftseg.runtime.devices import Device
 
 
@@ -26,6 +26,12 @@ class Raster:
     """(..., 1): the opacity that was split off the bands, if there was any."""
     band_shape: Shape = ()
     """The lengths of the user's axes of bands."""
+    zones: Array | None = None
+    """Whole numbers like `valid`, if no segment may lie in two zones."""
+    gaps: Array | None = None
+    """Booleans like `pixels`: the bands that a pixel lacks, if some count without all of theirs."""
+    origin: Shape | None = None
+    """For a tile, the position of its first pixel in the whole image."""
 
     @property
     def shape(self) -> Shape:
@@ -37,10 +43,8 @@ class Raster:
 
     @property
     def series_axes(self) -> str:
-        """The letters of the axes that come before space. A single slice is a plane on its own."""
-        letters = arranged_axes(self.axes)
-        is_flat = "z" in letters and self.shape[-3] == 1
-        return letters.rstrip(SPACE) + "i" * is_flat
+        """The letters of the axes that come before space."""
+        return arranged_axes(self.axes).rstrip(SPACE)
 
     def split_alpha(self, has_alpha: bool | None) -> "Raster":
         """If it `has_alpha`, take the last band for that: transparent pixels have no data."""
@@ -48,11 +52,33 @@ class Raster:
             return self
         alpha = self.pixels[..., -1:]
         valid = self.valid & (alpha[..., 0] > 0)
-        return replace(self, pixels=self.pixels[..., :-1], valid=valid, alpha=alpha)
+        gaps = None if self.gaps is None else self.gaps[..., :-1]
+        return replace(self, pixels=self.pixels[..., :-1], valid=valid, alpha=alpha, gaps=gaps)
 
     def part(self, window: Window) -> "Raster":
         """A window, with the contiguous mask that kernels need."""
-        return Raster(self.pixels[window], np.ascontiguousarray(self.valid[window]))
+        part = self._indexed(window)
+        origin = tuple(np.add(self.origin or 0, corner_of(window)).tolist())
+        return replace(part, valid=np.ascontiguousarray(part.valid), alpha=None, origin=origin)
+
+    def item(self, index: int) -> "Raster":
+        """One frame or plane along the first axis."""
+        return replace(self._indexed(index), axes=arranged_axes(self.axes)[1:] + "c")
+
+    def without_single_slice(self) -> "Raster":
+        """A volume of one slice as a plane. Its results are still given with the axis `z`."""
+        is_flat = "z" in self.axes and self.shape[-3] == 1
+        return self._indexed((slice(None),) * len(self.series_axes) + (0,)) if is_flat else self
+
+    def _indexed(self, where: Any) -> "Raster":
+        arrays = {
+            name: getattr(self, name) for name in ("pixels", "valid", "alpha", "zones", "gaps")
+        }
+        return replace(self, **{name: a[where] for name, a in arrays.items() if a is not None})
+
+    def as_arranged(self) -> "Raster":
+        """The same image, as if the user had given its axes in our order."""
+        return replace(self, axes=SPACE[-len(self.shape) :] + "c", band_shape=())
 
     def flat(self) -> "Raster":
         """A volume's slices one below the other, for work on each pixel by itself."""

@@ -14,7 +14,7 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.image.raster import Raster
-from shiftseg.lattice.windows import Tile, Window, corner_of
+from shiftseg.lattice.windows import Tile, Window, corner_of, shape_of
 from shiftseg.runtime.devices import CPU
 
 _SAMPLES = 10_000
@@ -42,6 +42,8 @@ class Survey:
     """(C, n): the sampled pixels."""
     differences: Array
     """(3, C, n): from each to the pixel on its right, below it, and between those; NaN for none."""
+    count: int
+    """How many pixels have data."""
     is_grey: bool = False
     """Whether there are three bands, and they are equal wherever there is data."""
 
@@ -69,7 +71,7 @@ class Survey:
 
     def first_band(self) -> "Survey":
         one = self.low[:1], self.high[:1], self.box, self.places, self.values[:1]
-        return Survey(self.dtype, *one, self.differences[:, :1])
+        return Survey(self.dtype, *one, self.differences[:, :1], self.count)
 
     @classmethod
     def assumed(cls, bands: int, ndim: int = 2) -> "Survey":
@@ -93,6 +95,7 @@ class Survey:
             sampled("places")[..., order],
             sampled("values").take(order, axis=-1),
             sampled("differences").take(order, axis=-1),
+            sum(part.count for part in parts),
             all(part.is_grey for part in parts),
         )
 
@@ -150,6 +153,12 @@ class LazySurvey(Survey):
             with np.errstate(invalid="ignore", over="ignore"):  # Masked pixels may hold anything.
                 np.subtract(neighbours, pixels[both], out=out[both], where=there)
         return self._with_data(differences)
+
+    @cached_property
+    def count(self) -> int:
+        return int(
+            np.count_nonzero(self._raster.valid[tuple(map(slice, shape_of(self._tile.core)))])
+        )
 
     @cached_property
     def box(self) -> Array:

@@ -22,17 +22,21 @@ from shiftseg.merging.tree import Tree
 from shiftseg.plan import Plan
 from shiftseg.regions.pieces import pieces
 from shiftseg.regions.sums import region_sums
+from shiftseg.regions.zones import split_by_zones
 from shiftseg.runtime import threads
 
-TILE_SIZE = 1024
-"""A larger scene is measured in tiles even in memory, which bounds the scratch space."""
+TILE_SIZE, BLOCK_SIZE = 1024, 192
+"""A larger scene or volume is measured in tiles even in memory, to bound the scratch space."""
 _FRAGMENT = 8
 """A piece of a refined leaf that covers fewer reduced pixels than this joins a neighbour."""
 
 
 def merge(modes: Modes) -> Regions:
     """The default grouping: build the tree, and cut it as the plan says."""
-    return Regions(build_hierarchy(modes).cut(), None)
+    tree = build_hierarchy(modes)
+    if "markers" in modes.given:
+        return Regions(tree.cut(markers=modes.given["markers"]), None)
+    return Regions(tree.cut(), None)
 
 
 def build_hierarchy(modes: Modes) -> Hierarchy:
@@ -47,13 +51,21 @@ def build_hierarchy(modes: Modes) -> Hierarchy:
     else:
         planes = rule.plain().encode(raster)
         thumbnail = Thumbnail.of(reduction.sums(planes, raster.valid), reduction, plan)
-        leaves, sums = thumbnail.refine(planes, raster.valid)
+        leaves, sums = zoned(*thumbnail.refine(planes, raster.valid), raster)
         del planes
         leaves = pieces(leaves)
         graph = RegionGraph.of(leaves, sums)
         tree = thumbnail.tree_of(graph)
     leaf_size = LEAF_SIZE * (reduction.area if reduction else 1)
     return Hierarchy(leaves, tree, graph.outline(), plan, raster, leaf_size)
+
+
+def tile_side(shape: Shape) -> int:
+    """The side of a plane's tiles or a volume's blocks. A thin volume has wider blocks."""
+    if len(shape) == 2:
+        return TILE_SIZE
+    wider = math.isqrt(BLOCK_SIZE**3 // min(*shape, BLOCK_SIZE))
+    return min(TILE_SIZE, max(BLOCK_SIZE, wider // 16 * 16))
 
 
 def rule_of(plan: Plan) -> Rule:
@@ -73,13 +85,34 @@ def measure_tile(raster: Raster, held: Window, tile: Tile, plan: Plan) -> tuple[
     halo = halo_of(plan)
     window = tile.grown(halo.width, halo.width, halo.multiple)
     modes = Modes(raster.part(within(window, held)), plan)
-    measured = rule_of(plan).measure(modes, corner_of(window))
+    measured = zoned(*rule_of(plan).measure(modes, corner_of(window)), modes.raster)
     return TileGraph.of(*measured, within(tile.core, window))
 
 
 def grow_tree(graph: RegionGraph, plan: Plan) -> Tree:
     """Merge a scene's graph."""
     return Tree.grow(graph, rule_of(plan).cost(graph, None), plan.min_size)
+
+
+def zoned(leaves: Labels, sums: Sums, raster: Raster) -> tuple[Labels, Sums]:
+    """Leaves and sums by which no merge crosses the edge of a zone, if the raster has zones."""
+    if raster.zones is None:
+        return leaves, sums
+    return split_by_zones(leaves, raster.zones), _WalledSums(sums, raster.zones.ravel())
+
+
+@dataclass(frozen=True)
+class _WalledSums:
+    sums: Sums
+    zones: Array
+
+    def of_regions(self, labels: Labels, count: int) -> NDArray[np.float64]:
+        return self.sums.of_regions(labels, count)
+
+    def of_boundaries(self, cracks: Cracks, rows: Labels, count: int) -> Floats:
+        sums = self.sums.of_boundaries(cracks, rows, count)
+        sums[rows[self.zones.take(cracks.first) != self.zones.take(cracks.second)]] = 0
+        return sums
 
 
 @dataclass(frozen=True)
@@ -133,14 +166,14 @@ class Thumbnail:
 
 def _merge_photo(modes: Modes, min_size: int) -> tuple[Labels, RegionGraph, Tree]:
     rule = rule_of(modes.plan)
-    graph = RegionGraph.of(*(measured := rule.measure(modes)))
+    graph = RegionGraph.of(*(measured := zoned(*rule.measure(modes), modes.raster)))
     return measured[0], graph, Tree.grow(graph, rule.cost(graph, modes.raster.shape), min_size)
 
 
 def _measure_scene(modes: Modes) -> tuple[Labels, RegionGraph]:
-    raster, grid = modes.raster, Grid.regular(modes.raster.shape, TILE_SIZE)
+    raster, grid = modes.raster, Grid.regular(modes.raster.shape, tile_side(modes.raster.shape))
     if len(grid.tiles) == 1:
-        leaves, sums = rule_of(modes.plan).measure(modes)
+        leaves, sums = zoned(*rule_of(modes.plan).measure(modes), raster)
         return leaves, RegionGraph.of(leaves, sums)
     labels, whole = np.empty(raster.shape, np.int32), Tile.whole(raster.shape).core
 

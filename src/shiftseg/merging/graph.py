@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftseg.arrays import Floats, Indices, Labels
+from shiftseg.arrays import Array, Floats, Indices, Labels
 from shiftseg.filters.modes import Modes
 from shiftseg.image.encoding import Encoder
 from shiftseg.lattice.cracks import Cracks
@@ -64,16 +64,28 @@ class RegionGraph:
         regions, boundaries = side_by_side(
             lambda: sums.of_regions(labels, int(labels.max())), between
         )
-        return cls(regions, *boundaries)
+        return cls(regions, *boundaries).without_walls()
+
+    def without_walls(self) -> "RegionGraph":
+        """Boundaries of no length lie between zones, and nothing merges across them."""
+        kept = self.boundaries[:, 0] > 0
+        return (
+            self
+            if kept.all()
+            else RegionGraph(self.regions, self.pairs[kept], self.boundaries[kept])
+        )
 
     def outline(self) -> "RegionGraph":
         """The same graph with nothing but its first columns: sizes and lengths."""
         return RegionGraph(self.regions[:, :2].copy(), self.pairs, self.boundaries[:, :1].copy())
 
-    def objects_among(self, groups: Indices) -> Labels:
-        """A table from label to label that numbers the groups that are objects; the ground is 0."""
+    def objects_among(self, groups: Indices, leeway: Array | float = 0.0) -> Labels:
+        """A table from label to label that numbers the groups that are objects; the ground is 0.
+
+        `leeway` lowers, for each group, the share of its pixels that must be on an object.
+        """
         sizes, on_objects = (np.bincount(groups, self.regions[:, n]) for n in (SIZE, OBJECT_SIZE))
-        is_object = on_objects > _SURE_OBJECT * sizes
+        is_object = on_objects > (_SURE_OBJECT - leeway) * sizes
         return as_lookup((np.cumsum(is_object) * is_object)[groups] - 1)
 
     def contracted(self, groups: Indices) -> "RegionGraph":

@@ -4,6 +4,7 @@ import numpy as np
 
 from shiftseg.arrays import Array, Floats, Labels, Planes, Valid
 from shiftseg.grouping.adaptive import small_regions
+from shiftseg.lattice.neighbours import as_volume
 from shiftseg.plan import Plan
 from shiftseg.regions.union_find import find, link, singletons, to_labels
 from shiftseg.runtime.compiling import kernel
@@ -22,32 +23,42 @@ def even_patches(filtered: Planes, valid: Valid, plan: Plan) -> Labels:
     return small_regions(filtered, valid, k, min(plan.min_size, LEAF_SIZE))
 
 
-def basins(height: Floats, planes: Planes, valid: Valid) -> Labels:
-    """The watershed of the log-odds of a boundary: each pixel joins its lowest neighbour."""
-    parent = singletons(valid.size)
-    _drain(height, planes, valid, parent)
+def basins(height: Floats, planes: Planes, valid: Valid, not_along: int | None = None) -> Labels:
+    """The watershed of the log-odds of a boundary: each pixel joins its lowest neighbour.
+
+    In a volume, no basin reaches along the axis `not_along`.
+    """
+    parent, volume = singletons(valid.size), as_volume(valid)
+    reach = np.array([axis != not_along for axis in range(3)]) * volume.shape
+    _drain(height.ravel(), planes.reshape(len(planes), -1), volume, reach, parent)
     return to_labels(parent, valid)
 
 
 @kernel
-def _drain(height: Floats, planes: Planes, valid: Valid, parent: Array) -> None:
-    rows, columns = height.shape
-    for y in range(rows):
+def _drain(height: Floats, planes: Floats, volume: Valid, reach: Array, parent: Array) -> None:
+    (depth, rows, columns), valid = volume.shape, volume.ravel()
+    for line in range(depth * rows):
+        z, y = divmod(line, rows)
+        # A step of 0 stands for a neighbour that is not there.
+        below, above = rows * columns * (0 < z < reach[0]), rows * columns * (z + 1 < reach[0])
+        up, down = columns * (0 < y < reach[1]), columns * (y + 1 < reach[1])
         for x in range(columns):
-            if not valid[y, x]:
+            pixel = np.uint32(line * columns + x)
+            if not valid[pixel]:
                 continue
-            pixel, own = y * columns + x, height[y, x]
-            lowest, drain = np.float32(np.inf), pixel
-            for j, i in ((y - 1, x), (y, x - 1), (y, x + 1), (y + 1, x)):
-                if not (0 <= j < rows and 0 <= i < columns and valid[j, i]):
+            own, lowest, drain = height[pixel], np.float32(np.inf), pixel
+            left, right = np.int64(0 < x < reach[2]), np.int64(x + 1 < reach[2])
+            for stride in (-below, -up, -left, right, down, above):
+                other = np.uint32(pixel + stride)
+                if stride == 0 or not valid[other]:
                     continue
-                there, other = height[j, i], j * columns + i
-                if max(own, there) < _FLOOR and other < pixel:
+                there = height[other]
+                if max(own, there) < _FLOOR and stride < 0:
                     link(parent, find(parent, pixel), find(parent, other))
                 if own > _CREST:
                     step = np.float32(0)
                     for channel in range(len(planes)):
-                        step += (planes[channel, y, x] - planes[channel, j, i]) ** 2
+                        step += (planes[channel, pixel] - planes[channel, other]) ** 2
                     there += np.float32(_STEP_WEIGHT) * step / (step + np.float32(_HALF_STEP))
                 if there < lowest:
                     lowest, drain = there, other

@@ -89,7 +89,7 @@ def stitch(grid: Grid, tiles: Sequence[TileGraph]) -> tuple[RegionGraph, list[La
             if (other := grid.neighbour(index, axis)) is not None:
                 sides = tile.borders[axis, True], tiles[other].borders[axis, False]
                 facing = np.column_stack(sides)
-                touching = facing.all(axis=1)
+                touching = facing.all(axis=1) & (seam[:, 0] > 0)
                 facing += starts[[index, other]] - 1
                 pairs.append(facing[touching])
                 boundaries.append(seam[touching])

@@ -14,7 +14,7 @@ from shiftseg.image.intake import take_in
 from shiftseg.methods import FILTERS
 from shiftseg.options import GroupingOptions, RunOptions, Settings, checked, names_in
 from shiftseg.pictures.sheet import Painter, Panel, lay_out
-from shiftseg.pipeline.segmenting import planned
+from shiftseg.pipeline.one_image import planned
 from shiftseg.runtime import progress, threads
 
 MAX_PANELS = 100

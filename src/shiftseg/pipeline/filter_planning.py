@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from shiftseg.arrays import Array
 from shiftseg.errors import OptionError
 from shiftseg.image import estimates
 from shiftseg.image.color import GAMUT_SIDES
@@ -23,13 +24,18 @@ def with_grouping(plan: Plan, given: Settings, grouping: str) -> Plan:
     """A filter's plan, completed with a grouping and that grouping's own options."""
     row = GROUPINGS[grouping]
     # The filter's plan has settled these, as it needs them itself.
-    own = row.options - {"range_bandwidth", "spatial_bandwidth", "content"}
+    own = row.options - {"range_bandwidth", "spatial_bandwidth", "content", "markers"}
     paper_a = isinstance(plan.filter_row, MeanShift)
     k = round(45.83 * plan.plane_bandwidth + 142.5, 6) if paper_a else 500.0  # paper A's Eq. 20
     values = {"k": k, **row.defaults, **given}
     if len(plan.steps) == 3 and values.setdefault("connectivity", 1) != 1:
         raise OptionError(
             "in a volume, segments are connected across faces: connectivity must be 1"
+        )
+    if isinstance(values.get("min_size"), str):
+        raise OptionError(
+            f"min_size {values['min_size']} needs the size of a pixel, which an array does "
+            "not tell: give it in pixels, or pass what read_image returns"
         )
     chosen = {name: values[name] for name in own & values.keys()}
     return replace(plan, grouping=grouping, reported=plan.reported | own | {"grouping"}, **chosen)
@@ -43,13 +49,20 @@ def plan_filter(
     if row and "filter" not in given:
         given = {**row.default_filter, **given}
     name = given.get("filter", DEFAULT_FILTER)
+    if "band_weights" in given:
+        given = {"color_space": "native"} | given
+        if "range_bandwidth" in given or given["color_space"] != "native":
+            raise OptionError(
+                "band_weights scales the estimates for native bands, and would be ignored with "
+                "range_bandwidth or another color_space"
+            )
     if name == "none" and given.get("device", "cpu") != "cpu":
         raise OptionError(f"device {given['device']} would be ignored: only filters run on a GPU")
     paper_b, rgb_only = name == "max_likelihood", name == "none" and row and row.works_in_rgb
     if rgb_only and given.get("color_space") in ("luv", "lab"):
         raise OptionError(f"color_space would be ignored: with no filter, {grouping} works in rgb")
     # The fitted rule expects a well exposed photo. The papers' methods take one as it is.
-    is_merged_photo = row and row.builds_tree and given.get("content") == "photo"
+    is_merged_photo = row and row.uses_rule and given.get("content") == "photo"
     dark = estimates.DIM if is_merged_photo else estimates.DARK
     space, value_range = _color_space(given, survey, "rgb" if paper_b or rgb_only else "luv", dark)
     read = applicable(name, grouping) | ({"range_bandwidth"} if space == "native" else set())
@@ -86,6 +99,12 @@ def plan_filter(
         plane_bandwidth=plane_bandwidth,
         color_box=_color_box(encoding, survey) if paper_b else (),
     )
+
+
+def for_each_band(name: str, values: object, bands: int) -> Array:
+    if np.size(numbers := np.asarray(values, float)) not in (1, bands):
+        raise OptionError(f"{name} has {numbers.size} numbers for {bands} band(s)")
+    return np.resize(numbers, bands)
 
 
 def _spacing(sizes: float | tuple[float, ...], ndim: int) -> tuple[float, ...]:
@@ -132,7 +151,8 @@ def _native_encoding(
     """Also returns each band's range bandwidth."""
     each = given.get("range_bandwidth")
     if each is None:
-        each = tuple(widening * estimate for estimate in estimates.range_bandwidths(survey))
+        weights = for_each_band("band_weights", given.get("band_weights", 1), survey.bands)
+        each = tuple((widening * np.array(estimates.range_bandwidths(survey)) / weights).tolist())
     elif not isinstance(each, tuple):
         each = (each,) * survey.bands
     if len(each) != survey.bands:

@@ -3,8 +3,6 @@
 from collections.abc import Set
 from dataclasses import replace
 
-import numpy as np
-
 from shiftseg.arrays import Array
 from shiftseg.errors import OptionError
 from shiftseg.image import estimates
@@ -14,17 +12,25 @@ from shiftseg.image.survey import Survey
 from shiftseg.merging.reduction import WORKING_PIXELS
 from shiftseg.methods import FILTERS, GROUPINGS
 from shiftseg.options import Settings, check_background, detail
-from shiftseg.pipeline.filter_planning import plan_filter, with_grouping
+from shiftseg.pipeline.filter_planning import for_each_band, plan_filter, with_grouping
 from shiftseg.plan import Plan
 from shiftseg.rules.content import is_photo
 from shiftseg.rules.models import Model, bundled_model, read_model
 from shiftseg.rules.photo import GREY, PHOTO_LEVEL, PICTURES, PhotoModel, PhotoRule
 from shiftseg.rules.scene import SCENE_LEVEL, SceneModel, SceneRule
+from shiftseg.rules.volume import VolumeRule
 
 _BAND_OPTIONS = ("band_contrast", "band_centre")
-_PER_BAND = ("range_bandwidth", *_BAND_OPTIONS)
+_PER_BAND = ("range_bandwidth", "band_weights", *_BAND_OPTIONS)
 # Whether these suit the image can depend on its values. None of them changes a halo.
-_JUDGED_BY_DATA = ("color_space", "value_range", "range_bandwidth", "model", *_BAND_OPTIONS)
+_JUDGED_BY_DATA = (
+    "color_space",
+    "value_range",
+    "range_bandwidth",
+    "model",
+    "band_weights",
+    *_BAND_OPTIONS,
+)
 _FILTER_OPTIONS = {"value_range"}.union(*(row.options for row in FILTERS.values()))
 
 
@@ -35,8 +41,8 @@ def make_plan(
 
     Options that neither of them reads are refused, unless they are among `also_read`.
     """
-    if grouping and GROUPINGS[grouping].builds_tree:
-        return _plan_tree(given, survey, grouping)
+    if grouping and GROUPINGS[grouping].uses_rule:
+        return _plan_rule(given, survey, grouping)
     plan = plan_filter(given, survey, grouping, also_read)
     return with_grouping(plan, given, grouping) if grouping else plan
 
@@ -57,20 +63,36 @@ def may_be_photo(given: Settings, bands: int) -> bool:
     return _declared_content(given, None, without_alpha) != "scene"
 
 
+def content_of(given: Settings, survey: Survey) -> str:
+    """Whether an image is merged as a photo or as a scene, if no model is given."""
+    if content := _declared_content(given, None, survey.bands):
+        return content
+    return "photo" if survey.ndim == 2 and is_photo(survey) else "scene"
+
+
 def _declared_content(given: Settings, model: Model | None, bands: int) -> str | None:
     """The content, if anything but the pixels tells it. A file's metadata is among the options."""
     if "content" in given:
         return str(given["content"])
     if model:
         return "photo" if isinstance(model, PhotoModel) and model.of_photos else "scene"
-    only_for_scenes = given.get("background") or given.keys() & _BAND_OPTIONS
+    only_for_scenes = given.get("background") or given.keys() & {*_BAND_OPTIONS, "band_weights"}
     is_picture = bands == 1 or (bands == 3 and given.get("color_space") != "native")
     return None if is_picture and not only_for_scenes else "scene"
 
 
-def _plan_tree(given: Settings, survey: Survey, grouping: str) -> Plan:
+def _plan_rule(given: Settings, survey: Survey, grouping: str) -> Plan:
     model = read_model(given["model"]) if "model" in given else None
     content = _declared_content(given, model, survey.bands)
+    if survey.ndim == 3 and (isinstance(model, PhotoModel) or content == "photo"):
+        raise OptionError(
+            "a volume is merged by the rule for scenes: leave out content, and a model that is "
+            "for photos or was made by shiftseg 0.1.0"
+        )
+    if "markers" in given and (
+        others := sorted(given.keys() & {"n_segments", "level", "background"})
+    ):
+        raise OptionError(f"{others[0]} would be ignored: markers decide the segments")
     if isinstance(model, PhotoModel) and model.bands > GREY:
         # Three bands are taken natively for a model of three, and are otherwise a picture.
         space = given.get("color_space", "auto")
@@ -82,7 +104,7 @@ def _plan_tree(given: Settings, survey: Survey, grouping: str) -> Plan:
         if is_auto and "range_bandwidth" in given and estimates.standard_range(survey):
             given = given | {"color_space": "luv"}  # the unit of three channels
         survey = survey.first_band()
-    given = given | {"content": content or ("photo" if is_photo(survey) else "scene")}
+    given = given | {"content": content or content_of(given, survey)}
 
     if not model and given["content"] == "scene":
         model = bundled_model("scene")
@@ -90,10 +112,12 @@ def _plan_tree(given: Settings, survey: Survey, grouping: str) -> Plan:
         plan = _plan_scene(given, survey, grouping, model)
     else:
         plan = _plan_photo(given, survey, grouping, model)
+    chosen = detail(given)
     if plan.background:
-        check_background(detail(given), plan.finds_objects)
-    level = None if "n_segments" in detail(given) else given.get("level", plan.level)
-    return replace(plan, level=level, reported=plan.reported | {"content"})
+        check_background(chosen, plan.finds_objects)
+    level = None if plan.n_segments or "markers" in given else chosen.get("level", plan.level)
+    size = survey.count / plan.n_segments if plan.n_segments else None
+    return replace(plan, level=level, superpixel_size=size, reported=plan.reported | {"content"})
 
 
 def _plan_scene(given: Settings, survey: Survey, grouping: str, model: SceneModel) -> Plan:
@@ -106,10 +130,14 @@ def _plan_scene(given: Settings, survey: Survey, grouping: str, model: SceneMode
         unfiltered = given | {"filter": "none", "color_space": "native", "device": "cpu"}
         plan = plan_filter(unfiltered, Survey.assumed(survey.bands, survey.ndim), grouping)
     if not plan.filter_row:
-        plan = replace(plan, reported=frozenset({"filter", "alpha", "spacing"}))
-    estimated = (None, None) if given.keys() >= set(_BAND_OPTIONS) else estimate_bands(survey)
+        plan = replace(plan, reported=frozenset({"filter", "alpha", "spacing", "partial"}))
+    if "band_weights" in given and "band_contrast" in given:
+        raise OptionError("band_weights would be ignored: band_contrast holds the weights already")
+    weights = for_each_band("band_weights", given.get("band_weights", 1), survey.bands)
+    is_given = given.keys() >= set(_BAND_OPTIONS)
+    estimated = (None, None) if is_given else estimate_bands(survey, weights)
     contrast, centre = (
-        _for_each_band(name, given.get(name, estimate), survey.bands)
+        for_each_band(name, given.get(name, estimate), survey.bands)
         for name, estimate in zip(_BAND_OPTIONS, estimated, strict=True)
     )
     return replace(
@@ -117,15 +145,11 @@ def _plan_scene(given: Settings, survey: Survey, grouping: str, model: SceneMode
         band_contrast=_as_option(contrast),
         band_centre=_as_option(centre),
         level=SCENE_LEVEL,
-        rule=SceneRule(model, Projection.of(survey, contrast, centre)),
+        rule=(SceneRule if survey.ndim == 2 else VolumeRule)(
+            model, Projection.of(survey, contrast, centre)
+        ),
         finds_objects=True,
     )
-
-
-def _for_each_band(name: str, values: object, bands: int) -> Array:
-    if np.size(numbers := np.asarray(values, float)) not in (1, bands):
-        raise OptionError(f"{name} has {numbers.size} numbers for {bands} band(s)")
-    return np.resize(numbers, bands)
 
 
 def _as_option(values: Array) -> float | tuple[float, ...]:

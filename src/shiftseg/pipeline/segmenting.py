@@ -1,6 +1,7 @@
 """The jobs on an image in memory: take it in, plan, filter and group."""
 
 from collections.abc import Callable, Mapping
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -8,9 +9,9 @@ import numpy as np
 from shiftseg.arrays import Array, Labels
 from shiftseg.errors import ImageError, OptionError
 from shiftseg.filters.modes import Modes, smoothed
+from shiftseg.image.gaps import with_gaps
 from shiftseg.image.intake import is_lazy, take_in
 from shiftseg.image.raster import Raster
-from shiftseg.image.survey import LazySurvey
 from shiftseg.merging.building import build_hierarchy
 from shiftseg.merging.hierarchy import Hierarchy
 from shiftseg.methods import DEFAULT_GROUPING, GROUPINGS
@@ -21,13 +22,12 @@ from shiftseg.options import (
     Settings,
     applicable,
     checked,
-    detail,
     names_in,
     refuse_ignored,
 )
 from shiftseg.pipeline.filter_planning import with_grouping
-from shiftseg.pipeline.planning import make_plan
-from shiftseg.regions.min_size import with_min_size
+from shiftseg.pipeline.one_image import grouped, planned
+from shiftseg.pipeline.series import segment_series, smooth_series
 from shiftseg.runtime import devices, progress, threads
 
 Result = TypeVar("Result")
@@ -39,38 +39,52 @@ class Segmentation(NamedTuple):
     settings: Settings
 
 
-def planned(raster: Raster, given: Settings, grouping: str | None) -> Modes:
-    """An image with its plan. It has not been filtered yet."""
-    return Modes(raster, make_plan(given, LazySurvey(raster), grouping), given=given)
-
-
-def group_planned(modes: Modes) -> Segmentation:
-    """Run the plan's grouping. The image must be on the CPU."""
-    labels, edges = modes.plan.grouping_row.load()(modes)
-    if edges:
-        labels = with_min_size(labels, edges, modes.plan.min_size)
-    return Segmentation(labels, int(labels.max()), modes.settings)
-
-
 def segment_image(image: Any, options: Mapping[str, object]) -> Segmentation:
     raster, given = take_in(image, options)
     grouping = given.get("grouping", DEFAULT_GROUPING)
-    on_cpu = raster.on(devices.CPU)
-    result = _run(lambda: group_planned(planned(on_cpu, given, grouping)), given, raster)
-    return _beside(raster, result)
+
+    def job() -> tuple[Labels, Settings]:
+        if raster.series_axes:
+            return _over_series(segment_series, raster, given)
+        modes = planned(raster.on(devices.CPU).as_arranged(), given, grouping)
+        return grouped(modes), modes.settings
+
+    return _as_given(raster, *_run(job, given, raster))
 
 
 def smooth_image(image: Any, options: Mapping[str, object]) -> tuple[Array, Settings]:
     raster, given = take_in(image, options)
+    if raster.zones is not None:
+        raise OptionError("within would be ignored by smooth: leave it out")
 
     def job() -> tuple[Array, Settings]:
-        plan = planned(raster, given, None).plan
-        return raster.as_given(smoothed(raster, plan)), plan.settings
+        if raster.series_axes:
+            return _over_series(smooth_series, raster, given)
+        modes = planned(raster, given, None)
+        return with_gaps(smoothed(modes.raster, modes.plan), raster), modes.settings
 
     pixels, settings = _run(job, given, raster)
+    pixels = raster.as_given(pixels)
     if hasattr(image, "filled"):
         pixels = np.ma.masked_array(pixels, image.mask, fill_value=image.fill_value, copy=True)
     return pixels, settings
+
+
+def _over_series(
+    job: Callable[..., Any], raster: Raster, given: Settings
+) -> tuple[Array, Settings]:
+    """Stack what `segment_series` or `smooth_series` makes of a series in memory."""
+    count, follows = raster.shape[0], raster.series_axes == "t"
+    if len(raster.series_axes) > 1:
+        settings = given
+        frames = (_over_series(job, raster.item(index), given)[0] for index in range(count))
+    else:
+        settings, frames = job(raster.item, count, given, follows)
+    first = next(frames)
+    stack = devices.holding(first).xp.empty((count, *first.shape), first.dtype)
+    for index, frame in enumerate(chain([first], frames)):
+        stack[index] = frame
+    return stack, settings
 
 
 def find_image_modes(image: Any, options: Mapping[str, object]) -> Modes:
@@ -80,8 +94,8 @@ def find_image_modes(image: Any, options: Mapping[str, object]) -> Modes:
     def job() -> Modes:
         # With no filter, the bandwidths are kept as units for the grouping that follows.
         units = {"range_bandwidth", "spatial_bandwidth"} if given["filter"] == "none" else set()
-        modes = Modes(raster, make_plan(given, LazySurvey(raster), None, units), given=given)
-        return Modes(raster, modes.plan, modes.filtered, given)
+        modes = planned(raster, given, None, frozenset(units))
+        return Modes(modes.raster, modes.plan, modes.filtered, given)
 
     return _run(job, given, raster)
 
@@ -93,8 +107,8 @@ def group_modes(modes: Modes, options: Mapping[str, object]) -> Segmentation:
     read = own | {"grouping", "content", *names_in(RunOptions)}
     refuse_ignored(given, read, f"grouping {grouping} of an image that is already filtered")
 
-    def job() -> Segmentation:
-        if GROUPINGS[grouping].builds_tree:
+    def job() -> tuple[Labels, Settings]:
+        if GROUPINGS[grouping].uses_rule:
             # A tree has its own working size and exposure, so it is planned as by `segment`.
             kept = applicable(modes.plan.filter, grouping)
             kept |= set() if modes.plan.encoding.is_picture else {"range_bandwidth"}
@@ -102,9 +116,11 @@ def group_modes(modes: Modes, options: Mapping[str, object]) -> Segmentation:
             plan = planned(modes.raster, inherited | given, grouping).plan
         else:
             plan = with_grouping(modes.plan, given, grouping)
-        return group_planned(modes.replanned(plan))
+        again = modes.replanned(plan)
+        again.raster = again.raster.as_arranged()
+        return grouped(again), plan.settings
 
-    return _beside(modes.raster, _run(job, given, modes.raster))
+    return _as_given(modes.raster, *_run(job, given, modes.raster))
 
 
 def image_hierarchy(image: Any, options: Mapping[str, object]) -> Hierarchy:
@@ -112,7 +128,7 @@ def image_hierarchy(image: Any, options: Mapping[str, object]) -> Hierarchy:
     grouping = given.get("grouping", DEFAULT_GROUPING)
     if not GROUPINGS[grouping].builds_tree:
         raise OptionError(f"grouping {grouping} makes no hierarchy: only {DEFAULT_GROUPING} does")
-    for name in detail(given):
+    for name in given.keys() & {"n_segments", "level", "markers"}:
         raise OptionError(f"{name} would be ignored by hierarchy: pass it to the hierarchy's cut")
     raster = raster.on(devices.CPU)
     return _run(lambda: build_hierarchy(planned(raster, given, grouping)), given, raster)
@@ -126,13 +142,17 @@ def _held_whole(job: str, image: Any, options: Mapping[str, object]) -> tuple[Ra
             "pass image.compute() if it fits, or call segment or smooth, which work in tiles"
         )
     raster, given = take_in(image, options)
+    if raster.series_axes:
+        raise OptionError(
+            f"{job} takes one plane or volume: pick one frame, or call segment or smooth"
+        )
     return raster.copied(), given
 
 
-def _beside(raster: Raster, result: Segmentation) -> Segmentation:
-    """Grouping runs on the CPU, but labels go to the device that holds the image."""
-    labels = np.ascontiguousarray(raster.labels_as_given(result.labels))
-    return result._replace(labels=devices.holding(raster.pixels).take(labels))
+def _as_given(raster: Raster, labels: Labels, settings: Settings) -> Segmentation:
+    """Labels get the image's order of axes, and go to the device that holds it."""
+    count, labels = int(labels.max()), np.ascontiguousarray(raster.labels_as_given(labels))
+    return Segmentation(devices.holding(raster.pixels).take(labels), count, settings)
 
 
 def _run(job: Callable[[], Result], given: Settings, raster: Raster) -> Result:

@@ -18,6 +18,13 @@ def pieces(labels: Array, connectivity: int = 1) -> Labels:
     return to_labels(parent, labels != 0)
 
 
+def pieces_of_both(labels: Array, others: Array, connectivity: int = 1) -> Labels:
+    """The pieces of `labels` that are also of one label in `others`, which are from 0 up."""
+    keys = labels * (np.int64(others.max()) + 1)
+    np.add(keys, others, out=keys, where=labels != 0, casting="unsafe")
+    return pieces(keys, connectivity)
+
+
 @kernel
 def _link_equal(labels: Array, offsets: Array, parent: Array) -> None:
     depth, height, width = labels.shape

@@ -3,18 +3,16 @@
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
 from shiftseg.arrays import Labels, Planes, Valid
 from shiftseg.filters.modes import Modes
 from shiftseg.image.blur import blur
 from shiftseg.image.projection import Projection
 from shiftseg.lattice.windows import Halo, Shape
-from shiftseg.merging.graph import Cost, RegionGraph
+from shiftseg.merging.graph import Cost, RegionGraph, Sums
 from shiftseg.merging.leaves import basins, even_patches
 from shiftseg.networks.pair_network import PairNetwork
 from shiftseg.networks.pixel_network import PixelNetwork
-from shiftseg.regions.pieces import pieces
+from shiftseg.regions.pieces import pieces_of_both
 from shiftseg.rules.scene_cues import CUE_COUNT, SceneCues
 from shiftseg.rules.scene_network import BOUNDARY, OBJECT, STRIDE, blank_network, by_pixel
 from shiftseg.rules.scene_sums import SceneSums
@@ -35,12 +33,19 @@ class SceneModel:
     def blank(cls) -> "SceneModel":
         return cls(blank_network(), PairNetwork.blank(CUE_COUNT))
 
-    def measure(self, planes: Planes, valid: Valid) -> tuple[Labels, SceneSums]:
-        """The leaves and the sums of an image in the planes of its `Projection`."""
+    def sums(self, planes: Planes, valid: Valid) -> SceneSums:
+        """Run the pixel network on an image in the planes of its `Projection`."""
         outputs = self.pixels.apply(planes, valid)
         boundary, objects = (by_pixel(outputs, each, valid.shape) for each in (BOUNDARY, OBJECT))
-        leaves = basins(blur(boundary[None], valid, _SMOOTHING)[0], planes, valid)
-        return leaves, SceneSums(planes, boundary, objects, outputs)
+        return SceneSums(planes, boundary, objects, outputs)
+
+    def measure(self, planes: Planes, valid: Valid) -> tuple[Labels, SceneSums]:
+        """The leaves and the sums of such an image."""
+        sums = self.sums(planes, valid)
+        return basins(blur(sums.boundary[None], valid, _SMOOTHING)[0], planes, valid), sums
+
+    def cost(self, graph: RegionGraph) -> Cost:
+        return partial(self.pairs.price, SceneCues(graph))
 
 
 @dataclass(frozen=True)
@@ -54,12 +59,16 @@ class SceneRule:
     def plain(self) -> Projection:
         return self.projection.times(_LEVELS_PER_UNIT)
 
-    def measure(self, modes: Modes, origin: Shape = (0, 0)) -> tuple[Labels, SceneSums]:
+    def measure(self, modes: Modes, origin: Shape = (0, 0)) -> tuple[Labels, Sums]:
         leaves, sums = self.model.measure(self.projection.encode(modes.raster), modes.mask)
-        if modes.plan.filter_row:  # The filter's edges split the basins.
-            patches = even_patches(modes.planes, modes.mask, modes.plan)
-            leaves = pieces(leaves * np.int64(patches.max() + 1) + patches)
-        return leaves, sums
+        return split_by_filter(leaves, modes), sums
 
     def cost(self, graph: RegionGraph, shape: Shape | None) -> Cost:
-        return partial(self.model.pairs.price, SceneCues(graph))
+        return self.model.cost(graph)
+
+
+def split_by_filter(leaves: Labels, modes: Modes) -> Labels:
+    """Split the leaves along the filter's edges, if a filter was asked for."""
+    if not modes.plan.filter_row:
+        return leaves
+    return pieces_of_both(leaves, even_patches(modes.planes, modes.mask, modes.plan))

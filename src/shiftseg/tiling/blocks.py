@@ -21,8 +21,9 @@ from shiftseg.regions.union_find import as_lookup
 from shiftseg.tiling.engine import Engine, parts
 from shiftseg.tiling.spill import Spilled
 
-_BLOCK = 4096
-_CONTEXT = 1024
+# For planes and for volumes, the side of a block, and how far around it is merged with it.
+_BLOCK = {2: 4096, 3: 768}
+_CONTEXT = {2: 1024, 3: 192}
 
 
 class TileSegments(NamedTuple):
@@ -35,10 +36,10 @@ class TileSegments(NamedTuple):
 
 def blocks_of(grid: Grid) -> list[Tile]:
     """Groups of whole tiles. A thin last group goes with the one before it."""
-    sides = []
+    sides, side, context = [], _BLOCK[len(grid.cuts)], _CONTEXT[len(grid.cuts)]
     for cuts in grid.cuts:
-        firsts = [next(group) for _, group in groupby(cuts, lambda cut: cut // _BLOCK)]
-        sides.append((0, *(cut for cut in firsts[1:] if cut < cuts[-1] - _CONTEXT), cuts[-1]))
+        firsts = [next(group) for _, group in groupby(cuts, lambda cut: cut // side)]
+        sides.append((0, *(cut for cut in firsts[1:] if cut < cuts[-1] - context), cuts[-1]))
     return Grid(tuple(sides)).tiles
 
 
@@ -50,7 +51,7 @@ def merge_blocks(
     owned = [list(grid.meeting(block.core)) for block in blocks]
     calls = []
     for block, own in zip(blocks, owned, strict=True):
-        context = block.grown(_CONTEXT, _CONTEXT)
+        context = block.grown(_CONTEXT[len(grid.cuts)], _CONTEXT[len(grid.cuts)])
         near = list(grid.meeting(context))
         held = [graphs[at] for at in near]
         calls.append((grid.subgrid(context), held, np.searchsorted(near, own), planned, thumbnail))

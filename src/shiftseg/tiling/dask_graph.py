@@ -13,7 +13,8 @@ from dask.task_spec import DataNode, List, Task, TaskRef
 from shiftseg.arrays import Array
 from shiftseg.image.intake import as_raster
 from shiftseg.image.raster import Raster
-from shiftseg.lattice.windows import Grid, Halo, Tile, Window, within
+from shiftseg.lattice.windows import Grid, Halo, Window, within
+from shiftseg.options import Settings
 from shiftseg.runtime import threads
 from shiftseg.tiling.engine import Patch
 from shiftseg.tiling.spill import Spill
@@ -27,12 +28,15 @@ class DaskGraph:
     The tasks are written out, because `dask.delayed` would copy the graph so far for each one.
     """
 
-    def __init__(self, raster: Raster, grid: Grid, thread_count: int | None) -> None:
+    def __init__(self, raster: Raster, grid: Grid, given: Settings) -> None:
         pixels: Any = raster.pixels
-        mask: Any = raster.valid
-        self.grid, self.bands, self.spill = grid, pixels.shape[2], Spill()
-        self._arrays = [pixels] if mask is None else [pixels, mask[..., None]]
-        self._threads = thread_count or 1  # Dask already runs tiles side by side.
+        self.grid, self.bands, self.spill = grid, pixels.shape[-1], Spill()
+        planes = {"mask": raster.valid, "within": raster.zones}
+        self._arrays: dict[str, Any] = {"image": pixels} | {
+            n: a[..., None] for n, a in planes.items() if a is not None
+        }
+        self._reading = {"axes": "tzyx"[-len(grid.shape) :] + "c", "partial": given.get("partial")}
+        self._threads = given.get("threads") or 1  # Dask already runs tiles side by side.
         self._token = uuid.uuid4().hex
         self._tasks: dict[Any, Any] = {}
 
@@ -50,24 +54,29 @@ class DaskGraph:
         self, function: Callable[..., Any], halo: Halo, *arguments: Any, what: str
     ) -> list[Any]:
         is_later = any(isinstance(each, TaskRef) for each in arguments)  # It follows another pass.
+        windows = [tile.around(*halo) for tile in self.grid.tiles]
+        parts = zip(self.grid.tiles, windows, self.patches(windows, is_later), strict=True)
+        return [self.call(function, self.call(Patch, *each), *arguments) for each in parts]
+
+    def patches(self, windows: Sequence[Window], again: bool) -> list[Any]:
+        """Tasks that each give a window as a `Raster`. With `again`, its chunks are read anew."""
         sources = [
-            (array, Grid.of_chunks(array.chunks[:-1]), self._copy(array) if is_later else {})
-            for array in self._arrays
+            (array, Grid.of_chunks(array.chunks[:-1]), self._copy(array) if again else {})
+            for array in self._arrays.values()
         ]
-        results = []
-        for tile in self.grid.tiles:
-            window = tile.around(*halo)
-            cuts = [self._cut(window, *source) for source in sources]
-            results.append(self.call(function, self.call(_patch, tile, window, *cuts), *arguments))
-        return results
+        cuts = ([self._cut(window, *source) for source in sources] for window in windows)
+        return [self.call(_raster, tuple(self._arrays), self._reading, *each) for each in cuts]
 
     def array(self, blocks: Sequence[Any], dtype: np.dtype[Any], chunks: Sequence[Any]) -> Any:
         """The array of which `blocks` are the tiles, in these chunks."""
-        name, bands = f"shiftseg-{self._token}", [(sum(each),) for each in chunks[2:]]
+        name, bands = (
+            f"shiftseg-{self._token}",
+            [(sum(each),) for each in chunks[len(self.grid.cuts) :]],
+        )
         for index, block in enumerate(blocks):
             key = name, *self.grid.position(index), *(0 for _ in bands)
             self._tasks[key] = Alias(key, block.key)
-        graph = HighLevelGraph.from_collections(name, self._tasks, self._arrays)
+        graph = HighLevelGraph.from_collections(name, self._tasks, [*self._arrays.values()])
         sides = (tuple(np.diff(cuts).tolist()) for cuts in self.grid.cuts)
         tiled = da.Array(graph, name, (*sides, *bands), meta=np.empty((0,) * len(chunks), dtype))
         return tiled.rechunk(chunks, method="tasks")
@@ -87,15 +96,15 @@ class DaskGraph:
         return link
 
     def _cut(self, window: Window, array: Any, chunks: Grid, keys: Mapping[Any, Any]) -> list[Any]:
-        """Tasks that cut a window out of chunks, by row, column and band, so no chunk travels."""
-        rows: dict[int, list[Any]] = {}
+        """Tasks that cut a window out of chunks, nested by axis, so that no chunk travels."""
+        parts = []
         for index in chunks.meeting(window):
-            row, column = chunks.position(index)
-            part = within(window, chunks.tiles[index].core)
-            stack = ((array.name, row, column, band) for band in range(array.numblocks[2]))
-            parts = [self.call(_part, TaskRef(keys.get(key, key)), part) for key in stack]
-            rows.setdefault(row, []).append(parts)
-        return list(rows.values())
+            part, at = within(window, chunks.tiles[index].core), chunks.position(index)
+            stack = ((array.name, *at, band) for band in range(array.numblocks[-1]))
+            parts.append([self.call(_part, TaskRef(keys.get(key, key)), part) for key in stack])
+        for count in chunks.subgrid(window).counts[:0:-1]:
+            parts = [parts[start : start + count] for start in range(0, len(parts), count)]
+        return parts
 
     def _copy(self, array: Any) -> dict[Any, Any]:
         """Copy an array's tasks, so that its chunks are read anew, and return their new keys.
@@ -136,13 +145,17 @@ def _part(chunk: Any, part: Window) -> Any:
     return chunk[part].copy()  # A view would keep the whole chunk in memory.
 
 
-def _patch(tile: Tile, window: Window, pixels: list[Any], mask: list[Any] | None = None) -> Patch:
-    valid = None if mask is None else np.ma.filled(_joined(mask), 0)[..., 0]
-    return Patch(tile, window, as_raster(_joined(pixels), valid, channel_axis=2))
+def _raster(
+    names: Sequence[str], reading: Settings, pixels: list[Any], *others: list[Any]
+) -> Raster:
+    planes: Settings = {
+        name: _joined(each)[..., 0] for name, each in zip(names[1:], others, strict=True)
+    }
+    return as_raster(_joined(pixels), **planes, **reading)
 
 
 def _joined(parts: Any, axis: int = 0) -> Array:
-    parts = parts if axis == 2 else [_joined(each, axis + 1) for each in parts]
+    parts = [_joined(each, axis + 1) if isinstance(each, list) else each for each in parts]
     join: Any = np.ma.concatenate if any(map(np.ma.isMaskedArray, parts)) else np.concatenate
     joined: Array = parts[0] if len(parts) == 1 else join(parts, axis)
     return joined

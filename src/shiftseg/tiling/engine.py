@@ -1,11 +1,12 @@
 """What the passes over the tiles need from whatever runs them."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from operator import getitem
 from typing import Any, NamedTuple, Protocol
 
 from shiftseg.image.raster import Raster
-from shiftseg.lattice.windows import Grid, Halo, Tile, Window
+from shiftseg.lattice.windows import Grid, Halo, Tile, Window, corner_of
 from shiftseg.plan import Plan
 from shiftseg.tiling.spill import Spill
 
@@ -18,8 +19,9 @@ class Patch(NamedTuple):
     raster: Raster
 
     def opaque(self, plan: Plan) -> Raster:
-        """The pixels with their alpha split off, if the whole image has one."""
-        return self.raster.split_alpha(plan.alpha)
+        """The pixels with their gaps filled and their alpha split off, as for the whole image."""
+        placed = replace(self.raster, origin=corner_of(self.window))
+        return plan.filled(placed.split_alpha(plan.alpha))
 
 
 class Engine(Protocol):

@@ -9,18 +9,24 @@ from shiftseg.lattice.windows import Halo, within
 from shiftseg.options import Settings
 from shiftseg.plan import Plan
 from shiftseg.regions.pieces import pieces
+from shiftseg.regions.zones import split_by_zones, within_zones
 from shiftseg.tiling.engine import Engine, Patch
 from shiftseg.tiling.small_pieces import JoinedTile, join_in_tile
 from shiftseg.tiling.spill import Spill
 
 
 def halo_for(sketch: Plan) -> Halo:
-    return Halo(max(reach(sketch) + _blur_reach(sketch), sketch.grouping_row.halo))
+    return Halo(max(reach(sketch) + _blur_reach(sketch), _context(sketch)))
 
 
 def segment_tiles(engine: Engine, given: Settings, sketch: Plan, plan: Any) -> list[Any]:
     """Filter and group each tile, and return a `JoinedTile` for each."""
     return engine.on_tiles(_group, halo_for(sketch), plan, engine.spill, what="segmenting")
+
+
+def _context(plan: Plan) -> int:
+    """The grouping's own halo. Around a block, as wide a one would be most of the work."""
+    return plan.grouping_row.halo // (1 if len(plan.steps) == 2 else 4)
 
 
 def _blur_reach(plan: Plan) -> int:
@@ -29,8 +35,11 @@ def _blur_reach(plan: Plan) -> int:
 
 def _group(patch: Patch, plan: Plan, spill: Spill) -> JoinedTile:
     row, tile = plan.grouping_row, patch.tile
-    seen = tile.around(max(row.halo, _blur_reach(plan)))
-    labels, edges = row.load()(filter_window(patch.opaque(plan), plan, within(seen, patch.window)))
+    seen = tile.around(max(_context(plan), _blur_reach(plan)))
+    modes = filter_window(patch.opaque(plan), plan, within(seen, patch.window))
+    labels, edges = row.load()(modes)
+    labels = split_by_zones(labels, modes.raster.zones, plan.connectivity)
+    edges = within_zones(edges, modes.raster.zones)
     if seen != tile.span:
         # Pieces that are connected only through the halo are left for the tiles there to join.
         span = within(tile.span, seen)

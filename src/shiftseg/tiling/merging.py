@@ -17,6 +17,7 @@ from shiftseg.options import Settings
 from shiftseg.pipeline.planning import may_be_photo
 from shiftseg.plan import Plan
 from shiftseg.regions.pieces import pieces
+from shiftseg.regions.zones import within_zones
 from shiftseg.tiling.blocks import TileSegments, blocks_of, merge_blocks
 from shiftseg.tiling.engine import Engine, Patch, unzipped
 from shiftseg.tiling.small_pieces import JoinedTile, join_in_tile
@@ -32,6 +33,8 @@ _SPARE_REGIONS, _REGIONS_PER_TILE = 4, 64
 
 class _Leaves(NamedTuple):
     labels: Spilled[Labels]
+    zones: Spilled[Array] | None
+    """Those of the tile's span."""
     lookup: Labels | None = None
     """From those labels to the regions of the tile's graph, once it has been coarsened."""
 
@@ -48,8 +51,8 @@ def segment_tiles(engine: Engine, given: Settings, sketch: Plan, plan: Any) -> l
     """
     grid, spill, halo = engine.grid, engine.spill, halo_for(sketch)
     known = plan if isinstance(plan, Plan) else sketch
-    blocks, thumbnail = [Tile.whole(grid.shape)], None
-    if known.working_pixels or (known is sketch and may_be_photo(given, engine.bands)):
+    blocks, thumbnail, is_plane = [Tile.whole(grid.shape)], None, len(grid.shape) == 2
+    if known.working_pixels or (known is sketch and is_plane and may_be_photo(given, engine.bands)):
         shares = engine.on_tiles(_reduce, Halo(), plan, what="reducing")
         thumbnail = engine.call(_thumbnail, shares, plan)
     measured = engine.on_tiles(_measure, halo, plan, thumbnail, spill, what="segmenting")
@@ -91,15 +94,18 @@ def _measure(
     patch: Patch, plan: Plan, thumbnail: Thumbnail | None, spill: Spill
 ) -> tuple[_Leaves, Spilled[TileGraph]]:
     tile, raster = patch.tile, patch.opaque(plan)
+    zones = (
+        None if raster.zones is None else spill.put(raster.zones[within(tile.span, patch.window)])
+    )
     if thumbnail:
         window = tile.grown(1, 1)
         raster = raster.part(within(window, patch.window))
         planes = building.rule_of(plan).plain().encode(raster)
         refined = thumbnail.refine(planes, raster.valid, corner_of(window))
-        labels, graph = TileGraph.of(*refined, within(tile.core, window))
+        labels, graph = TileGraph.of(*building.zoned(*refined, raster), within(tile.core, window))
     else:
         labels, graph = building.measure_tile(raster, patch.window, tile, plan)
-    return _Leaves(spill.put(labels)), spill.put(graph)
+    return _Leaves(spill.put(labels), zones), spill.put(graph)
 
 
 def _level_in_tiles(plan: Plan) -> float:
@@ -147,4 +153,5 @@ def _paint(
         line = span[*core[:axis], core[axis].stop :, *core[axis + 1 :]]
         line[...] = beyond.reshape(line.shape)
     edges = Edges.of(np.zeros((1, *span.shape), np.float32), span != 0, connectivity=1)
+    edges = within_zones(edges, leaves.zones.load() if leaves.zones else None)
     return join_in_tile(tile, pieces(span), edges, plan.min_size, spill)

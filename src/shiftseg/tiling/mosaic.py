@@ -15,7 +15,7 @@ def read_window(grid: Grid, load: Callable[[int], Array], window: Window) -> Arr
         core = grid.tiles[index].core
         part = load(index)[within(window, core)]
         if out is None:
-            out = np.empty((*shape_of(window), *part.shape[2:]), part.dtype)
+            out = np.empty((*shape_of(window), *part.shape[len(window) :]), part.dtype)
         out[within(core, window)] = part
     assert out is not None
     return out

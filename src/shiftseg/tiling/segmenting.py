@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from shiftseg.image.intake import with_alpha_settled
 from shiftseg.lattice.windows import Grid, Halo, Shape
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings
-from shiftseg.pipeline.segmenting import segment_image
+from shiftseg.pipeline.one_image import grouped, planned
 from shiftseg.plan import Plan
 from shiftseg.tiling import grouping, merging, small_pieces, stitching
 from shiftseg.tiling.engine import Engine, Patch, parts, unzipped
@@ -24,8 +25,8 @@ class TiledLabels(NamedTuple):
 
 
 def lay_out(given: Settings, shape: Shape, tiling: int | Grid | None) -> tuple[Grid, Halo]:
-    """The tiles of an (H, W, C) image, and their halo."""
-    sketch = _sketch(given, shape[-1])
+    """The tiles of an image whose bands come last, and their halo."""
+    sketch = _sketch(given, shape[-1], len(shape) - 1)
     halo = _method(sketch).halo_for(sketch)
     return choose_grid(shape, halo, tiling), halo
 
@@ -35,7 +36,7 @@ def segment_tiles(engine: Engine, given: Settings) -> TiledLabels:
         (result,) = engine.on_tiles(_segment_whole, Halo(), given, engine.spill, what="segmenting")
         tile, settings = parts(engine, result, 2)
         return TiledLabels([tile], settings)
-    sketch = _sketch(given, engine.bands)
+    sketch = _sketch(given, engine.bands, len(engine.grid.shape))
     plan = plan_tiles(engine, given, sketch.grouping)
     pieces, undecided = unzipped(engine, _method(sketch).segment_tiles(engine, given, sketch, plan))
     numbers = parts(
@@ -45,8 +46,8 @@ def segment_tiles(engine: Engine, given: Settings) -> TiledLabels:
     return TiledLabels(tiles, engine.call(getattr, plan, "settings"))
 
 
-def _sketch(given: Settings, bands: int) -> Plan:
-    return sketch_tiles(given, bands, given.get("grouping", DEFAULT_GROUPING))
+def _sketch(given: Settings, bands: int, ndim: int) -> Plan:
+    return sketch_tiles(given, bands, given.get("grouping", DEFAULT_GROUPING), ndim)
 
 
 def _method(sketch: Plan) -> Any:
@@ -55,8 +56,9 @@ def _method(sketch: Plan) -> Any:
 
 
 def _segment_whole(patch: Patch, given: Settings, spill: Spill) -> tuple[LabelledTile, Settings]:
-    options = given | {"mask": patch.raster.valid, "channel_axis": 2}
-    labels, _, settings = segment_image(patch.raster.pixels, options)
+    raster, given = with_alpha_settled(patch.raster.as_arranged(), given)
+    modes = planned(raster, given, given.get("grouping", DEFAULT_GROUPING))
+    labels, settings = grouped(modes), modes.settings
     pieces, seams = stitching.cut_out(patch.tile, labels, also_open=np.empty(0, np.int32))
     grid = Grid.regular(labels.shape, labels.shape)
     (numbers,) = stitching.number(grid, [seams], groups=np.empty(0, np.intp))

@@ -1,27 +1,30 @@
 """The size of tiles. It does not depend on the machine, so every machine gives the same labels."""
 
+import math
+
 from shiftseg.errors import LimitError, OptionError
 from shiftseg.lattice.windows import Grid, Halo, Shape, shape_of
 from shiftseg.limits import MAX_PIXELS, MAX_VALUES
+from shiftseg.merging.building import tile_side
 from shiftseg.option_types import Number
 
 _TILE_SIZE = Number(16, whole=True)
 USUAL_SIDE = 1024
 _SIDE_PER_HALO = 4
 _MOST_TILES = 1_000_000
-_MEMORY_FOR_TILES = 2e9
+_MEMORY_FOR_TILES = 2.2e9
 
 
-def working_bytes(height: int, width: int, bands: int) -> int:
-    """About the most memory that segmenting these pixels at once takes."""
-    return height * width * (70 + 20 * bands)
+def working_bytes(*shape: int) -> int:
+    """About the most memory that segmenting an image at once takes. Its bands come last."""
+    return math.prod(shape[:-1]) * (70 + 20 * shape[-1])
 
 
 def tiles_at_once(grid: Grid, halo: Halo, bands: int) -> int:
     """How many tiles one process works on at most. Spare threads help within those."""
     side = max(shape_of(grid.tiles[0].core)) + 2 * halo.width
-    height, width = (min(side, length) for length in grid.shape)
-    return max(1, int(_MEMORY_FOR_TILES // working_bytes(height, width, bands)))
+    window = (min(side, length) for length in grid.shape)
+    return max(1, int(_MEMORY_FOR_TILES // working_bytes(*window, bands)))
 
 
 def check_tile_size(tile_size: object) -> int:
@@ -32,22 +35,24 @@ def check_tile_size(tile_size: object) -> int:
 
 
 def choose_grid(shape: Shape, halo: Halo, tiling: int | Grid | None) -> Grid:
-    """The tiles of an (H, W, C) image. `tiling` is their side, or the grid itself."""
+    """The tiles of an image whose bands come last. `tiling` is their side, or the grid itself."""
     if isinstance(tiling, Grid):
         return tiling
-    height, width, bands = shape
-    if tiling is None:
+    *space, bands = shape
+    if tiling is not None:
+        side = check_tile_size(tiling)
+    elif len(space) == 3:
+        side = tile_side(tuple(space)) >> (bands > 8)
+    else:
         # Tiles shrink for many bands, to save memory, and grow for a wide halo, to save work.
         side = USUAL_SIDE >> ((bands > 24) + (bands > 100))
         side *= min(4, max(1, -(-_SIDE_PER_HALO * halo.width // side)))
-    else:
-        side = check_tile_size(tiling)
-    if (count := -(-height // side) * -(-width // side)) > _MOST_TILES:
+    if (count := math.prod(-(-length // side) for length in space)) > _MOST_TILES:
         raise LimitError(f"{count:,} tiles are past the limit of {_MOST_TILES:,}: raise tile_size")
-    window = min(height, side + 2 * halo.width + 1) * min(width, side + 2 * halo.width + 1)
+    window = math.prod(min(length, side + 2 * halo.width + 1) for length in space)
     if window > MAX_PIXELS or window * bands > MAX_VALUES:
         raise LimitError(
             f"tiles of {side} pixels with a halo of {halo.width} are too large for memory: lower "
             "tile_size, or max_iter or spatial_bandwidth, whose product is the halo"
         )
-    return Grid.regular((height, width), side)
+    return Grid.regular(tuple(space), side)

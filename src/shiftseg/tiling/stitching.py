@@ -1,20 +1,21 @@
 """From each tile's own pieces to the labels of the whole image.
 
-A tile labels its span, which shares a line of pixels with each neighbour. A piece is *open* if
+A tile labels its span, which shares a face of pixels with each neighbour. A piece is *open* if
 other tiles may add to it, and otherwise *closed*. Only open pieces leave the tile: of the closed
 ones it is enough to know how many start in each row. So the step that sees the whole image needs
 memory for the seams, however many segments there are.
 """
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise, starmap
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shiftseg.arrays import Array, Labels
 from shiftseg.errors import LimitError
-from shiftseg.lattice.windows import Grid, Tile, Window, corner_of, shape_of
+from shiftseg.lattice.windows import Grid, Tile, Window, within
 from shiftseg.runtime.compiling import kernel
 from shiftseg.tiling.spill import Spilled
 
@@ -37,7 +38,7 @@ class Seams(NamedTuple):
     """What a tile sends to `number`. An open piece is named by its index in `Pieces.open`."""
 
     lines: tuple[Array, ...]
-    """The open piece, or -1, at each pixel shared with the tile above, below, left and right."""
+    """The open piece, or -1, at each pixel shared with the tile before and after on each axis."""
     firsts: Array
     """For each open piece, its first pixel's flat index in the image."""
     closed_before: Array
@@ -62,14 +63,14 @@ class LabelledTile(NamedTuple):
     pieces: Spilled[Pieces]
     numbers: Numbering
 
-    def load(self, part: Window = np.s_[:, :]) -> Labels:
+    def load(self, part: Window = ()) -> Labels:
         """The core's final labels, or a part of them."""
         labels, firsts, opened = self.pieces.load()
         starting = firsts != _NOWHERE
         starting[opened] = self.numbers.leads
         leaders = np.flatnonzero(starting)
         leaders = leaders[np.argsort(firsts[leaders])]
-        rows = firsts[leaders] // labels.shape[1]
+        rows = firsts[leaders] // labels.shape[-1]
         final = np.zeros(len(firsts), np.int32)
         final[leaders] = 1 + self.numbers.before[rows] + _ranks(rows)
         final[opened] = self.numbers.open_labels
@@ -84,16 +85,18 @@ def _find_firsts(labels: Labels, firsts: Array) -> None:
 
 
 def shared_lines(tile: Tile, labels: Labels) -> tuple[Array, ...]:
-    """A span's top, bottom, left and right lines. A line is empty where no tile shares it."""
-    (top, left), (height, width) = corner_of(tile.core), shape_of(tile.core)
-    lines = labels[: min(top, 1)], labels[height:], labels[:, : min(left, 1)], labels[:, width:]
-    return tuple(line.ravel() for line in lines)
+    """A span's first and last face on each axis. A face is empty where no tile shares it."""
+    return tuple(
+        labels[*(slice(None),) * axis, face].ravel()
+        for axis, side in enumerate(tile.core)
+        for face in (slice(min(side.start, 1)), slice(side.stop - side.start, None))
+    )
 
 
 def cut_out(tile: Tile, labels: Labels, also_open: Array) -> tuple[Pieces, Seams]:
-    """Describe a span's pieces. Those on its shared lines are open, and so are `also_open`."""
-    (top, left), (height, width) = corner_of(tile.core), shape_of(tile.core)
-    core = np.ascontiguousarray(labels[:height, :width])
+    """Describe a span's pieces. Those on its shared faces are open, and so are `also_open`."""
+    core = np.ascontiguousarray(labels[within(tile.core, tile.span)])
+    width = core.shape[-1]
     firsts = np.full(int(labels.max()) + 1, _NOWHERE)
     _find_firsts(core.ravel(), firsts)
     lines = shared_lines(tile, labels)
@@ -102,12 +105,12 @@ def cut_out(tile: Tile, labels: Labels, also_open: Array) -> tuple[Pieces, Seams
     places[opened] = np.arange(len(opened))
     closed = np.sort(firsts[(places < 0) & (firsts != _NOWHERE)])
     own = firsts[opened]
-    rows, columns = np.divmod(np.where(own == _NOWHERE, 0, own), width)
+    inside = np.where(own == _NOWHERE, 0, own)
     seams = Seams(
         tuple(places[line] for line in lines),
-        np.where(own == _NOWHERE, own, (top + rows) * tile.image_shape[1] + left + columns),
-        np.searchsorted(closed, own) - np.searchsorted(closed, rows * width),
-        np.bincount(closed // width, minlength=height),
+        np.where(own == _NOWHERE, own, tile.in_image(inside, core.shape)),
+        np.searchsorted(closed, own) - np.searchsorted(closed, inside // width * width),
+        np.bincount(closed // width, minlength=core.size // width),
     )
     return Pieces(core, firsts, opened), seams
 
@@ -122,9 +125,9 @@ def links(grid: Grid, seams: Sequence[Seams]) -> Array:
     offsets = offsets_of(seams)
     found = [np.empty((0, 2), np.int64)]
     for one, own in enumerate(seams):
-        for side, other in ((1, one + grid.counts[1]), (3, one + 1)):
-            if len(own.lines[side]):
-                pairs = np.column_stack([own.lines[side], seams[other].lines[side - 1]])
+        for axis in range(len(grid.cuts)):
+            if (other := grid.neighbour(one, axis)) is not None:
+                pairs = np.column_stack([own.lines[2 * axis + 1], seams[other].lines[2 * axis]])
                 fresh = np.diff(pairs, axis=0, prepend=-1).any(axis=1) & (pairs >= 0).all(axis=1)
                 found.append(pairs[fresh] + offsets[[one, other]])
     return np.concatenate(found)
@@ -132,7 +135,7 @@ def links(grid: Grid, seams: Sequence[Seams]) -> Array:
 
 def number(grid: Grid, seams: Sequence[Seams], groups: Array) -> list[Numbering]:
     """Label the segments in raster order. Open pieces with equal `groups` are one segment."""
-    height, width = grid.shape
+    *lines, width = grid.shape
     firsts = np.concatenate([each.firsts for each in seams])
     earliest = np.full(len(groups), _NOWHERE)
     np.minimum.at(earliest, groups, firsts)
@@ -142,11 +145,14 @@ def number(grid: Grid, seams: Sequence[Seams], groups: Array) -> list[Numbering]
 
     # A cell is one tile's part of one row.
     rows, columns = np.divmod(firsts[leaders], width)
-    cells = rows * grid.counts[1] + np.searchsorted(grid.cuts[1], columns, side="right") - 1
-    starts = np.bincount(cells, minlength=height * grid.counts[1]).reshape(height, -1)
-    cells_by_tile = [(tile.core[0], at % grid.counts[1]) for at, tile in enumerate(grid.tiles)]
+    across = grid.counts[-1]
+    cells = rows * across + np.searchsorted(grid.cuts[-1], columns, side="right") - 1
+    starts = np.bincount(cells, minlength=math.prod(lines) * across).reshape(*lines, across)
+    cells_by_tile: list[Any] = [
+        (*tile.core[:-1], at % across) for at, tile in enumerate(grid.tiles)
+    ]
     for tile_cells, each in zip(cells_by_tile, seams, strict=True):
-        starts[tile_cells] += each.closed_starts
+        starts[tile_cells] += each.closed_starts.reshape(starts[tile_cells].shape)
     if (count := starts.sum()) > _MOST_LABELS:
         raise LimitError(f"{count:,} segments do not fit 32-bit labels: raise min_size")
     before = starts.cumsum().reshape(starts.shape) - starts
@@ -156,7 +162,7 @@ def number(grid: Grid, seams: Sequence[Seams], groups: Array) -> list[Numbering]
     labels[groups[leaders]] = 1 + before.ravel()[cells] + closed_before + _ranks(cells)
     owned = starmap(slice, pairwise(offsets_of(seams)))
     return [
-        Numbering(before[tile_cells].copy(), labels[groups[own]], leads[own], int(count))
+        Numbering(before[tile_cells].flatten(), labels[groups[own]], leads[own], int(count))
         for tile_cells, own in zip(cells_by_tile, owned, strict=True)
     ]
 

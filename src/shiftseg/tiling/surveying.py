@@ -1,11 +1,14 @@
 """The first pass: survey every tile, and make one plan for the whole image."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from shiftseg.arrays import Array
 from shiftseg.errors import OptionError
 from shiftseg.image.alpha import alpha_counts, is_alpha, may_have_alpha
+from shiftseg.image.gaps import BandModel, sample_with_gaps
+from shiftseg.image.raster import Raster
 from shiftseg.image.survey import LazySurvey, Survey
 from shiftseg.lattice.windows import Halo, within
 from shiftseg.options import Settings
@@ -17,34 +20,50 @@ _Surveyed = tuple[dict[bool | None, Survey], Array | None]
 """A tile's survey for each value that `alpha` may have, and the counts that choose among them."""
 
 
-def sketch_tiles(given: Settings, bands: int, grouping: str | None) -> Plan:
+def sketch_tiles(given: Settings, bands: int, grouping: str | None, ndim: int) -> Plan:
     """A plan made without reading pixels, to size the tiles by. Bad options are refused here."""
     if given.get("update") == "in_place":
         raise OptionError(
             "update in_place goes through the whole image in order, so it cannot work in tiles: "
             "leave it out"
         )
+    if "markers" in given:
+        raise OptionError("markers need the whole image in memory, so they cannot work in tiles")
     may_have_alpha(bands, given)  # This raises if `alpha` is given for bands that can have none.
-    return sketch_plan(given, bands, grouping)
+    return sketch_plan(given, bands, grouping, ndim)
 
 
 def plan_tiles(engine: Engine, given: Settings, grouping: str | None) -> Any:
     """The plan that the whole image would get in memory."""
-    surveyed = engine.on_tiles(_survey, Halo(), given, what="surveying")
-    return engine.call(_plan, surveyed, given, grouping)
+    model = None
+    if given.get("partial") and engine.bands > 1:
+        samples = engine.on_tiles(_sample, Halo(), given, what="finding gaps")
+        model = engine.call(BandModel.of, samples)
+    surveyed = engine.on_tiles(_survey, Halo(), given, model, what="surveying")
+    return engine.call(_plan, surveyed, given, grouping, model)
 
 
-def _survey(patch: Patch, given: Settings) -> _Surveyed:
+def _sample(patch: Patch, given: Settings) -> tuple[Array, Array]:
+    return sample_with_gaps(patch.raster.split_alpha(given.get("alpha")), patch.tile)
+
+
+def _survey(patch: Patch, given: Settings, model: BandModel | None) -> _Surveyed:
     tile, window, raster = patch
     counts, choices = None, [given.get("alpha")]
     if may_have_alpha(raster.bands, given):
         core = raster.part(within(tile.core, window))
         counts, choices = alpha_counts(core.pixels[..., -1][core.valid]), [False, True]
-    return {each: LazySurvey(raster.split_alpha(each), tile).complete() for each in choices}, counts
+
+    def survey(raster: Raster) -> Survey:
+        return LazySurvey(model.filled(raster) if model else raster, tile).complete()
+
+    return {each: survey(raster.split_alpha(each)) for each in choices}, counts
 
 
-def _plan(tiles: Sequence[_Surveyed], given: Settings, grouping: str | None) -> Plan:
+def _plan(
+    tiles: Sequence[_Surveyed], given: Settings, grouping: str | None, model: BandModel | None
+) -> Plan:
     if counts := [counts for _, counts in tiles if counts is not None]:
         given = given | {"alpha": is_alpha(sum(counts[1:], counts[0]))}
     survey = Survey.combine([surveys[given.get("alpha")] for surveys, _ in tiles])
-    return make_plan(given, survey, grouping)
+    return replace(make_plan(given, survey, grouping), band_model=model)

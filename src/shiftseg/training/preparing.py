@@ -13,7 +13,7 @@ from shiftseg.image.intake import take_in
 from shiftseg.merging.reduction import Reduction
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings
-from shiftseg.pipeline.segmenting import planned
+from shiftseg.pipeline.one_image import planned
 from shiftseg.rules.models import Model, bundled_model
 from shiftseg.rules.photo import PICTURES, PhotoRule, model_channels
 from shiftseg.rules.scene import SceneRule

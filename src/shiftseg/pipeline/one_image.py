@@ -1,0 +1,40 @@
+"""The steps for one plane or volume: plan it, and then group its pixels or smooth them."""
+
+from dataclasses import replace
+
+from shiftseg.arrays import Array, Labels
+from shiftseg.filters.modes import Modes, smoothed
+from shiftseg.image.gaps import BandModel, sample_with_gaps, with_gaps
+from shiftseg.image.raster import Raster
+from shiftseg.image.survey import LazySurvey
+from shiftseg.lattice.windows import Window
+from shiftseg.options import Settings
+from shiftseg.pipeline.planning import make_plan
+from shiftseg.plan import Plan
+from shiftseg.regions.min_size import with_min_size
+from shiftseg.regions.zones import split_by_zones, within_zones
+
+
+def planned(
+    raster: Raster, given: Settings, grouping: str | None, also_read: frozenset[str] = frozenset()
+) -> Modes:
+    """An image, with any gaps filled, and its plan. It has not been filtered yet."""
+    model = None if raster.gaps is None else BandModel.of([sample_with_gaps(raster)])
+    raster = model.filled(raster) if model else raster
+    plan = make_plan(given, LazySurvey(raster), grouping, also_read)
+    return Modes(raster, replace(plan, band_model=model) if model else plan, given=given)
+
+
+def grouped(modes: Modes) -> Labels:
+    """Run the plan's grouping. The image must be on the CPU."""
+    plan, zones = modes.plan, modes.raster.zones
+    labels, edges = plan.grouping_row.load()(modes)
+    if not edges:
+        return labels  # type: ignore[no-any-return]
+    labels = split_by_zones(labels, zones, plan.connectivity)
+    return with_min_size(labels, within_zones(edges, zones), plan.min_size)
+
+
+def smoothed_but_gaps(raster: Raster, plan: Plan, window: Window | None = None) -> Array:
+    """Like `smoothed`, for a raster whose gaps have not been filled. They stay as they are."""
+    return with_gaps(smoothed(plan.filled(raster), plan, window), raster)

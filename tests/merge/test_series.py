@@ -1,0 +1,96 @@
+"""Frames in time, and unrelated planes."""
+
+from itertools import pairwise
+
+import dask.array as da
+import numpy as np
+import pytest
+from scipy import ndimage
+from skimage.measure import label
+
+import shiftseg
+from shiftseg.image.intake import as_raster
+from shiftseg.pipeline.series import segment_series
+
+
+def drifting_cells(count=50, radius=10):
+    """Three pairs of cells that meet halfway and part again, and their centres in each frame."""
+    rng, (y, x) = np.random.default_rng(0), np.indices((130, 130))
+    frames, centres = [], []
+    for time in np.linspace(-1, 1, count):
+        apart = 0.95 * radius + 28 * max(0, abs(time) - 0.15)
+        now = [
+            (25 + 40 * row + 6 * time, 65 + side * apart) for row in range(3) for side in (-1, 1)
+        ]
+        nearest = np.min([np.hypot(y - row, x - column) for row, column in now], axis=0)
+        image = ndimage.gaussian_filter(120.0 * (nearest < radius), 1) + rng.normal(40, 8, y.shape)
+        frames.append(image.clip(0, 255).astype(np.uint8))
+        centres.append(np.rint(now).astype(int))
+    return np.array(frames), centres
+
+
+@pytest.mark.parametrize("options", [{"background": True}, {}])
+def test_cells_that_touch_and_part_keep_their_labels(options):
+    frames, centres = drifting_cells()
+    labels = shiftseg.segment(frames, axes="tyx", **options)
+    tracks = np.array([frame[*at.T] for frame, at in zip(labels, centres, strict=True)])
+    assert len(set(tracks[0]) - {0}) == 6
+    assert (tracks == tracks[0]).all()
+    assert all(
+        label(frame, connectivity=1).max() == len(np.unique(frame[frame > 0])) for frame in labels
+    )
+
+
+@pytest.mark.parametrize("content", ["photo", "scene"])
+def test_a_still_noisy_clip_keeps_its_labels(photo, content):
+    noise = np.random.default_rng(0).normal(0, 5, (6, *photo.shape))
+    labels = shiftseg.segment(
+        (photo + noise).clip(0, 255).astype(np.uint8), axes="tyxc", content=content
+    )
+    assert labels[0].max() > 5
+    assert np.mean([one == other for one, other in pairwise(labels)]) > 0.95
+
+
+def test_a_label_is_never_given_to_another_segment():
+    frames = np.zeros((3, 30, 60))
+    frames[0, 5:15, 5:15] = frames[2, 15:25, 40:50] = 9
+    labels = shiftseg.segment(frames, axes="tyx", filter="none", grouping="components")
+    assert [np.unique(frame).tolist() for frame in labels] == [[1, 2], [1], [1, 3]]
+
+
+def test_frames_share_their_estimates_and_planes_do_not():
+    frames = drifting_cells(2)[0] * np.array([1.0, 50.0])[:, None, None]
+    alone = np.array([shiftseg.smooth(frame, "bilateral") for frame in frames])
+    assert np.array_equal(shiftseg.smooth(frames, "bilateral", axes="iyx"), alone)
+    assert not np.allclose(shiftseg.smooth(frames, "bilateral", axes="tyx"), alone)
+    planes = shiftseg.segment(frames.transpose(1, 0, 2), axes="yix", background=True)
+    assert np.array_equal(planes[:, 1], shiftseg.segment(frames[1], background=True))
+
+
+@pytest.mark.parametrize("axes", ["tyx", "iyx", "ityx", "tzyx"])
+def test_dask_arrays_give_the_same(axes):
+    frames = drifting_cells(4)[0].reshape((2, 2, 130, 130) if len(axes) == 4 else (4, 130, 130))
+    lazy, mask = da.from_array(frames, 70), np.tri(130, k=90, dtype=bool)
+    for job, options in (
+        (shiftseg.segment, {"background": True}),
+        (shiftseg.smooth, {"max_iter": 2}),
+    ):
+        expected = job(frames, axes=axes, mask=mask, **options)
+        assert np.array_equal(job(lazy, axes=axes, mask=mask, **options), expected)
+
+
+def test_frames_are_read_only_when_their_labels_are_asked_for():
+    frame, read = drifting_cells(1)[0][0], []
+
+    def read_frame(index):
+        read.append(index)
+        return as_raster(frame)
+
+    _, labels = segment_series(read_frame, 10_000, {"background": True}, follows=True)
+    assert next(labels).max() == 6
+    assert len(read) < 12
+
+
+def test_a_tree_is_of_one_frame():
+    with pytest.raises(ValueError, match="one plane or volume"):
+        shiftseg.hierarchy(np.zeros((3, 20, 20)), axes="tyx")
