@@ -11,8 +11,6 @@ from shiftseg.errors import ImageError
 from shiftseg.files.reading import read_image
 
 REFUSED = {
-    "xyz_8bit__mitotic_plate_calibrated.tif": "z-stack of 6",
-    "z-series.ome.tif": "z-stack of 5",
     "multipage.tiff": "stack of 3",
     "shapes_tiled_multi.tif": "stack of 3",
     "chi.gif": "animation of 31",
@@ -41,6 +39,9 @@ def second_opinion(path):
     picture = pyvips.Image.new_from_file(path).autorot()
     if path.name in ("xyc_16bit__cell_dna_mts_actin.tif", "multi-channel.ome.tif"):
         return np.dstack([pyvips.Image.new_from_file(path, page=n).numpy() for n in range(3)])
+    if path.name in ("xyz_8bit__mitotic_plate_calibrated.tif", "z-series.ome.tif"):
+        pages = pyvips.Image.new_from_file(path, n=-1).numpy()
+        return pages.reshape(-1, picture.height, picture.width, 1)
     if path.parent.name in ("jpeg_icc", "jpeg_cmyk"):
         picture = picture.icc_transform("srgb", embedded=True, black_point_compensation=True)
     return picture.numpy()
@@ -59,7 +60,7 @@ def test_each_file_is_decoded_rightly_or_refused_by_name(data, folder):
         header = image.header
         ours = image.samples if image.alpha is None else np.dstack([image.samples, image.alpha])
         theirs = np.atleast_3d(second_opinion(path))
-        assert ours.shape == theirs.shape == (header.height, header.width, header.count), path
+        assert ours.shape == theirs.shape == (*header.shape, header.count), path
         assert ours.dtype == header.dtype, path
         assert np.abs(ours - theirs.astype(float)).mean() <= LOSSY.get(path.suffix, 0), path
 

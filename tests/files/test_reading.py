@@ -249,16 +249,13 @@ def test_animations_and_pages_are_refused(tmp_path, rgb, suffix):
         read_image(tmp_path / f"a{suffix}")
 
 
-def test_stacks_are_refused_unless_their_planes_are_called_channels(tmp_path, rng):
+def test_the_planes_of_a_stack_can_be_called_channels(tmp_path, rng):
     stack = rng.integers(0, 99, (5, 24, 32), np.uint16)
     tifffile.imwrite(tmp_path / "z.tif", stack, imagej=True, metadata={"axes": "ZYX"})
     tifffile.imwrite(tmp_path / "t.tif", stack, ome=True, metadata={"axes": "TYX"})
     tifffile.imwrite(tmp_path / "plain.tif", stack)
     np.save(tmp_path / "a.npy", stack)
-    causes = {"z.tif": "z-stack", "t.tif": "time series", "plain.tif": "stack", "a.npy": "axis"}
-    for name, cause in causes.items():
-        with pytest.raises(ImageError, match=cause):
-            read_image(tmp_path / name)
+    for name in ("z.tif", "t.tif", "plain.tif", "a.npy"):
         pixels = read_image(tmp_path / name, channel_axis=0).pixels
         assert np.array_equal(pixels, np.moveaxis(stack, 0, -1))
 

@@ -89,8 +89,9 @@ def test_ome_zarr(tmp_path, bands):
     assert np.array_equal(image.pixels, bands[..., :3])
     assert (image.band_names, image.header.pixel_size) == (("DNA", "actin", "tubulin"), (0.5, 0.25))
     assert image.options["color_space"] == "native"
-    with pytest.raises(ValueError, match="3 along z"):
-        read_image(ome(tmp_path / "b.ome.zarr", planes.swapaxes(1, 2)))
+    volume = read_image(ome(tmp_path / "b.ome.zarr", planes.swapaxes(1, 2)))
+    assert volume.options["axes"] == "zyx"
+    assert np.array_equal(volume.pixels, planes[0, :, 0])
 
 
 @pytest.mark.parametrize(

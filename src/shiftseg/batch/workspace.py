@@ -70,7 +70,7 @@ class InMemory:
 
     def smooth(self) -> tuple[Header, Settings]:
         pixels, settings = smooth_image(self._image.pixels, self._options)
-        samples = storing.as_samples(pixels, self._image)
+        samples = storing.as_samples(pixels.reshape(self._image.picked.shape), self._image)
         return storing.image_header(self.source).holding(samples, self._image.valid), settings
 
     def segment(self) -> tuple[Segments, Settings]:

@@ -57,6 +57,6 @@ def _same_image(path: Path, fresh: Path) -> bool:
 
 def _declared(header: Header) -> str:
     """What a header declares, as text, since neither NaN nor a control point equals its copy."""
-    layout = header.height, header.width, header.count, header.dtype
+    layout = header.shape, header.count, header.dtype
     bands = header.nodata, header.band_names, header.band_scaling, header.stores_mask
-    return repr((layout, bands, header.georeference, header.pixel_size))
+    return repr((layout, bands, header.georeference, header.pixel_size, header.spacing))

@@ -13,9 +13,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from shiftseg.errors import FileError, ImageError, MissingExtraError, ShiftsegError
+from shiftseg.errors import FileError, ImageError, MissingExtraError, OptionError, ShiftsegError
 from shiftseg.files import arrays, gdal_names, sidecars
 from shiftseg.files.header import Decoded, Header
+from shiftseg.files.layout import Naming
+from shiftseg.files.output import NIFTI_SUFFIXES, suffix_of
 from shiftseg.lattice.windows import Window
 
 # Files of these formats begin like this. But for Tiff and Npy, the names are Pillow's.
@@ -46,20 +48,21 @@ _REFUSED = {
 }
 
 SUFFIXES = frozenset(
-    ".avif .bmp .btf .gif .heic .heif .img .j2k .jfif .jp2 .jpe .jpeg .jpg .jxl .ndpi .npy .pbm "  # noqa: SIM905
-    ".pgm .png .pnm .ppm .qptiff .svs .tif .tiff .vrt .webp .zarr".split()
+    ".avif .bmp .btf .gif .heic .heif .img .j2k .jfif .jp2 .jpe .jpeg .jpg .jxl .ndpi .nii .npy "  # noqa: SIM905
+    ".nii.gz .pbm .pgm .png .pnm .ppm .qptiff .svs .tif .tiff .vrt .webp .zarr".split()
 )
 """The names that count as images in a folder."""
 
 TIFF_SUFFIXES = (".tif", ".tiff")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
-LABEL_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".npy", ".zarr")
+LABEL_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".npy", ".zarr", *NIFTI_SUFFIXES)
 IMAGE_SUFFIXES = (*LABEL_SUFFIXES, *PICTURE_SUFFIXES[1:])
 POLYGON_DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".json": "GeoJSON", ".fgb": "FlatGeobuf"}
 _WRITERS = {
     **dict.fromkeys(TIFF_SUFFIXES, "tiffs"),
     **dict.fromkeys(PICTURE_SUFFIXES, "photos"),
     **dict.fromkeys(POLYGON_DRIVERS, "vectors"),
+    **dict.fromkeys(NIFTI_SUFFIXES, "niftis"),
     ".npy": "arrays",
     ".zarr": "zarrs",
 }
@@ -67,25 +70,29 @@ _WRITERS = {
 
 def module_for(path: Path) -> Any:
     """The module that writes files with this suffix and reads their record, or None."""
-    name = _WRITERS.get(path.suffix.lower())
+    name = _WRITERS.get(suffix_of(path))
     return name and importlib.import_module(f"shiftseg.files.{name}")
 
 
-def read_header(path: Path, channel_axis: int | None = None, *, indices: bool = False) -> Header:
-    """Describe an image file without decoding it. `indices` leaves a palette unapplied."""
-    name = gdal_names.parse(path)
+def read_header(path: Path, naming: Naming) -> Header:
+    """Describe an image file without decoding it."""
+    name, indices = gdal_names.parse(path), naming.of_labels
     with explaining(path):
         if name.before:
             header = _read_part(path, indices)
         elif path.is_dir() and is_zarr(path):
             from shiftseg.files import zarrs
 
-            header = zarrs.read_header(path, channel_axis)
+            header = zarrs.read_header(path, naming)
         else:
-            own = None if path.is_dir() else _read_file(path, channel_axis, indices)
+            own = None if path.is_dir() else _read_file(path, naming)
             header = own or _read_with_gdal(path, indices)
-    if header.dtype.kind not in "biuf" or not header.height * header.width * header.count:
+    if header.dtype.kind not in "biuf" or not header.size * header.count:
         raise ImageError(f"{path} holds no image of real numbers, but {header.dtype} values")
+    # An array may have an axis of length 1 for the letter.
+    is_array = suffix_of(path) in (".npy", ".zarr", *NIFTI_SUFFIXES)
+    if set(naming.axes or "") & set("itz") and not (header.stack_axes or is_array):
+        raise OptionError(f"{path} is one plane, so axes {naming.axes} does not fit: leave it out")
     others = (file for file in header.files if not file.samefile(name.file))
     return replace(header, files=tuple(dict.fromkeys((name.file, *others))))
 
@@ -113,17 +120,23 @@ def match_start(path: Path, patterns: dict[bytes, str] = _SIGNATURES) -> str | N
     return next((patterns[each] for each in patterns if re.match(each, start, re.DOTALL)), None)
 
 
-def _read_file(path: Path, channel_axis: int | None, indices: bool) -> Header | None:
+def _read_file(path: Path, naming: Naming) -> Header | None:
     """The header of a plain file, or None if it is one for GDAL."""
-    kind = match_start(gdal_names.local_file(path))
+    kind, indices = match_start(gdal_names.local_file(path)), naming.of_labels
+    if kind is None and suffix_of(path) in NIFTI_SUFFIXES:
+        from shiftseg.files import niftis
+
+        return niftis.read_header(path, naming)
     if kind in (None, "Tiff") and (advice := match_start(path, _REFUSED)):
         raise ImageError(f"{path} is {advice}")
     if kind == "Npy":
-        return arrays.read_header(path, channel_axis)
+        return arrays.read_header(path, naming)
     if kind == "Tiff":
         from shiftseg.files import tiffs
 
-        header = tiffs.read_header(path, channel_axis, indices=indices)
+        header = tiffs.read_header(path, naming)
+        if header and header.stack_axes:  # Sidecars place a plane, and GDAL reads no stack.
+            return header
         return header and _with_sidecars(path, header, kind, indices)
     return _with_sidecars(path, _read_photo(path, kind, indices), kind, indices) if kind else None
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.errors import require
+from shiftseg.errors import ImageError, require
 from shiftseg.regions.statistics import Scale
 
 _METRES = {"m": 1.0, "ft": 0.3048, "km": 1000.0}
@@ -111,6 +111,14 @@ class Georeference:
         top, bottom, left, right = _geocentric(degrees).reshape(-1, 4, 3).swapaxes(0, 1)
         down, across = bottom - top, right - left
         return np.asarray(np.linalg.norm([down, across, np.cross(down, across)], axis=2).T)
+
+
+def even_steps(what: object, centres: Array) -> tuple[float, float]:
+    """The outer edge of the first of the pixels with these centres, and the step to the next."""
+    step = (float(centres[-1]) - float(centres[0])) / (len(centres) - 1)
+    if abs(centres - float(centres[0]) - step * np.arange(len(centres))).max() > abs(step) / 2:
+        raise ImageError(f"{what} has unevenly spaced coordinates: resample it to a regular grid")
+    return float(centres[0]) - step / 2, step
 
 
 def transformed(crs: Any, target: Any, places: Array) -> Array:

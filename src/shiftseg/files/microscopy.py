@@ -9,12 +9,13 @@ from tifffile import RESUNIT, tiffcomment
 
 from shiftseg.errors import ImageError
 from shiftseg.files import units
-from shiftseg.files.header import RGB, Header
+from shiftseg.files.header import MICROMETER, Axis, Header
 
 _FORMATS = {
     *("imagej", "ome", "lsm", "stk", "metaseries", "micromanager", "fluoview", "scanimage", "sis"),
     *("svs", "ndpi", "scn", "bif", "qpi", "philips", "indica", "fei", "sem", "tvips"),
 }
+_SECONDS = {"ms": 1e-3, "msec": 1e-3, "s": 1, "sec": 1, "min": 60, "h": 3600, "hr": 3600}
 
 
 def is_microscopy(file: Any) -> bool:
@@ -86,9 +87,7 @@ def pixel_size(file: Any, page: Any) -> units.PixelSize | None:
     if "unit" in (imagej := file.imagej_metadata or {}):
         names = (str(imagej.get(key, imagej["unit"])) for key in ("xunit", "yunit"))
         width, height = (
-            # ImageJ writes µ as a backslash and its number.
-            each
-            and units.microns(name.encode("raw_unicode_escape").decode("unicode_escape")) / each
+            each and _imagej_microns(name) / each
             for name, each in zip(names, page.resolution, strict=True)
         )
         return units.pixel_size(height, width)
@@ -96,14 +95,56 @@ def pixel_size(file: Any, page: Any) -> units.PixelSize | None:
     return units.from_resolution(page.resolution, page.resolutionunit, measured=measured)
 
 
-def ome_metadata(header: Header, description: str) -> dict[str, Any]:
-    """What tifffile needs to write an OME-TIFF that `header` describes."""
-    axes = "YXS" if header.color_bands == RGB else "CYX" if header.count > 1 else "YX"
+def _imagej_microns(unit: object) -> float:
+    """ImageJ writes µ as a backslash and its number."""
+    return units.microns(str(unit).encode("raw_unicode_escape").decode("unicode_escape"))
+
+
+def calibration(file: Any, page: Any, size: units.PixelSize | None) -> list[Axis]:
+    """The axes of a TIFF whose pixels have this `size`. A step that is unknown is 0."""
+    planar = [Axis(*each, MICROMETER) for each in zip("yx", size or (), strict=False)]
+    if file.is_ome:
+        about = ome_element(file, "Pixels").attrib
+        unit = units.microns(about.get("PhysicalSizeZUnit", "µm"))
+        depth = Axis("z", float(about.get("PhysicalSizeZ", 0)) * unit, MICROMETER)
+        interval, time_unit = about.get("TimeIncrement", 0), about.get("TimeIncrementUnit", "s")
+    elif about := file.imagej_metadata:
+        depth = Axis("z", abs(float(about.get("spacing", 1))))  # ImageJ leaves out a spacing of 1.
+        if unit := _imagej_microns(about.get("zunit", about.get("unit"))):
+            depth = Axis("z", depth.step * unit, MICROMETER)
+        elif not planar:
+            planar = [Axis(a, n and 1 / n) for a, n in zip("xy", page.resolution, strict=True)]
+        interval, time_unit = about.get("finterval", 0), about.get("tunit", "s")
+    else:
+        return planar
+    return [Axis("t", float(interval) * _SECONDS.get(time_unit, 0), "second"), depth, *planar]
+
+
+def imagej_scale(header: Header) -> tuple[dict[str, Any], tuple[float, float]]:
+    """The entries of an ImageJ description that scale a stack, and the TIFF's resolution."""
+    depth, height, width = (header.axis(letter).step for letter in "zyx")
+    scale: dict[str, Any] = {}
+    if header.pixel_size:
+        depth, (height, width) = header.slice_size or 1, header.pixel_size
+        scale["unit"] = "micron"
+    if "z" in header.axes:
+        scale["spacing"] = depth
+    if header.axis("t").unit == "second":
+        scale["finterval"] = header.axis("t").step
+    return scale, (1 / width, 1 / height)
+
+
+def ome_metadata(header: Header, axes: str, description: str) -> dict[str, Any]:
+    """What tifffile needs to write an OME-TIFF that `header` describes, with these axes."""
     metadata: dict[str, Any] = {"axes": axes, "Description": description}
-    if axes != "YXS" and header.band_names:
+    if "S" not in axes and header.band_names:
         metadata["Channel"] = {"Name": [name or "" for name in header.band_names]}
     if header.pixel_size:
         metadata["PhysicalSizeY"], metadata["PhysicalSizeX"] = header.pixel_size
+    if header.slice_size:
+        metadata["PhysicalSizeZ"] = header.slice_size
+    if "T" in axes and header.axis("t").unit == "second":
+        metadata["TimeIncrement"] = header.axis("t").step
     return metadata
 
 

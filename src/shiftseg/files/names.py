@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from shiftseg.files.gdal_names import parse
+from shiftseg.files.output import stem_of
 from shiftseg.options import Settings
 
 
@@ -32,7 +33,7 @@ def with_model_named(options: Settings, names: Mapping[str, str]) -> Settings:
 
 def output_names(paths: Iterable[Path]) -> dict[Path, str]:
     """Each file's stem; where two share one, their suffixes and then their folders are added."""
-    choices = {path: [parse(path).as_path.stem, *map("_".join, _tails(path))] for path in paths}
+    choices = {path: [stem_of(parse(path).as_path), *map("_".join, _tails(path))] for path in paths}
     return _first_distinct(choices, str.casefold)  # The outputs' file system may ignore case.
 
 

@@ -19,12 +19,23 @@ from shiftseg.files.scratch import remove_leftovers, scratch_folder
 StrPath = str | os.PathLike[str]
 
 LONGEST_NAME = 255
+NIFTI_SUFFIXES = (".nii", ".nii.gz")
 _ACCESS_LIST = "system.posix_acl_access"
+
+
+def suffix_of(path: StrPath) -> str:
+    """A name's suffix in lower case. That of a compressed NIfTI file has two parts."""
+    name = Path(path).name.lower()
+    return NIFTI_SUFFIXES[1] if name.endswith(NIFTI_SUFFIXES[1]) else Path(name).suffix
+
+
+def stem_of(path: Path) -> str:
+    return path.name[: len(path.name) - len(suffix_of(path))]
 
 
 def check_suffix(path: StrPath, known: Collection[str], what: str) -> str:
     """Return the lower-case suffix of `path`, which must be one of `known`."""
-    suffix = Path(path).suffix.lower()
+    suffix = suffix_of(path)
     if suffix not in known:
         raise OptionError(f"cannot write {what} to {path}: end its name with {', '.join(known)}")
     return suffix
@@ -95,7 +106,8 @@ class Drafts:
         """Yield the place to write the draft of `path`. It has that suffix, in lower case."""
         with explaining_writes(path):
             folder = self._folders.enter_context(scratch_folder(_resolved(path).parent))
-            yield (draft := folder / f"partial{path.suffix.lower()}")
+            ome = ".ome" * path.stem.lower().endswith(".ome")  # It asks for an OME-TIFF.
+            yield (draft := folder / f"partial{ome}{suffix_of(path)}")
         self.waiting[path] = draft
 
     def discard(self, path: Path) -> None:
@@ -205,6 +217,11 @@ def _copy_permissions(old: Path, new: Path) -> None:
 def _is_our_zarr(path: Path) -> bool:
     """Whether shiftseg wrote this store. Any other may hold more than an image, and is kept."""
     try:
+        if (path / ".zgroup").exists():
+            # Users add their own arrays to a group, such as labels to an OME-Zarr image.
+            about = json.loads((path / ".zattrs").read_bytes())
+            members = {each.name for each in path.iterdir() if each.is_dir()}
+            return "shiftseg" in about and members <= set(about["shiftseg:members"])
         about = json.loads((path / "zarr.json").read_bytes())
         return about["node_type"] == "array" and "shiftseg" in about["attributes"]
     except (OSError, ValueError, KeyError, TypeError):

@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from shiftseg.arrays import Array, Valid
-from shiftseg.errors import ImageError
+from shiftseg.errors import ImageError, LimitError
 from shiftseg.files import formats
 from shiftseg.files.bands import Picks, names_of, pick
+from shiftseg.files.calibration import size_in_pixels
 from shiftseg.files.header import Decoded, Header
 from shiftseg.image.alpha import last_band_is_alpha
 from shiftseg.image.intake import finite_pixels, kept_by
-from shiftseg.lattice.windows import Window
-from shiftseg.limits import MAX_BANDS, check_bands, check_size
+from shiftseg.lattice.windows import Window, shape_of
+from shiftseg.limits import MAX_BANDS, MAX_PIXELS, MAX_VALUES, check_bands, check_size
 from shiftseg.options import Settings
 
 if TYPE_CHECKING:
@@ -90,8 +91,14 @@ class Source:
     def with_options(self, options: Mapping[str, Any]) -> Settings:
         """The options that the file implies for the picked bands, with `options` winning."""
         picks, implied = self.picks, Settings()
-        if len(picks) > 1:
+        if self.header.stack_axes:
+            implied["axes"] = self.header.axes + "c" * (len(picks) > 1)
+        elif len(picks) > 1:
             implied["channel_axis"] = -1
+        if self.header.spacing and "z" in (options.get("axes") or self.header.axes):
+            implied["spacing"] = self.header.spacing
+        if isinstance(options.get("min_size"), str):
+            options = {**options, "min_size": size_in_pixels(options["min_size"], self.header)}
         # Whoever names black and white says that the bands are a picture's.
         is_color = picks == self.header.color_bands or options.get("value_range") is not None
         if len(picks) == 3 and not is_color:
@@ -123,10 +130,10 @@ class Source:
                 samples = _straightened(samples, alpha)
         band_masks: list[Valid | None] = []
         for bands, lacking in source.missing(samples, source.picks):
-            (masks if len(bands) == samples.shape[2] else band_masks).append(~lacking)
+            (masks if len(bands) == samples.shape[-1] else band_masks).append(~lacking)
         if self.mask:
             mask = self.mask.read(window)
-            masks += [np.asarray(np.nan_to_num(mask.samples).any(axis=2)), mask.valid]
+            masks += [np.asarray(np.nan_to_num(mask.samples).any(axis=-1)), mask.valid]
         unmasked = _all_of(*masks)
         return Image(source, samples, alpha, _all_of(unmasked, *band_masks), unmasked)
 
@@ -159,17 +166,30 @@ class Source:
         if self.header.alpha != "maybe":
             return self
         header = self.header
-        found = last_band_is_alpha(parts, header.height * header.width, header.premultiplied)
+        found = last_band_is_alpha(parts, header.size, header.premultiplied)
         settled = replace(header, alpha="yes" if found else "no")
         return replace(self, header=settled, alpha_was_judged=True)
 
     def decode(self, window: Window) -> Decoded:
         """A window of all bands, and of any mask that is stored with them."""
-        rows, columns = window if self.header.windowed else self.header.whole
-        height, width = rows.stop - rows.start, columns.stop - columns.start
+        *stack, height, width = shape = shape_of(
+            window if self.header.windowed else self.header.whole
+        )
         check_bands(len(self.picks))
         # Bands that are not picked are decoded too, for their statistics.
-        check_size(height, width, min(self.header.count, MAX_BANDS))
+        pixels, bands = math.prod(shape), min(self.header.count, MAX_BANDS)
+        if stack and (pixels > MAX_PIXELS or pixels * bands > MAX_VALUES):
+            unpack = (
+                ""
+                if self.header.windowed
+                else "save it as an OME-TIFF, Zarr or plain .nii file; then "
+            )
+            raise LimitError(
+                f"{self.path} has the shape {shape}, which is past the limit in memory "
+                f"({MAX_PIXELS:,} pixels, {MAX_VALUES:,} values): {unpack}pick planes with --at, "
+                "or use the commands, which work on frames and blocks"
+            )
+        check_size(height, width, bands)
         with formats.explaining(self.path):
             samples, mask = self.header.decode(window)
         return samples.astype(samples.dtype.newbyteorder("="), copy=False), mask
@@ -181,7 +201,7 @@ class Image:
 
     source: Source
     samples: Array
-    """(H, W, C): every band but alpha, whether or not it was picked."""
+    """(..., H, W, C): every band but alpha, picked or not. `header.axes` names the other axes."""
     alpha: Array | None
     valid: Valid | None
     """False where there is no data, or None if there is data everywhere. NaN is not marked."""
@@ -189,25 +209,30 @@ class Image:
     """Like `valid`, but without regard to nodata values that mark only some of the bands."""
 
     @cached_property
-    def pixels(self) -> Array:
-        """The picked bands, as (H, W, C), or (H, W) if there is one."""
+    def picked(self) -> Array:
+        """The picked bands, as (..., H, W, C)."""
         picks = self.source.picks
         if len(picks) == 1:
-            return self.samples[..., picks[0]]
-        everything = picks == tuple(range(self.samples.shape[2]))
+            return self.samples[..., picks[0], None]
+        everything = picks == tuple(range(self.samples.shape[-1]))
         return self.samples if everything else self.samples[..., picks]
+
+    @cached_property
+    def pixels(self) -> Array:
+        """Like `picked`, but with no axis of bands if there is one band."""
+        return self.picked[..., 0] if self.picked.shape[-1] == 1 else self.picked
 
     @cached_property
     def coverage(self) -> Coverage:
         """How much of the image has data."""
-        pixels = np.atleast_3d(self.pixels)
+        pixels = self.picked
         kept = _all_of(self.valid, finite_pixels(pixels))
         with_data = pixels[..., 0].size if kept is None else int(np.count_nonzero(kept))
-        by_band = np.zeros(pixels.shape[2], int)
+        by_band = np.zeros(pixels.shape[-1], int)
         if not with_data:
             held = np.ma.filled(np.isfinite(self.measurable()), False)
             held = held if self.unmasked is None else held[self.unmasked][None]
-            by_band = held.sum(axis=(0, 1))[list(self.source.picks)]
+            by_band = held.sum(axis=tuple(range(held.ndim - 1)))[list(self.source.picks)]
         # In a picture format, a stored mask takes the place of alpha.
         opacity = self.valid if self.alpha is None and self.header.stores_mask else self.alpha
         translucent = 0 if opacity is None else count_translucent(opacity)
@@ -242,13 +267,17 @@ class Image:
         given = self.source.with_options(options)
         mask, valid = given.get("mask"), self.valid
         if valid is not None:
-            given["mask"] = valid if mask is None else valid & kept_by(mask, valid.shape)
+            given["mask"] = (
+                valid
+                if mask is None
+                else valid & kept_by(mask, valid.shape[-max(2, np.ndim(mask)) :])
+            )
         return given
 
     def measurable(self) -> Array:
         """`samples`, masked band by band where nodata values say that there is no data."""
         marks = None
-        for bands, lacking in self.source.missing(self.samples, range(self.samples.shape[2])):
+        for bands, lacking in self.source.missing(self.samples, range(self.samples.shape[-1])):
             if lacking.any():
                 marks = np.zeros_like(self.samples, bool) if marks is None else marks
                 marks[..., bands] |= lacking[..., None]

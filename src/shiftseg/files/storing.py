@@ -12,8 +12,9 @@ from shiftseg.arrays import Array
 from shiftseg.errors import ImageError, LimitError
 from shiftseg.files.formats import IMAGE_SUFFIXES, LABEL_SUFFIXES, TIFF_SUFFIXES, module_for
 from shiftseg.files.header import RGB, Decoded, Header
-from shiftseg.files.output import StrPath, check_suffix
+from shiftseg.files.output import NIFTI_SUFFIXES, StrPath, check_suffix
 from shiftseg.files.source import Image, Source, equal
+from shiftseg.image.axes import label_axes
 from shiftseg.lattice.windows import Window
 from shiftseg.limits import MAX_PIXELS
 
@@ -30,6 +31,7 @@ class _PictureFormat(NamedTuple):
         return (
             header.dtype.name in self.dtypes
             and header.bands in (1, 3)
+            and not header.stack_axes
             and (self.has_alpha or not translucent)
             and max(header.height, header.width) <= self.longest_side
             and header.height * header.width <= MAX_PIXELS  # Pictures are encoded whole.
@@ -47,7 +49,8 @@ def labels_header(
     path: StrPath, image: Header, least: int = 0, most: int = 0, dtype: DTypeLike = np.int32
 ) -> Header:
     """How an image's labels, which run from `least` to `most`, are stored at `path`."""
-    is_png = check_suffix(path, LABEL_SUFFIXES, "labels") == ".png"
+    suffix = check_suffix(path, LABEL_SUFFIXES, "labels")
+    is_png = suffix == ".png"
     if is_png and (most > _MOST_PNG_LABELS or least < 0):
         raise LimitError(
             f"a PNG holds labels from 0 to {_MOST_PNG_LABELS:,}, and these reach "
@@ -56,11 +59,19 @@ def labels_header(
     return Header(
         height=image.height,
         width=image.width,
+        stack_axes=image.stack_axes,
+        stack_shape=image.stack_shape,
+        file_axes=label_axes(image.file_axes),
         count=1,
+        holds_labels=True,
+        microscopy=image.microscopy and suffix == ".zarr",
         dtype=np.dtype(np.uint16 if is_png else np.int32 if np.can_cast(dtype, "i4") else dtype),
         nodata=None if is_png else 0,
         georeference=image.georeference,
         pixel_size=image.pixel_size,
+        slice_size=image.slice_size,
+        calibration=image.calibration,
+        orientation=image.orientation,
     )
 
 
@@ -83,14 +94,14 @@ def image_header(source: Source) -> Header:
 
 
 def as_samples(pixels: Array, image: Image | None) -> Array:
-    """`pixels` as (H, W, C), with the alpha and nodata of the image that they were made from."""
-    samples = np.atleast_3d(pixels * np.uint8(255) if pixels.dtype == bool else pixels)
+    """(..., C) `pixels`, with the alpha and nodata of the image that they were made from."""
+    samples = pixels * np.uint8(255) if pixels.dtype == bool else pixels
     if image is None:
         return samples
     if (nodata := _common_nodata(image.source)) is not None:
         samples = samples.copy()
         _restore_nodata(samples, image, nodata)
-    return samples if image.alpha is None else np.dstack([samples, image.alpha])
+    return samples if image.alpha is None else np.concatenate([samples, image.alpha[..., None]], -1)
 
 
 def check_fits(path: StrPath, header: Header, translucent: int = 0) -> None:
@@ -100,6 +111,13 @@ def check_fits(path: StrPath, header: Header, translucent: int = 0) -> None:
         raise ImageError(f"{path} cannot hold the image's mask: name a .tif file")
     if header.dtype.itemsize > 8 and suffix != ".npy":
         raise ImageError(f"{path} cannot hold long doubles: name a .npy file")
+    if header.stack_axes and suffix not in (holders := _stack_suffixes(header)):
+        raise ImageError(
+            f"{path} cannot hold this stack ({header.axes}): end its name with "
+            f"{', '.join(holders)}, or pick one plane with --at"
+        )
+    if suffix in NIFTI_SUFFIXES and (header.georeference or header.stores_mask):
+        raise ImageError(f"{path} cannot hold a place on a map, or a mask: name a .tif file")
     if suffix in _PICTURES and not _PICTURES[suffix].holds(header, translucent):
         png = ".png or " * _PICTURES[".png"].holds(header, translucent)
         raise ImageError(
@@ -109,10 +127,17 @@ def check_fits(path: StrPath, header: Header, translucent: int = 0) -> None:
         )
 
 
+def _stack_suffixes(header: Header) -> tuple[str, ...]:
+    if header.georeference:
+        return ".zarr", ".npy"
+    return *TIFF_SUFFIXES, ".zarr", ".npy", *NIFTI_SUFFIXES * ("i" not in header.stack_axes)
+
+
 def store(draft: Path, header: Header, record: str) -> None:
     """Write the image that `header` decodes, in a format that `check_fits` has passed."""
     is_scaled = any(scaling[:2] != (1, 0) for scaling in header.band_scaling)
-    if draft.suffix in TIFF_SUFFIXES and (header.georeference or header.stores_mask or is_scaled):
+    needs_gdal = header.georeference or header.stores_mask or (is_scaled and not header.stack_axes)
+    if draft.suffix in TIFF_SUFFIXES and needs_gdal:
         from shiftseg.files import gdal
 
         gdal.write(draft, header, record, _WINDOW_SIDE)
@@ -149,12 +174,12 @@ def _can_hold(dtype: np.dtype[Any], value: float) -> bool:
 
 def _restore_nodata(samples: Array, image: Image, nodata: float) -> None:
     """Change `samples` so that each band holds `nodata` just where that of `image` had no data."""
-    before = np.atleast_3d(image.pixels)
+    before = image.picked
     has_data = np.True_ if image.valid is None else image.valid[..., None]
     was_nodata = before == nodata
     if declared := image.header.band_nodata:
         own = [declared[band] for band in image.source.picks]
-        was_nodata = np.dstack([*map(equal, np.moveaxis(before, -1, 0), own)])
+        was_nodata = np.stack([*map(equal, np.moveaxis(before, -1, 0), own)], -1)
         samples[was_nodata & ~has_data] = nodata
     changed = ((samples == nodata) != was_nodata) & has_data
     # One band of a pixel with data may have none, and other programs mask each band apart.

@@ -1,9 +1,9 @@
-"""TIFF without georeferencing, through tifffile: pictures, ImageJ and OME channels, slides."""
+"""TIFF without georeferencing, through tifffile: pictures, ImageJ and OME stacks, slides."""
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,11 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 from shiftseg.arrays import Array
 from shiftseg.errors import ImageError
 from shiftseg.files import microscopy, profiles, units
+from shiftseg.files.calibration import calibrated
 from shiftseg.files.header import RGB, Decoded, Header
-from shiftseg.files.tiff_windows import block_shape, read_window
-from shiftseg.image.axes import find_channel_axis
-from shiftseg.lattice.windows import Window
+from shiftseg.files.layout import ADVICE, UNKNOWN, Layout, Naming
+from shiftseg.files.tiff_windows import block_shape, read_part
+from shiftseg.lattice.windows import Window, shape_of
 from shiftseg.runtime import threads
 
 # These are the tags of pixel scale, tie points, transformation, geo keys and RPCs.
@@ -27,16 +28,18 @@ _GEO_TAGS = (33550, 33922, 34264, 34735, 50844)
 _GDAL_METADATA_TAG = 42112
 _NODATA_TAG = 42113
 _SLIDE_EXTRAS = {"thumbnail", "label", "macro", "overview", "label image", "macro image"}
-_STACKS = {"Z": "a z-stack of {} slices", "T": "a time series of {} frames"}
+_LETTERS = {"Y": "y", "X": "x", "Z": "z", "T": "t", "C": "c", "S": "c"}
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _BUFFER_BYTES = 64 << 20
 _MOST_CLASSIC_BYTES = 2**31
 _STRIP_ROWS = 16
+_IMAGEJ_RECORD = "shiftseg="
+_IMAGEJ_TYPES = ("uint8", "uint16", "int16", "uint32", "int32", "float32")
 
 
-def read_header(path: Path, channel_axis: int | None, *, indices: bool = False) -> Header | None:
-    """Describe the file, or return None if it is one for GDAL. `indices` ignores a palette."""
+def read_header(path: Path, naming: Naming) -> Header | None:
+    """Describe the file, or return None if it is one for GDAL."""
     with tifffile.TiffFile(path) as file:
         first = file.pages.first
         is_microscopy = microscopy.is_microscopy(file)
@@ -47,16 +50,17 @@ def read_header(path: Path, channel_axis: int | None, *, indices: bool = False) 
         ome_xml, companions = microscopy.own_ome_xml(file)
     with _open(path, ome_xml) as file:
         series = _only_series(path, file)
-        axes = _image_axes(path, series, channel_axis)
-        height, width, *channels = (series.shape[axis] for axis in axes)
-        count = math.prod(channels)
+        layout = _layout(path, series, naming)
+        fields = layout.fields
+        height, width, count = (fields.pop(name) for name in ("height", "width", "count"))
         page = series.keyframe
-        encoding = _encoding(page, as_stored=indices or is_microscopy)
+        encoding = _encoding(page, as_stored=naming.of_labels or is_microscopy)
         if encoding == "other":
             return None
-        if encoding == "rgb" and (series.axes[axes[-1]] != "S" or count != page.samplesperpixel):
+        if encoding == "rgb" and not _bands_are_samples(series, layout):
             encoding = "values"
-        orientation = int(page.tags.valueof("Orientation", 1))
+        # Viewers of stacks turn no page.
+        orientation = 1 if fields["stack_axes"] else int(page.tags.valueof("Orientation", 1))
         pixel_size = microscopy.pixel_size(file, page)
         if profiles.swaps_axes(orientation):
             height, width, pixel_size = width, height, pixel_size and pixel_size[::-1]
@@ -64,9 +68,11 @@ def read_header(path: Path, channel_axis: int | None, *, indices: bool = False) 
         tagged_alpha = bool(page.extrasamples) and page.extrasamples[-1] in _ALPHAS
         is_color = encoding in ("rgb", "palette", "cmyk", "lab")
         may_be_alpha = tagged_alpha or (count == 4 and (is_color or not is_microscopy))
+        may_be_alpha = may_be_alpha and (is_color or not fields["stack_axes"])
         names = microscopy.channel_names(file, series)
-        return Header(
-            decode=partial(_decode, path.absolute(), ome_xml, axes, encoding, orientation),
+        header = Header(
+            decode=_Decoder(path.absolute(), ome_xml, layout, encoding, orientation),
+            **fields,
             height=height,
             width=width,
             count=count,
@@ -78,11 +84,14 @@ def read_header(path: Path, channel_axis: int | None, *, indices: bool = False) 
             nodata=float(page.tags[_NODATA_TAG].value) if _NODATA_TAG in page.tags else None,
             scene=is_microscopy or series.is_pyramidal,
             microscopy=is_microscopy,
-            windowed=_has_windows(series, axes, orientation),
+            windowed=_has_windows(series, layout, orientation),
             block=(1, 1) if series.dataoffset is not None else block_shape(page),
-            pixel_size=pixel_size,
-            files=(*companions, *(Path(each.parent.filehandle.path) for each in series.pages)),
+            files=(
+                *companions,
+                *dict.fromkeys(Path(p.parent.filehandle.path) for p in series.pages),
+            ),
         )
+        return calibrated(header, microscopy.calibration(file, page, pixel_size))
 
 
 def is_premultiplied(page: Any) -> bool:
@@ -94,47 +103,43 @@ def read_record(path: Path) -> str:
     with tifffile.TiffFile(path) as file:
         if file.is_ome:
             return microscopy.ome_element(file, "Image").findtext("{*}Description", "")
-        return str(file.pages.first.description)
+        description = str(file.pages.first.description)
+        return description.partition(_IMAGEJ_RECORD)[2] if file.is_imagej else description
 
 
 def write(path: Path, header: Header, record: str, side: int) -> None:
-    """Copy the image that `header` decodes, by windows of this side. Microscopy is OME-TIFF."""
+    """Copy the image that `header` decodes, by windows of this side. Microscopy is OME-TIFF.
+
+    A stack is an ImageJ hyperstack where that can hold it, since Fiji takes the axes and the scale
+    of an OME-TIFF only from a file that is named as one.
+    """
     is_color = header.color_bands == RGB
     extras = [EXTRASAMPLE.UNSPECIFIED] * (header.bands - (3 if is_color else 1))
     extras += [EXTRASAMPLE.UNASSALPHA] * (header.alpha == "yes")
-    options: dict[str, Any] = {"metadata": None, "description": record}
-    if header.microscopy:
-        options = {"metadata": microscopy.ome_metadata(header, record)}
-    shape: tuple[int, ...] = (header.height, header.width)
-    planar = header.count == 1 or (header.microscopy and not is_color)
-    if planar:
-        shape = (header.count,) * (header.count > 1) + shape
-    else:
-        shape += (header.count,)
+    planar = header.count == 1 or (bool(header.microscopy or header.stack_axes) and not is_color)
+    layout = header.stored_as(header.stack_axes + ("cyx" if planar else "yxc"))
+    is_big = header.size * header.count * header.dtype.itemsize > _MOST_CLASSIC_BYTES
+    options = _metadata(path, header, layout, record, is_big)
+    if not planar:
         options |= {"planarconfig": "contig", "extrasamples": extras}
-    is_big = math.prod(shape) * header.dtype.itemsize > _MOST_CLASSIC_BYTES
     planes: Sequence[int | slice] = range(header.count) if planar else [slice(None)]
     if is_big:
         data: Any = (
-            header.decode(window)[0][..., plane]
-            for plane in planes
-            for window in header.windows(side, side)
+            header.decode(window)[0][(0,) * len(header.stack_axes)][..., plane]
+            for plane, windows in _pages(header, planes, side, side)
+            for window in windows
         )
         options |= {"tile": (side, side), "buffersize": _BUFFER_BYTES}
     else:  # ImageJ cannot read tiles. Nor can it read a BigTIFF, tiled or not.
         data = _strips(header, planes, side)
         options["rowsperstrip"] = _STRIP_ROWS
-    if header.pixel_size:
-        options["resolution"] = units.per_centimeter(header.pixel_size)
-        options["resolutionunit"] = "centimeter"
     if header.nodata is not None:
         options["extratags"] = [(_NODATA_TAG, "s", 0, f"{header.nodata:.17g}", True)]
     tifffile.imwrite(
         path,
         data,
-        shape=shape,
+        shape=layout.shape,
         dtype=header.dtype,
-        ome=header.microscopy,
         bigtiff=is_big,
         photometric="rgb" if is_color else "minisblack",
         compression="zlib",
@@ -144,14 +149,50 @@ def write(path: Path, header: Header, record: str, side: int) -> None:
     )
 
 
+def _metadata(
+    path: Path, header: Header, layout: Layout, record: str, is_big: bool
+) -> dict[str, Any]:
+    """The options with which tifffile stores the axes, the scale and the record."""
+    axes = layout.axes.upper().replace("XC", "XS")
+    options: dict[str, Any] = {"ome": False, "metadata": None, "description": record}
+    if header.pixel_size:
+        options["resolution"] = units.per_centimeter(header.pixel_size)
+        options["resolutionunit"] = "centimeter"
+    if "I" in axes:  # Neither ImageJ nor OME has such an axis.
+        return options | {"metadata": {"axes": axes}}
+    if not header.stack_axes and not header.microscopy:
+        return options
+    is_picture = header.count == 3 and header.dtype == np.uint8
+    suits_imagej = header.dtype.name in _IMAGEJ_TYPES and (is_picture or "S" not in axes)
+    wants_ome = path.stem.endswith(".ome") or is_big or any(header.band_names)
+    if header.stack_axes and suits_imagej and not wants_ome:
+        scale, resolution = microscopy.imagej_scale(header)
+        # tifffile's own ImageJ mode takes no 32-bit integers, which ImageJ itself reads.
+        description = tifffile.imagej_description(layout.shape, axes, **scale)
+        options |= {"resolution": resolution, "resolutionunit": "none"}
+        return options | {"description": description + _IMAGEJ_RECORD + record}
+    metadata = microscopy.ome_metadata(header, axes, record)
+    return options | {"ome": True, "metadata": metadata, "description": None}
+
+
+def _pages(
+    header: Header, planes: Sequence[int | slice], rows: int, columns: int
+) -> Iterator[tuple[int | slice, list[Window]]]:
+    """Yield the bands of each page in the file's order, with the windows that cover that page."""
+    for _, of_plane in groupby(header.windows(rows, columns), lambda window: window[:-2]):
+        windows = list(of_plane)
+        yield from ((plane, windows) for plane in planes)
+
+
 def _strips(header: Header, planes: Sequence[int | slice], side: int) -> Iterator[Any]:
     """Yield the image as compressed strips, decoding windows of at most this side."""
     rows = _STRIP_ROWS
     row_bytes = header.width * header.count * header.dtype.itemsize
     tall = rows * max(1, min(side, _BUFFER_BYTES // row_bytes) // rows)
-    for plane in planes:
-        for _, windows in groupby(header.windows(tall, side), lambda window: window[0]):
-            band = np.hstack([header.decode(window)[0][..., plane] for window in windows])
+    first = (0,) * len(header.stack_axes)
+    for plane, of_page in _pages(header, planes, tall, side):
+        for _, windows in groupby(of_page, lambda window: window[-2]):
+            band = np.hstack([header.decode(window)[0][first][..., plane] for window in windows])
             strips = np.split(np.ascontiguousarray(band), range(rows, len(band), rows))
             yield from threads.run_all(partial(imagecodecs.deflate_encode, level=1), strips)
 
@@ -196,25 +237,26 @@ def _only_series(path: Path, file: Any) -> Any:
     return main
 
 
-def _image_axes(path: Path, series: Any, channel_axis: int | None) -> tuple[int, ...]:
-    """The series' axes of rows, columns and channels. Any other axis makes it a stack."""
-    axes, shape = series.axes, series.shape
-    if channel_axis is not None and len(shape) == 3:
-        return (*(axis for axis in range(3) if axis != channel_axis % 3), channel_axis % 3)
-    if axes == "QYX":  # This is an array that tifffile saved without being told its axes.
-        with suppress(ImageError):
-            find_channel_axis(shape)
-            return 0, 1, 2
-    for name, length in zip(axes, shape, strict=True):
-        if name not in "YXCS" and length > 1:
-            stack = _STACKS.get(name, "a stack of {} pages").format(length)
-            cure = ", or pass --channel-axis 0 if they are channels" if len(shape) == 3 else ""
-            raise ImageError(
-                f"{path} is {stack}, and shiftseg segments 2-D images: "
-                f"save one plane or a projection{cure}"
-            )
-    planar = (axes.index("Y"), axes.index("X"))
-    return (*planar, *(axis for axis in range(len(axes)) if axis not in planar))
+def _layout(path: Path, series: Any, naming: Naming) -> Layout:
+    shape, own = series.shape, "".join(_LETTERS.get(axis, UNKNOWN) for axis in series.axes)
+    if naming.channel_axis is not None and len(shape) == 3:
+        return naming.layout(path, shape)
+    try:
+        # "QYX" is an array that tifffile saved without being told its axes.
+        is_array = series.axes == "QYX" and shape[0] > 1 and not naming.axes
+        return naming.layout(path, shape, None if is_array else own)
+    except ImageError:
+        pages = math.prod(n for axis, n in zip(own, shape, strict=True) if axis == UNKNOWN)
+        raise ImageError(
+            f"{path} is a stack of {pages} pages, of shape {shape}, and doesn't say what they are: "
+            f"name its axes with {ADVICE}"
+        ) from None
+
+
+def _bands_are_samples(series: Any, layout: Layout) -> bool:
+    """Whether the bands are just those that each page holds for a pixel."""
+    bands = zip(series.axes, layout.axes, layout.shape, strict=True)
+    return [name for name, axis, length in bands if axis == "c" and length > 1] == ["S"]
 
 
 def _encoding(page: Any, *, as_stored: bool) -> str:
@@ -237,31 +279,52 @@ def _encoding(page: Any, *, as_stored: bool) -> str:
     return "other"
 
 
-def _has_windows(series: Any, axes: tuple[int, ...], orientation: int) -> bool:
+def _has_windows(series: Any, layout: Layout, orientation: int) -> bool:
     """Whether the image's rows and columns are those of the file's pages."""
-    rows_first = [series.axes[axis] for axis in axes[:2]] == ["Y", "X"]
-    return rows_first and orientation == 1 and series.keyframe.imagedepth == 1
+    planar = [series.axes[layout.axes.index(axis)] for axis in "yx"]
+    return planar == ["Y", "X"] and orientation == 1 and series.keyframe.imagedepth == 1
 
 
-def _decode(
-    path: Path,
-    ome_xml: str | None,
-    axes: tuple[int, ...],
-    encoding: str,
-    orientation: int,
-    window: Window,
-) -> Decoded:
-    with _open(path, ome_xml) as file:
-        series = _by_rank(file)[0]
-        page = series.keyframe
-        whole = tuple(slice(0, series.shape[axis]) for axis in axes[:2])
-        in_part = window != whole and _has_windows(series, axes, orientation)
-        stored = (
-            read_window(series, window) if in_part else series.asarray(maxworkers=threads.count())
-        )
-        stored = stored.transpose(axes)
-        samples = _colors(stored.reshape(*stored.shape[:2], -1), encoding, page)
-    return samples if in_part else profiles.upright(samples, orientation)[window], None
+@dataclass
+class _Decoder:
+    """Decodes windows. The file's pages are listed once, as a long series has many of both."""
+
+    path: Path
+    ome_xml: str | None
+    layout: Layout
+    encoding: str
+    orientation: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Decoder, (self.path, self.ome_xml, self.layout, self.encoding, self.orientation)
+
+    @cached_property
+    def _listed(self) -> tuple[Any, list[Any]]:
+        """The series and its pages, with all that they need once the file is closed."""
+        with _open(self.path, self.ome_xml) as file:
+            series = _by_rank(file)[0]
+            pages = [] if series.dataoffset is not None else list(series)
+            for page in {series.keyframe, *(page.keyframe for page in pages)}:
+                _ = page.decode, page.colormap, page.iccprofile
+        return series, pages
+
+    def __call__(self, window: Window) -> Decoded:
+        selection = self.layout.selection(window)
+        in_part = shape_of(selection) != self.layout.shape and self.orientation == 1
+        if in_part and _has_windows(self._listed[0], self.layout, self.orientation):
+            series, pages = self._listed
+            return self._samples(read_part(series, pages, selection), series.keyframe), None
+        with _open(self.path, self.ome_xml) as file:
+            series = _by_rank(file)[0]
+            samples = self._samples(series.asarray(maxworkers=threads.count()), series.keyframe)
+        return profiles.upright(samples, self.orientation)[window], None
+
+    def _samples(self, stored: Array, page: Any) -> Array:
+        samples = self.layout.as_samples(stored)
+        if self.encoding == "values":
+            return np.asarray(samples)
+        rows = _colors(samples.reshape(-1, *samples.shape[-2:]), self.encoding, page)
+        return rows.reshape(*samples.shape[:-1], -1)
 
 
 def _colors(samples: Array, encoding: str, page: Any) -> Array:
@@ -276,8 +339,6 @@ def _colors(samples: Array, encoding: str, page: Any) -> Array:
         # The standard asks for 16-bit entries, but some writers store 8-bit ones.
         palette = (page.colormap >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
         samples = np.dstack([palette.T.take(samples[..., 0], axis=0), samples[..., 1:]])
-    if encoding == "values":
-        return samples
     converted = profiles.rgb_to_srgb(samples, page.iccprofile)
     if converted is not samples and is_premultiplied(page):  # No colour may exceed its alpha.
         return converted.clip(max=converted[..., -1:])

@@ -83,7 +83,7 @@ def write_image(
         alpha = has_alpha(pixels) or (has_alpha(image) and samples.shape[2] in (2, 4))
         header = Header.of(samples, alpha=alpha)
         translucent = count_translucent(samples[..., -1]) if alpha else 0
-    elif samples.shape == np.atleast_3d(image.pixels).shape:
+    elif samples.shape == image.picked.shape:
         samples, translucent = storing.as_samples(samples, image), image.coverage.translucent
         header = storing.image_header(image.source).holding(samples, image.valid)
     else:

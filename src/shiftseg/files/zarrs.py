@@ -5,113 +5,82 @@ import json
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import takewhile
+from itertools import repeat, takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from shiftseg.errors import ImageError, require
-from shiftseg.files import units
+from shiftseg.files import zarr_writing
+from shiftseg.files.arrays import as_array
+from shiftseg.files.calibration import calibrated
 from shiftseg.files.formats import is_zarr
-from shiftseg.files.georeference import Georeference
-from shiftseg.files.header import RGB, Decoded, Header
-from shiftseg.files.scratch import scratch_lock
-from shiftseg.image.axes import find_channel_axis
+from shiftseg.files.georeference import Georeference, even_steps
+from shiftseg.files.header import RGB, Axis, Decoded, Header
+from shiftseg.files.layout import UNKNOWN, Layout, Naming, has_dates, letters_of
 from shiftseg.lattice.windows import Window
 
 zarr = require("zarr", "dask")
 
-_ROWS, _COLUMNS = ("y", "lat", "latitude"), ("x", "lon", "longitude")
-_STACKS = ("z", "t", "time", "depth")
+_LATITUDES = ("lat", "latitude")
 _CRS_KEYS = ("proj:wkt2", "proj:projjson", "proj:code", "proj:epsg", "crs_wkt", "spatial_ref")
-_NODATA_KEYS = ("_FillValue", "missing_value", "nodata")
+NODATA_KEYS = ("_FillValue", "missing_value", "nodata")
 _METADATA_FILES = ("zarr.json", ".zattrs")
-_SCALING_KEYS, _UNSCALED = ("scale_factor", "add_offset", "units"), (1.0, 0.0, None)
-_RECORD = "shiftseg"
+
+write = zarr_writing.write
 
 
-def read_header(path: Path, channel_axis: int | None) -> Header:
+def read_header(path: Path, naming: Naming) -> Header:
     """Describe the one image in a store."""
     place, pyramid, attributes = _find_image(path.absolute())
     array = zarr.open_array(place, mode="r")
     names = _axis_names(array, pyramid)
-    axes = _image_axes(path, array.shape, names, channel_axis)
-    height, width, *others = (array.shape[axis] for axis in axes)
-    count = int(np.prod(others))
     own = array.attrs.asdict()
     groups = list(takewhile(is_zarr, place.parents))
     linked = [*names, own.get("grid_mapping", "spatial_ref")] if groups else []
     beside = {name: place.parent / name for name in linked if name and is_zarr(place.parent / name)}
     arrays = {name: zarr.open_array(folder, mode="r") for name, folder in beside.items()}
-    planar = [names[axis] for axis in axes[:2] if names]
+    letters = letters_of(names, array.shape, on_map=False)
+    # Without names the axes are a plane's, whatever its place.
+    planar = [letters.find(axis) for axis in "yx" if letters.strip(UNKNOWN)]
+    unnamed = None if planar else naming.layout(path, array.shape)
+    planar = planar or [unnamed.axes.index(axis) for axis in "yx" if unnamed]
+    shape = array.shape[planar[0]], array.shape[planar[1]]
+    on_map = _georeference(place, own, groups, arrays, [names[a] for a in planar if names], shape)
+    letters = letters_of(names, array.shape, on_map=bool(on_map))
+    layout = unnamed or naming.layout(path, array.shape, letters)
+    count = layout.fields["count"]
+    chunks = layout.as_samples(np.broadcast_to(0, np.minimum(array.chunks, array.shape)))
     about_groups = (group / name for group in groups for name in _METADATA_FILES)
     header = Header(
-        decode=partial(_decode, place, axes),
-        height=height,
-        width=width,
-        count=count,
+        decode=partial(_decode, place, layout),
+        **layout.fields,
         dtype=np.dtype(array.dtype),
         band_names=_band_names(own, [arrays[name] for name in names if name in arrays], count),
-        color_bands=RGB if count in (3, 4) else (),
-        alpha=own.get("alpha", "maybe" if count == 4 else "no"),
         nodata=_nodata(array),
         scene=True,
         windowed=True,
-        block=(array.chunks[axes[0]], array.chunks[axes[1]]),
+        has_dates=has_dates(names, layout),
+        block=chunks.shape[:-1],
         pixel_size=tuple(own["pixel_size_um"]) if "pixel_size_um" in own else None,
-        georeference=_georeference(place, own, groups, arrays, planar, (height, width)),
-        band_scaling=_band_scaling(own, count),
+        georeference=on_map,
+        band_scaling=band_scaling(own, count),
         files=(*beside.values(), *filter(Path.is_file, about_groups)),
     )
+    header = _as_microscopy(header, pyramid, attributes, layout) if pyramid else as_array(header)
     if "color_bands" in own:
         header = replace(header, color_bands=tuple(own["color_bands"]))
     elif header.georeference and array.dtype != np.uint8:
         header = replace(header, color_bands=())
-    return _as_microscopy(header, pyramid, attributes, axes) if pyramid else header
+    if "calibration" in own:
+        header = calibrated(header, (Axis(*each) for each in own["calibration"]))
+    return replace(header, alpha=own.get("alpha", "no" if header.has_dates else header.alpha))
 
 
 def read_record(path: Path) -> str:
     """The record that `write` stored."""
-    return json.dumps(zarr.open(path, mode="r").attrs.get(_RECORD, {}))
-
-
-def write(path: Path, header: Header, record: str, side: int) -> None:
-    """Copy the image that `header` decodes to one array, (H, W) or (H, W, C), in square chunks."""
-    bands = (header.count,) * (header.count > 1)
-    with scratch_lock:
-        array = zarr.create_array(
-            path,
-            shape=(header.height, header.width, *bands),
-            chunks=(min(side, header.height), min(side, header.width), *bands),
-            dtype=header.dtype,
-            dimension_names=("y", "x", "band")[: 2 + len(bands)],
-            attributes={_RECORD: json.loads(record)} | _attributes(header),
-        )
-    for window in header.windows(side, side):
-        samples = header.decode(window)[0]
-        with scratch_lock:  # Zarr would create the scratch folder again if it had been removed.
-            array[window] = samples if bands else samples[..., 0]
-
-
-def _attributes(header: Header) -> dict[str, Any]:
-    place = header.georeference or Georeference()
-    attributes = {
-        "band_names": header.band_names or None,
-        "color_bands": header.color_bands,
-        "alpha": header.alpha,
-        "nodata": None if header.nodata is None or np.isnan(header.nodata) else header.nodata,
-        "pixel_size_um": header.pixel_size,
-        "proj:wkt2": place.crs.to_wkt(version="WKT2_2019") if place.crs else None,
-        "spatial:transform": place.transform and place.transform[:6],
-        "gcps": place.gcps and [point.asdict() for point in place.gcps],
-        "rpcs": place.rpcs and place.rpcs.to_dict(),
-    }
-    if len(scalings := set(header.band_scaling)) > 1:
-        attributes["band_scaling"] = header.band_scaling
-    elif scalings - {_UNSCALED}:
-        attributes |= dict(zip(_SCALING_KEYS, header.band_scaling[0], strict=True))
-    return {name: value for name, value in attributes.items() if value is not None}
+    return json.dumps(zarr.open(path, mode="r").attrs.get(zarr_writing.RECORD, {}))
 
 
 def _find_image(path: Path) -> tuple[Path, Mapping[str, Any] | None, Mapping[str, Any]]:
@@ -147,40 +116,12 @@ def _axis_names(array: Any, pyramid: Mapping[str, Any] | None) -> list[str]:
     return [name or "" for name in names or ()]
 
 
-def _image_axes(
-    path: Path, shape: tuple[int, ...], names: list[str], channel_axis: int | None
-) -> tuple[int, ...]:
-    """The axes of rows and columns, then the others. Of those, only one may be longer than 1."""
-    lower = [name.lower() for name in names]
-    planar = [lower.index(name) for name in (*_ROWS, *_COLUMNS) if name in lower]
-    if len(planar) != 2:
-        try:
-            bands = find_channel_axis(shape, channel_axis)
-        except ImageError as error:
-            raise ImageError(f"{path}: {error}") from None
-        planar = [axis for axis in range(len(shape)) if axis != bands]
-        lower = [""] * len(shape)
-    others = [axis for axis in range(len(shape)) if axis not in planar]
-    long = [axis for axis in others if shape[axis] > 1]
-    named = None if channel_axis is None else channel_axis % len(shape)
-    if len(long) > 1 or any(lower[axis] in _STACKS and axis != named for axis in long):
-        sizes = ", ".join(f"{shape[axis]} along {names[axis]}" for axis in long)
-        raise ImageError(
-            f"{path} is a stack ({sizes}), and shiftseg segments 2-D images: "
-            "save one plane or a projection"
-        )
-    return (*planar, *others)
-
-
-def _decode(place: Path, axes: tuple[int, ...], window: Window) -> Decoded:
-    selection = [slice(None)] * len(axes)
-    selection[axes[0]], selection[axes[1]] = window
-    stored = zarr.open_array(place, mode="r")[tuple(selection)].transpose(axes)
-    return stored.reshape(*stored.shape[:2], -1), None
+def _decode(place: Path, layout: Layout, window: Window) -> Decoded:
+    return layout.as_samples(zarr.open_array(place, mode="r")[layout.selection(window)]), None
 
 
 def _nodata(array: Any) -> float | None:
-    value = next((array.attrs[key] for key in _NODATA_KEYS if key in array.attrs), None)
+    value = next((array.attrs[key] for key in NODATA_KEYS if key in array.attrs), None)
     if value is None and "_ARRAY_DIMENSIONS" in array.attrs and array.metadata.zarr_format == 2:
         value = array.metadata.fill_value  # In format 2, xarray and GDAL keep it there.
     if isinstance(value, str) and value.endswith("="):  # xarray writes a float in base 64.
@@ -194,8 +135,8 @@ def _band_names(own: Mapping[str, Any], coordinates: list[Any], count: int) -> t
     return tuple(own.get("band_names") or map(str, next(texts, ())))
 
 
-def _band_scaling(own: Mapping[str, Any], count: int) -> tuple[Any, ...]:
-    scale, offset, unit = map(own.get, _SCALING_KEYS, _UNSCALED)
+def band_scaling(own: Mapping[str, Any], count: int) -> tuple[Any, ...]:
+    scale, offset, unit = map(own.get, zarr_writing.SCALING_KEYS, zarr_writing.UNSCALED)
     scales, offsets = (
         np.broadcast_to(np.float64(each), count).tolist() for each in (scale, offset)
     )
@@ -227,8 +168,8 @@ def _georeference(
             transform = a, b, c - half * (a + b), d, e, f - half * (d + e)
             break
     centres = [beside[name] for name in planar if name in beside and beside[name].size > 1]
-    if not transform and len(centres) == 2 and (crs or mapped or planar[0].lower() in _ROWS[1:]):
-        (top, down), (left, across) = (_spacing(place, each[:]) for each in centres)
+    if not transform and len(centres) == 2 and (crs or mapped or planar[0].lower() in _LATITUDES):
+        (top, down), (left, across) = (even_steps(place, each[:]) for each in centres)
         transform = across, 0, left, 0, down, top
     if not transform and "GeoTransform" in mapped:
         c, a, b, f, d, e = map(float, mapped["GeoTransform"].split())
@@ -244,32 +185,22 @@ def _georeference(
     )
 
 
-def _spacing(place: Path, centres: Any) -> tuple[float, float]:
-    """The outer edge of the first pixel, and the step to the next."""
-    step = (float(centres[-1]) - float(centres[0])) / (len(centres) - 1)
-    if abs(centres - float(centres[0]) - step * np.arange(len(centres))).max() > abs(step) / 2:
-        raise ImageError(f"{place} has unevenly spaced coordinates: resample it to a regular grid")
-    return float(centres[0]) - step / 2, step
-
-
 def _as_microscopy(
-    header: Header, pyramid: Mapping[str, Any], attributes: Mapping[str, Any], axes: tuple[int, ...]
+    header: Header, pyramid: Mapping[str, Any], attributes: Mapping[str, Any], layout: Layout
 ) -> Header:
     names = tuple(each.get("label") for each in attributes.get("omero", {}).get("channels", ()))
-    scale = np.ones(len(axes))
-    for holder in (pyramid, pyramid["datasets"][0]):
+    scale, origin = np.ones(len(layout.axes)), np.zeros(len(layout.axes))
+    for holder in (pyramid["datasets"][0], pyramid):
         for step in holder.get("coordinateTransformations", ()):
             scale *= step.get("scale", 1)
+            origin = origin * step.get("scale", 1) + step.get("translation", 0)
     # Early versions name no units.
-    sizes = [
-        units.microns(each["unit"]) if "unit" in each else 0 for each in pyramid.get("axes", ())
-    ]
-    height, width = (float(scale[axis]) * sizes[axis] if sizes else 0 for axis in axes[:2])
-    return replace(
+    units = [each.get("unit", "") for each in pyramid.get("axes", ()) if isinstance(each, dict)]
+    axes = map(Axis, layout.axes, scale.tolist(), units or repeat(""), origin.tolist())
+    header = replace(
         header,
-        band_names=names if len(names) == header.count else (),
+        band_names=names if len(names) == header.count else header.band_names,
         color_bands=RGB if header.count == 3 and header.dtype == np.uint8 else (),
-        alpha="no",
         microscopy=True,
-        pixel_size=units.pixel_size(height, width),
     )
+    return calibrated(header, axes)
