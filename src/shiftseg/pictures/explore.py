@@ -1,74 +1,156 @@
-"""A web page, complete in one file, for choosing an image's level of detail."""
+"""A web page, complete in one file, for looking at an image's segments at every level of detail."""
 
 import base64
 import io
 import json
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from importlib import resources
+from typing import Any
 
 import numpy as np
 import PIL.Image
 
-from shiftseg.arrays import Array
-from shiftseg.errors import ImageError
+from shiftseg.arrays import Array, Valid
+from shiftseg.errors import ImageError, LimitError, OptionError
+from shiftseg.files.header import Header
 from shiftseg.files.source import Image
+from shiftseg.lattice.windows import Shape, Window, shape_of
+from shiftseg.merging.hierarchy import Hierarchy
 from shiftseg.merging.reduction import Reduction
 from shiftseg.options import Settings, detail
-from shiftseg.pictures.sheet import Painter
+from shiftseg.pictures.display import displayed, shown_bands, stretch_of
 from shiftseg.pipeline.segmenting import image_hierarchy
-from shiftseg.regions.statistics import Runs
 
-# The longer side of what the page draws. Small images are enlarged, to keep their outlines thin.
-_SMALLEST, _LARGEST = 1200, 2048
+_LONGEST_SIDE = 2048
+_MOST_WINDOW_PIXELS = 32_000_000  # A browser holds about 20 bytes for each.
+_MOST_SAMPLES = 12 * _LONGEST_SIDE**2  # Bands beyond this are left out, to keep the file small.
+_SLIDER_REACH = 2000  # Leaves are split until there are this many, so that the slider goes as far.
 _JPEG_QUALITY = 90
+_SCRIPTS = ("tree.js", "picture.js", "view.js", "controls.js")
 
 
-def explore_page(image: Image, options: Settings, command: str) -> str:
+def checked_window(box: Sequence[int] | None, header: Header) -> Window | None:
+    """The window that (top, left, bottom, right) names, in an image that a page can show."""
+    if header.stack_axes:
+        example = ",".join(f"{letter}=0" for letter in header.stack_axes)
+        raise ImageError(f"a page shows one plane of a stack: pick it, as in --at {example}")
+    if box is None:
+        return None
+    top, left, bottom, right = box
+    if not (0 <= top < bottom <= header.height and 0 <= left < right <= header.width):
+        raise OptionError(
+            "window must be TOP,LEFT,BOTTOM,RIGHT within the image, "
+            f"0,0,{header.height},{header.width}, not {top},{left},{bottom},{right}"
+        )
+    if (bottom - top) * (right - left) > _MOST_WINDOW_PIXELS:
+        raise LimitError(
+            f"a page holds up to {_MOST_WINDOW_PIXELS:,} pixels: name a smaller window"
+        )
+    return slice(top, bottom), slice(left, right)
+
+
+def explore_page(
+    image: Image,
+    options: Settings,
+    commands: Callable[[Settings], dict[str, str]],
+    window: Window | None = None,
+    shown: Sequence[int] = (),
+) -> str:
     """Return the page's HTML.
 
-    `options` are those of `segment`; `n_segments` or `level` sets where the slider starts.
-    `command` is the command line that the page completes with `--n-segments`.
+    Args:
+        options: Those of `segment`. `n_segments` or `level` sets where the slider starts.
+        commands: From the settings that were used, makes the command lines that the page completes.
+        window: The part to show, at full resolution. The whole image is segmented all the same.
+        shown: The bands to show first. The default is true colours, or else the first three.
     """
     start = detail(options)
-    rest = {name: value for name, value in options.items() if name not in start}
-    hierarchy = image_hierarchy(image, rest)
+    hierarchy = image_hierarchy(image, {k: v for k, v in options.items() if k not in start})
     count = int(hierarchy.cut(**start).max())
-    if not count:
-        raise ImageError(f"{image.source.path} has no pixel with data, so there is nothing to show")
-    tier = hierarchy.fine_enough_for(count)
-    leaves, tree = tier.leaves, tier.tree
+    rows, columns = part = window or image.header.whole
+    valid = hierarchy.leaves[part] != 0
+    if not valid.any():
+        where = " in the window" * bool(window)
+        raise ImageError(
+            f"{image.source.path} has no pixel with data{where}, so nothing can be shown"
+        )
 
-    side = min(max(leaves.shape), _LARGEST)
+    scale = 1 if window else min(1, _LONGEST_SIDE / max(valid.shape))
+    height, width = (max(1, round(side * scale)) for side in shape_of(part))
+    picks, names = image.source.picks, image.band_names
+    shown = shown or [picks[band] for band in shown_bands([names[band] for band in picks])]
+    by_need = list(dict.fromkeys([*shown, *picks, *range(len(names))]))
+    held = sorted(by_need[: max(3, _MOST_SAMPLES // (height * width))])
     value_range = hierarchy.settings.get("value_range")
-    picture = Painter(hierarchy.raster, side, value_range).original
-    scale = max(side, _SMALLEST) / max(leaves.shape)
-    height, width = (max(1, round(length * scale)) for length in leaves.shape)
-    shown = Reduction(leaves.shape, (height, width)).sample(leaves)
-    runs = Runs.of(shown)
-
-    under = Reduction(leaves.shape, picture.shape[:2]).sample(leaves).ravel()
-    weights = [None, *picture.reshape(-1, 3).T]
-    sums = np.column_stack([np.bincount(under, each, tree.leaves + 1) for each in weights])
-    PIL.Image.fromarray(picture).save(jpeg := io.BytesIO(), "JPEG", quality=_JPEG_QUALITY)
     data = {
         "name": image.source.path.name,
-        "command": command,
-        "picture": "data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode(),
-        "width": width,
+        "stem": image.source.path.stem,
+        **commands(hierarchy.settings),
+        "shape": hierarchy.leaves.shape,
+        "window": (rows.start, columns.start, rows.stop, columns.stop),
         "height": height,
+        "width": width,
         "start": count,
-        "most": tree.most_segments,
-        "leaves": tree.leaves,
-        "showsLevel": tier is hierarchy,  # Cuts finer than the first leaves have no level.
-        "runLeaves": _packed(runs.labels, "<u4"),
-        "runLengths": _packed(runs.lengths, "<u2"),
-        "sums": _packed(sums, "<f4"),
-        "merges": _packed(tree.merges + 1, "<u4"),
-        "levels": _packed(tree.levels, "<f4"),
+        "shown": [held.index(band) for band in shown],
+        "bands": [
+            {"name": names[band]}
+            | _band(image.samples[part][..., band], valid, (height, width), value_range)
+            for band in held
+        ],
+        **_tree(hierarchy, max(count, _SLIDER_REACH), part, (height, width)),
     }
-    template = resources.files("shiftseg.pictures").joinpath("explore.html").read_text("utf-8")
+    data["id"] = zlib.crc32(json.dumps(data).encode())
+    assets = resources.files("shiftseg.pictures") / "explore_assets"
+    scripts = "\n".join((assets / name).read_text("utf-8") for name in _SCRIPTS)
+    page = (assets / "page.html").read_text("utf-8").replace("{{scripts}}", scripts)
     # With no "<" in it, a file's name cannot end the script element.
-    return template.replace("{{data}}", json.dumps(data).replace("<", "\\u003c"))
+    return page.replace("{{data}}", json.dumps(data).replace("<", "\\u003c"))
+
+
+def _band(
+    values: Array, valid: Valid, size: Shape, value_range: tuple[float, float] | None
+) -> dict[str, Any]:
+    """A band as a grey picture, and the value for which each of its 256 greys stands."""
+    values = values[..., None]
+    stretch = stretch_of(values, valid, (0, 255) if values.dtype == np.uint8 else value_range)
+    picture = PIL.Image.fromarray(displayed(values, valid, stretch)[..., 0])
+    # At full resolution nothing is lost, so that a cut-out has the image's own pixels.
+    kind = "png" if size == valid.shape else "jpeg"
+    resized = picture.resize((size[1], size[0]), PIL.Image.Resampling.BOX)
+    resized.save(file := io.BytesIO(), kind, quality=_JPEG_QUALITY)
+    knots = displayed(stretch[..., None], np.ones(stretch.shape, bool), stretch)[0, :, 0]
+    return {
+        "picture": f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}",
+        "values": np.interp(np.arange(256), knots, stretch[0]).tolist(),
+    }
+
+
+def _tree(hierarchy: Hierarchy, reach: int, window: Window, size: Shape) -> dict[str, Any]:
+    """One tree for every count of segments up to `reach`, and its leaves on the page."""
+    *coarser, finest = _ever_finer(hierarchy, reach)
+    merges = [finest.merges + 1]
+    for each in reversed(coarser):
+        # Finer leaves have by now merged into this one's finest cut, so any that overlaps will do.
+        stand_ins = np.zeros(each.tree.leaves + 1, np.int32)
+        stand_ins[each.leaves] = finest.leaves
+        merges.append(stand_ins[each.merges[each.levels > 0] + 1])
+    return {
+        "leafCount": finest.tree.leaves,
+        "most": finest.tree.most_segments,
+        "leaves": _packed(Reduction(shape_of(window), size).sample(finest.leaves[window]), "<u4"),
+        "merges": _packed(np.concatenate(merges), "<u4"),
+        "levels": _packed(hierarchy.levels[hierarchy.levels > 0], "<f4"),
+    }
+
+
+def _ever_finer(hierarchy: Hierarchy, reach: int) -> Iterator[Hierarchy]:
+    """The hierarchy, and those that go on from its finest cut until one has `reach` segments."""
+    yield hierarchy
+    most = hierarchy.tree.most_segments
+    if most < reach and (finer := hierarchy.fine_enough_for(most + 1)) is not hierarchy:
+        yield from _ever_finer(finer, reach)
 
 
 def _packed(array: Array, dtype: str) -> str:
-    return base64.b64encode(array.astype(dtype).tobytes()).decode()
+    return base64.b64encode(zlib.compress(array.astype(dtype).tobytes())).decode()

@@ -9,46 +9,91 @@ import click
 from shiftseg.cli import options
 from shiftseg.cli.messages import as_arguments, say
 from shiftseg.methods import DEFAULT_GROUPING, GROUPINGS
-from shiftseg.options import FilterOptions, checked, names_in
+from shiftseg.options import FilterOptions, Settings, checked, names_in
 
-_OPTIONS = ("filter", *sorted(GROUPINGS[DEFAULT_GROUPING].options), *names_in(FilterOptions))
+# The page shows cuts by level, of which objects on a ground and marked segments are none.
+_OF_THE_TREE = GROUPINGS[DEFAULT_GROUPING].options - {"background", "markers"}
+_OPTIONS = ("filter", *sorted(_OF_THE_TREE), *names_in(FilterOptions))
 _NOT_REPEATED = ("n_segments", "level", "threads")
+
+
+def _box(text: str) -> tuple[int, ...]:
+    if len(sides := text.split(",")) != 4:
+        raise ValueError("it takes four whole numbers: TOP,LEFT,BOTTOM,RIGHT.")
+    return tuple(map(int, sides))
 
 
 @click.command()
 @click.argument("image", type=options.PATH)
 @options.output_option("PAGE", "The page: .html.")
 @options.overwrite_option
+@click.option(
+    "--window",
+    type=_box,
+    metavar="TOP,LEFT,BOTTOM,RIGHT",
+    help="Show these rows and columns at full resolution. Default: all, at up to 2048 on a side.",
+)
+@click.option(
+    "--show",
+    metavar="LIST",
+    help="One to three bands to show first, as red, green and blue. They change no segment.",
+)
 @options.reading_options
 @options.method_options(*_OPTIONS)
-def command(image: Path, output: Path, overwrite: bool, **values: Any) -> None:
+def command(
+    image: Path,
+    output: Path,
+    overwrite: bool,
+    window: tuple[int, ...] | None,
+    show: str | None,
+    **values: Any,
+) -> None:
     """Make a web page for choosing the level of detail.
 
-    The page holds the image, works offline, and shows the segment command for what is in view.
-    --n-segments or --level sets where its slider starts.
+    The page holds the image and works offline. It zooms, saves picked segments as a mask or a
+    cut-out, and shows the segment command for what is in view. --n-segments or --level sets where
+    its slider starts.
     """
+    from shiftseg.files.bands import pick
     from shiftseg.files.output import check_outputs, check_suffix, replacing
     from shiftseg.files.reading import open_image, split_reading
-    from shiftseg.files.record import FILE_OPTIONS
-    from shiftseg.pictures.explore import explore_page
+    from shiftseg.pictures.explore import checked_window, explore_page
 
     reading, others = split_reading(values)
     given = checked(others)
     check_suffix(output, (".html", ".htm"), "a web page")
     source = open_image(image, **reading)
     check_outputs([output], inputs=source.files, overwrite=overwrite)
+    part = checked_window(window, source.header)
+    shown = pick(show, source.band_names) if show else ()
+    if len(shown) > 3:
+        raise click.UsageError(f"--show takes up to three bands, not {len(shown)}.")
 
-    repeated = {
-        name: _seen_from(image, Path(value)) if name in FILE_OPTIONS else value
-        for name, value in (reading | given).items()
-        if name not in _NOT_REPEATED
-    }
-    path = shlex.quote(_seen_from(image, image))
-    segment = f"shiftseg segment {path} {as_arguments(repeated)}".rstrip()
-    page = explore_page(source.read(), given, segment)
+    def commands(used: Settings) -> dict[str, str]:
+        path, typed = shlex.quote(_seen_from(image, image)), reading | given
+        carried = {name: value for name, value in (reading | used).items() if name != "mask"}
+        return {
+            "command": _line(f"segment {path}", image, typed),
+            "commandForOthers": _line("segment PATH/TO/IMAGES", image, carried),
+            "commandForWindow": _line(f"explore {path}", image, typed | {"show": show}),
+        }
+
+    page = explore_page(source.read(), given, commands, part, shown)
     with replacing(output, overwrite=overwrite) as draft:
         draft.write_text(page, "utf-8")
     say(f"wrote {output}")
+
+
+def _line(start: str, image: Path, settings: Settings) -> str:
+    """A command line that the page completes with the level of detail and the outputs."""
+    from shiftseg.files.record import FILE_OPTIONS
+
+    repeated = {
+        name: _seen_from(image, Path(value)) if name in FILE_OPTIONS else value
+        for name, value in settings.items()
+        if name not in _NOT_REPEATED
+    }
+    return f"shiftseg {start} {as_arguments(repeated)}".rstrip()
 
 
 def _seen_from(image: Path, file: Path) -> str:
