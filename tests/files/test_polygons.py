@@ -11,11 +11,13 @@ from rasterio.features import rasterize
 from rasterio.transform import Affine
 from rasterio.warp import transform_geom
 
+from shiftseg import segment
 from shiftseg.errors import ImageError
+from shiftseg.files import simplifying
 from shiftseg.files.measuring import region_statistics
+from shiftseg.files.polygons import polygons, write_polygons
 from shiftseg.files.reading import read_image
 from shiftseg.files.vectors import encode, polygon_writer, shapes_of
-from shiftseg.files.writing import write_polygons
 from shiftseg.regions.rings import trace
 
 SUFFIXES = [".gpkg", ".fgb", ".geojson"]
@@ -167,3 +169,46 @@ def test_a_clash_of_column_names_is_named(tmp_path, names, suffix):
     columns = dict.fromkeys(names, (0.5, 1.5))
     with pytest.raises(ValueError, match=f"'{names[-1]}' clashes"):
         write_polygons(tmp_path / f"a{suffix}", [[1, 2]], [[5, 9]], columns=columns)
+
+
+def test_a_geodataframe_lies_where_the_image_does(geotiff, rgb, labels):
+    image = read_image(geotiff(rgb))
+    frame = polygons(labels, image, features=["shape"])
+    assert frame.crs.to_epsg() == 32633
+    assert frame.total_bounds.tolist() == [500_000, 4_999_760, 500_320, 5_000_000]
+    assert frame.area.tolist() == frame["area_m2"].tolist()
+    assert list(frame)[:-1] == list(region_statistics(labels, image, features=["shape"]))
+    assert polygons(labels, rgb).crs is None
+    with pytest.raises(ValueError, match="volume has no polygons"):
+        polygons(rgb, rgb, axes="yxz")
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_simplified_noise_is_a_valid_coverage_without_gaps(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    monkeypatch.setattr(simplifying, "_CELL_SIDE", int(rng.choice([5, 11, 64])))
+    labels = rng.choice([-2, 1, 3, 4], rng.integers(1, 25, 2), p=rng.dirichlet([1, 6, 2, 1]))
+    frame = polygons(labels, labels, simplify=rng.choice([0.9, 1.5, 4, 30]))
+    assert frame["label"].tolist() == np.unique(labels).tolist()
+    assert frame.is_valid.all()
+    assert (frame.area > 0).all()
+    assert shapely.coverage_is_valid(frame.geometry)
+    assert frame.area.sum() == labels.size
+    assert frame.union_all().equals(shapely.box(0, 0, *labels.shape[::-1]))
+
+
+def test_an_object_on_the_ground_is_simplified_too():
+    disc = np.hypot(*np.mgrid[-25:25, -25:25]) < 20
+    exact, smooth = (polygons(disc, disc, simplify=each).geometry[0] for each in (None, 1.5))
+    assert smooth.length == pytest.approx(2 * np.pi * 20, rel=0.03)
+    assert smooth.hausdorff_distance(exact) < 1.5
+
+
+def test_simplified_fields_have_under_half_the_vertices(data):
+    image = read_image(data / "geo" / "wales_fields.tif")
+    labels = segment(image)
+    exact, smooth = (polygons(labels, image, simplify=each) for each in (None, 1.5))
+    assert smooth.is_valid.all()
+    assert shapely.coverage_is_valid(smooth.geometry)
+    assert smooth.area.sum() == pytest.approx(exact.area.sum())
+    assert smooth.count_coordinates().sum() < exact.count_coordinates().sum() / 2

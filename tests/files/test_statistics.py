@@ -7,8 +7,7 @@ from shiftseg.errors import ImageError
 from shiftseg.files.measuring import region_statistics
 from shiftseg.files.reading import read_image
 from shiftseg.pictures.segments import outlines, preview, region_means
-from shiftseg.regions import statistics
-from shiftseg.regions.statistics import RegionSums, measure
+from shiftseg.regions import features
 from shiftseg.runtime import threads
 
 
@@ -37,7 +36,7 @@ def labels(rng):
 
 @pytest.mark.parametrize(("dtype", "offset"), [("u1", 200), (">i2", -900), ("f4", 0), ("f8", 1e9)])
 def test_against_numpy(rng, labels, dtype, offset, monkeypatch):
-    monkeypatch.setattr(statistics, "_PIXELS_PER_BLOCK", 100)
+    monkeypatch.setattr(features, "_PIXELS_PER_BLOCK", 100)
     bands = (rng.uniform(0, 50, (24, 32, 2)) + offset).astype(dtype)
     if bands.dtype.kind == "f":
         bands[rng.random(bands.shape) < 0.2] = np.nan
@@ -45,17 +44,6 @@ def test_against_numpy(rng, labels, dtype, offset, monkeypatch):
     pd.testing.assert_frame_equal(table, obvious(labels, bands), rtol=1e-7)
     with threads.limit(1):
         assert table.equals(pd.DataFrame(region_statistics(labels, bands)))
-
-
-def test_tiles_add_up_to_the_whole(labels, rgb):
-    framed = np.pad(labels, 1)
-    parts = [
-        measure(framed[r : r + 9, c : c + 13], rgb[r : r + 7, c : c + 11], (r, c), framed=True)
-        for r in range(0, 24, 7)
-        for c in range(0, 32, 11)
-    ]
-    table = RegionSums.joined(parts).columns(["b1", "b2", "b3"])
-    pd.testing.assert_frame_equal(pd.DataFrame(table), obvious(labels, rgb))
 
 
 def test_no_segments_give_an_empty_table_with_all_columns(rgb):

@@ -1,6 +1,7 @@
 """CSV files that pandas reads as they are, and in which a spreadsheet finds no formula."""
 
 import csv
+import re
 import sys
 from array import array
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
@@ -20,6 +21,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 # All text is quoted, or a spreadsheet that splits at semicolons would find cells in it.
 _QUOTING: Final = csv.QUOTE_NONNUMERIC
 _RELATIVE_ERROR = 1e-8  # A spreadsheet saves nine or ten digits.
+_KEY = re.compile(r"label|neighbour|t|i\d*")  # These columns tell one row from another.
 
 
 def as_unicode(value: str) -> str:
@@ -95,17 +97,25 @@ def agrees(stored: Columns, fresh: Columns) -> bool:
         return False
     rows, fresh_rows = _in_order(stored), _in_order(fresh)
     return len(rows) == len(fresh_rows) and all(
-        np.allclose(stored[name][rows], fresh[name][fresh_rows], _RELATIVE_ERROR, 0, equal_nan=True)
-        for name in names
+        _is_close(stored[name][rows], fresh[name][fresh_rows]) for name in names
     )
 
 
+def _is_close(stored: Array, fresh: Array) -> bool:
+    if fresh.dtype != object:
+        return stored.dtype != object and np.allclose(stored, fresh, _RELATIVE_ERROR, 0, True)
+    if stored.dtype != object:  # `read_columns` keeps of text only that it is no number.
+        return _is_close(stored, np.array([_as_number(cell or "") for cell in fresh]))
+    return np.array_equal(stored, fresh)
+
+
 def _in_order(table: Columns) -> Array:
-    """The rows that have a label, by label; or all rows, if there is no such column."""
+    """The rows that have a label, by frame and label; or all rows, if there is no such column."""
     if "label" not in table:
         return np.arange(len(next(iter(table.values()), ())))
     labelled = np.flatnonzero(np.isfinite(table["label"]))
-    return np.asarray(labelled[np.argsort(table["label"][labelled])])
+    keys = [table[name][labelled] for name in sorted(table) if _KEY.fullmatch(name)]
+    return np.asarray(labelled[np.lexsort(keys)])
 
 
 def _open(path: Path, mode: str) -> IO[str]:

@@ -1,32 +1,36 @@
-"""Segments as polygons in GeoPackage, GeoJSON and FlatGeobuf files, through pyogrio and Shapely."""
+"""Segments as polygons in files, through pyogrio and Shapely."""
 
+import importlib
 import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.errors import ImageError, OptionError, require
+from shiftseg.files import shapefiles, simplifying
 from shiftseg.files.formats import POLYGON_DRIVERS
 from shiftseg.files.georeference import Georeference, transformed
 from shiftseg.files.output import StrPath, check_suffix
 from shiftseg.files.scratch import scratch_folder
-from shiftseg.files.tables import Columns
+from shiftseg.files.tables import Columns, append_csv
+from shiftseg.lattice.windows import Tile, corner_of
 from shiftseg.regions.rings import Rings, trace
+from shiftseg.runtime.threads import run_all
 
 pyogrio, shapely = require("pyogrio", "geo"), require("shapely", "geo")
 
 _LAYER = "segments"
-_RESERVED_COLUMNS = (
-    "fid",
-    "geom",
-)  # Every format is written through a GeoPackage, which has these.
+# GDAL's formats are written through a GeoPackage, which has these.
+_RESERVED_COLUMNS = ("fid", "geom")
+# Past 2 GB GDAL would go on, and write a Shapefile that other programs cannot read.
+_SHAPEFILE = {"ENCODING": "UTF-8", "2GB_LIMIT": "YES"}
 _NEARLY_FULL = 1 << 20
 # pyogrio takes all before "!" for an archive, drops all after ";" in a name, and needs UTF-8.
 _MISREAD = re.compile(r"[!\ud800-\udfff]|;[^/]*$")
@@ -47,7 +51,10 @@ class Features(NamedTuple):
 
 def check_format(path: StrPath, place: Georeference | None = None) -> None:
     """Refuse a path to which the polygons of an image at this place could not be written."""
-    if POLYGON_DRIVERS[check_suffix(path, POLYGON_DRIVERS, "polygons")] == "GeoJSON" and place:
+    suffix = check_suffix(path, POLYGON_DRIVERS, "polygons")
+    if suffix == ".parquet":
+        _parquet()  # Importing it reports a missing extra.
+    if POLYGON_DRIVERS[suffix] == "GeoJSON" and place:
         crs = place.map_crs
         if not crs:
             raise _not_for_geojson("this image doesn't say what CRS it has")
@@ -103,10 +110,23 @@ def encode(shapes: Array, place: Georeference | None, *, multi: bool) -> Feature
     return Features(shapely.to_wkb(on_map), multi)
 
 
-def features_of(labels: Array, place: Georeference | None) -> Features:
-    """Outline every label but 0 of a whole image."""
-    shapes = shapes_of(trace(labels))
-    return encode(shapes, place, multi=bool((shapely.get_num_geometries(shapes) > 1).any()))
+def features_of(
+    labels: Array, place: Georeference | None, simplify: float = 0, *, multi: bool = False
+) -> Features:
+    """Outline every label but 0 of a whole image. `multi` asks for multipolygons in any case."""
+    if simplify:
+        frame = np.pad(labels, 1)
+
+        def outline(cell: Tile) -> Rings:
+            framed = frame[tuple(slice(side.start, side.stop + 2) for side in cell.core)]
+            return simplifying.simplified(framed, corner_of(cell.core), simplify)
+
+        shapes = united(run_all(outline, simplifying.cells_of(labels.shape).tiles))
+    else:
+        shapes = shapes_of(trace(labels))
+    return encode(
+        shapes, place, multi=multi or bool((shapely.get_num_geometries(shapes) > 1).any())
+    )
 
 
 @contextmanager
@@ -116,10 +136,17 @@ def polygon_writer(
     """Yield a function that adds features with their attributes. Call it at least once."""
     crs = place and place.map_crs
     in_degrees = POLYGON_DRIVERS[draft.suffix] == "GeoJSON" and crs
-    count = 0
+    count, fields = 0, dict[str, str]()
+    if draft.suffix == ".parquet":
+        with _parquet().polygon_writer(draft, crs, record) as write_rows:
+            yield write_rows
+        return
 
     def write(features: Features, table: Columns) -> None:
         nonlocal count
+        if draft.suffix == ".shp":
+            shapefiles.check_values(table)
+            fields.update(shapefiles.short_names(table))
         if in_degrees:  # Off the globe, GDAL would fail or write features without geometry.
             points = shapely.get_coordinates(shapely.from_wkb(features.wkb))
             if not (abs(transformed(crs, "EPSG:4326", points)) <= _FARTHEST_DEGREES).all():
@@ -128,7 +155,7 @@ def polygon_writer(
             gathered,
             features.wkb,
             [np.ascontiguousarray(values) for values in table.values()],
-            list(table),
+            [fields.get(name, name) for name in table],
             layer=_LAYER,
             crs=crs.to_wkt() if crs else _NO_CRS,
             geometry_type="MultiPolygon" if features.multi else "Polygon",
@@ -139,12 +166,15 @@ def polygon_writer(
         count += len(features.wkb)
 
     with _for_pyogrio(draft, writing=True) as path:
-        # Of the three formats only a GeoPackage takes more features without being written anew.
+        # Not all formats take more features without being written anew, but a GeoPackage does.
         gathered = path.with_suffix(".gpkg")
         yield write
         if gathered != path:
             copy_layer(gathered, path, **(_STANDARD_GEOJSON if in_degrees else {}))
         check_whole(path, count)
+    if fields:
+        names = {"field": list(fields.values()), "column": list(fields)}
+        append_csv(draft.with_suffix(shapefiles.NAMES_ENDING), names)
 
 
 def copy_layer(source: Path, target: Path, **options: str) -> int:
@@ -154,6 +184,7 @@ def copy_layer(source: Path, target: Path, **options: str) -> int:
         _for_pyogrio(target, writing=True) as writable,
         pyogrio.open_arrow(readable) as (about, features),
     ):
+        options |= _SHAPEFILE if target.suffix == ".shp" else {"DESCRIPTION": read_record(readable)}
         pyogrio.write_arrow(
             features,
             writable,
@@ -161,22 +192,27 @@ def copy_layer(source: Path, target: Path, **options: str) -> int:
             driver=POLYGON_DRIVERS[target.suffix],
             crs=about["crs"] or (_NO_CRS if target.suffix == ".gpkg" else None),
             geometry_type=about["geometry_type"],
-            layer_options={"DESCRIPTION": read_record(readable), **options},
+            layer_options=options,
         )
         return int(pyogrio.read_info(readable)["features"])
 
 
 def read_record(path: Path) -> str:
-    """The record that `polygon_writer` stored."""
+    """The record that `polygon_writer` stored. A Shapefile has no place for one."""
+    if path.suffix.lower() == ".parquet":
+        return str(_parquet().read_record(path))
     with _for_pyogrio(path) as readable:
-        metadata = pyogrio.read_info(readable, layer=_LAYER)["layer_metadata"]
+        metadata = pyogrio.read_info(readable, _layer(path))["layer_metadata"]
     return str((metadata or {}).get("DESCRIPTION", ""))
 
 
 def read_layer(path: Path) -> tuple[str | None, dict[str, Array]]:
     """The CRS and the attributes of the segments in a file."""
+    if path.suffix.lower() == ".parquet":
+        crs, table = _parquet().read_layer(path)
+        return crs, table
     with _for_pyogrio(path) as readable:
-        about, _, _, values = pyogrio.raw.read(readable, layer=_LAYER, read_geometry=False)
+        about, _, _, values = pyogrio.raw.read(readable, _layer(path), read_geometry=False)
     return about["crs"], dict(zip(about["fields"], values, strict=True))
 
 
@@ -194,18 +230,33 @@ def check_whole(path: Path, count: int | None = None) -> None:
 
     GDAL doesn't report every write that fails while it closes a file.
     """
+    if path.suffix.lower() == ".parquet":
+        read_record(path)
+        return
     if POLYGON_DRIVERS[path.suffix.lower()] == "GeoJSON":
         with path.open("rb") as file:
             file.seek(max(0, path.stat().st_size - 8))
             whole = file.read().replace(b"\r", b"").endswith(b"\n]\n}\n")
     else:
         with _for_pyogrio(path) as readable:
-            about = pyogrio.read_info(readable, layer=_LAYER)
+            about = pyogrio.read_info(readable, _layer(path))
             count = about["features"] if count is None else count
-            last = pyogrio.read_bounds(readable, layer=_LAYER, skip_features=max(0, count - 1))[0]
-        whole = count == 0 or (len(last) == 1 and about["capabilities"]["fast_spatial_filter"])
+            last = pyogrio.raw.read(readable, _layer(path), skip_features=max(0, count - 1))[2]
+        is_indexed = path.suffix.lower() == ".shp" or about["capabilities"]["fast_spatial_filter"]
+        whole = count == 0 or bool(
+            len(last) == 1 and last[0] and len(about["fields"]) and is_indexed
+        )
     if not whole:
         raise OSError("the end of the file is missing")
+
+
+def _parquet() -> Any:
+    return importlib.import_module("shiftseg.files.parquet")
+
+
+def _layer(path: Path) -> str | None:
+    """A Shapefile's one layer is named after the file."""
+    return None if path.suffix.lower() == ".shp" else _LAYER
 
 
 def _not_for_geojson(cause: str) -> ImageError:
@@ -223,13 +274,19 @@ def _for_pyogrio(path: Path, *, writing: bool = False) -> Iterator[Path]:
             return
         with scratch_folder(Path(tempfile.gettempdir())) as folder:
             copy = folder / f"copy{path.suffix.lower()}"
-            with suppress(FileNotFoundError):
-                shutil.copyfile(path, copy)
+            own, copies = ([each, *shapefiles.companions(each)] for each in (path, copy))
+            _copy_existing(own, copies)
             yield copy
             if writing:
-                shutil.copyfile(copy, path)
+                _copy_existing(copies, own)
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         # GDAL quotes the SQL that failed, and for a full disk names only a later symptom.
         full = writing and shutil.disk_usage(path.parent).free < _NEARLY_FULL
         cause = "No space left on device" if full else str(error).rpartition("failed: ")[2]
         raise OSError(cause) from error
+
+
+def _copy_existing(sources: Sequence[Path], targets: Sequence[Path]) -> None:
+    for source, target in zip(sources, targets, strict=True):
+        if source.exists():
+            shutil.copyfile(source, target)

@@ -44,9 +44,9 @@ def trace(labels: Array, origin: Shape = (0, 0), *, framed: bool = False) -> Rin
     pieces = connected_pieces(padded).ravel().astype(np.int64)
     piece_labels = np.zeros(pieces.max() + 1, np.int64)
     piece_labels[pieces] = padded.ravel()
-    if framed:  # The frame gets negative pieces, which make junctions but are not outlined.
+    if framed:  # The frame gets pieces from 0 down, which make junctions but are not outlined.
         for side in (np.s_[[0, -1]], np.s_[:, [0, -1]]):
-            pieces.reshape(labels.shape)[side] = -labels[side]
+            pieces.reshape(labels.shape)[side] = -np.unique(labels[side], return_inverse=True)[1]
     edges = np.count_nonzero(padded[1:] != padded[:-1])
     edges += np.count_nonzero(padded[:, 1:] != padded[:, :-1])
     # An edge lies on two rings at most, and a ring has at least four edges and one closing point.

@@ -1,6 +1,6 @@
 """Statistics of each segment, as sums that add across runs of pixels, bands of rows and tiles."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, Self
 
@@ -10,10 +10,6 @@ from numpy.typing import ArrayLike, NDArray
 from shiftseg.errors import ImageError
 from shiftseg.image.intake import as_shown
 from shiftseg.lattice.windows import Shape
-from shiftseg.runtime.threads import run_all
-
-# The size of a block is fixed, so that sums are rounded alike for any number of threads.
-_PIXELS_PER_BLOCK = 1 << 18
 
 
 class Scale(NamedTuple):
@@ -34,44 +30,29 @@ class Runs(NamedTuple):
 
     @classmethod
     def of(cls, labels: NDArray[Any]) -> Self:
-        """Find the runs of (H, W) labels."""
+        """Find the runs of (H, W) or (Z, H, W) labels."""
         first = np.ones(labels.shape, bool)
-        np.not_equal(labels[:, 1:], labels[:, :-1], out=first[:, 1:])
+        np.not_equal(labels[..., 1:], labels[..., :-1], out=first[..., 1:])
         starts = np.flatnonzero(first)
         return cls(starts, np.diff(starts, append=labels.size), labels.ravel()[starts])
 
     def sums(self, values: NDArray[Any]) -> NDArray[np.float64]:
-        """Sum (H, W) values over each run."""
+        """Sum values of the labels' shape over each run."""
         return np.add.reduceat(values.ravel(), self.starts, dtype=np.float64)
 
 
 @dataclass(frozen=True)
-class RegionSums:
-    """One row for each region or part of one. `joined` adds the rows that share a label."""
+class ByLabel:
+    """A table whose fields are arrays, with a row for each region or part of one."""
 
     label: NDArray[np.int64]
-    size: NDArray[np.int64]
-    position: NDArray[np.float64]
-    """(N, 2) sums of rows and columns."""
-    first: NDArray[np.int64]
-    """(N, 2) least row and column."""
-    last: NDArray[np.int64]
-    edges: NDArray[np.float64]
-    """(N, 2) counts of the vertical and of the horizontal sides of pixels on the outline."""
-    count: NDArray[np.float64]
-    """(N, C) counts of the pixels that have a value in each band."""
-    total: NDArray[np.float64]
-    scatter: NDArray[np.float64]
-    """(N, C) sums of squares about the mean. Plain squares would lose the 5 of 1e9 ± 5."""
-    minimum: NDArray[np.float64]
-    maximum: NDArray[np.float64]
 
     def rows(self, span: slice) -> Self:
         return type(self)(*(getattr(self, field.name)[span] for field in fields(self)))
 
     @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        """Add up `parts`, to one row for each label but 0, in rising order."""
+    def gathered(cls, parts: Sequence[Self]) -> tuple[Self, NDArray[np.intp], NDArray[np.intp]]:
+        """All rows but those of 0 in order of label, with each label's first row and its count."""
         labels = np.concatenate([part.label for part in parts])
         order = np.argsort(labels, kind="stable")
         order = order[labels[order] != 0]
@@ -81,13 +62,39 @@ class RegionSums:
                 for field in fields(cls)
             )
         )
-        label, starts, repeats = np.unique(rows.label, return_index=True, return_counts=True)
+        return rows, *np.unique(rows.label, return_index=True, return_counts=True)[1:]
+
+
+@dataclass(frozen=True)
+class RegionSums(ByLabel):
+    """What the plain statistics are made from. `joined` adds the rows that share a label."""
+
+    size: NDArray[np.int64]
+    position: NDArray[np.float64]
+    """(N, D) sums of the pixels' indices along each of the D axes."""
+    first: NDArray[np.int64]
+    """(N, D) least indices."""
+    last: NDArray[np.int64]
+    edges: NDArray[np.float64]
+    """(N, D) counts of the pixels' sides on the outline, by the axis that crosses them."""
+    count: NDArray[np.float64]
+    """(N, C) counts of the pixels that have a value in each band."""
+    total: NDArray[np.float64]
+    scatter: NDArray[np.float64]
+    """(N, C) sums of squares about the mean. Plain squares would lose the 5 of 1e9 ± 5."""
+    minimum: NDArray[np.float64]
+    maximum: NDArray[np.float64]
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Add up `parts`, to one row for each label but 0, in rising order."""
+        rows, starts, repeats = cls.gathered(parts)
         count = np.add.reduceat(rows.count, starts)
         total = np.add.reduceat(rows.total, starts)
         # Chan's rule: a part's scatter grows by its distance from the common mean.
         gap = _mean(rows.total, rows.count) - np.repeat(_mean(total, count), repeats, axis=0)
         return cls(
-            label=label,
+            label=rows.label[starts],
             size=np.add.reduceat(rows.size, starts),
             position=np.add.reduceat(rows.position, starts),
             first=np.minimum.reduceat(rows.first, starts),
@@ -100,66 +107,43 @@ class RegionSums:
             maximum=np.fmax.reduceat(rows.maximum, starts),
         )
 
-    def columns(
-        self, band_names: Sequence[str], scale: Scale | None = None
-    ) -> dict[str, NDArray[Any]]:
-        """The statistics of joined rows, as named columns."""
-        table: dict[str, NDArray[Any]] = {
-            "label": self.label,
-            "pixels": self.size,
-            "perimeter": self.edges.sum(axis=1).astype(np.int64),
-        }
-        if scale:
-            table[f"area_{scale.unit}2"] = self.size * scale.area
-            table[f"perimeter_{scale.unit}"] = self.edges @ (scale.height, scale.width)
-        table["centroid_row"], table["centroid_col"] = self.position.T / self.size
-        table["row_start"], table["col_start"] = self.first.T
-        table["row_stop"], table["col_stop"] = self.last.T + 1
-        count = np.where(self.count > 0, self.count, np.nan)
-        measures = {
-            "mean": self.total / count,
-            "std": np.sqrt(self.scatter / count),
-            "min": self.minimum,
-            "max": self.maximum,
-        }
-        for band, name in enumerate(band_names):
-            # The band's name comes last, so that a spreadsheet takes no header for a formula.
-            table |= {f"{measure}_{name}": values[:, band] for measure, values in measures.items()}
-        return table
+    @property
+    def centroid(self) -> NDArray[np.float64]:
+        return self.position / self.size[:, None]
+
+    @property
+    def mean(self) -> NDArray[np.float64]:
+        """(N, C), and NaN where a band has no value."""
+        return self.total / np.where(self.count > 0, self.count, np.nan)
+
+    @property
+    def variance(self) -> NDArray[np.float64]:
+        return self.scatter / np.where(self.count > 0, self.count, np.nan)
 
 
-def measure(
-    labels: NDArray[Any],
-    bands: NDArray[Any],
-    origin: Shape = (0, 0),
-    *,
-    framed: bool = False,
-) -> RegionSums:
-    """Sum (H, W, C) bands over labels, leaving out values that are masked or not finite.
-
-    For a tile, `origin` is its first row and column in the image, and with `framed` the labels
-    are (H + 2, W + 2): the tile's, inside a frame of its neighbours' (0 outside the image).
-    """
-    frame = labels if framed else np.pad(labels, 1)
-    height, width = bands.shape[:2]
-    step = max(1, _PIXELS_PER_BLOCK // width)
-
-    def measure_block(top: int) -> RegionSums:
-        corner = (origin[0] + top, origin[1])
-        runs = _sum_runs(frame[top : top + step + 2], bands[top : top + step], corner)
-        return RegionSums.joined([runs])
-
-    return RegionSums.joined(run_all(measure_block, range(0, height, step)))
+def shifted(frame: NDArray[Any], offset: Iterable[int]) -> NDArray[Any]:
+    """For each pixel inside a frame that is one pixel wide, the label at this offset from it."""
+    sides = zip(offset, frame.shape, strict=True)
+    return frame[tuple(slice(1 + step, length - 1 + step) for step, length in sides)]
 
 
-def checked_labels(labels: ArrayLike) -> NDArray[Any]:
-    """`labels` as a 2-D array of integers, in which masked pixels are 0."""
+def inside(frame: NDArray[Any]) -> NDArray[Any]:
+    """The labels without their frame."""
+    return shifted(frame, [0] * frame.ndim)
+
+
+def checked_labels(labels: ArrayLike, axes: str = "yx") -> NDArray[Any]:
+    """`labels` as an array of integers with these axes, in which masked pixels are 0."""
     array = np.asarray(labels.filled(0) if hasattr(labels, "filled") else labels)
-    if array.ndim != 2 or array.size == 0 or array.dtype.kind not in "iub":
+    if array.ndim != len(axes) or array.size == 0 or array.dtype.kind not in "iub":
+        shape = "of shape (H, W)" if axes == "yx" else f"with the axes {axes}"
+        stack = ", and a volume or a series needs axes" * (array.ndim > len(axes))
         raise ImageError(
-            f"labels must be integers of shape (H, W), not {array.dtype} of shape {array.shape}; "
-            "they come before the image"
+            f"labels must be integers {shape}, not {array.dtype} of shape {array.shape}; "
+            f"they come before the image{stack}"
         )
+    if array.dtype == np.uint64 and array.max() >= 1 << 63:
+        raise ImageError("labels must be below 2**63: number them anew")
     return array
 
 
@@ -185,23 +169,33 @@ def as_floats(band: NDArray[Any]) -> NDArray[np.float64]:
     return values
 
 
-def _sum_runs(frame: NDArray[Any], bands: NDArray[Any], origin: Shape) -> RegionSums:
-    labels = frame[1:-1, 1:-1]
-    runs = Runs.of(labels)
-    row, column = np.divmod(runs.starts, labels.shape[1])
-    upright = (frame[row + 1, column] != runs.labels).astype(np.float64)
-    upright += frame[row + 1, column + runs.lengths + 1] != runs.labels
-    level = runs.sums((labels != frame[:-2, 1:-1]).view(np.uint8) + (labels != frame[2:, 1:-1]))
-    first = np.column_stack([row, column]) + origin
-    last = first + np.outer(runs.lengths - 1, (0, 1))
-    sums = [_sum_band(runs, as_floats(bands[..., band])) for band in range(bands.shape[2])]
+def sum_runs(
+    frame: NDArray[Any], runs: Runs, bands: Iterable[NDArray[Any]], origin: Shape
+) -> RegionSums:
+    """A row for each run of the labels inside a frame of their neighbours' (0 outside the image).
+
+    `bands` are from `as_floats`, and are used up. `origin` is the first pixel's place in the image.
+    """
+    labels = inside(frame)
+    *line, column = np.unravel_index(runs.starts, labels.shape)
+    *across, along = np.eye(labels.ndim, dtype=int)
+    edges = [
+        runs.sums((labels != shifted(frame, -way)).view(np.uint8) + (labels != shifted(frame, way)))
+        for way in across
+    ]
+    line_in_frame = [each + 1 for each in line]
+    ends = (frame[(*line_in_frame, column)] != runs.labels).astype(np.float64)
+    ends += frame[(*line_in_frame, column + runs.lengths + 1)] != runs.labels
+    first = np.column_stack([*line, column]) + origin
+    last = first + np.outer(runs.lengths - 1, along)
+    sums = [_sum_band(runs, band) for band in bands]
     return RegionSums(
         runs.labels.astype(np.int64),
         runs.lengths,
         (first + last) / 2 * runs.lengths[:, None],
         first,
         last,
-        np.column_stack([upright, level]),
+        np.column_stack([*edges, ends]),
         *(np.column_stack(each) for each in zip(*sums, strict=True)),
     )
 

@@ -1,0 +1,62 @@
+"""`shiftseg measure`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from shiftseg.cli.measuring import measuring_options
+from shiftseg.cli.messages import say
+from shiftseg.cli.options import PATH, method_options, overwrite_option
+from shiftseg.options import checked
+from shiftseg.runtime import threads
+
+if TYPE_CHECKING:
+    from shiftseg.files.measuring import Wanted
+
+
+@click.command()
+@click.argument("labels", type=PATH)
+@click.argument("image", type=PATH)
+@measuring_options
+@overwrite_option
+@click.option(
+    "--tile-size",
+    type=int,
+    metavar="N",
+    help="Work in tiles of this side. Default: 1024, for an image too large for memory.",
+)
+@click.option(
+    "--nodata", type=float, metavar="X", help="A value to leave out, besides the image's own."
+)
+@click.option("--at", metavar="PLACES", help="Only the planes at these places, as in z=12,t=0.")
+@method_options("axes", "spacing", "channel_axis", "alpha", "threads")
+def command(
+    labels: Path,
+    image: Path,
+    wanted: "Wanted",
+    overwrite: bool,
+    tile_size: int | None,
+    **values: Any,
+) -> None:
+    """Measure labels that exist, over any image on their grid.
+
+    LABELS is an image of whole numbers, from any program. The label 0, and pixels that it declares
+    to have no data, belong to no segment. One plane of labels serves for all frames of a series.
+    """
+    from shiftseg.batch.measuring import measure_file
+
+    targets = {kind: values.pop(kind) for kind in ("stats", "polygons", "adjacency")}
+    outputs = {kind: Path(target) for kind, target in targets.items() if target is not None}
+    if not outputs:
+        raise click.UsageError("Name an output: --stats, --polygons or --adjacency.")
+    thread_count = checked({"threads": values.pop("threads")}).get("threads")
+    reading = {name: value for name, value in values.items() if value is not None}
+    with threads.limit(thread_count):
+        rows = threads.interruptible(
+            lambda: measure_file(
+                labels, image, outputs, wanted, reading, tile_size=tile_size, overwrite=overwrite
+            )
+        )
+    say(f"{labels}: measured {rows} segment{'s' * (rows != 1)}")
+    say("  wrote " + ", ".join(map(str, outputs.values())))

@@ -1,0 +1,162 @@
+"""Measuring labels: the plain statistics and whichever features are asked for, in one pass.
+
+The result is a set of *parts*, each a table in order of label. Those of several blocks or tiles
+are `joined` into those of the whole.
+"""
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shiftseg.arrays import Array
+from shiftseg.lattice.windows import Shape
+from shiftseg.regions.shapes import ShapeSums, row_reaches
+from shiftseg.regions.statistics import RegionSums, Runs, as_floats, inside, shifted, sum_runs
+from shiftseg.regions.tallies import Tally
+from shiftseg.runtime.threads import run_all
+
+FEATURES = ("shape", "texture", "neighbours", "median", "sum")
+
+Parts = dict[Any, Any]
+"""By name: "sums", and any of "shape", "reaches", "texture", "neighbours", ("median", band) and the
+names of overlays. Each has `label`, `rows` and `joined`."""
+
+# The size of a block is fixed, so that sums are rounded alike for any number of threads.
+_PIXELS_PER_BLOCK = 1 << 18
+
+
+class NormalisedDifference(NamedTuple):
+    """(a − b) / (a + b) at each pixel, which is measured like one more band."""
+
+    bands: tuple[int, int]
+    scaling: tuple[tuple[float, float], ...]
+    """The scale and offset that turn each of the two bands into reflectance."""
+
+    def of(self, pixels: Array) -> Array:
+        first, second = (
+            as_floats(pixels[..., band]) * scale + offset
+            for band, (scale, offset) in zip(self.bands, self.scaling, strict=True)
+        )
+        total = first + second
+        return np.asarray((first - second) / np.where(total == 0, np.nan, total))
+
+
+def measure(
+    frame: Array,
+    pixels: Array,
+    origin: Shape,
+    features: Collection[str] = (),
+    indices: Sequence[NormalisedDifference] = (),
+    overlays: Mapping[str, Array] = {},
+) -> Parts:
+    """Measure a plane or a volume, or a tile of one, leaving out masked values and NaN.
+
+    Args:
+        frame: The labels, inside a frame of their neighbours' (0 outside the image).
+        pixels: (..., C). For "texture", a tile's go on for one more row and column if the image
+            does.
+        origin: The place in the image of the first pixel inside the frame.
+        overlays: Numbers to count, such as classes, for each pixel. NaN is left out.
+    """
+    length, *others = inside(frame).shape
+    step = max(1, _PIXELS_PER_BLOCK // math.prod(others))
+
+    def measure_block(top: int) -> Parts:
+        block, corner = frame[top : top + step + 2], (origin[0] + top, *origin[1:])
+        parts = _measure_block(block, pixels[top : top + step + 1], corner, features, indices)
+        for name, overlay in overlays.items():
+            parts[name] = _count_values(inside(block), overlay[top : top + step])
+        return parts
+
+    return joined(run_all(measure_block, range(0, length, step)))
+
+
+def joined(pieces: Sequence[Parts]) -> Parts:
+    """The parts of a whole, from those of its blocks or tiles."""
+    if len(pieces) == 1:
+        return pieces[0]
+    return {name: part.joined([each[name] for each in pieces]) for name, part in pieces[0].items()}
+
+
+def between(parts: Parts, first: int, last: int) -> Parts:
+    """The rows of the labels from `first` to `last`."""
+
+    def span(labels: Array) -> slice:
+        return slice(np.searchsorted(labels, first), np.searchsorted(labels, last, "right"))
+
+    return {name: part.rows(span(part.label)) for name, part in parts.items()}
+
+
+def texture_measures(pairs: RegionSums) -> dict[str, Array]:
+    """Haralick's measures, (N, C) each, of the symmetric co-occurrence of unquantised values."""
+    difference, middle_variance = pairs.mean[:, ::2], pairs.variance[:, 1::2]
+    contrast = pairs.variance[:, ::2] + difference**2
+    variance = middle_variance + contrast / 4
+    correlation = 1 - contrast / np.where(variance == 0, 1, 2 * variance)
+    return {"contrast": contrast, "dissimilarity": difference, "correlation": correlation}
+
+
+def _measure_block(
+    frame: Array,
+    pixels: Array,
+    origin: Shape,
+    features: Collection[str],
+    indices: Sequence[NormalisedDifference],
+) -> Parts:
+    def bands(pixels: Array) -> Iterator[Array]:
+        yield from (as_floats(pixels[..., band]) for band in range(pixels.shape[-1]))
+        yield from (index.of(pixels) for index in indices)
+
+    labels = inside(frame)
+    runs, own = Runs.of(labels), pixels[tuple(map(slice, labels.shape))]
+    by_run = sum_runs(frame, runs, bands(own), origin)
+    parts: Parts = {"sums": RegionSums.joined([by_run])}
+    if "shape" in features:
+        parts["shape"] = ShapeSums.joined([ShapeSums.of(frame, runs, by_run.first)])
+        if labels.ndim == 2:
+            parts["reaches"] = row_reaches(by_run)
+    if "texture" in features:
+        ways = np.eye(labels.ndim, dtype=int)[-2:]  # Slices may be far apart, so they don't pair.
+        parts["texture"] = RegionSums.joined(
+            [sum_runs(frame, runs, _pairs(frame, bands(pixels), way), origin) for way in ways]
+        )
+    if "neighbours" in features:
+        parts["neighbours"] = _contacts(frame)
+    if "median" in features:
+        for band, values in enumerate(bands(own)):
+            is_narrow = band < pixels.shape[-1] and pixels.dtype.itemsize <= 4
+            parts["median", band] = _count_values(
+                labels, values, pixels.dtype if is_narrow else None
+            )
+    return parts
+
+
+def _count_values(labels: Array, values: Array, dtype: Any = None) -> Tally:
+    kept = (labels != 0) & ~np.isnan(values)
+    return Tally.count(labels[kept], values[kept].astype(dtype))
+
+
+def _pairs(frame: Array, bands: Iterator[Array], way: Array) -> Iterator[Array]:
+    """For each band, how far each pixel is from the next one in its region, and their mean."""
+    labels = inside(frame)
+    together = labels == shifted(frame, way)
+    for band in bands:
+        own, others = band[tuple(map(slice, labels.shape))], np.full(labels.shape, np.nan)
+        after = band[tuple(map(slice, way, labels.shape + way))]
+        held = tuple(map(slice, after.shape))
+        np.copyto(others[held], after, where=together[held])
+        yield np.abs(own - others)
+        yield (own + others) / 2
+
+
+def _contacts(frame: Array) -> Tally:
+    """For each label and neighbour, the sides that they share, by the axis that crosses them."""
+    labels, found = inside(frame), []
+    for way in np.eye(frame.ndim, dtype=int):
+        for others in (shifted(frame, way), shifted(frame, -way)):
+            meet = (labels != others) & (labels != 0) & (others != 0)
+            pairs = Tally.count(labels[meet], others[meet].astype(np.int64))
+            found.append(Tally(pairs.label, pairs.key, np.outer(pairs.amount, way)))
+    return Tally.joined(found)

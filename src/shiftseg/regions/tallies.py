@@ -1,0 +1,75 @@
+"""Sparse tables of how much each region has of each key: a value, a class or a neighbour."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from shiftseg.arrays import Array
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A row for each pair of label and key that occurs, in rising order of both."""
+
+    label: Array
+    key: Array
+    amount: Array
+    """A number, or a row of numbers, for each pair."""
+    combine: np.ufunc = np.add
+    """What makes one amount of two for the same pair."""
+
+    @classmethod
+    def count(cls, labels: Array, keys: Array) -> Self:
+        """How often each pair occurs in two flat arrays."""
+        (names, rows), (values, columns) = _ranked(labels), _ranked(keys)
+        cells, counts = np.unique(rows * len(values) + columns, return_counts=True)
+        rows, columns = np.divmod(cells, max(1, len(values)))
+        return cls(names[rows].astype(np.int64), values[columns], counts)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Combine the rows of `parts`, which may be in any order."""
+        label = np.concatenate([part.label for part in parts])
+        key = np.concatenate([part.key for part in parts])
+        amount = np.concatenate([part.amount for part in parts])
+        values, columns = _ranked(key)
+        cells = _ranked(label)[1] * len(values) + columns
+        order = np.argsort(cells, kind="stable")
+        starts = np.flatnonzero(np.diff(cells[order], prepend=-1))
+        firsts, combine = order[starts], parts[0].combine
+        return cls(label[firsts], key[firsts], combine.reduceat(amount[order], starts), combine)
+
+    def rows(self, span: slice) -> Self:
+        return type(self)(self.label[span], self.key[span], self.amount[span], self.combine)
+
+    def spans(self, labels: Array) -> tuple[Array, Array]:
+        """Where the rows of each of `labels` start and stop."""
+        return np.searchsorted(self.label, labels), np.searchsorted(self.label, labels, "right")
+
+    def median(self, labels: Array) -> Array:
+        """The median key of each of `labels`, or NaN if it has none."""
+        before = np.append(0, np.cumsum(self.amount))
+        start, stop = (before[rows] for rows in self.spans(labels))
+        found, medians = stop > start, np.full(len(labels), np.nan)
+        middles = np.array([start + stop - 1, start + stop])[:, found] // 2
+        medians[found] = self.key[np.searchsorted(before, middles, "right") - 1].mean(0, np.float64)
+        return medians
+
+    def majority(self, labels: Array) -> tuple[Array, Array]:
+        """The commonest key of each of `labels` (the lowest, in a tie) or NaN, and its amount."""
+        start, stop = self.spans(labels)
+        best = np.where(stop > start, start, -1)
+        order = np.lexsort((-self.amount, self.label))
+        return np.append(self.key[order], np.nan)[best], np.append(self.amount[order], 0)[best]
+
+
+def _ranked(values: Array) -> tuple[Array, Array]:
+    """Rising values that include all of `values`, and the place of each among them."""
+    if values.dtype.kind in "iu" and values.size:
+        low, high = int(values.min()), int(values.max())
+        if high - low <= max(values.size, 1 << 16):  # This spares a sort.
+            every = (low + np.arange(high - low + 1)).astype(values.dtype)
+            return every, values.astype(np.int64) - low
+    return np.unique(values, return_inverse=True)

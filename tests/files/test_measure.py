@@ -1,0 +1,134 @@
+"""`shiftseg measure`, in memory and in tiles."""
+
+import geopandas
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+import tifffile
+
+from shiftseg.batch import tiled_tables
+from shiftseg.cli.commands.measure import command
+from shiftseg.files import simplifying
+from shiftseg.files.measuring import Wanted, measure_in_memory, region_statistics
+from shiftseg.files.reading import read_image
+from shiftseg.regions.features import FEATURES
+
+EVERY_FEATURE = "--features", ",".join(FEATURES)
+TILES = "--tile-size", 16
+
+
+@pytest.fixture(autouse=True)
+def _small_groups(monkeypatch):
+    monkeypatch.setattr(tiled_tables, "_LABELS_PER_GROUP", 17)
+    monkeypatch.setattr(simplifying, "_CELL_SIDE", 23)
+
+
+def scattered(rng, shape):
+    """Cells with any numbers in any order. Some are in several pieces, and some are 0."""
+    places = np.moveaxis(np.indices(shape), 0, -1)[..., None, :]
+    cells = np.linalg.norm(places - rng.random((30, len(shape))) * shape, axis=-1).argmin(axis=-1)
+    return rng.choice([0, 0, 0, *rng.integers(-(2**40), 2**40, 25)], 30)[cells]
+
+
+def outputs(name):
+    return "--stats", f"{name}.csv", "--adjacency", f"{name}.pairs.csv"
+
+
+def assert_same_tables(one, other):
+    for ending in (".csv", ".pairs.csv"):
+        table = pd.read_csv(one + ending)
+        assert len(table) > 5
+        pd.testing.assert_frame_equal(table, pd.read_csv(other + ending), rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("simplify", [0, 1.5])
+def test_tiles_equal_memory(cli, geotiff, rng, simplify):
+    labels = scattered(rng, (33, 50))
+    labels[:17, :17] = 0  # holds a whole tile
+    geotiff(labels, "labels.tif")
+    geotiff(rng.integers(0, 50, (33, 50, 2), np.int16), nodata=7)
+    boxes = shapely.box([500_000, 500_255], 4_999_700, [500_203, 500_400], 4_999_950)
+    geopandas.GeoDataFrame({"cover": ["=a", "b"]}, geometry=boxes, crs=32633).to_file("known.gpkg")
+    arguments = "measure", "labels.tif", "scene.tif", *EVERY_FEATURE, "--index", "nd=2,1"
+    arguments += "--classes", "known.gpkg", "--simplify", simplify
+    cli(*arguments, *outputs("whole"), "--polygons", "whole.gpkg")
+    cli(*arguments, *outputs("tiled"), "--polygons", "tiled.gpkg", *TILES)
+    assert_same_tables("whole", "tiled")
+    assert set(pd.read_csv("tiled.csv")["class"].dropna()) == {"'=a", "b"}
+    whole, tiled = map(geopandas.read_file, ("whole.gpkg", "tiled.gpkg"))
+    assert tiled["label"].tolist() == np.unique(labels[labels != 0]).tolist()
+    assert tiled.is_valid.all()
+    assert shapely.coverage_is_valid(tiled.geometry)
+    assert tiled.geom_equals(whole).all()
+
+
+@pytest.mark.parametrize(("axes", "shape"), [("ZYX", (18, 17, 20)), ("TYX", (2, 20, 17))])
+def test_blocks_and_frames_equal_memory(cli, rng, axes, shape):
+    labels, image = scattered(rng, shape), rng.random(shape, np.float32)
+    about = {"axes": axes, "unit": "um", "spacing": 2.0}
+    tifffile.imwrite("image.tif", image, imagej=True, resolution=(2, 2), metadata=about)
+    np.save("labels.npy", labels)
+    np.save("classes.npy", labels % 3)
+    arguments = "measure", "labels.npy", "image.tif", *EVERY_FEATURE, "--classes", "classes.npy"
+    cli(*arguments, *outputs("whole"))
+    cli(*arguments, *outputs("tiled"), *TILES)
+    assert_same_tables("whole", "tiled")
+    table = region_statistics(
+        labels, read_image("image.tif"), features=FEATURES, classes=labels % 3
+    )
+    pd.testing.assert_frame_equal(pd.read_csv("whole.csv").iloc[:, 1:], pd.DataFrame(table))
+    assert np.array_equal(table["class"], table["label"] % 3)
+
+
+def test_one_plane_of_labels_serves_for_all_frames(cli):
+    np.save("frames.npy", np.arange(3)[:, None, None] * np.ones((5, 6)))
+    np.save("labels.npy", np.ones((5, 6), int))
+    arguments = "measure", "labels.npy", "frames.npy", "--axes", "tyx"
+    cli(*arguments, "--stats", "a.csv", "--polygons", "a.gpkg")
+    for table in (pd.read_csv("a.csv"), geopandas.read_file("a.gpkg")):
+        assert table["t"].tolist() == table["mean_b1"].tolist() == [0, 1, 2]
+    cli(*arguments, "--at", "t=2", "--stats", "b.csv")
+    assert pd.read_csv("b.csv")["mean_b1"].tolist() == [2]
+
+
+@pytest.mark.parametrize("tiles", [(), TILES])
+def test_labels_without_data_are_no_segment(cli, geotiff, rgb, tiles):
+    geotiff(np.full((24, 32), -9999, np.float32), "labels.tif", nodata=-9999)
+    arguments = "measure", "labels.tif", geotiff(rgb), *EVERY_FEATURE, *outputs("a"), *tiles
+    assert "0 segments" in cli(*arguments, "--polygons", "a.gpkg", "--simplify", 2).out
+    assert "solidity" in pd.read_csv("a.csv")
+    assert geopandas.read_file("a.gpkg").empty
+
+
+def test_zones():
+    (rows,) = measure_in_memory([[1, 2, 3]], [[5, 5, 5]], Wanted(zones=[[40, 40, 7]]))
+    assert rows.table["zone"].tolist() == [40, 40, 7]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("labels.tif scene.tif", "Name an output"),
+        ("labels.tif scene.tif --stats a.csv --simplify 1", "would be ignored"),
+        ("labels.tif scene.tif --adjacency a.csv --features shape", "would be ignored"),
+        ("labels.tif scene.tif --polygons a.gpkg --simplify -1", "simplify must be"),
+        ("labels.tif scene.tif --stats a.csv --index ndvi", "ndvi=B8,B4"),
+        ("labels.tif scene.tif --stats a.csv --classes none.gpkg", "cannot read none.gpkg"),
+        ("labels.tif scene.tif --stats a.txt", ".csv"),
+        ("labels.tif scene.tif --stats old.csv", "--overwrite"),
+        ("small.tif scene.tif --stats a.csv", "resample"),
+        ("scene.tif labels.tif --stats a.csv", "label image"),
+    ],
+)
+def test_refusals(cli, geotiff, rgb, tmp_path, arguments, message):
+    geotiff(rgb / 7), geotiff(rgb[..., 0], "labels.tif"), geotiff(rgb[1:, :9, 0], "small.tif")
+    (tmp_path / "old.csv").touch()
+    before = set(tmp_path.iterdir())
+    cli("measure", *arguments.split(), fails=message)
+    assert set(tmp_path.iterdir()) == before
+
+
+def test_the_help_names_every_feature():
+    (option,) = (each for each in command.params if each.name == "features")
+    assert all(name in option.help for name in FEATURES)
