@@ -49,7 +49,8 @@ def peers(image, has_ground):
     if "axes" in image.options:
         grey = image.pixels / 255
         found = {
-            ("slic", n): segmentation.slic(grey, n, 0.1, sigma=1, channel_axis=None) for n in (30, 100)
+            ("slic", n): segmentation.slic(grey, n, 0.1, sigma=1, channel_axis=None)
+            for n in (30, 100)
         }
     else:
         picture = three_components(image.pixels)
@@ -71,7 +72,9 @@ def score_set(samples, has_ground):
             return metrics.object_covering(labels, truth, ignore_label=UNKNOWN), f1
 
         labels = shiftseg.segment(image)
-        ours.append(scores(labels, shiftseg.segment(image, background=True) if has_ground else labels))
+        ours.append(
+            scores(labels, shiftseg.segment(image, background=True) if has_ground else labels)
+        )
         theirs.append({key: scores(each, each) for key, each in peers(image, has_ground).items()})
     means = {key: np.mean([each[key] for each in theirs], axis=0) for key in theirs[0]}
     best = max(means, key=lambda key: means[key][0])

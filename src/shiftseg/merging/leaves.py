@@ -56,6 +56,8 @@ def _drain(height: Floats, planes: Floats, volume: Valid, reach: Array, parent: 
                 if max(own, there) < _FLOOR and stride < 0:
                     link(parent, find(parent, pixel), find(parent, other))
                 if own > _CREST:
+                    if depth > 1 and there >= own:  # Draining uphill would leave flakes in 3-D.
+                        there += np.float32(2 * _STEP_WEIGHT)
                     step = np.float32(0)
                     for channel in range(len(planes)):
                         step += (planes[channel, pixel] - planes[channel, other]) ** 2

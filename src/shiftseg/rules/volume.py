@@ -15,7 +15,7 @@ from shiftseg.filters.modes import Modes
 from shiftseg.lattice.cracks import Cracks
 from shiftseg.lattice.sheets import Sheet
 from shiftseg.lattice.windows import Halo, Shape
-from shiftseg.merging.graph import Cost, RegionGraph
+from shiftseg.merging.graph import OBJECT_SIZE, SIZE, Cost, RegionGraph
 from shiftseg.merging.leaves import basins
 from shiftseg.merging.tree import Tree
 from shiftseg.regions.adjacency import adjacency
@@ -33,6 +33,7 @@ _MOST_SQUASHED = 3.0  # A slice whose pixels are longer than this, over their wi
 _THIN = 1.5  # Slices this close, in pixels, are so alike that every second one is enough.
 _PRIOR = 0.05  # The weight of the network's own odds at a crack, beside 1 for a slice's vote.
 _EVEN_OVERLAP = 0.4  # Segments in two thick slices that overlap so much are as likely one as two.
+_FLAKE, _OBJECT_WEIGHT = 50, 1.5  # in voxels, and in log-odds
 LENGTH, WEIGHT, VOTES = range(3)
 
 
@@ -67,8 +68,12 @@ class VolumeRule(SceneRule):
 
 
 def _mean_level(graph: RegionGraph, _changed: Indices) -> Floats:
+    """The slices' mean level in log-odds, less for a flake, and more between object and ground."""
     level = (graph.boundaries[:, VOTES] / graph.boundaries[:, WEIGHT]).clip(1e-6, 1 - 1e-6)
-    return np.asarray(np.log(level / (1 - level)))
+    sizes = graph.regions[graph.pairs, SIZE]
+    one, other = (graph.regions[graph.pairs, OBJECT_SIZE] / sizes).T
+    cost = np.log(level / (1 - level)) - np.log1p(_FLAKE / sizes.min(axis=1))
+    return np.asarray(cost + _OBJECT_WEIGHT * abs(one - other), np.float32)
 
 
 def _normals(steps: tuple[float, ...]) -> list[int]:
@@ -101,7 +106,7 @@ class _View:
         cls, model: SceneModel, planes: Planes, valid: Valid, normal: int, steps: tuple[float, ...]
     ) -> "_View":
         stride = 1 + (steps[normal] <= _THIN)
-        if steps[normal] <= _MOST_SQUASHED:  # This halves the noise, and blurs nothing in a slice.
+        if stride == 2:  # This halves the noise, and blurs nothing in a slice.
             planes = _averaged(planes, valid, normal, stride)
         stack, kept = np.moveaxis(planes, normal + 1, 1), np.moveaxis(valid, normal, 0)[::stride]
 
