@@ -21,8 +21,7 @@ _MOST_FRAMES_PER_BLOCK = 4
 def staged(source: Source, side: int, folder: Path, name: str = "image") -> Source:
     """The image, copied to `folder` if reading a tile of this side would decode much else."""
     header = source.header
-    if source.mask:
-        source = replace(source, mask=staged(source.mask, side, folder, "mask"))
+    source = source.with_overlays(lambda role, overlay: staged(overlay, side, folder, role))
     *depths, rows, columns = header.block_shape
     frames = math.prod(depths[: len(header.series_shape)])
     if header.windowed and max(rows, columns) <= 2 * side and frames <= _MOST_FRAMES_PER_BLOCK:

@@ -34,14 +34,19 @@ def pick(picks: Picks | None, names: Sequence[str]) -> tuple[int, ...]:
     return indices
 
 
+def _without_zeros(name: str) -> str:
+    """B04 and B4 are one band's names."""
+    return re.sub(r"(?<![0-9])0+(?=[0-9])", "", name.casefold())
+
+
 def _indices(word: str, names: Sequence[str]) -> Sequence[int]:
     if match := re.fullmatch(r"([0-9]+)(?:-([0-9]+))?", word):
         first, last = int(match[1]), int(match[2] or match[1])
         if 1 <= first <= last <= len(names):
             return range(first - 1, last)
-    folded = [name.casefold() for name in names]
-    if word.casefold() in folded:
-        return [folded.index(word.casefold())]
+    for fold in (str.casefold, _without_zeros):
+        if fold(word) in (folded := [*map(fold, names)]):
+            return [folded.index(fold(word))]
     raise OptionError(
         f"the image has no band '{word}': bands are numbered from 1 to {len(names)}, "
         f"and named {', '.join(names)}"

@@ -32,7 +32,7 @@ def is_whole(path: Path) -> bool:
 def holds_same(path: Path, fresh: Path) -> bool:
     """Whether `path` holds the result in `fresh`, apart from its record and what users added."""
     with suppress(ShiftsegError), explaining(path):
-        if fresh.suffix == ".npy":
+        if fresh.suffix in (".npy", ".npz"):
             return filecmp.cmp(path, fresh, shallow=False)
         if fresh.suffix == ".csv":
             return tables.agrees(tables.read_columns(path), tables.read_columns(fresh))

@@ -20,6 +20,9 @@ Decoded = tuple[Array, Valid | None]
 
 RGB = (0, 1, 2)
 MICROMETER = "micrometer"
+NODATA_KEYS = ("_FillValue", "missing_value", "nodata")
+"""With these and `SCALING_KEYS`, the attributes of Zarr and xarray describe their bands."""
+SCALING_KEYS, UNSCALED = ("scale_factor", "add_offset", "units"), (1.0, 0.0, None)
 _READ_SIDE = 1024
 
 
@@ -85,8 +88,8 @@ class Header:
     scene: bool = False
     """Whether the file implies `content="scene"`."""
     microscopy: bool = False
-    has_dates: bool = False
-    """Whether a time axis was taken for bands."""
+    band_dates: tuple[int, ...] = ()
+    """The index of each band's date, if a time axis was taken for bands."""
     holds_labels: bool = False
     windowed: bool = False
     """Whether a window is read without decoding the whole image."""
@@ -186,3 +189,13 @@ class Header:
 
     def _padded(self, sides: Shape) -> Shape:
         return (1,) * (len(self.shape) - len(sides)) + sides
+
+
+def band_scaling(own: Mapping[str, Any], count: int) -> tuple[Any, ...]:
+    """The scale, offset and unit that an array's attributes give each band."""
+    scale, offset, unit = map(own.get, SCALING_KEYS, UNSCALED)
+    scales, offsets = (
+        np.broadcast_to(np.float64(each), count).tolist() for each in (scale, offset)
+    )
+    by_band = zip(scales, offsets, [unit and str(unit)] * count, strict=True)
+    return tuple(map(tuple, own.get("band_scaling", by_band)))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, NamedTuple
 
 from shiftseg.errors import ImageError, OptionError
@@ -150,12 +151,14 @@ def letters_of(dimensions: Sequence[object], shape: Shape, *, on_map: bool) -> s
     return letters.replace(UNKNOWN, "c") if could_be_bands == 1 else letters
 
 
-def has_dates(dimensions: Sequence[object], layout: Layout) -> bool:
-    """Whether a time axis was taken for bands."""
+def band_dates(dimensions: Sequence[object], layout: Layout) -> tuple[int, ...]:
+    """The index of each band's date, if a time axis was taken for bands."""
     triples = zip(dimensions, layout.axes, layout.shape, strict=False)
-    return any(
-        _LETTERS.get(str(name).lower()) == "t" and a == "c" and n > 1 for name, a, n in triples
-    )
+    bands = [(_LETTERS.get(str(name).lower()), n) for name, axis, n in triples if axis == "c"]
+    for at, (letter, length) in enumerate(bands):
+        if letter == "t" and length > 1:
+            return tuple(place[at] for place in product(*(range(n) for _, n in bands)))
+    return ()
 
 
 def layout_for(order: str, axes: str, shape: Shape, count: int) -> Layout:

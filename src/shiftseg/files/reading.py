@@ -1,5 +1,6 @@
 """Opening and reading images and label images."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,10 +10,11 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.errors import ImageError, OptionError
-from shiftseg.files import formats
+from shiftseg.files import band_files, formats, vector_masks
 from shiftseg.files.bands import Picks
 from shiftseg.files.calibration import respaced
 from shiftseg.files.header import Header
+from shiftseg.files.label_values import labels_in as labels_in
 from shiftseg.files.layout import Naming
 from shiftseg.files.output import StrPath
 from shiftseg.files.overlays import At, laid_over, picked, places_of, repeats_in
@@ -20,8 +22,13 @@ from shiftseg.files.overlays import check_same_place as check_same_place
 from shiftseg.files.source import Image, Source
 from shiftseg.options import Settings, checked
 
-READING_OPTIONS = ("bands", "nodata", "mask", "channel_axis", "alpha", "axes", "spacing", "at")
-"""The keywords of `read_image`."""
+ROLES = {"mask": "the mask", "within": "the zones", "markers": "the markers"}
+"""What messages call the files that lie on an image."""
+READING_OPTIONS = (
+    *("bands", "nodata", "channel_axis", "alpha", "partial", "axes", "spacing", "at"),
+    *ROLES,
+)
+"""The keywords of `open_image`."""
 
 
 def split_reading(options: Mapping[str, Any]) -> tuple[Settings, Settings]:
@@ -31,31 +38,54 @@ def split_reading(options: Mapping[str, Any]) -> tuple[Settings, Settings]:
 
 
 def open_image(
-    path: StrPath,
+    path: StrPath | Sequence[StrPath],
+    *,
+    channel_axis: int | None = None,
+    axes: str | None = None,
+    at: At | None = None,
+    mask: StrPath | None = None,
+    within: StrPath | None = None,
+    markers: StrPath | None = None,
+    **options: Any,
+) -> Source:
+    """Read a file's header and no pixel. The options are those of `read_image`, and `markers`."""
+    naming = Naming(checked({"axes": axes}).get("axes"), channel_axis)
+    if isinstance(path, str | os.PathLike):
+        first, whole = Path(path), formats.read_header(Path(path), naming)
+    else:
+        paths = [Path(each) for each in path]
+        whole, first = band_files.read_header(paths, naming), paths[0]
+    places = {} if at is None else places_of(at)
+    source = source_for(first, picked(whole, places, first), **options)
+    files = {"mask": mask, "within": within, "markers": markers}
+    overlays: Settings = {
+        name: open_over(Path(file), whole, ROLES[name], places)
+        for name, file in files.items()
+        if file is not None
+    }
+    return replace(source, **overlays)
+
+
+def source_for(
+    path: Path,
+    header: Header,
     *,
     bands: Picks | None = None,
     nodata: float | None = None,
-    mask: StrPath | None = None,
-    channel_axis: int | None = None,
     alpha: bool | None = None,
-    axes: str | None = None,
     spacing: float | Sequence[float] | None = None,
-    at: At | None = None,
+    partial: bool | None = None,
 ) -> Source:
-    """Read a file's header and no pixel. The options are those of `read_image`."""
-    path = Path(path)
-    given = checked({"axes": axes, "spacing": spacing})
-    whole = formats.read_header(path, Naming(given.get("axes"), channel_axis))
-    places = {} if at is None else places_of(at)
-    header = picked(whole, places, path)
+    """How an image with this header is read. The options are those of `read_image`."""
     if spacing is not None:
-        header = respaced(header, given["spacing"])
+        header = respaced(header, checked({"spacing": spacing})["spacing"])
     if alpha and header.count == 1:
         raise OptionError(f"{path} has one band, which cannot be alpha: leave the option out")
     if alpha is not None:
         header = replace(header, alpha="yes" if alpha else "no")
-    masking = None if mask is None else open_over(Path(mask), whole, "the mask", places)
-    source = Source(path, header, bands, nodata, masking)
+    if partial is None and (header.band_dates or "t" in header.stack_axes):
+        partial = True
+    source = Source(path, header, bands, nodata, partial=partial)
     if bands is not None and header.alpha == "maybe" and header.count - 1 in source.picks:
         source = replace(source, header=replace(header, alpha="no"))
     return source
@@ -64,17 +94,23 @@ def open_image(
 def open_over(
     path: Path, image: Header, role: str = "the labels", places: Mapping[str, int] | None = None
 ) -> Source:
-    """Open a mask or labels as if they had the shape of the planes at `places` in an image."""
-    what, places = f"{role} {path}", places or {}
+    """Open a mask, zones or labels, with the shape of an image's planes at `places`."""
+    what, places, header = f"{role} {path}", places or {}, None
+    if path.suffix.lower() in vector_masks.SUFFIXES:
+        header = vector_masks.read_header(path, image, what)
     like = replace(image, count=1).stored_as()
-    header = formats.read_header(path, Naming(of_labels=True, like=like))
+    header = header or formats.read_header(path, Naming(of_labels=True, like=like))
+    if header.bands > 1 and role == ROLES["within"]:
+        raise ImageError(f"{what} has {header.bands} bands: save the zones as numbers in one band")
+    if header.count != 3 or header.dtype != np.uint8 or header.georeference:
+        header = replace(header, color_bands=())  # Three bands are then a mask for each date.
     if repeats_in(header, image):
         return Source(path, picked(laid_over(header, image, what), places, path))
     return Source(path, laid_over(header, picked(image, places, path), what))
 
 
 def read_image(
-    path: StrPath,
+    path: StrPath | Sequence[StrPath],
     *,
     bands: Picks | None = None,
     nodata: float | None = None,
@@ -84,20 +120,25 @@ def read_image(
     axes: str | None = None,
     spacing: float | Sequence[float] | None = None,
     at: At | None = None,
+    partial: bool | None = None,
+    within: StrPath | None = None,
 ) -> Image:
     """Read an image as a viewer shows it, at its full depth, with its mask and georeferencing.
 
     Args:
         path: A PNG, JPEG, WebP, AVIF, GIF, BMP, TIFF, .npy, Zarr or NIfTI file, or what else GDAL
-            opens.
+            opens. A list of files gives their bands as one image, on the finest grid among them.
         bands: The bands to work on, by name or by number from 1. Statistics cover all bands.
         nodata: A value that means no data, besides what the file declares.
-        mask: An image file of the same size that is 0 where there is no data.
+        mask: An image file that is 0 where there is no data, or a vector file of the areas to keep.
         channel_axis: The axis of the bands, in a .npy, TIFF or Zarr file that doesn't say.
         alpha: Whether the last band is opacity, if the file leaves that in doubt.
         axes: A letter for each axis, as in "zyx" or "tcyx", in place of what the file says.
         spacing: A pixel's size along z, y and x, in place of what the file says.
         at: Read only the planes at these places, counted from 0: "z=12,t=0" or {"z": 12}.
+        partial: Count a pixel if any of its bands has data. The default is to do so where there is
+            a time axis. The mask may then have a band for each band or date.
+        within: An image or vector file of zones, which no segment of this image will cross.
 
     Returns:
         An `Image`, which every function takes in place of an array. A stack's `pixels` have their
@@ -109,7 +150,8 @@ def read_image(
     """
     of_bands: Settings = {"bands": bands, "channel_axis": channel_axis, "alpha": alpha}
     of_stacks: Settings = {"axes": axes, "spacing": spacing, "at": at}
-    return open_image(path, nodata=nodata, mask=mask, **of_bands, **of_stacks).read()
+    of_gaps: Settings = {"nodata": nodata, "mask": mask, "partial": partial, "within": within}
+    return open_image(path, **of_bands, **of_stacks, **of_gaps).read()
 
 
 def open_labels(path: Path, axes: str | None = None) -> Source:
@@ -133,28 +175,5 @@ def read_labels(
         (H, W), or a stack in the order i, t, z, y, x. Axes without names stay as they are stored.
     """
     source = open_labels(Path(path), checked({"axes": axes}).get("axes"))
-    header = picked(source.header, {} if at is None else places_of(at), path)
-    return labels_in(replace(source, header=header).read(), declared_nodata=declared_nodata)
-
-
-def labels_in(image: Image, *, declared_nodata: bool = False) -> Array:
-    """The labels that the image of a label file holds. The option is that of `read_labels`."""
-    samples, path = image.samples, image.source.path
-    valid = np.ones(samples.shape[:-1], bool) if image.valid is None else image.valid
-    if samples.dtype.kind == "f":
-        valid = valid & np.isfinite(samples).all(axis=-1)
-        samples = np.where(valid[..., None], samples, 0)
-        if (samples != np.rint(samples)).any():
-            raise ImageError(f"{path} holds fractions, so it is no label image")
-        samples = samples.astype(np.int64)
-    if (samples == samples[..., :1]).all():
-        labels = samples[..., 0].astype(np.uint8) if samples.dtype == bool else samples[..., 0]
-    elif samples.shape[-1] == 3 and samples.dtype in (np.uint8, np.uint16):
-        labels = samples @ 256 ** (samples.itemsize * np.arange(2, -1, -1))
-    else:
-        raise ImageError(f"{path} has {samples.shape[-1]} bands, and a label image has one")
-    if image.alpha is not None and not image.georeference and (clear := image.alpha == 0).any():
-        painted = labels[~clear]
-        background = 0 if painted.all() else int(painted.max()) + 1
-        labels, valid = np.where(clear, np.int64(background), labels), valid | clear
-    return np.ma.masked_array(labels, ~valid) if declared_nodata and not valid.all() else labels
+    source = source if at is None else source.at(places_of(at))
+    return labels_in(source.read(), declared_nodata=declared_nodata)

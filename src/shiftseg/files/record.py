@@ -15,8 +15,8 @@ from shiftseg.files.digests import file_digest
 from shiftseg.files.gdal_names import parse
 
 FORMAT = 1
-FILE_OPTIONS = ("mask", "model")
-SUFFIXES_WITHOUT_RECORD = (".npy", ".csv")
+FILE_OPTIONS = ("mask", "model", "within", "markers")
+SUFFIXES_WITHOUT_RECORD = (".npy", ".npz", ".csv")
 
 _SOFTWARE = "shiftseg"
 _ATTRIBUTE = "user.shiftseg"

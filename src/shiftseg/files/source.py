@@ -1,11 +1,11 @@
-"""An image file that is read whole or by windows, and which of its pixels have data."""
+"""An image file that is read whole or by windows."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,26 +14,17 @@ from shiftseg.errors import ImageError, LimitError
 from shiftseg.files import formats
 from shiftseg.files.bands import Picks, names_of, pick
 from shiftseg.files.calibration import size_in_pixels
+from shiftseg.files.decoded import Coverage as Coverage
+from shiftseg.files.decoded import Image as Image
+from shiftseg.files.decoded import all_of, straightened
 from shiftseg.files.header import Decoded, Header
+from shiftseg.files.overlays import picked
 from shiftseg.image.alpha import last_band_is_alpha
-from shiftseg.image.intake import finite_pixels, kept_by
 from shiftseg.lattice.windows import Window, shape_of
 from shiftseg.limits import MAX_BANDS, MAX_PIXELS, MAX_VALUES, check_bands, check_size
 from shiftseg.options import Settings
 
-if TYPE_CHECKING:
-    from shiftseg.files.georeference import Georeference
-
 _AUTOMATIC = ("color_space", "auto")
-
-
-class Coverage(NamedTuple):
-    """Where an image has data, as counts of pixels that add up over its windows."""
-
-    with_data: int
-    translucent: int
-    by_band: Array
-    """For each picked band, the pixels with data in it. It is counted only if `with_data` is 0."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +39,26 @@ class Source:
     mask: "Source | None" = None
     alpha_was_judged: bool = False
     """Whether the file left alpha in doubt, and the last band's values have settled it."""
+    partial: bool | None = None
+    """Whether a pixel counts if any of its bands has data. None is like False, but is no option."""
+    within: "Source | None" = None
+    markers: "Source | None" = None
+
+    @property
+    def overlays(self) -> dict[str, "Source"]:
+        """The files that lie on the image, by field. Each has the image's shape."""
+        every = {"mask": self.mask, "within": self.within, "markers": self.markers}
+        return {name: source for name, source in every.items() if source}
+
+    def with_overlays(self, change: Callable[[str, "Source"], "Source"]) -> "Source":
+        """This source with each of its `overlays` changed."""
+        changed: Settings = {name: change(name, each) for name, each in self.overlays.items()}
+        return replace(self, **changed)
+
+    def at(self, places: Mapping[str, int]) -> "Source":
+        """The planes at these places."""
+        source = self.with_overlays(lambda _, overlay: overlay.at(places))
+        return replace(source, header=picked(self.header, places, self.path))
 
     @property
     def band_names(self) -> tuple[str, ...]:
@@ -74,19 +85,49 @@ class Source:
         """Where nodata values mark `bands`: groups of bands, each with the pixels that it lacks.
 
         One band of a dark or bright pixel can well be 0 or 255, so such values count only together.
+        With `partial` each counts alone, since a pixel loses little with one band.
         """
         wanted = set(bands)
         for values in self.nodata_values:
             together = [b for b, value in values.items() if value == 0 or samples.dtype == np.uint8]
+            together = [] if self.partial else together
             for group in (together, *([band] for band in values if band not in together)):
                 if wanted.intersection(group):
                     marks = (equal(samples[..., band], values[band]) for band in group)
                     yield group, reduce(np.logical_and, marks)
 
+    def nodata_marks(self, samples: Array) -> Array | None:
+        """Booleans like `samples`: where nodata values mark each band. None if that is nowhere."""
+        marks = None
+        for bands, lacking in self.missing(samples, range(samples.shape[-1])):
+            if lacking.any():
+                marks = np.zeros_like(samples, bool) if marks is None else marks
+                marks[..., bands] |= lacking[..., None]
+        return marks
+
+    @property
+    def mask_bands(self) -> Sequence[int] | None:
+        """The mask's band for each of the image's, if it has one for each band or date."""
+        if (
+            not (self.partial and self.mask)
+            or self.mask.header.color_bands
+            or self.mask.header.bands == 1
+        ):
+            return None
+        own, bands, dates = self.mask.header.bands, self.header.bands, self.header.band_dates
+        if dates and own == max(dates) + 1:
+            return dates
+        if bands % own or (dates and own != bands):
+            raise ImageError(
+                f"the mask {self.mask.path} has {own} bands and the image {bands}: "
+                "give it one band, or one for each band or date"
+            )
+        return [band * own // bands for band in range(bands)]
+
     @property
     def files(self) -> tuple[Path, ...]:
         """Every local file that is read, and so may never be replaced."""
-        return self.header.files + (self.mask.files if self.mask else ())
+        return sum((overlay.files for overlay in self.overlays.values()), self.header.files)
 
     def with_options(self, options: Mapping[str, Any]) -> Settings:
         """The options that the file implies for the picked bands, with `options` winning."""
@@ -105,6 +146,8 @@ class Source:
             implied["color_space"] = "native"
         if len(picks) == 4:
             implied["alpha"] = False
+        if self.partial is not None:
+            implied["partial"] = self.partial
         if self.header.scene:
             implied["content"] = "scene"
         return implied | {
@@ -113,7 +156,7 @@ class Source:
             if name not in implied or not (value is None or (name, value) == _AUTOMATIC)
         }
 
-    def read(self, window: Window | None = None) -> "Image":
+    def read(self, window: Window | None = None) -> Image:
         """Decode the image, or a window of it. Before reading many windows, call `settled`."""
         if window is None:
             samples, stored_mask = self.decode(self.header.whole)
@@ -121,21 +164,14 @@ class Source:
         else:
             source = self.settled()
             samples, stored_mask = self.decode(window)
-        masks = [stored_mask]
         alpha = None
         if source.header.alpha == "yes":
             samples, alpha = samples[..., :-1], samples[..., -1]
-            masks.append(alpha != 0)
+            stored_mask = all_of(stored_mask, alpha != 0)
             if source.header.premultiplied:
-                samples = _straightened(samples, alpha)
-        band_masks: list[Valid | None] = []
-        for bands, lacking in source.missing(samples, source.picks):
-            (masks if len(bands) == samples.shape[-1] else band_masks).append(~lacking)
-        if self.mask:
-            mask = self.mask.read(window)
-            masks += [np.asarray(np.nan_to_num(mask.samples).any(axis=-1)), mask.valid]
-        unmasked = _all_of(*masks)
-        return Image(source, samples, alpha, _all_of(unmasked, *band_masks), unmasked)
+                samples = straightened(samples, alpha)
+        overlays = {name: overlay.read(window) for name, overlay in source.overlays.items()}
+        return Image(source, samples, alpha, stored_mask, overlays)
 
     def coverage(self, window: Window) -> Coverage:
         """The coverage of a window, which is read only if it could have pixels without data."""
@@ -160,7 +196,7 @@ class Source:
     def settled(self) -> "Source":
         """This source with any doubt about alpha settled, which may take reading all of it."""
         source = self._settled_by(self.decode(window)[0] for window in self.header.blocks())
-        return replace(source, mask=self.mask and self.mask.settled())
+        return source.with_overlays(lambda _, overlay: overlay.settled())
 
     def _settled_by(self, parts: Iterable[Array]) -> "Source":
         if self.header.alpha != "maybe":
@@ -195,122 +231,9 @@ class Source:
         return samples.astype(samples.dtype.newbyteorder("="), copy=False), mask
 
 
-@dataclass(frozen=True, eq=False)
-class Image:
-    """A decoded image, with what its file says about it. Pass it wherever an image is taken."""
-
-    source: Source
-    samples: Array
-    """(..., H, W, C): every band but alpha, picked or not. `header.axes` names the other axes."""
-    alpha: Array | None
-    valid: Valid | None
-    """False where there is no data, or None if there is data everywhere. NaN is not marked."""
-    unmasked: Valid | None = None
-    """Like `valid`, but without regard to nodata values that mark only some of the bands."""
-
-    @cached_property
-    def picked(self) -> Array:
-        """The picked bands, as (..., H, W, C)."""
-        picks = self.source.picks
-        if len(picks) == 1:
-            return self.samples[..., picks[0], None]
-        everything = picks == tuple(range(self.samples.shape[-1]))
-        return self.samples if everything else self.samples[..., picks]
-
-    @cached_property
-    def pixels(self) -> Array:
-        """Like `picked`, but with no axis of bands if there is one band."""
-        return self.picked[..., 0] if self.picked.shape[-1] == 1 else self.picked
-
-    @cached_property
-    def coverage(self) -> Coverage:
-        """How much of the image has data."""
-        pixels = self.picked
-        kept = _all_of(self.valid, finite_pixels(pixels))
-        with_data = pixels[..., 0].size if kept is None else int(np.count_nonzero(kept))
-        by_band = np.zeros(pixels.shape[-1], int)
-        if not with_data:
-            held = np.ma.filled(np.isfinite(self.measurable()), False)
-            held = held if self.unmasked is None else held[self.unmasked][None]
-            by_band = held.sum(axis=tuple(range(held.ndim - 1)))[list(self.source.picks)]
-        # In a picture format, a stored mask takes the place of alpha.
-        opacity = self.valid if self.alpha is None and self.header.stores_mask else self.alpha
-        translucent = 0 if opacity is None else count_translucent(opacity)
-        return Coverage(with_data, translucent, by_band)
-
-    @property
-    def band_names(self) -> tuple[str, ...]:
-        """The name of each band of `samples`."""
-        return self.source.band_names
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self.pixels, dtype, copy=copy)
-
-    @property
-    def header(self) -> Header:
-        """What the file says of the image."""
-        return self.source.header
-
-    @property
-    def georeference(self) -> "Georeference | None":
-        """The CRS and the transform or control points, if the file has them."""
-        return self.header.georeference
-
-    @property
-    def options(self) -> Settings:
-        """The options for `pixels` that the file implies."""
-        return self.with_options({})
-
-    def with_options(self, options: Mapping[str, Any]) -> Settings:
-        """Like `Source.with_options`, with a mask that leaves out the pixels without data too."""
-        self.source.check_coverage(self.coverage)
-        given = self.source.with_options(options)
-        mask, valid = given.get("mask"), self.valid
-        if valid is not None:
-            given["mask"] = (
-                valid
-                if mask is None
-                else valid & kept_by(mask, valid.shape[-max(2, np.ndim(mask)) :])
-            )
-        return given
-
-    def measurable(self) -> Array:
-        """`samples`, masked band by band where nodata values say that there is no data."""
-        marks = None
-        for bands, lacking in self.source.missing(self.samples, range(self.samples.shape[-1])):
-            if lacking.any():
-                marks = np.zeros_like(self.samples, bool) if marks is None else marks
-                marks[..., bands] |= lacking[..., None]
-        return self.samples if marks is None else np.ma.masked_array(self.samples, marks)
-
-
-def count_translucent(alpha: Array) -> int:
-    """How many pixels are short of opaque."""
-    return int(np.count_nonzero(alpha < _opaque(alpha)))
-
-
-def _opaque(alpha: Array) -> int:
-    return int(np.iinfo(alpha.dtype).max) if alpha.dtype.kind in "iu" else 1
-
-
-def _straightened(samples: Array, alpha: Array) -> Array:
-    """Colours as they were before they were multiplied by alpha."""
-    full, result = _opaque(alpha), samples.copy()
-    faded = (alpha > 0) & (alpha < full)
-    colors = samples[faded] * (full / alpha[faded, None])
-    result[faded] = colors if samples.dtype.kind == "f" else np.rint(colors).clip(max=full)
-    return result
-
-
 def equal(samples: Array, value: float | None) -> Array:
     """Where samples hold a nodata value, which may be None, NaN or out of their range."""
     if value is None:
         return np.zeros(samples.shape, bool)
     with np.errstate(over="ignore"):
         return np.asarray(np.isnan(samples) if np.isnan(value) else samples == float(value))
-
-
-def _all_of(*masks: Valid | None) -> Valid | None:
-    """Where all masks are true, with None for everywhere."""
-    kept = [mask for mask in masks if mask is not None and not mask.all()]
-    return reduce(np.logical_and, kept) if kept else None

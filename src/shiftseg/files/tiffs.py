@@ -238,7 +238,9 @@ def _only_series(path: Path, file: Any) -> Any:
 
 
 def _layout(path: Path, series: Any, naming: Naming) -> Layout:
-    shape, own = series.shape, "".join(_LETTERS.get(axis, UNKNOWN) for axis in series.axes)
+    # tifffile calls any run of pages "I", so that counts only where a writer has stored it.
+    letters = _LETTERS | ({"I": "i"} if series.kind == "shaped" else {})
+    shape, own = series.shape, "".join(letters.get(axis, UNKNOWN) for axis in series.axes)
     if naming.channel_axis is not None and len(shape) == 3:
         return naming.layout(path, shape)
     try:

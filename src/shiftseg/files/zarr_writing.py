@@ -12,14 +12,13 @@ import numpy as np
 
 from shiftseg.errors import require
 from shiftseg.files.georeference import Georeference
-from shiftseg.files.header import Header
+from shiftseg.files.header import SCALING_KEYS, UNSCALED, Header
 from shiftseg.files.layout import Layout
 from shiftseg.files.scratch import scratch_lock
 
 zarr = require("zarr", "dask")
 
 RECORD = "shiftseg"
-SCALING_KEYS, UNSCALED = ("scale_factor", "add_offset", "units"), (1.0, 0.0, None)
 
 _OME_VERSION = "0.4"
 _OME_TYPES = {"t": "time", "c": "channel", "z": "space", "y": "space", "x": "space"}

@@ -17,15 +17,14 @@ from shiftseg.files.arrays import as_array
 from shiftseg.files.calibration import calibrated
 from shiftseg.files.formats import is_zarr
 from shiftseg.files.georeference import Georeference, even_steps
-from shiftseg.files.header import RGB, Axis, Decoded, Header
-from shiftseg.files.layout import UNKNOWN, Layout, Naming, has_dates, letters_of
+from shiftseg.files.header import NODATA_KEYS, RGB, Axis, Decoded, Header, band_scaling
+from shiftseg.files.layout import UNKNOWN, Layout, Naming, band_dates, letters_of
 from shiftseg.lattice.windows import Window
 
 zarr = require("zarr", "dask")
 
 _LATITUDES = ("lat", "latitude")
 _CRS_KEYS = ("proj:wkt2", "proj:projjson", "proj:code", "proj:epsg", "crs_wkt", "spatial_ref")
-NODATA_KEYS = ("_FillValue", "missing_value", "nodata")
 _METADATA_FILES = ("zarr.json", ".zattrs")
 
 write = zarr_writing.write
@@ -61,7 +60,7 @@ def read_header(path: Path, naming: Naming) -> Header:
         nodata=_nodata(array),
         scene=True,
         windowed=True,
-        has_dates=has_dates(names, layout),
+        band_dates=band_dates(names, layout),
         block=chunks.shape[:-1],
         pixel_size=tuple(own["pixel_size_um"]) if "pixel_size_um" in own else None,
         georeference=on_map,
@@ -75,7 +74,7 @@ def read_header(path: Path, naming: Naming) -> Header:
         header = replace(header, color_bands=())
     if "calibration" in own:
         header = calibrated(header, (Axis(*each) for each in own["calibration"]))
-    return replace(header, alpha=own.get("alpha", "no" if header.has_dates else header.alpha))
+    return replace(header, alpha=own.get("alpha", "no" if header.band_dates else header.alpha))
 
 
 def read_record(path: Path) -> str:
@@ -133,15 +132,6 @@ def _band_names(own: Mapping[str, Any], coordinates: list[Any], count: int) -> t
     """The names that `write` stored, or those that xarray keeps as the bands' coordinates."""
     texts = (each[:] for each in coordinates if each.shape == (count,) and each.dtype.kind in "OTU")
     return tuple(own.get("band_names") or map(str, next(texts, ())))
-
-
-def band_scaling(own: Mapping[str, Any], count: int) -> tuple[Any, ...]:
-    scale, offset, unit = map(own.get, zarr_writing.SCALING_KEYS, zarr_writing.UNSCALED)
-    scales, offsets = (
-        np.broadcast_to(np.float64(each), count).tolist() for each in (scale, offset)
-    )
-    by_band = zip(scales, offsets, [unit and str(unit)] * count, strict=True)
-    return tuple(map(tuple, own.get("band_scaling", by_band)))
 
 
 def _georeference(

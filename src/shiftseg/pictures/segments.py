@@ -1,14 +1,20 @@
 """Pictures of a segmentation: region means, outlines, and a preview."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shiftseg.arrays import Array, Valid
+from shiftseg.errors import ImageError
+from shiftseg.files import xarrays
+from shiftseg.files.described import integers, labels_with_header, samples_with_header
+from shiftseg.files.layout import Layout
 from shiftseg.files.source import Image
-from shiftseg.image.intake import as_raster, as_shown, has_alpha
+from shiftseg.image.intake import as_raster, as_shown, has_alpha, is_lazy
 from shiftseg.pictures.display import displayed, shown_bands, stretch_of
+from shiftseg.pictures.stacks import montage
 from shiftseg.regions.painting import painted
 from shiftseg.regions.statistics import Runs, as_floats, bands_like, checked_labels
 from shiftseg.runtime.threads import run_all
@@ -19,37 +25,61 @@ _SCREEN_PIXELS = 1200
 _LINE_COLORS = np.array([(255, 235, 0), (0, 255, 255), (0, 0, 170)], np.uint8)
 
 
-def region_means(labels: ArrayLike, image: ArrayLike, *, channel_axis: int = -1) -> Array:
+def region_means(
+    labels: ArrayLike, image: ArrayLike, *, axes: str | None = None, channel_axis: int = -1
+) -> Array:
     """Return the image, in its own shape and dtype, with each segment painted in its mean.
 
     Args:
-        labels: (H, W) integers. Pixels with the label 0 are left unchanged.
-        image: (H, W), or with bands along `channel_axis`.
+        labels: Integers, as `segment` returns them. Pixels with the label 0 are left unchanged.
+        image: (H, W), or with bands along `channel_axis`, or with these `axes`. A DataArray gives
+            a DataArray.
 
     Example:
         >>> region_means([[1, 1, 2, 0]], [[10, 20, 7, 99]]).tolist()
         [[15, 15, 7, 99]]
     """
-    labels = checked_labels(labels)
-    result: Array = np.array(as_shown(image), subok=True)
-    regions, bands = _Regions(labels), bands_like(labels, result, channel_axis)
-    means = regions.means(bands)
+    plain = xarrays.unwrapped(image, {"axes": axes})
+    implied = image.options if isinstance(image, Image) else plain.options
+    axes = axes or implied.get("axes")
+    pixels = plain.image.compute() if is_lazy(plain.image) else as_shown(plain.image)
+    result: Array = np.array(pixels, subok=True)
+    if axes:
+        labels = labels_with_header(labels, image, axes, None)[0]
+        bands = _bands_under(labels, result, axes)
+    else:
+        labels = checked_labels(xarrays.arranged_labels(labels))
+        bands = bands_like(labels, result, channel_axis)
+    width = labels.shape[-1]
+    regions = _Regions(labels.reshape(-1, width))
+    means = regions.means(bands.reshape(-1, width, bands.shape[-1]))
     means = means if result.dtype.kind == "f" else np.rint(np.nan_to_num(means))
-    np.copyto(bands, regions.paint(means.astype(result.dtype)), where=labels[..., None] != 0)
-    return result
+    painting = regions.paint(means.astype(result.dtype)).reshape(bands.shape)
+    np.copyto(bands, painting, where=labels[..., None] != 0)
+    if axes:  # Where `c` repeats, the bands are a copy.
+        result = Layout(axes, result.shape).as_stored(bands)
+    return cast(Array, plain.as_smoothed(result))
+
+
+def _bands_under(labels: Array, image: ArrayLike, axes: str) -> Array:
+    bands = samples_with_header(image, axes)[0]
+    if bands.shape[:-1] != labels.shape:
+        raise ImageError(f"labels of shape {labels.shape} don't fit an image of {np.shape(image)}")
+    return bands
 
 
 def outlines(labels: ArrayLike) -> NDArray[np.bool_]:
-    """Return where (H, W) labels differ from the pixel to the right or below, as booleans.
+    """Return where labels differ from the next pixel along any axis, as booleans.
 
     Example:
         >>> outlines([[1, 1, 2, 2]]).tolist()
         [[False, True, False, False]]
     """
-    labels = checked_labels(labels)
+    labels = integers(labels)
     marked = np.zeros(labels.shape, bool)
-    np.not_equal(labels[:, :-1], labels[:, 1:], out=marked[:, :-1])
-    marked[:-1] |= labels[:-1] != labels[1:]
+    for axis in range(labels.ndim):
+        lines, marks = labels.swapaxes(0, axis), marked.swapaxes(0, axis)
+        marks[:-1] |= lines[:-1] != lines[1:]
     return marked
 
 
@@ -58,17 +88,22 @@ def preview(
     image: ArrayLike,
     *,
     means: bool = False,
+    axes: str | None = None,
+    spacing: Sequence[float] | None = None,
     channel_axis: int = -1,
     value_range: tuple[float, float] | None = None,
     min_outlined: int = 0,
 ) -> NDArray[np.uint8]:
     """Return the image with the segments' outlines on it, as (H, W, 3) uint8.
 
+    Of a volume it shows three orthogonal slices through the middle, and of a series a few frames.
+
     Args:
-        labels: (H, W) integers.
+        labels: Integers, as `segment` returns them.
         image: As for `region_means`. It is shown in true colours if it is from `read_image` and its
             bands' names tell which those are, and otherwise by its first three bands.
         means: Show each segment in its mean colour, and the label 0 in black.
+        axes, spacing: As for `segment`, if the image is an array that is no plane.
         value_range: The values of black and white. Without it, 8-bit colour is shown as it is, and
             other images are stretched band by band.
         min_outlined: Segments of fewer pixels get no outline.
@@ -77,10 +112,24 @@ def preview(
         >>> preview([[1, 2]], np.uint8([[(200, 80, 40), (0, 90, 0)]]), means=True).tolist()
         [[[50, 20, 10], [0, 90, 0]]]
     """
-    labels = checked_labels(labels)
-    bands = bands_like(
-        labels, shown_pixels(image) if isinstance(image, Image) else image, channel_axis
+    about = {"axes": axes, "spacing": spacing}
+    labels, image = xarrays.paired(
+        labels, image, channel_axis=None if channel_axis == -1 else channel_axis, **about
     )
+    if isinstance(image, Image) or axes:
+        labels, header, _ = labels_with_header(
+            labels, image, None if isinstance(image, Image) else axes, spacing
+        )
+        bands = (
+            shown_pixels(image)
+            if isinstance(image, Image)
+            else _bands_under(labels, image, axes or "")
+        )
+        if header.stack_axes:
+            labels, bands, _ = montage(header, labels.__getitem__, bands.__getitem__)
+    else:
+        labels = checked_labels(labels)
+        bands = bands_like(labels, image, channel_axis)
     bands = (bands[..., :-1] if has_alpha(image) else bands)[..., :3]
     valid = as_raster(bands, channel_axis=2).valid
     stretch = stretch_of(bands, valid & ~_fill(labels, bands), value_range)

@@ -1,0 +1,99 @@
+"""What a preview shows of a stack: three orthogonal slices of a volume, or a strip of frames."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shiftseg.arrays import Array
+from shiftseg.files.header import Header
+from shiftseg.lattice.windows import Window
+
+_MOST_FRAMES = 6
+_LONGEST_VIEW, _LONGEST_STRIP = 1024, 3072
+_GUTTER = 4
+
+
+class Montage(NamedTuple):
+    labels: Array
+    pixels: Array
+    """(H, W, C), masked between the views."""
+    is_reduced: bool
+
+
+class _View(NamedTuple):
+    window: Window
+    axes: tuple[int, int]
+    """The image's axes that run down and across the view. The window is 1 along the others."""
+    size: tuple[int, int]
+    corner: tuple[int, int]
+
+
+def montage(
+    header: Header, labels: Callable[[Window], Array], pixels: Callable[[Window], Array]
+) -> Montage:
+    """Lay the views of a stack side by side, reading no more of it than those."""
+    views = _frames(header) if header.series_shape else _slices(header)
+    shape = np.max([np.add(view.corner, view.size) for view in views], axis=0)
+    is_reduced = any(np.less(view.size, np.take(header.shape, view.axes)).any() for view in views)
+    return Montage(
+        _pasted(views, shape, labels).filled(0), _pasted(views, shape, pixels), is_reduced
+    )
+
+
+def _slices(header: Header) -> list[_View]:
+    """The middle slice, with the cut along y to its right and that along x below, in proportion."""
+    steps = np.broadcast_to(header.spacing or 1.0, 3)
+    extents = header.shape * steps / steps.min()
+    scaled = np.rint(extents * min(1, _LONGEST_VIEW / extents.max())).clip(min=1)
+    depth, height, width = map(int, scaled)
+    middle = [length // 2 for length in header.shape]
+    return [
+        _view(header, middle, (1, 2), (height, width), (0, 0)),
+        _view(header, middle, (1, 0), (height, depth), (0, width + _GUTTER)),
+        _view(header, middle, (0, 2), (depth, width), (height + _GUTTER, 0)),
+    ]
+
+
+def _frames(header: Header) -> list[_View]:
+    """Frames from the first to the last, evenly spaced. Of volumes, their middle slices."""
+    count, ndim = int(np.prod(header.series_shape)), len(header.shape)
+    shown = np.linspace(0, count - 1, min(count, _MOST_FRAMES)).round().astype(int)
+    scale = min(1, _LONGEST_STRIP / (len(shown) * header.width), _LONGEST_VIEW / header.height)
+    height, width = (max(1, round(scale * length)) for length in header.shape[-2:])
+    middle = [length // 2 for length in header.frame_shape]
+    places = ([*map(int, np.unravel_index(at, header.series_shape)), *middle] for at in shown)
+    return [
+        _view(header, place, (ndim - 2, ndim - 1), (height, width), (0, at * (width + _GUTTER)))
+        for at, place in enumerate(places)
+    ]
+
+
+def _view(
+    header: Header,
+    through: Sequence[int],
+    axes: tuple[int, int],
+    size: tuple[int, int],
+    corner: tuple[int, int],
+) -> _View:
+    window = (
+        header.whole[axis] if axis in axes else slice(at, at + 1) for axis, at in enumerate(through)
+    )
+    return _View(tuple(window), axes, size, corner)
+
+
+def _pasted(views: Sequence[_View], shape: Array, read: Callable[[Window], Array]) -> Any:
+    canvas = None
+    for window, axes, size, (top, left) in views:
+        part = read(window)
+        index: list[Any] = [0] * len(window)
+        for axis, length, nearest in zip(axes, size, (np.s_[:, None], np.s_[:]), strict=True):
+            index[axis] = ((np.arange(length) + 0.5) * part.shape[axis] / length).astype(int)[
+                nearest
+            ]
+        if canvas is None:
+            canvas = np.ma.array(
+                np.zeros((*shape, *part.shape[len(window) :]), part.dtype), mask=True
+            )
+        canvas[top : top + size[0], left : left + size[1]] = part[tuple(index)]
+    return canvas
