@@ -12,6 +12,7 @@ from shiftseg.cli.commands.measure import command
 from shiftseg.files import simplifying
 from shiftseg.files.measuring import Wanted, measure_in_memory, region_statistics
 from shiftseg.files.reading import read_image
+from shiftseg.regions import features
 from shiftseg.regions.features import FEATURES
 
 EVERY_FEATURE = "--features", ",".join(FEATURES)
@@ -79,6 +80,18 @@ def test_blocks_and_frames_equal_memory(cli, rng, axes, shape):
     )
     pd.testing.assert_frame_equal(pd.read_csv("whole.csv").iloc[:, 1:], pd.DataFrame(table))
     assert np.array_equal(table["class"], table["label"] % 3)
+
+
+def test_huge_segments_are_joined_in_turn(cli, rng, monkeypatch):
+    monkeypatch.setattr(tiled_tables, "_MOST_BYTES_AT_ONCE", 0)
+    monkeypatch.setattr(features, "_KEYS_PER_SAMPLE", 5)
+    monkeypatch.setattr(features, "_PIECES_AT_ONCE", 2)
+    image = np.dstack([rng.normal(size=(40, 50)), np.full((40, 50), np.nan)])
+    np.save("image.npy", image), np.save("labels.npy", scattered(rng, (40, 50)) % 9)
+    arguments = "measure", "labels.npy", "image.npy", *EVERY_FEATURE
+    cli(*arguments, *outputs("whole"))
+    cli(*arguments, *outputs("tiled"), *TILES)
+    assert_same_tables("whole", "tiled")
 
 
 def test_one_plane_of_labels_serves_for_all_frames(cli):

@@ -24,7 +24,7 @@ from shiftseg.files.reading import labels_in
 from shiftseg.files.source import Source
 from shiftseg.lattice.windows import Grid, Tile, Window, corner_of, shape_of, within
 from shiftseg.pictures.segments import shown_pixels
-from shiftseg.regions.features import Parts, between, joined
+from shiftseg.regions.features import Parts, between, joined, joined_in_turn
 from shiftseg.regions.rings import Rings, trace
 from shiftseg.regions.statistics import RegionSums, Runs, checked_labels
 from shiftseg.tiling.sizes import USUAL_SIDE
@@ -34,6 +34,7 @@ from shiftseg.tiling.stitching import LabelledTile
 _PIXELS_PER_GROUP = 1 << 21
 _LABELS_PER_GROUP = 1 << 16
 _SAMPLES_PER_TILE = 64
+_MOST_BYTES_AT_ONCE = 1 << 25  # Of a group's parts as they are spilled; a huge segment has more.
 _PREVIEW_SIDE = 2048
 
 
@@ -271,7 +272,11 @@ def _assemble(
 
         shapes = vectors.united([each.load() for each in rings])
         polygons = vectors.encode(shapes, measurer.header.georeference, multi=multi)
-    return measurer.rows(joined([part.load() for part in parts]), polygons, means_of, at)
+    if sum(part.length for part in parts) > _MOST_BYTES_AT_ONCE:
+        whole = joined_in_turn([part.load for part in parts])
+    else:
+        whole = joined([part.load() for part in parts])
+    return measurer.rows(whole, polygons, means_of, at)
 
 
 def _sample(source: Source, step: int, item: tuple[Tile, AnyTile]) -> tuple[Array, Array]:

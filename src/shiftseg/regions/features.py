@@ -5,7 +5,8 @@ are `joined` into those of the whole.
 """
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,8 @@ names of overlays. Each has `label`, `rows` and `joined`."""
 
 # The size of a block is fixed, so that sums are rounded alike for any number of threads.
 _PIXELS_PER_BLOCK = 1 << 18
+_PIECES_AT_ONCE = 16
+_KEYS_PER_SAMPLE = 512
 
 
 class NormalisedDifference(NamedTuple):
@@ -78,6 +81,30 @@ def joined(pieces: Sequence[Parts]) -> Parts:
     if len(pieces) == 1:
         return pieces[0]
     return {name: part.joined([each[name] for each in pieces]) for name, part in pieces[0].items()}
+
+
+def joined_in_turn(loaders: Sequence[Callable[[], Parts]]) -> Parts:
+    """Like `joined`, for pieces that are too many to hold at once. Each is loaded twice.
+
+    A huge segment may have as many values as pixels. So the first pass finds narrow bounds on each
+    median, and the second keeps only the values between them.
+    """
+    samples = defaultdict(list)
+    for load in loaders:
+        for name, part in load().items():
+            if name[0] == "median":
+                samples[name].append(part.rounded(_KEYS_PER_SAMPLE))
+    bounds = {}
+    for name, pairs in samples.items():
+        down, up = map(Tally.joined, zip(*pairs, strict=True))
+        labels = np.unique(down.label)
+        bounds[name] = labels, down.middles(labels)[0], up.middles(labels)[1]
+    held: list[Parts] = []
+    for load in loaders:
+        parts = load()
+        held.append(parts | {name: parts[name].clipped(*bounds[name]) for name in bounds})
+        held = [joined(held)] if len(held) > _PIECES_AT_ONCE else held
+    return joined(held)
 
 
 def between(parts: Parts, first: int, last: int) -> Parts:

@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.regions.statistics import ByLabel, RegionSums, Runs, inside, shifted
+from shiftseg.regions.statistics import ByLabel, RegionSums, Runs
 from shiftseg.regions.tallies import Tally
 
 _SAMPLED_DIRECTIONS = 20_000
@@ -39,11 +39,11 @@ class ShapeSums(ByLabel):
     @classmethod
     def of(cls, frame: Array, runs: Runs, corners: Array) -> Self:
         """A row for each run inside a frame. `corners` has their first pixels' indices."""
-        labels, size = inside(frame), runs.lengths.astype(np.float64)
+        size = runs.lengths.astype(np.float64)
         offsets, products = np.zeros(corners.shape), np.zeros((*corners.shape, frame.ndim))
         offsets[:, -1] = size * (size - 1) / 2
         products[:, -1, -1] = size * (size - 1) * (2 * size - 1) / 6
-        exits = [runs.sums(labels != shifted(frame, way)) for way in _directions(frame.ndim)]
+        exits = [runs.exits(frame, way) for way in _directions(frame.ndim)]
         label = runs.labels.astype(np.int64)
         return cls(label, size, corners, offsets, products, np.column_stack(exits))
 

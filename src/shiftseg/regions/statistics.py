@@ -40,6 +40,16 @@ class Runs(NamedTuple):
         """Sum values of the labels' shape over each run."""
         return np.add.reduceat(values.ravel(), self.starts, dtype=np.float64)
 
+    def exits(self, frame: NDArray[Any], *offsets: Iterable[int]) -> NDArray[np.float64]:
+        """How often a run's pixels have another label at these offsets. `frame` holds the labels."""
+        from shiftseg.regions.run_sums import count_flags  # Reading a file needs no Numba.
+
+        counts = np.zeros(len(self.starts))
+        for offset in offsets:
+            flags = inside(frame) != shifted(frame, offset)
+            count_flags(flags.ravel(), self.starts, self.lengths, counts)
+        return counts
+
 
 @dataclass(frozen=True)
 class ByLabel:
@@ -174,15 +184,12 @@ def sum_runs(
 ) -> RegionSums:
     """A row for each run of the labels inside a frame of their neighbours' (0 outside the image).
 
-    `bands` are from `as_floats`, and are used up. `origin` is the first pixel's place in the image.
+    `bands` are from `as_floats`. `origin` is the first pixel's place in the image.
     """
     labels = inside(frame)
     *line, column = np.unravel_index(runs.starts, labels.shape)
     *across, along = np.eye(labels.ndim, dtype=int)
-    edges = [
-        runs.sums((labels != shifted(frame, -way)).view(np.uint8) + (labels != shifted(frame, way)))
-        for way in across
-    ]
+    edges = [runs.exits(frame, -way, way) for way in across]
     line_in_frame = [each + 1 for each in line]
     ends = (frame[(*line_in_frame, column)] != runs.labels).astype(np.float64)
     ends += frame[(*line_in_frame, column + runs.lengths + 1)] != runs.labels
@@ -200,17 +207,12 @@ def sum_runs(
     )
 
 
-def _sum_band(runs: Runs, band: NDArray[Any]) -> tuple[NDArray[Any], ...]:
-    values = band.ravel()
-    minimum = np.fmin.reduceat(values, runs.starts)
-    maximum = np.fmax.reduceat(values, runs.starts)
-    missing = np.isnan(values)
-    count = runs.lengths - (runs.sums(missing) if missing.any() else 0.0)
-    values[missing] = 0
-    total = runs.sums(values)
-    values -= np.repeat(_mean(total, count), runs.lengths)
-    values[missing] = 0
-    return count, total, runs.sums(np.square(values, out=values)), minimum, maximum
+def _sum_band(runs: Runs, band: NDArray[Any]) -> NDArray[np.float64]:
+    from shiftseg.regions.run_sums import sum_values
+
+    sums = np.empty((5, len(runs.starts)))
+    sum_values(band.ravel(), runs.starts, runs.lengths, sums)
+    return sums
 
 
 def _mean(total: NDArray[Any], count: NDArray[Any]) -> NDArray[Any]:

@@ -1,7 +1,7 @@
 """Sparse tables of how much each region has of each key: a value, a class or a neighbour."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -50,12 +50,30 @@ class Tally:
 
     def median(self, labels: Array) -> Array:
         """The median key of each of `labels`, or NaN if it has none."""
+        start, stop = self.spans(labels)
+        found, medians = stop > start, np.full(len(labels), np.nan)
+        medians[found] = self.middles(labels[found]).mean(axis=0, dtype=np.float64)
+        return medians
+
+    def middles(self, labels: Array) -> Array:
+        """(2, N): the keys just below and above the middle, for labels that have some."""
         before = np.append(0, np.cumsum(self.amount))
         start, stop = (before[rows] for rows in self.spans(labels))
-        found, medians = stop > start, np.full(len(labels), np.nan)
-        middles = np.array([start + stop - 1, start + stop])[:, found] // 2
-        medians[found] = self.key[np.searchsorted(before, middles, "right") - 1].mean(0, np.float64)
-        return medians
+        ranks = np.array([start + stop - 1, start + stop]) // 2
+        return np.asarray(self.key[np.searchsorted(before, ranks, "right") - 1])
+
+    def rounded(self, step: int) -> tuple[Self, Self]:
+        """Two shorter tallies, with each key moved down, and up, to about every `step`-th one."""
+        is_first = np.arange(len(self.key)) % step == 0
+        is_first[1:] |= self.label[1:] != self.label[:-1]
+        firsts, lasts = np.flatnonzero(is_first), np.flatnonzero(np.roll(is_first, -1))
+        label, amount = self.label[firsts], np.add.reduceat(self.amount, firsts)
+        return type(self)(label, self.key[firsts], amount), type(self)(label, self.key[lasts], amount)
+
+    def clipped(self, labels: Array, low: Array, high: Array) -> Self:
+        """The tally with the keys of each of `labels` held between its `low` and its `high`."""
+        rows = np.searchsorted(labels, self.label)
+        return self.joined([replace(self, key=self.key.clip(low[rows], high[rows]))])
 
     def majority(self, labels: Array) -> tuple[Array, Array]:
         """The commonest key of each of `labels` (the lowest, in a tie) or NaN, and its amount."""
