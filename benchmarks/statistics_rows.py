@@ -19,7 +19,10 @@ def cases(bench):
     photo, mosaic = bench.photos[0], bench.mosaic(1)
     return {
         "a photo": (shiftseg.segment(photo), photo),
-        "1 MP, 3,000 segments": (shiftseg.segment(mosaic, content="scene", n_segments=3000), mosaic),
+        "1 MP, 3,000 segments": (
+            shiftseg.segment(mosaic, content="scene", n_segments=3000),
+            mosaic,
+        ),
     }
 
 

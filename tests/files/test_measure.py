@@ -114,6 +114,15 @@ def test_labels_without_data_are_no_segment(cli, geotiff, rgb, tiles):
     assert geopandas.read_file("a.gpkg").empty
 
 
+def test_band_files(cli, geotiff, rgb):
+    geotiff(rgb[..., 0] % 3, "labels.tif")
+    bands = [geotiff(rgb[..., n], f"T30_{name}.tif") for n, name in enumerate(["B04", "B08"])]
+    cli("measure", "labels.tif", *bands, "--stack", "--index", "ndvi=B8,B4", "--stats", "a.csv")
+    expected = region_statistics(rgb[..., 0] % 3, rgb, indices={"ndvi": (2, 1)})["mean_ndvi"]
+    np.testing.assert_allclose(pd.read_csv("a.csv")["mean_ndvi"], expected)
+    cli("measure", "labels.tif", *bands, "--stats", "b.csv", fails="--stack")
+
+
 def test_zones():
     (rows,) = measure_in_memory([[1, 2, 3]], [[5, 5, 5]], Wanted(zones=[[40, 40, 7]]))
     assert rows.table["zone"].tolist() == [40, 40, 7]

@@ -5,6 +5,7 @@ import numpy as np
 import pyogrio
 import pytest
 import rasterio
+import rioxarray
 import shapely
 from rasterio.control import GroundControlPoint
 from rasterio.features import rasterize
@@ -14,7 +15,7 @@ from rasterio.warp import transform_geom
 from shiftseg import segment
 from shiftseg.errors import ImageError
 from shiftseg.files import simplifying
-from shiftseg.files.measuring import region_statistics
+from shiftseg.files.measuring import adjacency, region_statistics
 from shiftseg.files.polygons import polygons, write_polygons
 from shiftseg.files.reading import read_image
 from shiftseg.files.vectors import encode, polygon_writer, shapes_of
@@ -181,6 +182,19 @@ def test_a_geodataframe_lies_where_the_image_does(geotiff, rgb, labels):
     assert polygons(labels, rgb).crs is None
     with pytest.raises(ValueError, match="volume has no polygons"):
         polygons(rgb, rgb, axes="yxz")
+
+
+def test_xarray_gives_the_polygons_of_its_file(geotiff, rgb, labels):
+    path, options = geotiff(np.uint16(rgb[..., :2])), {"features": ["shape"], "simplify": 1.5}
+    expected = polygons(labels, read_image(path), classes=labels % 2, **options)
+    array = rioxarray.open_rasterio(path)
+    wrapped = array[0].drop_vars("band").copy(data=labels)
+    for each in (labels, wrapped):
+        frame = polygons(each, array, classes=wrapped % 2, **options)
+        assert frame.crs == expected.crs
+        assert frame.geom_equals(expected).all()
+        assert np.array_equal(frame.iloc[:, :-1], expected.iloc[:, :-1])
+    assert "boundary_m" in adjacency(wrapped)
 
 
 @pytest.mark.parametrize("seed", range(30))

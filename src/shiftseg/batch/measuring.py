@@ -1,6 +1,6 @@
 """Measuring a file of labels over an image file, and writing the rows that measuring yields."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,6 +10,7 @@ import numpy as np
 from shiftseg.batch.staging import staged
 from shiftseg.errors import ImageError, require
 from shiftseg.files import formats
+from shiftseg.files.band_files import common_name
 from shiftseg.files.columns import Table
 from shiftseg.files.georeference import Georeference
 from shiftseg.files.measuring import (
@@ -41,7 +42,7 @@ _MEMORY_FOR_WHOLE = 4e9
 
 def measure_file(
     labels_path: Path,
-    image_path: Path,
+    image_paths: Sequence[Path],
     outputs: Mapping[str, Path],
     wanted: Wanted,
     reading: Settings,
@@ -49,11 +50,16 @@ def measure_file(
     tile_size: int | None = None,
     overwrite: bool = False,
 ) -> int:
-    """Write `outputs`, by kind, and return the number of rows. `reading` is for `open_image`."""
-    image = open_image(image_path, **reading)
-    whole = open_image(image_path, **reading | {"at": None}).header
+    """Write `outputs`, by kind, and return the number of rows.
+
+    The image is one file, or a file for each band. `reading` has the options of `open_image`.
+    """
+    first, *others = image_paths
+    image = open_image(image_paths if others else first, **reading)
+    whole = open_image(image_paths if others else first, **reading | {"at": None}).header
     labels = open_over(labels_path, whole, places=places_of(reading.get("at") or {}))
-    place, name = image.header.georeference, short_names({image_path: 1})[image_path]
+    name = common_name(image_paths) if others else short_names({first: 1})[first]
+    place = image.header.georeference
     for kind, path in outputs.items():
         if kind == "polygons":
             check_suffix(path, formats.POLYGON_DRIVERS, "polygons")

@@ -11,11 +11,12 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.errors import ImageError, OptionError, require
+from shiftseg.files import xarrays
 from shiftseg.files.formats import explaining
 from shiftseg.files.georeference import Georeference
 from shiftseg.files.header import Header
 from shiftseg.files.reading import labels_in, open_labels
-from shiftseg.files.source import Image, Source
+from shiftseg.files.source import Source
 from shiftseg.image.axes import arranged
 from shiftseg.lattice.windows import Shape, Window, shape_of
 from shiftseg.regions.statistics import as_floats
@@ -135,8 +136,7 @@ def open_overlay(given: Any, what: str, field: str | None, header: Header, axes:
         return _polygons(given, what, field, header, files)
     if field is not None:
         raise OptionError(f"class_field would be ignored, as the {what} are no polygons")
-    if isinstance(given, Image):
-        given = given.source
+    given = xarrays.source_of(given, of_labels=True) or given
     if isinstance(given, Source):
         return _raster(given, what, header)
     values = np.asanyarray(given)
@@ -172,6 +172,8 @@ def _raster(source: Source, what: str, header: Header) -> Overlay:
         not (own and place) or own.matches(place, *size)
     ):
         return OnSameGrid(None, source.files, source)
+    if not source.files:
+        raise ImageError(f"the {what} are not on the image's grid: reproject them to match it")
     if not (own and own.map_crs and place and place.crs and place.transform):
         raise ImageError(
             f"the {what} in {source.path} are not on the image's grid of {header.shape}, "

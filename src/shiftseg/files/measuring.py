@@ -15,17 +15,17 @@ from numpy.typing import ArrayLike
 
 from shiftseg.arrays import Array
 from shiftseg.errors import ImageError, OptionError
-from shiftseg.files import columns
+from shiftseg.files import columns, xarrays
 from shiftseg.files.bands import names_of, pick
-from shiftseg.files.calibration import respaced
 from shiftseg.files.classes import Overlay, files_of, open_overlay
 from shiftseg.files.columns import Table
+from shiftseg.files.described import with_spacing
 from shiftseg.files.header import Header
 from shiftseg.files.source import Image
 from shiftseg.image.axes import SPACE, arranged, arranged_axes, axes_of, label_axes
 from shiftseg.image.intake import as_shown
 from shiftseg.lattice.windows import Tile, Window, corner_of, shape_of
-from shiftseg.options import checked
+from shiftseg.options import Settings, checked
 from shiftseg.regions.features import FEATURES, NormalisedDifference, Parts, measure
 from shiftseg.regions.statistics import bands_like, checked_labels
 
@@ -177,8 +177,8 @@ def region_statistics(
 
     Args:
         labels: Integers, with the image's axes but that of its bands.
-        image: (H, W) or (H, W, C), or as `axes` says. One from `read_image` adds its axes, its band
-            names, and sizes in map units or microns.
+        image: (H, W) or (H, W, C), or as `axes` says. One from `read_image`, or of xarray, adds
+            its axes, its band names, and sizes in map units or microns.
         features: More columns: any of "shape", "texture", "neighbours", "median" and "sum".
         indices: Normalised differences to measure like bands, as in `{"ndvi": ("B8", "B4")}`.
         classes: Adds each segment's commonest `class`, and its `class_share`. It is an array like
@@ -252,9 +252,9 @@ def measure_in_memory(
     at: Position = NO_SERIES,
 ) -> Iterator[Rows]:
     """Yield the rows of each frame. If the image is one frame of a series, `at` says which."""
-    labels, pixels, header, axes = _arranged_pair(labels, image, axes, channel_axis)
-    if spacing is not None:
-        header = respaced(header, checked({"spacing": spacing})["spacing"])
+    layout: Settings = {"axes": axes, "spacing": spacing, "channel_axis": channel_axis}
+    labels, image, layout = without_xarray(labels, image, layout)
+    labels, pixels, header, axes = _arranged_pair(labels, image, **layout)
     measurer, series = Measurer.of(wanted, kinds, header, axes), header.axes.rstrip(SPACE)
     for index in np.ndindex(labels.shape[: len(series)]):
         position = at or position_of(series, index)
@@ -271,6 +271,12 @@ def measure_in_memory(
             return np.asarray(sums.mean[np.searchsorted(sums.label, others)])
 
         yield measurer.rows(parts, polygons, means_of, position)
+
+
+def without_xarray(labels: Any, image: Any, layout: dict[str, Any]) -> tuple[Any, Any, Settings]:
+    """Turn xarray's objects into labels and an `Image`. That uses up the options of `layout`."""
+    labels, converted = xarrays.paired(labels, image, **layout)
+    return labels, converted, layout if converted is image else {}
 
 
 def position_of(series: str, index: Sequence[int]) -> Position:
@@ -291,7 +297,7 @@ def stacked(tables: Iterable[Table]) -> Table:
 
 
 def _arranged_pair(
-    labels: Any, image: Any, axes: str | None, channel_axis: int | None
+    labels: Any, image: Any, axes: str | None = None, spacing: Any = None, channel_axis: Any = None
 ) -> tuple[Array, Array, Header, str]:
     """The labels and all bands, `arranged`, with the image's header and the labels' own axes."""
     axes = checked({"axes": axes}).get("axes")
@@ -320,7 +326,7 @@ def _arranged_pair(
             f"labels of shape {given.shape} don't fit an image of shape {np.shape(image)}: "
             "pass the image that was segmented"
         )
-    return labels, pixels, header, axes
+    return labels, pixels, with_spacing(header, spacing), axes
 
 
 def _band_names(wanted: Wanted, header: Header) -> tuple[str, ...]:

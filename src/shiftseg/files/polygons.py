@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shiftseg.errors import OptionError, require
+from shiftseg.files import xarrays
 from shiftseg.files.columns import Table
-from shiftseg.files.measuring import Wanted, measure_in_memory, stacked
+from shiftseg.files.measuring import Wanted, measure_in_memory, stacked, without_xarray
 from shiftseg.files.output import StrPath, check_outputs, replacing
 from shiftseg.files.record import describe
 from shiftseg.files.source import Image
@@ -67,8 +68,9 @@ def write_polygons(
     from shiftseg.files import vectors
 
     wanted = _wanted(simplify, options)
-    vectors.check_format(path, image.georeference if isinstance(image, Image) else None)
-    inputs = (image.source.files if isinstance(image, Image) else ()) + wanted.files
+    source = xarrays.source_of(image, **_layout(options))
+    vectors.check_format(path, source.header.georeference if source else None)
+    inputs = (source.files if source else ()) + wanted.files
     check_outputs([path], inputs=inputs, overwrite=overwrite)
     table, features, place = _measured(labels, image, wanted, options)
     record = describe(settings and {"settings": settings})
@@ -86,11 +88,15 @@ def _wanted(simplify: float | None, options: Mapping[str, Any]) -> Wanted:
     return Wanted(simplify=simplify or 0, **{n: given[n] for n in _OF_STATISTICS if n in given})
 
 
+def _layout(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: options.get(name) for name in _OF_LAYOUT}
+
+
 def _measured(
     labels: ArrayLike, image: Image | ArrayLike, wanted: Wanted, options: Mapping[str, Any]
 ) -> tuple[Table, Any, Any]:
     """The table and the features of all frames, and the image's place on the map."""
-    layout: dict[str, Any] = {name: options.get(name) for name in _OF_LAYOUT}
+    labels, image, layout = without_xarray(labels, image, _layout(options))
     rows = list(measure_in_memory(labels, image, wanted, ["polygons"], **layout))
     frames = [each.polygons for each in rows if each.polygons]
     features = frames[0]._replace(wkb=np.concatenate([each.wkb for each in frames]))

@@ -41,7 +41,7 @@ class Runs(NamedTuple):
         return np.add.reduceat(values.ravel(), self.starts, dtype=np.float64)
 
     def exits(self, frame: NDArray[Any], *offsets: Iterable[int]) -> NDArray[np.float64]:
-        """How often a run's pixels have another label at these offsets. `frame` holds the labels."""
+        """How often a run's pixels, inside a frame, have another label at these offsets."""
         from shiftseg.regions.run_sums import count_flags  # Reading a file needs no Numba.
 
         counts = np.zeros(len(self.starts))

@@ -68,7 +68,9 @@ class Tally:
         is_first[1:] |= self.label[1:] != self.label[:-1]
         firsts, lasts = np.flatnonzero(is_first), np.flatnonzero(np.roll(is_first, -1))
         label, amount = self.label[firsts], np.add.reduceat(self.amount, firsts)
-        return type(self)(label, self.key[firsts], amount), type(self)(label, self.key[lasts], amount)
+        return type(self)(label, self.key[firsts], amount), type(self)(
+            label, self.key[lasts], amount
+        )
 
     def clipped(self, labels: Array, low: Array, high: Array) -> Self:
         """The tally with the keys of each of `labels` held between its `low` and its `high`."""

@@ -1,5 +1,6 @@
 """`shiftseg measure`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("labels", type=PATH)
-@click.argument("image", type=PATH)
+@click.argument("images", metavar="IMAGE...", nargs=-1, required=True, type=PATH)
+@click.option("--stack", is_flag=True, help="The IMAGE files are the bands of one image.")
 @measuring_options
 @overwrite_option
 @click.option(
@@ -33,7 +35,8 @@ if TYPE_CHECKING:
 @method_options("axes", "spacing", "channel_axis", "alpha", "threads")
 def command(
     labels: Path,
-    image: Path,
+    images: Sequence[Path],
+    stack: bool,
     wanted: "Wanted",
     overwrite: bool,
     tile_size: int | None,
@@ -50,12 +53,14 @@ def command(
     outputs = {kind: Path(target) for kind, target in targets.items() if target is not None}
     if not outputs:
         raise click.UsageError("Name an output: --stats, --polygons or --adjacency.")
+    if (len(images) > 1) != stack:
+        raise click.UsageError("Name one IMAGE, or a file for each band and --stack.")
     thread_count = checked({"threads": values.pop("threads")}).get("threads")
     reading = {name: value for name, value in values.items() if value is not None}
     with threads.limit(thread_count):
         rows = threads.interruptible(
             lambda: measure_file(
-                labels, image, outputs, wanted, reading, tile_size=tile_size, overwrite=overwrite
+                labels, images, outputs, wanted, reading, tile_size=tile_size, overwrite=overwrite
             )
         )
     say(f"{labels}: measured {rows} segment{'s' * (rows != 1)}")
