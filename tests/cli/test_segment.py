@@ -148,7 +148,7 @@ def test_names_stay_text(cli, photo):
         ("segment photo.png -o absent/a.tif", "does not exist"),
         ("segment photo.png -o empty.png/a.tif", "cannot write"),
         ("segment photo.png -o a.jpg", ".tif"),
-        ("segment photo.png -o a.tif --polygons a.shp", ".gpkg"),
+        ("segment photo.png -o a.tif --polygons a.dxf", ".gpkg"),
         ("segment photo.png -o a.png --preview ./a.png", "two outputs"),
         ("segment photo.png -o cut.png", "--overwrite"),
         ("segment photo.png -o photo.png --overwrite", "is an input"),

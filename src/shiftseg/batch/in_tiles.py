@@ -1,29 +1,40 @@
 """The workspace of an image that is too large to hold. Results wait on disk, a tile at a time."""
 
 import os
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from shiftseg.arrays import Array
 from shiftseg.batch.job import Job
 from shiftseg.batch.runner import Runner
-from shiftseg.batch.staging import staged
-from shiftseg.batch.tiled_tables import AnyTile, StoredTile, counts_by_row, measure_tiles
-from shiftseg.batch.workspace import Segments
+from shiftseg.batch.staging import scratch_beside, staged
+from shiftseg.batch.tiled_tables import (
+    AnyTile,
+    StoredTile,
+    highest_label,
+    measure_in_tiles,
+    preview_sample,
+)
+from shiftseg.batch.workspace import (
+    Segmented,
+    Segments,
+    options_for_parts,
+    smoothed_header,
+    stack_sample,
+)
 from shiftseg.errors import FileError, require
-from shiftseg.files import storing
-from shiftseg.files.header import Decoded, Header
-from shiftseg.files.output import explaining_writes
-from shiftseg.files.reading import open_labels
-from shiftseg.files.scratch import scratch_folder
+from shiftseg.files.header import Header
+from shiftseg.files.reading import open_over
 from shiftseg.files.source import Coverage, Source
 from shiftseg.lattice.windows import Window
 from shiftseg.limits import check_bands
-from shiftseg.options import Settings, checked
+from shiftseg.options import Settings
 from shiftseg.plan import Plan
 from shiftseg.runtime import threads
 from shiftseg.runtime.workers import connect
@@ -35,17 +46,16 @@ from shiftseg.tiling.sizes import USUAL_SIDE, choose_grid, tiles_at_once
 from shiftseg.tiling.spill import Spill, Spilled
 from shiftseg.tiling.surveying import plan_tiles
 
+_USUAL_BLOCK = 128
+
 
 @contextmanager
 def open_in_tiles(job: Job, source: Source, scheduler: str | None) -> Iterator["InTiles"]:
     """Yield the workspace, whose results can be read until the block ends."""
     require("dask", "dask")
-    # Beside the main output there is room for the scratch files, and workers can reach them.
-    parent = job.outputs[job.main_kind].absolute().parent
     with ExitStack() as stack:
         client = stack.enter_context(connect(scheduler)) if scheduler else None
-        stack.enter_context(explaining_writes(parent))
-        folder = stack.enter_context(scratch_folder(parent))
+        folder = stack.enter_context(scratch_beside(job.outputs[job.main_kind]))
         if client:
             _check_shared(client, [*source.files, folder])
         yield InTiles(job, source, folder, client)
@@ -54,58 +64,65 @@ def open_in_tiles(job: Job, source: Source, scheduler: str | None) -> Iterator["
 class InTiles:
     def __init__(self, job: Job, source: Source, folder: Path, client: Any) -> None:
         tile_size = job.options.get("tile_size")
-        self._staged = partial(staged, side=max(tile_size or 0, USUAL_SIDE), folder=folder)
+        usual = _USUAL_BLOCK if source.header.stack_axes else USUAL_SIDE
+        self._staged = partial(staged, side=max(tile_size or 0, usual), folder=folder)
         self.source = source = self._staged(source).settled()
-        self._given = checked(source.with_options(job.method_options))
-        shape = source.header.height, source.header.width, len(source.picks)
-        check_bands(shape[2])
+        self._given = options_for_parts(job, source)
+        shape = (*source.header.shape, len(source.picks))
+        check_bands(shape[-1])
         if job.main_kind == "smoothed":
-            self._halo = smoothing.halo_for(self._given, shape[2])
+            self._halo = smoothing.halo_for(self._given, shape[-1], len(shape) - 1)
             grid = choose_grid(shape, self._halo, tile_size)
         else:
             grid, self._halo = lay_out(self._given, shape, tile_size)
         at_once = min(threads.count(), tiles_at_once(grid, self._halo, source.header.count))
-        self._runner = Runner(source, grid, Spill(folder), client, at_once)
+        self._runner, self._folder = Runner(source, grid, Spill(folder), client, at_once), folder
         self.tiles = len(grid.tiles)
         parts = self._runner.map(source.coverage, [tile.core for tile in grid.tiles], "checking")
         self.coverage = Coverage._make(map(sum, zip(*parts, strict=True)))
         source.check_coverage(self.coverage)
 
     def smooth(self) -> tuple[Header, Settings]:
-        runner, source, header = self._runner, self.source, self.source.header
+        runner = self._runner
         plan = plan_tiles(runner, self._given, None)
         tiles = runner.on_tiles(_smooth_tile, self._halo, plan, runner.spill, what="smoothing")
-        read = self._reader(tiles)
+        return smoothed_header(self.source, self._reader(tiles)), plan.settings
 
-        def decode(window: Window) -> Decoded:
-            # The image is read again only if it has an alpha, a mask or nodata to pass on.
-            is_masked = header.alpha == "yes" or header.stores_mask or source.nodata_values
-            image = source.read(window) if is_masked else None
-            return storing.as_samples(read(window), image), image.valid if image else None
-
-        return replace(storing.image_header(source), decode=decode), plan.settings
-
-    def segment(self) -> tuple[Segments, Settings]:
+    def segment(self) -> Segmented:
         tiles, settings = segment_tiles(self._runner, self._given)
-        return self._segments(tiles, multi=settings.get("connectivity", 1) != 1), settings
+        multi = settings.get("connectivity", 1) != 1
+        return Segmented([self._segments(tiles, multi=multi)], settings)
 
     def load_segments(self, path: Path) -> Segments:
-        stored = self._staged(open_labels(path), name="labels")
+        stored = self._staged(open_over(path, self.source.header), name="labels")
         tiles = [StoredTile(stored, tile.core) for tile in self._runner.grid.tiles]
         return self._segments(tiles, multi=True)  # A user's corrections may have split a segment.
 
     def _segments(self, tiles: Sequence[AnyTile], *, multi: bool) -> Segments:
-        counts = counts_by_row(self._runner, tiles)
-        measure = partial(measure_tiles, self._runner, tiles, counts, multi)
-        return Segments(int(counts[-1]), self._reader(tiles), measure)
+        runner, read = self._runner, self._reader(tiles)
+        highest = highest_label(runner, tiles)
+        measure = partial(measure_in_tiles, runner, tiles, multi=multi)
+        sample = partial(preview_sample, runner, tiles)
+        if self.source.header.stack_axes:
+            sample = partial(stack_sample, self.source, read)
+        return Segments(highest, (0, highest), read, measure, sample)
 
     def _reader(self, tiles: Sequence[AnyTile | Spilled[Array]]) -> Callable[[Window], Array]:
-        load = lru_cache(4)(lambda place: tiles[place].load())
-        return partial(read_window, self._runner.grid, load)
+        grid = self._runner.grid
+        if not self.source.header.stack_axes:
+            return partial(read_window, grid, lru_cache(4)(lambda place: tiles[place].load()))
+        # Files are written slice by slice, and each slice would unpack a whole layer of blocks.
+        files = self._runner.map(partial(_unpacked, self._folder), tiles, "unpacking")
+        return partial(read_window, grid, lambda place: np.load(files[place], mmap_mode="r"))
 
 
 def _smooth_tile(patch: Patch, plan: Plan, spill: Spill) -> Spilled[Array]:
     return spill.put(smoothing.smooth_tile(patch, plan))
+
+
+def _unpacked(folder: Path, tile: AnyTile | Spilled[Array]) -> Path:
+    np.save(path := folder / f"{uuid.uuid4().hex}.npy", tile.load())
+    return path
 
 
 def _check_shared(client: Any, paths: list[Path]) -> None:

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from shiftseg.arrays import Array
+from shiftseg.files.measuring import Wanted
 from shiftseg.files.reading import READING_OPTIONS
 from shiftseg.files.record import FILE_OPTIONS
-from shiftseg.options import Settings
+from shiftseg.options import Settings, detail
 
 
 @dataclass(frozen=True)
@@ -17,15 +18,36 @@ class Job:
     name: str
     """What the `file` column of a table calls the image."""
     outputs: dict[str, Path]
-    """By kind: either "smoothed", or "labels" and any of "preview", "polygons" and "stats"."""
+    """By kind: either "smoothed", or `label_kinds` and any others of `targets.KINDS`."""
     options: Settings
-    """As the user gave them: those of `read_image`, those of the method, and `tile_size`."""
+    """As the user gave them: those of `open_image` and of the method, `tile_size` and `stack`."""
     overwrite: bool = False
     resume: bool = False
     mean_colors: bool = False
     """Whether the preview shows the segments' mean colours in place of the image."""
     returns_table: bool = False
     """Whether the batch needs the statistics, for its one table of all images."""
+    wanted: Wanted = field(default_factory=Wanted)
+    band_files: tuple[Path, ...] = ()
+    """With `stack`, the files that are the image's bands. `path` is the first."""
+
+    @property
+    def levels(self) -> list[Settings]:
+        """Each level of detail, finest first, if several are asked for."""
+        for name, values in detail(self.options).items():
+            if isinstance(values, tuple):
+                return [{name: each} for each in sorted(values, reverse=name == "n_segments")]
+        return []
+
+    @property
+    def label_kinds(self) -> list[str]:
+        """The kinds of output that hold each level's labels."""
+        coarser = (pair for each in self.levels[1:] for pair in each.items())
+        return ["labels", *(f"{name.replace('_', '-')}-{value}" for name, value in coarser)]
+
+    @property
+    def needs_tree(self) -> bool:
+        return bool(self.levels) or "tree" in self.outputs
 
     @property
     def main_kind(self) -> str:
@@ -34,12 +56,12 @@ class Job:
 
     @property
     def method_options(self) -> Settings:
-        others = (*READING_OPTIONS, "tile_size")
+        others = (*READING_OPTIONS, "tile_size", "stack")
         return {name: value for name, value in self.options.items() if name not in others}
 
     @property
     def option_files(self) -> dict[str, Path]:
-        """The mask and the model, if they are given."""
+        """The files that options name, such as the mask and the model."""
         return {name: Path(self.options[name]) for name in FILE_OPTIONS if name in self.options}
 
 
@@ -47,8 +69,8 @@ class Job:
 class Outcome:
     job: Job
     error: Exception | None = None
-    count: int | None = None
-    """The number of segments, or None if the image was not segmented."""
+    counts: tuple[int, ...] = ()
+    """The number of segments at each level, if the image was segmented."""
     table: dict[str, Array] | None = None
     settings: Settings = field(default_factory=dict)
     """Every parameter as it was used or estimated, fit to be passed back."""
@@ -57,6 +79,7 @@ class Outcome:
     main_was_made: bool = False
     """Whether the image was segmented or smoothed, if only to check the file that it had."""
     tiles: int = 1
+    frames: int = 1
     share_without_data: float = 0.0
     band_taken_for_alpha: int | None = None
     """Its number from 1, if only its values said that it is alpha."""

@@ -1,35 +1,39 @@
-"""One file's job, from the image on disk to its outputs on disk, in memory or in tiles.
+"""One file's job, from the image on disk to its outputs on disk, whole, in tiles or in frames.
 
 A new kind of output is a row of `targets.KINDS` and a step of `_write_segments`.
 """
 
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+import math
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-
-import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.batch.job import Job, Outcome
+from shiftseg.batch.levels import nested_rows
+from shiftseg.batch.measuring import write_rows
 from shiftseg.batch.resuming import Outputs
-from shiftseg.batch.workspace import InMemory, Rows, Segments, Workspace
+from shiftseg.batch.workspace import InMemory, Sample, Segments, Workspace
+from shiftseg.errors import LimitError, OptionError
 from shiftseg.files import storing
 from shiftseg.files.formats import module_for
 from shiftseg.files.header import Header
+from shiftseg.files.measuring import Measurer, stacked
 from shiftseg.files.output import check_inputs_spared, together
 from shiftseg.files.reading import READING_OPTIONS, open_image, split_reading
 from shiftseg.files.source import Source
-from shiftseg.files.tables import append_csv
+from shiftseg.limits import check_shape
 from shiftseg.options import Settings
 from shiftseg.pictures.segments import preview
 
 # In a reduced preview, smaller segments get no outline: it would be all that showed of them.
 _FEWEST_OUTLINED_PIXELS = 400
+_TABLES = {"stats", "polygons", "adjacency"}
 
 
 def open_source(job: Job) -> Source:
     """Read the image's header, and refuse whatever can be refused from that."""
-    source = open_image(job.path, **split_reading(job.options)[0])
+    source = open_image(job.band_files or job.path, **split_reading(job.options)[0])
     check_inputs_spared(job.outputs.values(), source.files)
     if path := job.outputs.get("labels"):
         storing.check_fits(path, storing.labels_header(path, source.header))
@@ -37,12 +41,30 @@ def open_source(job: Job) -> Source:
         module_for(path).check_format(path, source.header.georeference)
     if (path := job.outputs.get("smoothed")) and source.header.alpha != "maybe":
         storing.check_fits(path, storing.image_header(source))
+    Measurer.of(job.wanted, job.outputs, source.header)
+    if source.header.series_shape:
+        _check_series(job, source)
     return source
+
+
+def _check_series(job: Job, source: Source) -> None:
+    for name in ("tile_size", "markers"):
+        if name in job.options:
+            raise OptionError(f"{name} is for one plane or volume: pick one frame with --at")
+    if job.needs_tree:
+        raise OptionError("a tree and its levels are of one plane or volume: pick one with --at")
+    try:
+        check_shape((*source.header.frame_shape, len(source.picks)))
+    except LimitError:
+        raise LimitError(
+            f"{job.path} has frames of the shape {source.header.frame_shape}, past the limit in "
+            "memory: pick one with --at, which is then worked on in tiles"
+        ) from None
 
 
 def run_job(job: Job, source: Source, tiled: bool = False, scheduler: str | None = None) -> Outcome:
     """Make the outputs that are due. `scheduler` is the address of a cluster for the tiles."""
-    count = table = None
+    levels, table = list[Segments](), None
     with together(overwrite=job.overwrite) as drafts:
         outputs = Outputs(job, source, drafts)
         if not outputs.due and not job.returns_table:
@@ -52,21 +74,19 @@ def run_job(job: Job, source: Source, tiled: bool = False, scheduler: str | None
             if job.main_kind == "smoothed":
                 _smooth(job, workspace, outputs)
             else:
-                segments = _segment(job, workspace, outputs)
-                count, table = (
-                    segments.highest_label,
-                    _write_segments(job, header, segments, outputs),
-                )
+                levels = _segment(job, workspace, outputs)
+                table = _write_segments(job, source, levels, outputs)
     took_alpha = source.alpha_was_judged and header.alpha == "yes"
     return Outcome(
         job,
-        count=count,
+        counts=tuple(each.number for each in levels),
         table=table,
         settings=outputs.settings,
         written={kind: path for kind, path in outputs.due.items() if kind not in outputs.kept},
         main_was_made=job.main_kind in outputs.due,
         tiles=workspace.tiles,
-        share_without_data=1 - workspace.coverage.with_data / (header.height * header.width),
+        frames=math.prod(header.series_shape),
+        share_without_data=1 - workspace.coverage.with_data / header.size,
         band_taken_for_alpha=header.count if took_alpha else None,
     )
 
@@ -74,8 +94,17 @@ def run_job(job: Job, source: Source, tiled: bool = False, scheduler: str | None
 def _open_workspace(
     job: Job, source: Source, tiled: bool, scheduler: str | None
 ) -> AbstractContextManager[Workspace]:
+    if source.header.series_shape:
+        from shiftseg.batch.in_frames import open_in_frames
+
+        return open_in_frames(job, source)
     if not tiled:
         return nullcontext(InMemory(job, source))
+    if job.needs_tree or source.markers:
+        raise OptionError(
+            "markers, several levels and a saved tree need the whole image in memory, so they "
+            "cannot work in tiles: leave them out, or work on a part of the image"
+        )
     from shiftseg.batch.in_tiles import open_in_tiles
 
     return open_in_tiles(job, source, scheduler)
@@ -90,17 +119,22 @@ def _smooth(job: Job, workspace: Workspace, outputs: Outputs) -> None:
         storing.store(draft, header, record)
 
 
-def _segment(job: Job, workspace: Workspace, outputs: Outputs) -> Segments:
-    """Make and write the labels, or open those that an earlier run left."""
-    path, source = job.outputs["labels"], workspace.source
-    if "labels" not in outputs.due:
-        return workspace.load_segments(path)
-    segments, used = workspace.segment()
-    outputs.settings = _all_settings(job, source, used)
-    header = storing.labels_header(path, source.header, most=segments.highest_label)
-    with outputs.writing("labels") as (draft, record):
-        storing.store_labels(draft, header, segments.read, record)
-    return segments
+def _segment(job: Job, workspace: Workspace, outputs: Outputs) -> list[Segments]:
+    """Make and write each level's labels, or open those that an earlier run left."""
+    kinds, source, made = job.label_kinds, workspace.source, {}
+    if outputs.due.keys() & {*kinds, "tree"}:
+        levels, used, tree = workspace.segment()
+        if "labels" in outputs.due:
+            outputs.settings = _all_settings(job, source, used)
+        made = {kind: each for kind, each in zip(kinds, levels, strict=True) if kind in outputs.due}
+        for kind, segments in made.items():
+            header = storing.labels_header(job.outputs[kind], source.header, *segments.span)
+            with outputs.writing(kind) as (draft, record):
+                storing.store_labels(draft, header, segments.read, record)
+        if tree and "tree" in outputs.due:
+            with outputs.writing("tree") as (draft, _):
+                tree.save(draft)
+    return [made.get(kind) or workspace.load_segments(job.outputs[kind]) for kind in kinds]
 
 
 def _all_settings(job: Job, source: Source, used: Settings) -> Settings:
@@ -112,52 +146,35 @@ def _all_settings(job: Job, source: Source, used: Settings) -> Settings:
 
 
 def _write_segments(
-    job: Job, image: Header, segments: Segments, outputs: Outputs
+    job: Job, source: Source, levels: Sequence[Segments], outputs: Outputs
 ) -> dict[str, Array] | None:
     """Write all that is made from the labels. Return the statistics if the job asks for that."""
-    kinds = outputs.due.keys() - {"labels"}
-    if job.returns_table or "polygons" in kinds:
-        kinds.add("stats")
-    if not kinds:
+    header, kinds = source.header, outputs.due.keys() & _TABLES
+    if "preview" in outputs.due:
+        _write_preview(job, header, levels[0].sample(), outputs)
+    if not (kinds or job.returns_table):
         return None
-    rows, sample = segments.measure(kinds)
-    if sample and "preview" in kinds:
-        _write_preview(job, image, *sample, outputs)
-    return _write_rows(job, image, rows, outputs)
+    wanted = replace(job.wanted, zones=source.within)
+    rows = (
+        nested_rows(job, levels, header.whole, wanted, kinds)
+        if job.levels
+        else levels[0].measure(wanted, kinds)
+    )
+    tables = write_rows(rows, kinds, outputs.writing, job.name, header.georeference)
+    held = [table for table in tables if job.returns_table]
+    return stacked(held) if held else None
 
 
-def _write_preview(
-    job: Job, image: Header, labels: Array, pixels: Array, step: int, outputs: Outputs
-) -> None:
+def _write_preview(job: Job, image: Header, sample: Sample, outputs: Outputs) -> None:
+    labels, pixels, step = sample
     value_range, fewest = outputs.settings.get("value_range"), _FEWEST_OUTLINED_PIXELS * (step > 1)
     picture = preview(
         labels, pixels, means=job.mean_colors, value_range=value_range, min_outlined=fewest
     )
-    place = image.georeference and image.georeference.reduced(step)
+    place = (
+        image.georeference.reduced(step) if image.georeference and not image.stack_axes else None
+    )
     header = replace(Header.of(picture), georeference=place)
     storing.check_fits(outputs.due["preview"], header)
     with outputs.writing("preview") as (draft, record):
         storing.store(draft, header, record)
-
-
-def _write_rows(
-    job: Job, image: Header, rows: Iterable[Rows], outputs: Outputs
-) -> dict[str, Array] | None:
-    """Write the polygons and the statistics side by side, since `rows` can be read only once."""
-    held = []
-    with ExitStack() as files:
-        if "stats" in outputs.due:
-            stats_draft, _ = files.enter_context(outputs.writing("stats"))
-        if "polygons" in outputs.due:
-            draft, record = files.enter_context(outputs.writing("polygons"))
-            writer = module_for(draft).polygon_writer(draft, image.georeference, record)
-            write_features = files.enter_context(writer)
-        for table, features in rows:
-            if features:
-                write_features(features, table)
-            named = {"file": np.full(len(table["label"]), job.name, object), **table}
-            if "stats" in outputs.due:
-                append_csv(stats_draft, named)
-            if job.returns_table:
-                held.append(named)
-    return {name: np.concatenate([t[name] for t in held]) for name in held[0]} if held else None

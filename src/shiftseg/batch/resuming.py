@@ -20,7 +20,13 @@ from shiftseg.files.digests import digest, file_digest, files_digest
 from shiftseg.files.formats import explaining
 from shiftseg.files.gdal_names import parse
 from shiftseg.files.output import Drafts
-from shiftseg.files.record import SUFFIXES_WITHOUT_RECORD, attach_record, describe, read_record
+from shiftseg.files.record import (
+    SUFFIXES_WITHOUT_RECORD,
+    attach_record,
+    describe,
+    read_record,
+    without_folders,
+)
 from shiftseg.files.source import Source
 from shiftseg.options import Settings
 
@@ -38,6 +44,10 @@ class Outputs:
         command = "segment" if job.main_kind == "labels" else "smooth"
         origin = {"command": command, "source": _identify(job, source), "given": job.options}
         self._main_origin: Record = json.loads(describe(origin))
+        self._measured: Record = {}
+        if wanted := job.wanted.record:
+            files = {"files": files_digest(job.wanted.files, _SPARE_BYTES)}
+            self._measured["measured"] = json.loads(json.dumps(without_folders(wanted) | files))
         self._records = {
             kind: read_record(path) if is_whole(path) else {}
             for kind, path in job.outputs.items()
@@ -79,7 +89,7 @@ class Outputs:
     @cached_property
     def _origin_of_others(self) -> Record:
         """Previews, polygons and statistics come from the labels too, which a user may edit."""
-        return self._main_origin | {"labels": file_digest(self._main_file)}
+        return self._main_origin | {"labels": file_digest(self._main_file)} | self._measured
 
     def _is_current(self, kind: str) -> bool:
         found = {k: value for k, value in self._records.get(kind, {}).items() if k != "settings"}
@@ -97,6 +107,8 @@ class Outputs:
             return "is from another image or other options, or was edited or damaged"
         if record["source"] != self._main_origin["source"]:
             return "was made from another image, mask or model"
+        if record.get("measured") != self._measured.get("measured"):
+            return "was made with other options"
         return "was made from other labels, or is another kind of output"
 
     def _refuse_without_overwrite(self, kind: str, cause: str) -> None:
@@ -110,14 +122,22 @@ def _identify(job: Job, source: Source) -> Record:
     The digest is None if some lie on a server, since their changes cannot be seen from here.
     """
     header, mask, model = source.header, source.mask, job.option_files.get("model")
-    most_bytes = header.height * header.width * header.count * _BYTES_PER_SAMPLE + _SPARE_BYTES
-    roles = header.files, mask.files if mask else (), (model,) if model else ()
-    names = [parse(each.path) for each in (source, mask) if each]
+    most_bytes = header.size * header.count * _BYTES_PER_SAMPLE + _SPARE_BYTES
+    roles: tuple[tuple[Path, ...], ...] = (
+        header.files,
+        mask.files if mask else (),
+        (model,) if model else (),
+    )
+    roles += tuple(each.files for each in (source.within, source.markers) if each)
+    images = source, *source.overlays.values()
+    names = [parse(path) for path in (*(each.path for each in images), *job.band_files)]
     found: Record = {"name": names[0].as_path.name}
+    if job.band_files:
+        found["bands"] = [parse(path).as_path.name for path in job.band_files]
     with explaining(job.path):
         if os.path.isfile(job.path):  # noqa: PTH113
             found["bytes"] = job.path.stat().st_size
-        if header.reads_server or (mask and mask.header.reads_server):
+        if any(each.header.reads_server for each in images):
             return found | {"digest": None}
         # The images in one archive or netCDF file all have the same file behind them.
         parts = [name.before + name.after for name in names if name.before]

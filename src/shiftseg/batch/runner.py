@@ -7,11 +7,8 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from shiftseg.errors import require
 from shiftseg.files.source import Source
-from shiftseg.image.intake import as_raster
 from shiftseg.lattice.windows import Grid, Halo, Tile
 from shiftseg.runtime import progress, threads
 from shiftseg.tiling.engine import Patch
@@ -113,6 +110,4 @@ def _on_tile(
     source: Source, function: Callable[..., Any], halo: Halo, arguments: Sequence[Any], tile: Tile
 ) -> Any:
     window = tile.around(*halo)
-    image = source.read(window)
-    raster = as_raster(np.atleast_3d(image.pixels), image.valid, channel_axis=2)
-    return function(Patch(tile, window, raster), *arguments)
+    return function(Patch(tile, window, source.read(window).raster), *arguments)

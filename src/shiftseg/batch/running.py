@@ -13,12 +13,15 @@ from typing import TypeVar
 from shiftseg.arrays import Array
 from shiftseg.batch.common_table import CommonTable
 from shiftseg.batch.job import Job, Outcome
+from shiftseg.batch.levels import coarser_outputs
 from shiftseg.batch.one_file import open_source, run_job
 from shiftseg.batch.targets import find_images, place_outputs
-from shiftseg.errors import FileError, ShiftsegError
+from shiftseg.errors import FileError, OptionError, ShiftsegError
 from shiftseg.files import gdal_names
+from shiftseg.files.band_files import common_name
 from shiftseg.files.formats import explaining, is_folder, module_for
-from shiftseg.files.names import short_names
+from shiftseg.files.measuring import Wanted
+from shiftseg.files.names import output_names, short_names
 from shiftseg.files.output import check_outputs, make_folder
 from shiftseg.files.source import Source
 from shiftseg.limits import MAX_PIXELS, MAX_VALUES
@@ -52,31 +55,32 @@ class Batch:
         overwrite: bool = False,
         resume: bool = False,
         mean_colors: bool = False,
+        wanted: Wanted | None = None,
     ) -> None:
         images = find_images(paths)
         many, names = len(images) > 1 or any(map(is_folder, paths)), short_names(images)
-        outputs, table, folders = place_outputs(images, targets, many=many)
-        self.jobs = [
-            Job(
-                path,
-                names[path],
-                each,
-                options,
-                overwrite,
-                resume,
-                mean_colors,
-                returns_table=bool(table),
-            )
-            for path, each in outputs.items()
-        ]
+        band_files = tuple(images) if options.get("stack") else ()
+        if band_files:
+            names, many = {band_files[0]: common_name(band_files)}, False
+        outputs, table, folders = place_outputs(
+            names if band_files else output_names(images), targets, many=many
+        )
+        shared: Settings = {"overwrite": overwrite, "resume": resume, "mean_colors": mean_colors}
+        shared |= {
+            "returns_table": bool(table),
+            "wanted": wanted or Wanted(),
+            "band_files": band_files,
+        }
+        jobs = (Job(path, names[path], each, options, **shared) for path, each in outputs.items())
+        self.jobs = [replace(job, outputs=job.outputs | coarser_outputs(job)) for job in jobs]
         # Some input must exist; one that is missing among many fails on its own.
         present = (job for job in self.jobs if os.path.exists(gdal_names.parse(job.path).file))  # noqa: PTH110
         _refuse_early(next(present, self.jobs[0]))
         for folder in folders:
             make_folder(folder)
-        written = [path for each in outputs.values() for path in each.values()]
+        written = [path for job in self.jobs for path in job.outputs.values()]
         written += [table] if table else []
-        named = [*outputs, *self.jobs[0].option_files.values()]
+        named = [*images, *self.jobs[0].option_files.values(), *self.jobs[0].wanted.files]
         inputs = [gdal_names.parse(path).file for path in named]
         # What no flag can cure is refused first, so that the advice below is true.
         check_outputs(written, inputs=inputs, overwrite=True)
@@ -118,16 +122,21 @@ class Batch:
 
 def needs_tiles(job: Job, source: Source) -> bool:
     """Whether a file is worked on in tiles, as judged from its header."""
-    if "tile_size" in job.options:
-        return True
+    if "tile_size" in job.options or source.header.series_shape:
+        return not source.header.series_shape
     header, options = source.header, source.with_options(job.method_options)
-    needed = working_bytes(header.height, header.width, header.count)
+    needed = working_bytes(*header.shape, header.count)
     grouping = GROUPINGS[options.get("grouping", DEFAULT_GROUPING)]
     merges = "labels" in job.outputs and grouping.builds_tree
-    if merges and may_be_photo(options, len(source.picks)):
+    if merges and not header.stack_axes and may_be_photo(options, len(source.picks)):
         needed //= 3  # Most of the work is done on a thumbnail.
-    pixels = header.height * header.width
-    if options.get("update") == "in_place" or not find_spec("dask"):
+    pixels = header.size
+    if (
+        options.get("update") == "in_place"
+        or job.needs_tree
+        or source.markers
+        or not find_spec("dask")
+    ):
         # Tiles cannot work, so they are tried only past the limits, for the error that says why.
         return pixels > MAX_PIXELS or pixels * header.count > MAX_VALUES
     return needed > _MEMORY_FOR_WHOLE
@@ -135,7 +144,7 @@ def needs_tiles(job: Job, source: Source) -> bool:
 
 def _refuse_early(job: Job) -> None:
     """Report once the mistakes that would fail every file, before anything is made."""
-    for path in (job.path, *job.option_files.values()):
+    for path in (job.path, *job.band_files, *job.option_files.values()):
         with explaining(path):
             gdal_names.local_file(path).stat()
     if "polygons" in job.outputs:
@@ -150,6 +159,10 @@ def _refuse_early(job: Job) -> None:
     chosen = {"filter": options.get("filter"), "grouping": grouping}
     method = " with ".join(f"{stage} {name}" for stage, name in chosen.items() if name)
     refuse_ignored(options, read, method)
+    if job.needs_tree and not GROUPINGS[options.get("grouping", DEFAULT_GROUPING)].builds_tree:
+        raise OptionError(
+            f"grouping {grouping} makes no tree or nested levels: only {DEFAULT_GROUPING} does"
+        )
 
 
 def _in_memory(cores: int, least_threads: int, job: Job) -> Outcome | Job:
@@ -158,7 +171,7 @@ def _in_memory(cores: int, least_threads: int, job: Job) -> Outcome | Job:
     if needs_tiles(job, source):
         return job
     header = source.header
-    share = min(1, header.height * header.width * max(1, header.count // 3) / _PIXEL_BUDGET)
+    share = min(1, math.prod(header.frame_shape) * max(1, header.count // 3) / _PIXEL_BUDGET)
     shares = math.ceil(share * _BUDGET_SHARES)
     with _turn:  # Jobs take their shares in turn, so that small ones cannot starve a large one.
         for _ in range(shares):
@@ -192,4 +205,6 @@ def _absolute(job: Job) -> Job:
         path=gdal_names.absolute(job.path),
         outputs={kind: path.absolute() for kind, path in job.outputs.items()},
         options=job.options | paths,
+        wanted=replace(job.wanted, classes=job.wanted.classes and job.wanted.classes.absolute()),
+        band_files=tuple(map(gdal_names.absolute, job.band_files)),
     )

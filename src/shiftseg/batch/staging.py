@@ -1,6 +1,8 @@
 """A scratch copy of a file that cannot be read well in tiles, such as a PNG or a TIFF in strips."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,12 +12,22 @@ import numpy as np
 from shiftseg.files import arrays
 from shiftseg.files.header import Decoded
 from shiftseg.files.layout import Layout
+from shiftseg.files.output import explaining_writes
+from shiftseg.files.scratch import scratch_folder
 from shiftseg.files.source import Source
 from shiftseg.lattice.windows import Window
 from shiftseg.runtime import threads
 
 _PIXELS_PER_READ = 1 << 21
 _MOST_FRAMES_PER_BLOCK = 4
+
+
+@contextmanager
+def scratch_beside(output: Path) -> Iterator[Path]:
+    """Yield a scratch folder. Beside an output there is room for it, and workers can reach it."""
+    parent = output.absolute().parent
+    with explaining_writes(parent), scratch_folder(parent) as folder:
+        yield folder
 
 
 def staged(source: Source, side: int, folder: Path, name: str = "image") -> Source:

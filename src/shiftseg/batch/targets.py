@@ -3,7 +3,7 @@
 import logging
 import os
 import zlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +11,14 @@ from shiftseg.errors import FileError, OptionError
 from shiftseg.files import formats
 from shiftseg.files.formats import entries_of, is_folder
 from shiftseg.files.gdal_names import parse
-from shiftseg.files.names import output_names
-from shiftseg.files.output import LONGEST_NAME, check_suffix, name_length
+from shiftseg.files.output import (
+    LONGEST_NAME,
+    NIFTI_SUFFIXES,
+    check_suffix,
+    name_length,
+    stem_of,
+    suffix_of,
+)
 from shiftseg.files.record import read_record
 
 NAME = "{name}"
@@ -36,29 +42,39 @@ KINDS = {
     ),
     "polygons": OutputKind("polygons", ".polygons.gpkg", tuple(formats.POLYGON_DRIVERS)),
     "stats": OutputKind("statistics", ".stats.csv", (".csv",)),
+    "adjacency": OutputKind("pairs of neighbours", ".adjacency.csv", (".csv",)),
+    "tree": OutputKind("a tree", ".tree.npz", (".npz",)),
 }
 
 
 def place_outputs(
-    inputs: Collection[Path], targets: Mapping[str, str], *, many: bool
+    names: Mapping[Path, str], targets: Mapping[str, str], *, many: bool
 ) -> tuple[dict[Path, dict[str, Path]], Path | None, set[Path]]:
     """Place each kind of output. A target is a file, a folder, or a path with `{name}` in it.
 
-    Return each input's outputs by kind, the one CSV file for all inputs if there is one, and the
-    folders that may have to be made. `many` says that a target may not be a single image's file.
+    Return the outputs by kind of each input in `names`, the one CSV file for all inputs if there is
+    one, and the folders that may have to be made. `many` says that a target may not be a single
+    image's file.
     """
-    names = output_names(inputs)
-    outputs: dict[Path, dict[str, Path]] = {path: {} for path in inputs}
+    outputs: dict[Path, dict[str, Path]] = {path: {} for path in names}
     table, folders = None, set()
     for kind, target in targets.items():
         what, ending, suffixes = KINDS[kind]
         path = Path(target)
-        if NAME not in target and (not path.suffix or target[-1] in "/\\" or is_folder(path)):
-            path /= NAME + ending
+        is_named = NAME in target or (
+            path.suffix and target[-1] not in "/\\" and not is_folder(path)
+        )
+        path = path if is_named else path / (NAME + ending)
         check_suffix(path, suffixes, what)
         if NAME in str(path) or not many:
             for source, name in names.items():
-                outputs[source][kind] = _filled(path, name)
+                # Only another NIfTI file can hold the affine of one.
+                is_nifti = (
+                    not is_named and path.suffix == ".tif" and suffix_of(source) in NIFTI_SUFFIXES
+                )
+                outputs[source][kind] = _filled(
+                    path.with_suffix(".nii.gz") if is_nifti else path, name
+                )
                 if NAME in str(path):
                     folders.add(outputs[source][kind].parent)
         elif kind == "stats":
@@ -101,14 +117,14 @@ def _filled(pattern: Path, name: str) -> Path:
 
 def _images_in(folder: Path) -> list[Path]:
     """The images directly in a folder, without the outputs that an earlier run wrote there."""
-    found = [path for path in entries_of(folder) if path.suffix.lower() in formats.SUFFIXES]
+    found = [path for path in entries_of(folder) if suffix_of(path) in formats.SUFFIXES]
     endings = tuple(Path(kind.ending).stem for kind in KINDS.values())
     names = {name for path in found for name in (path.stem, path.name)}
 
     def is_ours(path: Path) -> bool:
         # An array may have no record, and is then known by the image that it is named after.
         named_after = path.suffix.lower() == ".npy" and Path(path.stem).stem in names
-        return path.stem.endswith(endings) and (named_after or bool(read_record(path)))
+        return stem_of(path).endswith(endings) and (named_after or bool(read_record(path)))
 
     images = [path for path in found if not is_ours(path)]
     if left_out := len(found) - len(images):

@@ -17,7 +17,6 @@ import numpy as np
 from shiftseg.arrays import Array
 from shiftseg.batch.runner import Runner
 from shiftseg.batch.staging import staged
-from shiftseg.batch.workspace import Measurements
 from shiftseg.files.classes import OnSameGrid
 from shiftseg.files.measuring import NO_SERIES, Measurer, Position, Rows, Wanted, in_series
 from shiftseg.files.reading import labels_in
@@ -142,19 +141,6 @@ def preview_sample(runner: Runner, tiles: Sequence[AnyTile]) -> tuple[Array, Arr
     samples = runner.map(partial(_sample, runner.source, step), items, "previewing")
     labels, pixels = (_side_by_side(parts, grid) for parts in zip(*samples, strict=True))
     return labels, pixels, step
-
-
-def counts_by_row(runner: Runner, tiles: Sequence[AnyTile]) -> Array:
-    return np.array([highest_label(runner, tiles)])
-
-
-def measure_tiles(
-    runner: Runner, tiles: Sequence[AnyTile], counts: Array, multi: bool, kinds: Collection[str]
-) -> Measurements:
-    """`measure_in_tiles` of the plain statistics, and `preview_sample`."""
-    rows = measure_in_tiles(runner, tiles, Wanted(), kinds, multi=multi) if "stats" in kinds else ()
-    sample = preview_sample(runner, tiles) if "preview" in kinds else None
-    return Measurements(((each.table, each.polygons) for each in rows), sample)
 
 
 def _highest(tile: AnyTile) -> int:

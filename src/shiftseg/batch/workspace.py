@@ -1,45 +1,52 @@
-"""Where a job's pixels and labels come from: memory here, or tiles in `in_tiles`.
+"""Where a job's pixels and labels come from: memory here, or else `in_tiles` or `in_frames`.
 
-This is all that differs between the two. `one_file` writes the outputs from either.
+This is all that differs between the three. `one_file` writes the outputs from any of them.
 """
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.batch.job import Job
 from shiftseg.files import storing
-from shiftseg.files.header import Header
-from shiftseg.files.measuring import region_statistics
-from shiftseg.files.reading import read_labels
+from shiftseg.files.header import Decoded, Header
+from shiftseg.files.label_values import labels_in
+from shiftseg.files.measuring import Rows, Wanted, measure_in_memory
+from shiftseg.files.reading import open_over
 from shiftseg.files.source import Coverage, Source
 from shiftseg.lattice.windows import Window
-from shiftseg.options import Settings
+from shiftseg.merging.hierarchy import Hierarchy
+from shiftseg.options import Settings, checked, detail
 from shiftseg.pictures.segments import shown_pixels
-from shiftseg.pipeline.segmenting import segment_image, smooth_image
+from shiftseg.pictures.stacks import montage
+from shiftseg.pipeline.segmenting import image_hierarchy, segment_image, smooth_image
 
-if TYPE_CHECKING:
-    from shiftseg.files.vectors import Features
-
-Rows = tuple[dict[str, Array], "Features | None"]
-"""The statistics of some segments, and their polygons if those were asked for."""
-
-
-class Measurements(NamedTuple):
-    rows: Iterable[Rows]
-    """In order of label, a few segments at a time. If they were asked for, there is a first."""
-    sample: tuple[Array, Array, int] | None
-    """For the preview: the labels and the pixels at every n-th row and column, and that n."""
+Sample = tuple[Array, Array, int]
+"""For the preview: a plane of labels and of pixels, at every n-th row and column, and that n."""
 
 
 class Segments(NamedTuple):
-    highest_label: int
+    number: int
+    """How many there are. One that is followed through frames counts once."""
+    span: tuple[int, int]
+    """The lowest label and the highest."""
     read: Callable[[Window], Array]
     """Gives the labels of a window."""
-    measure: Callable[[Collection[str]], Measurements]
-    """Gives what some of the outputs "stats", "polygons" and "preview" are made from."""
+    measure: Callable[[Wanted, Collection[str]], Iterable[Rows]]
+    """Gives the rows for some of the outputs "stats", "polygons" and "adjacency"."""
+    sample: Callable[[], Sample]
+
+
+class Segmented(NamedTuple):
+    levels: Sequence[Segments]
+    """One for each of the job's `label_kinds`."""
+    settings: Settings
+    tree: Hierarchy | None = None
 
 
 class Workspace(Protocol):
@@ -53,18 +60,18 @@ class Workspace(Protocol):
     def smooth(self) -> tuple[Header, Settings]:
         """Filter the image. Return a header that decodes the result, and the settings used."""
 
-    def segment(self) -> tuple[Segments, Settings]:
-        """Segment the image. Return the result, and the settings used."""
+    def segment(self) -> Segmented:
+        """Segment the image."""
 
     def load_segments(self, path: Path) -> Segments:
         """Open the labels that an earlier run made of the image."""
 
 
 class InMemory:
-    """The workspace of an image that is held whole."""
+    """The workspace of a plane or a volume that is held whole."""
 
     def __init__(self, job: Job, source: Source) -> None:
-        self._image = image = source.read()
+        self._job, self._image = job, (image := source.read())
         self._options = image.with_options(job.method_options)
         self.source, self.coverage, self.tiles = image.source, image.coverage, 1
 
@@ -73,19 +80,52 @@ class InMemory:
         samples = storing.as_samples(pixels.reshape(self._image.picked.shape), self._image)
         return storing.image_header(self.source).holding(samples, self._image.valid), settings
 
-    def segment(self) -> tuple[Segments, Settings]:
-        labels, count, settings = segment_image(self._image.pixels, self._options)
-        return Segments(count, labels.__getitem__, partial(self._measure, labels)), settings
+    def segment(self) -> Segmented:
+        if not self._job.needs_tree:
+            labels, _, settings = segment_image(self._image.pixels, self._options)
+            return Segmented([self._segments(labels)], settings)
+        options = dict(self._options)
+        chosen = {n: options.pop(n) for n in ("level", "n_segments", "markers") if n in options}
+        tree = image_hierarchy(self._image.pixels, options)
+        cuts = [tree.cut(**chosen | each) for each in self._job.levels or [{}]]
+        settings = tree.settings | (chosen or detail(tree.plan.settings))
+        return Segmented([*map(self._segments, cuts)], settings, tree)
 
     def load_segments(self, path: Path) -> Segments:
-        labels = read_labels(path)
-        return Segments(int(labels.max()), labels.__getitem__, partial(self._measure, labels))
+        return self._segments(labels_in(open_over(path, self.source.header).read()))
 
-    def _measure(self, labels: Array, kinds: Collection[str]) -> Measurements:
-        image, features = self._image, None
-        if "polygons" in kinds:
-            from shiftseg.files.vectors import features_of
+    def _segments(self, labels: Array) -> Segments:
+        span = (int(labels.min()), int(labels.max()))
+        number = int(np.count_nonzero(np.unique(labels))) if self.source.markers else span[1]
+        measure = partial(measure_in_memory, labels, self._image)
+        return Segments(number, span, labels.__getitem__, measure, partial(self._sample, labels))
 
-            features = features_of(labels, image.georeference)
-        rows = [(region_statistics(labels, image), features)] if "stats" in kinds else []
-        return Measurements(rows, (labels, shown_pixels(image), 1) if "preview" in kinds else None)
+    def _sample(self, labels: Array) -> Sample:
+        header, pixels = self.source.header, shown_pixels(self._image)
+        if header.stack_axes:
+            labels, pixels = montage(header, labels.__getitem__, pixels.__getitem__)
+        return labels, pixels, 1
+
+
+def options_for_parts(job: Job, source: Source) -> Settings:
+    """The checked options for the rasters that `Image.raster` makes of an image's windows."""
+    given = checked(source.with_options(job.method_options))
+    return {name: value for name, value in given.items() if name not in ("axes", "channel_axis")}
+
+
+def smoothed_header(source: Source, read: Callable[[Window], Array]) -> Header:
+    """A header that decodes what `read` gives of a smoothed image, as it is to be stored."""
+    header = source.header
+
+    def decode(window: Window) -> Decoded:
+        # The image is read again only if it has an alpha, a mask or nodata to pass on.
+        is_masked = header.alpha == "yes" or header.stores_mask or source.nodata_values
+        image = source.read(window) if is_masked else None
+        return storing.as_samples(read(window), image), image.valid if image else None
+
+    return replace(storing.image_header(source), decode=decode)
+
+
+def stack_sample(source: Source, labels: Callable[[Window], Array]) -> Sample:
+    """The preview's sample of a stack that is read by windows."""
+    return *montage(source.header, labels, lambda window: shown_pixels(source.read(window))), 1

@@ -23,6 +23,23 @@ def _numbers(text: str) -> float | tuple[float, ...]:
     return numbers[0] if len(numbers) == 1 else numbers
 
 
+def whole_numbers(text: str) -> tuple[int, ...]:
+    """Read whole numbers with commas between them."""
+    return tuple(map(int, text.split(",")))
+
+
+def levels_option(name: str) -> Decorator:
+    """`n_segments` or `level`, which take several values for nested levels."""
+    metavar, kind = ("X[,X...]", float) if name == "level" else ("N[,N...]", int)
+
+    def numbers(text: str) -> float | tuple[float, ...]:
+        distinct = tuple(dict.fromkeys(map(kind, text.split(","))))
+        return distinct[0] if len(distinct) == 1 else distinct
+
+    text = f"{described(name)} Several give nested levels, and each segment's parent."
+    return click.option(flag(name), type=numbers, metavar=metavar, help=text)
+
+
 def method_options(*names: str) -> Decorator:
     """Add these options of `shiftseg.options`, each once. One that is left out arrives as None."""
     wanted = (
@@ -91,11 +108,21 @@ reading_options = all_of(
         help="A value that means no data, besides what the file declares.",
     ),
     click.option(
-        "--mask", metavar="FILE", help="An image that is 0 where there is no data to work on."
+        "--mask",
+        metavar="FILE",
+        help="An image that is 0 where there is no data to work on, or polygons of where there is.",
+    ),
+    click.option(
+        "--at", metavar="PLACES", help="Only these planes of a stack, from 0, as in z=12,t=0."
     ),
 )
 batch_options = all_of(
     click.argument("images", metavar="IMAGE...", nargs=-1, required=True, type=PATH),
+    click.option(
+        "--stack",
+        is_flag=True,
+        help="The files are the bands of one image, on the finest grid among them.",
+    ),
     overwrite_option,
     click.option(
         "--resume",
@@ -106,7 +133,7 @@ batch_options = all_of(
         "--tile-size",
         type=int,
         metavar="N",
-        help="Work in tiles of this side. Default: 1024, for an image too large for memory.",
+        help="Work in tiles or blocks of this side. Default: if the image is too large to hold.",
     ),
     scheduler_option,
     click.option(

@@ -13,8 +13,9 @@ from shiftseg.runtime import threads
 
 if TYPE_CHECKING:
     from shiftseg.batch.job import Outcome
+    from shiftseg.files.measuring import Wanted
 
-_ABOUT_THE_FILE = ("bands", "nodata", "mask", "tile_size")
+_ABOUT_THE_FILE = ("bands", "nodata", "mask", "at", "within", "markers", "tile_size", "stack")
 _LONG_ESTIMATES = {"band_contrast", "band_centre"}
 
 
@@ -27,18 +28,30 @@ def run_files(
     scheduler: str | None,
     verbose: bool,
     mean_colors: bool = False,
+    wanted: "Wanted | None" = None,
     **values: Any,
 ) -> None:
     """Make `targets`, by kind, of each image. The other arguments are the command's own."""
     from shiftseg.batch.running import Batch
 
+    values["stack"] = values["stack"] or None
     given = {name: value for name, value in values.items() if value is not None}
     of_files = {name: given.pop(name) for name in _ABOUT_THE_FILE if name in given}
-    options = checked(given) | of_files
+    levels = {n: given.pop(n) for n in ("level", "n_segments") if isinstance(given.get(n), tuple)}
+    for name, several in levels.items():
+        for each in several:
+            checked({name: each})
+    options = checked(given) | levels | of_files
     named = {kind: target for kind, target in targets.items() if target is not None}
     thread_count = options.pop("threads", None)
     batch = Batch(
-        images, named, options, overwrite=overwrite, resume=resume, mean_colors=mean_colors
+        images,
+        named,
+        options,
+        overwrite=overwrite,
+        resume=resume,
+        mean_colors=mean_colors,
+        wanted=wanted,
     )
     tally: Counter[str] = Counter()
     last_parameters, unsaid = None, set() if verbose else _LONG_ESTIMATES - options.keys()
@@ -68,11 +81,13 @@ def run_files(
 
 
 def _report(outcome: "Outcome", parameters: str | None) -> None:
-    count = outcome.count
+    counts, others = outcome.counts, len(outcome.job.band_files[1:])
+    count = counts[0] if len(counts) == 1 else None
     noun = "object" if outcome.settings.get("background") else "segment"
-    result = "smoothed" if count is None else f"{count} {noun}{'s' * (count != 1)}"
+    result = f"{', '.join(map(str, counts))} {noun}{'s' * (count != 1)}" if counts else "smoothed"
     tiling = f", in {outcome.tiles} tiles" * (outcome.tiles > 1)
-    say(f"{outcome.job.path}: {result}{tiling}")
+    frames = f", in {outcome.frames} frames" * (outcome.frames > 1)
+    say(f"{outcome.job.path}{f' and {others} more' * bool(others)}: {result}{tiling}{frames}")
     if share := outcome.share_without_data:
         say(f"  no data in {as_percent(share)} of the image")
     if band := outcome.band_taken_for_alpha:
@@ -81,7 +96,13 @@ def _report(outcome: "Outcome", parameters: str | None) -> None:
             "if it holds data, pass --no-alpha"
         )
     wanted = outcome.settings.get("n_segments")
-    if count and wanted and count != wanted:
+    if (
+        count
+        and wanted
+        and count != wanted
+        and not frames
+        and not outcome.job.options.get("within")
+    ):
         cause = "the mask leaves more islands" if count > wanted else "--min-size leaves no room"
         say(f"  not {wanted}: {cause}")
     elif count == 1 and noun == "segment" and "level" in outcome.settings:

@@ -187,16 +187,17 @@ class Image:
 
 def count_translucent(alpha: Array) -> int:
     """How many pixels are short of opaque."""
-    return int(np.count_nonzero(alpha < _opaque(alpha)))
+    return int(np.count_nonzero(alpha < opaque(alpha)))
 
 
-def _opaque(alpha: Array) -> int:
+def opaque(alpha: Array) -> int:
+    """The value of full opacity in an array of this type."""
     return int(np.iinfo(alpha.dtype).max) if alpha.dtype.kind in "iu" else 1
 
 
 def straightened(samples: Array, alpha: Array) -> Array:
     """Colours as they were before they were multiplied by alpha."""
-    full, result = _opaque(alpha), samples.copy()
+    full, result = opaque(alpha), samples.copy()
     faded = (alpha > 0) & (alpha < full)
     colors = samples[faded] * (full / alpha[faded, None])
     result[faded] = colors if samples.dtype.kind == "f" else np.rint(colors).clip(max=full)

@@ -89,7 +89,14 @@ def _create_map(path: Path, header: Header, about: dict[str, Any], side: int) ->
     variable.encoding |= {"chunks": chunks, "_FillValue": header.nodata}
     dataset = variable.to_dataset()
     dataset.attrs = about | {f"{RECORD}:members": list(dataset.variables)}
-    dataset.to_zarr(path, zarr_format=2, compute=False, consolidated=True)
+    # On disk, zarr adds an array to a group with hard links, which exFAT and others lack.
+    files: dict[str, Any] = {}
+    dataset.to_zarr(
+        zarr.storage.MemoryStore(files), zarr_format=2, compute=False, consolidated=True
+    )
+    for key, content in files.items():
+        (path / key).parent.mkdir(parents=True, exist_ok=True)
+        (path / key).write_bytes(content.to_bytes())
     return zarr.open_array(path / name, mode="r+"), layout
 
 
@@ -114,8 +121,10 @@ def _create_ome(path: Path, header: Header, about: dict[str, Any], side: int) ->
     about = about | {"multiscales": [pyramid], f"{RECORD}:members": ["0"]}
     if header.holds_labels:
         about["image-label"] = {"version": _OME_VERSION}
-    array = zarr.create_group(path, zarr_format=2, attributes=about).create_array(
-        "0",
+    zarr.create_group(path, zarr_format=2, attributes=about)
+    array = zarr.create_array(
+        path / "0",
+        zarr_format=2,
         shape=layout.shape,
         chunks=_chunks(layout, side),
         dtype=header.dtype,

@@ -126,7 +126,7 @@ def preview(
             else _bands_under(labels, image, axes or "")
         )
         if header.stack_axes:
-            labels, bands, _ = montage(header, labels.__getitem__, bands.__getitem__)
+            labels, bands = montage(header, labels.__getitem__, bands.__getitem__)
     else:
         labels = checked_labels(labels)
         bands = bands_like(labels, image, channel_axis)

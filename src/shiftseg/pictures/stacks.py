@@ -14,13 +14,6 @@ _LONGEST_VIEW, _LONGEST_STRIP = 1024, 3072
 _GUTTER = 4
 
 
-class Montage(NamedTuple):
-    labels: Array
-    pixels: Array
-    """(H, W, C), masked between the views."""
-    is_reduced: bool
-
-
 class _View(NamedTuple):
     window: Window
     axes: tuple[int, int]
@@ -31,14 +24,11 @@ class _View(NamedTuple):
 
 def montage(
     header: Header, labels: Callable[[Window], Array], pixels: Callable[[Window], Array]
-) -> Montage:
-    """Lay the views of a stack side by side, reading no more of it than those."""
+) -> tuple[Array, Array]:
+    """The labels and the pixels of a stack's views, side by side. Nothing else of it is read."""
     views = _frames(header) if header.series_shape else _slices(header)
     shape = np.max([np.add(view.corner, view.size) for view in views], axis=0)
-    is_reduced = any(np.less(view.size, np.take(header.shape, view.axes)).any() for view in views)
-    return Montage(
-        _pasted(views, shape, labels).filled(0), _pasted(views, shape, pixels), is_reduced
-    )
+    return _pasted(views, shape, labels).filled(0), _pasted(views, shape, pixels)
 
 
 def _slices(header: Header) -> list[_View]:

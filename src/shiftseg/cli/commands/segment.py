@@ -4,25 +4,44 @@ from typing import Any
 
 import click
 
-from shiftseg.cli.options import batch_options, method_options, reading_options
+from shiftseg.cli.measuring import measuring_options
+from shiftseg.cli.options import (
+    all_of,
+    batch_options,
+    levels_option,
+    method_options,
+    reading_options,
+)
 from shiftseg.cli.running import run_files
 from shiftseg.options import OPTIONS
 
+_OWN_FLAGS = ("n_segments", "level")
+
 
 @click.command()
-@click.option("-o", "--output", metavar="LABELS", help="The labels: .tif, .zarr, .png or .npy.")
+@click.option(
+    "-o", "--output", metavar="LABELS", help="The labels: .tif, .zarr, .png, .npy or .nii.gz."
+)
 @click.option("--preview", metavar="PNG", help="A picture of the outlines on the image.")
 @click.option("--mean-colors", is_flag=True, help="In the preview, paint each segment in its mean.")
-@click.option(
-    "--polygons", metavar="FILE", help="Polygons with statistics: .gpkg, .geojson or .fgb."
-)
-@click.option("--stats", metavar="CSV", help="A table of statistics, for one image or for all.")
+@measuring_options
+@click.option("--save-tree", metavar="NPZ", help="The hierarchy, for select and load_hierarchy.")
 @batch_options
 @reading_options
-@method_options("filter", "grouping", "n_segments", "level", *OPTIONS)
-def command(
-    output: str | None, preview: str | None, polygons: str | None, stats: str | None, **values: Any
-) -> None:
+@click.option(
+    "--within",
+    metavar="FILE",
+    help="Zones that no segment crosses: an image of numbers, where 0 is no data, or polygons.",
+)
+@click.option(
+    "--markers",
+    metavar="FILE",
+    help="Strokes or seeds that grow into segments: an image that is 0 or transparent elsewhere.",
+)
+@method_options("filter", "grouping")
+@all_of(*map(levels_option, _OWN_FLAGS))
+@method_options(*(name for name in OPTIONS if name not in ("filter", "grouping", *_OWN_FLAGS)))
+def command(output: str | None, preview: str | None, save_tree: str | None, **values: Any) -> None:
     """Cut images into segments.
 
     IMAGE is a file, or a folder of them. Without -o, NAME.labels.tif and NAME.preview.png are
@@ -33,6 +52,5 @@ def command(
         output, preview = ".", preview or "."
     if values["mean_colors"] and preview is None:
         raise click.UsageError("--mean-colors would be ignored: name a --preview too")
-    run_files(
-        {"labels": output, "preview": preview, "polygons": polygons, "stats": stats}, **values
-    )
+    tables = {kind: values.pop(kind) for kind in ("polygons", "stats", "adjacency")}
+    run_files({"labels": output, "preview": preview, **tables, "tree": save_tree}, **values)

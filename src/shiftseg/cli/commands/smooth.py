@@ -15,7 +15,7 @@ from shiftseg.options import FilterOptions, names_in
     "--output",
     metavar="OUT",
     required=True,
-    help="The filtered image: .tif, .zarr, .png, .jpg, .webp or .npy.",
+    help="The filtered image: .tif, .zarr, .png, .jpg, .webp, .npy or .nii.gz.",
 )
 @batch_options
 @reading_options

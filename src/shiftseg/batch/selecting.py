@@ -1,0 +1,88 @@
+"""One object of an image file, written as a mask or as a cut-out."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from shiftseg.arrays import Array, Valid
+from shiftseg.errors import ImageError, OptionError
+from shiftseg.files import storing
+from shiftseg.files.decoded import Image, opaque
+from shiftseg.files.formats import TIFF_SUFFIXES
+from shiftseg.files.header import Header
+from shiftseg.files.output import check_outputs, check_suffix, together
+from shiftseg.files.reading import open_image, split_reading
+from shiftseg.files.record import describe
+from shiftseg.merging.hierarchy import Hierarchy, load_hierarchy
+from shiftseg.options import Settings
+from shiftseg.pipeline.segmenting import image_hierarchy
+
+_WITH_ALPHA = (".png", ".webp", *TIFF_SUFFIXES)
+
+
+def select_in_file(
+    path: Path,
+    outputs: Mapping[str, Path],
+    guides: Settings,
+    options: Settings,
+    *,
+    tree: Path | None,
+    overwrite: bool,
+) -> float:
+    """Write the outputs "mask" and "cutout", and return the share of the image that is selected.
+
+    `guides` are the arguments of `Hierarchy.select`.
+    """
+    reading, given = split_reading(options)
+    source = open_image(path, **reading)
+    if "cutout" in outputs:
+        check_suffix(outputs["cutout"], _WITH_ALPHA, "a cut-out")
+    inputs = [*source.files, *filter(None, (tree, given.get("model")))]
+    check_outputs(list(outputs.values()), inputs=inputs, overwrite=overwrite)
+    image = source.read()
+    hierarchy = _saved(tree, image, given) if tree else image_hierarchy(image, given)
+    selected = hierarchy.select(**guides)
+    record = describe({"command": "select", "given": reading | given | guides})
+    with together(overwrite=overwrite) as drafts:
+        for kind, output in outputs.items():
+            header = _mask(output, image, selected) if kind == "mask" else _cutout(image, selected)
+            storing.check_fits(output, header, translucent=kind == "cutout")
+            with drafts.writing(output) as draft:
+                storing.store(draft, header, record)
+    return float(selected.mean())
+
+
+def _saved(path: Path, image: Image, given: Settings) -> Hierarchy:
+    for name in given.keys() - {"threads"}:
+        raise OptionError(f"{name} would be ignored, as the tree is made already: leave it out")
+    hierarchy = load_hierarchy(path)
+    if hierarchy.leaves.shape != image.header.shape:
+        raise ImageError(f"{path} is the tree of another image, of shape {hierarchy.leaves.shape}")
+    return replace(hierarchy, user_axes=None)
+
+
+def _mask(path: Path, image: Image, selected: Valid) -> Header:
+    header = replace(storing.labels_header(path, image.header), nodata=None)
+    return header.holding(storing.as_samples(selected[..., None], None))
+
+
+def _cutout(image: Image, selected: Valid) -> Header:
+    samples = storing.as_samples(image.picked, None)
+    full = opaque(samples) if image.alpha is None else image.alpha
+    alpha: Array = np.where(selected, full, 0).astype(samples.dtype)[..., None]
+    # What is transparent is blanked, so that the file does not hold the rest of the picture.
+    samples = np.concatenate([samples * selected[..., None], alpha], -1)
+    header = storing.image_header(image.source)
+    bands = header.bands
+    return replace(
+        header.holding(samples),
+        count=bands + 1,
+        alpha="yes",
+        nodata=None,
+        stores_mask=False,
+        microscopy=False,
+        band_names=(*header.band_names[:bands], None) if header.band_names else (),
+        band_scaling=(),
+    )
