@@ -24,6 +24,7 @@ from shiftseg.metrics.regions import (
     region_scores,
     variation_of_information,
 )
+from shiftseg.metrics.superpixels import achievable_segmentation_accuracy, undersegmentation_error
 from shiftseg.metrics.truths import Truths
 from shiftseg.metrics.unsupervised import (
     color_entropy,
@@ -37,6 +38,7 @@ from shiftseg.metrics.unsupervised import (
 __all__ = [
     "Optimum",
     "Truths",
+    "achievable_segmentation_accuracy",
     "boundary_displacement_error",
     "boundary_scores",
     "color_entropy",
@@ -53,6 +55,7 @@ __all__ = [
     "pool",
     "rand_index",
     "region_scores",
+    "undersegmentation_error",
     "uniformity",
     "variation_of_information",
 ]
