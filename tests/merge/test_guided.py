@@ -6,10 +6,13 @@ from scipy import ndimage
 from scipy.sparse import coo_array, csgraph
 
 import shiftseg
-from shiftseg.image.intake import take_in
 from shiftseg.merging.guided import seeding
+from shiftseg.merging.guided.clicks import distance_to
 from shiftseg.merging.guided.flooding import UNREACHED, Neighbours, flood, flood_pixels
+from shiftseg.merging.guided.network import bundled_network
 from shiftseg.merging.guided.patches import COLOUR, POSITION, SQUARES, measured
+from shiftseg.merging.hierarchy import load_hierarchy
+from shiftseg.regions.pieces import pieces
 
 ROWS, COLUMNS = np.mgrid[:90, :120]
 DISC = (ROWS - 40) ** 2 + (COLUMNS - 35) ** 2 < 22**2
@@ -72,10 +75,10 @@ def test_any_markers_are_kept_and_stay_connected(photo, values, most_patches, mo
     labels = tree.cut(markers=markers)
     assert labels.all()
     assert_grown_from(labels, markers)
-    inside, outside = np.argwhere(markers == markers.max()), np.argwhere(markers == values // 2)[:9]
-    mask = tree.select(inside, outside if values > 1 else [])
-    assert_grown_from(mask * 1, (markers == markers.max()) * 1)
-    assert values == 1 or not mask[tuple(outside.T)].any()
+    clicks = rng.permutation(np.argwhere(markers))[: values + 1]
+    mask = tree.select(inside=clicks[::2], outside=clicks[1::2])
+    assert mask[tuple(clicks[::2].T)].all()
+    assert not mask[tuple(clicks[1::2].T)].any()
 
 
 def test_two_markers_split_a_leaf_along_its_faint_edge():
@@ -107,7 +110,7 @@ def test_arguments_and_results_follow_the_users_axes():
     image = shapes()
     turned = image.transpose(2, 1, 0)
     plain = shiftseg.hierarchy(image)
-    tree = shiftseg.hierarchy(turned, axes="cxy").for_user_of(take_in(turned, {"axes": "cxy"})[0])
+    tree = shiftseg.hierarchy(turned, axes="cxy")
     markers = (ROWS == 80) + 2 * ((ROWS == 40) & (COLUMNS == 35))
     assert np.array_equal(tree.cut(markers=markers.T), plain.cut(markers=markers).T)
     assert np.array_equal(tree.cut(n_segments=3), plain.cut(n_segments=3).T)
@@ -115,6 +118,80 @@ def test_arguments_and_results_follow_the_users_axes():
     selected = tree.select([(90, 45)], box=(70, 10, 110, 50))
     assert np.array_equal(selected, plain.select([(45, 90)], box=(10, 70, 50, 110)).T)
     assert np.array_equal(shiftseg.segment(turned, axes="cxy"), plain.cut().T)
+
+
+@pytest.mark.parametrize("spacing", [(1, 1, 1), (4, 1, 1)])
+def test_a_volume_is_guided_cut_finely_and_saved(spacing, tmp_path):
+    z, y, x = np.indices((32 // spacing[0], 40, 50))
+    ball = (spacing[0] * z - 16) ** 2 + (y - 20) ** 2 + (x - 17) ** 2 < 11**2
+    noisy = 50 + 100 * ball + np.random.default_rng(0).normal(0, 4, ball.shape)
+    truth, middle = ball.transpose(1, 2, 0), (20, 17, len(ball) // 2)
+    built = shiftseg.hierarchy(noisy.transpose(1, 2, 0), axes="yxz", spacing=spacing)
+    built.save(tmp_path / "tree.npz")
+    markers = np.zeros(truth.shape, int)
+    markers[middle], markers[3:37, 44, 2] = 1, 2
+    for tree in (built, load_hierarchy(tmp_path / "tree.npz")):
+        assert repr(tree) == f"<Hierarchy of a 50×40×{len(ball)} scene>"
+        assert iou(tree.cut(markers=markers) == 1, truth) > 0.85
+        assert iou(tree.select([middle]), truth) > 0.85
+        assert iou(tree.select(box=(6, 3, 0, 34, 31, len(ball))), truth) > 0.85
+        assert tree.contours().shape == truth.shape
+        fine = tree.cut(n_segments=tree.tree.leaves + 20)
+        assert fine.max() == tree.tree.leaves + 20 == pieces(fine).max()
+
+
+def test_a_single_slice_takes_three_coordinates(tmp_path):
+    shiftseg.hierarchy(shapes(1)[None, ..., 0], axes="zyx").save(tmp_path / "tree.npz")
+    tree = load_hierarchy(tmp_path / "tree.npz")
+    assert iou(tree.select([(0, 40, 35)], box=(0, 9, 9, 1, 70, 70)), DISC[None]) > 0.95
+    assert tree.cut(markers=DISC[None]).shape == (1, *DISC.shape)
+
+
+def test_marks_stay_in_their_zones():
+    tree = shiftseg.hierarchy(shapes(), within=1 + (COLUMNS > 35))
+    markers = np.zeros(DISC.shape, int)
+    markers[40, 34], markers[41, 34] = 1, 2
+    assert np.array_equal(tree.cut(markers=markers) != 0, COLUMNS <= 35)
+    assert iou(tree.select([(40, 25)]), DISC & (COLUMNS <= 35)) > 0.9
+    assert tree.contours()[:, 35].tolist() == [1] * 90
+
+
+def test_clicks_bring_a_selection_closer(large_photo):
+    tree = shiftseg.hierarchy(large_photo)
+    wanted = tree.cut(n_segments=12)
+    wanted = np.isin(wanted, wanted[(60, 200, 300), 300])
+    mask, clicks, scores = np.zeros_like(wanted), ([], []), []
+    for _ in range(8):
+        depths = ndimage.distance_transform_cdt(np.pad(mask != wanted, 1))[1:-1, 1:-1]
+        place = np.unravel_index(depths.argmax(), depths.shape)
+        clicks[not wanted[place]].append(place)
+        scores.append(iou(mask := tree.select(*clicks), wanted))
+    assert np.array_equal(shiftseg.hierarchy(large_photo).select(*clicks), mask)
+    assert np.diff(scores).min() > -0.02
+    assert scores[-1] > max(scores[0], 0.95)
+
+
+def test_the_network_computes_as_numpy_does(photo):
+    cues, network = shiftseg.hierarchy(photo)._measured_leaves.cues, bundled_network()
+    patches = np.arange(len(cues.patches))
+    rows = cues.of(cues.reach(patches == 50), cues.reach(patches == 0), True)
+    states = np.maximum(rows.astype(float) @ network.first, 0)
+    for n, pool in enumerate(cues.pools):
+        means = coo_array((pool.weights, (pool.rows, pool.columns))) @ states
+        states += np.maximum(
+            states @ network.own[n] + means[pool.shown] @ network.pooled[n] + network.bias[n], 0
+        )
+    assert network.log_odds(rows, cues.pools) == pytest.approx(states @ network.last, abs=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_clicks_depth_is_nearly_the_distance_transform(seed):
+    rng = np.random.default_rng(seed)
+    labels = (ndimage.gaussian_filter(rng.normal(size=(150, 200)), 6 + 8 * seed) > 0).astype("i4")
+    exact = ndimage.distance_transform_edt(labels, (2, 1))
+    for place in rng.integers(0, labels.shape, (10, 2)):
+        found = distance_to(np.array([True, False]), labels, place, (2, 1))
+        assert exact[tuple(place)] <= found + 1e-9 <= 1.3 * exact[tuple(place)] + 1e-6
 
 
 @pytest.mark.parametrize(

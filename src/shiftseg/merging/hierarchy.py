@@ -11,14 +11,15 @@ import numpy as np
 
 from shiftseg.arrays import Array, Floats, Indices, Labels, Planes
 from shiftseg.errors import OptionError
-from shiftseg.image.axes import SPACE, as_given, label_axes
+from shiftseg.image.axes import label_axes
 from shiftseg.image.raster import Raster
 from shiftseg.lattice.windows import Tile, Window
 from shiftseg.merging import storing
 from shiftseg.merging.graph import RegionGraph
-from shiftseg.merging.guided.marks import marks_of_clicks, marks_of_markers, window_of_box
+from shiftseg.merging.guided.growing import grown
+from shiftseg.merging.guided.marks import marks_of_markers, places_of_clicks, window_of_box
 from shiftseg.merging.guided.seeding import Leaves
-from shiftseg.merging.guided.steering import grown, selected
+from shiftseg.merging.guided.selecting import selected
 from shiftseg.merging.storing import Saved, SavedPlan
 from shiftseg.merging.subdividing import subdivided
 from shiftseg.merging.tree import Tree
@@ -54,10 +55,8 @@ class Hierarchy:
     """The image, for splitting the leaves and for what marked regions look like."""
     split_size: float | None
     """The size of the leaves that such a split makes; None if they can be no smaller."""
-    user_axes: str | None = None
-    """The axes that arguments and results follow. With None, they are arranged like the leaves."""
     on_gpu: bool = False
-    """Whether results go to the GPU."""
+    """Whether the user's image was on a GPU, where the results then go."""
 
     def __repr__(self) -> str:
         return f"<Hierarchy of a {'×'.join(map(str, self.leaves.shape[::-1]))} {self.plan.content}>"
@@ -112,7 +111,7 @@ class Hierarchy:
             return self._outward(self._cut(given))
         for name in filter(lambda name: given[name] is not False, given):
             raise OptionError(f"{name} would be ignored: the markers decide the segments")
-        marks = marks_of_markers(markers, self.leaves, self._axes)
+        marks = marks_of_markers(markers, self._addressed_leaves, self._axes)
         return self._outward(grown(self._measured_leaves, marks))
 
     def select(self, inside: Any = (), outside: Any = (), box: Any = None) -> Array:
@@ -128,12 +127,15 @@ class Hierarchy:
         Example:
             >>> import numpy as np, shiftseg
             >>> image = np.pad(np.full((20, 30), 200), 15)
-            >>> int(shiftseg.hierarchy(image).select(inside=[(25, 30)]).sum())
+            >>> int(shiftseg.hierarchy(image).select(inside=[(25, 30)], outside=[(2, 2)]).sum())
             600
         """
-        window = None if box is None else window_of_box(box, self.leaves, self._axes)
-        marks = marks_of_clicks(inside, outside, window, self.leaves, self._axes)
-        return self._outward(selected(self._measured_leaves, marks, window))
+        leaves, axes, ndim = self._addressed_leaves, self._axes, self.leaves.ndim
+        window = None if box is None else window_of_box(box, leaves, axes)
+        ins, outs = (
+            each[:, -ndim:] for each in places_of_clicks(inside, outside, window, leaves, axes)
+        )
+        return self._outward(selected(self._measured_leaves, ins, outs, window and window[-ndim:]))
 
     def nested_cuts(
         self, *, n_segments: Iterable[int] | None = None, level: Iterable[float] | None = None
@@ -192,10 +194,6 @@ class Hierarchy:
         saved = Saved(self.leaves, self.tree, self.graph, kept, planes, axes, self.split_size)
         storing.write(saved, path, overwrite)
 
-    def for_user_of(self, raster: Raster) -> "Hierarchy":
-        """The same, but with the order of axes of this image as it was given, and on its device."""
-        return replace(self, user_axes=raster.axes, on_gpu=devices.is_on_gpu(raster.pixels))
-
     def fine_enough_for(self, n_segments: int) -> "Hierarchy":
         """This hierarchy or, if it has too few leaves, one that ends at this one's finest cut."""
         if self.split_size is None or not 0 < self.tree.most_segments < n_segments:
@@ -219,11 +217,16 @@ class Hierarchy:
 
     @property
     def _axes(self) -> str:
-        return label_axes(self.user_axes or SPACE[-self.leaves.ndim :])
+        return label_axes(self.raster.axes)
+
+    @property
+    def _addressed_leaves(self) -> Labels:
+        """A volume of one slice is merged as a plane, but its user gives three coordinates."""
+        return self.leaves.reshape((1, *self.leaves.shape)[-len(self._axes) :])
 
     def _outward(self, image: Array) -> Array:
         """An array like the leaves, with the axes of the user's image and on its device."""
-        image = np.ascontiguousarray(as_given(image[..., None], self._axes))
+        image = np.ascontiguousarray(self.raster.labels_as_given(image))
         return devices.cuda().take(image) if self.on_gpu else image
 
     def _planes(self) -> Planes:
@@ -254,8 +257,8 @@ class Hierarchy:
 def load_hierarchy(path: str | os.PathLike[str]) -> Hierarchy:
     """Read a file that `Hierarchy.save` wrote. It needs neither the image nor a model."""
     leaves, tree, graph, plan, planes, axes, split_size = storing.read(path)
-    raster = Raster(np.moveaxis(planes, 0, -1), leaves != 0)
-    return Hierarchy(leaves, tree, graph, plan, raster, split_size, axes)
+    raster = Raster(np.moveaxis(planes, 0, -1), leaves != 0, axes + "c")
+    return Hierarchy(leaves, tree, graph, plan, raster, split_size)
 
 
 def _planes_in(plan: Plan | SavedPlan, raster: Raster, window: Window) -> Planes:

@@ -113,7 +113,8 @@ def _unpacked(stored: Mapping[str, Array]) -> Saved:
         for name, value in about["settings"].items()
     }
     plan, planes = SavedPlan(**about), _summed(stored["pixels"]).astype(np.float32)
-    _expect(arranged_axes(axes) == "zyx"[-len(plan.steps) :] and planes.ndim == len(axes) + 1)
+    _expect(planes.ndim == len(plan.steps) + 1 and 2 <= len(plan.steps) <= len(axes))
+    _expect(arranged_axes(axes) == "zyx"[-len(axes) :])
     _expect(planes.size > 0 and np.isfinite(planes).all() and min(plan.steps) > 0)
     _expect(plan.min_size >= 0 and (split_size is None or split_size > 0))
 

@@ -1,10 +1,8 @@
 """The finer leaves that are needed when more segments are asked for than a tree has."""
 
-import math
-
 import numpy as np
 
-from shiftseg.arrays import Floats, Labels, Planes
+from shiftseg.arrays import Array, Floats, Labels, Planes
 from shiftseg.grouping.adaptive import small_regions
 from shiftseg.merging.engine import LIMIT, merge
 from shiftseg.merging.graph import RegionGraph
@@ -18,22 +16,28 @@ from shiftseg.regions.union_find import as_lookup, joined
 _SPECK_WEIGHT = 0.02
 
 
+class _StackedSums(BandSums):
+    """Its planes have a volume's slices one below the other."""
+
+    def of_regions(self, labels: Labels, count: int) -> Array:
+        return super().of_regions(labels.reshape(self.planes.shape[1:]), count)
+
+
 def subdivided(segments: Labels, planes: Planes, size: int) -> tuple[Labels, RegionGraph, Tree]:
     """Split segments into leaves of at least `size` pixels, and merge those back within each."""
     valid = segments != 0
     specks = small_regions(planes, valid, 0.0, size // 3)
     # A flat area would stay one speck, so a grid cuts it too.
-    side = math.isqrt(size)
-    rows, columns = (np.arange(length) // side % 2 for length in valid.shape)
+    side = int(size ** (1 / valid.ndim) + 1e-9)
     keys = segments * np.int64(specks.max() + 1) + specks
-    keys *= 4
-    keys += 2 * rows[:, None]
-    keys += columns
+    for line in np.indices(valid.shape, sparse=True):
+        keys *= 2
+        keys += line // side % 2
     keys *= valid
     leaves = pieces(keys)
     del keys, specks
 
-    graph = RegionGraph.of(leaves, BandSums(planes))
+    graph = RegionGraph.of(leaves, _StackedSums(planes.reshape(len(planes), -1, valid.shape[-1])))
     owners = np.zeros(len(graph.regions) + 1, np.int32)
     owners[leaves] = segments
     sides = owners[graph.pairs + 1]

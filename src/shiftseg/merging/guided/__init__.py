@@ -1,1 +1,5 @@
-"""Cuts that a user steers with strokes, clicks or a box. `steering.py` is the place to start."""
+"""Cuts that a user steers: `growing` makes labels from markers, and `selecting` one object.
+
+Both work on a graph of `patches`, which `seeding` keeps fine around the marks. A `network` judges
+each patch by its `cues`.
+"""

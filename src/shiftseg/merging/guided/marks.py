@@ -13,9 +13,6 @@ from shiftseg.image.axes import arranged, arranged_axes
 from shiftseg.lattice.windows import Window
 from shiftseg.runtime.devices import CPU
 
-INSIDE, OUTSIDE = 1, 2
-"""The values that clicks mark."""
-
 
 class Marks(NamedTuple):
     """Marked pixels, all of which have data."""
@@ -48,29 +45,22 @@ def marks_of_markers(markers: Any, leaves: Labels, axes: str) -> Marks:
     return Marks(pixels, values)
 
 
-def marks_of_clicks(
+def places_of_clicks(
     inside: Any, outside: Any, box: Window | None, leaves: Labels, axes: str
-) -> Marks:
-    """From two lists of points, whose coordinates follow the user's `axes`."""
+) -> tuple[Array, Array]:
+    """The pixels of each of the two lists of points, in order, as (N, axes of space)."""
     ins, outs = _clicked(inside, "inside", leaves, axes), _clicked(outside, "outside", leaves, axes)
     if not (len(ins) or box):
         raise OptionError("select needs a click inside the object, or a box around it")
-
-    def shown(pixel: int) -> str:
-        return _shown(np.take(np.unravel_index(pixel, leaves.shape), _places(axes)))
-
-    for pixel in np.intersect1d(ins, outs):
-        raise OptionError(f"the pixel {shown(pixel)} is both inside and outside: remove one click")
+    for place in set(map(tuple, ins)) & set(map(tuple, outs)):
+        shown = _shown(np.take(place, _places(axes)))
+        raise OptionError(f"the pixel {shown} is both inside and outside: remove one click")
     if box:
-        lines = zip(np.unravel_index(ins, leaves.shape), box, strict=True)
-        for pixel in ins[np.any([(at < on.start) | (at >= on.stop) for at, on in lines], axis=0)]:
-            raise OptionError(f"the inside click {shown(pixel)} is not in the box: enlarge the box")
-    pixels, values = (
-        np.concatenate([ins, outs]),
-        np.repeat([INSIDE, OUTSIDE], [len(ins), len(outs)]),
-    )
-    order = np.argsort(pixels)
-    return Marks(pixels[order], values[order].astype(np.int32))
+        starts, stops = np.transpose([(side.start, side.stop) for side in box])
+        for place in ins[((ins < starts) | (ins >= stops)).any(axis=1)]:
+            shown = _shown(place[_places(axes)])
+            raise OptionError(f"the inside click {shown} is not in the box: enlarge the box")
+    return ins, outs
 
 
 def window_of_box(box: Any, leaves: Labels, axes: str) -> Window:
@@ -89,10 +79,10 @@ def window_of_box(box: Any, leaves: Labels, axes: str) -> Window:
 
 
 def _clicked(clicks: Any, name: str, leaves: Labels, axes: str) -> Array:
-    """The flat indices of the pixels whose centres are nearest."""
+    """The coordinates of the pixels whose centres are nearest."""
     points = _numbers(() if clicks is None else clicks)
     if points is not None and not points.size:
-        return np.empty(0, np.intp)
+        return np.empty((0, leaves.ndim), np.intp)
     if points is None or points.ndim > 2 or points.shape[-1:] != (leaves.ndim,):
         form = f"({', '.join(axes)})".replace("(y, x)", "(row, column)")
         raise OptionError(f"{name} must be a list of points, each {form}, not {clicks!r}")
@@ -102,11 +92,10 @@ def _clicked(clicks: Any, name: str, leaves: Labels, axes: str) -> Array:
         raise OptionError(
             f"the click {_shown(point)} is outside the image, whose shape is {_shown(shape)}"
         )
-    lines = nearest.astype(np.intp).T[np.argsort(places)]
-    pixels = np.ravel_multi_index(tuple(lines), leaves.shape)
-    for point in points[leaves.take(pixels) == 0]:
+    pixels: Array = nearest.astype(np.intp)[:, np.argsort(places)]
+    for point in points[leaves[tuple(pixels.T)] == 0]:
         raise OptionError(f"the click {_shown(point)} is on a pixel that has no data")
-    return np.unique(pixels)
+    return pixels
 
 
 def _places(axes: str) -> list[int]:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shiftseg.arrays import Array, Indices, Labels, Planes
+from shiftseg.arrays import Array, Indices, Labels, Planes, Valid
 from shiftseg.lattice.windows import Window, corner_of
 from shiftseg.merging.graph import RegionGraph
+from shiftseg.merging.guided.cues import Cues
 from shiftseg.merging.guided.flooding import flood_pixels
 from shiftseg.merging.guided.marks import Marks
 from shiftseg.merging.guided.patches import CONTACT, Patches, measured
@@ -25,7 +26,7 @@ MOST_PATCHES = 5000
 class Seeded:
     """Patches of which none holds marks of two values."""
 
-    patches: Patches
+    cues: Cues
     seeds: Labels
     """The value that each patch is marked with, or 0."""
     groups: Indices
@@ -48,7 +49,7 @@ class Leaves:
 
     labels: Labels
     tree: Tree
-    patches: Patches
+    cues: Cues
     boxes: Indices
     """(N, 2, 3): each leaf's first (z, y, x), and the one past its last."""
     planes_in: Callable[[Window], Planes]
@@ -73,21 +74,31 @@ class Leaves:
         scale = np.array((0, *steps)[-3:]) / size ** (1 / labels.ndim)
         lengths, levels = graph.boundaries[:, 0].copy(), tree.levels_joining(graph.pairs)
         patches = Patches(sums, graph.pairs, lengths, levels, scale, is_photo)
-        return cls(labels, tree, patches, boxes, planes_in, steps)
+        return cls(labels, tree, Cues(patches), boxes, planes_in, steps)
 
-    def seeded(self, marks: Marks, also_fine: Array | None = None) -> Seeded:
-        """The marked leaves, and those that are `also_fine`, stay patches of their own."""
-        marked = self.labels.take(marks.pixels) - 1
-        patches, groups = self.patches, np.arange(self.tree.leaves, dtype=np.int32)
-        if len(patches) > MOST_PATCHES:
-            apart = np.zeros(len(patches), np.bool_) if also_fine is None else also_fine.copy()
-            apart[marked] = True
-            merges = self.tree.merges_sparing(apart)[: len(patches) - MOST_PATCHES]
-            groups = joined(len(patches), self.tree.merges[: len(merges)][merges])
-            patches = patches.contracted(groups)
-        seeds = np.zeros(len(patches), np.int32)
+    def focused(self, apart: Array) -> tuple[Cues, Indices]:
+        """The patches and each leaf's patch. A leaf that must stay `apart` is one by itself."""
+        count = self.tree.leaves
+        if count <= MOST_PATCHES:
+            return self.cues, np.arange(count, dtype=np.int32)
+        made = np.flatnonzero(self.tree.merges_sparing(apart)[: count - MOST_PATCHES])
+        groups = joined(count, self.tree.merges.take(made, axis=0))
+        return Cues(self.cues.patches.contracted(groups)), groups
+
+    def around(self, leaf: int) -> tuple[Window, Valid]:
+        """A window that holds a leaf and the pixels beside it, and the leaf's mask there."""
+        starts, stops = self.boxes[leaf, :, -self.labels.ndim :]
+        stops = np.minimum(stops + 1, self.labels.shape)
+        window = tuple(map(slice, (starts - 1).clip(0).tolist(), stops.tolist()))
+        return window, self.labels[window] == leaf + 1
+
+    def seeded(self, marks: Marks) -> Seeded:
+        marked, apart = self.labels.take(marks.pixels) - 1, np.zeros(self.tree.leaves, np.bool_)
+        apart[marked] = True
+        cues, groups = self.focused(apart)
+        seeds = np.zeros(len(cues.patches), np.int32)
         seeds[groups[marked]] = marks.values
-        seeded = Seeded(patches, seeds, groups, self.labels, [])
+        seeded = Seeded(cues, seeds, groups, self.labels, [])
         disputed = np.unique(marked[seeds[groups[marked]] != marks.values])
         if not len(disputed):
             return seeded
@@ -98,7 +109,7 @@ class Leaves:
 
     def _split(self, seeded: Seeded, disputes: list[Marks]) -> Seeded:
         """Replace each leaf that has marks of several values by a patch for each value."""
-        patches, groups = seeded.patches, seeded.groups
+        patches, groups = seeded.cues.patches, seeded.groups
         sums, seeds, parts = patches.sums.copy(), seeded.seeds.copy(), []
         new_sums, new_seeds, pairs, lengths, leaf_pairs = [], [], [], [], []
         is_split, count = np.zeros(len(patches), np.bool_), len(patches)
@@ -136,14 +147,13 @@ class Leaves:
             ),
             levels=np.concatenate([patches.levels[kept], self.tree.levels[dates[joinable]]]),
         )
-        return Seeded(patches, np.concatenate([seeds, *new_seeds]), groups, self.labels, parts)
+        seeds = np.concatenate([seeds, *new_seeds])
+        return Seeded(Cues(patches), seeds, groups, self.labels, parts)
 
     def _pieces_of(self, leaf: int, marks: Marks) -> tuple[Array, Window, Labels, Array]:
         """The marks' values, a window around the leaf, its pieces there from 1, and their sums."""
-        starts, stops = self.boxes[leaf, :, -self.labels.ndim :]
-        stops = np.minimum(stops + 1, self.labels.shape)
-        window = tuple(map(slice, (starts - 1).clip(0).tolist(), stops.tolist()))
-        region, corner = self.labels[window] == leaf + 1, corner_of(window)
+        window, region = self.around(leaf)
+        corner = corner_of(window)
         values, numbers = np.unique(marks.values, return_inverse=True)
         seeds = np.zeros(region.shape, np.int32)
         places = np.transpose(np.unravel_index(marks.pixels, self.labels.shape)) - corner

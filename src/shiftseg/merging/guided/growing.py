@@ -1,0 +1,51 @@
+"""Labels from markers. Every piece of a label stays connected to one of its marks."""
+
+import numpy as np
+
+from shiftseg.arrays import Floats, Indices, Labels
+from shiftseg.merging.guided.cues import Cues
+from shiftseg.merging.guided.flooding import flood
+from shiftseg.merging.guided.marks import Marks
+from shiftseg.merging.guided.network import bundled_network
+from shiftseg.merging.guided.seeding import Leaves
+from shiftseg.runtime.threads import run_all
+
+MOST_CLASSES = 6
+"""The network runs once for each marked value. Past so many, those with the least marks share a
+run, and boundaries alone part them."""
+_TOLL = 30.0  # Entering a patch against the odds costs this much for each unit of log-odds.
+
+
+def grown(leaves: Leaves, marks: Marks) -> Labels:
+    """Give each pixel the value of a mark. An island that has no mark stays 0."""
+    seeded = leaves.seeded(marks)
+    cues, marked = seeded.cues, np.flatnonzero(seeded.seeds)
+    values, firsts, numbers, counts = np.unique(seeded.seeds[marked], True, True, True)
+    seeds = np.zeros_like(seeded.seeds)
+    seeds[marked] = numbers + 1
+    # The ranks do not depend on the values, so other values give the same regions.
+    ranks = np.argsort(np.lexsort((firsts, -counts)))
+    classes = np.insert(np.minimum(ranks, MOST_CLASSES - 1), 0, -1).astype(np.int32)
+    odds = _odds_of_classes(cues, classes[seeds])
+    tolls = np.float32(_TOLL) * (odds.max(axis=0) - odds), classes
+    labels = flood(cues.patches.neighbours, cues.patches.barriers, seeds, tolls=tolls).labels
+    return seeded.painted(np.insert(values, 0, 0)[labels])
+
+
+def _odds_of_classes(cues: Cues, classes: Indices) -> Floats:
+    """(classes, N): the log-odds of each against all others. Unmarked patches have class -1."""
+    count, network, pools = classes.max() + 1, bundled_network(), cues.pools
+    if count == 1:
+        return np.zeros((1, len(classes)), np.float32)
+
+    def against_others(own: int) -> Floats:
+        inside, outside = classes == own, (classes != own) & (classes >= 0)
+        return network.log_odds(cues.of(cues.reach(inside), cues.reach(outside), False), pools)
+
+    if count > 2:
+        return np.array(run_all(against_others, range(count)))
+    # One run serves both. The network knows best the case of an object, away from the frame.
+    inner = int(np.argmax([cues.frame_distances[classes == each].mean() for each in range(2)]))
+    odds = np.zeros((2, len(classes)), np.float32)
+    odds[inner] = against_others(inner)
+    return odds
