@@ -2,8 +2,9 @@
 
 import inspect
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar, Unpack
+from weakref import WeakKeyDictionary
 
 from shiftseg.errors import OptionError
 from shiftseg.filters.modes import Modes
@@ -16,6 +17,7 @@ from shiftseg.options import (
     FilterOptions,
     GroupingOptions,
     SegmentOptions,
+    Settings,
     applicable,
     described,
     names_in,
@@ -29,7 +31,10 @@ from shiftseg.pipeline.segmenting import (
 )
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Wrap = Callable[[Any], Any]
 
+_WRAPPERS: WeakKeyDictionary[Modes, Wrap] = WeakKeyDictionary()
+"""For the `Modes` of a DataArray, how its labels become one too."""
 _TREE_OPTIONS = set().union(*(applicable(name, DEFAULT_GROUPING) for name in FILTERS))
 
 
@@ -55,14 +60,16 @@ def segment(image: Any, *, tile_size: int | None = None, **options: Unpack[Segme
     """Cut an image into segments: an edge-preserving filter, then a grouping of pixels.
 
     Args:
-        image: (H, W) or (H, W, C), of any real dtype; a Pillow image; or what `read_image` returns.
-            A Dask array gives a Dask array, to be computed tile by tile.
+        image: (H, W) or (H, W, C) of any real dtype, or a volume or series with `axes`; a Pillow
+            image; or what `read_image` returns. A DataArray or Dataset gives a DataArray. A Dask
+            array gives a Dask array, to be computed tile by tile.
         tile_size: For a Dask array, the side of the tiles, which do not follow its chunks.
         **options: `n_segments` or `level` sets the detail. `filter` and `grouping` choose among the
             papers' methods, where larger bandwidths, `threshold` and `k` give larger segments.
 
     Returns:
-        int32 (H, W): 1 to N in raster order, each one connected region; 0 where there is no data.
+        int32, with the image's axes but its bands: 1 to N in raster order, each one connected
+        region; 0 where there is no data. Later frames keep the labels of earlier ones.
 
     References:
         "Color based image segmentation as edge preserving filtering and grouping", for all but
@@ -76,11 +83,12 @@ def segment(image: Any, *, tile_size: int | None = None, **options: Unpack[Segme
         >>> segment(image)[0, 8:12].tolist()
         [1, 1, 2, 2]
     """
+    image, given, as_labels, _ = _unwrapped(image, options)
     if _in_tiles(image, tile_size):
         from shiftseg.tiling.lazy import segment_lazily
 
-        return segment_lazily(image, options, tile_size)
-    return segment_image(image, options).labels
+        return as_labels(segment_lazily(image, given, tile_size))
+    return as_labels(segment_image(image, given).labels)
 
 
 @_listing(["filter", *names_in(FilterOptions)])
@@ -106,11 +114,12 @@ def smooth(
         >>> smooth(row, range_bandwidth=10).tolist()
         [[11, 11, 11, 91, 91, 91]]
     """
+    image, given, _, as_smoothed = _unwrapped(image, {"filter": filter, **options})
     if _in_tiles(image, tile_size):
         from shiftseg.tiling.lazy import smooth_lazily
 
-        return smooth_lazily(image, {"filter": filter, **options}, tile_size)
-    return smooth_image(image, {"filter": filter, **options})[0]
+        return as_smoothed(smooth_lazily(image, given, tile_size))
+    return as_smoothed(smooth_image(image, given)[0])
 
 
 @_listing(["filter", *names_in(FilterOptions)])
@@ -129,7 +138,10 @@ def find_modes(
         >>> modes.values.shape, modes.shift.shape, modes.settings["range_bandwidth"]
         ((4, 5, 3), (4, 5, 2), 6.5)
     """
-    return find_image_modes(image, {"filter": filter, **options})
+    image, given, as_labels, _ = _unwrapped(image, {"filter": filter, **options})
+    modes = find_image_modes(image, given)
+    _WRAPPERS[modes] = as_labels
+    return modes
 
 
 @_listing(["grouping", *names_in(GroupingOptions)])
@@ -147,7 +159,8 @@ def group(modes: Modes, grouping: str | None = None, **options: Unpack[GroupingO
     """
     if not isinstance(modes, Modes):
         raise OptionError("group takes what find_modes returns: for an image, call segment")
-    return group_modes(modes, {"grouping": grouping, **options}).labels
+    labels = group_modes(modes, {"grouping": grouping, **options}).labels
+    return _WRAPPERS.get(modes, _as_it_is)(labels)
 
 
 @_listing(name for name in OPTIONS if name in _TREE_OPTIONS - {"n_segments", "level", "markers"})
@@ -166,7 +179,20 @@ def hierarchy(image: Any, **options: Unpack[SegmentOptions]) -> Hierarchy:
         >>> int(hierarchy(image).cut(n_segments=3).max())
         3
     """
-    return image_hierarchy(image, options)
+    return image_hierarchy(*_unwrapped(image, options)[:2])
+
+
+def _unwrapped(image: Any, options: Mapping[str, Any]) -> tuple[Any, Settings, Wrap, Wrap]:
+    """A plain image and its options, and how to wrap its labels and its smoothed pixels again."""
+    if not (hasattr(image, "with_options") or hasattr(image, "coords")):
+        return image, dict(options), _as_it_is, _as_it_is  # An array needs no code for files.
+    from shiftseg.files.xarrays import unwrapped
+
+    return unwrapped(image, options)
+
+
+def _as_it_is(result: Any) -> Any:
+    return result
 
 
 def _in_tiles(image: Any, tile_size: int | None) -> bool:

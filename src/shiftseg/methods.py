@@ -71,6 +71,8 @@ class Grouping:
     """Where its defaults differ from those in `shiftseg.options`."""
     halo: int = 0
     """In tiles, how many pixels around a tile it must see to group the tile's own."""
+    seeded: bool = False
+    """Whether it grows `n_segments` seeds. Its module's `halo` and `fragment_size` follow those."""
     default_filter: Mapping[str, Any] = field(default_factory=dict)
     """The filter, and defaults for that filter's options, if the user names none."""
     works_in_rgb: bool = False
@@ -110,12 +112,12 @@ GROUPINGS: dict[str, Grouping] = {
         uses_rule=True,
         builds_tree=True,
     ),
-    # In a tile, `modes.raster.origin` is where its first pixel lies in the whole image.
     "superpixels": Grouping(
         "shiftseg.rules.superpixels:superpixels",
         {"n_segments", "compactness", "min_size", "model", "content"}
         | {"band_contrast", "band_centre"},
         defaults={"n_segments": 400, "min_size": 1},
+        seeded=True,
         default_filter={"filter": "none"},
         uses_rule=True,
     ),

@@ -1,5 +1,6 @@
 """From the options that were given to a plan: every value checked, defaulted or estimated."""
 
+import math
 from collections.abc import Set
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ from shiftseg.image import estimates
 from shiftseg.image.encoding import Encoding
 from shiftseg.image.projection import Projection, estimate_bands
 from shiftseg.image.survey import Survey
+from shiftseg.lattice.windows import Shape
 from shiftseg.merging.reduction import WORKING_PIXELS
 from shiftseg.methods import FILTERS, GROUPINGS
 from shiftseg.options import Settings, check_background, detail
@@ -47,13 +49,15 @@ def make_plan(
     return with_grouping(plan, given, grouping) if grouping else plan
 
 
-def sketch_plan(given: Settings, bands: int, grouping: str | None, ndim: int = 2) -> Plan:
+def sketch_plan(given: Settings, bands: int, grouping: str | None, space: Shape) -> Plan:
     """A plan made before any pixel is read. It refuses bad options, and tells the halo.
 
     What may turn out to be a photo is sketched as a scene, which needs the wider halo.
     """
     known = {name: value for name, value in given.items() if name not in _JUDGED_BY_DATA}
-    survey = Survey.assumed(bands - bool(given.get("alpha")), ndim)
+    survey = replace(
+        Survey.assumed(bands - bool(given.get("alpha")), len(space)), count=math.prod(space)
+    )
     return make_plan({"content": "scene"} | known, survey, grouping)
 
 
@@ -116,8 +120,9 @@ def _plan_rule(given: Settings, survey: Survey, grouping: str) -> Plan:
     if plan.background:
         check_background(chosen, plan.finds_objects)
     level = None if plan.n_segments or "markers" in given else chosen.get("level", plan.level)
-    size = survey.count / plan.n_segments if plan.n_segments else None
-    return replace(plan, level=level, superpixel_size=size, reported=plan.reported | {"content"})
+    if plan.grouping_row.seeded and plan.n_segments:
+        plan = replace(plan, superpixel_size=survey.count / plan.n_segments, bounds=survey.bounds)
+    return replace(plan, level=level, reported=plan.reported | {"content"})
 
 
 def _plan_scene(given: Settings, survey: Survey, grouping: str, model: SceneModel) -> Plan:

@@ -130,8 +130,9 @@ def image_hierarchy(image: Any, options: Mapping[str, object]) -> Hierarchy:
         raise OptionError(f"grouping {grouping} makes no hierarchy: only {DEFAULT_GROUPING} does")
     for name in given.keys() & {"n_segments", "level", "markers"}:
         raise OptionError(f"{name} would be ignored by hierarchy: pass it to the hierarchy's cut")
-    raster = raster.on(devices.CPU)
-    return _run(lambda: build_hierarchy(planned(raster, given, grouping)), given, raster)
+    on_cpu = raster.on(devices.CPU).as_arranged()
+    tree = _run(lambda: build_hierarchy(planned(on_cpu, given, grouping)), given, raster)
+    return tree.for_user_of(raster)
 
 
 def _held_whole(job: str, image: Any, options: Mapping[str, object]) -> tuple[Raster, Settings]:

@@ -1,5 +1,7 @@
 """The groupings that build no tree, in tiles. Each tile is grouped together with a halo."""
 
+import inspect
+from dataclasses import replace
 from typing import Any
 
 from shiftseg.filters.modes import filter_window
@@ -26,7 +28,13 @@ def segment_tiles(engine: Engine, given: Settings, sketch: Plan, plan: Any) -> l
 
 def _context(plan: Plan) -> int:
     """The grouping's own halo. Around a block, as wide a one would be most of the work."""
+    if plan.grouping_row.seeded:
+        return int(_module_of(plan).halo(plan))
     return plan.grouping_row.halo // (1 if len(plan.steps) == 2 else 4)
+
+
+def _module_of(plan: Plan) -> Any:
+    return inspect.getmodule(plan.grouping_row.load())
 
 
 def _blur_reach(plan: Plan) -> int:
@@ -35,6 +43,9 @@ def _blur_reach(plan: Plan) -> int:
 
 def _group(patch: Patch, plan: Plan, spill: Spill) -> JoinedTile:
     row, tile = plan.grouping_row, patch.tile
+    if row.seeded:  # No tile sees enough of a photo to reduce it.
+        least = max(plan.min_size, _module_of(plan).fragment_size(plan))
+        plan = replace(plan, working_pixels=None, min_size=least)
     seen = tile.around(max(_context(plan), _blur_reach(plan)))
     modes = filter_window(patch.opaque(plan), plan, within(seen, patch.window))
     labels, edges = row.load()(modes)

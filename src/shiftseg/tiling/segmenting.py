@@ -26,7 +26,7 @@ class TiledLabels(NamedTuple):
 
 def lay_out(given: Settings, shape: Shape, tiling: int | Grid | None) -> tuple[Grid, Halo]:
     """The tiles of an image whose bands come last, and their halo."""
-    sketch = _sketch(given, shape[-1], len(shape) - 1)
+    sketch = _sketch(given, shape[-1], shape[:-1])
     halo = _method(sketch).halo_for(sketch)
     return choose_grid(shape, halo, tiling), halo
 
@@ -36,7 +36,7 @@ def segment_tiles(engine: Engine, given: Settings) -> TiledLabels:
         (result,) = engine.on_tiles(_segment_whole, Halo(), given, engine.spill, what="segmenting")
         tile, settings = parts(engine, result, 2)
         return TiledLabels([tile], settings)
-    sketch = _sketch(given, engine.bands, len(engine.grid.shape))
+    sketch = _sketch(given, engine.bands, engine.grid.shape)
     plan = plan_tiles(engine, given, sketch.grouping)
     pieces, undecided = unzipped(engine, _method(sketch).segment_tiles(engine, given, sketch, plan))
     numbers = parts(
@@ -46,8 +46,8 @@ def segment_tiles(engine: Engine, given: Settings) -> TiledLabels:
     return TiledLabels(tiles, engine.call(getattr, plan, "settings"))
 
 
-def _sketch(given: Settings, bands: int, ndim: int) -> Plan:
-    return sketch_tiles(given, bands, given.get("grouping", DEFAULT_GROUPING), ndim)
+def _sketch(given: Settings, bands: int, space: Shape) -> Plan:
+    return sketch_tiles(given, bands, given.get("grouping", DEFAULT_GROUPING), space)
 
 
 def _method(sketch: Plan) -> Any:

@@ -12,7 +12,7 @@ from shiftseg.tiling.surveying import sketch_tiles
 
 def halo_for(given: Settings, bands: int, ndim: int = 2) -> Halo:
     """How many pixels around a tile the filter needs."""
-    return Halo(reach(sketch_tiles(given, bands, None, ndim)))
+    return Halo(reach(sketch_tiles(given, bands, None, (1,) * ndim)))
 
 
 def smooth_tile(patch: Patch, plan: Plan) -> Array:

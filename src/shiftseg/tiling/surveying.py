@@ -10,7 +10,7 @@ from shiftseg.image.alpha import alpha_counts, is_alpha, may_have_alpha
 from shiftseg.image.gaps import BandModel, sample_with_gaps
 from shiftseg.image.raster import Raster
 from shiftseg.image.survey import LazySurvey, Survey
-from shiftseg.lattice.windows import Halo, within
+from shiftseg.lattice.windows import Halo, Shape, within
 from shiftseg.options import Settings
 from shiftseg.pipeline.planning import make_plan, sketch_plan
 from shiftseg.plan import Plan
@@ -20,7 +20,7 @@ _Surveyed = tuple[dict[bool | None, Survey], Array | None]
 """A tile's survey for each value that `alpha` may have, and the counts that choose among them."""
 
 
-def sketch_tiles(given: Settings, bands: int, grouping: str | None, ndim: int) -> Plan:
+def sketch_tiles(given: Settings, bands: int, grouping: str | None, space: Shape) -> Plan:
     """A plan made without reading pixels, to size the tiles by. Bad options are refused here."""
     if given.get("update") == "in_place":
         raise OptionError(
@@ -30,7 +30,7 @@ def sketch_tiles(given: Settings, bands: int, grouping: str | None, ndim: int) -
     if "markers" in given:
         raise OptionError("markers need the whole image in memory, so they cannot work in tiles")
     may_have_alpha(bands, given)  # This raises if `alpha` is given for bands that can have none.
-    return sketch_plan(given, bands, grouping, ndim)
+    return sketch_plan(given, bands, grouping, space)
 
 
 def plan_tiles(engine: Engine, given: Settings, grouping: str | None) -> Any:
