@@ -1,0 +1,1 @@
+collect_ignore = ["shiftseg_napari"]  # Looking for doctests imports each module, and these need Qt.

@@ -1,0 +1,83 @@
+"""An image's labels at any level, with the segments that the user has marked drawn anew."""
+
+from functools import lru_cache
+
+import numpy as np
+
+import shiftseg
+from shiftseg_napari.picked import Array, Options
+
+GROUND = 1
+"""Among objects on a ground, strokes of this value mark the ground."""
+
+_SERIES = "it"
+_CONTESTED = -1
+
+
+class Cutter:
+    """Keeps a plane's or a volume's tree, so that a cut is quick. A series is segmented anew."""
+
+    def __init__(self, pixels: Array, options: Options) -> None:
+        self._pixels, self._options = pixels, options
+        axes = options["axes"]
+        self._series = [axis for axis, letter in enumerate(axes) if letter in _SERIES]
+        self._frame_axes = "".join(letter for letter in axes if letter not in _SERIES)
+        self._tree = lru_cache(maxsize=8)(self._frame_tree)
+        self._unmarked = lru_cache(maxsize=1)(self._cut)
+
+    def default_level(self) -> float | None:
+        """A level that gives the default cut. A series has no tree to tell it."""
+        if self._series:
+            return None
+        tree = self._tree(())
+        merges = int(tree.leaves.max()) - int(tree.cut(background=False).max())
+        return float(np.r_[0, tree.levels, 1][merges : merges + 2].mean())
+
+    def labels(self, level: float | None, marks: Array | None) -> Array:
+        """The cut at a level, corrected by marks of the labels' shape. It is not to be changed."""
+        unmarked = self._unmarked(level)
+        if marks is None:
+            return unmarked
+        labels, highest = unmarked.copy(), int(unmarked.max())
+        frames, marked = self._by_frame(labels), self._by_frame(marks)
+        for index in np.ndindex(frames.shape[: len(self._series)]):
+            if marked[index].any():
+                self._correct(frames[index], marked[index], self._tree(index), level, highest)
+        return labels
+
+    def _correct(
+        self,
+        labels: Array,
+        marks: Array,
+        tree: shiftseg.Hierarchy,
+        level: float | None,
+        highest: int,
+    ) -> None:
+        """A segment under marks of one value takes that value, and several values divide it."""
+        has_ground = self._options.get("background")
+        segments = tree.cut(level=level, background=False) if has_ground else labels
+        marked = np.flatnonzero(marks != 0)
+        under, values = segments.take(marked), marks.take(marked)
+        table = np.zeros(int(segments.max()) + 1, np.int32)
+        table[under] = values
+        table[under[table[under] != values]] = _CONTESTED
+        table[0] = 0  # Pixels without data stay so.
+        claims = table[segments]
+        if (table == _CONTESTED).any():
+            np.copyto(claims, tree.cut(markers=marks), where=claims == _CONTESTED)
+        np.add(claims, highest, out=labels, where=claims != 0)
+        if has_ground:
+            labels[claims == GROUND] = 0
+
+    def _cut(self, level: float | None) -> Array:
+        if self._series:
+            return np.asarray(shiftseg.segment(self._pixels, level=level, **self._options))
+        return self._tree(()).cut(level=level)
+
+    def _frame_tree(self, index: tuple[int, ...]) -> shiftseg.Hierarchy:
+        frame = self._by_frame(self._pixels)[index]
+        options: Options = self._options | {"axes": self._frame_axes}
+        return shiftseg.hierarchy(frame, **options)
+
+    def _by_frame(self, array: Array) -> Array:
+        return np.moveaxis(array, self._series, range(len(self._series)))

@@ -1,0 +1,28 @@
+"""The dock widget: the choice of image, and a tab for each thing to do with it."""
+
+# mypy: disable-error-code="import-not-found", allow-subclassing-any
+
+from napari import Viewer
+from qtpy.QtWidgets import QTabWidget, QVBoxLayout, QWidget
+
+from shiftseg_napari.choosers import ImageChooser
+from shiftseg_napari.jobs import Jobs
+from shiftseg_napari.other_tabs import FitTab, MeasureTab, SmoothTab
+from shiftseg_napari.segment_tab import SegmentTab
+
+
+class Panel(QWidget):
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__()
+        self.image, self.jobs = ImageChooser(napari_viewer), Jobs()
+        self.segment = SegmentTab(napari_viewer, self.image, self.jobs)
+        self.smooth = SmoothTab(napari_viewer, self.image, self.jobs)
+        self.measure = MeasureTab(self.segment)
+        self.fit = FitTab(self.segment)
+        self.tabs = QTabWidget()
+        for name in ("segment", "smooth", "measure", "fit"):
+            self.tabs.addTab(getattr(self, name), name.capitalize())
+        column = QVBoxLayout(self)
+        for widget in (self.image, self.tabs, self.jobs):
+            column.addWidget(widget)
+        column.addStretch()

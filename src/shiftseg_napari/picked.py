@@ -1,0 +1,177 @@
+"""The image layers that the user picked, as shiftseg's arguments, and layers that lie on them."""
+
+# mypy: disable-error-code="import-not-found"
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from napari.layers import Image
+from numpy.typing import NDArray
+
+from shiftseg import ShiftsegError
+
+Array: TypeAlias = NDArray[Any]
+Options: TypeAlias = dict[str, Any]
+
+_MOST_LAZY_VALUES = 1 << 30  # A layer on disk may be a whole slide, which would fill the memory.
+_NAMES = {"z": "z|depth", "t": "t|time|frames?", "c": "c|ch|channels?|bands?"}
+
+
+def named_axes(layer: Image) -> str:
+    """A letter for each axis, from its label. One without gets "?", for the user to fill in."""
+    letters = (
+        next(
+            (letter for letter, names in _NAMES.items() if re.fullmatch(names, label.lower())), "?"
+        )
+        for label in layer.axis_labels[:-2]
+    )
+    return "".join(letters) + "yx"
+
+
+@dataclass(frozen=True)
+class Picked:
+    """One layer, or several that are the channels of one image."""
+
+    layers: tuple[Image, ...]
+    layer_axes: str
+    """A letter for each of their axes in napari, which doesn't count the colours of RGB."""
+
+    def __post_init__(self) -> None:
+        if not self.layers:
+            raise ShiftsegError("open an image, and pick it in the list")
+        if len({(layer.data.shape, layer.rgb) for layer in self.layers}) > 1:
+            raise ShiftsegError("the picked layers differ in shape, so they are not one image")
+        ndim, axes = self.layers[0].ndim, self.layer_axes
+        if len(axes) != ndim or not {"y", "x"} <= set(axes) <= set("itzcyx"):
+            raise ShiftsegError(
+                f"Axes needs a letter for each of the layer's {ndim} axes: z for slices, c for "
+                "channels or bands, t for frames, i for unrelated planes, and y and x"
+            )
+
+    @property
+    def name(self) -> str:
+        return str(self.layers[0].name)
+
+    @property
+    def axes(self) -> str:
+        """The axes of `pixels`."""
+        return self.label_axes + "c"
+
+    @property
+    def label_axes(self) -> str:
+        return self.layer_axes.replace("c", "")
+
+    @property
+    def label_shape(self) -> tuple[int, ...]:
+        return tuple(self._lengths[axis] for axis in self._axes_but_channels)
+
+    @property
+    def channels(self) -> int:
+        return (
+            len(self.layers) * math.prod(self.layers[0].data.shape) // math.prod(self.label_shape)
+        )
+
+    @property
+    def spacing(self) -> list[float]:
+        """The layers' scale along z, if they have it, and y and x."""
+        scales = dict(zip(self.layer_axes, self.layers[0].scale, strict=True))
+        return [abs(float(scales[letter])) for letter in "zyx" if letter in scales]
+
+    @property
+    def options(self) -> Options:
+        """What shiftseg must be told about `pixels`."""
+        spacing = self.spacing if "z" in self.layer_axes else None
+        return self.plane_options | {"axes": self.axes, "spacing": spacing}
+
+    @property
+    def plane_options(self) -> Options:
+        """Channels are colours and opacity only where napari shows them so."""
+        if self.layers[0].rgb and self.channels <= 4:
+            return {}
+        if self.channels == 3:
+            return {"color_space": "native"}
+        return {"alpha": False} if self.channels == 4 else {}
+
+    def pixels(self) -> Array:
+        """All channels along the last axis, at full resolution. This may read them from disk."""
+        arrays = [layer.data[0] if layer.multiscale else layer.data for layer in self.layers]
+        lazy = sum(math.prod(each.shape) for each in arrays if not isinstance(each, np.ndarray))
+        if lazy > _MOST_LAZY_VALUES:
+            raise ShiftsegError(
+                f"{self.name} is too large to load: crop it, or use the shiftseg command, which "
+                "works in tiles"
+            )
+        kept, shape = self._axes_but_channels, (*self.label_shape, -1)
+        parts = [
+            np.moveaxis(np.asarray(each), kept, range(len(kept))).reshape(shape) for each in arrays
+        ]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+
+    def as_layers(self, pixels: Array) -> list[Array]:
+        """Undo `pixels`: an array for each layer."""
+        kept, whole = self._axes_but_channels, self.layers[0].data.shape
+        shape = *self.label_shape, *(n for axis, n in enumerate(whole) if axis not in kept)
+        parts = np.split(pixels, len(self.layers), axis=-1)
+        return [np.moveaxis(part.reshape(shape), range(len(kept)), kept) for part in parts]
+
+    def as_overlay(self, labels: Array) -> Array:
+        """Labels for a layer. napari aligns the last axes, so channels keep theirs."""
+        lengths = zip(self._lengths, self.layer_axes, strict=False)
+        return labels.reshape([1 if letter == "c" else n for n, letter in lengths][self._first :])
+
+    def as_labels(self, overlay: Any) -> Array:
+        """Undo `as_overlay`, for any labels layer's data."""
+        if [n for n in overlay.shape if n > 1] != [n for n in self.label_shape if n > 1]:
+            raise ShiftsegError(
+                f"the labels have the shape {overlay.shape}, and the image {self.label_shape}"
+            )
+        return np.asarray(overlay).reshape(self.label_shape)
+
+    def overlay_placement(self) -> Options:
+        """Where a layer from `as_overlay` goes. Its one plane of channels spans all of them."""
+        layer, first = self.layers[0], self._first
+        spans = np.where(
+            [letter == "c" for letter in self.layer_axes], self._lengths[: layer.ndim], 1
+        )
+        return {
+            "scale": (layer.scale * spans)[first:],
+            "translate": (layer.translate + layer.scale * (spans - 1) / 2)[first:],
+            "rotate": layer.rotate[first:, first:],
+            "shear": None if first else layer.shear,
+            "affine": layer.affine.affine_matrix[first:, first:],
+            "units": layer.units[first:],
+        }
+
+    def pixel_at(self, world: Any) -> tuple[int, ...] | None:
+        """The index in the labels of a place in the viewer, or None if it is off the image."""
+        layer = self.layers[0]
+        place = np.rint(layer.world_to_data(np.r_[np.zeros(layer.ndim), world][-layer.ndim :]))
+        index = tuple(int(place[axis]) for axis in self._axes_but_channels)
+        inside = all(0 <= at < n for at, n in zip(index, self.label_shape, strict=True))
+        return index if inside else None
+
+    def plane_at(self, world: Any) -> tuple[int | slice, ...]:
+        """The index in the labels of the plane that is nearest to a place in the viewer."""
+        place = self.layers[0].world_to_data(world)
+        return tuple(
+            slice(None)
+            if self.layer_axes[axis] in "yx"
+            else int(np.clip(round(place[axis]), 0, self._lengths[axis] - 1))
+            for axis in self._axes_but_channels
+        )
+
+    @property
+    def _lengths(self) -> tuple[int, ...]:
+        return tuple(self.layers[0].data.shape)
+
+    @property
+    def _axes_but_channels(self) -> list[int]:
+        return [axis for axis, letter in enumerate(self.layer_axes) if letter != "c"]
+
+    @property
+    def _first(self) -> int:
+        """The first axis that labels need: leading channels are simply left out."""
+        return self._axes_but_channels[0]

@@ -1,0 +1,137 @@
+"""The layers of one image's segmentation: the result, and the marks that correct it."""
+
+# mypy: disable-error-code="import-not-found"
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeGuard
+
+import numpy as np
+from napari import Viewer
+from napari.layers import Labels, Layer, Points
+from napari.utils.notifications import show_info
+
+from shiftseg_napari.cutting import GROUND, Cutter
+from shiftseg_napari.picked import Array, Picked
+
+_OPACITY = 0.4
+_BRUSH_SHARE = 0.01  # of the image's longer side
+
+
+class Cut(NamedTuple):
+    cutter: Cutter
+    level: float | None
+    marks: Array | None
+    labels: Array
+
+
+def _equal(one: Array | None, other: Array | None) -> bool:
+    return one is other if one is None or other is None else np.array_equal(one, other)
+
+
+class Session:
+    def __init__(self, viewer: Viewer, picked: Picked, on_marks: Callable[[], None]) -> None:
+        self.viewer, self.picked = viewer, picked
+        self.shape = picked.label_shape
+        self.cutter: Cutter | None = None
+        self.result: Labels | None = None
+        self._on_marks = on_marks
+        self._shown: Cut | None = None
+        self._features: Any = None
+        self._strokes: Labels | None = None
+        self._points: Points | None = None
+
+    def cutting(self, level: float | None) -> Callable[[], Cut | None]:
+        """Work for another thread: the cut as things then stand, or None if it is on show."""
+        strokes = self._strokes.data if self._is_open(self._strokes) else None
+        points = self._points
+        places = map(points.data_to_world, points.data) if self._is_open(points) else ()
+        pixels = list(filter(None, map(self.picked.pixel_at, places)))
+
+        def work() -> Cut | None:
+            cutter, shown, marks = self.cutter, self._shown, self._marks(strokes, pixels)
+            if cutter is None:
+                return None
+            is_same = shown and shown[:2] == (cutter, level) and _equal(shown.marks, marks)
+            return None if is_same else Cut(cutter, level, marks, cutter.labels(level, marks))
+
+        return work
+
+    def show(self, cut: Cut) -> None:
+        """Put a cut into the result's layer or, if the user has edited that, into a new one."""
+        # The layer gets a copy, so that any edit shows as a difference.
+        data, layers = self.picked.as_overlay(cut.labels.copy()), self.viewer.layers
+        if self._is_open(self.result) and not self._is_edited():
+            if len(self.result.features.columns):
+                self.result.features = None  # They were those of other segments.
+            self.result.data = data
+        else:
+            below = self.result if self._is_open(self.result) else None
+            name, active = f"{self.picked.name} segments", layers.selection.active
+            self.result = Labels(
+                data, name=name, opacity=_OPACITY, **self.picked.overlay_placement()
+            )
+            layers.insert(len(layers) if below is None else layers.index(below) + 1, self.result)
+            if below is not None:
+                below.visible = False
+                show_info(f"You edited '{below.name}', so it is kept as it is, and hidden.")
+            if active is not None and active in (self._strokes, self._points):
+                layers.selection.active = active  # The user goes on marking.
+        self._shown, self._features = cut, None
+
+    def note_features(self, layer: Labels) -> None:
+        """Take a layer's features for shiftseg's own, which a new cut may drop."""
+        if self.result == layer:
+            self._features = layer.features.copy()
+
+    def paint(self) -> None:
+        """Start a stroke with a value of its own."""
+        if not self._is_open(self._strokes):
+            blank = self.picked.as_overlay(np.zeros(self.picked.label_shape, np.uint16))
+            name, placement = f"{self.picked.name} strokes", self.picked.overlay_placement()
+            self._strokes = self.viewer.add_labels(blank, name=name, opacity=1, **placement)
+            self._strokes.brush_size = max(1, round(_BRUSH_SHARE * max(blank.shape)))
+            # Only the last of these tells of an undo.
+            for event in ("labels_update", "paint", "set_data"):
+                getattr(self._strokes.events, event).connect(self._marked)
+        self._strokes.selected_label = max(int(self._strokes.data.max()), GROUND) + 1
+        self._use(self._strokes, "paint")
+
+    def add_points(self) -> None:
+        if not self._is_open(self._points):
+            shape = self.picked.as_overlay(np.broadcast_to(0, self.picked.label_shape)).shape
+            self._points = self.viewer.add_points(
+                name=f"{self.picked.name} points",
+                ndim=len(shape),
+                size=max(2, 1.5 * _BRUSH_SHARE * max(shape)),
+                **self.picked.overlay_placement(),
+            )
+            self._points.events.data.connect(self._marked)
+        self._use(self._points, "add")
+
+    def _use(self, layer: Layer, mode: str) -> None:
+        self.viewer.layers.selection.active = layer
+        layer.visible, layer.mode = True, mode
+
+    def _marked(self) -> None:
+        self._on_marks()
+
+    def _marks(self, strokes: Array | None, points: list[tuple[int, ...]]) -> Array | None:
+        """The strokes, with each point as one more value."""
+        if not points:
+            return self.picked.as_labels(strokes).copy() if np.any(strokes) else None
+        marks = np.zeros(self.picked.label_shape, np.int32)
+        if strokes is not None:
+            marks[...] = self.picked.as_labels(strokes)
+        marks[*np.transpose(points)] = max(marks.max(), GROUND) + 1 + np.arange(len(points))
+        return marks
+
+    def _is_open(self, layer: Layer | None) -> TypeGuard[Layer]:
+        return layer is not None and layer in self.viewer.layers
+
+    def _is_edited(self) -> bool:
+        assert self._shown is not None
+        assert self.result is not None
+        features = self.result.features
+        if len(features.columns) and not features.equals(self._features):
+            return True
+        return not np.array_equal(self.result.data, self.picked.as_overlay(self._shown.labels))
