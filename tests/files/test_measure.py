@@ -114,6 +114,13 @@ def test_labels_without_data_are_no_segment(cli, geotiff, rgb, tiles):
     assert geopandas.read_file("a.gpkg").empty
 
 
+def test_polygons_serve_as_labels(cli, geotiff, rgb):
+    boxes = shapely.box([500_100, 500_000], 4_999_950, [500_300, 500_100], 5e6)
+    geopandas.GeoSeries(boxes, crs=32633).to_file("parcels.gpkg")
+    cli("measure", "parcels.gpkg", geotiff(rgb), "--stats", "a.csv")
+    assert pd.read_csv("a.csv")["area_m2"].tolist() == [10_000, 5_000]
+
+
 def test_band_files(cli, geotiff, rgb):
     geotiff(rgb[..., 0] % 3, "labels.tif")
     bands = [geotiff(rgb[..., n], f"T30_{name}.tif") for n, name in enumerate(["B04", "B08"])]

@@ -226,3 +226,8 @@ def test_simplified_fields_have_under_half_the_vertices(data):
     assert shapely.coverage_is_valid(smooth.geometry)
     assert smooth.area.sum() == pytest.approx(exact.area.sum())
     assert smooth.count_coordinates().sum() < exact.count_coordinates().sum() / 2
+
+
+def test_too_many_columns_are_refused(tmp_path):
+    with pytest.raises(ImageError, match=r"at most 1998 columns.*\.parquet"):
+        write_polygons(tmp_path / "a.gpkg", [[1]], np.ones((1, 1, 500)))

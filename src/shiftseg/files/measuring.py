@@ -198,7 +198,7 @@ def region_statistics(
         >>> table["pixels"].tolist(), table["mean_b1"].tolist(), table["neighbours"].tolist()
         ([2, 1], [15.0, 7.0], [1, 1])
     """
-    wanted = Wanted(features, indices or {}, classes, class_field, band_names=band_names)
+    wanted = Wanted(features or (), indices or {}, classes, class_field, band_names=band_names)
     rows = measure_in_memory(
         labels, image, wanted, axes=axes, spacing=spacing, channel_axis=channel_axis
     )

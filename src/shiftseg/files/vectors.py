@@ -29,6 +29,7 @@ pyogrio, shapely = require("pyogrio", "geo"), require("shapely", "geo")
 _LAYER = "segments"
 # GDAL's formats are written through a GeoPackage, which has these.
 _RESERVED_COLUMNS = ("fid", "geom")
+_MOST_COLUMNS = 2000 - len(_RESERVED_COLUMNS)  # This limit is SQLite's.
 # Past 2 GB GDAL would go on, and write a Shapefile that other programs cannot read.
 _SHAPEFILE = {"ENCODING": "UTF-8", "2GB_LIMIT": "YES"}
 _NEARLY_FULL = 1 << 20
@@ -144,6 +145,11 @@ def polygon_writer(
 
     def write(features: Features, table: Columns) -> None:
         nonlocal count
+        if len(table) > _MOST_COLUMNS:
+            raise ImageError(
+                f"polygons have at most {_MOST_COLUMNS} columns in this format, and there are "
+                f"{len(table)}: name a .parquet file, or ask for fewer features"
+            )
         if draft.suffix == ".shp":
             shapefiles.check_values(table)
             fields.update(shapefiles.short_names(table))
