@@ -5,11 +5,13 @@ import runpy
 import shlex
 from pathlib import Path
 
+import geopandas
 import numpy as np
 import pandas as pd
 import pyogrio
 import pytest
 import rasterio
+import shapely
 import tifffile
 from PIL import Image
 from rasterio.transform import Affine
@@ -33,7 +35,6 @@ def follow(cli, photo):
         file.write(planes[[2, 1, 0, 1]])
         file.descriptions = "B2", "B3", "B4", "B8"
     tifffile.imwrite("clear.tif", np.indices((60, 80))[0] > 9)
-    Path("samples.csv").write_text("x,y,cover\n500015,4999985,crop\n500785,4999415,water\n")
     metadata = {"axes": "CYX", "unit": "um", "Labels": ["DAPI", "tubulin", "actin"]}
     tifffile.imwrite("cells.tif", planes, imagej=True, resolution=(4, 4), metadata=metadata)
     tifffile.imwrite("stack.tif", planes, imagej=True, metadata={"axes": "ZYX"})
@@ -53,10 +54,26 @@ def follow(cli, photo):
 
 
 def test_satellite(follow):
-    labels = follow("how-to/satellite.md")["labels"]
-    cover = pyogrio.raw.read("cover.gpkg", columns=["cover"])[3][0]
-    assert len(cover) == labels.max()
-    assert set(cover) <= {"crop", "water"}
+    with rasterio.open("scene.tif") as scene:
+        bands = dict(zip(("B02", "B03", "B04", "B08"), scene.read(), strict=True))
+    for name, band in (bands | {"B11": bands["B04"][::2, ::2]}).items():
+        side = 800 / band.shape[1]
+        grid = {"crs": scene.crs, "transform": Affine(side, 0, 500_000, 0, -side, 5_000_000)}
+        shape = band.shape[::-1]
+        with rasterio.open(f"{name}.tif", "w", "GTiff", *shape, 1, dtype="uint16", **grid) as file:
+            file.write(band, 1)
+    plots = shapely.box([500_000, 500_500], 4_999_400, [500_300, 500_800], 5_000_000)
+    training = geopandas.GeoDataFrame({"cover": ["crop", "water"]}, geometry=plots, crs=scene.crs)
+    training.to_crs(4326).to_file("training.gpkg")
+
+    follow("how-to/satellite.md")
+    cover = geopandas.read_file("cover.gpkg")
+    assert len(cover) == tifffile.imread("labels.tif").max() == len(pd.read_csv("later.csv"))
+    assert set(cover["cover"]) == {"crop", "water"}
+    assert cover.total_bounds.tolist() == list(scene.bounds)
+    assert shapely.coverage_is_valid(cover.geometry)
+    assert cover.length.sum() < cover["perimeter_m"].sum()
+    assert {"mean_ndvi", "mean_B11"} <= set(cover)
     assert np.array_equal(tifffile.imread("clear-labels.tif") > 0, tifffile.imread("clear.tif"))
 
 
