@@ -79,13 +79,13 @@ def test_a_nifti_file_gives_one(cli, volume):
     assert "brain.labels.labels" not in cli("segment", ".", "-o", "out", *FLAGS).out
 
 
-@pytest.mark.parametrize("axes", ["tyx", "iyx", "ityx", "tzyx"])
-def test_a_series_gives_what_it_does_in_memory(cli, axes):
+@pytest.mark.parametrize(("axes", "count"), [("tyx", 3), ("iyx", 18), ("ityx", 6), ("tzyx", 3)])
+def test_a_series_gives_what_it_does_in_memory(cli, axes, count):
     frames = drifting(6).reshape((2, 3, 24, 24) if len(axes) == 4 else (6, 24, 24))
     np.save("a.npy", frames)
     arguments = "a.npy", "--axes", axes, "-o", "a.tif", "--preview", "a.png", *FLAGS
     said = cli("segment", *arguments).out
-    assert f"{dict(tyx=3, iyx=18, ityx=6, tzyx=3)[axes]} segments, in" in said
+    assert f"{count} segments, in" in said
     labels = segment(frames, axes=axes, **EXACT)
     assert np.array_equal(read_labels("a.tif"), labels)
     cli("segment", *arguments, "--resume", "--stats", "a.csv")

@@ -16,6 +16,7 @@ from shiftseg import (
     read_labels,
     region_means,
     segment,
+    smooth,
     write_image,
     write_labels,
     write_polygons,
@@ -31,11 +32,6 @@ NAMES = ("B02", "B03", "B04")
 
 def grid(metres, left=LEFT):
     return Affine(metres, 0, left, 0, -metres, TOP)
-
-
-def segmented(image, **options):
-    plain = unwrapped(image, options)
-    return plain.as_labels(segment(plain.image, **plain.options))
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +64,7 @@ def test_one_scene_in_every_form_gives_the_same_labels(geotiff, bands, scene, ar
     assert np.array_equal(segment(read_image(files)), expected)
     dataset = rioxarray.open_rasterio(scene, band_as_variable=True)
     for form in (array, array.chunk(band=1, x=40), dataset, array.transpose("x", "band", "y")):
-        labels = segmented(form)
+        labels = segment(form)
         assert bool(labels.chunks) == bool(form.chunks)
         assert np.array_equal(labels.transpose("y", "x"), expected)
         assert (labels.rio.crs, labels.rio.transform()) == (array.rio.crs, grid(10))
@@ -132,7 +128,7 @@ def test_dates_on_a_map_are_bands_with_gaps(tmp_path, geotiff, array):
     cube = xarray.concat([array, array[::-1].assign_coords(band=array.band)], "time")
     cube = cube.assign_coords(time=dates, band=list(NAMES)).transpose("band", "time", ...)
     assert as_image(cube).band_names[:2] == ("B02_2024-06-01", "B02_2024-07-01")
-    labels = segmented(cube)
+    labels = segment(cube)
     assert labels.dims == ("y", "x")
     assert labels.all()
 
@@ -183,6 +179,14 @@ def test_a_volumes_spacing_comes_from_its_coordinates():
     ]
 
 
+def test_a_dimension_of_unknown_meaning_is_not_taken_for_bands():
+    frames = xarray.DataArray(np.zeros((3, 8, 8)), dims=("frame", "y", "x"))
+    with pytest.raises(ImageError, match="axes"):
+        unwrapped(frames, {})
+    assert unwrapped(frames, {"axes": "tyx"}).as_labels(frames.data).dims == frames.dims
+    assert unwrapped(frames.rename(frame="rgb").T, {}).options["axes"] == "xyc"
+
+
 def test_writers_keep_a_data_arrays_place(tmp_path, scene, array):
     image = read_image(scene)
     plain = (np.arange(48 * 64).reshape(48, 64) // 500 + 1).astype(np.int32)
@@ -208,10 +212,15 @@ def test_writers_keep_a_data_arrays_place(tmp_path, scene, array):
         write_labels(tmp_path / "b.tif", labels.assign_coords(x=labels.x + 50), image)
 
 
-def test_a_smoothed_data_set_has_its_variables(array):
+@pytest.mark.parametrize("lazy", [False, True])
+def test_a_smoothed_data_set_has_its_variables(scene, array, lazy):
     dataset = array.assign_coords(band=list(NAMES)).to_dataset("band").assign(note=1)
-    plain = unwrapped(dataset, {})
-    xarray.testing.assert_equal(plain.as_smoothed(plain.image + 1).B04, dataset.B04 + 1)
+    for name in NAMES:
+        dataset[name].attrs["_FillValue"] = -9999
+    smoothed = smooth(dataset.chunk() if lazy else dataset, "bilateral")
+    expected = smooth(read_image(scene), "bilateral")
+    assert np.array_equal(np.dstack([smoothed[name] for name in NAMES]), expected)
+    assert (smoothed.note, smoothed.rio.crs) == (1, 32633)
     with pytest.raises(ImageError, match="no bands of one image"):
         unwrapped(dataset.assign(cube=array), {})
 

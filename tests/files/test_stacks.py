@@ -7,6 +7,7 @@ import nibabel
 import numpy as np
 import pytest
 import tifffile
+import xarray
 import zarr
 
 from shiftseg import (
@@ -136,6 +137,7 @@ def test_labels_are_ome_zarr_on_top_of_their_image(tmp_path):
     assert node.load(Label)
     assert np.array_equal(node.data[0].compute(), LABELS[:, :1])
     assert [axis["unit"] for axis in node.metadata["axes"]] == ["second", *["nanometer"] * 3]
+    assert xarray.open_zarr(path, consolidated=False)["0"].dims == tuple("tzyx")
     scale, shift = node.metadata["coordinateTransformations"][0]
     assert (scale["scale"], shift["translation"]) == ([30, 2000, 500, 250], [0, 7, 8, 9])
 
@@ -157,6 +159,15 @@ def test_nifti_labels_keep_the_affine(tmp_path, saved):
     assert json.loads(file.header.extensions[0].get_content())["software"] == "shiftseg"
     write_labels(tmp_path / "c.nii", LABELS[0, 3], read_image(path, at="t=0,z=3"))
     assert np.array_equal(nibabel.load(tmp_path / "c.nii").affine[:3, 3], [10, -20, 36])
+
+
+def test_a_nifti_mask_must_have_the_images_affine(tmp_path, saved):
+    path, mask = saved("a.nii"), (LABELS[0] % 2).astype(np.uint8)
+    for name, affine in (("same.nii", AFFINE), ("flipped.nii", AFFINE * [-1, 1, 1, 1])):
+        nibabel.save(nibabel.Nifti1Image(mask.T, affine), tmp_path / name)
+    assert np.array_equal(read_image(path, mask=tmp_path / "same.nii").valid[1], mask)
+    with pytest.raises(ImageError, match="another affine"):
+        read_image(path, mask=tmp_path / "flipped.nii")
 
 
 @pytest.mark.parametrize("name", ["a.nii", "a.nii.gz", "packed.tif"])

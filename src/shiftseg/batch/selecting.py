@@ -60,7 +60,7 @@ def _saved(path: Path, image: Image, given: Settings) -> Hierarchy:
     hierarchy = load_hierarchy(path)
     if hierarchy.leaves.shape != image.header.shape:
         raise ImageError(f"{path} is the tree of another image, of shape {hierarchy.leaves.shape}")
-    return replace(hierarchy, user_axes=None)
+    return replace(hierarchy, raster=hierarchy.raster.as_arranged())
 
 
 def _mask(path: Path, image: Image, selected: Valid) -> Header:

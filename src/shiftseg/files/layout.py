@@ -17,8 +17,8 @@ ADVICE = "--axes (zyx for a volume, tyx for frames, iyx for unrelated planes; c 
 _DIMENSIONS = {
     "y": ("y", "lat", "latitude", "row"),
     "x": ("x", "lon", "longitude", "col", "column"),
-    "z": ("z", "depth", "slice"),
-    "t": ("t", "time", "date", "frame"),
+    "z": ("z", "depth"),
+    "t": ("t", "time"),
     "c": ("c", "band", "bands", "channel", "variable", "wavelength"),
     "i": ("i",),
 }
@@ -136,7 +136,7 @@ class Naming(NamedTuple):
         return None
 
 
-def letters_of(dimensions: Sequence[object], shape: Shape, *, on_map: bool) -> str:
+def letters_of(dimensions: Sequence[object], shape: Shape, *, on_map: bool = False) -> str:
     """The letters for dimensions that have names, as in xarray and Zarr.
 
     On a map every axis but depth is one of bands, since analysts want one map from all dates.
@@ -144,11 +144,14 @@ def letters_of(dimensions: Sequence[object], shape: Shape, *, on_map: bool) -> s
     letters = "".join(_LETTERS.get(str(name).lower(), UNKNOWN) for name in dimensions)
     if not (letters.count("y") == letters.count("x") == 1):
         return UNKNOWN * len(shape)
-    if on_map:
-        return letters.replace("t", "c").replace(UNKNOWN, "c")
+    return letters.replace("t", "c").replace(UNKNOWN, "c") if on_map else letters
+
+
+def with_bands_named(letters: str, shape: Shape) -> str:
+    """The letters, with an unknown axis taken for the bands if no other could hold them."""
     pairs = zip(letters, shape, strict=True)
     could_be_bands = sum(letter in ("c", UNKNOWN) and length > 1 for letter, length in pairs)
-    return letters.replace(UNKNOWN, "c") if could_be_bands == 1 else letters
+    return letters.replace(UNKNOWN, "c") if could_be_bands == 1 and "y" in letters else letters
 
 
 def band_dates(dimensions: Sequence[object], layout: Layout) -> tuple[int, ...]:

@@ -100,15 +100,15 @@ def _imagej_microns(unit: object) -> float:
     return units.microns(str(unit).encode("raw_unicode_escape").decode("unicode_escape"))
 
 
-def calibration(file: Any, page: Any, size: units.PixelSize | None) -> list[Axis]:
+def calibration(file: Any, page: Any, size: units.PixelSize | None, is_stack: bool) -> list[Axis]:
     """The axes of a TIFF whose pixels have this `size`. A step that is unknown is 0."""
     planar = [Axis(*each, MICROMETER) for each in zip("yx", size or (), strict=False)]
-    if file.is_ome:
+    if is_stack and file.is_ome:
         about = ome_element(file, "Pixels").attrib
         unit = units.microns(about.get("PhysicalSizeZUnit", "µm"))
         depth = Axis("z", float(about.get("PhysicalSizeZ", 0)) * unit, MICROMETER)
         interval, time_unit = about.get("TimeIncrement", 0), about.get("TimeIncrementUnit", "s")
-    elif about := file.imagej_metadata:
+    elif is_stack and (about := file.imagej_metadata):
         depth = Axis("z", abs(float(about.get("spacing", 1))))  # ImageJ leaves out a spacing of 1.
         if unit := _imagej_microns(about.get("zunit", about.get("unit"))):
             depth = Axis("z", depth.step * unit, MICROMETER)

@@ -17,6 +17,7 @@ At = str | Mapping[str, int]
 """Places along a stack's axes, counted from 0: {"z": 12, "t": 0}, or "z=12,t=0"."""
 
 _SLACK = 1e-6
+_SAME_AFFINE = 1e-3  # Files hold an affine as float32, mostly in millimetres.
 
 
 def places_of(at: At) -> dict[str, int]:
@@ -108,7 +109,11 @@ def _repeated(header: Header, window: Window) -> Decoded:
 
 
 def check_same_place(what: str, header: Header, image: Header) -> None:
-    """Refuse a file that is meant to overlay the image, if both are on a map and they differ."""
+    """Refuse a file that is meant to overlay the image, if both have a place and those differ."""
+    own, other = header.orientation, image.orientation
+    is_alike = header.frame_shape == image.frame_shape
+    if own and other and is_alike and not np.allclose(own.affine, other.affine, atol=_SAME_AFFINE):
+        raise ImageError(f"{what} has another affine than the image: resample it to match")
     place, wanted = header.georeference, image.georeference
     if place and wanted and not place.matches(wanted, image.height, image.width):
         raise ImageError(

@@ -195,7 +195,9 @@ class Source:
 
     def settled(self) -> "Source":
         """This source with any doubt about alpha settled, which may take reading all of it."""
-        source = self._settled_by(self.decode(window)[0] for window in self.header.blocks())
+        source = self
+        if self.header.alpha == "maybe":  # Each read calls this, and listing the blocks takes time.
+            source = self._settled_by(self.decode(window)[0] for window in self.header.blocks())
         return source.with_overlays(lambda _, overlay: overlay.settled())
 
     def _settled_by(self, parts: Iterable[Array]) -> "Source":

@@ -91,7 +91,8 @@ def read_header(path: Path, naming: Naming) -> Header | None:
                 *dict.fromkeys(Path(p.parent.filehandle.path) for p in series.pages),
             ),
         )
-        return calibrated(header, microscopy.calibration(file, page, pixel_size))
+        axes = microscopy.calibration(file, page, pixel_size, bool(header.stack_axes))
+        return calibrated(header, axes)
 
 
 def is_premultiplied(page: Any) -> bool:

@@ -14,7 +14,7 @@ from shiftseg.files.arrays import as_array
 from shiftseg.files.calibration import calibrated
 from shiftseg.files.georeference import Georeference, even_steps
 from shiftseg.files.header import MICROMETER, NODATA_KEYS, Axis, Decoded, Header, band_scaling
-from shiftseg.files.layout import Layout, Naming, band_dates, letters_of
+from shiftseg.files.layout import UNKNOWN, Layout, Naming, band_dates, letters_of, with_bands_named
 from shiftseg.lattice.windows import Window
 
 WHAT = "the DataArray"
@@ -39,9 +39,11 @@ def described(given: Any, naming: Naming, *, spaced: bool = False) -> Described:
         raise ImageError(
             f"{WHAT} holds no image of real numbers, but {array.size} of {array.dtype}"
         )
-    letters = letters_of(array.dims, array.shape, on_map=False)
+    letters = letters_of(array.dims, array.shape)
     place = _georeference(array, naming.axes or letters)
     letters = letters_of(array.dims, array.shape, on_map=bool(place))
+    if letters.endswith(UNKNOWN):  # As in any array, the last axis may be that of the bands.
+        letters = with_bands_named(letters, array.shape)
     layout = naming.layout(WHAT, array.shape, letters)
     count = layout.fields["count"]
     sources = (each.encoding.get("source") for each in (given, *variables))

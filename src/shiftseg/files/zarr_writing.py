@@ -128,9 +128,9 @@ def _create_ome(path: Path, header: Header, about: dict[str, Any], side: int) ->
         shape=layout.shape,
         chunks=_chunks(layout, side),
         dtype=header.dtype,
-        fill_value=0,
+        fill_value=None if header.nodata is None else header.dtype.type(header.nodata),
         chunk_key_encoding={"name": "v2", "separator": "/"},
-        attributes=_attributes(header),
+        attributes=_attributes(header) | {"_ARRAY_DIMENSIONS": list(layout.axes)},
     )
     return array, layout
 

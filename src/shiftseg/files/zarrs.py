@@ -18,7 +18,7 @@ from shiftseg.files.calibration import calibrated
 from shiftseg.files.formats import is_zarr
 from shiftseg.files.georeference import Georeference, even_steps
 from shiftseg.files.header import NODATA_KEYS, RGB, Axis, Decoded, Header, band_scaling
-from shiftseg.files.layout import UNKNOWN, Layout, Naming, band_dates, letters_of
+from shiftseg.files.layout import UNKNOWN, Layout, Naming, band_dates, letters_of, with_bands_named
 from shiftseg.lattice.windows import Window
 
 zarr = require("zarr", "dask")
@@ -40,14 +40,16 @@ def read_header(path: Path, naming: Naming) -> Header:
     linked = [*names, own.get("grid_mapping", "spatial_ref")] if groups else []
     beside = {name: place.parent / name for name in linked if name and is_zarr(place.parent / name)}
     arrays = {name: zarr.open_array(folder, mode="r") for name, folder in beside.items()}
-    letters = letters_of(names, array.shape, on_map=False)
+    letters = letters_of(names, array.shape)
     # Without names the axes are a plane's, whatever its place.
     planar = [letters.find(axis) for axis in "yx" if letters.strip(UNKNOWN)]
     unnamed = None if planar else naming.layout(path, array.shape)
     planar = planar or [unnamed.axes.index(axis) for axis in "yx" if unnamed]
     shape = array.shape[planar[0]], array.shape[planar[1]]
     on_map = _georeference(place, own, groups, arrays, [names[a] for a in planar if names], shape)
-    letters = letters_of(names, array.shape, on_map=bool(on_map))
+    is_series = naming.like and "t" in naming.like.axes  # The user has asked for its frames.
+    letters = letters_of(names, array.shape, on_map=bool(on_map and not is_series))
+    letters = with_bands_named(letters, array.shape)
     layout = unnamed or naming.layout(path, array.shape, letters)
     count = layout.fields["count"]
     chunks = layout.as_samples(np.broadcast_to(0, np.minimum(array.chunks, array.shape)))
