@@ -77,6 +77,14 @@ def test_satellite(follow):
     assert np.array_equal(tifffile.imread("clear-labels.tif") > 0, tifffile.imread("clear.tif"))
 
 
+def test_measuring(follow):
+    scope = follow("measuring.md")
+    stored = pd.read_csv("table.csv")
+    assert stored["solidity"].tolist() == pytest.approx(scope["table"]["solidity"])
+    assert pd.read_csv("pairs.csv")["neighbour"].tolist() == scope["pairs"]["neighbour"].tolist()
+    assert scope["segments"].area.sum() == pytest.approx(600 * 800)
+
+
 def test_photos(follow):
     follow("how-to/photos.md")
     assert pd.read_csv("greenery.csv")["greenery"].tolist() == pytest.approx([1, 0], abs=0.1)

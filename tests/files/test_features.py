@@ -203,9 +203,9 @@ def test_classes_from_rasters(geotiff, thirds):
         assert table["class_share"].tolist() == [0.6, 1, 0]
 
 
-def test_polygons_without_a_crs_that_miss_the_image_are_refused(thirds):
+def test_polygons_without_a_crs_are_refused(thirds):
     classes = geopandas.GeoDataFrame({"cover": ["crop"]}, geometry=[shapely.box(15, 45, 16, 46)])
-    with pytest.raises(ImageError, match="no CRS"):
+    with pytest.raises(ImageError, match="what CRS"):
         region_statistics(*thirds, classes=classes)
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import shapely
 import tifffile
+from PIL import Image
 
 from shiftseg.batch import tiled_tables
 from shiftseg.cli.commands.measure import command
@@ -121,6 +122,34 @@ def test_polygons_serve_as_labels(cli, geotiff, rgb):
     assert pd.read_csv("a.csv")["area_m2"].tolist() == [10_000, 5_000]
 
 
+def test_a_common_table_with_classes_is_resumed(cli, geotiff, rgb, tmp_path):
+    box = shapely.box(500_000, 4_999_900, 500_100, 5e6)
+    geopandas.GeoDataFrame({"cover": ["crop"]}, geometry=[box], crs=32633).to_file("known.gpkg")
+    arguments = (
+        "segment",
+        geotiff(rgb, "a.tif"),
+        geotiff(rgb[::-1], "b.tif"),
+        "-o",
+        "out",
+        "--resume",
+    )
+    arguments += "--grouping", "components", "--classes", "known.gpkg", "--stats", "all.csv"
+    cli(*arguments)
+    before = (tmp_path / "all.csv").read_text()
+    assert "crop" in before
+    assert "wrote all.csv" not in cli(*arguments).out
+    assert (tmp_path / "all.csv").read_text() == before
+
+
+def test_segmenting_in_blocks_gives_the_table_of_its_labels(cli, rng):
+    np.save("volume.npy", np.uint8(scattered(rng, (18, 17, 20)) % 5 * 60))
+    layout = "--axes", "zyx", "--spacing", "2,1,1", *EVERY_FEATURE
+    method = "--filter", "none", "--grouping", "components", "--range-bandwidth", 10
+    cli("segment", "volume.npy", "-o", "a.npy", *method, *layout, *outputs("tiled"), *TILES)
+    cli("measure", "a.npy", "volume.npy", *layout, *outputs("whole"))
+    assert_same_tables("whole", "tiled")
+
+
 def test_band_files(cli, geotiff, rgb):
     geotiff(rgb[..., 0] % 3, "labels.tif")
     bands = [geotiff(rgb[..., n], f"T30_{name}.tif") for n, name in enumerate(["B04", "B08"])]
@@ -128,6 +157,29 @@ def test_band_files(cli, geotiff, rgb):
     expected = region_statistics(rgb[..., 0] % 3, rgb, indices={"ndvi": (2, 1)})["mean_ndvi"]
     np.testing.assert_allclose(pd.read_csv("a.csv")["mean_ndvi"], expected)
     cli("measure", "labels.tif", *bands, "--stats", "b.csv", fails="--stack")
+
+
+@pytest.mark.parametrize("tiles", [(), TILES])
+def test_values_under_a_mask_or_transparent_are_left_out(cli, tiles):
+    np.save("labels.npy", [[1, 1, 1, 1]])
+    np.save("clear.npy", [[1, 0, 1, 1]])
+    Image.fromarray(np.uint8([[(200, 0), (100, 255), (4, 255), (6, 255)]])).save("a.png")
+    cli("measure", "labels.npy", "a.png", "--mask", "clear.npy", "--stats", "a.csv", *tiles)
+    assert pd.read_csv("a.csv")[["pixels", "mean_b1"]].iloc[0].tolist() == [4, 5]
+
+
+@pytest.mark.parametrize("suffix", [".parquet", ".shp"])
+def test_other_formats_in_tiles(cli, geotiff, rgb, rng, suffix):
+    labels = geotiff(scattered(rng, (24, 32)), "labels.tif")
+    box = shapely.box(500_000, 4_999_980, 500_020, 5e6)  # Most groups have no class.
+    geopandas.GeoDataFrame({"cover": ["crop"]}, geometry=[box], crs=32633).to_file("known.gpkg")
+    arguments = "measure", labels, geotiff(rgb), "--classes", "known.gpkg", "--polygons"
+    cli(*arguments, f"whole{suffix}")
+    cli(*arguments, f"tiled{suffix}", *TILES)
+    read = geopandas.read_parquet if suffix == ".parquet" else geopandas.read_file
+    whole, tiled = read(f"whole{suffix}"), read(f"tiled{suffix}")
+    assert tiled.geom_equals(whole).all()
+    pd.testing.assert_frame_equal(tiled.iloc[:, :-1], whole.iloc[:, :-1])
 
 
 def test_zones():

@@ -16,10 +16,11 @@ from rasterio.control import GroundControlPoint
 from shiftseg import __version__
 from shiftseg.errors import FileError, ImageError, LimitError
 from shiftseg.files.output import check_outputs, replacing, together
+from shiftseg.files.polygons import write_polygons
 from shiftseg.files.reading import read_image, read_labels
 from shiftseg.files.record import read_record
 from shiftseg.files.tables import append_csv
-from shiftseg.files.writing import write_image, write_labels, write_polygons
+from shiftseg.files.writing import write_image, write_labels
 
 MANY = np.arange(1, 90_001, dtype=np.int32).reshape(300, 300)
 

@@ -1,6 +1,5 @@
 """Classes and zones on an image's grid, from an array, a raster file or polygons."""
 
-import logging
 import os
 from dataclasses import dataclass
 from operator import eq
@@ -11,17 +10,15 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.errors import ImageError, OptionError, require
-from shiftseg.files import xarrays
+from shiftseg.files import vector_masks, xarrays
 from shiftseg.files.formats import explaining
-from shiftseg.files.georeference import Georeference
 from shiftseg.files.header import Header
 from shiftseg.files.reading import labels_in, open_labels
-from shiftseg.files.source import Source
+from shiftseg.files.source import Image, Source
 from shiftseg.image.axes import arranged
 from shiftseg.lattice.windows import Shape, Window, shape_of
 from shiftseg.regions.statistics import as_floats
 
-_VECTOR_SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".fgb", ".parquet", ".kml", ".gml")
 # By default GDAL's warping may be off by an eighth of a pixel, and differently in each window.
 _WARPING_TOLERANCE = 1e-6
 
@@ -32,7 +29,6 @@ class Overlay:
 
     names: Array | None
     """The text that each number from 0 stands for, or None if the numbers are the classes."""
-    files: tuple[Path, ...]
 
     def read(self, window: Window) -> Array:
         """The numbers in a window over all the labels' axes, or an array that broadcasts to it."""
@@ -89,37 +85,21 @@ class _OnOtherGrid(Overlay):
 
 @dataclass(frozen=True)
 class _Polygons(Overlay):
-    shapes: Array
-    """In columns and rows. Where they overlap, the last one counts."""
-    bounds: Array
+    burnt: Header
     numbers: Array
+    """NaN, and then the number of each polygon's class."""
 
     def read(self, window: Window) -> Array:
-        rows, columns = window[-2:]
-        burnt, near = np.full(shape_of((rows, columns)), np.nan), self.meeting(rows, columns)
-        if near.any():
-            corner = require("rasterio", "geo").Affine.translation(columns.start, rows.start)
-            pairs = zip(self.shapes[near], self.numbers[near], strict=True)
-            require("rasterio.features", "geo").rasterize(pairs, out=burnt, transform=corner)
-        return burnt
-
-    def meeting(self, rows: slice, columns: slice) -> Array:
-        """Which shapes have a box that meets the window."""
-        after = self.bounds[:, 2:] >= (columns.start, rows.start)
-        return np.asarray((after & (self.bounds[:, :2] <= (columns.stop, rows.stop))).all(axis=1))
+        return np.asarray(self.numbers[self.burnt.decode(window[-2:])[0][..., 0]])
 
 
 def files_of(given: Any) -> tuple[Path, ...]:
     """The files that an overlay would be read from."""
     if not isinstance(given, str | os.PathLike):
-        return given.files if isinstance(given, Source) else ()
-    path = Path(given)
-    if path.suffix.lower() not in _VECTOR_SUFFIXES:
-        return open_labels(path).files
-    with explaining(path):
-        path.stat()
-    endings = (".shx", ".dbf", ".prj", ".cpg") if path.suffix.lower() == ".shp" else ()
-    return path, *filter(Path.exists, map(path.with_suffix, endings))
+        source = given.source if isinstance(given, Image) else given
+        return source.files if isinstance(source, Source) else ()
+    is_vector = Path(given).suffix.lower() in vector_masks.SUFFIXES
+    return vector_masks.files_of(Path(given)) if is_vector else open_labels(Path(given)).files
 
 
 def open_overlay(given: Any, what: str, field: str | None, header: Header, axes: str) -> Overlay:
@@ -127,13 +107,13 @@ def open_overlay(given: Any, what: str, field: str | None, header: Header, axes:
 
     `field` is the attribute of polygons that holds the class. Zones are numbered from 1 without it.
     """
-    files = files_of(given)
     if isinstance(given, str | os.PathLike):
-        path = Path(given)
-        is_vector = path.suffix.lower() in _VECTOR_SUFFIXES
-        given = _read_polygons(path, field, header) if is_vector else open_labels(path)
+        path, given = Path(given), None
+        if path.suffix.lower() in vector_masks.SUFFIXES:
+            given = vector_masks.read_features(path, header, str(path))
+        given = open_labels(path) if given is None else given
     if hasattr(given, "to_crs"):
-        return _polygons(given, what, field, header, files)
+        return _polygons(given, what, field, header)
     if field is not None:
         raise OptionError(f"class_field would be ignored, as the {what} are no polygons")
     given = xarrays.source_of(given, of_labels=True) or given
@@ -147,7 +127,7 @@ def open_overlay(given: Any, what: str, field: str | None, header: Header, axes:
             f"{what} must be a file, a GeoDataFrame or numbers of the labels' shape, "
             f"not {values.dtype} of shape {np.shape(given)}"
         )
-    return _InMemory(None, (), values)
+    return _InMemory(None, values)
 
 
 def _ends_alike(shape: Shape, other: Shape) -> bool:
@@ -171,7 +151,7 @@ def _raster(source: Source, what: str, header: Header) -> Overlay:
     if _ends_alike(source.header.shape, header.shape) and (
         not (own and place) or own.matches(place, *size)
     ):
-        return OnSameGrid(None, source.files, source)
+        return OnSameGrid(None, source)
     if not source.files:
         raise ImageError(f"the {what} are not on the image's grid: reproject them to match it")
     if not (own and own.map_crs and place and place.crs and place.transform):
@@ -179,64 +159,24 @@ def _raster(source: Source, what: str, header: Header) -> Overlay:
             f"the {what} in {source.path} are not on the image's grid of {header.shape}, "
             "and one of the two has no CRS and transform to align them by: resample them"
         )
-    return _OnOtherGrid(None, source.files, source.path.absolute(), place.crs, place.transform)
+    return _OnOtherGrid(None, source.path.absolute(), place.crs, place.transform)
 
 
-def _read_polygons(path: Path, field: str | None, header: Header) -> Any:
-    geopandas, pyogrio = require("geopandas", "geo"), require("pyogrio", "geo")
-    with explaining(path):
-        if path.suffix.lower() == ".parquet":
-            require("pyarrow", "geo")
-            return geopandas.read_parquet(path.absolute())
-        layers = [name for name, kind in pyogrio.list_layers(path.absolute()) if kind]
-        about = {name: pyogrio.read_info(path.absolute(), name) for name in layers}
-        chosen = [name for name in layers if field in about[name]["fields"]] or layers
-        if len(chosen) != 1:
-            raise ImageError(
-                f"{path} has {len(layers)} layers of shapes ({', '.join(layers)}): save one by "
-                "itself, or name a class_field that only one has"
-            )
-        frame = geopandas.read_file(path.absolute(), layer=chosen[0])
-    # Annotations of a picture are saved as GeoJSON too, which is always said to be in degrees.
-    in_pixels = about[chosen[0]]["driver"] == "GeoJSON" and not header.georeference
-    return frame.set_crs(None, allow_override=True) if in_pixels else frame
-
-
-def _polygons(
-    frame: Any, what: str, field: str | None, header: Header, files: tuple[Path, ...]
-) -> Overlay:
-    shapely, place = require("shapely", "geo"), header.georeference
+def _polygons(frame: Any, what: str, field: str | None, header: Header) -> Overlay:
     fields = [name for name in frame.columns if name != frame.geometry.name]
     if field is None and what == "zones":
-        values = frame.reset_index().index.to_series(index=frame.index) + 1
+        names, numbers = None, np.arange(1, len(frame) + 1)
     elif field in fields or (field is None and len(fields) == 1):
+        frame = frame[frame[field or fields[0]].notna()]
         values = frame[field or fields[0]]
+        if values.dtype.kind in "biuf":
+            names, numbers = None, values.to_numpy(float)
+        else:
+            names, numbers = np.unique(values.astype(str).to_numpy(object), return_inverse=True)
     else:
         raise OptionError(
             f"class_field must name the attribute that holds the {what}: the polygons have "
             + (", ".join(map(str, fields)) or "none")
         )
-    if (place and place.transform is None) or (frame.crs and not (place and place.crs)):
-        raise ImageError(
-            f"the image has no CRS and transform by which to place the polygons of the {what}"
-        )
-    shapes = np.asarray(
-        (frame.to_crs(place.crs.to_wkt()) if place and frame.crs else frame).geometry
-    )
-    if place:
-        to_pixels = Georeference(transform=~place.transform).to_map
-        shapes = shapely.transform(shapes, to_pixels)
-    bounds = shapely.bounds(shapes)
-    kept = values.notna().to_numpy() & np.isfinite(bounds).all(axis=1)
-    if values.dtype.kind in "biuf":
-        names, numbers = None, values[kept].to_numpy(float)
-    else:
-        names, numbers = np.unique(values[kept].astype(str).to_numpy(object), return_inverse=True)
-    overlay = _Polygons(names, files, shapes[kept], bounds[kept], numbers)
-    if not overlay.meeting(slice(0, header.height), slice(0, header.width)).any():
-        if not frame.crs and kept.any():
-            raise ImageError(
-                f"the polygons of the {what} have no CRS, and lie off the image: give them theirs"
-            )
-        logging.getLogger("shiftseg").warning(f"No polygon of the {what} lies on the image.")
-    return overlay
+    burnt = vector_masks.burnt(frame.geometry, header, f"the layer of {what}")
+    return _Polygons(names, burnt, np.append(np.nan, numbers))

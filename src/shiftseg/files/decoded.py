@@ -126,7 +126,6 @@ class Image:
         by_band = np.zeros(pixels.shape[-1], int)
         if not with_data:
             held = np.ma.filled(np.isfinite(self.measurable()), False)
-            held = held if self._unmasked is None else held[self._unmasked][None]
             by_band = held.sum(axis=tuple(range(held.ndim - 1)))[list(self.source.picks)]
         # In a picture format, a stored mask takes the place of alpha.
         opacity = self.valid if self.alpha is None and self.header.stores_mask else self.alpha
@@ -182,7 +181,11 @@ class Image:
 
     def measurable(self) -> Array:
         """`samples`, masked band by band where nodata values or masks say that there is no data."""
-        return self.samples if self._gaps is None else np.ma.masked_array(self.samples, self._gaps)
+        gaps = self._gaps
+        if self._unmasked is not None:  # Labels from elsewhere may cover pixels without data.
+            hidden = np.broadcast_to(~self._unmasked[..., None], self.samples.shape)
+            gaps = hidden if gaps is None else gaps | hidden
+        return self.samples if gaps is None else np.ma.masked_array(self.samples, gaps)
 
 
 def count_translucent(alpha: Array) -> int:

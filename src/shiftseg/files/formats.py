@@ -57,7 +57,14 @@ TIFF_SUFFIXES = (".tif", ".tiff")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 LABEL_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".npy", ".zarr", *NIFTI_SUFFIXES)
 IMAGE_SUFFIXES = (*LABEL_SUFFIXES, *PICTURE_SUFFIXES[1:])
-POLYGON_DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".json": "GeoJSON", ".fgb": "FlatGeobuf"}
+POLYGON_DRIVERS = {
+    ".gpkg": "GPKG",
+    ".geojson": "GeoJSON",
+    ".json": "GeoJSON",
+    ".fgb": "FlatGeobuf",
+    ".parquet": "Parquet",
+    ".shp": "ESRI Shapefile",
+}
 _WRITERS = {
     **dict.fromkeys(TIFF_SUFFIXES, "tiffs"),
     **dict.fromkeys(PICTURE_SUFFIXES, "photos"),

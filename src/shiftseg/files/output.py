@@ -15,6 +15,7 @@ from pathlib import Path
 from shiftseg.errors import FileError, OptionError, ShiftsegError
 from shiftseg.files import sidecars
 from shiftseg.files.scratch import remove_leftovers, scratch_folder
+from shiftseg.files.shapefiles import companions
 
 StrPath = str | os.PathLike[str]
 
@@ -51,6 +52,7 @@ def check_outputs(
 ) -> None:
     """Refuse, before any work, outputs that could not be written or would destroy something."""
     check_inputs_spared(paths, inputs)
+    paths = _with_companions(paths)
     targets: set[Path] = set()
     for path in paths:
         target = _resolved(path)
@@ -78,7 +80,7 @@ def check_inputs_spared(paths: Iterable[StrPath], inputs: Collection[StrPath]) -
     protected = {_identity(path) for path in inputs} - {None}
     owners = {each: sidecars.owner_of(Path(each)) for each in inputs}
     by_owner = {_resolved(owner): each for each, owner in owners.items() if owner != Path(each)}
-    for path in paths:
+    for path in _with_companions(paths):
         if _identity(path) in protected:
             raise FileError(f"{path} is an input, and is never replaced: name another output")
         if by_owner and (sidecar := by_owner.get(_resolved(path))):
@@ -126,7 +128,7 @@ def together(*, overwrite: bool) -> Iterator[Drafts]:
     with ExitStack() as folders:
         yield (drafts := Drafts(folders))
         # The steps that are most often refused come first, while no file has changed yet.
-        for path in filter(os.path.exists, list(drafts.waiting)):
+        for path in filter(os.path.exists, _with_companions(drafts.waiting)):
             with explaining_writes(path):
                 if not overwrite:
                     raise FileExistsError
@@ -165,8 +167,19 @@ def explaining_writes(path: StrPath) -> Iterator[None]:
         ) from error
 
 
+def _with_companions(paths: Iterable[StrPath]) -> list[Path]:
+    """The paths, and the other files of any Shapefile among them."""
+    return [each for path in map(Path, paths) for each in (path, *companions(path))]
+
+
 def _put_in_place(draft: Path, path: Path, overwrite: bool) -> None:
     target = _resolved(path)
+    parts = list(zip(companions(draft), companions(target), strict=False))
+    # If the run is killed here, a Shapefile lacks its table but never shows that of other shapes.
+    for new, old in parts if overwrite else ():
+        if old.exists():
+            _copy_permissions(old, new)
+            old.unlink()
     if replaces := overwrite and target.exists():
         for new in (draft, sidecars.aux_xml(draft)):
             _copy_permissions(target, new)
@@ -176,6 +189,9 @@ def _put_in_place(draft: Path, path: Path, overwrite: bool) -> None:
         draft.replace(target)
     else:
         _move_if_free(draft, target)
+    for new, old in parts:
+        if new.exists():
+            new.replace(old)
     # A GIS would show the new file through the mask, overviews and place of an older one.
     for name in {target, _resolved(path.parent) / path.name}:
         sidecars.remove_attached(name)

@@ -16,7 +16,7 @@ from shiftseg.files.gdal_names import parse
 
 FORMAT = 1
 FILE_OPTIONS = ("mask", "model", "within", "markers")
-SUFFIXES_WITHOUT_RECORD = (".npy", ".npz", ".csv")
+SUFFIXES_WITHOUT_RECORD = (".npy", ".npz", ".csv", ".shp")
 
 _SOFTWARE = "shiftseg"
 _ATTRIBUTE = "user.shiftseg"

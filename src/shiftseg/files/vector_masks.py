@@ -1,5 +1,6 @@
-"""A vector file as a mask or as zones: its shapes are burnt into each window that is read."""
+"""A vector file as a mask, zones or classes: its shapes are burnt into each window that is read."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,29 +12,62 @@ from shiftseg.errors import ImageError, require
 from shiftseg.files import gdal_names
 from shiftseg.files.formats import explaining
 from shiftseg.files.header import Decoded, Header
+from shiftseg.files.shapefiles import companions
 from shiftseg.lattice.windows import Window, shape_of
 
 SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".fgb", ".parquet")
-_SHAPEFILE_PARTS = (".shx", ".dbf", ".prj")
 
 
 def read_header(path: Path, image: Header, what: str) -> Header | None:
-    """A plane on the image's grid, or None if the file is a GeoPackage of pixels.
+    """`burnt` for a file, or None if it is a GeoPackage of pixels."""
+    if (features := read_features(path, image, what)) is None:
+        return None
+    return replace(burnt(features.geometry, image, what), files=files_of(path))
 
-    A pixel holds the number of the last feature over its centre. The file's first feature is 1.
-    """
+
+def files_of(path: Path) -> tuple[Path, ...]:
+    """A vector file, and its other parts if it is a Shapefile."""
     with explaining(path):
         gdal_names.local_file(path).stat()
-        if (shapes := _read_shapes(path, what)) is None:
+    return tuple(each.absolute() for each in (path, *filter(Path.exists, companions(path))))
+
+
+def read_features(path: Path, image: Header, what: str) -> Any:
+    """A GeoDataFrame of the file's one layer of shapes, or None if it has none."""
+    geopandas, pyogrio = require("geopandas", "geo"), require("pyogrio", "geo")
+    with explaining(path):
+        gdal_names.local_file(path).stat()
+        if path.suffix.lower() == ".parquet":
+            return geopandas.read_parquet(path)
+        try:
+            layers = [name for name, kind in pyogrio.list_layers(path) if kind]
+        except pyogrio.errors.DataSourceError:
+            if path.suffix.lower() != ".gpkg":
+                raise
+            layers = []
+        if not layers:
             return None
-    shapes = _in_pixels(shapes, path, image, what)
+        if len(layers) > 1:
+            names = ", ".join(layers)
+            raise ImageError(f"{what} has several layers ({names}): export the one to use")
+        features = geopandas.read_file(path, layer=layers[0])
+    # GDAL gives GeoJSON a CRS even where it holds pixels, as QuPath's and our own do.
+    in_pixels = "json" in path.suffix.lower() and not image.georeference
+    return features.set_crs(None, allow_override=True) if in_pixels else features
+
+
+def burnt(shapes: Any, image: Header, what: str) -> Header:
+    """A GeoSeries as a plane on the image's grid.
+
+    A pixel holds the number of the last shape over its centre. The first shape is 1.
+    """
+    shapes = _in_pixels(shapes, image, what)
     bounds = shapes.bounds.to_numpy()
     numbers = np.flatnonzero(_meeting(bounds, image.whole) & np.isfinite(bounds).all(axis=1))
     if not len(numbers):
         raise ImageError(
             f"{what} has no shape on the image: check its CRS, and that it is not empty"
         )
-    parts = map(path.with_suffix, _SHAPEFILE_PARTS * (path.suffix.lower() == ".shp"))
     return Header(
         decode=partial(_burn, shapes.to_numpy()[numbers], bounds[numbers], numbers + 1),
         height=image.height,
@@ -41,30 +75,13 @@ def read_header(path: Path, image: Header, what: str) -> Header | None:
         count=1,
         dtype=np.dtype(np.int32),
         windowed=True,
-        files=(path.absolute(), *(part.absolute() for part in parts if part.exists())),
     )
 
 
-def _read_shapes(path: Path, what: str) -> Any:
-    geopandas, pyogrio = require("geopandas", "geo"), require("pyogrio", "geo")
-    if path.suffix.lower() == ".parquet":
-        return geopandas.read_parquet(path).geometry
-    try:
-        layers = [name for name, kind in pyogrio.list_layers(path) if kind]
-    except pyogrio.errors.DataSourceError:
-        if path.suffix.lower() != ".gpkg":
-            raise
-        layers = []
-    if len(layers) > 1:
-        raise ImageError(f"{what} has several layers ({', '.join(layers)}): export the one to use")
-    return geopandas.read_file(path, layer=layers[0], columns=[]).geometry if layers else None
-
-
-def _in_pixels(shapes: Any, path: Path, image: Header, what: str) -> Any:
+def _in_pixels(shapes: Any, image: Header, what: str) -> Any:
     """The shapes in columns and rows. On an image that is on no map, they are in those already."""
     if not (place := image.georeference):
-        # GDAL gives GeoJSON a CRS even where it holds pixels, as QuPath's and our own do.
-        if shapes.crs and not shapes.crs.is_engineering and "json" not in path.suffix.lower():
+        if shapes.crs and not shapes.crs.is_engineering:
             raise ImageError(f"{what} lies on a map, and the image on none: georeference the image")
         return shapes
     if not place.transform:

@@ -1,4 +1,4 @@
-"""The public functions that write labels, images and polygons."""
+"""The public functions that write labels and images."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,13 +14,10 @@ from shiftseg.files import storing, xarrays
 from shiftseg.files.decoded import count_translucent
 from shiftseg.files.described import labels_with_header, samples_with_header, with_spacing
 from shiftseg.files.header import RGB, Header
-from shiftseg.files.measuring import region_statistics
 from shiftseg.files.output import StrPath, check_outputs, replacing
 from shiftseg.files.record import describe
 from shiftseg.files.source import Image, Source
-from shiftseg.files.tables import Columns
 from shiftseg.image.intake import as_shown, has_alpha
-from shiftseg.regions.statistics import checked_labels
 
 
 def write_labels(
@@ -121,41 +118,6 @@ def _made_from(pixels: Any, given: Any, axes: str | None) -> tuple[Header, int]:
     samples = storing.as_samples(samples.reshape(image.picked.shape), image)
     header = storing.image_header(image.source).holding(samples, image.valid)
     return header, image.coverage.translucent
-
-
-def write_polygons(
-    path: StrPath,
-    labels: ArrayLike,
-    image: Image | ArrayLike,
-    *,
-    columns: Columns | None = None,
-    settings: Mapping[str, Any] | None = None,
-    overwrite: bool = False,
-) -> None:
-    """Write a feature for each segment, with its statistics. This needs the `geo` extra.
-
-    Args:
-        path: A .gpkg, .geojson or .fgb file.
-        labels: (H, W) integers. The label 0 gets no feature.
-        image: As for `region_statistics`. Coordinates are in its CRS (in GeoJSON, longitude and
-            latitude), or in pixels if it has none.
-        columns: More attributes by name, each with a value for each row of `region_statistics`.
-        settings, overwrite: As for `write_labels`, but a GeoPackage keeps its other layers.
-
-    Example:
-        >>> write_polygons("a.gpkg", [[1, 2]], [[10, 90]], columns={"cover": ["water", "crop"]})
-    """
-    from shiftseg.files import vectors
-
-    labels, image = xarrays.paired(labels, image)
-    place = image.georeference if isinstance(image, Image) else None
-    vectors.check_format(path, place)
-    with (
-        _writing(path, xarrays.source_of(image), settings, overwrite) as (draft, record),
-        vectors.polygon_writer(draft, place, record) as write,
-    ):
-        table = vectors.with_columns(region_statistics(labels, image), columns or {})
-        write(vectors.features_of(checked_labels(labels), place), table)
 
 
 @contextmanager

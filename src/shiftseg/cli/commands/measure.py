@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 @click.option(
     "--nodata", type=float, metavar="X", help="A value to leave out, besides the image's own."
 )
+@click.option("--mask", metavar="FILE", help="An image that is 0 where values are left out.")
 @click.option("--at", metavar="PLACES", help="Only the planes at these places, as in z=12,t=0.")
 @method_options("axes", "spacing", "channel_axis", "alpha", "threads")
 def command(

@@ -1,0 +1,84 @@
+"""GeoParquet and Shapefiles, as GeoPandas opens them."""
+
+import geopandas
+import numpy as np
+import pandas as pd
+import pytest
+
+from shiftseg import polygons, read_image, write_polygons
+from shiftseg.errors import FileError, ImageError
+from shiftseg.files.comparing import is_whole
+from shiftseg.files.record import read_record
+from shiftseg.regions.features import FEATURES
+
+
+@pytest.fixture
+def scene(geotiff, rng, rgb):
+    def name_bands(file):
+        file.descriptions = "reflectance 665", "reflectance 842", "ближний:ик"
+
+    labels = rng.integers(0, 5, (6, 8)).repeat(4, axis=0).repeat(4, axis=1)
+    return labels, read_image(geotiff(np.uint16(rgb), edit=name_bands))
+
+
+def test_geoparquet(tmp_path, scene):
+    write_polygons(tmp_path / "a.parquet", *scene, features=FEATURES, settings={"k": 3})
+    stored, expected = (
+        geopandas.read_parquet(tmp_path / "a.parquet"),
+        polygons(*scene, features=FEATURES),
+    )
+    assert stored.crs.to_epsg() == 32633
+    pd.testing.assert_frame_equal(stored, expected)
+    assert read_record(tmp_path / "a.parquet")["settings"] == {"k": 3}
+    write_polygons(tmp_path / "plain.parquet", [[1]], [[5]])
+    assert geopandas.read_parquet(tmp_path / "plain.parquet").crs is None
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("folder", ["plain", "!a;b"])
+def test_a_shapefile_keeps_every_column(tmp_path, scene, folder):
+    (tmp_path / folder).mkdir()
+    columns = {"MEAN_REFLE": ["é", "b", "c", "d"], "large": np.full(4, 1e15 / 7)}
+    write_polygons(tmp_path / folder / "a.shp", *scene, features=FEATURES, columns=columns)
+    folder = (tmp_path / folder).rename(tmp_path / "read")
+    names = pd.read_csv(folder / "a.columns.csv", index_col="field")["column"]
+    stored = geopandas.read_file(folder / "a.shp").rename(columns=names)
+    expected = polygons(*scene, features=FEATURES).assign(**columns)
+    assert stored.crs.to_epsg() == 32633
+    assert stored.geom_equals(expected).all()
+    pd.testing.assert_frame_equal(*(e.drop(columns="geometry") for e in (stored, expected)))
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [{"a": [1e30]}, {"a": [2**62]}, {"a": ["é" * 128]}, {f"c{n}": [1] for n in range(250)}],
+)
+def test_what_a_shapefile_cannot_hold_is_refused(tmp_path, columns):
+    with pytest.raises(ImageError, match="a Shapefile holds"):
+        write_polygons(tmp_path / "a.shp", [[1]], [[5]], columns=columns)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_shapefile_is_replaced_as_a_whole(tmp_path, scene):
+    (tmp_path / "a.dbf").write_text("mine")
+    with pytest.raises(FileError, match=r"a\.dbf exists"):
+        write_polygons(tmp_path / "a.shp", *scene)
+    write_polygons(tmp_path / "a.shp", *scene, overwrite=True)
+    (tmp_path / "a.qix").touch()
+    with pytest.raises(FileError, match="is an input"):
+        write_polygons(tmp_path / "a.shp", *scene, classes=tmp_path / "a.shp", overwrite=True)
+    write_polygons(tmp_path / "a.shp", [[0]], [[5]], overwrite=True)
+    left = {path.suffix for path in tmp_path.glob("a.*")}
+    assert left == {".shp", ".shx", ".dbf", ".cpg", ".csv"}
+    assert geopandas.read_file(tmp_path / "a.shp").empty
+
+
+@pytest.mark.parametrize("suffix", [".parquet", ".shp"])
+def test_resuming_keeps_a_whole_file_and_notices_a_cut_one(cli, scene, tmp_path, suffix):
+    arguments = "segment", "scene.tif", "-o", "a.tif", "--polygons", f"a{suffix}", "--resume"
+    arguments += "--filter", "none", "--grouping", "components"
+    cli(*arguments)
+    assert "wrote" not in cli(*arguments).out
+    cut = tmp_path / f"a{suffix}".replace(".shp", ".dbf")
+    cut.write_bytes(cut.read_bytes()[:-40])
+    assert not is_whole(tmp_path / f"a{suffix}")
