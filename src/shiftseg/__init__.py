@@ -22,6 +22,7 @@ _HOMES = {
     "evaluation.sweep": ["sweep"],
     "merging.hierarchy": ["Hierarchy", "load_hierarchy"],
     "filters.modes": ["Modes"],
+    "runtime.progress": ["watching"],
     "pictures.segments": ["outlines", "preview", "region_means"],
 }
 __all__ = ["metrics"]
@@ -55,6 +56,7 @@ if TYPE_CHECKING:
     from shiftseg.pictures.segments import outlines as outlines
     from shiftseg.pictures.segments import preview as preview
     from shiftseg.pictures.segments import region_means as region_means
+    from shiftseg.runtime.progress import watching as watching
     from shiftseg.training.fit import fit as fit
 else:
 

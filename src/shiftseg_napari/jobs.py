@@ -4,6 +4,7 @@
 
 import threading
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,7 +13,7 @@ from napari.utils.notifications import notification_manager, show_error
 from qtpy.QtCore import QTimer, Signal
 from qtpy.QtWidgets import QHBoxLayout, QLabel, QProgressBar, QPushButton, QWidget
 
-from shiftseg import ShiftsegError
+from shiftseg import ShiftsegError, watching
 
 _QUIET_MS = 300  # A quicker job shows no bar, which would flicker as the slider moves.
 
@@ -22,6 +23,8 @@ class _Job:
     title: str
     work: Callable[[], Any]
     then: Callable[[Any], object]
+    share: float | None = None
+    """How much of its present stage is done."""
 
 
 def notifying(action: Callable[[], object]) -> None:
@@ -52,7 +55,7 @@ class Jobs(QWidget):
         row.setContentsMargins(0, 0, 0, 0)
         for widget in (self.title, self.bar, self.cancel):
             row.addWidget(widget)
-        self._delay = QTimer(self, singleShot=True, interval=_QUIET_MS, timeout=self.show)
+        self._reports = QTimer(self, interval=_QUIET_MS, timeout=self._report)
         self.cancel.clicked.connect(self.abandon)
         self._ended.connect(self._end)
         self.hide()
@@ -68,26 +71,37 @@ class Jobs(QWidget):
             self._next()
 
     def abandon(self) -> None:
-        """Drop all jobs."""
+        """Drop all jobs. The running one stops when it next reports its progress."""
         self._waiting.clear()
         self._next()
 
     def _next(self) -> None:
         self._running = job = self._waiting.pop(next(iter(self._waiting), ""), None)
         if job is None:
-            self._delay.stop()
+            self._reports.stop()
             self.hide()
             return
         self.title.setText(job.title)
-        self.bar.setRange(0, 0)
-        self._delay.start()
+        self._reports.start()
         # A daemon doesn't keep napari from closing.
         threading.Thread(target=self._work, args=[job], daemon=True).start()
 
+    def _report(self) -> None:
+        share = self._running.share if self._running else None
+        self.bar.setMaximum(0 if share is None else 100)
+        self.bar.setValue(round(100 * (share or 0)))
+        self.show()
+
     def _work(self, job: _Job) -> None:
+        def watch(stage: str, share: float | None) -> None:
+            if job is not self._running:
+                raise CancelledError
+            job.share = share
+
         ending: Callable[[], object]
         try:
-            ending = partial(job.then, job.work())
+            with watching(watch):
+                ending = partial(job.then, job.work())
         except Exception as error:
             ending = partial(_raise, error)
         if job is self._running:

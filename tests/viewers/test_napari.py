@@ -293,6 +293,24 @@ def test_long_work_leaves_the_window_alive_and_can_be_cancelled(viewer, panel, p
     assert not panel.jobs.isVisible()
 
 
+def test_fitting_shows_its_progress_and_cancel_stops_it(
+    viewer, panel, photo, tmp_path, monkeypatch
+):
+    from qtpy.QtWidgets import QFileDialog
+
+    viewer.add_image(photo)
+    segmented(panel)
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "rule.npz"), ""))
+    before = set(threading.enumerate())
+    panel.fit.run.click()
+    (worker,) = (each for each in set(threading.enumerate()) - before if each.daemon)
+    settle(panel, lambda: panel.jobs.bar.maximum() and 0 < panel.jobs.bar.value() < 100)
+    press(panel, panel.jobs.cancel)
+    worker.join(60)
+    assert not worker.is_alive()
+    assert not list(tmp_path.iterdir())
+
+
 def test_mistakes_are_notifications(viewer, panel, photo, said):
     def error_from(button):
         press(panel, button)

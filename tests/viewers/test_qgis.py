@@ -31,11 +31,14 @@ START = f"#!{sys.executable}\nimport sys\nsys.path.insert(0, {str(ROOT / 'src')!
 SLOW = """
 import time
 from pathlib import Path
+from shiftseg import cli
 from shiftseg.runtime import progress
-with progress.showing():
+def work(*_, **__):
     for _ in progress.track(range(300), 300, "measuring"):
         time.sleep(0.1)
-Path(__file__).with_name("not cancelled").touch()
+    Path(__file__).with_name("not cancelled").touch()
+cli.shiftseg.main = work
+cli.main()
 """
 OFFLINE = "[core]\nNewsFeed\\httpsfeedqgisorg\\disabled=true\n[qgis]\ncheckVersion=false\n"
 

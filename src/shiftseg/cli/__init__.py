@@ -45,7 +45,7 @@ def shiftseg() -> None:
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     try:
-        with progress.showing(sys.stderr.isatty()):
+        with progress.showing(sys.stderr.isatty() or os.environ.get("SHIFTSEG_PROGRESS") == "1"):
             status = shiftseg.main(arguments, "shiftseg", standalone_mode=False)
         return status if isinstance(status, int) else 0
     except click.exceptions.NoArgsIsHelpError as error:

@@ -1,5 +1,6 @@
-"""Progress bars on stderr: silent unless asked for, and only the outermost one shows."""
+"""Progress, on stderr or to a watcher: silent unless asked for, and only of the outermost loop."""
 
+import itertools
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,59 @@ Item = TypeVar("Item")
 
 _showing = ContextVar("showing", default=False)
 _line = threading.Lock()
+
+Watcher = Callable[[str, float | None], object]
+
+
+class _Watch:
+    def __init__(self, watcher: Watcher) -> None:
+        self._watcher, self._outermost = watcher, threading.Lock()
+        self._state: tuple[str, float | None] = "", None
+
+    @contextmanager
+    def loop(self, total: int | None, what: str | None) -> Iterator[Callable[[], object]]:
+        if not (what and self._outermost.acquire(blocking=False)):
+            # Inner loops repeat the last report, so that the watcher can stop the work sooner.
+            yield lambda: self._watcher(*self._state)
+            return
+        done = itertools.count(1)
+
+        def advance() -> None:
+            self._state = what, (next(done) / total if total else None)
+            self._watcher(*self._state)
+
+        try:
+            self._state = what, 0.0 if total else None
+            yield advance
+        finally:
+            self._state = "", None
+            self._outermost.release()
+
+
+_watch: ContextVar[_Watch | None] = ContextVar("watch", default=None)
+
+
+@contextmanager
+def watching(watcher: Watcher) -> Iterator[None]:
+    """Within the block, report progress to a function, which may raise an error to stop the work.
+
+    Args:
+        watcher: Is called often, from any thread, with the stage's name and the share of it that is
+            done. Between stages those are "" and None.
+
+    Example:
+        >>> import numpy as np, shiftseg
+        >>> seen = []
+        >>> with watching(lambda stage, share: seen.append((stage, share))):
+        ...     labels = shiftseg.segment(np.zeros((2, 9, 9)), axes="iyx")
+        >>> seen[-1]
+        ('frames', 1.0)
+    """
+    token = _watch.set(_Watch(watcher))
+    try:
+        yield
+    finally:
+        _watch.reset(token)
 
 
 @contextmanager
@@ -25,6 +79,10 @@ def showing(show: bool | None = True) -> Iterator[None]:
 @contextmanager
 def bar(total: int | None, what: str | None) -> Iterator[Callable[[], object]]:
     """Yield a function to call after each of `total` pieces of work."""
+    if watch := _watch.get():
+        with watch.loop(total, what) as advance:
+            yield advance
+        return
     if not (what and _showing.get() and _line.acquire(blocking=False)):
         yield lambda: None
         return
