@@ -1,6 +1,7 @@
 """The jobs on an image in memory: take it in, plan, filter and group."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
@@ -130,9 +131,9 @@ def image_hierarchy(image: Any, options: Mapping[str, object]) -> Hierarchy:
         raise OptionError(f"grouping {grouping} makes no hierarchy: only {DEFAULT_GROUPING} does")
     for name in given.keys() & {"n_segments", "level", "markers"}:
         raise OptionError(f"{name} would be ignored by hierarchy: pass it to the hierarchy's cut")
-    on_cpu = raster.on(devices.CPU).as_arranged()
+    on_cpu = raster.on(devices.CPU)
     tree = _run(lambda: build_hierarchy(planned(on_cpu, given, grouping)), given, raster)
-    return tree.for_user_of(raster)
+    return replace(tree, on_gpu=devices.is_on_gpu(raster.pixels))
 
 
 def _held_whole(job: str, image: Any, options: Mapping[str, object]) -> tuple[Raster, Settings]:

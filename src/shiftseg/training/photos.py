@@ -50,7 +50,7 @@ def fit_pairs(
     """Train the pair network on variations of the examples, taken in turn."""
     order = rng.permutation(len(examples))
     # The default leaves are found in the model's channels, whose scale is that of Luv.
-    plan = sketch_plan({"content": "photo"}, 3, DEFAULT_GROUPING)
+    plan = sketch_plan({"content": "photo"}, 3, DEFAULT_GROUPING, (1, 1))
 
     def vary(index: int, rng: np.random.Generator) -> Case:
         example = examples[order[index % len(order)]]
