@@ -52,6 +52,17 @@ def test_windows_wider_than_the_lanes_or_the_image(name, shape):
     assert agreement(name, "gaussian", crop(3, shape), valid, 9.5, 20, max_iter=4, tol=0) >= 0.98
 
 
+def test_sorted_references_are_exact_where_their_positions_wrap_around():
+    image, valid = np.zeros((1030, 1040, 3)), np.zeros((1030, 1040), bool)
+    image[-12:, -27:], valid[-12:, -27:] = crop(3, (12, 27)), True
+    assert agreement("blurring_mean_shift", "gaussian", image, valid, 3, 19, max_iter=4) >= 0.98
+
+
+def test_max_likelihood_in_a_window_taller_than_the_lanes():
+    image, valid = crop(3, (24, 4)), holes((24, 4))
+    assert agreement("max_likelihood", None, image, valid, 7, 19, rounds=1) >= 0.98
+
+
 def test_many_bands():
     image = crop(40, (9, 20))
     assert agreement("mode_finding", "gaussian", image, holes((9, 20)), 3, 90) >= 0.98

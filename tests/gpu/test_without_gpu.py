@@ -3,8 +3,10 @@
 import runpy
 import subprocess
 import sys
+import threading
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import numba
 import numpy as np
@@ -13,7 +15,10 @@ from filter_cases import GPU_METHODS, PHOTO, agreement, crop, holes, stack
 
 import shiftseg
 from shiftseg.errors import DeviceError, MissingExtraError
-from shiftseg.runtime import devices
+from shiftseg.filters.modes import smoothed
+from shiftseg.image.intake import as_raster
+from shiftseg.pipeline.one_image import planned
+from shiftseg.runtime import devices, threads
 from shiftseg.runtime.compiling import bind
 from shiftseg.runtime.thread_lanes import primitives
 
@@ -143,6 +148,60 @@ def test_no_silent_fallback(job):
             getattr(shiftseg, job)(PHOTO, device="cuda")
     else:
         pytest.skip("there is a GPU")
+
+
+class Current(threading.local):
+    """What CUDA keeps for each thread."""
+
+    device, stream = 0, "default"
+
+
+class Selection:
+    """Stands in for CuPy's devices and streams, which are current within a `with` block."""
+
+    def __init__(self, current, name):
+        self.current, self.name, self.value = current, name, getattr(current, name)
+
+    def __enter__(self):
+        self.before = getattr(self.current, self.name)
+        setattr(self.current, self.name, self.value)
+
+    def __exit__(self, *_):
+        setattr(self.current, self.name, self.before)
+
+
+def test_pool_threads_keep_the_callers_device_and_stream(monkeypatch):
+    current, opened, seen = Current(), [], []
+    cuda = SimpleNamespace(
+        Device=lambda: Selection(current, "device"),
+        get_current_stream=lambda: Selection(current, "stream"),
+    )
+
+    def launch(template, constants, count, *arguments):
+        seen.append((threading.current_thread(), current.device, current.stream))
+        two_tiles.wait(30)
+
+    def open_gpu():
+        opened[:] = [cuda]
+        return devices.Device(np, launch)
+
+    monkeypatch.setattr(devices, "_opened", opened)
+    monkeypatch.setattr(devices, "cuda", open_gpu)
+    current.device, current.stream, two_tiles = 1, "own", threading.Barrier(2)
+    options = {"filter": "bilateral", "color_space": "rgb", "device": "cuda"}
+    modes = planned(as_raster(PHOTO[:4, :4]), options, None)
+    with threads.limit(2):
+        threads.run_all(lambda _: smoothed(modes.raster, modes.plan), range(2))
+    assert len({thread for thread, *_ in seen}) == 2
+    assert {tuple(where) for _, *where in seen} == {(1, "own")}
+    assert threads.interruptible(lambda: (current.device, current.stream)) == (1, "own")
+
+
+def test_a_gpu_array_needs_no_get_method(monkeypatch):
+    tensor = SimpleNamespace(__cuda_array_interface__={}, values=[1, 2])
+    cupy = SimpleNamespace(asnumpy=lambda array: np.array(array.values))
+    monkeypatch.setattr(devices, "cuda", lambda: devices.Device(cupy))
+    assert devices.CPU.take(tensor).tolist() == [1, 2]
 
 
 def test_the_gpu_script_checks_and_times(launches, capsys):

@@ -3,87 +3,145 @@
 After a counting sort, the references in one row of a window are one contiguous run.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from shiftseg.arrays import Array
-from shiftseg.filters.points import Points
-from shiftseg.filters.window import CHANNELS, COLOR, COLUMN, FRACTION_X, FRACTION_Y
+from shiftseg.arrays import Array, Valid
+from shiftseg.filters.layout import Layout
+from shiftseg.filters.window import (
+    FAR,
+    Centre,
+    Geometry,
+    Point,
+    Scales,
+    Sums,
+    accumulate,
+    no_sums,
+    offsets_of,
+)
 from shiftseg.runtime import threads
-from shiftseg.runtime.compiling import bound, inline, kernel
-from shiftseg.runtime.lanes import splat_color, store_color
+from shiftseg.runtime.compiling import inline, kernel
+from shiftseg.runtime.lanes import (
+WIDTH, load, load_distances, splat)
 
-_FEW = 0.05
+_ROW, _COLUMN, _COLOR = range(3)  # These are the planes of the sorted references.
+_CELL = 2  # In the points' places, it follows the row and the column.
+_UNIT = 2**22
+"""A position is a 32-bit integer, in which this is one pixel. It wraps around, but differences
+within a window do not, so they are as exact in a huge image as in a tile."""
+_COUNTED = np.repeat(np.array([0, FAR * FAR], np.float32), WIDTH)
+"""The lanes loaded from index WIDTH - n count only the first n references."""
+_FEW = 0.15
 """When a smaller share of points moves, reading two layers costs less than sorting all again."""
 
 
 @inline
-def _rounded(offset: float) -> Any:
-    return np.floor(offset + np.float32(0.5))
+def _in_units(pixel: Any, offset: Any) -> Any:
+    return np.uint32(pixel * _UNIT + np.int64(offset * np.float32(_UNIT)))
+
+
+@inline
+def _rounded(offset: Any) -> Any:
+    return np.int32(np.floor(offset + np.float32(0.5)))
 
 
 @kernel
-def _sort(
-    shift: Array, stride: int, members: Array, first: int, cells: Array, starts: Array, order: Array
-) -> None:
-    """Sort `members` stably by cell into `order`, from `first` on. Note where each cell starts."""
+def _locate(shift: Array, stride: int, places: Array, top: int, bottom: int) -> None:
+    """Write the row, the column and the cell of every point in these rows of a flat plane."""
+    for row in range(top, bottom):
+        for column in range(stride):
+            at = np.uint64(row * stride + column)
+            y, x = shift[0, at], shift[1, at]
+            places[_ROW, at], places[_COLUMN, at] = _in_units(row, y), _in_units(column, x)
+            places[_CELL, at] = at + _rounded(y) * stride + _rounded(x)
+
+
+@kernel
+def _sort(cells: Array, members: Array, begin: int, starts: Array, order: Array) -> None:
+    """Sort `members` stably by cell into `order`, from `begin` on. Note where each cell starts."""
     for cell in range(len(starts)):
         starts[cell] = 0
     for member in range(len(members)):
-        at = members[member]
-        moved = np.int32(_rounded(shift[0, at])) * stride + np.int32(_rounded(shift[1, at]))
-        cells[member] = at + moved
-        starts[cells[member]] += 1
-    count = first
+        starts[cells[members[member]]] += 1
+    count = begin
     for cell in range(len(starts)):
         count += starts[cell]
         starts[cell] = count
     for back in range(len(members)):
-        last = np.uint64(len(members) - 1 - back)
-        starts[cells[last]] -= 1
-        order[starts[cells[last]]] = members[last]
+        at = members[np.uint64(len(members) - 1 - back)]
+        cell = cells[at]
+        starts[cell] = place = starts[cell] - np.uint32(1)
+        order[place] = at
 
 
-def _fill(arrays: Any, stride: int, first: int, start: int, stop: int) -> None:
-    """Copy the positions and colours of points into the table, in their sorted order."""
-    table, order, colors, shift = arrays
-    plane = table.shape[1]
-    for place in range(np.uint64(first + start), np.uint64(first + stop)):
-        at = order[place]
-        y, x = shift[0, at], shift[1, at]
-        table[FRACTION_Y, place], table[FRACTION_X, place] = y - _rounded(y), x - _rounded(x)
-        table[COLUMN, place] = np.float32(at % np.uint32(stride)) + _rounded(x)
-        color = splat_color(colors, at, plane, CHANNELS)
-        store_color(table, COLOR * plane + np.int64(place), plane, color, 1)
+@kernel
+def _gather(planes: Array, order: Array, table: Array, start: int, stop: int) -> None:
+    for plane in range(len(planes)):
+        for place in range(np.uint64(start), np.uint64(stop)):
+            table[plane, place] = planes[plane, order[place]]
+
+
+def sum_cells(
+    cells: Any, index: int, point: Point, centre: Centre, geometry: Geometry, scales: Scales
+) -> Sums:
+    """Like `window.sum_window`, over the references of a plane that `Cells.sort` gives."""
+    starts, places, table = cells
+    plane, stride, _, rows, columns, _, _ = geometry
+    row, column = places[_ROW, index], places[_COLUMN, index]
+    in_units = (scales[0] / np.float32(_UNIT**2),) + scales[1:]  # noqa: RUF005 (Numba has no *)
+    sums, unused = no_sums(), splat(0.0)
+    top = index + (centre[1] - rows) * stride + centre[2]
+    while top < len(starts):  # This runs once for each layer of sorted references.
+        cell = top
+        for _ in range(2 * rows + 1):
+            at: Any = np.int64(starts[np.uint64(cell - columns)])
+            end = np.int64(starts[np.uint64(cell + columns + 1)])
+            while at < end:
+                dy = load_distances(table, at + _ROW * plane, row)
+                dx = load_distances(table, at + _COLUMN * plane, column)
+                counted = load(_COUNTED, WIDTH - min(end - at, WIDTH))
+                offsets = offsets_of(unused, dy, dx, counted, in_units)
+                place = table, at + _COLOR * plane, plane
+                sums = accumulate(sums, offsets, unused, point[3], place, scales)
+                at += WIDTH
+            cell += stride
+        top += plane
+    mass, deeper, down, across, change = sums
+    return mass, deeper, down * (1 / _UNIT), across * (1 / _UNIT), change
 
 
 class Cells:
     """Sorts points by cell. Once few move, only those are sorted again, in a second layer."""
 
-    def __init__(self, points: Points) -> None:
-        self._points, layout = points, points.layout
-        self._members, self._layers = layout.indices(points.valid), 1
-        self._cells, self._order = np.empty((2, len(self._members)), np.uint32)
+    def __init__(self, layout: Layout, valid: Valid, shift: Array) -> None:
+        self._layout, self._valid, self._shift = layout, valid, shift.reshape(2, -1)
+        self._members, self._layers = layout.indices(valid), 1
+        self._order = np.empty(len(self._members), np.uint32)
         self._starts = np.empty((2, layout.plane), np.uint32)
-        self._table = np.zeros((COLOR + layout.channels, layout.plane), np.float32)
+        self._places = np.empty((3, layout.plane), np.uint32)
+        self._table = np.zeros((_COLOR + layout.channels, layout.plane), np.float32)
 
-    def sort(self, colors: Array, moving: int) -> tuple[Array, Array]:
+    def sort(self, colors: Array, moving: int, unsettled: Callable[[], Valid]) -> tuple[Array, ...]:
         """The references for `sum_cells`: a snapshot of these colours and the points' places."""
-        points = self._points
+        plane, stride = self._layout.plane, self._layout.stride
+        threads.over_rows(_locate, plane // stride, 5 * stride, self._shift, stride, self._places)
         if self._layers == 1 and moving < _FEW * len(self._members):
-            late = points.unsettled()
-            self._sort_layer(points.layout.indices(points.valid & ~late), colors)
-            self._members, self._layers = points.layout.indices(late), 2
+            late = unsettled()
+            self._sort_layer(self._layout.indices(self._valid & ~late), colors)
+            self._members, self._layers = self._layout.indices(late), 2
         self._sort_layer(self._members, colors)
-        return self._starts[: self._layers].ravel(), self._table.ravel()
+        return self._starts[: self._layers].ravel(), self._places, self._table.ravel()
 
     def _sort_layer(self, members: Array, colors: Array) -> None:
-        plane, stride = self._points.layout.plane, self._points.layout.stride
-        colors, shift = colors.reshape(-1, plane), self._points.shift.reshape(2, plane)
-        first = len(self._order) - len(members) if self._layers == 2 else 0
-        starts = self._starts[self._layers - 1]
-        _sort(shift, stride, members, first, self._cells, starts, self._order)
-        arguments = (self._table, self._order, colors, shift), stride, first
-        fill = bound(_fill, CHANNELS=len(colors))
-        threads.over_rows(fill, len(members), 5 * len(self._table), *arguments)
+        begin = len(self._order) - len(members) if self._layers == 2 else 0
+        _sort(self._places[_CELL], members, begin, self._starts[self._layers - 1], self._order)
+        table = self._table.view(np.uint32)
+        channels = colors.view(np.uint32).reshape(-1, self._layout.plane)
+
+        def fill(start: int, stop: int) -> None:
+            _gather(self._places[:_CELL], self._order, table, begin + start, begin + stop)
+            _gather(channels, self._order, table[_COLOR:], begin + start, begin + stop)
+
+        threads.over_rows(fill, len(members), 10 * len(table))

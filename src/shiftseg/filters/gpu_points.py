@@ -8,7 +8,16 @@ from shiftseg.arrays import Array, Valid
 from shiftseg.filters.layout import Layout
 from shiftseg.filters.points import Points
 from shiftseg.filters.step import Step
-from shiftseg.filters.window import CHANNELS, move, read_point, row_start, sum_window, write_points
+from shiftseg.filters.window import (
+    CHANNELS,
+    centre_of,
+    mean_step,
+    moved,
+    read_point,
+    row_start,
+    sum_window,
+    write_points,
+)
 from shiftseg.runtime.devices import Device, first_thread, thread_count
 from shiftseg.runtime.lanes import splat_color, store_color
 
@@ -33,8 +42,9 @@ def step_points(
         elif states[thread] == MOVING:
             point = read_point(source, shift, index, plane)
             for _ in range(steps):
-                sums = sum_window(references, index, point, geometry, scales)
-                point, moves = move(point, sums, scales)
+                sums = sum_window(references, index, point, centre_of(point), geometry, scales)
+                step, moves = mean_step(sums, scales)
+                point = moved(point, step)
                 if moves == 0:
                     states[thread] = JUST_STOPPED
                     break

@@ -44,7 +44,11 @@ def max_likelihood(
         points.start(find_centre, image, colors, steps)
         points.release_all()
         points.advance(find_color, image, colors, colors, steps)
-        change = (colors - image).reshape(points.layout.channels, -1)
-        if (change * change).sum(axis=0).max() < find_color.scales[3]:
+        old, new = (each.reshape(points.layout.channels, -1) for each in (image, colors))
+        # A sample of the pixels is nearly always enough to show that some colour still changes.
+        if all(
+            ((new[:, ::skip] - old[:, ::skip]) ** 2).sum(axis=0).max() < find_color.scales[3]
+            for skip in (97, 1)
+        ):
             break
         image[:] = colors

@@ -30,13 +30,15 @@ def mean_shift(
     moving = points.start(step, image, colors, 1)
     cells, spare = None, image
     if method.current_positions:
-        assert isinstance(points, Points)  # `run.device_of` refuses a GPU
-        cells = Cells(points)
+        cells = Cells(points.layout, points.valid, points.shift)
     for _ in progress.track(range(steps - 1), steps - 1, "filtering"):
         if not moving:
             break
         if cells:
-            references = cells.sort(colors if method.current_colors else image, moving)
+            assert isinstance(points, Points)  # `run.device_of` refuses a GPU.
+            references = cells.sort(
+                colors if method.current_colors else image, moving, points.unsettled
+            )
             moving = points.advance(step, references, colors, colors)
         else:
             moving = points.advance(step, colors, colors, spare)

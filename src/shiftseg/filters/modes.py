@@ -34,6 +34,8 @@ class Modes:
         `given` holds the options from which the plan was made.
         """
         self.raster, self.plan, self._filtered, self.given = raster, plan, filtered, given or {}
+        if plan.filter_row and filtered is None:
+            device_of(plan)  # Pool threads follow the caller's GPU only once it has been opened.
 
     def __repr__(self) -> str:
         return f"Modes(settings={self.settings})"

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from shiftseg.arrays import Array, Valid, aligned
+from shiftseg.arrays import Array, Valid
 from shiftseg.filters.layout import Layout
 from shiftseg.filters.step import Step
-from shiftseg.filters.walks import list_points, step_listed, step_on_grid
+from shiftseg.filters.walks import batch_scratch, list_points, step_listed, step_on_grid
+from shiftseg.filters.window import Taps
 from shiftseg.runtime import threads
 from shiftseg.runtime.compiling import bound
 from shiftseg.runtime.lanes import WIDTH
@@ -30,6 +31,7 @@ class Points:
         self._is_moving, moving, stopped = scratch[: 3 * valid.size].reshape(3, -1, layout.width)
         counts = np.empty((layout.row_count, 2), np.int64)
         self._lists = moving.view(np.int32), stopped.view(np.int32), counts
+        self._taps: dict[Step, Taps] = {}
 
     def release_all(self, grid_steps: int = 0) -> None:
         """Let every point move again, from where it is."""
@@ -68,10 +70,12 @@ class Points:
         layout, constants = self.layout, step.constants(self.layout.channels)
         where = layout.geometry, step.scales
         on_grid = min(steps, self._grid_steps)
-        taps = step.taps(layout.geometry) if on_grid else None
-        sums = 1 + len(layout.shape) + layout.channels
+        if on_grid and step not in self._taps:
+            self._taps[step] = step.taps(layout.geometry)
+        taps = self._taps.get(step)
+        groups = max(1, _WAITING_SUMS // WIDTH // (len(layout.shape) + 1 + layout.channels))
         # When updating in place, each point must see the new colour of the one before it.
-        batch = 1 if references is target else max(8, _WAITING_SUMS // sums)
+        batch = 1 if references is target else groups * WIDTH
         grid_walk = bound(step_on_grid, **constants)
         list_walk = bound(step_listed, **constants, SORTED=isinstance(references, tuple))
 
@@ -83,8 +87,7 @@ class Points:
             if steps > on_grid:
                 if not self._listed:
                     list_points(self._is_moving, self._valid_rows, self._lists, top, bottom)
-                lane_sums = aligned(batch * sums * WIDTH)
-                scratch = np.empty(batch, np.int32), np.empty(batch, np.int32), lane_sums
+                scratch = batch_scratch(batch, len(layout.shape), layout.channels)
                 remaining = list_walk(
                     arrays, self._lists, scratch, steps - on_grid, *where, top, bottom
                 )

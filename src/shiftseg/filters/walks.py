@@ -10,17 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from shiftseg.arrays import Array, Valid
+from shiftseg.arrays import Array, Valid, aligned
+from shiftseg.filters.cells import sum_cells
 from shiftseg.filters.window import (
     CHANNELS,
+    MOVES_COLOR,
+    MOVES_POSITION,
     NDIM,
     Geometry,
     Scales,
     Taps,
-    move,
+    centre_of,
+    mean_step,
+    moved,
     read_point,
     row_start,
-    sum_cells,
     sum_window,
     sum_windows_on_grid,
     write_points,
@@ -32,12 +36,13 @@ from shiftseg.runtime.lanes import (
     load,
     load_color,
     load_some,
+    load_totals,
+    never_inline,
     splat,
     splat_color,
     store,
     store_color,
     total,
-    totals,
 )
 
 SORTED = False  # `bind` sets this where the references are sorted by `cells.Cells`.
@@ -66,7 +71,8 @@ def step_on_grid(
                 mass, deeper, down, across, change = sum_windows_on_grid(
                     references, index, point[3], taps, geometry, scales
                 )
-                point, moves = move(point, (mass * active, deeper, down, across, change), scales)
+                step, moves = mean_step((mass * active, deeper, down, across, change), scales)
+                point = moved(point, step)
                 store(is_moving, row * width + column, moves * active, count)
                 remaining += int(first(total(moves * active)))
             write_points(target, shift, index, plane, point, count)
@@ -86,36 +92,64 @@ def list_points(is_moving: Array, valid: Valid, lists: Any, top: int, bottom: in
         counts[row, 0], counts[row, 1] = going, done
 
 
-def _step_batch(
+def batch_scratch(batch: int, ndim: int, channels: int) -> Any:
+    """The arrays in which `step_listed` steps so many points at a time."""
+    slots = -(-batch // WIDTH) * WIDTH
+    # Each slot has lanes of sums for each axis, for the weight, and for each channel.
+    sums = aligned(slots * (ndim + 1 + channels) * WIDTH)
+    sums.fill(0)
+    centres = np.empty((batch, 3), np.int64)
+    lists = np.empty(batch, np.int32), np.empty(slots, np.float32), centres
+    return *lists, sums, sums[(ndim + 1) * WIDTH :]
+
+
+def _sum_batch(
     arrays: Any, scratch: Any, count: int, start: int, geometry: Geometry, scales: Scales
 ) -> None:
-    """Step the first `count` points in `columns`, and mark in `unsettled` those that go on."""
-    references, source, target, shift = arrays
-    columns, unsettled, lane_sums = scratch
-    plane, size = geometry[0], (1 + CHANNELS + NDIM) * WIDTH
-    # Adding up the lanes and dividing are slow. In a loop of their own, with no window summed in
-    # between, the processor overlaps them for successive points.
+    """Sum the windows of the first `count` points in `columns`, each into its slot."""
+    never_inline()
+    references, source, _, shift = arrays
+    columns, _, centres, lane_sums, color_sums = scratch
+    plane, size = geometry[0], (NDIM + 1 + CHANNELS) * WIDTH
+    for slot in range(count):  # In a loop of its own, rounding does not hold up the next window.
+        point = read_point(source, shift, start + columns[slot], plane)
+        centres[slot, 0], centres[slot, 1], centres[slot, 2] = centre_of(point)
     for slot in range(count):
         index = start + columns[slot]
         point = read_point(source, shift, index, plane)
+        centre = centres[slot, 0], centres[slot, 1], centres[slot, 2]
         if SORTED:
-            sums = sum_cells(references, index, point, geometry, scales)
+            sums = sum_cells(references, index, point, centre, geometry, scales)
         else:
-            sums = sum_window(references, index, point, geometry, scales)
-        mass, deeper, down, across, change = sums
-        store_color(lane_sums, slot * size, WIDTH, (mass, down, across), WIDTH)
-        store_color(lane_sums, slot * size + 3 * WIDTH, WIDTH, change, WIDTH)
-        if NDIM == 3:
-            store(lane_sums, (slot + 1) * size - WIDTH, deeper, WIDTH)
+            sums = sum_window(references, index, point, centre, geometry, scales)
+        store(lane_sums, slot * size + NDIM * WIDTH, sums[0], WIDTH)
+        write_points(color_sums, lane_sums, slot * size, WIDTH, sums[1:], WIDTH)
+
+
+def _move_batch(
+    arrays: Any, scratch: Any, count: int, start: int, plane: int, scales: Scales
+) -> None:
+    """Move those points by their sums, and mark in `unsettled` the ones that go on."""
+    _, source, target, shift = arrays
+    columns, unsettled, _, lane_sums, color_sums = scratch
+    size = (NDIM + 1 + CHANNELS) * WIDTH
+    # Adding up lanes and dividing are slow, so they are done for a group of WIDTH points at once.
+    # Each lane of the group's first slot then holds one point's sums, and next its step.
+    for group in range(0, count, WIDTH):
+        at = group * size
+        for each in range(NDIM * (not MOVES_POSITION), NDIM + 1 + CHANNELS * MOVES_COLOR):
+            place = at + each * WIDTH
+            store(lane_sums, place, load_totals(lane_sums, place, size), WIDTH)
+        down, across, mass = load_color(lane_sums, at + (NDIM - 2) * WIDTH, WIDTH, 3)
+        change = load_color(color_sums, at, WIDTH, CHANNELS)
+        step, moves = mean_step((mass, load(lane_sums, at), down, across, change), scales)
+        write_points(color_sums, lane_sums, at, WIDTH, step, WIDTH)
+        store(unsettled, group, moves, WIDTH)
     for slot in range(count):
-        index = start + columns[slot]
-        mass, down, across = totals(load_color(lane_sums, slot * size, WIDTH, 3))
-        change = totals(load_color(lane_sums, slot * size + 3 * WIDTH, WIDTH, CHANNELS))
-        deeper = total(load(lane_sums, (slot + 1) * size - WIDTH)) if NDIM == 3 else splat(0)
-        point = read_point(source, shift, index, plane)
-        point, moves = move(point, (mass, deeper, down, across, change), scales)
+        index, lane = start + columns[slot], slot % WIDTH
+        step = read_point(color_sums, lane_sums, (slot - lane) * size + lane, WIDTH)
+        point = moved(read_point(source, shift, index, plane), step)
         write_points(target, shift, index, plane, point, 1)
-        unsettled[slot] = first(moves) > 0
 
 
 def step_listed(
@@ -131,7 +165,7 @@ def step_listed(
     """Step each listed point up to `steps` times, wherever it is. Return how many still move."""
     _, source, target, _ = arrays
     moving, stopped, counts = lists
-    columns, unsettled, _ = scratch
+    columns, unsettled = scratch[0], scratch[1]
     plane = geometry[0]
     remaining = 0
     for row in range(top, bottom):
@@ -148,11 +182,13 @@ def step_listed(
             for slot in range(count):
                 columns[slot] = moving[row, begin + slot]
             for _ in range(steps):
-                _step_batch(arrays, scratch, count, start, geometry, scales)
+                _sum_batch(arrays, scratch, count, start, geometry, scales)
+                _move_batch(arrays, scratch, count, start, plane, scales)
                 kept = 0
                 for slot in range(count):
                     columns[kept] = stopped[row, done] = columns[slot]
-                    kept, done = kept + unsettled[slot], done + 1 - unsettled[slot]
+                    goes_on = unsettled[slot] > 0
+                    kept, done = kept + goes_on, done + 1 - goes_on
                 if not (count := kept):
                     break
             for slot in range(count):

@@ -23,8 +23,8 @@ from shiftseg.runtime.lanes import (
     compare,
     exp2,
     fma,
+    lane,
     lane_numbers,
-    load,
     nearest,
     splat,
     splat_color,
@@ -36,6 +36,8 @@ from shiftseg.runtime.lanes import (
 
 Point: TypeAlias = Any
 """A point's offset from its own pixel in slices, rows and columns, and its colour."""
+Centre: TypeAlias = Any
+"""Those three offsets, rounded: the middle of the point's window."""
 Sums: TypeAlias = Any
 """The references' total weight, and their weighted offsets in slices, rows, columns and colour."""
 Offsets: TypeAlias = Any
@@ -51,8 +53,6 @@ Scales: TypeAlias = Any
 then the squared distance between slices, rows and columns, in pixels of the finest axis."""
 
 EPANECHNIKOV, GAUSSIAN, LIKELIHOOD = range(3)
-COLUMN, FRACTION_X, FRACTION_Y, COLOR = range(4)
-"""The planes of sorted references. A fraction is kept apart from its column, to stay exact."""
 
 FAR = 1e18
 """The first channel of a pixel without data: too far from any colour to weigh anything."""
@@ -65,21 +65,23 @@ KERNEL = GAUSSIAN
 MOVES_POSITION = MOVES_COLOR = OFF_GRID = True
 
 
-def weigh(distance: Lanes, spatial: Lanes, scales: Scales) -> Lanes:
-    """The weight of references at a squared distance, of which `spatial` is one part."""
+def bell(distance: Lanes, scales: Scales) -> Lanes:
+    """The Gaussian of a squared distance."""
+    falloff = splat(scales[2])
+    return where(distance < FAINTEST / falloff, exp2(distance, 0.0 - falloff), 0.0)
+
+
+def weigh(distance: Lanes, elsewhere: Lanes, scales: Scales) -> Lanes:
+    """The weight of references at a squared distance. `elsewhere` is paper B's 1 - P."""
     if KERNEL == EPANECHNIKOV:
         return where(distance <= scales[1], 1.0, 0.0)
-    falloff = splat(scales[2])
     if KERNEL == GAUSSIAN:
-        return where(distance < FAINTEST / falloff, exp2(distance, 0.0 - falloff), 0.0)
+        return bell(distance, scales)
     # Paper B's weight P g / (P g + λ (1 - P)) is computed as 1 / (1 + odds), lest it underflow.
-    elsewhere = where(spatial < FAINTEST / falloff, 1.0 - exp2(spatial, 0.0 - falloff), 1.0)
-    surprise = fma(distance, falloff, scales[4])
-    surprise = where(
-        surprise < FAINTEST, where(surprise > -FAINTEST, surprise, -FAINTEST), FAINTEST
-    )
-    odds = elsewhere * exp2(surprise, 1.0)
-    return where(distance < FAR * FAR / 4, 1.0 / (1.0 + odds), 0.0)
+    surprise = fma(distance, scales[2], scales[4])
+    surprise = where(surprise < FAINTEST, surprise, FAINTEST)
+    surprise = where(surprise > -FAINTEST, surprise, -FAINTEST)
+    return where(distance < FAR * FAR / 4, 1.0 / fma(elsewhere, exp2(surprise, 1.0), 1.0), 0.0)
 
 
 def no_sums() -> Sums:
@@ -103,7 +105,9 @@ def offsets_of(dz: Lanes, dy: Lanes, dx: Lanes, counted: Lanes, scales: Scales) 
     return dz, dy, dx, fma(dy * dy, scales[0] * scales[6], spatial)
 
 
-def accumulate(sums: Sums, offsets: Offsets, color: Color, place: Any, scales: Scales) -> Sums:
+def accumulate(
+    sums: Sums, offsets: Offsets, elsewhere: Lanes, color: Color, place: Any, scales: Scales
+) -> Sums:
     """Add references at these offsets from a point of this colour.
 
     `place` says where their colours are: the array, an index in it, and the length of a plane.
@@ -111,7 +115,7 @@ def accumulate(sums: Sums, offsets: Offsets, color: Color, place: Any, scales: S
     mass, deeper, down, across, change = sums
     dz, dy, dx, spatial = offsets
     distance, difference = compare(spatial, color, place[0], place[1], place[2])
-    weight = weigh(distance, spatial, scales)
+    weight = weigh(distance, elsewhere, scales)
     if MOVES_POSITION:
         down, across = fma(weight, dy, down), fma(weight, dx, across)
         if NDIM == 3:
@@ -121,8 +125,49 @@ def accumulate(sums: Sums, offsets: Offsets, color: Color, place: Any, scales: S
     return mass + weight, deeper, down, across, change
 
 
+def add_rows(
+    sums: Sums, top: Any, color: Color, place: Any, rows: int, stride: int, scales: Scales
+) -> Sums:
+    """Add so many rows of references. `top` holds `offsets_of`'s arguments for the first."""
+    dz, dy, dx, counted = top
+    references, at, plane = place
+    for _ in range(rows):
+        offsets = offsets_of(dz, dy, dx, counted, scales)
+        sums = accumulate(sums, offsets, splat(0.0), color, (references, at, plane), scales)
+        dy += 1.0
+        at += stride
+    return sums
+
+
+def add_likely_rows(
+    sums: Sums, top: Any, color: Color, place: Any, rows: int, stride: int, scales: Scales
+) -> Sums:
+    """`add_rows` for paper B's weight, whose P is a row's factor times a column's.
+
+    That spares each reference one of its two exponentials. The position is held, and needs no sums.
+    """
+    dz, dy, dx, counted = top
+    references, at, plane = place
+    across = offsets_of(dz, splat(0.0), dx, counted, scales)[3]
+    of_columns = 0.0 - bell(across, scales)
+    for done in range(0, rows, WIDTH):
+        below = dy + splat(done) + lane_numbers()  # Here each lane is a row.
+        down = below * below * (scales[0] * scales[6])
+        of_rows = bell(down, scales)
+        for row in range(min(WIDTH, rows - done)):
+            offsets = dz, dy, dx, across + lane(down, row)
+            elsewhere = fma(of_columns, lane(of_rows, row), 1.0)
+            sums = accumulate(sums, offsets, elsewhere, color, (references, at, plane), scales)
+            at += stride
+    return sums
+
+
+def centre_of(point: Point) -> Centre:
+    return nearest(point[0]), nearest(point[1]), nearest(point[2])
+
+
 def sum_window(
-    references: Array, index: int, point: Point, geometry: Geometry, scales: Scales
+    references: Array, index: int, point: Point, centre: Centre, geometry: Geometry, scales: Scales
 ) -> Sums:
     """The sums of one point, which may have left its pixel, over references on the pixel grid.
 
@@ -130,57 +175,25 @@ def sum_window(
     """
     z, y, x, color = point
     plane, stride, slices, rows, columns, depth, height = geometry
-    top, middle = nearest(y) - rows, nearest(x)
+    top, middle = centre[1] - rows, centre[2]
     slab = (height + rows) * stride
     front, back = 0, 0
     if NDIM == 3:  # A volume has no margin of slices, so the window is cut to those that exist.
-        front = max(nearest(z) - slices, -(index // slab))
-        back = min(nearest(z) + slices, depth - 1 - index // slab)
+        front = max(centre[0] - slices, -(index // slab))
+        back = min(centre[0] + slices, depth - 1 - index // slab)
     sums = no_sums()
     for ahead in range(front, back + 1):
         dz, left = splat(ahead) - z, middle - columns
         while left <= middle + columns:
             column = lane_numbers() + splat(left)
             counted = where(column <= splat(middle + columns), 0.0, FAR * FAR)
-            dy, dx = splat(top) - y, column - x
-            at = index + ahead * slab + top * stride + left
-            for _ in range(2 * rows + 1):
-                offsets = offsets_of(dz, dy, dx, counted, scales)
-                sums = accumulate(sums, offsets, color, (references, at, plane), scales)
-                dy += 1.0
-                at += stride
+            place = references, index + ahead * slab + top * stride + left, plane
+            offsets = dz, splat(top) - y, column - x, counted
+            if KERNEL == LIKELIHOOD:
+                sums = add_likely_rows(sums, offsets, color, place, 2 * rows + 1, stride, scales)
+            else:
+                sums = add_rows(sums, offsets, color, place, 2 * rows + 1, stride, scales)
             left += WIDTH
-    return sums
-
-
-def sum_cells(cells: Any, index: int, point: Point, geometry: Geometry, scales: Scales) -> Sums:
-    """Like `sum_window`, in a plane whose references left the grid and were sorted by `Cells`."""
-    starts, table = cells
-    z, y, x, color = point
-    plane, stride, _, rows, columns, _, _ = geometry
-    top = nearest(y) - rows
-    own_column = splat(np.uint32(index) % np.uint32(stride))
-    sums = no_sums()
-    first = index + top * stride + nearest(x)
-    while first < len(starts):  # This runs once for each layer of sorted references.
-        cell, row = first, splat(top) - y
-        for _ in range(2 * rows + 1):
-            at = np.int64(starts[np.uint64(cell - columns)])
-            end = np.int64(starts[np.uint64(cell + columns + 1)])
-            while True:  # Weighing an empty run costs less than a test that would skip it.
-                counted = where(lane_numbers() < splat(end - at), 0.0, FAR * FAR)
-                dy = load(table, at + FRACTION_Y * plane) + row
-                dx = load(table, at + COLUMN * plane) - own_column
-                dx += load(table, at + FRACTION_X * plane) - x
-                place = table, at + COLOR * plane, plane
-                offsets = offsets_of(z, dy, dx, counted, scales)
-                sums = accumulate(sums, offsets, color, place, scales)
-                at += WIDTH
-                if at >= end:
-                    break
-            row += 1.0
-            cell += stride
-        first += plane
     return sums
 
 
@@ -200,13 +213,12 @@ def sum_windows_on_grid(
     sums = no_sums()
     for tap in range(begin, end):
         place = references, index + strides[np.uint64(tap)], plane
-        sums = accumulate(sums, splat_color(table, 4 * tap, 1, 4), color, place, scales)
+        sums = accumulate(sums, splat_color(table, 4 * tap, 1, 4), splat(0.0), color, place, scales)
     return sums
 
 
-def move(point: Point, sums: Sums, scales: Scales) -> tuple[Point, Lanes]:
-    """Return the point at its weighted mean, with 1 if it has yet to settle and 0 if it has."""
-    z, y, x, color = point
+def mean_step(sums: Sums, scales: Scales) -> tuple[Point, Lanes]:
+    """The way from a point to its weighted mean, with 1 if it has yet to settle and 0 if it has."""
     mass, deeper, down, across, change = sums
     share = where(mass > 0.0, 1.0 / mass, 0.0)
     deeper, down, across = deeper * share, down * share, across * share
@@ -214,9 +226,13 @@ def move(point: Point, sums: Sums, scales: Scales) -> tuple[Point, Lanes]:
     spatial = fma(down * scales[6], down, across * scales[7] * across)
     if NDIM == 3:
         spatial = fma(deeper * scales[5], deeper, spatial)
-    step = add_squares(spatial * scales[0], change)
-    moved = z + deeper, y + down, x + across, add_weighted(color, splat(1.0), change)
-    return moved, where(step < scales[3], 0.0, 1.0)
+    length = add_squares(spatial * scales[0], change)
+    return (deeper, down, across, change), where(length < scales[3], 0.0, 1.0)
+
+
+def moved(point: Point, step: Point) -> Point:
+    color = add_weighted(point[3], splat(1.0), step[3])
+    return point[0] + step[0], point[1] + step[1], point[2] + step[2], color
 
 
 def read_point(colors: Array, shift: Array, index: int, plane: int) -> Point:

@@ -1,14 +1,17 @@
 """Where arrays live and kernels run: the CPU, or an NVIDIA GPU through CuPy."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.errors import DeviceError, require
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Device:
     def take(self, array: Any) -> Array:
         """Copy an array to this device, unless it is there already."""
         if self.xp is np:
-            return np.asarray(array.get() if is_on_gpu(array) else array)
+            return np.asarray(cuda().xp.asnumpy(array) if is_on_gpu(array) else array)
         if not is_on_gpu(array):  # CuPy takes neither a foreign byte order nor long doubles.
             array = np.asarray(array)
             array = array.astype(f"{array.dtype.kind}{min(array.itemsize, 8)}", copy=False)
@@ -30,6 +33,11 @@ class Device:
 
 
 CPU = Device(np)
+
+_opened: list[Any] = []
+"""CuPy's `cuda` module, once a GPU has been asked for. Until then, no job touches the driver."""
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_opened.clear)  # A forked child cannot use the GPU.
 
 
 def is_on_gpu(array: Any) -> bool:
@@ -45,7 +53,25 @@ def cuda() -> Device:
         raise DeviceError(f"device cuda found no usable NVIDIA GPU ({error}): use cpu") from None
     from shiftseg.runtime.cuda import launch
 
+    _opened.append(cupy.cuda)
     return Device(cupy, launch)
+
+
+def on_this_stream(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Let another thread call a function on this thread's current GPU and stream.
+
+    CUDA keeps both for each thread, so that thread would otherwise use the first GPU, and would
+    not wait for the work that makes its input.
+    """
+    if not _opened:
+        return function
+    device, stream = _opened[0].Device(), _opened[0].get_current_stream()
+
+    def call(*arguments: Any) -> Result:
+        with device, stream:
+            return function(*arguments)
+
+    return call
 
 
 def holding(array: Any) -> Device:

@@ -155,10 +155,10 @@ class _Emitter:
             chains[place % len(chains)] = self.fma(value, value, chains[place % len(chains)])
         return functools.reduce(functools.partial(self.math, "fadd"), chains)
 
-    def totals(self, vectors: list[Any]) -> list[Any]:
-        """Put each vector's sum in all its lanes. Halves are added, for two vectors at a time."""
-        span, count = WIDTH, len(vectors)
-        while span > 1:
+    def totals(self, vectors: list[Any]) -> Any:
+        """The sums of up to WIDTH vectors, one in each lane. That of one vector is in all lanes."""
+        span = WIDTH
+        while span > 1:  # Halves are added, for two vectors at a time.
             span //= 2
             low = [lane for lane in range(2 * WIDTH) if lane // span % 2 == 0]
             high = [lane + span for lane in low]
@@ -167,14 +167,18 @@ class _Emitter:
                 self.math("fadd", self.shuffle(one, low, two), self.shuffle(one, high, two))
                 for one, two in pairs
             ]
-        return [self.shuffle(vectors[n // WIDTH], [n % WIDTH] * WIDTH) for n in range(count)]
+        return vectors[0]
 
     def exp2(self, x: Any, scale: Any, coefficients: tuple[float, ...]) -> Any:
         """2 ** (x * scale), for exponents within float32's."""
         rounder = 1.5 * 2**23  # Adding this leaves the nearest integer in the low bits.
         rounded = self.fma(x, scale, rounder)
-        fraction = self.fma(x, scale, self.math("fsub", rounder, rounded))
-        mantissa = self.builder.bitcast(self.polynomial(fraction, coefficients), _INTS)
+        whole = self.math("fsub", rounded, rounder)
+        mantissa = self.polynomial(self.fma(x, scale, self.builder.fneg(whole)), coefficients)
+        if WIDTH == 16:  # AVX-512 has one instruction for the three below.
+            rest = self.wide(0), ir.IntType(16)(-1), _I32(4)  # all lanes, and the usual rounding
+            return self.call("x86.avx512.mask.scalef.ps.512", _FLOATS, mantissa, whole, *rest)
+        mantissa = self.builder.bitcast(mantissa, _INTS)
         exponent = self.builder.shl(self.builder.bitcast(rounded, _INTS), _INTS(23))
         return self.builder.bitcast(self.builder.add(mantissa, exponent), _FLOATS)
 
@@ -263,6 +267,15 @@ def first(emit: _Emitter, value: Lanes) -> Any:
     return emit.builder.extract_element(value, _I32(0))
 
 
+@_primitive(_LANES)
+def lane(emit: _Emitter, value: Lanes, number: Any) -> Lanes:
+    """One of the lanes, in every lane."""
+    # LLVM would store the lanes itself, but anew for each lane that a loop picks.
+    stored = cgutils.alloca_once(emit.builder, _FLOATS)
+    emit.builder.store(value, stored)
+    return emit.splat_at(emit.builder.bitcast(stored, _FLOATS.element.as_pointer()), number)
+
+
 @_primitive(types.int64)
 def nearest(emit: _Emitter, value: Lanes) -> Any:
     """The whole number nearest to the first lane. Halves round up."""
@@ -315,7 +328,7 @@ def power(emit: _Emitter, x: Lanes, exponent: Lanes) -> Lanes:
 @_primitive(_LANES)
 def total(emit: _Emitter, value: Lanes) -> Lanes:
     """The sum of the lanes, in every lane."""
-    return emit.totals([value])[0]
+    return emit.totals([value])
 
 
 def _color_type(*kinds: Any) -> Any:
@@ -387,8 +400,23 @@ def add_squares(emit: _Emitter, start: Lanes, color: Color) -> Lanes:
 
 @_primitive(_same_type)
 def totals(emit: _Emitter, values: Color) -> Color:
-    """The `total` of each member of a tuple, found faster than one by one."""
-    return emit.totals(values)
+    """The `total` of each of up to WIDTH members of a tuple, found faster than one by one."""
+    sums = emit.totals(values)
+    return [emit.shuffle(sums, [n] * WIDTH) for n in range(len(values))]
+
+
+@_primitive(_LANES)
+def load_totals(emit: _Emitter, array: Any, index: Any, stride: Any) -> Lanes:
+    """Lane n is the `total` of the lanes stored at index + n × stride."""
+    return emit.totals([emit.load(array, at) for at in emit.channel_indices(index, stride, WIDTH)])
+
+
+@_primitive(_LANES)
+def load_distances(emit: _Emitter, array: Any, index: Any, origin: Any) -> Lanes:
+    """How far each of WIDTH 32-bit integers is from `origin`, the short way around 2 ** 32."""
+    numbers = emit.builder.bitcast(emit.load(array, index), _INTS)
+    distances = emit.builder.sub(numbers, emit.spread(emit.builder.trunc(origin, _I32)))
+    return emit.builder.sitofp(distances, _FLOATS)
 
 
 @_primitive(types.none)
@@ -396,3 +424,11 @@ def prefetch(emit: _Emitter, array: Any, index: Any) -> None:
     """Start fetching one element of a contiguous array into the processor's cache."""
     address = emit.builder.bitcast(emit.builder.gep(array, [index]), cgutils.voidptr_t)
     emit.call("prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+
+
+@_primitive(types.none)
+def never_inline(emit: _Emitter) -> None:
+    """Keep the helper that calls this a function of its own, with all registers for its loops."""
+    attributes = emit.builder.function.attributes
+    attributes.discard("alwaysinline")
+    attributes.add("noinline")

@@ -24,6 +24,10 @@ def lane_numbers() -> Any:
     return np.float32(0)
 
 
+def lane(value: Any, number: int) -> Any:
+    return value
+
+
 def nearest(value: Any) -> Any:
     return np.int32(math.floor(value + 0.5))
 
@@ -133,7 +137,7 @@ def _for_channels(single: Any, channels: int) -> Any:
 
 def primitives(channels: int) -> dict[str, Any]:
     """The functions that `bind` puts in place of those that a kernel imports from `lanes`."""
-    scalars = splat, lane_numbers, nearest, load_some, store, where, fma, exp2, power
+    scalars = splat, lane_numbers, lane, nearest, load_some, store, where, fma, exp2, power
     names = {function.__name__: function for function in scalars}
     names |= {single.__name__: _for_channels(single, channels) for single in _PAIRS}
     return names | {"splat_color": names["load_color"], "WIDTH": 1}
