@@ -23,8 +23,7 @@ from shiftseg.filters.window import (
 )
 from shiftseg.runtime import threads
 from shiftseg.runtime.compiling import inline, kernel
-from shiftseg.runtime.lanes import (
-WIDTH, load, load_distances, splat)
+from shiftseg.runtime.lanes import WIDTH, load, load_distances, splat
 
 _ROW, _COLUMN, _COLOR = range(3)  # These are the planes of the sorted references.
 _CELL = 2  # In the points' places, it follows the row and the column.

@@ -139,7 +139,10 @@ def _move_batch(
         at = group * size
         for each in range(NDIM * (not MOVES_POSITION), NDIM + 1 + CHANNELS * MOVES_COLOR):
             place = at + each * WIDTH
-            store(lane_sums, place, load_totals(lane_sums, place, size), WIDTH)
+            if count - group == 1:
+                store(lane_sums, place, total(load(lane_sums, place)), WIDTH)
+            else:
+                store(lane_sums, place, load_totals(lane_sums, place, size), WIDTH)
         down, across, mass = load_color(lane_sums, at + (NDIM - 2) * WIDTH, WIDTH, 3)
         change = load_color(color_sums, at, WIDTH, CHANNELS)
         step, moves = mean_step((mass, load(lane_sums, at), down, across, change), scales)

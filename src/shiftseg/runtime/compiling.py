@@ -1,6 +1,8 @@
 """How kernels are compiled and cached. No other module uses Numba's private API."""
 
 import hashlib
+import importlib
+import json
 import logging
 import os
 import pickle
@@ -8,16 +10,17 @@ import sys
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
-from types import FunctionType
+from types import FunctionType, SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import caching, codegen, compiler, runtime, serialize
+from llvmlite import binding
+from numba.core import caching, codegen, compiler, runtime, serialize, sigutils
 from numba.extending import register_jitable
 from numba.misc import appdirs
 
-from shiftseg.runtime import kernel_cache
+from shiftseg.runtime import head_start, kernel_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,24 +39,31 @@ def _say_compiling() -> None:
     logging.getLogger("shiftseg").info("Compiling for this processor. Later runs skip this step.")
 
 
+def _folder() -> Path:
+    return Path(os.environ.get("SHIFTSEG_CACHE") or appdirs.user_cache_dir("shiftseg", False))
+
+
 class _Cache(caching.NullCache):  # type: ignore[misc]
     """Makes Numba keep one function's machine code in the files of `kernel_cache`."""
 
     def __init__(self, function: Any) -> None:
         self._name = f"{function.__module__}.{function.__qualname__}"
+        self._recipe = function.__module__, function.__name__, getattr(function, "constants", {})
         # Sources are hashed now, because an upgrade may replace them before anything is compiled.
         self._sources = kernel_cache.source_hashes(function.__module__)
 
     def _path(self, signature: Any, target: Any) -> Path:
         versions = sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK
         key = self._name, self._sources, str(signature), target.magic_tuple(), versions
-        folder = os.environ.get("SHIFTSEG_CACHE") or appdirs.user_cache_dir("shiftseg", False)
-        return Path(folder, f"{hashlib.sha256(repr(key).encode()).hexdigest()[:40]}.kernel")
+        return _folder() / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:40]}.kernel"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         stored = kernel_cache.load(self._path(signature, context.codegen()))
+        recipe = json.dumps([*self._recipe, str(signature)])
+        logging.getLogger(__name__).debug(recipe)
         if stored is None:
             _say_compiling()
+            head_start.compiling(recipe, _folder())
             return None
         # Numba would load its whole compiler here, which takes longer than segmenting a photo.
         runtime.rtsys.initialize(context)
@@ -65,9 +75,73 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
             kernel_cache.save(self._path(signature, compiled.codegen), stored)
 
 
+class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """The code of one function, which is optimised only if it is a kernel.
+
+    Numba would optimise each helper and make machine code of it, though it is only ever
+    inlined. It would also optimise the long wrapper that unpacks a kernel's arguments.
+    """
+
+    _is_kernel = False
+
+    def add_ir_module(self, module: Any) -> None:
+        if module.name == "wrapper":
+            self._is_kernel = True
+            for function in module.functions:
+                if not function.is_declaration:
+                    function.attributes.add("noinline")
+                    function.attributes.add("optnone")
+        super().add_ir_module(module)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        if not self._is_kernel:
+            return
+        # Reference counting must be pruned early, or it would keep loops from being vectorised.
+        tidy = binding.create_new_module_pass_manager()
+        tidy.add_always_inliner_pass()
+        tidy.add_sroa_pass()
+        tidy.add_simplify_cfg_pass()
+        tidy.add_instruction_combine_pass()
+        tidy.add_simplify_cfg_pass()
+        tidy.add_refprune_pass()
+        tidy.run(self._final_module, self._codegen._pass_builder())
+        for function in self._final_module.functions:  # Kernels run 2% slower without this pass.
+            if function.name.startswith("_ZN8shiftseg") and not function.is_declaration:
+                simplify, builder = self._codegen._function_pass_manager()
+                simplify.run(function, builder)
+        full, builder = self._codegen._module_pass_manager()
+        full.run(self._final_module, builder)
+
+    def _finalize_final_module(self) -> None:
+        if self._is_kernel:
+            super()._finalize_final_module()
+        self._finalized = True
+
+    @property
+    def codegen(self) -> Any:
+        """A helper has no machine code, so Numba must not write its environment's address there."""
+        return self._codegen if self._is_kernel else SimpleNamespace(set_env=lambda *_: None)
+
+
+class _Compiler(compiler.Compiler):  # type: ignore[misc]
+    """Compiles a kernel, and all that it calls, into a `_Library` each."""
+
+    def compile_extra(self, function: Any) -> Any:
+        # Numba's lock on compiling is held, so no other code meets the changed class.
+        target = self.state.targetctx.codegen()
+        usual, target._library_class = target._library_class, _Library
+        try:
+            return super().compile_extra(function)
+        finally:
+            target._library_class = usual
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    dispatcher = numba.njit(nogil=True, **_POLICY)(function)
+    dispatcher = numba.njit(nogil=True, pipeline_class=_Compiler, **_POLICY)(function)
     dispatcher._cache = _Cache(function)
     return cast(Function, dispatcher)
 
@@ -112,10 +186,20 @@ def bind(
                 twin.__globals__[name] = helpers[called]
         return twin
 
-    return compile_entry(copy(template))
+    entry: Any = copy(template)
+    entry.constants = names
+    return compile_entry(entry)
 
 
 @cache
 def bound(template: Callable[..., Any], **constants: int) -> Any:
     """The kernel that `bind` makes for the CPU. It is made once for each set of constants."""
     return bind(template, constants)
+
+
+def compile_recipe(recipe: str) -> None:
+    """Put a kernel in the cache. Each kernel's recipe is logged when the kernel is first needed."""
+    module, name, constants, signature = json.loads(recipe)
+    function = getattr(importlib.import_module(module), name)
+    arguments, _ = sigutils.normalize_signature(signature)
+    (bound(function, **constants) if constants else function).compile(arguments)

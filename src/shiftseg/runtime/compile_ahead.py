@@ -1,0 +1,28 @@
+"""The process that `head_start` starts. It compiles the recipes among its arguments."""
+
+import gc
+import os
+import sys
+import threading
+from contextlib import suppress
+
+
+def _end_with_parent() -> None:
+    """The parent's end of the pipe closes when it no longer needs this process, or is killed."""
+    os.read(0, 1)
+    os._exit(0)
+
+
+def main() -> None:
+    gc.disable()  # The process is short-lived, and compiling makes millions of objects.
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    from shiftseg.runtime.compiling import compile_recipe
+
+    for recipe in sys.argv[1:]:
+        with suppress(Exception):  # A kernel may have changed since its recipe was written.
+            compile_recipe(recipe)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()
