@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(ROOT / "src"), str(ROOT / "tests")]
 
 import numpy as np  # noqa: E402
-from filter_cases import GPU_METHODS, PHOTO, agreement, crop, holes  # noqa: E402
+from filter_cases import GPU_METHODS, PHOTO, agreement, crop, holes, stack  # noqa: E402
 
 import shiftseg  # noqa: E402
 from shiftseg.runtime import devices  # noqa: E402
@@ -28,6 +28,8 @@ def check(gpu: devices.Device) -> list[str]:
             case = crop(channels), holes((21, 27)), hs, 11.3 * channels**0.5
             moves = {"send": gpu.take, "to_host": devices.CPU.take}
             shares.append(agreement(name, kernel, *case, **moves, device="cuda"))
+        case = stack(1, (4, 5, 9)), holes((4, 5, 9)), hs, 11.3
+        shares.append(agreement(name, kernel, *case, **moves, spacing=(4, 2, 3), device="cuda"))
         print(f"{name:22} {kernel or '':13}", *(f"{share:7.1%}" for share in shares), flush=True)
         failures += [f"{name} {kernel}"] * int(min(shares) < 0.98)
     for space in ("luv", "lab", "rgb"):
@@ -66,7 +68,9 @@ def main() -> None:
         sys.exit(str(error))
     cuda = gpu.xp.cuda
     card = cuda.runtime.getDeviceProperties(cuda.Device().id)["name"].decode()
-    print(f"{card}, CuPy {gpu.xp.__version__}\n\nPixels that agree, with 1, 3 and 7 channels:")
+    print(
+        f"{card}, CuPy {gpu.xp.__version__}\n\nAgreeing pixels (1, 3, 7 bands; a volume):"
+    )
     if failures := check(gpu):
         sys.exit("FAILED: " + ", ".join(failures))
     time_filters(gpu, cuda.Device().synchronize)

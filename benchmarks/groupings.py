@@ -55,7 +55,20 @@ def sizes(bench):
         )
 
 
+def volumes(bench):
+    bench.section("A grey volume of 1 Mvoxel, with a 7×7×7 window")
+    volume = np.stack([bench.photos[0][z : z + 100, z : z + 100, 1] for z in range(100)])
+    job = partial(shiftseg.find_modes, axes="zyx", spatial_bandwidth=3)
+    bench.figure("mode_finding", bench.seconds(job, [volume]), "s")
+    modes = job(volume)
+    for name in ("components", "joint_components", "adaptive"):
+        bench.figure(
+            f"  then {name}", bench.seconds(partial(shiftseg.group, grouping=name), [modes]), "s"
+        )
+
+
 def run(bench):
     each_grouping(bench)
+    volumes(bench)
     islands(bench)
     sizes(bench)

@@ -1,13 +1,16 @@
-"""The filters and the papers' groupings beside OpenCV, scikit-image, EDISON and Orfeo ToolBox."""
+"""The filters and the papers' groupings beside other libraries, and beside the last release."""
 
 import os
 import shutil
+import statistics
 import subprocess
 from functools import partial
 
 import cv2
 import numpy as np
+import release
 import tifffile
+from harness import SHIFTSEG
 from skimage.segmentation import felzenszwalb
 
 import shiftseg
@@ -30,11 +33,11 @@ print(min(statistics.median(seconds(image, level) for image in images) for level
 def opencv(bench):
     photos = bench.photos
     peer = bench.seconds(lambda im: cv2.pyrMeanShiftFiltering(im, 5, 15, maxLevel=0), photos, 1)
-    for threads, must in [(None, 5), (1, 2.5)]:
+    for threads, must in [(None, 15), (1, 2.5)]:
         job = partial(shiftseg.smooth, **BALL, **IN_RGB, max_iter=5, threads=threads)
         name = "mode_finding, 5 steps" + ", one thread" * bool(threads)
         bench.ratio(name, bench.seconds(job, photos), "cv2.pyrMeanShiftFiltering", peer, must)
-    for dtype, must in [(np.float32, 1.5), (np.uint8, None)]:
+    for dtype, must in [(np.float32, 1.5), (np.uint8, 1.3)]:
         images = [photo.astype(dtype) for photo in photos]
         ours = bench.seconds(partial(shiftseg.smooth, filter="bilateral", **IN_RGB), images, 7)
         peer = bench.seconds(lambda image: cv2.bilateralFilter(image, 11, 15, 5), images, 7)
@@ -45,7 +48,7 @@ def graph_based(bench):
     photos = bench.photos
     ours = bench.seconds(partial(shiftseg.segment, filter=None, grouping="adaptive"), photos)
     peer = bench.seconds(lambda image: felzenszwalb(image, 500, 0.5, 20), photos, 1)
-    bench.ratio("adaptive, no filter", ours, "skimage felzenszwalb", peer, 7)
+    bench.ratio("adaptive, no filter", ours, "skimage felzenszwalb", peer, 9)
     segmenter = cv2.ximgproc.segmentation.createGraphSegmentation(0.5, 500, 20)
     peer = bench.seconds(segmenter.processImage, photos, 1)
     bench.ratio("adaptive, no filter", ours, "cv2 GraphSegmentation", peer, 2.5)
@@ -75,7 +78,42 @@ def orfeo(bench):
     bench.ratio(name, bench.seconds(job, [image]), "Orfeo MeanShiftSmoothing", peer, 10)
 
 
+def simpleitk(bench):
+    name = "bilateral, 1 Mvoxel, 7×7×7"
+    try:
+        import SimpleITK
+    except ImportError:
+        bench.skip(name, "install SimpleITK")
+        return
+    volume = np.stack([bench.photos[0][z : z + 100, z : z + 100, 1] for z in range(100)])
+    volume = volume.astype(np.float32)
+    options = {"axes": "zyx", "spatial_bandwidth": 3, "range_bandwidth": 15}
+    ours = bench.seconds(partial(shiftseg.smooth, filter="bilateral", **options), [volume], 7)
+
+    def peer(voxels):  # Its window reaches 2.5 sigmas, rounded up.
+        smoothed = SimpleITK.Bilateral(SimpleITK.GetImageFromArray(voxels), 1.0, 15.0)
+        return SimpleITK.GetArrayFromImage(smoothed)
+
+    bench.ratio(name, ours, "SimpleITK Bilateral", bench.seconds(peer, [volume]), 4)
+
+
+def released_filters(bench):
+    for name in ("max_likelihood", "spatial_mean_shift", "blurring_mean_shift"):
+        release.compare(bench, name, "find_modes", bench.photos, 1.3, filter=name)
+
+
+def first_run(bench):
+    def seconds(cache, **variables):
+        command = *SHIFTSEG, "segment", "--overwrite", bench.photo_paths[0]
+        return bench.command(*command, SHIFTSEG_CACHE=str(bench.scratch / cache), **variables)[0]
+
+    peer = release.environment(bench)
+    turns = [(seconds(f"ours{turn}"), seconds(f"theirs{turn}", **peer)) for turn in range(3)]
+    ours, theirs = map(statistics.median, zip(*turns, strict=True))
+    bench.ratio("shiftseg segment photo.jpg, empty cache", ours, "the release", theirs, 1.7)
+
+
 def run(bench):
     bench.section("Beside the peers, on BSDS500 photos")
-    for compare in (opencv, graph_based, edison, orfeo):
+    for compare in (opencv, graph_based, edison, orfeo, simpleitk, released_filters, first_run):
         compare(bench)
