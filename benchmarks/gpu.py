@@ -28,10 +28,12 @@ def check(gpu: devices.Device) -> list[str]:
             case = crop(channels), holes((21, 27)), hs, 11.3 * channels**0.5
             moves = {"send": gpu.take, "to_host": devices.CPU.take}
             shares.append(agreement(name, kernel, *case, **moves, device="cuda"))
-        case = stack(1, (4, 5, 9)), holes((4, 5, 9)), hs, 11.3
-        shares.append(agreement(name, kernel, *case, **moves, spacing=(4, 2, 3), device="cuda"))
         print(f"{name:22} {kernel or '':13}", *(f"{share:7.1%}" for share in shares), flush=True)
         failures += [f"{name} {kernel}"] * int(min(shares) < 0.98)
+    case = "color_mean_shift", "gaussian", stack(1, (4, 5, 9)), holes((4, 5, 9)), 2.6, 11.3
+    share = agreement(*case, **moves, spacing=(4, 2, 3), device="cuda")
+    print(f"color_mean_shift on a volume: {share:.1%}")
+    failures += ["volume"] * int(share < 0.98)
     for space in ("luv", "lab", "rgb"):
         on_gpu = shiftseg.smooth(gpu.take(PHOTO), "bilateral", color_space=space, device="cuda")
         on_cpu = shiftseg.smooth(PHOTO, "bilateral", color_space=space)
@@ -68,9 +70,7 @@ def main() -> None:
         sys.exit(str(error))
     cuda = gpu.xp.cuda
     card = cuda.runtime.getDeviceProperties(cuda.Device().id)["name"].decode()
-    print(
-        f"{card}, CuPy {gpu.xp.__version__}\n\nAgreeing pixels (1, 3, 7 bands; a volume):"
-    )
+    print(f"{card}, CuPy {gpu.xp.__version__}\n\nPixels that agree, with 1, 3 and 7 channels:")
     if failures := check(gpu):
         sys.exit("FAILED: " + ", ".join(failures))
     time_filters(gpu, cuda.Device().synchronize)

@@ -59,12 +59,12 @@ def test_sorting_filters_are_refused_by_name(name):
     with pytest.raises(OptionError, match=name):
         shiftseg.smooth(stack(1), name, axes="zyxc")
     with pytest.raises(OptionError, match=name):
-        reach(sketch_plan({"filter": name}, 1, None, 3))
+        reach(sketch_plan({"filter": name}, 1, None, (9, 9, 9)))
 
 
 def test_reach_follows_the_spacing():
     given = {"spatial_bandwidth": 3.0, "max_iter": 4, "spacing": (0.3, 0.1, 0.2)}
-    plan = sketch_plan(given, 1, None, 3)
+    plan = sketch_plan(given, 1, None, (9, 9, 9))
     assert (reach_along(plan), reach(plan)) == ((4, 12, 8), 12)
 
 

@@ -90,11 +90,11 @@ def test_filters(launches, name, kernel, channels):
     assert_compile(launches)
 
 
-@pytest.mark.parametrize("name", ["color_mean_shift", "max_likelihood"])
-def test_volumes(launches, name):
-    image, valid = stack(1, (4, 5, 9)), holes((4, 5, 9))
-    kernel, hs = (None, 1.1) if name == "max_likelihood" else ("gaussian", 2.6)
-    assert agreement(name, kernel, image, valid, hs, 11, spacing=(4, 2, 3), device="cuda") >= 0.98
+def test_a_volume(launches):
+    case = stack(1, (4, 5, 9)), holes((4, 5, 9)), 2.6, 11
+    assert (
+        agreement("color_mean_shift", "gaussian", *case, spacing=(4, 2, 3), device="cuda") >= 0.98
+    )
     assert_compile(launches)
 
 

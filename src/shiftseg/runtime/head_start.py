@@ -2,7 +2,7 @@
 
 Numba compiles one kernel at a time, when it is first called. So `usual_kernels` lists, in order,
 the kernels of the usual jobs. When such a job has to compile, other processes work through its list
-from the end, and the job finds those kernels in the cache when it gets there.
+backwards, and the job finds those kernels in the cache when it gets there.
 
 `benchmarks/list_kernels.py` writes the lists. One that is out of date costs only time.
 """
@@ -21,7 +21,7 @@ from shiftseg.runtime import threads
 
 LISTS = Path(__file__).with_name("usual_kernels")
 _WORKER = "shiftseg.runtime.compile_ahead"
-_MOST_PROCESSES = 3  # Each takes 200 MB, and more would hardly end sooner.
+_MOST_PROCESSES = 3  # Each must load the compiler first, so more would hardly end sooner.
 
 
 class _Permit(NamedTuple):
