@@ -21,6 +21,8 @@ from shiftseg.networks.layers import Layer
 from shiftseg.training.optimisers import Adam, Muon
 
 SHARES = 0.35, 0.46, 0.12, 0.07  # of photos, collages, scenes and flat shapes
+STAGES = (14_000, 0.007, 0), (5_000, 0.004, 0.65)
+"""The steps, the rate of learning, and the share of hasty users, who are hardest and come last."""
 USERS = 12
 """Each step learns from one action of each of so many users."""
 
@@ -56,28 +58,33 @@ def gradients(network, cues, pools, shares, sizes, settled):
     return odds, found
 
 
-def lessons(kinds, rng):
+def lessons(kinds, hasty, rng):
     """One user's endless work, on one example after another."""
     while True:
         kind = kinds[rng.choice(len(kinds), p=SHARES)]
-        yield from episode(kind[rng.integers(len(kind))], rng)
+        yield from episode(kind[rng.integers(len(kind))], hasty, rng)
 
 
-def fit(kinds, steps, rng):
+def random_network(rng):
     rounds = ROUNDS, STATE, STATE
     shapes = (CUE_COUNT, STATE), rounds, rounds, (ROUNDS, STATE), (STATE,)
     spreads = 0.2, 0.04, 0.04, 0, 0.05
-    network = Network(
+    return Network(
         *(rng.normal(0, *each).astype(np.float32) for each in zip(spreads, shapes, strict=True))
     )
+
+
+def fit(network, kinds, stage, rng):
+    """Improve the network in place."""
+    steps, rate, hasty = stage
     no_bias = np.zeros(STATE, np.float32)
 
     def matrices(of):
         return [of.first, *of.own, *of.pooled]
 
-    muon = Muon([Layer(each, no_bias.copy()) for each in matrices(network)], steps, 0.007, 0.04)
-    adam = Adam([Layer(network.bias, network.last)], steps, 0.003, 0)
-    users = [lessons(kinds, each) for each in rng.spawn(USERS)]
+    muon = Muon([Layer(each, no_bias.copy()) for each in matrices(network)], steps, rate, 0.04)
+    adam = Adam([Layer(network.bias, network.last)], steps, rate * 3 / 7, 0)
+    users = [lessons(kinds, hasty, each) for each in rng.spawn(USERS)]
     tasks, scores = [next(user) for user in users], []
     for step in range(1, steps + 1):
         total = Network(*map(np.zeros_like, network))
@@ -93,14 +100,12 @@ def fit(kinds, steps, rng):
         if step % (steps // 10) == 0:
             print(f"step {step}: IoU {np.mean(scores):.4f}", flush=True)
             scores = []
-    return network
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds BSDS500")
     parser.add_argument("work", type=Path)
-    parser.add_argument("--steps", type=int, default=14000)
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
     if not (kept := arguments.work / "guide-examples.pickle").exists():
@@ -108,7 +113,9 @@ def main():
         kept.write_bytes(pickle.dumps(make_examples(samples, np.random.default_rng(0))))
     flat = [flat_example(rng) for rng in np.random.default_rng(2).spawn(400)]
     kinds = [*pickle.loads(kept.read_bytes()), [each for each in flat if each.targets]]
-    network = fit(kinds, arguments.steps, np.random.default_rng(1))
+    network = random_network(rng := np.random.default_rng(1))
+    fit(network, kinds, STAGES[0], rng)
+    fit(network, kinds, STAGES[1], np.random.default_rng(3))
     np.savez_compressed(Path(guide.__file__).with_name("guide.npz"), **network._asdict())
 
 

@@ -34,11 +34,11 @@ class Example(NamedTuple):
 
 def example_of(pixels, regions, **options):
     """`regions` are pairs of a mask and how often it should be drawn."""
-    tree = shiftseg.hierarchy(pixels, threads=1, **options)
-    patches, targets = tree._measured_leaves.cues.patches, []
-    leaves = tree.leaves[::STRIDE, ::STRIDE] - 1
+    measured = shiftseg.hierarchy(pixels, threads=1, **options)._measured_leaves
+    patches, targets = measured.cues.patches, []
+    leaves = measured.labels[::STRIDE, ::STRIDE] - 1
     for mask, chance in regions:
-        shares = np.bincount(tree.leaves[mask] - 1, minlength=len(patches)) / patches.sizes
+        shares = np.bincount(measured.labels[mask] - 1, minlength=len(patches)) / patches.sizes
         sampled = mask[::STRIDE, ::STRIDE].copy()
         if np.count_nonzero(sampled & (shares[leaves] > 0.5)) > 2 and sampled.mean() < 0.9:
             left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))

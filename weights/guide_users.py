@@ -40,6 +40,20 @@ def _stroke(mask, rng, bends, least):
     return canvas.view(bool) & (depths >= min(rng.uniform(1.5, 4), least * depths.max()))
 
 
+def _dashes(mask, count, rng):
+    """Short straight strokes, well inside a mask and far from each other."""
+    depths, canvas = _depths(mask), np.zeros(mask.shape, np.uint8)
+    inner, free = depths >= min(0.4 * depths.max(), 5), depths.copy()
+    length = np.sqrt(mask.sum()) * rng.uniform(0.25, 0.7 if count == 1 else 0.45)
+    for _ in range(count):
+        middle = np.array(_point(free, rng, 0.6 if count == 1 else 0.3)[::-1])
+        half = rng.normal(size=2)
+        half *= length / 2 / np.hypot(*half)
+        cv2.polylines(canvas, [np.int32([middle - half, middle + half])], False, 1)
+        cv2.circle(free, middle.tolist(), min(mask.shape) // 3, 0, cv2.FILLED)
+    return canvas.view(bool) & inner
+
+
 def _spine(mask, rng):
     """Strokes along the middle of each part of a mask that is not too thin, with some gaps."""
     depths = _depths(mask)
@@ -63,14 +77,19 @@ def _patchy(shape, share, rng):
     return noise <= np.quantile(noise[::4, ::4], share)
 
 
-def episode(example, rng):
-    """Yield a `Task` for each of a user's actions, and be sent the network's log-odds for it."""
+def episode(example, hasty, rng):
+    """Yield a `Task` for each of a user's actions, and be sent the network's log-odds for it.
+
+    `hasty` is the share of the users of markers who draw only a few short strokes.
+    """
     chances = np.array([target.chance for target in example.targets])
     target = example.targets[rng.choice(len(chances), p=chances / chances.sum())]
     # Other images have boundaries that the tree is more or less sure of.
     levels = example.patches.levels ** np.float32(np.exp(rng.normal(0, 0.12)))
     cues = Cues(replace(example.patches, levels=levels))
-    return (_clicking if rng.random() < 0.34 else _marking)(cues, example, target, rng)
+    if rng.random() < 0.34:
+        return _clicking(cues, example, target, rng)
+    return _marking(cues, example, target, hasty and rng.random() < hasty, rng)
 
 
 def _larger_error(wrong, region):
@@ -113,7 +132,7 @@ def _clicking(cues, example, target, rng):
         carved |= near.view(bool) & (leaves == click.patch)
 
 
-def _marking(cues, example, target, rng):
+def _marking(cues, example, target, is_hasty, rng):
     leaves, shares, region = example.leaves.astype(np.intp), target.shares.astype("f4"), target.mask
     if rng.random() < 0.15:  # A marker's value may be that of the ground.
         shares, region = 1 - shares, ~region
@@ -124,7 +143,9 @@ def _marking(cues, example, target, rng):
         disputed = marked.all(axis=0)  # Such a leaf would be split. Here its larger part stays.
         marked[:, disputed] = shares[disputed] <= 0.5, shares[disputed] > 0.5
 
-    if rng.random() < 0.82:
+    if is_hasty:
+        mark(_dashes(target.mask, 1, rng) | _dashes(~target.mask, rng.integers(2, 5), rng))
+    elif rng.random() < 0.82:
         for side, careful, most in ((target.mask, _spine, 2), (~target.mask, _ring, 4)):
             if rng.random() < 0.5:
                 mark(careful(target.mask, rng))

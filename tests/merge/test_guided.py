@@ -1,5 +1,8 @@
 """Cuts from markers, and objects from clicks and boxes."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -13,6 +16,7 @@ from shiftseg.merging.guided.network import bundled_network
 from shiftseg.merging.guided.patches import COLOUR, POSITION, SQUARES, measured
 from shiftseg.merging.hierarchy import load_hierarchy
 from shiftseg.regions.pieces import pieces
+from shiftseg.runtime import devices
 
 ROWS, COLUMNS = np.mgrid[:90, :120]
 DISC = (ROWS - 40) ** 2 + (COLUMNS - 35) ** 2 < 22**2
@@ -94,6 +98,20 @@ def test_two_markers_split_a_leaf_along_its_faint_edge():
     assert flat.leaves.max() == 1
     mask = flat.select(inside=[(20, 10)], outside=[(20, 31)])
     assert np.array_equal(mask, np.broadcast_to(np.arange(60) <= 20, mask.shape))
+
+
+@pytest.mark.parametrize("content", ["photo", "scene"])
+def test_flat_shapes_are_selected_whole(content):
+    tree = shiftseg.hierarchy(np.uint8(200) * (DISC | BAR), content=content)
+    assert iou(tree.select([(40, 35)]), DISC) > 0.97
+    assert iou(tree.select([(40, 35), (24, 81)]), DISC | BAR) > 0.97
+
+
+def test_results_go_to_the_device_of_the_image(monkeypatch):
+    tree = replace(shiftseg.hierarchy(shapes()), on_gpu=True)
+    monkeypatch.setattr(devices, "cuda", lambda: SimpleNamespace(take=np.ma.masked_array))
+    cuts = tree.cut(), tree.cut(markers=DISC), tree.nested_cuts(level=[0.5])[0].labels
+    assert all(map(np.ma.isMA, (*cuts, tree.select([(40, 35)]), tree.contours())))
 
 
 def test_no_data_and_unmarked_islands_stay_zero():

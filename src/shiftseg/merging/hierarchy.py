@@ -127,7 +127,7 @@ class Hierarchy:
         Example:
             >>> import numpy as np, shiftseg
             >>> image = np.pad(np.full((20, 30), 200), 15)
-            >>> int(shiftseg.hierarchy(image).select(inside=[(25, 30)], outside=[(2, 2)]).sum())
+            >>> int(shiftseg.hierarchy(image).select(inside=[(25, 30)]).sum())
             600
         """
         leaves, axes, ndim = self._addressed_leaves, self._axes, self.leaves.ndim

@@ -14,6 +14,7 @@ MOST_CLASSES = 6
 """The network runs once for each marked value. Past so many, those with the least marks share a
 run, and boundaries alone part them."""
 _TOLL = 30.0  # Entering a patch against the odds costs this much for each unit of log-odds.
+_LEANING = 0.5  # in log-odds: a doubtful part of an object is more often missed than added
 
 
 def grown(leaves: Leaves, marks: Marks) -> Labels:
@@ -47,5 +48,5 @@ def _odds_of_classes(cues: Cues, classes: Indices) -> Floats:
     # One run serves both. The network knows best the case of an object, away from the frame.
     inner = int(np.argmax([cues.frame_distances[classes == each].mean() for each in range(2)]))
     odds = np.zeros((2, len(classes)), np.float32)
-    odds[inner] = against_others(inner)
+    odds[inner] = against_others(inner) + _LEANING
     return odds

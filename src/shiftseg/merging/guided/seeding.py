@@ -16,7 +16,7 @@ from shiftseg.merging.guided.patches import CONTACT, Patches, measured
 from shiftseg.merging.tree import Tree
 from shiftseg.regions.adjacency import adjacency
 from shiftseg.regions.painting import painted
-from shiftseg.regions.union_find import joined
+from shiftseg.regions.union_find import as_lookup, joined
 
 MOST_PATCHES = 5000
 """Away from the marks, a tree with more leaves than this is cut to so many segments."""
@@ -65,6 +65,11 @@ class Leaves:
         steps: tuple[float, ...],
         is_photo: bool,
     ) -> "Leaves":
+        if is_photo and (forced := tree.merges_up_to(0)):
+            # Most leaves of a large photo are specks, which every cut joins to a neighbour.
+            groups = tree.cut(forced)
+            labels, graph = painted(as_lookup(groups), labels), graph.contracted(groups)
+            tree = Tree(tree.most_segments, groups[tree.merges[forced:]], tree.levels[forced:])
         whole = tuple(slice(0, side) for side in labels.shape)
         sums, boxes = measured(labels, tree.leaves, planes_in(whole), corner_of(whole))
         frame = np.array([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)])
