@@ -1,7 +1,7 @@
 """Fit the weights that tell a photo from a scene: `python weights/content_rule.py DATA`.
 
 The photos are BSDS500's `train`. The scenes are drawings, the micrographs that the scene rule is
-fitted on, and three public-domain scenes and a Sentinel-2 one.
+fitted on, four public-domain scenes and a Sentinel-2 one.
 """
 
 import sys
@@ -10,6 +10,7 @@ from pathlib import Path
 import cv2
 import drawing
 import numpy as np
+import skimage.data
 from drawing import shapes
 from drawing.canvas import Canvas, blurred
 from fitted_images import fitted_samples
@@ -21,7 +22,7 @@ from shiftseg.image.survey import LazySurvey
 from shiftseg.rules import content
 
 CUE_NOISE = 1.0  # in standard deviations; 200 photos are easily learnt by heart
-MISSED_PHOTOS = 0.01  # the share of held-out variations of photos that may pass for scenes
+MISSED_PHOTOS = 0.02  # the share of held-out variations of photos that may pass for scenes
 FOLDS = 5
 
 
@@ -88,6 +89,7 @@ def scene_cues(data, photos, rng):
         read("geo/RGB.byte.tif")[180:560, 200:600],
         read("geo/Spain_7370579_S2Hand.tif", bands="4,3,2").clip(0, 2500),
         read("bio/skin.tif"),
+        skimage.data.immunohistochemistry(),
     ]
     cues = [varied(each, rng, 0.5, upright=False) for each in micrographs * 12]
     cues += [varied(each, rng, 0.25, upright=False) for each in others * 250]

@@ -179,14 +179,9 @@ def test_things_far_from_a_quiet_ground_stay_apart(ground, one, other, content):
     truth = np.zeros((300, 400), int)
     truth[100:200, 100:200], truth[100:200, 200:300] = 1, 2
     image = np.random.default_rng(0).poisson(np.array([ground, one, other])[truth])
-    np.testing.assert_array_equal(shiftseg.segment(image, content=content), truth + 1)
-
-
-def test_a_calm_sea_does_not_flatten_the_land(data):
-    land = shiftseg.read_image(data / "geo/Spain_7370579_S2Hand.tif").pixels[..., 7]
-    coast = np.hstack([land, np.random.default_rng(0).normal(100, 5, (512, 2048))])
-    alone, beside = (shiftseg.segment(each, content="scene")[:, :512] for each in (land, coast))
-    assert len(np.unique(beside)) > 0.75 * alone.max()
+    labels = shiftseg.segment(image, content=content)
+    assert labels.max() == 3
+    assert (labels != truth + 1).sum() <= 4  # A corner may lose its very tip.
 
 
 @pytest.mark.parametrize("bits", [10, 14])

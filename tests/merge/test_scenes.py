@@ -170,9 +170,8 @@ def test_calm_sea_leaves_the_land_alone(spain, bands, width):
 def test_a_band_of_noise_draws_no_boundaries(spain):
     every, without_cirrus = shiftseg.segment(spain), shiftseg.segment(np.delete(spain, 10, axis=2))
     assert metrics.covering(every, without_cirrus) > 0.85
-    upright = (every[:, 1:] != every[:, :-1]).mean(axis=0)
-    cirrus_steps = (np.diff(spain[..., 10], axis=1) != 0).mean(axis=0) > 0.15
-    assert upright[cirrus_steps].mean() < 1.25 * upright[~cirrus_steps].mean()
+    steps, one, other = (np.diff(each) != 0 for each in (spain[..., 10], every, without_cirrus))
+    assert one[steps].mean() < 1.1 * other[steps].mean()
 
 
 def chance(log_odds):

@@ -9,7 +9,7 @@ import click
 
 from shiftseg.cli.messages import as_arguments, as_percent, complain, say
 from shiftseg.options import checked
-from shiftseg.runtime import threads
+from shiftseg.runtime import head_start, threads
 
 if TYPE_CHECKING:
     from shiftseg.batch.job import Outcome
@@ -55,7 +55,7 @@ def run_files(
     )
     tally: Counter[str] = Counter()
     last_parameters, unsaid = None, set() if verbose else _LONG_ESTIMATES - options.keys()
-    with threads.limit(thread_count):
+    with threads.limit(thread_count), head_start.allowed():
         for outcome in batch.run(scheduler):
             if outcome.error:
                 path, message = str(outcome.job.path), str(outcome.error)

@@ -21,7 +21,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 # All text is quoted, or a spreadsheet that splits at semicolons would find cells in it.
 _QUOTING: Final = csv.QUOTE_NONNUMERIC
 _RELATIVE_ERROR = 1e-8  # A spreadsheet saves nine or ten digits.
-_KEY = re.compile(r"label|neighbour|t|i\d*")  # These columns tell one row from another.
+_KEY = re.compile(r"label|neighbour|level|n_segments|t|i\d*")
+"""The columns that tell one row from another."""
 
 
 def as_unicode(value: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.lattice.windows import Shape
+from shiftseg.lattice.windows import Shape, Window
 
 _GAP, _MULTIPLE = 12, 16
 _WIDTH, _PIXELS = 700, 400_000
@@ -17,15 +17,20 @@ class Sheet:
 
     slices: slice
     sides: Shape
-    """The height and width of a slice."""
+    """The height and width of a slice on the sheet."""
+    stretch: Shape
+    """How many times each of its rows, and each column, is repeated to give true proportions."""
 
     @classmethod
-    def for_stack(cls, shape: Shape) -> list["Sheet"]:
+    def for_stack(cls, shape: Shape, stretch: Shape = (1, 1)) -> list["Sheet"]:
         """Sheets of about equal size that hold all the slices of a stack."""
-        count, height, width = shape
+        count, height, width = shape[0], shape[1] * stretch[0], shape[2] * stretch[1]
         each = -(-count // -(-count * _pitch(height) * _pitch(width) // _PIXELS))
         starts = range(0, count, each)
-        return [cls(slice(start, min(start + each, count)), (height, width)) for start in starts]
+        return [
+            cls(slice(start, min(start + each, count)), (height, width), stretch)
+            for start in starts
+        ]
 
     @property
     def _layout(self) -> tuple[int, int, int, int]:
@@ -39,13 +44,19 @@ class Sheet:
         (rows, down, columns, across), lead = self._layout, stack.shape[:-3]
         sheet = np.zeros((*lead, rows * down, columns * across), stack.dtype)
         for index, place in enumerate(self._places(), self.slices.start):
-            sheet[..., *place] = stack[..., index, :, :]
+            for line in np.ndindex(self.stretch):
+                sheet[..., *self._lines(place, line)] = stack[..., index, :, :]
         return sheet
 
-    def put_back(self, sheet: Array, stack: Array) -> None:
-        """Copy a sheet's slices to their places in a whole stack."""
+    def put_back(self, sheet: Array, stack: Array, last: bool = False) -> None:
+        """Copy a sheet's slices into a whole stack, by the middle or `last` of repeated lines."""
+        line = tuple(times - 1 if last else times // 2 for times in self.stretch)
         for index, place in enumerate(self._places(), self.slices.start):
-            stack[..., index, :, :] = sheet[..., *place]
+            stack[..., index, :, :] = sheet[..., *self._lines(place, line)]
+
+    def _lines(self, place: Window, line: Shape) -> Window:
+        axes = zip(place, line, self.stretch, strict=True)
+        return tuple(slice(side.start + first, side.stop, times) for side, first, times in axes)
 
     def _places(self) -> list[tuple[slice, slice]]:
         (_, down, columns, across), (height, width) = self._layout, self.sides

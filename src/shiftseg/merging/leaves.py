@@ -14,6 +14,7 @@ LEAF_SIZE = 20
 _LEAF_K = {"luv": 12.0, "lab": 12.0, "rgb": 30.0, "native": 30.0}
 _FLOOR = -3.5  # Below these log-odds of a boundary, all neighbours are in one basin.
 _CREST = 0.0  # Above these, a pixel is surely beside a boundary, and its colour tells the side.
+_CLIFF = 16.0  # A squared step above this is a boundary, even beside one that is far stronger.
 _STEP_WEIGHT, _HALF_STEP = 3.0, 0.1
 
 
@@ -55,13 +56,14 @@ def _drain(height: Floats, planes: Floats, volume: Valid, reach: Array, parent: 
                 there = height[other]
                 if max(own, there) < _FLOOR and stride < 0:
                     link(parent, find(parent, pixel), find(parent, other))
-                if own > _CREST:
+                step = np.float32(0)
+                for channel in range(len(planes) * (own > _FLOOR)):
+                    step += (planes[channel, pixel] - planes[channel, other]) ** 2
+                if own > _CREST or step > _CLIFF:
                     if depth > 1 and there >= own:  # Draining uphill would leave flakes in 3-D.
                         there += np.float32(2 * _STEP_WEIGHT)
-                    step = np.float32(0)
-                    for channel in range(len(planes)):
-                        step += (planes[channel, pixel] - planes[channel, other]) ** 2
                     there += np.float32(_STEP_WEIGHT) * step / (step + np.float32(_HALF_STEP))
+                    there += np.float32(_STEP_WEIGHT) * step / (step + np.float32(4 * _CLIFF))
                 if there < lowest:
                     lowest, drain = there, other
             link(parent, find(parent, pixel), find(parent, drain))

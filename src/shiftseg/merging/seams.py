@@ -14,6 +14,7 @@ from shiftseg.lattice.neighbours import face
 from shiftseg.lattice.windows import Grid, Window
 from shiftseg.merging.engine import merge
 from shiftseg.merging.graph import RegionGraph, Rule, Sums
+from shiftseg.regions.overlaps import Overlaps
 from shiftseg.regions.pieces import pieces
 from shiftseg.regions.union_find import as_lookup, joined
 
@@ -75,6 +76,19 @@ class TileGraph:
         return lookup, replace(self, graph=self.graph.contracted(groups), borders=borders)
 
 
+def _mostly(facing: Labels, agreed: NDArray[np.bool_]) -> Labels:
+    """The pairs of leaves across a seam that are one for most of either's part of that seam.
+
+    Where the tiles place a boundary a pixel apart, a single crack would join its two sides.
+    """
+    if not len(facing):
+        return facing
+    least = facing.min(axis=0)
+    found = Overlaps.of(*(facing - least).T)
+    smaller = np.minimum(found.sizes[found.pairs[:, 0]], found.other_sizes[found.pairs[:, 1]])
+    return np.asarray(found.pairs[2 * np.bincount(found.rows, agreed) > smaller] + least)
+
+
 def stitch(grid: Grid, tiles: Sequence[TileGraph]) -> tuple[RegionGraph, list[Labels]]:
     """Join a grid's tiles into one graph, in which leaves that tile borders cut are whole again.
 
@@ -95,7 +109,7 @@ def stitch(grid: Grid, tiles: Sequence[TileGraph]) -> tuple[RegionGraph, list[La
                 boundaries.append(seam[touching])
                 # The two tiles saw different surroundings, so a leaf is whole only if both say so.
                 agreed = tile.within_leaf[axis, True] & tiles[other].within_leaf[axis, False]
-                healed.append(facing[touching & agreed])
+                healed.append(_mostly(facing[touching], agreed[touching]))
     regions = np.concatenate([tile.graph.regions for tile in tiles])
     groups = joined(len(regions), np.concatenate(healed))
     graph = RegionGraph(regions, np.concatenate(pairs), np.concatenate(boundaries))

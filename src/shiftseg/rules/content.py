@@ -74,6 +74,8 @@ def _lattice(survey: Survey) -> Array:
     values = _OPPONENTS @ survey.values[np.arange(3) % survey.bands].clip(-1e100, 1e100)
     ordered = np.sort(values[0, :: values.shape[1] // 4000 + 1])
     black, white = ordered[len(ordered) // 200], ordered[-1 - len(ordered) // 200]
+    # A lamp in a dark picture must not flatten the rest.
+    white = min(white, black + (3 * (ordered[-1 - len(ordered) // 30] - black) or np.inf))
     values[0] -= black
     values = (values / (white - black or 1.0)).clip([[-0.2], [-2], [-2]], [[1.2], [2], [2]])
     places = survey.places - survey.places.min(axis=1, keepdims=True)

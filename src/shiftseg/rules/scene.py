@@ -1,9 +1,8 @@
 """The rule for scenes: fields, cells, membranes and grains, in any number of bands."""
 
 from dataclasses import dataclass
-from functools import partial
 
-from shiftseg.arrays import Labels, Planes, Valid
+from shiftseg.arrays import Floats, Indices, Labels, Planes, Valid
 from shiftseg.filters.modes import Modes
 from shiftseg.image.blur import blur
 from shiftseg.image.projection import Projection
@@ -17,7 +16,8 @@ from shiftseg.rules.scene_cues import CUE_COUNT, SceneCues
 from shiftseg.rules.scene_network import BOUNDARY, OBJECT, STRIDE, blank_network, by_pixel
 from shiftseg.rules.scene_sums import SceneSums
 
-SCENE_LEVEL = 0.5
+SCENE_LEVEL = 0.55
+_WAIST_WEIGHT = 8.0  # It keeps round objects apart where they touch and no line shows.
 _SMOOTHING = 0.6  # The four pixels of a block differ a little, and each dip would be a basin.
 _LEVELS_PER_UNIT = 30.0  # A clear edge of an 8-bit picture is about so many levels high.
 
@@ -45,7 +45,12 @@ class SceneModel:
         return basins(blur(sums.boundary[None], valid, _SMOOTHING)[0], planes, valid), sums
 
     def cost(self, graph: RegionGraph) -> Cost:
-        return partial(self.pairs.price, SceneCues(graph))
+        cues = SceneCues(graph)
+
+        def price(graph: RegionGraph, changed: Indices) -> Floats:
+            return self.pairs.price(cues, graph, changed) + _WAIST_WEIGHT * cues.waists(graph)
+
+        return price
 
 
 @dataclass(frozen=True)

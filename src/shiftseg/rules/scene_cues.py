@@ -43,6 +43,27 @@ class SceneCues:
         _compare(regions, pairs, boundaries, self._profiles, out)
         return out
 
+    def waists(self, graph: RegionGraph) -> Floats:
+        """For two objects, the logarithm of how much less round they would be as one; else 0."""
+        out = np.empty(len(graph.pairs), np.float32)
+        _waists(graph.regions, graph.pairs, graph.boundaries, self._profiles, out)
+        return out
+
+
+@kernel
+def _waists(
+    regions: Array, pairs: Indices, boundaries: Floats, profiles: Floats, out: Floats
+) -> None:
+    for edge in range(len(pairs)):
+        one, other = pairs[edge, 0], pairs[edge, 1]
+        a, b = profiles[one], profiles[other]
+        objects, out[edge] = min(a[_OBJECT], b[_OBJECT]), 0
+        if objects > 0.5:
+            rim = max(a[_RIM] + b[_RIM] - 2 * boundaries[edge, s.LENGTH], np.float32(4))
+            joint = log(rim * rim / (regions[one, SIZE] + regions[other, SIZE]))
+            apart = max(a[_LOG_RAGGEDNESS], b[_LOG_RAGGEDNESS])
+            out[edge] = (2 * objects - 1) * max(joint - apart, np.float32(0))
+
 
 @kernel
 def _profile(regions: Array, changed: Indices, rims: Array, profiles: Floats) -> None:

@@ -32,7 +32,7 @@ from shiftseg.runtime.threads import run_all
 _MOST_SQUASHED = 3.0  # A slice whose pixels are longer than this, over their width, is not viewed.
 _THIN = 1.5  # Slices this close, in pixels, are so alike that every second one is enough.
 _PRIOR = 0.05  # The weight of the network's own odds at a crack, beside 1 for a slice's vote.
-_EVEN_OVERLAP = 0.4  # Segments in two thick slices that overlap so much are as likely one as two.
+_EVEN_OVERLAP = 0.55  # Segments in two thick slices that overlap so much are as likely one as two.
 _FLAKE, _OBJECT_WEIGHT = 50, 1.5  # in voxels, and in log-odds
 LENGTH, WEIGHT, VOTES = range(3)
 
@@ -44,14 +44,15 @@ class VolumeRule(SceneRule):
     def measure(self, modes: Modes, origin: Shape = (0, 0)) -> tuple[Labels, "VolumeSums"]:
         planes, valid, steps = self.projection.encode(modes.raster), modes.mask, modes.plan.steps
         views = [_View.of(self.model, planes, valid, axis, steps) for axis in _normals(steps)]
-        boundary, objects = (np.zeros(valid.shape, np.float32) for _ in range(2))
-        for view in views:
-            view.add_odds(boundary, objects, 1 / len(views))
         is_thick = len(views) == 1
+        objects = np.mean([view.odds("objects", valid.shape) for view in views], axis=0)
+        seen = np.array([view.odds("boundary", valid.shape) for view in views])
+        # A boundary that runs along one view's slices shows only in the other two.
+        boundary = seen[0] if is_thick else 0.5 * (seen.sum(axis=0) - seen.min(axis=0))
+        del seen
         height = boundary
-        for axis in range(3):
-            if not (is_thick and axis == views[0].normal):
-                height = _averaged(height[None], valid, axis, 1)[0]
+        for axis in np.flatnonzero(np.array(steps) <= _MOST_SQUASHED):
+            height = _averaged(height[None], valid, axis, 1)[0]
         leaves = basins(height, planes, valid, views[0].normal if is_thick else None)
         leaves = split_by_filter(leaves, modes)
         del planes, height
@@ -82,7 +83,7 @@ def _normals(steps: tuple[float, ...]) -> list[int]:
 
 
 def _averaged(values: Floats, valid: Valid, axis: int, stride: int) -> Floats:
-    """Every `stride`-th slice of (C, Z, H, W) values, averaged with the two beside it."""
+    """Every `stride`-th slice of (C, ...) values, averaged with the two beside it."""
     weights = valid[None].astype(np.float32)
     both = np.concatenate([values * weights, weights]).swapaxes(0, axis + 1)
     sums = 2 * both[::stride]
@@ -110,26 +111,33 @@ class _View:
             planes = _averaged(planes, valid, normal, stride)
         stack, kept = np.moveaxis(planes, normal + 1, 1), np.moveaxis(valid, normal, 0)[::stride]
 
+        sides = np.delete(steps, normal)
+        stretch = tuple(np.rint(sides / sides.min()).clip(max=_MOST_SQUASHED).astype(int).tolist())
+
         def look(sheet: Sheet) -> tuple[Sheet, SceneSums]:
             there = sheet.laid_out(kept)
-            return sheet, model.sums(sheet.laid_out(stack) * there, there)
+            values = sheet.laid_out(stack) * there
+            if max(stretch) > 1:  # Repeated lines would look like stairs.
+                for axis in np.flatnonzero(np.array(stretch) > 1):
+                    values = _averaged(values, there, axis, 1) * there
+            return sheet, model.sums(np.ascontiguousarray(values), there)
 
-        return cls(normal, stride, run_all(look, Sheet.for_stack(kept.shape)))
+        return cls(normal, stride, run_all(look, Sheet.for_stack(kept.shape, stretch)))
 
     def _stack(self, volume: Array) -> Array:
         return np.moveaxis(volume, self.normal, 0)[:: self.stride]
 
-    def add_odds(self, boundary: Floats, objects: Floats, share: float) -> None:
-        for name, total in (("boundary", boundary), ("objects", objects)):
-            odds = np.empty_like(self._stack(total))
-            for sheet, sums in self.sheets:
-                sheet.put_back(getattr(sums, name), odds)
-            odds *= np.float32(share)
-            self._stack(total)[...] += odds
-            if self.stride == 2:
-                between = np.moveaxis(total, self.normal, 0)[1::2]
-                between[: len(odds) - 1] += 0.5 * (odds[:-1] + odds[1:])
-                between[len(odds) - 1 :] += odds[-1]
+    def odds(self, name: str, shape: Shape) -> Floats:
+        """One of the network's maps as a volume, with the slices that were skipped filled in."""
+        volume = np.empty(shape, np.float32)
+        seen = self._stack(volume)
+        for sheet, sums in self.sheets:
+            sheet.put_back(getattr(sums, name), seen)
+        if self.stride == 2:
+            between = np.moveaxis(volume, self.normal, 0)[1::2]
+            between[: len(seen) - 1] = 0.5 * (seen[:-1] + seen[1:])
+            between[len(seen) - 1 :] = seen[-1]
+        return volume
 
     def vote(
         self, model: SceneModel, leaves: Labels, votes: Floats, counts: Array, is_thick: bool
@@ -145,7 +153,7 @@ class _View:
             graph = RegionGraph(regions, pairs, sums.of_boundaries(cracks, rows, len(pairs)))
             tree, found = Tree.grow(graph, model.cost(graph)), np.zeros((2, sections.size), "f4")
             found[cracks.axes, cracks.first] = tree.levels[tree.joining(pairs)][rows]
-            sheet.put_back(found.reshape(2, *sections.shape), levels)
+            sheet.put_back(found.reshape(2, *sections.shape), levels, last=True)
             if is_thick:
                 groups = tree.cut(tree.merges_up_to(SCENE_LEVEL))
                 objects = graph.objects_among(groups) > 0
