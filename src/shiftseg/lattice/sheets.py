@@ -1,6 +1,7 @@
 """Many slices of a volume side by side on one plane, so that one call in 2-D serves them all."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -45,18 +46,18 @@ class Sheet:
         sheet = np.zeros((*lead, rows * down, columns * across), stack.dtype)
         for index, place in enumerate(self._places(), self.slices.start):
             for line in np.ndindex(self.stretch):
-                sheet[..., *self._lines(place, line)] = stack[..., index, :, :]
+                sheet[self._lines(place, line)] = stack[..., index, :, :]
         return sheet
 
     def put_back(self, sheet: Array, stack: Array, last: bool = False) -> None:
         """Copy a sheet's slices into a whole stack, by the middle or `last` of repeated lines."""
         line = tuple(times - 1 if last else times // 2 for times in self.stretch)
         for index, place in enumerate(self._places(), self.slices.start):
-            stack[..., index, :, :] = sheet[..., *self._lines(place, line)]
+            stack[..., index, :, :] = sheet[self._lines(place, line)]
 
-    def _lines(self, place: Window, line: Shape) -> Window:
+    def _lines(self, place: Window, line: Shape) -> Any:
         axes = zip(place, line, self.stretch, strict=True)
-        return tuple(slice(side.start + first, side.stop, times) for side, first, times in axes)
+        return ..., *(slice(side.start + first, side.stop, times) for side, first, times in axes)
 
     def _places(self) -> list[tuple[slice, slice]]:
         (_, down, columns, across), (height, width) = self._layout, self.sides

@@ -51,7 +51,7 @@ class VolumeRule(SceneRule):
         boundary = seen[0] if is_thick else 0.5 * (seen.sum(axis=0) - seen.min(axis=0))
         del seen
         height = boundary
-        for axis in np.flatnonzero(np.array(steps) <= _MOST_SQUASHED):
+        for axis in np.flatnonzero(np.array(steps) <= _MOST_SQUASHED).tolist():
             height = _averaged(height[None], valid, axis, 1)[0]
         leaves = basins(height, planes, valid, views[0].normal if is_thick else None)
         leaves = split_by_filter(leaves, modes)
@@ -118,7 +118,7 @@ class _View:
             there = sheet.laid_out(kept)
             values = sheet.laid_out(stack) * there
             if max(stretch) > 1:  # Repeated lines would look like stairs.
-                for axis in np.flatnonzero(np.array(stretch) > 1):
+                for axis in np.flatnonzero(np.array(stretch) > 1).tolist():
                     values = _averaged(values, there, axis, 1) * there
             return sheet, model.sums(np.ascontiguousarray(values), there)
 
