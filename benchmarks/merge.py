@@ -23,7 +23,7 @@ def run(bench: Bench) -> None:
     photos = bench.photos
     peer = bench.seconds(lambda image: felzenszwalb(image, 500, 0.5, 20), photos, 1)
     ours = bench.seconds(shiftseg.segment, photos)
-    bench.ratio("segment, all defaults", ours, "skimage felzenszwalb", peer, 2)
+    bench.ratio("segment, all defaults", ours, "skimage felzenszwalb", peer, 7)
     alone = bench.seconds(partial(shiftseg.segment, threads=1), photos)
     bench.ratio("the same on one thread", alone, "skimage felzenszwalb", peer)
 
@@ -46,4 +46,4 @@ def run(bench: Bench) -> None:
         growth = seconds[1] / ten.size / (seconds[0] / one.size)
         bench.figure(f"{kind}, time per pixel at 10 Mpx over that at 1", growth, "×", 1.3)
         per_pixel = peak_bytes(job, ten) / ten[..., 0].size
-        bench.figure(f"{kind}, peak at 10 Mpx", per_pixel, "bytes per pixel", 150)
+        bench.figure(f"{kind}, peak at 10 Mpx", per_pixel, "bytes per pixel", 100)

@@ -153,4 +153,4 @@ def against_orfeo(bench: Bench, side: int) -> None:
         for where, tiling in (("", ()), (", in tiles", TILES)):
             ours, _ = segment(bench, scene, *options, *tiling)
             job = f"{side * side / 1e6:.2g} Mpx to labels, {name}{where}"
-            bench.ratio(job, ours, "LargeScaleMeanShift", theirs, must=10)
+            bench.ratio(job, ours, "LargeScaleMeanShift", theirs, must=10 if options else 40)

@@ -116,7 +116,7 @@ GROUPINGS: dict[str, Grouping] = {
         "shiftseg.rules.superpixels:superpixels",
         {"n_segments", "compactness", "min_size", "model", "content"}
         | {"band_contrast", "band_centre"},
-        defaults={"n_segments": 400, "min_size": 1},
+        defaults={"n_segments": 400, "min_size": 1, "compactness": 10.0},
         seeded=True,
         default_filter={"filter": "none"},
         uses_rule=True,

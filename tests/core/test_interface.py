@@ -11,6 +11,10 @@ from shiftseg.methods import FILTERS, GROUPINGS
 SMALL = PHOTO[60:156, 140:268]
 GREY = SMALL[..., 1]
 every_grouping = pytest.mark.parametrize("grouping", GROUPINGS)
+# Superpixels are cut to size whatever the image shows.
+unseeded = pytest.mark.parametrize(
+    "grouping", [n for n, row in GROUPINGS.items() if not row.seeded]
+)
 
 
 def assert_well_formed(labels, valid, connectivity, min_size):
@@ -32,7 +36,7 @@ def test_labels_are_well_formed(grouping, seed):
     image = np.clip(image + random.normal(0, random.choice([0, 30]), image.shape), 0, 255)
     valid = random.random((height, width)) >= random.choice([0, 0.05, 0.5])
     options = {"filter": [None, *FILTERS][seed % 10], "min_size": int(random.choice([1, 20, 80]))}
-    if grouping != "merge":
+    if "connectivity" in GROUPINGS[grouping].options:
         options["connectivity"] = int(random.integers(1, 3))
     labels = shiftseg.segment(image, grouping=grouping, mask=valid, channel_axis=2, **options)
     assert_well_formed(labels, valid, options.get("connectivity", 1), options["min_size"])
@@ -149,7 +153,7 @@ def test_an_undeclared_outlier_harms_no_other_pixel():
     np.testing.assert_allclose(result, expected, atol=0.5)
 
 
-@every_grouping
+@unseeded
 @pytest.mark.parametrize("shape", [(30, 31), (30, 31, 3)])
 def test_a_mask_cuts_a_flat_area_in_two(grouping, shape):
     valid = np.ones((30, 31), bool)
@@ -158,7 +162,7 @@ def test_a_mask_cuts_a_flat_area_in_two(grouping, shape):
     np.testing.assert_array_equal(labels, np.tile([1] * 15 + [0] + [2] * 15, (30, 1)))
 
 
-@every_grouping
+@unseeded
 @pytest.mark.parametrize("size", [(1, 1), (1, 50), (50, 1), (2, 2), (30, 30)])
 @pytest.mark.parametrize("bands", [(), (3,), (4,)])
 @pytest.mark.parametrize("value", [np.uint8(0), np.uint8(77), 1e9, np.True_])
@@ -302,7 +306,7 @@ BADLY_EXPOSED = {
 }
 
 
-@every_grouping
+@unseeded
 @pytest.mark.parametrize("kind", BADLY_EXPOSED)
 def test_a_badly_exposed_picture_keeps_the_cup_apart_from_the_table(grouping, kind):
     labels = shiftseg.segment(BADLY_EXPOSED[kind], grouping=grouping)

@@ -185,7 +185,7 @@ def test_pool_threads_keep_the_callers_device_and_stream(monkeypatch):
         opened[:] = [cuda]
         return devices.Device(np, launch)
 
-    monkeypatch.setattr(devices, "_opened", opened)
+    monkeypatch.setattr(streams, "opened", opened)
     monkeypatch.setattr(devices, "cuda", open_gpu)
     current.device, current.stream, two_tiles = 1, "own", threading.Barrier(2)
     options = {"filter": "bilateral", "color_space": "rgb", "device": "cuda"}

@@ -15,7 +15,7 @@ _STICKINESS = 2.5
 """By how many log-odds a boundary must pass the cut's level to appear or to vanish."""
 _LEAST_OVERLAP = 0.15
 """The intersection over union below which a segment is no longer the one before it."""
-_OBJECT_LEEWAY = 0.25
+_OBJECT_LEEWAY = 0.15
 """How much less sure the rule may be of an object that it found in the frame before."""
 
 

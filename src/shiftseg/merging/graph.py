@@ -23,7 +23,8 @@ Other = TypeVar("Other")
 SIZE, OBJECT_SIZE = range(2)
 """The first columns of a region's sums. Only the scene rule has the second: how many of the
 region's pixels are likely to be on an object, and not on the ground."""
-_SURE_OBJECT = 0.55  # A doubtful object is often a fragment of one, so even odds are not enough.
+_OBJECT_SHARE, _SPARE_PIXELS = 0.45, 6
+"""So much of an object must be likely to be one. A speck must be surer: it is often a fragment."""
 
 
 def side_by_side(one: Callable[[], One], other: Callable[[], Other]) -> tuple[One, Other]:
@@ -85,7 +86,7 @@ class RegionGraph:
         `leeway` lowers, for each group, the share of its pixels that must be on an object.
         """
         sizes, on_objects = (np.bincount(groups, self.regions[:, n]) for n in (SIZE, OBJECT_SIZE))
-        is_object = on_objects > (_SURE_OBJECT - leeway) * sizes
+        is_object = on_objects > (_OBJECT_SHARE - leeway) * sizes + _SPARE_PIXELS
         return as_lookup((np.cumsum(is_object) * is_object)[groups] - 1)
 
     def contracted(self, groups: Indices) -> "RegionGraph":

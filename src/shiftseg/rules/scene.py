@@ -16,8 +16,7 @@ from shiftseg.rules.scene_cues import CUE_COUNT, SceneCues
 from shiftseg.rules.scene_network import BOUNDARY, OBJECT, STRIDE, blank_network, by_pixel
 from shiftseg.rules.scene_sums import SceneSums
 
-SCENE_LEVEL = 0.55
-_WAIST_WEIGHT = 8.0  # It keeps round objects apart where they touch and no line shows.
+SCENE_LEVEL = 0.45
 _SMOOTHING = 0.6  # The four pixels of a block differ a little, and each dip would be a basin.
 _LEVELS_PER_UNIT = 30.0  # A clear edge of an 8-bit picture is about so many levels high.
 
@@ -48,7 +47,7 @@ class SceneModel:
         cues = SceneCues(graph)
 
         def price(graph: RegionGraph, changed: Indices) -> Floats:
-            return self.pairs.price(cues, graph, changed) + _WAIST_WEIGHT * cues.waists(graph)
+            return self.pairs.price(cues, graph, changed) + cues.leanings(graph)
 
         return price
 

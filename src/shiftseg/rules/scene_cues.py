@@ -18,11 +18,13 @@ from shiftseg.runtime.compiling import kernel
 # A profile holds what depends on one region alone. Its traits come first.
 _LOG_SIZE, _LOG_RAGGEDNESS, _THINNESS, _RIM_STRENGTH, _OBJECT, _EDGINESS, _NEARNESS = range(7)
 _LOG_ROUGHNESS, _LOG_VARIANCE, _LOG_SCATTER, _TRAITS = range(7, 11)
-_RIM, _VARIANCE, _EMBEDDED = range(_TRAITS, _TRAITS + 3)
+_RIM, _VARIANCE, _ON_GROUND, _EMBEDDED = range(_TRAITS, _TRAITS + 4)
 _PLANES = _EMBEDDED + EMBEDDING
 _DIFFERENCES = 13
 CUE_COUNT = 2 * _TRAITS + s.BOUNDARY_COLUMNS + _DIFFERENCES
-_RIM_COLUMNS = np.array([s.LENGTH, s.CHANCES])
+_RIM_COLUMNS = np.array([s.LENGTH, s.CHANCES, s.OBJECT_STEPS])
+_PIECE_WEIGHT, _WAIST_WEIGHT = 0.9, 10.0
+_GROUNDED = 5.0  # An object is on a ground if its chance falls by a fifth across its outline.
 # Regions and boundaries that are larger than any seen in training look alike.
 _LARGEST, _LONGEST, _RAGGEDEST = np.float32(11), np.float32(7), np.float32(6)
 
@@ -43,26 +45,31 @@ class SceneCues:
         _compare(regions, pairs, boundaries, self._profiles, out)
         return out
 
-    def waists(self, graph: RegionGraph) -> Floats:
-        """For two objects, the logarithm of how much less round they would be as one; else 0."""
+    def leanings(self, graph: RegionGraph) -> Floats:
+        """What is added to the network's log-odds, so that objects on a ground count rightly.
+
+        A doubtful piece of an object joins more readily, as it would count as one more. But two
+        objects that would be less round as one stay apart, even where no line shows between them.
+        """
         out = np.empty(len(graph.pairs), np.float32)
-        _waists(graph.regions, graph.pairs, graph.boundaries, self._profiles, out)
+        _lean(graph.regions, graph.pairs, graph.boundaries, self._profiles, out)
         return out
 
 
 @kernel
-def _waists(
+def _lean(
     regions: Array, pairs: Indices, boundaries: Floats, profiles: Floats, out: Floats
 ) -> None:
     for edge in range(len(pairs)):
         one, other = pairs[edge, 0], pairs[edge, 1]
         a, b = profiles[one], profiles[other]
-        objects, out[edge] = min(a[_OBJECT], b[_OBJECT]), 0
-        if objects > 0.5:
+        both = min(a[_ON_GROUND], b[_ON_GROUND])
+        out[edge] = -_PIECE_WEIGHT * max(a[_ON_GROUND] * b[_OBJECT], b[_ON_GROUND] * a[_OBJECT])
+        if both > 0.1:
             rim = max(a[_RIM] + b[_RIM] - 2 * boundaries[edge, s.LENGTH], np.float32(4))
             joint = log(rim * rim / (regions[one, SIZE] + regions[other, SIZE]))
             apart = max(a[_LOG_RAGGEDNESS], b[_LOG_RAGGEDNESS])
-            out[edge] = (2 * objects - 1) * max(joint - apart, np.float32(0))
+            out[edge] += _WAIST_WEIGHT * both * max(joint - apart, np.float32(0))
 
 
 @kernel
@@ -82,6 +89,7 @@ def _profile(regions: Array, changed: Indices, rims: Array, profiles: Floats) ->
         out[_LOG_RAGGEDNESS] = min(log(rim * rim * share), _RAGGEDEST)
         out[_THINNESS], out[_RIM_STRENGTH] = min(rim * share, 2.0), rims[region, 1] / rim
         out[_OBJECT], out[_EDGINESS] = sums[OBJECT_SIZE] * share, sums[s.EDGINESS] * share
+        out[_ON_GROUND] = min(_GROUNDED * rims[region, 2] / rim, 1.0) * out[_OBJECT]
         out[_NEARNESS] = sums[s.NEARNESS] * share
         out[_LOG_ROUGHNESS] = log(sums[s.ROUGHNESS] * share + 0.05)
         out[_LOG_VARIANCE], out[_LOG_SCATTER] = log(out[_VARIANCE]), log(abs(scatter) + 0.02)

@@ -15,6 +15,7 @@ from shiftseg.lattice.edges import Edges
 from shiftseg.lattice.windows import Grid, Shape, Tile, corner_of, within
 from shiftseg.merging.building import rule_of
 from shiftseg.merging.reduction import Reduction
+from shiftseg.methods import GROUPINGS
 from shiftseg.networks.layers import MARGIN
 from shiftseg.plan import Plan
 from shiftseg.regions.min_size import with_min_size
@@ -25,7 +26,7 @@ from shiftseg.rules.photo_network import REACHES
 from shiftseg.rules.scene import SceneRule
 from shiftseg.runtime import threads
 
-COMPACTNESS = 10.0
+COMPACTNESS = GROUPINGS["superpixels"].defaults["compactness"]
 TILE_SIZE, BLOCK_SIZE = 768, 128
 """A larger image is grown in tiles even in memory, where the work stays in the cache."""
 _HALO_CELLS = 3
@@ -138,7 +139,7 @@ def _grown(
     chances = _chances(seen, valid, origin, plan)
     planes[-1] = _EVEN_CHANCE if chances is None else chances
     planes = blur(planes, valid, _SMOOTHING, plan.steps)
-    compactness = 1 if plan.compactness is None else plan.compactness / COMPACTNESS
+    compactness = (plan.compactness or 0) / COMPACTNESS
     if chances is None:  # Colours alone must then hold a region back.
         compactness *= _WITHOUT_NETWORK
     return grown_compactly(planes, zones, lattice, origin, plan.steps, compactness)

@@ -1,17 +1,15 @@
 """Where arrays live and kernels run: the CPU, or an NVIDIA GPU through CuPy."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.errors import DeviceError, require
-
-Result = TypeVar("Result")
+from shiftseg.runtime import streams
 
 
 @dataclass(frozen=True)
@@ -34,11 +32,6 @@ class Device:
 
 CPU = Device(np)
 
-_opened: list[Any] = []
-"""CuPy's `cuda` module, once a GPU has been asked for. Until then, no job touches the driver."""
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_opened.clear)  # A forked child cannot use the GPU.
-
 
 def is_on_gpu(array: Any) -> bool:
     return hasattr(array, "__cuda_array_interface__")
@@ -53,25 +46,8 @@ def cuda() -> Device:
         raise DeviceError(f"device cuda found no usable NVIDIA GPU ({error}): use cpu") from None
     from shiftseg.runtime.cuda import launch
 
-    _opened.append(cupy.cuda)
+    streams.opened.append(cupy.cuda)
     return Device(cupy, launch)
-
-
-def on_this_stream(function: Callable[..., Result]) -> Callable[..., Result]:
-    """Let another thread call a function on this thread's current GPU and stream.
-
-    CUDA keeps both for each thread, so that thread would otherwise use the first GPU, and would
-    not wait for the work that makes its input.
-    """
-    if not _opened:
-        return function
-    device, stream = _opened[0].Device(), _opened[0].get_current_stream()
-
-    def call(*arguments: Any) -> Result:
-        with device, stream:
-            return function(*arguments)
-
-    return call
 
 
 def holding(array: Any) -> Device:

@@ -14,7 +14,7 @@ from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
-from shiftseg.runtime import devices, progress
+from shiftseg.runtime import progress, streams
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -62,7 +62,7 @@ def call_limited(threads: int, function: Callable[..., Result], *arguments: Any)
 
 def submit(function: Callable[..., Result], *arguments: Any) -> Future[Result]:
     """Start a call on the pool. It is limited to one thread, so nested work takes no more."""
-    function = devices.on_this_stream(function)
+    function = streams.on_this_stream(function)
     return _pool().submit(copy_context().run, call_limited, 1, function, *arguments)
 
 
@@ -132,7 +132,7 @@ def interruptible(job: Callable[[], Result]) -> Result:
     abandoned = threading.Event()
     context = copy_context()
     context.run(_abandoned.set, abandoned)
-    running = _pool().submit(context.run, devices.on_this_stream(job))
+    running = _pool().submit(context.run, streams.on_this_stream(job))
     try:
         while not wait([running], timeout=0.2).done:  # On Windows, Ctrl-C needs the timeout.
             pass
