@@ -18,7 +18,7 @@ from shiftseg.errors import DeviceError, MissingExtraError
 from shiftseg.filters.modes import smoothed
 from shiftseg.image.intake import as_raster
 from shiftseg.pipeline.one_image import planned
-from shiftseg.runtime import devices, threads
+from shiftseg.runtime import streams, devices, threads
 from shiftseg.runtime.compiling import bind
 from shiftseg.runtime.thread_lanes import primitives
 

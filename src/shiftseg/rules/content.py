@@ -41,8 +41,8 @@ def _weights() -> dict[str, Array]:
 
 def layout_cues(survey: Survey) -> Array:
     """Numbers that depend neither on the image's size, nor on its unit, nor on a masked frame."""
-    lattice = _lattice(survey)
-    small = _resized(lattice, _SIDE)
+    sums = _lattice(survey).cumsum(axis=1)
+    small = _from_sums(sums, _SIDE)
     light, variances = small[0], small.var(axis=(1, 2))
     standard = (light - light.mean()) / (np.sqrt(variances[0]) + 1e-4)
     squares = standard * standard
@@ -58,7 +58,7 @@ def layout_cues(survey: Survey) -> Array:
         np.log([*variances + 1e-4, *abs(variances[1:] - tinting**2) + 1e-4]),
         np.arcsinh([*5 * small[1:].mean(axis=(1, 2)), *20 * tinting]),
         np.arcsinh(10 * (small[:2, :16] - small[:2, -16:]).mean(axis=(1, 2))),
-        _edge_cues(_resized(lattice[0], 3 * _SIDE // 2)),
+        _edge_cues(_from_sums(sums[0], 3 * _SIDE // 2)),
         *(_edge_cues(_resized(light, side)) for side in (_SIDE, _SIDE // 2, _SIDE // 4)),
     ]
     # The share of the variance that lies between large blocks, between rows and between columns.
@@ -111,6 +111,23 @@ def _edge_cues(light: Array) -> list[float]:
         (busy[0] - busy[3]).mean(),
         np.log((busy.mean(axis=1).var() + 0.003) / (busy.mean(axis=0).var() + 0.003)),
     ]
+
+
+def _from_sums(sums: Array, side: int) -> Array:
+    """Like `_resized`, from a large image's running sums down its columns.
+
+    A matrix product of that size would wake BLAS's threads, which then spin on our cores.
+    """
+
+    def means(sums: Array) -> Array:
+        length = sums.shape[-2]
+        rows, shares = np.divmod(np.linspace(0, length, side + 1)[1:, None], 1)
+        rows = rows[:, 0].astype(int)
+        before = sums[..., rows - 1, :] * (rows > 0)[:, None]
+        until = before + shares * (sums[..., np.minimum(rows, length - 1), :] - before)
+        return np.asarray(np.diff(until, axis=-2, prepend=0).swapaxes(-1, -2) * (side / length))
+
+    return means(means(sums).cumsum(axis=-2))
 
 
 def _resized(images: Array, side: int) -> Array:
