@@ -90,6 +90,12 @@ class Grid:
         return cls(tuple((*range(0, n, step), n) for n, step in zip(shape, sides, strict=True)))
 
     @classmethod
+    def even(cls, shape: Shape, most: int) -> "Grid":
+        """As few tiles as that side allows, of about one size, so that threads finish together."""
+        sides = (math.ceil(length / math.ceil(length / most) / 32) * 32 for length in shape)
+        return cls.regular(shape, tuple(min(side, most) for side in sides))
+
+    @classmethod
     def of_chunks(cls, chunks: Sequence[Sequence[int]]) -> "Grid":
         return cls(tuple((0, *accumulate(lengths)) for lengths in chunks))
 

@@ -171,7 +171,7 @@ def _merge_photo(modes: Modes, min_size: int) -> tuple[Labels, RegionGraph, Tree
 
 
 def _measure_scene(modes: Modes) -> tuple[Labels, RegionGraph]:
-    raster, grid = modes.raster, Grid.regular(modes.raster.shape, tile_side(modes.raster.shape))
+    raster, grid = modes.raster, Grid.even(modes.raster.shape, tile_side(modes.raster.shape))
     if len(grid.tiles) == 1:
         leaves, sums = zoned(*rule_of(modes.plan).measure(modes), raster)
         return leaves, RegionGraph.of(leaves, sums)

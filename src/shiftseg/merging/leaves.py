@@ -60,7 +60,7 @@ def _drain(height: Floats, planes: Floats, volume: Valid, reach: Array, parent: 
                 for channel in range(len(planes) * (own > _FLOOR)):
                     step += (planes[channel, pixel] - planes[channel, other]) ** 2
                 if own > _CREST or step > _CLIFF:
-                    if depth > 1 and there >= own:  # Draining uphill would leave flakes in 3-D.
+                    if there >= own:  # Draining uphill would leave many flakes along the crest.
                         there += np.float32(2 * _STEP_WEIGHT)
                     there += np.float32(_STEP_WEIGHT) * step / (step + np.float32(_HALF_STEP))
                     there += np.float32(_STEP_WEIGHT) * step / (step + np.float32(4 * _CLIFF))

@@ -55,4 +55,4 @@ def choose_grid(shape: Shape, halo: Halo, tiling: int | Grid | None) -> Grid:
             f"tiles of {side} pixels with a halo of {halo.width} are too large for memory: lower "
             "tile_size, or max_iter or spatial_bandwidth, whose product is the halo"
         )
-    return Grid.regular(tuple(space), side)
+    return (Grid.even if tiling is None else Grid.regular)(tuple(space), side)
