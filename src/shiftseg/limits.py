@@ -8,6 +8,8 @@ MAX_PIXELS = 250_000_000
 """The most pixels that an image in memory may have. An image in tiles has no such limit."""
 MAX_VALUES = 2_000_000_000
 """The most pixels × bands that an image in memory may have."""
+MAX_SPECKS = 10_000_000
+"""The most pieces into which an image is split, to make more segments than its tree has leaves."""
 MAX_BANDS = 512
 MAX_SPATIAL_BANDWIDTH = 100
 MAX_ITERATIONS = 10_000

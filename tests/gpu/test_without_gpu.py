@@ -18,7 +18,7 @@ from shiftseg.errors import DeviceError, MissingExtraError
 from shiftseg.filters.modes import smoothed
 from shiftseg.image.intake import as_raster
 from shiftseg.pipeline.one_image import planned
-from shiftseg.runtime import streams, devices, threads
+from shiftseg.runtime import devices, streams, threads
 from shiftseg.runtime.compiling import bind
 from shiftseg.runtime.thread_lanes import primitives
 
@@ -202,6 +202,57 @@ def test_a_gpu_array_needs_no_get_method(monkeypatch):
     cupy = SimpleNamespace(asnumpy=lambda array: np.array(array.values))
     monkeypatch.setattr(devices, "cuda", lambda: devices.Device(cupy))
     assert devices.CPU.take(tensor).tolist() == [1, 2]
+
+
+class GpuArray:
+    """Like CuPy's arrays, it refuses to become NumPy's unless it is copied on purpose."""
+
+    __cuda_array_interface__ = None
+
+    def __init__(self, values):
+        self.values, self.shape, self.ndim, self.dtype = (
+            values,
+            values.shape,
+            values.ndim,
+            values.dtype,
+        )
+
+    def __array__(self, *_, **__):
+        raise TypeError("Implicit conversion to a NumPy array is not allowed")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(
+            "region_statistics",
+            "preview",
+            "region_means",
+            "outlines",
+            "write_labels",
+            "write_image",
+        ),
+        *("covering", "object_scores", "boundary_scores", "uniformity", "count_segments"),
+    ],
+)
+def test_results_on_a_gpu_are_taken_everywhere(monkeypatch, tmp_path, name):
+    monkeypatch.setattr(
+        devices, "cuda", lambda: devices.Device(SimpleNamespace(asnumpy=lambda a: a.values))
+    )
+    image = PHOTO[:20, :30]
+    labels = (1 + np.indices(image.shape[:2])[1] // 7).astype(np.int32)
+
+    def call(labels, image):
+        if name.startswith("write"):
+            path, first = tmp_path / "a.tif", labels if name == "write_labels" else image
+            getattr(shiftseg, name)(path, first, image, overwrite=True)
+            return path.read_bytes()
+        function = getattr(shiftseg, name, None) or getattr(shiftseg.metrics, name)
+        if name in ("outlines", "count_segments"):
+            return function(labels)
+        return function(labels, labels if name.endswith(("covering", "scores")) else image)
+
+    np.testing.assert_equal(call(GpuArray(labels), GpuArray(image)), call(labels, image))
 
 
 def test_the_gpu_script_checks_and_times(launches, capsys):

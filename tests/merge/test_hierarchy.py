@@ -145,9 +145,9 @@ def test_a_scene_measured_in_tiles_shows_no_seams(large_photo, bands, monkeypatc
     scene = np.dstack([large_photo, large_photo])[..., :bands]
     valid = np.ones(scene.shape[:2], bool)
     valid[:140, :140] = valid[255] = False
-    whole = shiftseg.segment(scene, content="scene", mask=valid)
+    whole = shiftseg.segment(scene, content="scene", mask=valid, level=0.1)
     monkeypatch.setattr(merging, "TILE_SIZE", 128)
-    tiled = shiftseg.segment(scene, content="scene", mask=valid)
+    tiled = shiftseg.segment(scene, content="scene", mask=valid, level=0.1)
     assert_well_formed(tiled, valid)
     assert metrics.rand_index(tiled, whole) > 0.97
     on_seams = [(np.diff(labels)[:, 127::128] != 0).sum() for labels in (tiled, whole)]
@@ -196,3 +196,16 @@ def test_a_hierarchy_is_plain_data(photo):
         labels[labels == labels[tree.leaves == other][0]] = labels[tree.leaves == one][0]
     assert shiftseg.metrics.rand_index(labels, tree.cut(level=0.3)) == 1
     assert tree.graph.regions[:, 0].tolist() == np.bincount(tree.leaves.ravel())[1:].tolist()
+
+
+def test_noise_makes_few_leaves_whatever_the_least_size():
+    noise = np.random.default_rng(0).integers(0, 256, (200, 200, 3), np.uint8)
+    for options in ({}, {"filter": "bilateral"}):
+        tree = shiftseg.hierarchy(noise, content="scene", min_size=1, **options)
+        assert tree.leaves.max() < noise[..., 0].size / 8
+
+
+def test_splitting_past_the_limit_is_refused(photo, monkeypatch):
+    monkeypatch.setattr("shiftseg.merging.subdividing.MAX_SPECKS", 5000)
+    with pytest.raises(shiftseg.ShiftsegError, match="lower n_segments"):
+        shiftseg.segment(photo, n_segments=20_000, min_size=1)

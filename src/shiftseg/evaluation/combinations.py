@@ -12,7 +12,7 @@ import numpy as np
 from shiftseg.errors import LimitError, OptionError
 from shiftseg.files.names import model_names, with_model_named
 from shiftseg.methods import DEFAULT_GROUPING
-from shiftseg.option_types import Interval, Mask, Number, PerBand
+from shiftseg.option_types import Interval, Mask, Number, PerBand, Size
 from shiftseg.options import OPTIONS, Settings, applicable, checked
 
 _log = logging.getLogger("shiftseg")
@@ -146,7 +146,7 @@ def _numeric_axes(axes: Axes) -> list[str]:
     return [
         name
         for name, values in axes.items()
-        if isinstance(OPTIONS[name].kind, Number | PerBand)
+        if isinstance(OPTIONS[name].kind, Number | PerBand | Size)
         and len(values) > 1
         and None not in values
     ]

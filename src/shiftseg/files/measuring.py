@@ -28,6 +28,7 @@ from shiftseg.lattice.windows import Tile, Window, corner_of, shape_of
 from shiftseg.options import Settings, checked
 from shiftseg.regions.features import FEATURES, NormalisedDifference, Parts, measure
 from shiftseg.regions.statistics import bands_like, checked_labels
+from shiftseg.runtime.devices import on_host
 
 if TYPE_CHECKING:
     from shiftseg.files.vectors import Features
@@ -160,6 +161,7 @@ class Measurer:
         return Rows(placed(table), polygons, placed(columns.adjacency_columns(parts, sizes)))
 
 
+@on_host
 def region_statistics(
     labels: ArrayLike,
     image: Image | ArrayLike,
@@ -205,6 +207,7 @@ def region_statistics(
     return stacked(each.table for each in rows)
 
 
+@on_host
 def adjacency(
     labels: ArrayLike,
     image: Image | ArrayLike | None = None,

@@ -14,11 +14,13 @@ from shiftseg.files.output import StrPath, check_outputs, replacing
 from shiftseg.files.record import describe
 from shiftseg.files.source import Image
 from shiftseg.files.tables import Columns
+from shiftseg.runtime.devices import on_host
 
 _OF_STATISTICS = ("features", "indices", "classes", "class_field", "band_names")
 _OF_LAYOUT = ("axes", "spacing", "channel_axis")
 
 
+@on_host
 def polygons(
     labels: ArrayLike, image: Image | ArrayLike, *, simplify: float | None = None, **options: Any
 ) -> Any:
@@ -43,6 +45,7 @@ def polygons(
     return geopandas.GeoDataFrame(table, geometry=shapes)
 
 
+@on_host
 def write_polygons(
     path: StrPath,
     labels: ArrayLike,

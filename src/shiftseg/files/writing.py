@@ -18,8 +18,10 @@ from shiftseg.files.output import StrPath, check_outputs, replacing
 from shiftseg.files.record import describe
 from shiftseg.files.source import Image, Source
 from shiftseg.image.intake import as_shown, has_alpha
+from shiftseg.runtime.devices import on_host
 
 
+@on_host
 def write_labels(
     path: StrPath,
     labels: ArrayLike,
@@ -58,6 +60,7 @@ def write_labels(
         storing.store_labels(draft, header, labels.__getitem__, record)
 
 
+@on_host
 def write_image(
     path: StrPath,
     pixels: ArrayLike,

@@ -10,7 +10,7 @@ from shiftseg.regions.union_find import find, link, singletons, to_labels
 from shiftseg.runtime.compiling import kernel
 
 LEAF_SIZE = 20
-"""The fewest pixels in a leaf that follows the filtered colours, unless `min_size` is lower."""
+"""The fewest pixels in a leaf that follows the filtered colours. A photo's heed `min_size`."""
 _LEAF_K = {"luv": 12.0, "lab": 12.0, "rgb": 30.0, "native": 30.0}
 _FLOOR = -3.5  # Below these log-odds of a boundary, all neighbours are in one basin.
 _CREST = 0.0  # Above these, a pixel is surely beside a boundary, and its colour tells the side.
@@ -21,7 +21,9 @@ _STEP_WEIGHT, _HALF_STEP = 3.0, 0.1
 def even_patches(filtered: Planes, valid: Valid, plan: Plan) -> Labels:
     """Leaves of even colour in the filtered image."""
     k = _LEAF_K[plan.encoding.color_space]
-    return small_regions(filtered, valid, k, min(plan.min_size, LEAF_SIZE))
+    # A scene has no bound on its size, and noise would make a leaf of each of its pixels.
+    least = min(plan.min_size, LEAF_SIZE) if plan.working_pixels else LEAF_SIZE
+    return small_regions(filtered, valid, k, least)
 
 
 def basins(height: Floats, planes: Planes, valid: Valid, not_along: int | None = None) -> Labels:

@@ -3,7 +3,9 @@
 import numpy as np
 
 from shiftseg.arrays import Array, Floats, Labels, Planes
+from shiftseg.errors import LimitError
 from shiftseg.grouping.adaptive import small_regions
+from shiftseg.limits import MAX_SPECKS
 from shiftseg.merging.engine import LIMIT, merge
 from shiftseg.merging.graph import RegionGraph
 from shiftseg.merging.mumford_shah import BandSums, mumford_shah
@@ -25,6 +27,11 @@ class _StackedSums(BandSums):
 
 def subdivided(segments: Labels, planes: Planes, size: int) -> tuple[Labels, RegionGraph, Tree]:
     """Split segments into leaves of at least `size` pixels, and merge those back within each."""
+    if segments.size > MAX_SPECKS * max(size // 3, 1):
+        raise LimitError(
+            f"so many segments in so large an image would not fit in memory (the limit is "
+            f"{MAX_SPECKS:,} pieces): lower n_segments, or use the grouping superpixels"
+        )
     valid = segments != 0
     specks = small_regions(planes, valid, 0.0, size // 3)
     # A flat area would stay one speck, so a grid cuts it too.

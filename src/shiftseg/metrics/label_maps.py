@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from shiftseg.arrays import Array
 from shiftseg.errors import ImageError, OptionError
 from shiftseg.runtime import threads
+from shiftseg.runtime.devices import on_host
 
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
@@ -26,9 +27,10 @@ def open_to_ctrl_c(measure: Callable[Arguments, Score]) -> Callable[Arguments, S
         values = max((each.size for each in given if isinstance(each, np.ndarray)), default=0)
         return threads.interruptible_if_large(lambda: measure(*arguments, **options), values)
 
-    return guarded
+    return on_host(guarded)
 
 
+@on_host
 def as_label_map(
     labels: ArrayLike, what: str = "labels", ndim: int = 2
 ) -> tuple[Array, Mask | None]:

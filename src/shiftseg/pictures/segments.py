@@ -17,6 +17,7 @@ from shiftseg.pictures.display import displayed, shown_bands, stretch_of
 from shiftseg.pictures.stacks import montage
 from shiftseg.regions.painting import painted
 from shiftseg.regions.statistics import Runs, as_floats, bands_like, checked_labels
+from shiftseg.runtime.devices import on_host
 from shiftseg.runtime.threads import run_all
 
 _LUMA = (0.299, 0.587, 0.114)
@@ -25,6 +26,7 @@ _SCREEN_PIXELS = 1200
 _LINE_COLORS = np.array([(255, 235, 0), (0, 255, 255), (0, 0, 170)], np.uint8)
 
 
+@on_host
 def region_means(
     labels: ArrayLike, image: ArrayLike, *, axes: str | None = None, channel_axis: int = -1
 ) -> Array:
@@ -68,6 +70,7 @@ def _bands_under(labels: Array, image: ArrayLike, axes: str) -> Array:
     return bands
 
 
+@on_host
 def outlines(labels: ArrayLike) -> NDArray[np.bool_]:
     """Return where labels differ from the next pixel along any axis, as booleans.
 
@@ -83,6 +86,7 @@ def outlines(labels: ArrayLike) -> NDArray[np.bool_]:
     return marked
 
 
+@on_host
 def preview(
     labels: ArrayLike,
     image: ArrayLike,

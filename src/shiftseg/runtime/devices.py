@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from functools import cache, wraps
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.errors import DeviceError, require
 from shiftseg.runtime import streams
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,22 @@ def cuda() -> Device:
 
     streams.opened.append(cupy.cuda)
     return Device(cupy, launch)
+
+
+def on_host(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Let a function for NumPy arrays take GPU arrays too, by copying them to main memory."""
+
+    def taken(given: Any) -> Any:
+        return CPU.take(given) if is_on_gpu(given) else given
+
+    @wraps(function)
+    def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        copied: Any = function
+        return cast(
+            Result, copied(*map(taken, arguments), **{n: taken(o) for n, o in options.items()})
+        )
+
+    return call
 
 
 def holding(array: Any) -> Device:
