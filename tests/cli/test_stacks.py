@@ -9,7 +9,8 @@ import pytest
 import tifffile
 from PIL import Image
 
-from shiftseg import read_image, read_labels, region_statistics, segment, smooth
+from shiftseg import compare, read_image, read_labels, region_statistics, segment, smooth
+from shiftseg.errors import ImageError
 
 EXACT = {"filter": "none", "grouping": "components", "range_bandwidth": 30, "min_size": 1}
 FLAGS = [word for name, value in EXACT.items() for word in (f"--{name.replace('_', '-')}", value)]
@@ -130,3 +131,33 @@ def test_what_is_refused_leaves_nothing(cli, listing, options, cause):
     tifffile.imwrite("pages.tif", drifting(6), metadata=None)
     cli("segment", "pages.tif", *options, fails=cause)
     assert list(listing()) == ["pages.tif"]
+
+
+def test_labels_of_frames_are_not_taken_for_slices(cli):
+    series = np.arange(9, dtype=np.uint8).reshape(3, 3, 1, 1) + np.zeros((8, 8), np.uint8)
+    labels = np.arange(1, 4, dtype=np.uint8).reshape(3, 1, 1) + np.zeros((8, 8), np.uint8)
+    tifffile.imwrite("series.tif", series, imagej=True, metadata={"axes": "TZYX"})
+    tifffile.imwrite("labels.tif", labels, imagej=True, metadata={"axes": "TYX"})
+    cli("measure", "labels.tif", "series.tif", "--at", "z=1", "--stats", "a.csv")
+    table = pd.read_csv("a.csv")
+    assert table[["t", "label", "mean_b1"]].to_numpy().tolist() == [[0, 1, 1], [1, 2, 4], [2, 3, 7]]
+    cli("measure", "labels.tif", "series.tif", "--stats", "b.csv", fails="(tyx)")
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+def test_pages_that_a_loop_appended_are_a_stack(cli, volume, compression):
+    for plane in volume:
+        tifffile.imwrite("pages.tif", plane, append=True, compression=compression)
+    cli("segment", "pages.tif", fails="--axes")
+    assert np.array_equal(read_image("pages.tif", axes="zyx").pixels, volume)
+    assert np.array_equal(read_image("pages.tif", axes="tyx", at="t=13").pixels, volume[13])
+
+
+def test_commands_for_one_plane_say_how_to_pick_it(cli, volume):
+    tifffile.imwrite("series.tif", drifting(3), imagej=True, metadata={"axes": "TYX"})
+    for name, place in (("volume.tif", "--at z=0"), ("series.tif", "--at t=0")):
+        cli("compare", name, "-o", "a.png", "--crop", 0, 0, 9, 9, fails=place)
+        cli("explore", name, "-o", "a.html", fails=place)
+        with pytest.raises(ImageError, match="one plane"):
+            compare(read_image(name))
+    cli("select", "series.tif", "--inside", "5,5", "-o", "a.tif", fails="--at t=0")

@@ -129,6 +129,25 @@ def test_nested_levels_with_parents_and_a_saved_tree(cli, photo):
     cli("segment", "photo.png", "--level", "0.2,2", fails="level must be")
 
 
+def test_select_takes_only_the_images_own_tree(cli, photo):
+    planes = np.moveaxis(read_image(photo()).pixels, -1, 0)
+    bands = [save(f"B{n}.tif", plane[None]) for n, plane in enumerate(planes)]
+    cli("segment", *bands, "--stack", "--save-tree", "tree.npz")
+    select = "select", "--tree", "tree.npz", "--inside", "30,40", "-o", "a.tif", "--overwrite"
+    cli(*select, "photo.png")
+    cli(*select, bands[1])
+    cli(*select, photo("other.png"), fails="another image")
+    cli(*select, "photo.png", "--mask", bands[0], fails="mask would be ignored")
+
+
+def test_superpixels_need_no_excuse_for_their_number(cli, photo):
+    out = cli(
+        "segment", photo(), "--grouping", "superpixels", "--n-segments", 37, "--tile-size", 32
+    ).out
+    assert "37 segments" not in out
+    assert "not 37" not in out
+
+
 def test_other_features_make_only_the_tables_stale(cli, photo):
     arguments = "segment", photo(), "-o", "a.tif", "--stats", "a.csv", "--resume"
     cli(*arguments)

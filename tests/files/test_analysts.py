@@ -7,10 +7,12 @@ import rasterio
 import rioxarray
 import shapely
 import xarray
+from geopandas.testing import assert_geodataframe_equal, assert_geoseries_equal
 from PIL import Image
 from rasterio.transform import Affine
 
 from shiftseg import (
+    polygons,
     preview,
     read_image,
     read_labels,
@@ -52,7 +54,7 @@ def array(scene):
         return opened.load()
 
 
-def test_one_scene_in_every_form_gives_the_same_labels(geotiff, bands, scene, array):
+def test_one_scene_in_every_form_gives_the_same_labels_and_polygons(geotiff, bands, scene, array):
     image = read_image(scene)
     expected = segment(image)
     assert expected.max() > 3
@@ -62,6 +64,9 @@ def test_one_scene_in_every_form_gives_the_same_labels(geotiff, bands, scene, ar
     ]
     assert read_image(files).band_names == as_image(array).band_names == NAMES
     assert np.array_equal(segment(read_image(files)), expected)
+    shapes = polygons(expected, image)
+    assert (shapes.crs, *shapes.total_bounds[[0, 3]]) == (array.rio.crs, LEFT, TOP)
+    assert_geodataframe_equal(polygons(expected, read_image(files)), shapes)
     dataset = rioxarray.open_rasterio(scene, band_as_variable=True)
     for form in (array, array.chunk(band=1, x=40), dataset, array.transpose("x", "band", "y")):
         labels = segment(form)
@@ -69,6 +74,7 @@ def test_one_scene_in_every_form_gives_the_same_labels(geotiff, bands, scene, ar
         assert np.array_equal(labels.transpose("y", "x"), expected)
         assert (labels.rio.crs, labels.rio.transform()) == (array.rio.crs, grid(10))
         assert as_image(form).georeference == image.georeference
+        assert_geoseries_equal(polygons(labels, form).geometry, shapes.geometry)
 
 
 def test_band_files_come_on_the_finest_grid(geotiff, rng):

@@ -123,7 +123,7 @@ def _segment(job: Job, workspace: Workspace, outputs: Outputs) -> list[Segments]
     """Make and write each level's labels, or open those that an earlier run left."""
     kinds, source, made = job.label_kinds, workspace.source, {}
     if outputs.due.keys() & {*kinds, "tree"}:
-        levels, used, tree = workspace.segment()
+        levels, used, save_tree = workspace.segment()
         if "labels" in outputs.due:
             outputs.settings = _all_settings(job, source, used)
         made = {kind: each for kind, each in zip(kinds, levels, strict=True) if kind in outputs.due}
@@ -131,9 +131,9 @@ def _segment(job: Job, workspace: Workspace, outputs: Outputs) -> list[Segments]
             header = storing.labels_header(job.outputs[kind], source.header, *segments.span)
             with outputs.writing(kind) as (draft, record):
                 storing.store_labels(draft, header, segments.read, record)
-        if tree and "tree" in outputs.due:
+        if save_tree and "tree" in outputs.due:
             with outputs.writing("tree") as (draft, _):
-                tree.save(draft)
+                save_tree(draft)
     return [made.get(kind) or workspace.load_segments(job.outputs[kind]) for kind in kinds]
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from shiftseg.arrays import Array, Valid
-from shiftseg.errors import ImageError, OptionError
+from shiftseg.batch.trees import load_tree
+from shiftseg.errors import OptionError
 from shiftseg.files import storing
 from shiftseg.files.decoded import Image, opaque
 from shiftseg.files.formats import TIFF_SUFFIXES
@@ -15,7 +16,7 @@ from shiftseg.files.header import Header
 from shiftseg.files.output import check_outputs, check_suffix, together
 from shiftseg.files.reading import open_image, split_reading
 from shiftseg.files.record import describe
-from shiftseg.merging.hierarchy import Hierarchy, load_hierarchy
+from shiftseg.merging.hierarchy import Hierarchy
 from shiftseg.options import Settings
 from shiftseg.pipeline.segmenting import image_hierarchy
 
@@ -37,12 +38,13 @@ def select_in_file(
     """
     reading, given = split_reading(options)
     source = open_image(path, **reading)
+    source.header.check_one("select works on one frame", allowed="z")
     if "cutout" in outputs:
         check_suffix(outputs["cutout"], _WITH_ALPHA, "a cut-out")
     inputs = [*source.files, *filter(None, (tree, given.get("model")))]
     check_outputs(list(outputs.values()), inputs=inputs, overwrite=overwrite)
     image = source.read()
-    hierarchy = _saved(tree, image, given) if tree else image_hierarchy(image, given)
+    hierarchy = _saved(tree, image, reading | given) if tree else image_hierarchy(image, given)
     selected = hierarchy.select(**guides)
     record = describe({"command": "select", "given": reading | given | guides})
     with together(overwrite=overwrite) as drafts:
@@ -54,12 +56,10 @@ def select_in_file(
     return float(selected.mean())
 
 
-def _saved(path: Path, image: Image, given: Settings) -> Hierarchy:
-    for name in given.keys() - {"threads"}:
+def _saved(path: Path, image: Image, options: Settings) -> Hierarchy:
+    for name in options.keys() & {"content", "model", "mask", "nodata"}:
         raise OptionError(f"{name} would be ignored, as the tree is made already: leave it out")
-    hierarchy = load_hierarchy(path)
-    if hierarchy.leaves.shape != image.header.shape:
-        raise ImageError(f"{path} is the tree of another image, of shape {hierarchy.leaves.shape}")
+    hierarchy = load_tree(path, image)
     return replace(hierarchy, raster=hierarchy.raster.as_arranged())
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.batch.job import Job
+from shiftseg.batch.trees import save_tree
 from shiftseg.files import storing
 from shiftseg.files.header import Decoded, Header
 from shiftseg.files.label_values import labels_in
@@ -20,7 +21,6 @@ from shiftseg.files.measuring import Rows, Wanted, measure_in_memory
 from shiftseg.files.reading import open_over
 from shiftseg.files.source import Coverage, Source
 from shiftseg.lattice.windows import Window
-from shiftseg.merging.hierarchy import Hierarchy
 from shiftseg.options import Settings, checked, detail
 from shiftseg.pictures.segments import shown_pixels
 from shiftseg.pictures.stacks import montage
@@ -46,7 +46,7 @@ class Segmented(NamedTuple):
     levels: Sequence[Segments]
     """One for each of the job's `label_kinds`."""
     settings: Settings
-    tree: Hierarchy | None = None
+    save_tree: Callable[[Path], None] | None = None
 
 
 class Workspace(Protocol):
@@ -89,7 +89,9 @@ class InMemory:
         tree = image_hierarchy(self._image.pixels, options)
         cuts = [tree.cut(**chosen | each) for each in self._job.levels or [{}]]
         settings = tree.settings | (chosen or detail(tree.plan.settings))
-        return Segmented([*map(self._segments, cuts)], settings, tree)
+        return Segmented(
+            [*map(self._segments, cuts)], settings, partial(save_tree, tree, self._image)
+        )
 
     def load_segments(self, path: Path) -> Segments:
         return self._segments(labels_in(open_over(path, self.source.header).read()))

@@ -102,6 +102,7 @@ def _report(outcome: "Outcome", parameters: str | None) -> None:
         and count != wanted
         and not frames
         and not outcome.job.options.get("within")
+        and outcome.settings.get("grouping") != "superpixels"  # Their number is only approximate.
     ):
         cause = "the mask leaves more islands" if count > wanted else "--min-size leaves no room"
         say(f"  not {wanted}: {cause}")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 
 from shiftseg.arrays import Array, Valid
+from shiftseg.errors import ImageError
 from shiftseg.files.layout import Layout, layout_for
 from shiftseg.lattice.windows import Grid, Shape, Window
 
@@ -162,6 +163,11 @@ class Header:
     def block_shape(self) -> Shape:
         """What is decoded together, along each of `axes`."""
         return self._padded(self.block) if self.windowed else self.shape
+
+    def check_one(self, what: str, allowed: str = "") -> None:
+        """Refuse a stack with other axes than those `allowed`. `what` begins the message."""
+        if places := ",".join(f"{axis}=0" for axis in self.stack_axes if axis not in allowed):
+            raise ImageError(f"{what} of a stack: pick it, as in --at {places}")
 
     @property
     def whole(self) -> Window:

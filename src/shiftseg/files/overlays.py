@@ -87,8 +87,8 @@ def laid_over(header: Header, image: Header, what: str) -> Header:
         header = _on_grid(header, image, what)
     if not repeats_in(header, image):
         raise ImageError(
-            f"{what} has the shape {header.shape}, and the image {image.shape} ({image.axes}): "
-            "give it the image's axes, or only the last of them"
+            f"{what} has the shape {header.shape} ({header.axes}), and the image {image.shape} "
+            f"({image.axes}): give it the image's axes, or only the last of them"
         )
     stack = {"stack_axes": image.stack_axes, "stack_shape": image.stack_shape}
     if header.shape == image.shape:
@@ -97,8 +97,13 @@ def laid_over(header: Header, image: Header, what: str) -> Header:
 
 
 def repeats_in(header: Header, image: Header) -> bool:
-    """Whether a file's stack is the image's, or is that of its last axes."""
-    return header.stack_shape == image.shape[-len(header.shape) : -2]
+    """Whether a file's stack is the image's, or is that of its last axes.
+
+    Programs often save frames as slices, so a letter counts only if the image has that axis too.
+    """
+    own, others = header.stack_axes, image.stack_axes
+    is_misplaced = set(own) <= set(others) and not others.endswith(own)
+    return header.stack_shape == image.shape[-len(header.shape) : -2] and not is_misplaced
 
 
 def _repeated(header: Header, window: Window) -> Decoded:

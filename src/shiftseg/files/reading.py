@@ -22,7 +22,7 @@ from shiftseg.files.overlays import check_same_place as check_same_place
 from shiftseg.files.source import Image, Source
 from shiftseg.options import Settings, checked
 
-ROLES = {"mask": "the mask", "within": "the zones", "markers": "the markers"}
+ROLES = {"mask": "the mask", "within": "the zone file", "markers": "the marker file"}
 """What messages call the files that lie on an image."""
 READING_OPTIONS = (
     *("bands", "nodata", "channel_axis", "alpha", "partial", "axes", "spacing", "at"),
@@ -92,7 +92,7 @@ def source_for(
 
 
 def open_over(
-    path: Path, image: Header, role: str = "the labels", places: Mapping[str, int] | None = None
+    path: Path, image: Header, role: str = "the label file", places: Mapping[str, int] | None = None
 ) -> Source:
     """Open a mask, zones or labels, with the shape of an image's planes at `places`."""
     what, places, header = f"{role} {path}", places or {}, None

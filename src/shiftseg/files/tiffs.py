@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import groupby
@@ -199,8 +200,16 @@ def _strips(header: Header, planes: Sequence[int | slice], side: int) -> Iterato
 
 
 def _open(path: Path, ome_xml: str | None) -> Any:
-    # Micro-Manager's own index would bring the other positions back in.
-    return tifffile.TiffFile(path, **({"omexml": ome_xml, "is_mmstack": False} if ome_xml else {}))
+    if ome_xml:  # Micro-Manager's own index would bring the other positions back in.
+        return tifffile.TiffFile(path, omexml=ome_xml, is_mmstack=False)
+    with ExitStack() as unless_kept:
+        file = unless_kept.enter_context(tifffile.TiffFile(path))
+        # tifffile takes each page that a loop appended for an image of its own.
+        shapes = [series.shape for series in file.series] if file.is_shaped else []
+        if len(set(shapes)) == 1 and 1 < len(shapes) == len(file.pages):
+            return tifffile.TiffFile(path, is_shaped=False)
+        unless_kept.pop_all()
+        return file
 
 
 def _by_rank(file: Any) -> list[Any]:
@@ -219,8 +228,8 @@ def _only_series(path: Path, file: Any) -> Any:
     ]
     if others:
         raise ImageError(
-            f"{path} is a stack of {sum(len(each) for each in (main, *others))} pages: "
-            "save each image as a file of its own"
+            f"{path} is a stack of {sum(len(each) for each in (main, *others))} pages that "
+            "are separate images, or differ in size or type: save each as a file of its own"
         )
     # tifffile reads what is left of a cut file, and makes up the rest.
     planes = math.prod(main.shape) // main.keyframe.size

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from shiftseg.arrays import Array
-from shiftseg.errors import LimitError, OptionError
+from shiftseg.errors import ImageError, LimitError, OptionError
 from shiftseg.evaluation.combinations import axes_of, combinations, describe, without_defaults
 from shiftseg.evaluation.variants import is_native, segment_each
 from shiftseg.files.names import model_names, with_model_named
@@ -119,6 +119,8 @@ def _panels(
 ) -> tuple[Panel, list[Panel]]:
     """Return the original's panel, and one for each cell. Equal cells are worked out once."""
     raster = take_in(image, shared)[0]
+    if raster.valid.ndim > 2:
+        raise ImageError("a contact sheet shows one plane of a stack: pick it first")
     painter = Painter(raster, size, cells[0].get("value_range"))
     keys = [frozenset(without_defaults(cell).items()) for cell in cells]
     variants = {key: dict(key) for key in keys}

@@ -32,9 +32,7 @@ _SCRIPTS = ("tree.js", "picture.js", "view.js", "controls.js")
 
 def checked_window(box: Sequence[int] | None, header: Header) -> Window | None:
     """The window that (top, left, bottom, right) names, in an image that a page can show."""
-    if header.stack_axes:
-        example = ",".join(f"{letter}=0" for letter in header.stack_axes)
-        raise ImageError(f"a page shows one plane of a stack: pick it, as in --at {example}")
+    header.check_one("a page shows one plane")
     if box is None:
         return None
     top, left, bottom, right = box

@@ -54,6 +54,7 @@ def command(
     reading, grid = split_reading(values)
     check_suffix(output, IMAGE_SUFFIXES, "a contact sheet")
     source = open_image(image, **reading)
+    source.header.check_one("a contact sheet shows one plane")
     check_outputs([output], inputs=source.files, overwrite=overwrite)
     window = None
     if crop:
