@@ -72,7 +72,7 @@ class Grouping:
     halo: int = 0
     """In tiles, how many pixels around a tile it must see to group the tile's own."""
     seeded: bool = False
-    """Whether it grows `n_segments` seeds. Its module's `halo` and `fragment_size` follow those."""
+    """Whether it grows seeds. For tiles, its module has `by_seed`, `halo` and `fragment_size`."""
     default_filter: Mapping[str, Any] = field(default_factory=dict)
     """The filter, and defaults for that filter's options, if the user names none."""
     works_in_rgb: bool = False

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+import dask.array as da
 import numpy as np
 import pytest
 from merge.partitions import assert_well_formed, sizes
 from scipy import ndimage
+from skimage.measure import label
 
 import shiftseg
 from shiftseg import metrics
@@ -119,3 +121,24 @@ def test_the_lattice_has_the_count_in_cells_of_like_size(seed):
     cells = np.bincount(lattice.cells_at([5 + np.arange(side) for side in shape]).ravel())
     assert len(cells) == count
     assert cells.min() > 0.4 * cells.mean()
+
+
+def test_the_count_holds_in_a_mask_that_is_far_from_the_frame(photo):
+    mask = np.zeros(photo.shape[:2], bool)
+    mask[len(mask) // 3 : -len(mask) // 3, 30:-30] = True
+    assert superpixels(photo, 60, mask=mask, content="scene").max() == 60
+
+
+@pytest.mark.parametrize("shape", [(200, 260), (24, 50, 60)])
+def test_tiles_that_disagree_a_little_join_no_superpixels(shape):
+    image = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=shape), 2)
+    zones = np.indices(shape)[-1] // 45 % 4
+    options = {"axes": "zyx"[-len(shape) :], "content": "scene", "within": zones, "min_size": 30}
+    whole = superpixels(image, 120, **options)
+    lazy = superpixels(da.from_array(image), 120, tile_size=shape[-1] // 3, **options)
+    tiled = np.asarray(lazy)
+    assert tiled.max() == pytest.approx(whole.max(), rel=0.03)
+    assert np.array_equal(label(tiled, connectivity=1), tiled)
+    assert np.array_equal(tiled > 0, zones > 0)
+    assert len(np.unique(4 * tiled + zones)) == tiled.max() + 1
+    assert np.bincount(tiled.ravel())[1:].min() >= 30

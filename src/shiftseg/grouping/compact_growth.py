@@ -82,7 +82,8 @@ def grown_compactly(
         return _grown(grid, seeds, means, units * grid.strides, memory, compactness)
 
     lines = list(map(np.arange, corner + coarse.firsts, corner + zones.shape, coarse.strides))
-    cells, regions = _seeded_cells(lattice.cells_at(lines[-len(shape) :]), coarse.zones != 0)
+    lines = lines[-len(shape) :]
+    cells, regions = _seeded_cells(lattice.cells_at(lines), lattice.holds(lines), coarse.zones != 0)
     for _ in range(_TRIALS):
         regions = grow(coarse, *_centred(coarse, regions, len(cells), units * coarse.strides))
     seeds, means = _centred(coarse, regions, len(cells), units * coarse.strides)
@@ -110,14 +111,14 @@ def _filled_in(found: Labels, grid: _Grid, planes: Planes, zones: Labels) -> Lab
     return labels
 
 
-def _seeded_cells(cells: Array, valid: Valid) -> tuple[Array, Labels]:
+def _seeded_cells(cells: Array, inside: Valid, valid: Valid) -> tuple[Array, Labels]:
     """The cells that get a seed, and each pixel's place among them from 1, or 0.
 
-    Of the cells that have data in a third of their pixels, a third get one.
+    Of the cells that have data in a third of their pixels `inside` the lattice, a third get one.
     """
     lowest = cells.min(initial=np.iinfo(np.int32).max)
     flat = cells.ravel() - lowest
-    sizes, with_data = np.bincount(flat), np.bincount(flat, valid.ravel())
+    sizes, with_data = np.bincount(flat, inside.ravel()), np.bincount(flat, valid.ravel())
     chosen = with_data > sizes * ((np.arange(len(sizes)) + lowest) * _GOLDEN % 1)
     places = (np.cumsum(chosen) * chosen).astype(np.int32)
     return np.flatnonzero(chosen) + lowest, places.take(flat).reshape(valid.shape) * valid

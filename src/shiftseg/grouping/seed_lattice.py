@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -37,6 +38,12 @@ class SeedLattice:
     def spacing(self) -> Array:
         """A cell's length in pixels along each axis."""
         return np.divide(shape_of(self.bounds), self.divisions)
+
+    def holds(self, lines: list[Array]) -> Array:
+        """Which pixels of the grid with these coordinates lie within the bounds."""
+        sides = zip(np.ix_(*lines), self.bounds, strict=True)
+        inside = ((at >= side.start) & (at < side.stop) for at, side in sides)
+        return np.asarray(reduce(np.logical_and, inside))
 
     def cells_at(self, lines: list[Array]) -> Array:
         """The cell, from 0, of each pixel of the grid that has these coordinates along its axes."""

@@ -49,10 +49,16 @@ def superpixels(modes: Modes) -> Regions:
     else:
         labels, may_be_torn = _grown_in_tiles(modes)
     labels = pieces(labels) if raster.zones is None else split_by_zones(labels, raster.zones)
-    if not may_be_torn and plan.min_size <= 1 and raster.origin is None:
+    if not may_be_torn and plan.min_size <= 1:
         return Regions(labels, None)
     edges = within_zones(Edges.of(_colours(modes), modes.mask, 1), raster.zones)
     return Regions(with_min_size(labels, edges, fragment_size(plan) * may_be_torn), edges)
+
+
+def by_seed(modes: Modes) -> Regions:
+    """For a tile: each pixel's seed, which has one number in all tiles, or -1 if none reaches."""
+    labels = _grown_in_tiles(modes)[0] if modes.mask.any() else np.zeros(modes.mask.shape, np.int32)
+    return Regions(labels, Edges.of(_colours(modes), modes.mask, 1))
 
 
 def halo(plan: Plan) -> int:

@@ -1,13 +1,16 @@
 """The groupings that build no tree, in tiles. Each tile is grouped together with a halo."""
 
 import inspect
-from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from shiftseg.arrays import Labels
 from shiftseg.filters.modes import filter_window
 from shiftseg.filters.run import reach
 from shiftseg.image.blur import blur_radius
-from shiftseg.lattice.windows import Halo, within
+from shiftseg.lattice.edges import Edges
+from shiftseg.lattice.windows import Halo, Tile, within
 from shiftseg.options import Settings
 from shiftseg.plan import Plan
 from shiftseg.regions.pieces import pieces
@@ -43,16 +46,41 @@ def _blur_reach(plan: Plan) -> int:
 
 def _group(patch: Patch, plan: Plan, spill: Spill) -> JoinedTile:
     row, tile = plan.grouping_row, patch.tile
-    if row.seeded:  # No tile sees enough of a photo to reduce it.
-        least = max(plan.min_size, _module_of(plan).fragment_size(plan))
-        plan = replace(plan, working_pixels=None, min_size=least)
     seen = tile.around(max(_context(plan), _blur_reach(plan)))
     modes = filter_window(patch.opaque(plan), plan, within(seen, patch.window))
-    labels, edges = row.load()(modes)
-    labels = split_by_zones(labels, modes.raster.zones, plan.connectivity)
-    edges = within_zones(edges, modes.raster.zones)
+    grown, edges = (_module_of(plan).by_seed if row.seeded else row.load())(modes)
+    labels = split_by_zones(grown, modes.raster.zones, 1 if row.seeded else plan.connectivity)
+    edges, span = within_zones(edges, modes.raster.zones), within(tile.span, seen)
+    if row.seeded:
+        edges, least = edges.inside(span), max(plan.min_size, _module_of(plan).fragment_size(plan))
+        labels, seeds = _apart_at_seams(tile, labels[span], grown[span], edges)
+        return join_in_tile(tile, labels, edges, least, spill, seeds)
     if seen != tile.span:
         # Pieces that are connected only through the halo are left for the tiles there to join.
-        span = within(tile.span, seen)
         labels, edges = pieces(labels[span], plan.connectivity), edges.inside(span)
     return join_in_tile(tile, labels, edges, plan.min_size, spill)
+
+
+def _apart_at_seams(
+    tile: Tile, labels: Labels, grown: Labels, edges: Edges
+) -> tuple[Labels, Labels]:
+    """A span's pieces and seeds, such that two tiles join only pieces of the same seed.
+
+    Tiles place some boundaries a pixel apart, and one shared pixel would join the two sides. So a
+    pixel beyond the core either continues the piece before it, if the next tile agrees, or has the
+    seed 0 and stands for whatever that tile has there. Edges among such pixels are taken away.
+    """
+    core, found, seeds = within(tile.core, tile.span), np.zeros_like(labels), grown.copy()
+    found[core] = pieces(labels[core])
+    is_beyond = np.ones(labels.shape, np.bool_)
+    is_beyond[core] = False
+    edges.weights[:, is_beyond.ravel()] = np.inf
+    for axis, side in enumerate(core):
+        if side.stop < labels.shape[axis]:
+            last, beyond = ((*core[:axis], side.stop + by, *core[axis + 1 :]) for by in (-1, 0))
+            continues = labels[beyond] == labels[last]
+            alone = ~continues & (labels[beyond] != 0)
+            fresh = found.max() + np.cumsum(alone).reshape(alone.shape)
+            found[beyond] = np.where(alone, fresh, found[last] * continues)
+            seeds[beyond] *= continues
+    return found, seeds

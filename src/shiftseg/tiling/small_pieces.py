@@ -44,9 +44,17 @@ class JoinedTile(NamedTuple):
 
 
 def join_in_tile(
-    tile: Tile, labels: Labels, edges: Edges, min_size: int, spill: Spill
+    tile: Tile,
+    labels: Labels,
+    edges: Edges,
+    min_size: int,
+    spill: Spill,
+    seeds: Labels | None = None,
 ) -> JoinedTile:
-    """Apply the rule to the pieces of a tile's span, as far as the tile can."""
+    """Apply the rule to the pieces of a tile's span, as far as the tile can.
+
+    `seeds` has what `Seams.seeds` needs, for each pixel of the span.
+    """
     sizes = region_sizes(labels[within(tile.core, tile.span)], labels.max())
     reaches_seam = np.zeros(len(sizes), np.bool_)
     reaches_seam[np.concatenate(stitching.shared_lines(tile, labels))] = True
@@ -59,6 +67,8 @@ def join_in_tile(
     roots = parent.view(np.int32)
     pairs = roots[pairs[undecided]]
     pieces, seams = stitching.cut_out(tile, roots.take(labels), pairs.ravel())
+    if seeds is not None:
+        seams = seams._replace(seeds=stitching.shared_lines(tile, seeds))
 
     *ends, weights = edges.decoded(keys[undecided])
     in_image = np.array([tile.in_image(pixels, labels.shape) for pixels in ends])

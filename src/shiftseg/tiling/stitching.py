@@ -45,6 +45,9 @@ class Seams(NamedTuple):
     """For each open piece, how many closed ones start to its left in the same row of the tile."""
     closed_starts: Array
     """For each row, how many closed pieces start in it."""
+    seeds: tuple[Array, ...] = ()
+    """Like `lines`, if a pixel joins two pieces only where it has one seed in both tiles, or the
+    seed 0 in the earlier."""
 
 
 class Numbering(NamedTuple):
@@ -128,6 +131,9 @@ def links(grid: Grid, seams: Sequence[Seams]) -> Array:
         for axis in range(len(grid.cuts)):
             if (other := grid.neighbour(one, axis)) is not None:
                 pairs = np.column_stack([own.lines[2 * axis + 1], seams[other].lines[2 * axis]])
+                if own.seeds:
+                    seeds = own.seeds[2 * axis + 1]
+                    pairs = pairs[(seeds == 0) | (seeds == seams[other].seeds[2 * axis])]
                 fresh = np.diff(pairs, axis=0, prepend=-1).any(axis=1) & (pairs >= 0).all(axis=1)
                 found.append(pairs[fresh] + offsets[[one, other]])
     return np.concatenate(found)
