@@ -72,7 +72,7 @@ class WithoutFrame(PhotoModel):
 def without_pixel_network(data):
     """The pair network fitted anew, behind a pixel network that says nothing."""
     samples = load_dataset(data / "BSDS500", split="train")
-    examples = [photo_example(labelled(each, {}, {"content": "photo"}, None)) for each in samples]
+    examples = [photo_example(*labelled(each, {}, {"content": "photo"}, None)) for each in samples]
     silent = PhotoModel.blank(PICTURES, of_photos=True)
     pairs = fit_pairs(examples, silent.pixels, BUNDLED_STEPS, np.random.default_rng(0))
     return replace(silent, pairs=pairs)

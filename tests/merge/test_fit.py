@@ -9,9 +9,11 @@ from PIL import Image
 
 import shiftseg
 from shiftseg import metrics
+from shiftseg.evaluation.variants import segment_each
 from shiftseg.merging.graph import RegionGraph
 from shiftseg.rules.models import bundled_model, parameters, read_model, save_model
 from shiftseg.rules.photo import PICTURES, PhotoModel
+from shiftseg.training.preparing import labelled, scene_examples
 from shiftseg.training.scene_examples import UNKNOWN, SceneExample
 
 RELEASED = Path(__file__).parents[1] / "released/0.1.0/models"
@@ -172,3 +174,20 @@ def test_format_1_keeps_its_meaning():
     graph = RegionGraph.of(leaves, model.sums(planes.astype(np.float32), leaves > 0))
     costs = model.cost(graph, leaves.shape)(graph, np.arange(4, dtype=np.int32))
     np.testing.assert_allclose(costs, [2.7488, 0.7756, 0.7534, 1.9457], atol=2e-3)
+
+
+@pytest.mark.parametrize("axes", ["ZYX", "TYX"])
+def test_a_stack_is_fitted_by_its_planes_and_swept_as_it_is_segmented(tmp_path, axes):
+    images, truths = zip(*(scene(seed, 1) for seed in range(3)), strict=True)
+    for name, stack in ("images", np.array(images)[..., 0]), ("labels", np.array(truths)):
+        (tmp_path / name).mkdir()
+        tifffile.imwrite(tmp_path / name / "a.tif", stack, imagej=True, metadata={"axes": axes})
+    samples, path = shiftseg.load_dataset(tmp_path), tmp_path / "m.npz"
+    image = samples[0].read_image()
+    shiftseg.fit(samples, path, steps=2, options={"content": "scene"})
+    assert shiftseg.segment(image, model=path).shape == (3, 64, 64)
+    found = labelled(samples[0], {}, {"content": "scene"}, None)
+    examples = [example for each in found for example in scene_examples(each)]
+    assert np.array_equal([each.labels for each in examples], truths)
+    ((_, swept),) = segment_each(image, {0: {"level": 0.3}})
+    assert np.array_equal(swept, shiftseg.segment(image, level=0.3))

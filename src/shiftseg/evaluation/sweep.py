@@ -153,8 +153,8 @@ class _Scoring:
         with naming(sample.image):
             image = sample.read_image(**self.reading)
             maps = sample.read_truths(warn=is_first and self.measures != ("objects",))
-            valid = take_in(image, {})[0].valid
-            mask = None if valid.all() else valid
+            raster = take_in(image, {})[0]
+            mask = None if raster.valid.all() else raster.labels_as_given(raster.valid)
             score = Scorer(maps, self.measures, sample.painted, self.ignore_label, mask)
             return key, {recipe: score(labels) for recipe, labels in segment_each(image, recipes)}
 

@@ -10,6 +10,7 @@ from shiftseg.merging.building import build_hierarchy
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import GroupingOptions, Settings, detail, names_in
 from shiftseg.pipeline.one_image import grouped, planned
+from shiftseg.pipeline.segmenting import segment_image
 
 Key = TypeVar("Key")
 
@@ -25,6 +26,8 @@ def by_filtering(variants: Mapping[Key, Settings]) -> list[dict[Key, Settings]]:
 def is_native(image: Any, shared: Settings | None = None) -> bool:
     """Return whether an image is worked on in its own units unless told otherwise."""
     raster, given = take_in(image, {"filter": "none", **(shared or {})})
+    while raster.series_axes:
+        raster = raster.item(0)
     return not planned(raster, given, None).plan.encoding.is_picture
 
 
@@ -40,10 +43,13 @@ def segment_each(
                 if tree is None:
                     rest = {name: value for name, value in options.items() if name not in _CUT}
                     raster, given = take_in(image, rest | (shared or {}))
+                    if raster.series_axes:  # A frame's cut depends on those before it.
+                        yield key, segment_image(image, options | (shared or {})).labels
+                        continue
                     fresh = planned(raster, given, given.get("grouping", DEFAULT_GROUPING))
                     modes = (modes or fresh).replanned(fresh.plan)
                     if not fresh.plan.grouping_row.builds_tree:
-                        yield key, grouped(modes)
+                        yield key, raster.labels_as_given(grouped(modes))
                         continue
                     tree = build_hierarchy(modes)
                 yield key, tree.cut(**detail(options))

@@ -32,6 +32,7 @@ def fit(
 
     Args:
         samples: From `load_dataset`. If most are photos, so is the model; else it is for scenes.
+            A volume teaches by its slices, and a series by its frames.
         output: An .npz file, to pass as `model`.
         steps: How long to train. The default is 100 for each image, from 1,200 to 20,000, and
             about twice that from scratch.
@@ -59,8 +60,9 @@ def fit(
 
     def job() -> Model:
         images = [
-            labelled(sample, reading or {}, options or {}, ignore_label)
+            each
             for sample in track(samples, len(samples), "reading")
+            for each in labelled(sample, reading or {}, options or {}, ignore_label)
         ]
         return fit_model(images, steps, seed, from_scratch)
 

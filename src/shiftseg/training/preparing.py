@@ -1,6 +1,7 @@
 """From labelled images to the examples of one rule, and so to a model."""
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,9 @@ from shiftseg.arrays import Array, Valid
 from shiftseg.errors import ImageError
 from shiftseg.evaluation.datasets import Sample
 from shiftseg.filters.modes import Modes
+from shiftseg.image.axes import arranged, label_axes
 from shiftseg.image.intake import take_in
+from shiftseg.image.raster import Raster
 from shiftseg.merging.reduction import Reduction
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings
@@ -35,11 +38,23 @@ class Labelled(NamedTuple):
 
 def labelled(
     sample: Sample, reading: Mapping[str, Any], options: Settings, ignore_label: int | None
-) -> Labelled:
-    image = planned(*take_in(sample.read_image(**reading), options), DEFAULT_GROUPING)
+) -> list[Labelled]:
+    """A sample's plane or volume, or each one of its series."""
+    raster, given = take_in(sample.read_image(**reading), options)
     name, truths = str(sample.image), sample.read_truths()
-    numbered = np.stack([_numbered(name, truth, image.mask, ignore_label) for truth in truths])
-    return Labelled(name, image, numbered, np.array([np.asarray(truth) == 0 for truth in truths]))
+    shape = raster.labels_as_given(raster.valid).shape
+    for truth in (truth for truth in truths if truth.shape != shape):
+        raise ImageError(
+            f"{name} has the shape {shape} and its labels {truth.shape}: resample them"
+        )
+    truths = [arranged(each, label_axes(raster.axes)).reshape(raster.shape) for each in truths]
+    found = []
+    for place in np.ndindex(raster.shape[: len(raster.series_axes)]):
+        image = planned(reduce(Raster.item, place, raster), given, DEFAULT_GROUPING)
+        numbered = np.stack([_numbered(each[place], image.mask, ignore_label) for each in truths])
+        grounds = np.array([np.asarray(each[place]) == 0 for each in truths])
+        found.append(Labelled(name, image, numbered, grounds))
+    return found
 
 
 def fit_model(images: list[Labelled], steps: int, seed: int, from_scratch: bool) -> Model:
@@ -75,9 +90,17 @@ def scene_examples(labelled: Labelled) -> list[SceneExample]:
     image = _planned_as("scene", labelled.image)
     assert isinstance(image.plan.rule, SceneRule)
     planes = image.plan.rule.projection.encode(image.raster)
-    pairs = zip(labelled.truths, labelled.grounds, strict=True)
+    valid, truths, grounds = image.mask, labelled.truths, labelled.grounds
+    # The rule sees a volume in slices. Those across the thickest axis are the sharpest.
+    cuts: list[tuple[Any, ...]] = [()]
+    if valid.ndim == 3:
+        normal = int(np.argmax(image.plan.steps))
+        cuts = [(*[slice(None)] * normal, index) for index in range(valid.shape[normal])]
     return [
-        SceneExample.of(planes, image.mask, truth, ~ground & (truth > 0)) for truth, ground in pairs
+        SceneExample.of(planes[:, *at], valid[at], truth[at], ~ground[at] & (truth[at] > 0))
+        for truth, ground in zip(truths, grounds, strict=True)
+        for at in cuts
+        if not at or truth[at].any()  # Volumes are often labelled in only a few slices.
     ]
 
 
@@ -87,12 +110,8 @@ def _planned_as(content: str, image: Modes) -> Modes:
     return planned(image.raster, image.given | {"content": content}, DEFAULT_GROUPING)
 
 
-def _numbered(name: str, truth: Array, valid: Valid, ignore_label: int | None) -> Array:
+def _numbered(truth: Array, valid: Valid, ignore_label: int | None) -> Array:
     """Labels from 1, with 0 for pixels that are ignored, masked or without data."""
-    if truth.shape != valid.shape:
-        raise ImageError(
-            f"{name} has the shape {valid.shape} and its labels {truth.shape}: resample them"
-        )
     known, truth = valid & ~np.ma.getmaskarray(truth), np.asarray(truth)
     if ignore_label is not None:
         known &= truth != ignore_label
