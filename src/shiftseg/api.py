@@ -3,13 +3,15 @@
 import inspect
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar, Unpack
 from weakref import WeakKeyDictionary
 
 from shiftseg.errors import OptionError
 from shiftseg.filters.modes import Modes
 from shiftseg.image.intake import is_lazy
-from shiftseg.merging.hierarchy import Hierarchy
+from shiftseg.merging.hierarchy import Hierarchy, Wrapping
 from shiftseg.methods import DEFAULT_FILTER, DEFAULT_GROUPING, FILTERS
 from shiftseg.option_types import Choice
 from shiftseg.options import (
@@ -171,7 +173,8 @@ def hierarchy(image: Any, **options: Unpack[SegmentOptions]) -> Hierarchy:
         image: As for `segment`, but not a Dask array.
 
     Returns:
-        A `Hierarchy`, whose `cut(n_segments=...)` or `cut(level=...)` gives labels at once.
+        A `Hierarchy`, whose `cut(n_segments=...)` or `cut(level=...)` gives labels at once. For
+        a DataArray or Dataset, its cuts, selections and contours are DataArrays.
 
     Example:
         >>> import numpy as np
@@ -179,7 +182,26 @@ def hierarchy(image: Any, **options: Unpack[SegmentOptions]) -> Hierarchy:
         >>> int(hierarchy(image).cut(n_segments=3).max())
         3
     """
-    return image_hierarchy(*_unwrapped(image, options)[:2])
+    plain, given, as_labels, _ = _unwrapped(image, options)
+    tree = image_hierarchy(plain, given)
+    if not hasattr(image, "coords"):
+        return tree
+    naming = {name: options.get(name) for name in ("axes", "channel_axis", "spacing")}
+    wrapping = Wrapping(partial(_placed, as_labels), partial(_plain_markers, image, naming))
+    return replace(tree, wrapping=wrapping)
+
+
+def _placed(as_labels: Wrap, result: Any) -> Any:
+    """A DataArray of a cut, a selection or contours. Only in a cut does 0 mean no data."""
+    placed = as_labels(result)
+    if result.dtype.kind != "i":
+        placed.name = "selected" if result.dtype == bool else "contours"
+        placed.attrs.pop("_FillValue", None)
+    return placed
+
+
+def _plain_markers(image: Any, naming: Settings, markers: Any) -> Any:
+    return _unwrapped(image, naming | {"markers": markers})[1]["markers"]
 
 
 def _unwrapped(image: Any, options: Mapping[str, Any]) -> tuple[Any, Settings, Wrap, Wrap]:

@@ -310,9 +310,14 @@ def applicable(filter: str | None, grouping: str | None = None) -> set[str]:
     return names if filter == "none" else names | FILTERS[filter or DEFAULT_FILTER].options
 
 
+def asked_for(given: Mapping[str, object]) -> list[str]:
+    """The names of the options, but for `background=False`, which every method honours."""
+    return [name for name, value in given.items() if name != "background" or value]
+
+
 def refuse_ignored(given: Mapping[str, object], read: set[str], method: str) -> None:
     """Raise an error for an option that is not `read`, and say which methods do read it."""
-    for name in (name for name in given if name not in read):
+    for name in (name for name in asked_for(given) if name not in read):
         cure = "leave it out"
         filters = [each for each, row in FILTERS.items() if name in row.options]
         groupings = [each for each, row in GROUPINGS.items() if name in row.options]

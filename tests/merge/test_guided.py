@@ -11,10 +11,13 @@ from scipy.sparse import coo_array, csgraph
 import shiftseg
 from shiftseg.merging.guided import seeding
 from shiftseg.merging.guided.clicks import distance_to
-from shiftseg.merging.guided.flooding import UNREACHED, Neighbours, flood, flood_pixels
+from shiftseg.merging.guided.flooding import UNREACHED, Neighbours, flood
+from shiftseg.merging.guided.marks import marks_of_markers
 from shiftseg.merging.guided.network import bundled_network
 from shiftseg.merging.guided.patches import COLOUR, POSITION, SQUARES, measured
+from shiftseg.merging.guided.splitting import LeafPixels
 from shiftseg.merging.hierarchy import load_hierarchy
+from shiftseg.regions.adjacency import adjacency
 from shiftseg.regions.pieces import pieces
 from shiftseg.runtime import devices
 
@@ -262,17 +265,66 @@ def test_floods_find_shortest_paths(seed):
     assert np.array_equal(flood(neighbours, costs, seeds, by_highest=True).distances, highest)
 
 
+def flooded(region, seeds, steps):
+    labels, planes = region.astype(np.int32), np.zeros((1, *region.shape), np.float32)
+    boxes = measured(labels, 1, planes, (0, 0, 0))[1]
+    listed = LeafPixels.of(labels, np.zeros(1, np.int32), [region.sum()], boxes)
+    labels[region] = listed.flooded(np.zeros((1, region.sum()), np.float32), seeds[region], steps)
+    return labels
+
+
+@pytest.mark.parametrize("axes", ["yxc", "zyxc"])
+def test_leaves_under_touching_strokes_are_split_as_if_measured_anew(axes):
+    image = shapes() if axes == "yxc" else np.stack([shapes()[20:60, :64]] * 5)
+    *_, y, x = np.indices(image.shape[:-1])
+    markers = (abs(y - x) < 3) * (1 + (y > x)) + 5 * (y == 30)
+    tree = shiftseg.hierarchy(image, axes=axes, content="scene", mask=x != 33)
+    leaves = tree._measured_leaves
+    seeded = leaves.seeded(marks_of_markers(markers, tree.leaves, axes[:-1]))
+    patches = seeded.cues.patches
+    assert len(patches) > leaves.tree.leaves + 2
+    found = seeded.painted(np.arange(1, len(patches) + 1, dtype=np.int32))
+    marked = (markers > 0) & (x != 33)
+    assert np.array_equal(seeded.seeds[found[marked] - 1], markers[marked])
+    sums = measured(found, len(patches), tree._planes(), (0, 0, 0))[0]
+    assert np.allclose(np.delete(patches.sums, 1, axis=1), np.delete(sums, 1, axis=1))
+
+    pairs, cracks, rows = adjacency(found)
+    of_two_leaves = tree.leaves.take(cracks.first) != tree.leaves.take(cracks.second)
+    lengths = np.bincount(rows, of_two_leaves)
+    expected = {frozenset(pair): n for pair, n in zip(pairs.tolist(), lengths, strict=True) if n}
+    assert len(patches.pairs) == len(expected)
+    assert (
+        dict(zip(map(frozenset, patches.pairs.tolist()), patches.lengths, strict=True)) == expected
+    )
+
+
+def test_a_dataarray_gives_dataarrays_and_its_markers_may_be_in_any_order():
+    xr = pytest.importorskip("xarray")
+    coords = {"y": -10.0 * np.arange(90), "x": 10.0 * np.arange(120)}
+    image = xr.DataArray(shapes(), coords, ("y", "x", "band"))
+    tree = shiftseg.hierarchy(image)
+    xr.testing.assert_identical(tree.cut(), shiftseg.segment(image))
+    markers = xr.zeros_like(tree.cut())
+    markers[40, 35], markers[5, 5] = 4, 9
+    xr.testing.assert_identical(
+        tree.cut(markers=markers.T), shiftseg.segment(image, markers=markers)
+    )
+    for each in tree.select([(40, 35)]), tree.contours(), tree.nested_cuts(level=[0.5])[0].labels:
+        assert each.coords.equals(markers.coords)
+
+
 def test_pixels_are_flooded_around_bends_and_with_unequal_spacing():
     snake = np.ones((9, 9), bool)
     snake[1::4, :-1] = snake[3::4, 1:] = False
     seeds = np.zeros((9, 9), np.int32)
     seeds[0, 0], seeds[0, 5] = 1, 2
-    labels = flood_pixels(np.zeros((1, 9, 9), np.float32), snake, seeds, (1, 1))
+    labels = flooded(snake, seeds, (1, 1))
     assert np.array_equal(labels[1:], 2 * snake[1:])
 
     seeds = np.zeros((3, 1, 6), np.int32)
     seeds[0, 0, 0], seeds[2, 0, 5] = 1, 2
-    labels = flood_pixels(np.zeros((2, 3, 1, 6), np.float32), seeds >= 0, seeds, (9, 1, 1))
+    labels = flooded(seeds >= 0, seeds, (9, 1, 1))
     assert labels[:, 0].tolist() == [[1] * 6, [1, 1, 1, 2, 2, 2], [2] * 6]
 
 

@@ -1,7 +1,7 @@
 """An image's region hierarchy, of which every level of detail is a cut."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
@@ -13,7 +13,7 @@ from shiftseg.arrays import Array, Floats, Indices, Labels, Planes
 from shiftseg.errors import OptionError
 from shiftseg.image.axes import label_axes
 from shiftseg.image.raster import Raster
-from shiftseg.lattice.windows import Tile, Window
+from shiftseg.lattice.windows import Tile
 from shiftseg.merging import storing
 from shiftseg.merging.graph import RegionGraph
 from shiftseg.merging.guided.growing import grown
@@ -23,7 +23,7 @@ from shiftseg.merging.guided.selecting import selected
 from shiftseg.merging.storing import Saved, SavedPlan
 from shiftseg.merging.subdividing import subdivided
 from shiftseg.merging.tree import Tree
-from shiftseg.options import Settings, check_background, checked, detail
+from shiftseg.options import Settings, asked_for, check_background, checked, detail
 from shiftseg.plan import Plan
 from shiftseg.regions.adjacency import adjacency
 from shiftseg.regions.painting import painted
@@ -39,6 +39,13 @@ class NestedCut(NamedTuple):
     labels: Labels
     parents: Labels
     """`parents[label]` is the segment that holds it in the next coarser cut; 0 in the coarsest."""
+
+
+class Wrapping(NamedTuple):
+    """Between plain arrays and those of the user's image, such as xarray's."""
+
+    of_result: Callable[[Array], Any]
+    plain_markers: Callable[[Any], Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,6 +64,7 @@ class Hierarchy:
     """The size of the leaves that such a split makes; None if they can be no smaller."""
     on_gpu: bool = False
     """Whether the user's image was on a GPU, where the results then go."""
+    wrapping: Wrapping | None = None
 
     def __repr__(self) -> str:
         return f"<Hierarchy of a {'×'.join(map(str, self.leaves.shape[::-1]))} {self.plan.content}>"
@@ -109,8 +117,9 @@ class Hierarchy:
         given = checked({"n_segments": n_segments, "level": level, "background": background})
         if markers is None:
             return self._outward(self._cut(given))
-        for name in filter(lambda name: given[name] is not False, given):
+        for name in asked_for(given):
             raise OptionError(f"{name} would be ignored: the markers decide the segments")
+        markers = self.wrapping.plain_markers(markers) if self.wrapping else markers
         marks = marks_of_markers(markers, self._addressed_leaves, self._axes)
         return self._outward(grown(self._measured_leaves, marks))
 
@@ -225,9 +234,10 @@ class Hierarchy:
         return self.leaves.reshape((1, *self.leaves.shape)[-len(self._axes) :])
 
     def _outward(self, image: Array) -> Array:
-        """An array like the leaves, with the axes of the user's image and on its device."""
+        """An array like the leaves, with the axes, device and wrapper of the user's image."""
         image = np.ascontiguousarray(self.raster.labels_as_given(image))
-        return devices.cuda().take(image) if self.on_gpu else image
+        image = devices.cuda().take(image) if self.on_gpu else image
+        return self.wrapping.of_result(image) if self.wrapping else image
 
     def _planes(self) -> Planes:
         return _planes_in(self.plan, self.raster, Tile.whole(self.leaves.shape).core)
@@ -261,10 +271,11 @@ def load_hierarchy(path: str | os.PathLike[str]) -> Hierarchy:
     return Hierarchy(leaves, tree, graph, plan, raster, split_size)
 
 
-def _planes_in(plan: Plan | SavedPlan, raster: Raster, window: Window) -> Planes:
-    """A window of the image in whole levels, of which a picture has 256. Files hold these."""
+def _planes_in(plan: Plan | SavedPlan, raster: Raster, where: Any) -> Planes:
+    """The pixels at an index in whole levels, of which a picture has 256. Files hold these."""
     if isinstance(plan, SavedPlan):
-        return np.ascontiguousarray(np.moveaxis(raster.pixels[window], -1, 0))
+        return np.ascontiguousarray(np.moveaxis(raster.pixels[where], -1, 0))
     assert plan.rule
-    planes = plan.rule.plain().encode(raster.part(window))
+    part = Raster(raster.pixels[where], np.ascontiguousarray(raster.valid[where]))
+    planes = plan.rule.plain().encode(part)
     return np.rint(planes, out=planes)

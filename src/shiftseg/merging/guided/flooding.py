@@ -1,11 +1,10 @@
-"""Shortest paths from seeds, on a graph of regions and on the pixels of one region."""
+"""Shortest paths from seeds, on a graph of regions and on the pixels of some regions."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from shiftseg.arrays import Array, Floats, Indices, Labels, Planes, Valid
-from shiftseg.lattice.neighbours import as_volume
+from shiftseg.arrays import Array, Floats, Indices, Labels, Planes
 from shiftseg.runtime.compiling import inline, kernel
 
 UNREACHED = np.float32(1e30)
@@ -57,23 +56,18 @@ def flood(
     return Flood(distances, labels)
 
 
-def flood_pixels(planes: Planes, region: Valid, seeds: Labels, steps: tuple[float, ...]) -> Labels:
-    """Give each pixel of a connected `region` the seed from which its colour changes least."""
-    costs = np.zeros((3, *region.shape), np.int32)  # Each is for the step to the next pixel.
-    for axis, step in enumerate(steps):
-        values, inside, out = (
-            np.moveaxis(each, axis - region.ndim, 0)
-            for each in (planes, region, costs[axis - region.ndim])
-        )
-        change = np.square(values[1:] - values[:-1]).sum(axis=1) / np.float32(_STEP_COST)
-        out[:-1] = (
-            np.minimum(change + np.float32(_STEP_COST * step), 1e9) * inside[1:] * inside[:-1]
-        )
-    labels = as_volume(seeds).copy()
-    distances = np.where(labels != 0, 0, 1 << 62)
-    while sum(_sweep(costs.reshape(3, -1), labels, distances, way) for way in (1, -1)):
-        pass
-    return labels.reshape(region.shape)
+def flood_listed(
+    planes: Planes, beside: Indices, starts: Array, seeds: Labels, steps: tuple[float, ...]
+) -> Labels:
+    """Give each pixel of connected regions the seed from which its colour changes least.
+
+    The (C, n) `planes` and the `seeds` are for pixels that are listed as by `LeafPixels`.
+    """
+    labels, lengths = seeds.astype(np.int32), np.array((1, *steps)[-3:], np.float32)
+    costs, distances = np.empty((len(labels), 3), np.int32), np.where(labels != 0, 0, 1 << 62)
+    step_costs, fresh = np.float32(_STEP_COST) * lengths, np.tile(labels != 0, (2, 1))
+    _sweep(planes, beside, starts, step_costs, costs, labels, distances, fresh)
+    return labels
 
 
 @kernel
@@ -142,16 +136,42 @@ def _flood(
 
 
 @kernel
-def _sweep(costs: Indices, labels: Labels, distances: Array, way: int) -> int:
-    """Relax each step once, along or against raster order. A cost of 0 stands for no step."""
-    _, height, width = labels.shape
-    flat_labels, flat, changes = labels.reshape(-1), distances.reshape(-1), 0
-    for turn in range(len(flat)):
-        pixel = turn if way > 0 else len(flat) - 1 - turn
-        for axis, stride in enumerate((height * width, width, 1)):
-            other = pixel - way * stride
-            cost = costs[axis, min(pixel, other)] if 0 <= other < len(flat) else 0
-            if cost and flat[other] + cost < flat[pixel]:
-                flat[pixel], flat_labels[pixel] = flat[other] + cost, flat_labels[other]
-                changes += 1
-    return changes
+def _sweep(
+    planes: Planes,
+    beside: Indices,
+    starts: Array,
+    step_costs: Floats,
+    costs: Indices,
+    labels: Labels,
+    distances: Array,
+    fresh: Array,
+) -> None:
+    """Relax each region's steps along and against raster order, until nothing changes.
+
+    `fresh` marks, for each way, the pixels whose distance has not been passed on yet.
+    """
+    for place in range(len(labels)):
+        for axis in range(3):
+            before = beside[place, axis, 0]
+            if before >= 0:
+                change = np.float32(0)
+                for band in range(len(planes)):
+                    change += (planes[band, place] - planes[band, before]) ** 2
+                costs[place, axis] = min(change / np.float32(_STEP_COST) + step_costs[axis], 1e9)
+    for region in range(len(starts) - 1):
+        start, stop, changed = starts[region], starts[region + 1], True
+        while changed:
+            changed = False
+            for way in (1, 0):
+                for turn in range(start, stop):
+                    pixel = turn if way else start + stop - 1 - turn
+                    if not fresh[way, pixel]:
+                        continue
+                    fresh[way, pixel] = False
+                    for axis in range(3):
+                        other = beside[pixel, axis, way]
+                        if other >= 0:
+                            through = distances[pixel] + costs[max(pixel, other), axis]
+                            if through < distances[other]:
+                                distances[other], labels[other] = through, labels[pixel]
+                                fresh[0, other] = fresh[1, other] = changed = True

@@ -3,18 +3,19 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from shiftseg.arrays import Array, Indices, Labels, Planes, Valid
-from shiftseg.lattice.windows import Window, corner_of
+from shiftseg.arrays import Array, Indices, Labels, Planes
+from shiftseg.lattice.windows import corner_of
 from shiftseg.merging.graph import RegionGraph
 from shiftseg.merging.guided.cues import Cues
-from shiftseg.merging.guided.flooding import flood_pixels
 from shiftseg.merging.guided.marks import Marks
-from shiftseg.merging.guided.patches import CONTACT, Patches, measured
+from shiftseg.merging.guided.patches import CONTACT, SIZE, Patches, measured
+from shiftseg.merging.guided.splitting import LeafPixels
 from shiftseg.merging.tree import Tree
-from shiftseg.regions.adjacency import adjacency
+from shiftseg.regions.adjacency import distinct_pairs
 from shiftseg.regions.painting import painted
 from shiftseg.regions.union_find import as_lookup, joined
 
@@ -32,14 +33,14 @@ class Seeded:
     groups: Indices
     """Each leaf's patch."""
     leaves: Labels
-    parts: list[tuple[Window, Labels]]
-    """For each leaf that was split, its window, and there each pixel's patch + 1, or 0."""
+    split: tuple[Array, Indices] | None = None
+    """The flat indices of the pixels of the leaves that were split, and each one's patch."""
 
     def painted(self, values: Array) -> Array:
         """An image in which each pixel has its patch's value, and 0 where there is no data."""
         image = painted(np.insert(values[self.groups], 0, 0), self.leaves)
-        for window, parts in self.parts:
-            np.copyto(image[window], values[parts - 1], where=parts != 0)
+        if self.split:
+            image.put(self.split[0], values[self.split[1]])
         return image
 
 
@@ -52,7 +53,8 @@ class Leaves:
     cues: Cues
     boxes: Indices
     """(N, 2, 3): each leaf's first (z, y, x), and the one past its last."""
-    planes_in: Callable[[Window], Planes]
+    planes_in: Callable[[Any], Planes]
+    """Encodes the pixels at an index: a window, or an array of coordinates for each axis."""
     steps: tuple[float, ...]
 
     @classmethod
@@ -61,7 +63,7 @@ class Leaves:
         labels: Labels,
         tree: Tree,
         graph: RegionGraph,
-        planes_in: Callable[[Window], Planes],
+        planes_in: Callable[[Any], Planes],
         steps: tuple[float, ...],
         is_photo: bool,
     ) -> "Leaves":
@@ -90,12 +92,12 @@ class Leaves:
         groups = joined(count, self.tree.merges.take(made, axis=0))
         return Cues(self.cues.patches.contracted(groups)), groups
 
-    def around(self, leaf: int) -> tuple[Window, Valid]:
-        """A window that holds a leaf and the pixels beside it, and the leaf's mask there."""
-        starts, stops = self.boxes[leaf, :, -self.labels.ndim :]
-        stops = np.minimum(stops + 1, self.labels.shape)
-        window = tuple(map(slice, (starts - 1).clip(0).tolist(), stops.tolist()))
-        return window, self.labels[window] == leaf + 1
+    def pixels_of(self, leaves: Indices) -> tuple[LeafPixels, Planes]:
+        """The pixels of these leaves, and their (C, n) colours."""
+        sizes = self.cues.patches.sums[leaves, SIZE]
+        listed = LeafPixels.of(self.labels, leaves.astype(np.int32), sizes, self.boxes)
+        planes = self.planes_in(np.unravel_index(listed.pixels[None], self.labels.shape))
+        return listed, planes[:, 0]
 
     def seeded(self, marks: Marks) -> Seeded:
         marked, apart = self.labels.take(marks.pixels) - 1, np.zeros(self.tree.leaves, np.bool_)
@@ -103,66 +105,52 @@ class Leaves:
         cues, groups = self.focused(apart)
         seeds = np.zeros(len(cues.patches), np.int32)
         seeds[groups[marked]] = marks.values
-        seeded = Seeded(cues, seeds, groups, self.labels, [])
+        seeded = Seeded(cues, seeds, groups, self.labels)
         disputed = np.unique(marked[seeds[groups[marked]] != marks.values])
         if not len(disputed):
             return seeded
-        order = np.flatnonzero(np.isin(marked, disputed))
-        order = order[np.argsort(marked[order], kind="stable")]
-        shares = np.split(order, np.searchsorted(marked[order], disputed[1:]))
-        return self._split(seeded, [Marks(marks.pixels[i], marks.values[i]) for i in shares])
+        among = np.isin(marked, disputed)
+        return self._split(seeded, disputed, Marks(marks.pixels[among], marks.values[among]))
 
-    def _split(self, seeded: Seeded, disputes: list[Marks]) -> Seeded:
+    def _split(self, seeded: Seeded, disputed: Indices, marks: Marks) -> Seeded:
         """Replace each leaf that has marks of several values by a patch for each value."""
         patches, groups = seeded.cues.patches, seeded.groups
-        sums, seeds, parts = patches.sums.copy(), seeded.seeds.copy(), []
-        new_sums, new_seeds, pairs, lengths, leaf_pairs = [], [], [], [], []
-        is_split, count = np.zeros(len(patches), np.bool_), len(patches)
-        for marks in disputes:
-            leaf = self.labels.take(marks.pixels[0]) - 1
-            values, window, pieces, rows = self._pieces_of(leaf, marks)
-            # The first piece takes the leaf's place, and the others are appended.
-            own, appended = groups[leaf], np.arange(count, count + len(values) - 1)
-            numbers, count = (
-                np.concatenate([[own], appended], dtype=np.int32),
-                count + len(appended),
-            )
-            rows[:, CONTACT] = sums[own, CONTACT]
-            sums[own], seeds[own], is_split[own] = rows[0], values[0], True
-            new_sums.append(rows[1:])
-            new_seeds.append(values[1:])
-            parts.append((window, np.insert(numbers + 1, 0, 0)[pieces]))
+        values, ranks = np.unique(marks.values, return_inverse=True)
+        keys = (self.labels.take(marks.pixels) - 1) * np.int64(len(values)) + ranks
+        keys, marked = np.unique(keys, return_inverse=True)
+        leaves, ranks = np.divmod(keys, len(values))  # These have an item for each piece.
+        listed, planes = self.pixels_of(disputed)
+        pieces = np.zeros(len(listed.pixels), np.int32)
+        pieces[listed.places[marks.pixels]] = marked + 1
+        pieces = listed.flooded(planes, pieces, self.steps) - 1
 
-            around = self.labels[window]
-            sides, _, cracks = adjacency(np.where(pieces, pieces + self.tree.leaves, around))
-            leads_out = (sides[:, 0] < self.tree.leaves) & (sides[:, 1] >= self.tree.leaves)
-            other, piece = sides[leads_out].T
-            pairs.append(np.column_stack([groups[other], numbers[piece - self.tree.leaves]]))
-            lengths.append(np.bincount(cracks)[leads_out])
-            leaf_pairs.append(np.column_stack([other, np.full_like(other, leaf)]))
-        dates = self.tree.joining(np.concatenate(leaf_pairs))
-        joinable = dates < len(self.tree.merges)  # Leaves of two zones may touch, and never join.
+        # A leaf's first piece takes its place, and the others are appended.
+        numbers, is_later = groups[leaves], np.diff(leaves, prepend=-1) == 0
+        added = int(is_later.sum())
+        numbers[is_later] = len(patches) + np.arange(added)
+        sums, seeds = np.pad(patches.sums, ((0, added), (0, 0))), np.pad(seeded.seeds, (0, added))
+        sums[numbers], seeds[numbers] = listed.sums(pieces, len(keys), planes), values[ranks]
+        sums[numbers, CONTACT] = patches.sums[groups[leaves], CONTACT]
+        is_split = np.zeros(len(patches), np.bool_)
+        is_split[groups[disputed]] = True
+
+        places, across = listed.cracks()
+        own, other = leaves[pieces[places]], self.labels.take(across) - 1
+        sides = np.column_stack([numbers[pieces[places]], groups[other]])
+        both = is_split[sides[:, 1]]
+        sides[both, 1] = numbers[pieces[listed.places[across[both]]]]
+        dates = self.tree.joining(np.column_stack([own, other]).astype(np.int32))
+        # Two split leaves each list their cracks. Leaves of two zones may touch, and never join.
+        counted = (~both | (own < other)) & (dates < len(self.tree.merges))
+        pairs, rows = distinct_pairs(sides[counted])
+        levels = np.empty(len(pairs), np.float32)
+        levels[rows] = self.tree.levels[dates[counted]]
         kept = ~is_split[patches.pairs].any(axis=1)
         patches = replace(
             patches,
-            sums=np.concatenate([sums, *new_sums]),
-            pairs=np.concatenate([patches.pairs[kept], np.concatenate(pairs)[joinable]]),
-            lengths=np.concatenate(
-                [patches.lengths[kept], np.concatenate(lengths)[joinable]], dtype=np.float32
-            ),
-            levels=np.concatenate([patches.levels[kept], self.tree.levels[dates[joinable]]]),
+            sums=sums,
+            pairs=np.concatenate([patches.pairs[kept], pairs]),
+            lengths=np.concatenate([patches.lengths[kept], np.bincount(rows)], dtype=np.float32),
+            levels=np.concatenate([patches.levels[kept], levels]),
         )
-        seeds = np.concatenate([seeds, *new_seeds])
-        return Seeded(Cues(patches), seeds, groups, self.labels, parts)
-
-    def _pieces_of(self, leaf: int, marks: Marks) -> tuple[Array, Window, Labels, Array]:
-        """The marks' values, a window around the leaf, its pieces there from 1, and their sums."""
-        window, region = self.around(leaf)
-        corner = corner_of(window)
-        values, numbers = np.unique(marks.values, return_inverse=True)
-        seeds = np.zeros(region.shape, np.int32)
-        places = np.transpose(np.unravel_index(marks.pixels, self.labels.shape)) - corner
-        seeds[tuple(places.T)] = numbers + 1
-        planes = self.planes_in(window)
-        pieces = flood_pixels(planes, region, seeds, self.steps)
-        return values, window, pieces, measured(pieces, len(values), planes, corner)[0]
+        return Seeded(Cues(patches), seeds, groups, self.labels, (listed.pixels, numbers[pieces]))

@@ -3,10 +3,9 @@
 import numpy as np
 
 from shiftseg.arrays import Array, Indices, Valid
-from shiftseg.lattice.windows import Window, corner_of
+from shiftseg.lattice.windows import Window
 from shiftseg.merging.guided.clicks import Click, Selection, distance_to
 from shiftseg.merging.guided.cues import Box
-from shiftseg.merging.guided.flooding import flood_pixels
 from shiftseg.merging.guided.network import bundled_network
 from shiftseg.merging.guided.patches import SIZE
 from shiftseg.merging.guided.seeding import Leaves
@@ -90,15 +89,14 @@ def _replay(
 
 def _carve(mask: Valid, clicks: list[Click], leaves: Leaves) -> None:
     """Split the leaf of these clicks, of which some ask for the opposite of what it has become."""
-    window, region = leaves.around(leaves.labels[tuple(clicks[0].place)] - 1)
-    is_chosen = mask[tuple(clicks[0].place)]
-    seeds = np.where(region, np.int32(1 + is_chosen), np.int32(0))
+    clicked = np.ravel_multi_index(tuple(np.transpose([c.place for c in clicks])), mask.shape)
+    listed, planes = leaves.pixels_of(leaves.labels.take(clicked[:1]) - 1)
+    is_chosen, positions = mask.take(clicked[0]), np.unravel_index(listed.pixels, mask.shape)
+    seeds = np.full(len(listed.pixels), 1 + is_chosen, np.int32)
     for click in clicks:
         if click.is_inside != is_chosen:
-            lines = zip(np.ogrid[window], click.place, leaves.steps, strict=True)
+            lines = zip(positions, click.place, leaves.steps, strict=True)
             squares = sum(np.square((line - at) * step) for line, at, step in lines)
             seeds[squares <= (_CARVED_DEPTHS * (click.depth or np.inf)) ** 2] = 0
-    for click in clicks:
-        seeds[tuple(click.place - corner_of(window))] = 1 + click.is_inside
-    sides = flood_pixels(leaves.planes_in(window), region, seeds, leaves.steps)
-    np.copyto(mask[window], sides == 2, where=region)
+    seeds[listed.places[clicked]] = [1 + click.is_inside for click in clicks]
+    mask.put(listed.pixels, listed.flooded(planes, seeds, leaves.steps) == 2)
