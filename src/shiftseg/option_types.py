@@ -101,9 +101,8 @@ class Size:
     def clean(self, value: Any) -> int | str:
         if not isinstance(value, str):
             return int(Number(0, whole=True).clean(value))
-        if not re.fullmatch(r"\s*[0-9.]+(e[-+]?[0-9]+)?\s*([^\W\d_]+\^?[23]?)?\s*", value):
-            raise ValueError
-        return value if re.search(r"[^\d.\s]", value) else int(value)
+        with_unit = re.fullmatch(r"\s*[0-9.]++(e[-+]?[0-9]++)?+\s*[^\W\d_]+\^?[23]?\s*", value)
+        return value if with_unit else self.clean(int(value))
 
 
 class Flag:

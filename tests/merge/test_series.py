@@ -94,3 +94,30 @@ def test_frames_are_read_only_when_their_labels_are_asked_for():
 def test_a_tree_is_of_one_frame():
     with pytest.raises(ValueError, match="one plane or volume"):
         shiftseg.hierarchy(np.zeros((3, 20, 20)), axes="tyx")
+
+
+@pytest.mark.parametrize("background", [False, True])
+@pytest.mark.parametrize("dropped", [0, np.nan])
+def test_labels_outlast_frames_that_show_nothing(dropped, background):
+    frames = drifting_cells()[0][:5].astype(np.float32)
+    frames[2:4] = dropped
+    labels = shiftseg.segment(frames, axes="tyx", background=background, content="scene")
+    assert labels[1].max() >= 6
+    assert set(np.unique(labels[4])) == set(np.unique(labels[1]))
+    assert len(np.unique(labels[2])) == 1
+
+
+@pytest.mark.parametrize("axes", ["tyxc", "iyxc"])
+@pytest.mark.parametrize("wrap", [np.asarray, da.from_array])
+def test_frames_may_have_alpha(axes, wrap):
+    frames = drifting_cells()[0][:2, :60, :, None].repeat(4, axis=-1)
+    frames[..., 3] = 255 * (np.arange(130) > 9)
+    labels = np.asarray(shiftseg.segment(wrap(frames), axes=axes))
+    expected = shiftseg.segment(frames[..., :3], axes=axes, mask=frames[..., 3])
+    assert np.array_equal(labels, expected)
+
+
+@pytest.mark.parametrize("bad", [{"k": 3}, {"min_size": "3um2"}, {"alpha": True}])
+def test_lazy_frames_refuse_bad_options_at_once(bad):
+    with pytest.raises(shiftseg.ShiftsegError, match=next(iter(bad))):
+        shiftseg.segment(da.zeros((3, 20, 20)), axes="tyx", **bad)

@@ -60,3 +60,18 @@ def test_a_volume_in_zones_of_any_numbers():
 def test_bad_zones_are_named(zones):
     with pytest.raises(ValueError, match="within must be whole numbers"):
         shiftseg.segment(np.zeros((20, 20)), within=zones)
+
+
+@pytest.mark.parametrize("grouping", ["merge", "superpixels"])
+def test_only_which_zones_are_equal_matters(grouping):
+    image = np.random.default_rng(0).integers(0, 255, (40, 60), np.uint8)
+    zones = 1 + np.indices(image.shape)[1] // 25
+
+    def segment(within):
+        return shiftseg.segment(image, within=within, grouping=grouping, n_segments=12)
+
+    for same in zones + 2**40, -zones, zones.astype(np.float32):
+        assert np.array_equal(segment(same), segment(zones))
+    assert np.array_equal(segment(np.where(zones == 1, np.nan, zones)), segment(zones - 1))
+    with pytest.raises(ValueError, match=r"within must be whole numbers, and holds 0\.5"):
+        segment(zones / 2)

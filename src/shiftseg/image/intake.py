@@ -20,11 +20,17 @@ from shiftseg.options import Settings, checked
 from shiftseg.runtime.devices import CPU, Device, holding, is_on_gpu
 
 _ABOUT_THE_ARRAY = ("mask", "channel_axis", "axes", "within")
+_PER_PIXEL = ("mask", "within", "markers")
+
+
+def _plain(given: Any, device: Device = CPU) -> Any:
+    """An option's array on a device, with 0 wherever it is masked."""
+    return device.take(given.filled(0) if hasattr(given, "filled") else given)
 
 
 def kept_by(mask: Any, shape: tuple[int, ...]) -> Valid:
     """Where a user's mask keeps pixels: wherever it is not 0, NaN or itself masked."""
-    kept: Valid = _kept(CPU.take(mask.filled(0) if hasattr(mask, "filled") else mask))
+    kept: Valid = _kept(_plain(mask))
     if kept.shape != shape:
         raise OptionError(f"mask must be booleans of the image's shape {shape}, not {kept.shape}")
     return kept
@@ -79,22 +85,32 @@ def take_in(image: Any, options: Mapping[str, object]) -> tuple[Raster, Settings
     if hasattr(image, "with_options"):  # what `read_image` returns
         image, options = image.pixels, image.with_options(options)
     given = checked(options)
+    for name in (name for name in _PER_PIXEL if isinstance(given.get(name), str | os.PathLike)):
+        raise OptionError(
+            f"{name} is a file, and a plain array has no place on which to lay it: pass an array "
+            "for it, or as the image what read_image returns"
+        )
     if has_alpha(image):
         given.setdefault("alpha", True)
     if is_on_gpu(image) and given.get("filter") != "none":
         given.setdefault("device", "cuda")
     about = {name: given.pop(name) for name in _ABOUT_THE_ARRAY if name in given}
-    if "t" in (axes := about.get("axes", "")) or axes.count("c") > 1:
+    axes = about.get("axes", "")
+    # Microscopes and satellites record no opacity, but a clip or a pile of pictures may.
+    may_be_pictures = "z" not in axes and axes.count("c") <= 1 and not given.get("partial")
+    if "t" in axes or axes.count("c") > 1:
         given.setdefault("partial", True)
     raster = as_raster(image, **about, partial=given.get("partial", False))
     if "markers" in given:
-        given["markers"] = _like_labels("markers", np.asarray(given["markers"]), raster)
+        given["markers"] = _like_labels(
+            "markers", _whole("markers", _plain(given["markers"])), raster
+        )
     if (flat := raster.without_single_slice()) is not raster:
-        raster, spacing = flat, given.get("spacing")
-        given |= {"spacing": spacing[-2:]} if isinstance(spacing, tuple) else {}
+        raster, spacing = flat, given.get("spacing", ())
+        given |= {"spacing": spacing[1:]} if np.size(spacing) == 3 else {}
         given |= {"markers": given["markers"][..., 0, :, :]} if "markers" in given else {}
-    if raster.bands == 4 and (len(raster.axes) > 3 or given.get("partial")):
-        given.setdefault("alpha", False)  # Microscopes and satellites record no opacity.
+    if raster.bands == 4 and not may_be_pictures:
+        given.setdefault("alpha", False)
     return (raster, given) if is_lazy(image) else with_alpha_settled(raster, given)
 
 
@@ -133,9 +149,7 @@ def as_raster(
         check_shape(raster.pixels.shape[len(raster.series_axes) :])
 
     def taken(given: Any) -> Any:
-        if lazy:
-            return xp.ma.filled(xp.asanyarray(given), 0)
-        return device.take(given.filled(0) if hasattr(given, "filled") else given)
+        return xp.ma.filled(xp.asanyarray(given), 0) if lazy else _plain(given, device)
 
     lacking = []  # Each marks values of `array` that are no data.
     if mask is not None:
@@ -165,10 +179,10 @@ def _with_data(
     if mask is not None:
         valid &= mask
     if zones is not None:
-        valid &= zones != 0
-        zones = CPU.take(zones)
+        zones = _whole("within", CPU.take(zones))
+        valid &= device.take(zones != 0)
         if zones.min() < 0 or zones.max() >= 1 << 31:  # Only which zones are equal matters.
-            zones = np.unique(zones, return_inverse=True)[1].reshape(zones.shape)
+            zones = np.unique(zones, return_inverse=True)[1].reshape(zones.shape) + 1
         zones = zones.astype(np.int32, order="C")
     if gaps is not None:
         valid &= ~(gaps.all(axis=-1) if partial else gaps.any(axis=-1))
@@ -176,6 +190,16 @@ def _with_data(
     if gaps is not None and device is not CPU:
         raise OptionError("partial works on images in main memory: copy the image from the GPU")
     return replace(raster, valid=valid, zones=zones, gaps=gaps)
+
+
+def _whole(name: str, values: Array) -> Array:
+    """Rasterising and reprojecting give floats, with NaN where there is nothing."""
+    if values.dtype.kind != "f":
+        return values
+    values = np.where(np.isnan(values), 0, values)
+    for wrong in values[(values != np.rint(values)) | np.isinf(values)][:1]:
+        raise OptionError(f"{name} must be whole numbers, and holds {wrong}")
+    return values
 
 
 def _for_each_band(marks: Any, shape: tuple[int, ...]) -> Any:
@@ -193,7 +217,7 @@ def _like_labels(name: str, given: Any, raster: Raster) -> Any:
         if given.ndim < len(wanted):
             wanted = [(axis, side) for axis, side in wanted if axis not in shared]
     axes, sides = "".join(axis for axis, _ in wanted), tuple(side for _, side in wanted)
-    if given.shape != sides or given.dtype.kind not in "bui":
+    if given.shape != sides or given.dtype.kind not in "buif":
         kind = "booleans" if name == "mask" else "whole numbers"
         raise OptionError(
             f"{name} must be {kind} of the image's shape {sides}, "

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from shiftseg.arrays import Array, Indices, Labels
+from shiftseg.arrays import Array, Indices, Labels, Valid
 from shiftseg.merging.hierarchy import Hierarchy
 from shiftseg.regions.overlaps import Overlaps, overlaps
 from shiftseg.regions.painting import painted
@@ -65,6 +65,14 @@ def followed(labels: Labels, before: Labels, highest: int) -> Labels:
     is_new[0] = False
     lookup[is_new] = highest + 1 + np.arange(is_new.sum())
     return painted(lookup, labels)
+
+
+def with_hidden(labels: Labels, before: Labels, shown: Valid) -> Labels:
+    """Put back the segments that have vanished where the frame shows nothing."""
+    if shown.all():
+        return labels
+    hidden = ~shown & ~np.isin(before, labels[shown], kind="table") & (before > 0)
+    return np.where(hidden, before, labels)
 
 
 def _heirs(found: Overlaps) -> Labels:

@@ -50,11 +50,12 @@ def plan_filter(
         given = {**row.default_filter, **given}
     name = given.get("filter", DEFAULT_FILTER)
     if "band_weights" in given:
-        given = {"color_space": "native"} | given
-        if "range_bandwidth" in given or given["color_space"] != "native":
+        if given.get("color_space", "auto") == "auto":
+            given = given | {"color_space": "native"}
+        if given.keys() & {"range_bandwidth", "value_range"} or given["color_space"] != "native":
             raise OptionError(
                 "band_weights scales the estimates for native bands, and would be ignored with "
-                "range_bandwidth or another color_space"
+                "range_bandwidth, value_range or another color_space"
             )
     if name == "none" and given.get("device", "cpu") != "cpu":
         raise OptionError(f"device {given['device']} would be ignored: only filters run on a GPU")

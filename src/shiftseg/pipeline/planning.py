@@ -13,7 +13,7 @@ from shiftseg.image.survey import Survey
 from shiftseg.lattice.windows import Shape
 from shiftseg.merging.reduction import WORKING_PIXELS
 from shiftseg.methods import FILTERS, GROUPINGS
-from shiftseg.options import Settings, check_background, detail
+from shiftseg.options import Settings, asked_for, check_background, detail
 from shiftseg.pipeline.filter_planning import for_each_band, plan_filter, with_grouping
 from shiftseg.plan import Plan
 from shiftseg.rules.content import is_photo
@@ -93,9 +93,8 @@ def _plan_rule(given: Settings, survey: Survey, grouping: str) -> Plan:
             "a volume is merged by the rule for scenes: leave out content, and a model that is "
             "for photos or was made by shiftseg 0.1.0"
         )
-    if "markers" in given and (
-        others := sorted(given.keys() & {"n_segments", "level", "background"})
-    ):
+    others = sorted({"n_segments", "level", "background"}.intersection(asked_for(given)))
+    if "markers" in given and others:
         raise OptionError(f"{others[0]} would be ignored: markers decide the segments")
     if isinstance(model, PhotoModel) and model.bands > GREY:
         # Three bands are taken natively for a model of three, and are otherwise a picture.
@@ -165,6 +164,8 @@ def _plan_photo(given: Settings, survey: Survey, grouping: str, model: PhotoMode
     """The plan for a photo, or for a scene under a model of format 1."""
     for name in given.keys() & _BAND_OPTIONS:
         raise OptionError(f"{name} would be ignored: only the rule for scenes reads it")
+    if "band_weights" in given and given["content"] == "photo" and survey.bands in (1, 3):
+        raise OptionError("band_weights would be ignored in a photo: set content to scene")
     space, is_scene = given.get("color_space", "auto"), given["content"] == "scene"
     # The rule always sees one band as a grey picture. The filter does unless its unit is named.
     for_filter, names_unit = dict(given), given.keys() & {"range_bandwidth", "value_range"}

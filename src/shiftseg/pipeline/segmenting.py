@@ -55,8 +55,7 @@ def segment_image(image: Any, options: Mapping[str, object]) -> Segmentation:
 
 def smooth_image(image: Any, options: Mapping[str, object]) -> tuple[Array, Settings]:
     raster, given = take_in(image, options)
-    if raster.zones is not None:
-        raise OptionError("within would be ignored by smooth: leave it out")
+    refuse_zones(raster)
 
     def job() -> tuple[Array, Settings]:
         if raster.series_axes:
@@ -69,6 +68,11 @@ def smooth_image(image: Any, options: Mapping[str, object]) -> tuple[Array, Sett
     if hasattr(image, "filled"):
         pixels = np.ma.masked_array(pixels, image.mask, fill_value=image.fill_value, copy=True)
     return pixels, settings
+
+
+def refuse_zones(raster: Raster) -> None:
+    if raster.zones is not None:
+        raise OptionError("within would be ignored by smooth: leave it out")
 
 
 def _over_series(
@@ -104,6 +108,8 @@ def find_image_modes(image: Any, options: Mapping[str, object]) -> Modes:
 def group_modes(modes: Modes, options: Mapping[str, object]) -> Segmentation:
     given = checked(options)
     grouping = given.get("grouping", DEFAULT_GROUPING)
+    for name in given.keys() & {"markers", "within"}:
+        raise OptionError(f"group takes no {name}: call segment with it, and name the filter there")
     own = GROUPINGS[grouping].options & set(names_in(GroupingOptions))
     read = own | {"grouping", "content", *names_in(RunOptions)}
     refuse_ignored(given, read, f"grouping {grouping} of an image that is already filtered")

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shiftseg.arrays import Array, Labels
+from shiftseg.arrays import Array, Labels, Valid
 from shiftseg.errors import OptionError
 from shiftseg.filters.modes import Modes
 from shiftseg.image.gaps import BandModel, sample_with_gaps
 from shiftseg.image.raster import Raster
 from shiftseg.image.survey import LazySurvey, Survey
 from shiftseg.merging.building import build_hierarchy
-from shiftseg.merging.following import followed, steady_cut
+from shiftseg.merging.following import followed, steady_cut, with_hidden
 from shiftseg.methods import DEFAULT_GROUPING, GROUPINGS
 from shiftseg.options import Settings
 from shiftseg.pipeline.one_image import grouped, planned, smoothed_but_gaps
@@ -32,6 +32,8 @@ class Frame(NamedTuple):
     labels: Labels
     highest: int
     """The highest label so far, in this frame or an earlier one. No label is used again."""
+    last_seen: Labels
+    """The labels, with those that this frame hides where they were last seen."""
 
 
 def surveyed_frames(count: int) -> list[int]:
@@ -59,12 +61,22 @@ def next_frame(raster: Raster, plan: Plan, before: Frame | None) -> Frame:
     """Segment a frame, so that its segments keep the labels that they had `before`."""
     modes = Modes(plan.filled(raster.on(devices.CPU)), plan)
     if before and plan.grouping_row.builds_tree and plan.level is not None:
-        labels = steady_cut(build_hierarchy(modes), before.labels)
+        labels = steady_cut(build_hierarchy(modes), before.last_seen)
     else:
         labels = grouped(modes)
-    if before:
-        labels = followed(labels, *before)
-    return Frame(labels, max(int(labels.max()), before.highest if before else 0))
+    if not before:
+        return Frame(labels, int(labels.max()), labels)
+    labels = followed(labels, before.last_seen, before.highest)
+    last_seen = with_hidden(labels, before.last_seen, _showing(modes.raster))
+    return Frame(labels, max(int(labels.max()), before.highest), last_seen)
+
+
+def _showing(raster: Raster) -> Valid:
+    """Where a frame has data. One of a single colour, as when a shutter failed, shows nothing."""
+    survey = LazySurvey(raster)
+    # The sample settles it for nearly every frame, without a pass over all pixels.
+    varies = (survey.values != survey.values[:, :1]).any() or (survey.low < survey.high).any()
+    return raster.valid if varies else np.zeros_like(raster.valid)
 
 
 def segment_series(

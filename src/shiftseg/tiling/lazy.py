@@ -13,6 +13,7 @@ from shiftseg.image.raster import Raster
 from shiftseg.lattice.windows import Grid
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings
+from shiftseg.pipeline.segmenting import refuse_zones
 from shiftseg.tiling import smoothing
 from shiftseg.tiling.dask_graph import DaskGraph
 from shiftseg.tiling.lazy_series import over_planes, segment_frames, smooth_frames
@@ -40,6 +41,7 @@ def segment_lazily(image: Any, options: Mapping[str, object], tiling: int | Grid
 
 def smooth_lazily(image: Any, options: Mapping[str, object], tiling: int | Grid | None) -> Any:
     raster, given = _taken_in(image, options, tiling)
+    refuse_zones(raster)
 
     def smooth(raster: Raster) -> Any:
         if raster.series_axes == "t":

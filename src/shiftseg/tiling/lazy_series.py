@@ -8,11 +8,13 @@ import dask.array as da
 import numpy as np
 
 from shiftseg.arrays import Array
+from shiftseg.image.alpha import alpha_counts, is_alpha, may_have_alpha
 from shiftseg.image.raster import Raster
 from shiftseg.lattice.windows import Grid
 from shiftseg.limits import check_shape
 from shiftseg.options import Settings
 from shiftseg.pipeline.one_image import smoothed_but_gaps
+from shiftseg.pipeline.planning import sketch_plan
 from shiftseg.pipeline.series import next_frame, plan_series, surveyed_frames
 from shiftseg.plan import Plan
 from shiftseg.tiling.dask_graph import DaskGraph
@@ -45,6 +47,8 @@ def _planned(
 ) -> tuple[DaskGraph, Any, list[Any]]:
     count, *space = raster.shape
     check_shape((*space, raster.bands))
+    may_have_alpha(raster.bands, given)  # These two refuse bad options before any frame is read.
+    sketch_plan(given, raster.bands, grouping, tuple(space))
     graph = DaskGraph(raster, Grid.regular(raster.shape, (1, *space)), given)
     sampled = graph.patches(
         [graph.grid.tiles[at].core for at in surveyed_frames(count)], again=False
@@ -58,6 +62,9 @@ def _frame(raster: Raster, alpha: bool | None) -> Raster:
 
 
 def _plan(rasters: Sequence[Raster], given: Settings, grouping: str | None) -> Plan:
+    if may_have_alpha(rasters[0].bands, given):
+        counts = [alpha_counts(each.pixels[..., -1][each.valid]) for each in rasters]
+        given = given | {"alpha": is_alpha(np.sum(counts, axis=0))}
     return plan_series(
         [partial(_frame, each, given.get("alpha")) for each in rasters], given, grouping
     )
