@@ -109,8 +109,9 @@ def test_blocks_give_the_components_of_the_whole():
 def test_blocks_are_merged_without_seams(monkeypatch):
     image, truth = balls((60, 60, 60))
     options = {"axes": "zyx", "background": True}
-    lazy = shiftseg.segment(da.from_array(image, 25), tile_size=48, **options).compute()
     monkeypatch.setattr(building, "BLOCK_SIZE", 48)
+    assert building.tile_side(image.shape) < 60
+    lazy = shiftseg.segment(da.from_array(image, 25), **options).compute()
     assert np.array_equal(lazy, shiftseg.segment(image, **options))
     assert lazy.max() == truth.max()
     assert metrics.object_covering(lazy, truth) > 0.8
