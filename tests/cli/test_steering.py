@@ -141,9 +141,8 @@ def test_select_takes_only_the_images_own_tree(cli, photo):
 
 
 def test_superpixels_need_no_excuse_for_their_number(cli, photo):
-    out = cli(
-        "segment", photo(), "--grouping", "superpixels", "--n-segments", 37, "--tile-size", 32
-    ).out
+    asked = "--grouping", "superpixels", "--n-segments", 37, "--min-size", 150
+    out = cli("segment", photo(), *asked, "--tile-size", 32).out
     assert "37 segments" not in out
     assert "not 37" not in out
 

@@ -70,7 +70,7 @@ def test_only_which_zones_are_equal_matters(grouping):
     def segment(within):
         return shiftseg.segment(image, within=within, grouping=grouping, n_segments=12)
 
-    for same in zones + 2**40, -zones, zones.astype(np.float32):
+    for same in zones + 2**40, -zones, zones.astype(np.float16):
         assert np.array_equal(segment(same), segment(zones))
     assert np.array_equal(segment(np.where(zones == 1, np.nan, zones)), segment(zones - 1))
     with pytest.raises(ValueError, match=r"within must be whole numbers, and holds 0\.5"):

@@ -181,7 +181,7 @@ def _with_data(
     if zones is not None:
         zones = _whole("within", CPU.take(zones))
         valid &= device.take(zones != 0)
-        if zones.min() < 0 or zones.max() >= 1 << 31:  # Only which zones are equal matters.
+        if zones.min() < 0 or int(zones.max()) >= 1 << 31:  # Only which zones are equal matters.
             zones = np.unique(zones, return_inverse=True)[1].reshape(zones.shape) + 1
         zones = zones.astype(np.int32, order="C")
     if gaps is not None:
