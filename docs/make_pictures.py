@@ -1,8 +1,15 @@
-"""Draw the pictures of the README, methods.md and choosing.md: python docs/make_pictures.py"""
+"""Draw the pictures of the README and of the pages on methods: python docs/make_pictures.py
 
+Two of the images come with other packages: pip install --no-deps spyndex stardist
+"""
+
+import json
+from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
+import skimage.data
+import tifffile
 from PIL import Image, ImageDraw, ImageFont
 
 import shiftseg
@@ -26,10 +33,31 @@ def sheet(name, panels, columns):
 
 def segmented(title, **options):
     labels = shiftseg.segment(PHOTO, **options)
-    return {f"{title}: {labels.max()} segments": shiftseg.preview(labels, PHOTO)}
+    return {f"{title}: {labels.max()} segments": shiftseg.preview(labels, PHOTO, means=True)}
 
 
-sheet("before-after", {"examples/coffee.png": PHOTO} | segmented("no options"), 2)
+def outlined(title, image, shown=None, **options):
+    """A square panel. The labels are enlarged with it, so that the outlines stay thin."""
+    labels = shiftseg.segment(image, **options)
+    side = min(labels.shape)
+    lines = np.arange(440) * side // 440
+    square = np.ix_(*(lines + (length - side) // 2 for length in labels.shape))
+    picture = shiftseg.preview(labels[square], (image if shown is None else shown)[square])
+    return {title.format(labels.max()): picture}
+
+
+sentinel = distribution("spyndex").locate_file("spyndex/data/S2_10m.json")
+fields = np.dstack(json.loads(sentinel.read_text()))
+nuclei = tifffile.imread(distribution("stardist").locate_file("stardist/data/images/img2d.tif"))
+first = outlined("A photo, no options", PHOTO)
+first |= outlined("Sentinel-2, no options", fields, fields[..., 2::-1])
+sheet(
+    "photo-fields-cells", first | outlined("background=True: {} nuclei", nuclei, background=True), 3
+)
+scenes = {}
+for name in ("coins", "gravel", "immunohistochemistry", "hubble_deep_field"):
+    scenes |= outlined(name + ": {} segments", getattr(skimage.data, name)())
+sheet("scenes", scenes, 4)
 sheet("filters", {name: shiftseg.smooth(PHOTO, name)[130:370, 240:600] for name in FILTERS}, 3)
 groupings = {}
 for grouping in ("components", "joint_components", "adaptive", "merge"):

@@ -14,9 +14,11 @@ import skimage.data
 from drawing import shapes
 from drawing.canvas import Canvas, blurred
 from fitted_images import fitted_samples
+from numpy.random import Generator
 from sklearn.neural_network import MLPClassifier
 
 import shiftseg
+from shiftseg.arrays import Array
 from shiftseg.image.intake import as_raster
 from shiftseg.image.survey import LazySurvey
 from shiftseg.rules import content
@@ -26,7 +28,7 @@ MISSED_PHOTOS = 0.02  # the share of held-out variations of photos that may pass
 FOLDS = 5
 
 
-def varied(pixels, rng, least_side, upright):
+def varied(pixels: Array, rng: Generator, least_side: float, upright: bool) -> Array:
     """The cues of a random crop, at another size and in other colours."""
     pixels = np.atleast_3d(pixels)
     shape = np.array(pixels.shape[:2]) * rng.uniform(least_side, 1) * rng.uniform(0.8, 1.25, 2)
@@ -45,7 +47,7 @@ def varied(pixels, rng, least_side, upright):
     return content.layout_cues(LazySurvey(as_raster(crop, channel_axis=2)))
 
 
-def drawn(rng):
+def drawn(rng: Generator) -> Array:
     """A drawing, in colours as muted as those of a real picture."""
     left_out = drawing.materials.diagram, drawing.land.terrain
     families = {each: about for each, about in drawing.FAMILIES.items() if each not in left_out}
@@ -61,7 +63,7 @@ def drawn(rng):
     return pixels.clip(0, None)
 
 
-def patchwork(photo, rng):
+def patchwork(photo: Array, rng: Generator) -> Array:
     """Small pieces of a photo, turned every way: real textures, but with no layout."""
     count, side = rng.integers(5, 14), rng.integers(50, 130)
     parts = shapes.voronoi(Canvas(rng, 320, 1), 320 / count, 0.1)
@@ -77,8 +79,8 @@ def patchwork(photo, rng):
     return pixels.clip(0, None)
 
 
-def scene_cues(data, photos, rng):
-    def read(name, **options):
+def scene_cues(data: Path, photos: list[Array], rng: Generator) -> Array:
+    def read(name: str, **options: str) -> Array:
         return shiftseg.read_image(data / name, **options).pixels
 
     micrographs = [
@@ -100,7 +102,7 @@ def scene_cues(data, photos, rng):
     return np.array(cues)
 
 
-def fitted(photos, scenes, rng):
+def fitted(photos: Array, scenes: Array, rng: Generator) -> dict[str, Array]:
     """The weights of a network whose output is the log-odds of a photo."""
     cues, is_photo = np.vstack([photos, scenes]), np.arange(len(photos) + len(scenes)) < len(photos)
     mean, spread = cues.mean(axis=0), cues.std(axis=0)
@@ -117,7 +119,7 @@ def fitted(photos, scenes, rng):
     }
 
 
-def main(data):
+def main(data: Path) -> None:
     rng = np.random.default_rng(0)
     samples = shiftseg.load_dataset(data / "BSDS500", split="train")
     images = [sample.read_image().pixels for sample in samples]

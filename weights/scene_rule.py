@@ -7,14 +7,19 @@ the pixel network are kept in the work folder, so a run that was stopped repeats
 import argparse
 import pickle
 import zlib
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import cv2
 import drawing
 import numpy as np
 from fitted_images import fitted_samples
+from numpy.random import Generator
 
+from shiftseg.arrays import Array
+from shiftseg.evaluation.datasets import Sample
 from shiftseg.image.intake import as_raster
 from shiftseg.image.projection import Projection, estimate_bands
 from shiftseg.image.survey import LazySurvey
@@ -29,7 +34,7 @@ REAL_SHARES = {"nuclei": 0.2, "alloy": 0.025}
 LARGEST_SIDE = 384
 
 
-def example_of(pixels, labels, is_object):
+def example_of(pixels: Array, labels: Array, is_object: Array) -> SceneExample:
     raster = as_raster(pixels, channel_axis=2)
     survey = LazySurvey(raster)
     planes = Projection.of(survey, *estimate_bands(survey)).encode(raster)
@@ -37,16 +42,16 @@ def example_of(pixels, labels, is_object):
     return SceneExample.of(planes, raster.valid, numbered, is_object)
 
 
-def drawn_examples(family, count, rng):
+def drawn_examples(family: Callable[..., Any], count: int, rng: Generator) -> list[SceneExample]:
     return threads.run_all(lambda rng: example_of(*drawing.draw(family, rng)), rng.spawn(count))
 
 
-def real_examples(samples, count, rng):
+def real_examples(samples: list[Sample], count: int, rng: Generator) -> list[SceneExample]:
     """Each image at other sizes, in other colours and with more noise. Stains count twice."""
     images = [(np.atleast_3d(each.read_image().pixels), each.read_truths()[0]) for each in samples]
     images += [each for each in images if each[0].shape[2] == 3]
 
-    def varied(index, rng):
+    def varied(index: int, rng: Generator) -> SceneExample:
         pixels, truth = images[index % len(images)]
         pixels, zoom = (
             (pixels / 255 + 0.01) ** np.exp(rng.normal(0, 0.2)),
@@ -68,7 +73,7 @@ def real_examples(samples, count, rng):
     return threads.run_all(lambda job: varied(*job), enumerate(rng.spawn(count)))
 
 
-def kept(path, make):
+def kept(path: Path, make: Callable[[], Any]) -> Any:
     if not path.exists():
         path.with_suffix(".part").write_bytes(pickle.dumps(make(), 5))
         path.with_suffix(".part").replace(path)
@@ -76,10 +81,10 @@ def kept(path, make):
         return pickle.load(file)
 
 
-def picker(data, work, count, seed):
+def picker(data: Path, work: Path, count: int, seed: int) -> scenes.Pick:
     """A function that picks one of all the examples, each kind by its share."""
 
-    def pool(name, make, source, share):
+    def pool(name: str, make: Callable[..., Any], source: Any, share: float) -> Any:
         rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
         return kept(work / f"{name}.pickle", lambda: make(source, round(count * share), rng))
 
@@ -91,14 +96,14 @@ def picker(data, work, count, seed):
     pools += [pool(name, real_examples, real[name], share) for name, share in REAL_SHARES.items()]
     shares = np.array([*(about[0] for about in drawing.FAMILIES.values()), *REAL_SHARES.values()])
 
-    def pick(rng):
+    def pick(rng: Generator) -> SceneExample:
         chosen = pools[rng.choice(len(pools), p=shares / shares.sum())]
         return chosen[rng.integers(len(chosen))]
 
     return pick
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)

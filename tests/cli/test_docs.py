@@ -28,7 +28,7 @@ def follow(cli, photo):
     """Runs a page's commands and code in order, on small files of the names that it uses."""
     rgb = np.asarray(Image.open(photo("photo.png"))).astype(np.uint16)
     Image.new("RGB", (40, 30), "green").save(photo("photos/lawn.png"))
-    photo("photos/street.jpg"), photo("section.jpg")
+    photo("photos/street.jpg")
     planes = np.moveaxis(rgb, -1, 0) * 40
     grid = {"crs": "EPSG:32633", "transform": Affine(10, 0, 500_000, 0, -10, 5_000_000)}
     with rasterio.open("scene.tif", "w", "GTiff", 80, 60, 4, dtype="uint16", **grid) as file:
@@ -92,10 +92,25 @@ def test_photos(follow):
 
 
 def test_microscopy(follow):
-    regions = follow("how-to/microscopy.md")["regions"]
-    assert regions["area_um2"].sum() == pytest.approx(15 * 20)
-    pd.testing.assert_frame_equal(pd.read_csv("regions.csv").drop(columns="file"), regions)
-    assert tifffile.imread("denoised.ome.tif").shape == (3, 60, 80)
+    time, z, y, x = np.ogrid[:4, :9, :60, :90]
+    inside = np.hypot(4 * (z - 4), np.hypot(y % 30 - 15, (x - time) % 30 - 13)) < 9
+    cells = np.random.default_rng(0).normal(300 + 2000 * inside, 60).astype(np.uint16)
+    stains = {"axes": "CYX", "Labels": ["DAPI", "tubulin", "actin"]}
+    for name, planes, about in (
+        ("cells", cells[:3, 4], stains),
+        ("stack", cells[0], {"axes": "ZYX", "spacing": 2}),
+        ("movie", cells[:, 4], {"axes": "TYX"}),
+    ):
+        calibrated = {"resolution": (2, 2), "metadata": {"unit": "um", **about}}
+        tifffile.imwrite(f"{name}.tif", planes, imagej=True, **calibrated)
+
+    scope = follow("how-to/microscopy.md")
+    areas = pd.read_csv("nuclei.csv")["area_um2"].tolist()
+    assert areas == scope["nuclei"]["area_um2"].tolist() == pytest.approx([62] * 6, rel=0.1)
+    assert pd.read_csv("stack.csv")["volume_um3"].tolist() == pytest.approx([380] * 6, rel=0.15)
+    assert scope["counts"].tolist() == [6] * 4
+    assert scope["tracks"]["label"].nunique() == 6
+    assert tifffile.imread("denoised.ome.tif").shape == (3, 60, 90)
 
 
 def test_migrating(follow):

@@ -7,7 +7,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/scenes.md", "docs/volumes.md"])
 def test_examples_run(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     scope = {}

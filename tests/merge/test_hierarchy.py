@@ -150,7 +150,10 @@ def test_a_scene_measured_in_tiles_shows_no_seams(large_photo, bands, monkeypatc
     tiled = shiftseg.segment(scene, content="scene", mask=valid, level=0.1)
     assert_well_formed(tiled, valid)
     assert metrics.rand_index(tiled, whole) > 0.97
-    on_seams = [(np.diff(labels)[:, 127::128] != 0).sum() for labels in (tiled, whole)]
+    on_seams = [
+        sum((np.diff(lines)[:, 127::128] != 0).sum() for lines in (labels, labels.T))
+        for labels in (tiled, whole)
+    ]
     assert on_seams[0] < 1.2 * on_seams[1]
 
 
