@@ -16,10 +16,9 @@ from shiftseg.runtime.lanes import (
     Color,
     add_weighted,
     first,
-    fma,
     load,
     load_color,
-    splat,
+    splat_color,
     store,
     totals,
     where,
@@ -32,6 +31,7 @@ ALIGN = 16  # rows are padded to a multiple of this, and so of every vector widt
 MARGIN = 2  # empty rows above and below an image, so that no tap needs a bounds check
 _PRODUCTS_PER_TASK = 1 << 24
 _CACHED_SPAN = 1024
+_VECTORS = WIDTH // 8  # With 32 registers, two vectors of pixels share each load of a weight.
 _GROUP = WIDTH // 2  # Three sums for each of so many outputs fit the vector registers.
 
 
@@ -123,30 +123,30 @@ def _weigh(
     start: int,
     stop: int,
 ) -> None:
-    plane = keep.size
-    for at in range(start, stop, WIDTH):
-        kept = load(keep, at)
+    plane, apart = keep.size, WIDTH * (stop - start >= _VECTORS * WIDTH)
+    for position in range(start, stop, _VECTORS * WIDTH):
+        at = min(position, stop - WIDTH - (_VECTORS - 1) * apart)  # The last vectors may overlap.
         for o in range(0, len(bias), BLOCK):
             # Eight named sums stay in registers and hide the latency of a multiply-add.
-            a, b, c, d = splat(bias[o]), splat(bias[o + 1]), splat(bias[o + 2]), splat(bias[o + 3])
-            e, f, g, h = (
-                splat(bias[o + 4]),
-                splat(bias[o + 5]),
-                splat(bias[o + 6]),
-                splat(bias[o + 7]),
-            )
+            a, b = splat_color(bias, o, 0, _VECTORS), splat_color(bias, o + 1, 0, _VECTORS)
+            c, d = splat_color(bias, o + 2, 0, _VECTORS), splat_color(bias, o + 3, 0, _VECTORS)
+            e, f = splat_color(bias, o + 4, 0, _VECTORS), splat_color(bias, o + 5, 0, _VECTORS)
+            g, h = splat_color(bias, o + 6, 0, _VECTORS), splat_color(bias, o + 7, 0, _VECTORS)
             for tap in range(len(offsets)):
-                x = load(values, at + offsets[tap])
-                a = fma(x, weights[o, tap], a)
-                b = fma(x, weights[o + 1, tap], b)
-                c = fma(x, weights[o + 2, tap], c)
-                d = fma(x, weights[o + 3, tap], d)
-                e = fma(x, weights[o + 4, tap], e)
-                f = fma(x, weights[o + 5, tap], f)
-                g = fma(x, weights[o + 6, tap], g)
-                h = fma(x, weights[o + 7, tap], h)
-            for i, result in enumerate((a, b, c, d, e, f, g, h)):
-                store(out, (o + i) * plane + at, where(result > floor, result, floor) * kept, WIDTH)
+                x = load_color(values, at + offsets[tap], apart, _VECTORS)
+                a = add_weighted(a, weights[o, tap], x)
+                b = add_weighted(b, weights[o + 1, tap], x)
+                c = add_weighted(c, weights[o + 2, tap], x)
+                d = add_weighted(d, weights[o + 3, tap], x)
+                e = add_weighted(e, weights[o + 4, tap], x)
+                f = add_weighted(f, weights[o + 5, tap], x)
+                g = add_weighted(g, weights[o + 6, tap], x)
+                h = add_weighted(h, weights[o + 7, tap], x)
+            for i, sums in enumerate((a, b, c, d, e, f, g, h)):
+                for vector in range(_VECTORS):
+                    place, result = at + vector * apart, sums[vector]
+                    kept = where(result > floor, result, floor) * load(keep, place)
+                    store(out, (o + i) * plane + place, kept, WIDTH)
 
 
 @kernel
