@@ -66,6 +66,7 @@ def test_zero_is_the_ground_even_in_files_that_declare_it_no_data(tmp_path):
     shiftseg.write_labels(tmp_path / "found.tif", [[1, 1, 1, 1, 0, 2]])
     found = shiftseg.evaluate(tmp_path / "found.tif", tmp_path / "truth.tif", measures="objects")
     assert found.pooled()[0]["object_covering"] == pytest.approx((1 / 4 + 2 * 1 / 2) / 3)
+    assert found.pooled()[0]["share_scored"] == 1
 
 
 def test_a_sweep_scores_the_ground_that_background_leaves(tmp_path):
@@ -81,3 +82,9 @@ def test_a_sweep_scores_the_ground_that_background_leaves(tmp_path):
     (curve,) = shiftseg.sweep(tmp_path, {"background": True}, measures="objects")
     scores = curve.table[0][0]
     assert (scores["object_precision"], scores["object_recall"]) == (1, pytest.approx(2 / 3))
+
+
+def test_unrelated_planes_are_not_scored_as_a_volume(tmp_path):
+    shiftseg.write_labels(tmp_path / "a.ome.tif", np.ones((3, 20, 20), int), axes="iyx")
+    with pytest.raises(shiftseg.ShiftsegError, match="unrelated planes"):
+        shiftseg.evaluate(tmp_path / "a.ome.tif", tmp_path / "a.ome.tif")

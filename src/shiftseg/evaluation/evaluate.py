@@ -135,9 +135,11 @@ def score_samples(
     def score_levels(sample: Sample) -> list[dict[str, float]]:
         with naming(f"{sample.image} against {', '.join(map(str, sample.truths))}"):
             maps = sample.read_truths(warn=chosen != ("objects",))
+            maps = list(map(with_ground, maps)) if chosen == ("objects",) else maps
             score = Scorer(maps, chosen, sample.painted, ignore_label)
             truths, levels = score.truths, read_segmentations(sample.image)
-            if read_record(sample.image).get("settings", {}).get("background"):
+            has_ground = read_record(sample.image).get("settings", {}).get("background")
+            if has_ground or chosen == ("objects",):
                 levels = list(map(with_ground, levels))
             counted = truths.labelled if truths.valid is None else truths.labelled & truths.valid
             return [

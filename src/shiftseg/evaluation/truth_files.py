@@ -9,7 +9,7 @@ import numpy as np
 from shiftseg.arrays import Array
 from shiftseg.errors import FileError, ImageError, require
 from shiftseg.files.formats import explaining, match_start
-from shiftseg.files.reading import read_image, read_labels
+from shiftseg.files.reading import open_labels, read_image, read_labels
 
 
 def read_segmentations(path: Path) -> list[Array]:
@@ -22,7 +22,12 @@ def read_segmentations(path: Path) -> list[Array]:
                 f"{path} is encoded as {kind}, which blurs labels into new ones: "
                 "export the labels again as a PNG or a lossless TIFF"
             )
-    return [read_labels(path, declared_nodata=True)]
+    labels = read_labels(path, declared_nodata=True)
+    if labels.ndim > 2 and "i" in open_labels(path).header.axes:
+        raise ImageError(
+            f"{path} holds unrelated planes, which reuse labels: score a file for each"
+        )
+    return [labels]
 
 
 def read_painted_object(paths: Sequence[Path]) -> Array:

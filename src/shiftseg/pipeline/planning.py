@@ -144,14 +144,15 @@ def _plan_scene(given: Settings, survey: Survey, grouping: str, model: SceneMode
         for_each_band(name, given.get(name, estimate), survey.bands)
         for name, estimate in zip(_BAND_OPTIONS, estimated, strict=True)
     )
+    rule = SceneRule(model, projection := Projection.of(survey, contrast, centre))
+    if survey.ndim == 3:
+        rule = VolumeRule(model, projection, voxel=math.prod(plan.steps))
     return replace(
         with_grouping(plan, given, grouping),
         band_contrast=_as_option(contrast),
         band_centre=_as_option(centre),
         level=SCENE_LEVEL,
-        rule=(SceneRule if survey.ndim == 2 else VolumeRule)(
-            model, Projection.of(survey, contrast, centre)
-        ),
+        rule=rule,
         finds_objects=True,
     )
 

@@ -6,6 +6,7 @@ thick to be seen from the side say instead how well the segments of one overlap 
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,12 +35,14 @@ _THIN = 1.5  # Slices this close, in pixels, are so alike that every second one 
 _PRIOR = 0.05  # The weight of the network's own odds at a crack, beside 1 for a slice's vote.
 _EVEN_OVERLAP = 0.55  # Segments in two thick slices that overlap so much are as likely one as two.
 _FLAKE, _OBJECT_WEIGHT = 50, 1.5  # in voxels, and in log-odds
+_NECK, _NECK_WEIGHT = 1.3, 3.0  # A neck is under so many times the smaller side's volume ** (2/3).
 LENGTH, WEIGHT, VOTES = range(3)
 
 
 @dataclass(frozen=True)
 class VolumeRule(SceneRule):
     halo: Halo = Halo(16, 16)  # noqa: RUF009
+    voxel: float = 1.0
 
     def measure(self, modes: Modes, origin: Shape = (0, 0)) -> tuple[Labels, "VolumeSums"]:
         planes, valid, steps = self.projection.encode(modes.raster), modes.mask, modes.plan.steps
@@ -65,16 +68,22 @@ class VolumeRule(SceneRule):
         return leaves, VolumeSums(boundary, objects, votes, counts, steps)
 
     def cost(self, graph: RegionGraph, shape: Shape | None) -> Cost:
-        return _mean_level
+        return partial(_mean_level, self.voxel)
 
 
-def _mean_level(graph: RegionGraph, _changed: Indices) -> Floats:
-    """The slices' mean level in log-odds, less for a flake, and more between object and ground."""
+def _mean_level(voxel: float, graph: RegionGraph, _changed: Indices) -> Floats:
+    """The slices' mean level in log-odds. `voxel` is a voxel's volume, in units of the finest axis.
+
+    It is less for a flake, and more between an object and the ground or at a narrow neck.
+    """
     level = (graph.boundaries[:, VOTES] / graph.boundaries[:, WEIGHT]).clip(1e-6, 1 - 1e-6)
     sizes = graph.regions[graph.pairs, SIZE]
-    one, other = (graph.regions[graph.pairs, OBJECT_SIZE] / sizes).T
-    cost = np.log(level / (1 - level)) - np.log1p(_FLAKE / sizes.min(axis=1))
-    return np.asarray(cost + _OBJECT_WEIGHT * abs(one - other), np.float32)
+    least, (one, other) = sizes.min(axis=1), (graph.regions[graph.pairs, OBJECT_SIZE] / sizes).T
+    narrowness = np.log(_NECK * (least * voxel) ** (2 / 3) / graph.boundaries[:, LENGTH]).clip(0, 1)
+    are_objects = (2 * np.minimum(one, other) - 1).clip(0) * least / (least + 2 * _FLAKE)
+    cost = np.log(level / (1 - level)) - np.log1p(_FLAKE / least)
+    cost += _OBJECT_WEIGHT * abs(one - other) + _NECK_WEIGHT * are_objects * narrowness
+    return np.asarray(cost, np.float32)
 
 
 def _normals(steps: tuple[float, ...]) -> list[int]:
