@@ -15,7 +15,9 @@ _LEAF_K = {"luv": 12.0, "lab": 12.0, "rgb": 30.0, "native": 30.0}
 _FLOOR = -3.5  # Below these log-odds of a boundary, all neighbours are in one basin.
 _CREST = 0.0  # Above these, a pixel is surely beside a boundary, and its colour tells the side.
 _CLIFF = 16.0  # A squared step above this is a boundary, even beside one that is far stronger.
-_STEP_WEIGHT, _HALF_STEP = 3.0, 0.1
+# On a crest, log-odds are added to a neighbour of another colour. Draining uphill would leave many
+# flakes there, so it costs more than any step but a cliff.
+_STEP_WEIGHT, _HALF_STEP, _UPHILL, _CLIFF_WEIGHT = map(np.float32, (3, 0.1, 6, 8))
 
 
 def even_patches(filtered: Planes, valid: Valid, plan: Plan) -> Labels:
@@ -50,6 +52,7 @@ def _drain(height: Floats, planes: Floats, volume: Valid, reach: Array, parent: 
             if not valid[pixel]:
                 continue
             own, lowest, drain = height[pixel], np.float32(np.inf), pixel
+            equals, equal = 0, pixel
             left, right = np.int64(0 < x < reach[2]), np.int64(x + 1 < reach[2])
             for stride in (-below, -up, -left, right, down, above):
                 other = np.uint32(pixel + stride)
@@ -62,10 +65,14 @@ def _drain(height: Floats, planes: Floats, volume: Valid, reach: Array, parent: 
                 for channel in range(len(planes) * (own > _FLOOR)):
                     step += (planes[channel, pixel] - planes[channel, other]) ** 2
                 if own > _CREST or step > _CLIFF:
-                    if there >= own:  # Draining uphill would leave many flakes along the crest.
-                        there += np.float32(2 * _STEP_WEIGHT)
-                    there += np.float32(_STEP_WEIGHT) * step / (step + np.float32(_HALF_STEP))
-                    there += np.float32(_STEP_WEIGHT) * step / (step + np.float32(4 * _CLIFF))
+                    if step == 0:
+                        equals += 1
+                        equal = other if equals == 1 or there < height[equal] else equal
+                    there += _UPHILL * (there >= own)
+                    there += _STEP_WEIGHT * step / (step + _HALF_STEP)
+                    there += _CLIFF_WEIGHT * step / (step + np.float32(4 * _CLIFF))
                 if there < lowest:
                     lowest, drain = there, other
+            if equals >= 2 + (depth > 1):  # The corner of a flat shape stays with that shape.
+                drain = equal
             link(parent, find(parent, pixel), find(parent, drain))
