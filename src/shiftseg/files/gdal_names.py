@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from shiftseg.errors import FileError, require
+from shiftseg.runtime import threads
 
 _VIRTUAL = re.compile(r"/vsi\w+/|\w{2,}:")  # One letter and a colon would be a Windows drive.
 _REMOTE = re.compile(r"/vsi(curl|s3|gs|az|adls|oss|swift|(web)?hdfs)|\b(https?|ftp|s3|gs|az):/")
@@ -118,6 +119,8 @@ def opened(name: Name, mode: str = "r", **options: Any) -> Iterator[Any]:
     """`rasterio.open` for any name, without its warning that an image is on no map."""
     rasterio = require("rasterio", "geo")
     settings = _STRICT | (_OFFLINE if "/vsi" in name.before else {})
+    if name.as_path.suffix.lower() in (".tif", ".tiff"):  # Its tiles are decoded side by side.
+        settings["GDAL_NUM_THREADS"] = str(threads.count())
     with _in_utf8(name) as text, rasterio.Env(**settings):
         # `catch_warnings` swaps the list of filters, so threads would restore each other's copies.
         filters: Any = warnings.filters

@@ -85,9 +85,8 @@ def write(path: Path, header: Header, record: str, side: int) -> None:
 
 def _encode_png(samples: Array, record: str) -> bytes:
     # Flat regions repeat the row above; trying every filter takes twice as long and gains little.
-    encoded = imagecodecs.png_encode(
-        samples.ravel().reshape(samples.shape), level=2, filter=imagecodecs.PNG.FILTER.UP
-    )
+    quickly: Any = {"filter": imagecodecs.PNG.FILTER.UP, "strategy": imagecodecs.PNG.STRATEGY.RLE}
+    encoded = imagecodecs.png_encode(samples.ravel().reshape(samples.shape), level=1, **quickly)
     text = f"{_TEXT_KEY}\0{record}".encode()
     checksum = zlib.crc32(b"tEXt" + text)
     chunk = struct.pack(f">I4s{len(text)}sI", len(text), b"tEXt", text, checksum)

@@ -89,6 +89,8 @@ def _create_map(path: Path, header: Header, about: dict[str, Any], side: int) ->
     variable.encoding |= {"chunks": chunks, "_FillValue": header.nodata}
     dataset = variable.to_dataset()
     dataset.attrs = about | {f"{RECORD}:members": list(dataset.variables)}
+    for each in dataset.variables.values():  # Many builds of GDAL lack Blosc, the default.
+        each.encoding["compressors"] = [{"id": "zlib", "level": 1}]
     # On disk, zarr adds an array to a group with hard links, which exFAT and others lack.
     files: dict[str, Any] = {}
     dataset.to_zarr(

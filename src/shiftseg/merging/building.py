@@ -22,6 +22,7 @@ from shiftseg.merging.tree import Tree
 from shiftseg.plan import Plan
 from shiftseg.regions.pieces import pieces
 from shiftseg.regions.sums import region_sums
+from shiftseg.regions.union_find import as_lookup
 from shiftseg.regions.zones import split_by_zones
 from shiftseg.runtime import threads
 
@@ -177,14 +178,23 @@ def _measure_scene(modes: Modes) -> tuple[Labels, RegionGraph]:
         return leaves, RegionGraph.of(leaves, sums)
     labels, whole = np.empty(raster.shape, np.int32), Tile.whole(raster.shape).core
 
-    def graph_of(tile: Tile) -> TileGraph:
-        labels[tile.core], graph = measure_tile(raster, whole, tile, modes.plan)
-        return graph
+    def measure(tile: Tile) -> tuple[TileGraph, Array]:
+        """Also gives each label's first pixel. Labels rise in raster order."""
+        own, graph = measure_tile(raster, whole, tile, modes.plan)
+        labels[tile.core] = own
+        firsts = np.searchsorted(np.maximum.accumulate(own.ravel()), np.arange(own.max()) + 1)
+        return graph, tile.in_image(firsts, own.shape)
 
-    graph, lookups = stitch(grid, threads.run_all(graph_of, grid.tiles, "measuring"))
-    for tile, lookup in zip(grid.tiles, lookups, strict=True):
-        labels[tile.core] = lookup.take(labels[tile.core])
-    leaves = pieces(labels)  # the same regions, in raster order
-    places = np.zeros(len(graph.regions) + 1, np.int32)
-    places[labels] = leaves
-    return leaves, graph.contracted(places[1:] - 1)
+    graphs, firsts = zip(*threads.run_all(measure, grid.tiles, "measuring"), strict=True)
+    graph, lookups = stitch(grid, graphs)
+    del graphs
+    earliest = np.full(len(graph.regions), labels.size)
+    np.minimum.at(earliest, np.concatenate([each[1:] for each in lookups]) - 1, np.hstack(firsts))
+    places = np.argsort(np.argsort(earliest)).astype(np.int32)  # the regions in raster order
+    renumbered = as_lookup(places)
+
+    def paint(tile: Tile, lookup: Labels) -> None:
+        labels[tile.core] = renumbered[lookup].take(labels[tile.core])
+
+    threads.run_all(lambda each: paint(*each), zip(grid.tiles, lookups, strict=True))
+    return labels, graph.contracted(places)

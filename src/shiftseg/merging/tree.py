@@ -41,7 +41,9 @@ class Tree:
         By Felzenszwalb and Huttenlocher's rule, regions under `min_size` join a neighbour first.
         """
         dates = self.joining(leaves[graph.pairs])
-        order = np.lexsort((-graph.boundaries[:, 0], dates))
+        # By date, and then longest first. Floats from 0 up are in the same order as their bits.
+        bits = graph.boundaries[:, 0].astype(np.float32).view(np.uint32)
+        order = np.argsort((dates.astype(np.int64) << 32) - bits, kind="stable")
         sizes = graph.regions[:, 0].copy()
         parent = singletons(len(sizes))
         forced = order[join_small(graph.pairs[order], parent, sizes, min_size)]

@@ -1,5 +1,6 @@
 """The dense network that prices a merge from its cues."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Protocol
@@ -13,6 +14,9 @@ from shiftseg.runtime.threads import run_all
 
 WIDTHS = (128,)  # a few hundred images do not support a deeper network
 _PAIRS_AT_ONCE = 1008  # Their cues stay in the cache, and no two planes share its sets.
+
+Lean = Callable[[Array, Indices, Floats], Floats]
+"""Like `Cues.of`, but gives what is to be added to each pair's log-odds."""
 
 
 class Cues(Protocol):
@@ -45,14 +49,17 @@ class PairNetwork:
         costs: Floats = self.activations(cues)[-1][0]
         return costs
 
-    def price(self, cues: "Cues", graph: RegionGraph, changed: Indices) -> Floats:
-        """With its first argument bound, a `Cost`."""
+    def price(
+        self, cues: "Cues", graph: RegionGraph, changed: Indices, lean: Lean | None = None
+    ) -> Floats:
+        """With `cues` and `lean` bound, a `Cost`."""
         cues.update(graph, changed)
 
         def price_some(start: int) -> Floats:
             some = slice(start, start + _PAIRS_AT_ONCE)
             pairs, boundaries = graph.pairs[some], graph.boundaries[some]
-            return self.costs(cues.of(graph.regions, pairs, boundaries))[: len(pairs)]
+            costs = self.costs(cues.of(graph.regions, pairs, boundaries))[: len(pairs)]
+            return costs + lean(graph.regions, pairs, boundaries) if lean else costs
 
         if len(graph.pairs) <= _PAIRS_AT_ONCE:
             return price_some(0)

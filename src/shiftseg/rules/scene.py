@@ -1,8 +1,9 @@
 """The rule for scenes: fields, cells, membranes and grains, in any number of bands."""
 
 from dataclasses import dataclass
+from functools import partial
 
-from shiftseg.arrays import Floats, Indices, Labels, Planes, Valid
+from shiftseg.arrays import Labels, Planes, Valid
 from shiftseg.filters.modes import Modes
 from shiftseg.image.blur import blur
 from shiftseg.image.projection import Projection
@@ -45,11 +46,7 @@ class SceneModel:
 
     def cost(self, graph: RegionGraph) -> Cost:
         cues = SceneCues(graph)
-
-        def price(graph: RegionGraph, changed: Indices) -> Floats:
-            return self.pairs.price(cues, graph, changed) + cues.leanings(graph)
-
-        return price
+        return partial(self.pairs.price, cues, lean=cues.leanings)
 
 
 @dataclass(frozen=True)
@@ -58,7 +55,7 @@ class SceneRule:
 
     model: SceneModel
     projection: Projection
-    halo: Halo = Halo(3 * STRIDE, STRIDE)  # noqa: RUF009
+    halo: Halo = Halo(2 * STRIDE, STRIDE)  # noqa: RUF009
 
     def plain(self) -> Projection:
         return self.projection.times(_LEVELS_PER_UNIT)

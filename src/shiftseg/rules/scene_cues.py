@@ -45,14 +45,14 @@ class SceneCues:
         _compare(regions, pairs, boundaries, self._profiles, out)
         return out
 
-    def leanings(self, graph: RegionGraph) -> Floats:
+    def leanings(self, regions: Array, pairs: Indices, boundaries: Floats) -> Floats:
         """What is added to the network's log-odds, so that objects on a ground count rightly.
 
         A doubtful piece of an object joins more readily, as it would count as one more. But two
         objects that would be less round as one stay apart, even where no line shows between them.
         """
-        out = np.empty(len(graph.pairs), np.float32)
-        _lean(graph.regions, graph.pairs, graph.boundaries, self._profiles, out)
+        out = np.empty(len(pairs), np.float32)
+        _lean(regions, pairs, boundaries, self._profiles, out)
         return out
 
 
