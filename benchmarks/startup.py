@@ -35,8 +35,8 @@ def memory(bench):
     np.save(bench.scratch / "large.npy", image)
     _, idle = bench.command(sys.executable, "-c", LOAD)
     for options, most in [
-        ("", 150),
-        ("content='scene'", 150),
+        ("", 100),
+        ("content='scene'", 100),
         ("grouping='adaptive'", None),
         ("grouping='components'", None),
     ]:

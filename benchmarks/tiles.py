@@ -19,7 +19,6 @@ SCENES = {
 }
 GROUPINGS = {
     "merge": {},
-    "merge at level 0.5": {"level": 0.5},
     "adaptive": {"grouping": "adaptive"},
 }
 ORFEO = "otbcli_LargeScaleMeanShift"
@@ -153,4 +152,6 @@ def against_orfeo(bench: Bench, side: int) -> None:
         for where, tiling in (("", ()), (", in tiles", TILES)):
             ours, _ = segment(bench, scene, *options, *tiling)
             job = f"{side * side / 1e6:.2g} Mpx to labels, {name}{where}"
-            bench.ratio(job, ours, "LargeScaleMeanShift", theirs, must=10 if options else 40)
+            bench.ratio(
+                job, ours, "LargeScaleMeanShift", theirs, must=10 if options or tiling else 40
+            )

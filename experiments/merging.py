@@ -37,12 +37,12 @@ def cuts(tree, step=1):
 
 
 def merged(image, **options):
-    return cuts(shiftseg.hierarchy(image, **options))
+    return cuts(shiftseg.hierarchy(image, **{"content": "photo"} | options))
 
 
 def enlarged(image):
     larger = Image.fromarray(image).resize((4 * image.shape[1], 4 * image.shape[0]), Image.BICUBIC)
-    return cuts(shiftseg.hierarchy(np.asarray(larger)), step=4)
+    return cuts(shiftseg.hierarchy(np.asarray(larger), content="photo"), step=4)
 
 
 def with_rule(make_rule, image):
@@ -107,6 +107,7 @@ def methods(data):
     parts = vars(bundled_model("photo"))
     return {
         "merge": merged,
+        "merge, no options": partial(merged, content=None),
         "merge, enlarged 4x": enlarged,
         "merge, grey": lambda image: merged(np.asarray(Image.fromarray(image).convert("L"))),
         "merge, six bands": lambda image: merged(np.dstack([image, image])),

@@ -16,6 +16,7 @@ from shiftseg.image.survey import Survey
 from shiftseg.lattice.windows import shape_of
 
 _SIDE = 64
+_DOUBT = 0.25  # in log-odds
 # From red, green and blue to brightness and two opponent colours.
 _OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [1, 0, -1], [-0.5, 1, -0.5]])
 
@@ -24,7 +25,7 @@ def is_photo(survey: Survey) -> bool:
     """For an image of one or three bands. Where there is doubt, it is a photo."""
     if not survey.values.size or math.prod(shape_of(survey.bounds or ())) < _SIDE**2:
         return True  # It is too small to judge.
-    return log_odds(layout_cues(survey), _weights()) > 0
+    return log_odds(layout_cues(survey), _weights()) > -_DOUBT
 
 
 def log_odds(cues: Array, weights: dict[str, Array]) -> float:
