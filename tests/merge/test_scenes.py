@@ -60,7 +60,7 @@ def test_objects_in_tiles_and_from_a_tree():
     tiled = shiftseg.segment(da.from_array(image, 70), background=True, tile_size=100).compute()
     assert tiled.max() == truth.max()
     assert np.array_equal(label(tiled, connectivity=1), tiled)
-    assert (tiled == whole).mean() > 0.995
+    assert metrics.object_covering(tiled, whole) > 0.98
     assert np.array_equal(shiftseg.hierarchy(image, content="scene").cut(background=True), whole)
     assert np.array_equal(shiftseg.hierarchy(image, background=True).cut(), whole)
 
