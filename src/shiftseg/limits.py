@@ -23,10 +23,6 @@ def check_bands(bands: int) -> None:
         )
 
 
-def check_size(height: int, width: int, bands: int) -> None:
-    check_shape((height, width, bands))
-
-
 def check_shape(shape: tuple[int, ...]) -> None:
     """Refuse a plane or a volume, with its bands last, that is too large to work on whole."""
     *space, bands = shape

@@ -21,7 +21,7 @@ from shiftseg.files.header import Decoded, Header
 from shiftseg.files.overlays import picked
 from shiftseg.image.alpha import last_band_is_alpha
 from shiftseg.lattice.windows import Window, shape_of
-from shiftseg.limits import MAX_BANDS, MAX_PIXELS, MAX_VALUES, check_bands, check_size
+from shiftseg.limits import MAX_BANDS, MAX_PIXELS, MAX_VALUES, check_bands, check_shape
 from shiftseg.options import Settings
 
 _AUTOMATIC = ("color_space", "auto")
@@ -227,7 +227,7 @@ class Source:
                 f"({MAX_PIXELS:,} pixels, {MAX_VALUES:,} values): {unpack}pick planes with --at, "
                 "or use the commands, which work on frames and blocks"
             )
-        check_size(height, width, bands)
+        check_shape((height, width, bands))
         with formats.explaining(self.path):
             samples, mask = self.header.decode(window)
         return samples.astype(samples.dtype.newbyteorder("="), copy=False), mask

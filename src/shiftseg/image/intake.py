@@ -42,12 +42,11 @@ def _kept(mask: Any) -> Any:
     return mask if mask.dtype == bool else abs(mask.astype(np.float32)) > 0
 
 
-def finite_pixels(pixels: Array, device: Device = CPU) -> Valid | None:
+def finite_pixels(pixels: Array) -> Valid | None:
     """Where all bands of (..., C) pixels are finite, or None if that is everywhere."""
-    if pixels.dtype.kind != "f" or (finite := device.xp.isfinite(pixels)).all():
+    if pixels.dtype.kind != "f" or (finite := np.isfinite(pixels)).all():
         return None
-    whole: Valid = finite.all(axis=-1)
-    return whole
+    return np.asarray(finite.all(axis=-1))
 
 
 def _is_pillow(image: Any) -> bool:

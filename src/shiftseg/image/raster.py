@@ -21,7 +21,7 @@ class Raster:
     valid: Valid
     """True where there is data. Beside Dask pixels it is only the user's mask, or None."""
     axes: str = "yxc"
-    """The axes of the user's array, in its order. A part of an image does not keep them."""
+    """The axes of the user's array, in its order."""
     alpha: Array | None = None
     """(..., 1): the opacity that was split off the bands, if there was any."""
     band_shape: Shape = ()

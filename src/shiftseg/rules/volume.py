@@ -161,7 +161,7 @@ class _View:
             regions = sums.of_regions(sections, int(sections.max()))
             graph = RegionGraph(regions, pairs, sums.of_boundaries(cracks, rows, len(pairs)))
             tree, found = Tree.grow(graph, model.cost(graph)), np.zeros((2, sections.size), "f4")
-            found[cracks.axes, cracks.first] = tree.levels[tree.joining(pairs)][rows]
+            found[cracks.axes, cracks.first] = tree.levels_joining(pairs)[rows]
             sheet.put_back(found.reshape(2, *sections.shape), levels, last=True)
             if is_thick:
                 groups = tree.cut(tree.merges_up_to(SCENE_LEVEL))
