@@ -179,9 +179,7 @@ def test_things_far_from_a_quiet_ground_stay_apart(ground, one, other, content):
     truth = np.zeros((300, 400), int)
     truth[100:200, 100:200], truth[100:200, 200:300] = 1, 2
     image = np.random.default_rng(0).poisson(np.array([ground, one, other])[truth])
-    labels = shiftseg.segment(image, content=content)
-    assert labels.max() == 3
-    assert (labels != truth + 1).sum() <= 4  # A corner may lose its very tip.
+    np.testing.assert_array_equal(shiftseg.segment(image, content=content), truth + 1)
 
 
 @pytest.mark.parametrize("bits", [10, 14])
