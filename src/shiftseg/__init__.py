@@ -9,11 +9,11 @@ __version__ = "0.2.0"
 _HOMES = {
     "api": ["segment", "smooth", "find_modes", "group", "hierarchy"],
     "errors": ["ShiftsegError"],
-    "files.measuring": ["region_statistics", "adjacency"],
-    "files.polygons": ["polygons", "write_polygons"],
-    "files.reading": ["read_image", "read_labels"],
-    "files.source": ["Image"],
-    "files.writing": ["write_image", "write_labels"],
+    "measure.segment_tables": ["region_statistics", "adjacency"],
+    "measure.polygons": ["polygons", "write_polygons"],
+    "files.reading.readers": ["read_image", "read_labels"],
+    "files.reading.source": ["Image"],
+    "files.writing.writers": ["write_image", "write_labels"],
     "pictures.compare": ["compare"],
     "evaluation.curves": ["plot_curves"],
     "evaluation.datasets": ["load_dataset"],
@@ -40,16 +40,16 @@ if TYPE_CHECKING:
     from shiftseg.evaluation.datasets import load_dataset as load_dataset
     from shiftseg.evaluation.evaluate import evaluate as evaluate
     from shiftseg.evaluation.sweep import sweep as sweep
-    from shiftseg.files.measuring import adjacency as adjacency
-    from shiftseg.files.measuring import region_statistics as region_statistics
-    from shiftseg.files.polygons import polygons as polygons
-    from shiftseg.files.polygons import write_polygons as write_polygons
-    from shiftseg.files.reading import read_image as read_image
-    from shiftseg.files.reading import read_labels as read_labels
-    from shiftseg.files.source import Image as Image
-    from shiftseg.files.writing import write_image as write_image
-    from shiftseg.files.writing import write_labels as write_labels
+    from shiftseg.files.reading.readers import read_image as read_image
+    from shiftseg.files.reading.readers import read_labels as read_labels
+    from shiftseg.files.reading.source import Image as Image
+    from shiftseg.files.writing.writers import write_image as write_image
+    from shiftseg.files.writing.writers import write_labels as write_labels
     from shiftseg.filters.modes import Modes as Modes
+    from shiftseg.measure.polygons import polygons as polygons
+    from shiftseg.measure.polygons import write_polygons as write_polygons
+    from shiftseg.measure.segment_tables import adjacency as adjacency
+    from shiftseg.measure.segment_tables import region_statistics as region_statistics
     from shiftseg.merging.hierarchy import Hierarchy as Hierarchy
     from shiftseg.merging.hierarchy import load_hierarchy as load_hierarchy
     from shiftseg.pictures.compare import compare as compare

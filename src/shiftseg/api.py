@@ -208,7 +208,7 @@ def _unwrapped(image: Any, options: Mapping[str, Any]) -> tuple[Any, Settings, W
     """A plain image and its options, and how to wrap its labels and its smoothed pixels again."""
     if not (hasattr(image, "with_options") or hasattr(image, "coords")):
         return image, dict(options), _as_it_is, _as_it_is  # An array needs no code for files.
-    from shiftseg.files.xarrays import unwrapped
+    from shiftseg.files.reading.xarrays import unwrapped
 
     return unwrapped(image, options)
 

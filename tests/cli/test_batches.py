@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 
 import shiftseg
-from shiftseg.batch import running as batch
+from shiftseg.batch import many_files as batch
 from shiftseg.cli import run
-from shiftseg.files.reading import read_labels
+from shiftseg.files.reading.readers import read_labels
 from shiftseg.runtime import threads
 from shiftseg.runtime.workers import map_tasks
 

@@ -11,7 +11,7 @@ import pytest
 STUCK = """
 import time
 from shiftseg.cli import main
-from shiftseg.files import tiffs
+from shiftseg.files.rasters import tiffs
 
 def write(path, *_):
     path.write_text("half")

@@ -24,8 +24,8 @@ from shiftseg import read_image
 from shiftseg.batch import workspace
 from shiftseg.errors import FileError
 from shiftseg.evaluation import evaluate
-from shiftseg.files import writing
-from shiftseg.files.record import read_record
+from shiftseg.files.writing import writers
+from shiftseg.files.writing.record import read_record
 from shiftseg.pictures import explore
 from shiftseg.training import fit as fitting
 
@@ -85,8 +85,8 @@ def test_no_command_replaces_a_file_that_appears_meanwhile(cli, meanwhile, modul
 )
 def test_of_many_writers_at_once_one_succeeds(tmp_path, scene, monkeypatch, write, name, has_links):
     image, all_checked = read_image(tmp_path / scene()), threading.Barrier(4, timeout=60)
-    describe = writing.describe
-    monkeypatch.setattr(writing, "describe", lambda what: (all_checked.wait(), describe(what))[1])
+    describe = writers.describe
+    monkeypatch.setattr(writers, "describe", lambda what: (all_checked.wait(), describe(what))[1])
     if not has_links:
         monkeypatch.setattr(os, "link", lambda *_: (_ for _ in ()).throw(PermissionError))
 
@@ -221,7 +221,7 @@ print(*database.execute("SELECT count(*) FROM segments").fetchone())
 
     @pytest.mark.parametrize("statement", ["BEGIN IMMEDIATE", "SELECT * FROM segments"])
     def test_nothing_changes_while_it_is_locked(self, replace, listing, monkeypatch, statement):
-        monkeypatch.setattr("shiftseg.files.geopackage._WAIT_SECONDS", 0.05)
+        monkeypatch.setattr("shiftseg.files.vectors.geopackage._WAIT_SECONDS", 0.05)
         before = listing()
         with closing(sqlite3.connect("b.gpkg", isolation_level=None)) as database:
             unfinished = database.execute(statement)

@@ -23,7 +23,7 @@ from PIL import Image
 import shiftseg
 from shiftseg import read_image, read_labels
 from shiftseg.batch import resuming, workspace
-from shiftseg.files import tables
+from shiftseg.files.vectors import tables
 
 RELEASED = Path(__file__).parents[1] / "released" / "0.1.0"
 TILES = pytest.mark.parametrize("tiles", [(), ("--tile-size", 48)], ids=["whole", "tiles"])
@@ -87,7 +87,7 @@ def test_a_changed_source_of_a_virtual_raster_is_seen(
 ):
     if is_huge:
         monkeypatch.setattr(resuming, "_SPARE_BYTES", -1e9)
-        monkeypatch.setattr("shiftseg.files.digests.file_digest", None)
+        monkeypatch.setattr("shiftseg.disk.digests.file_digest", None)
     rasterio.shutil.copy(scene(), "a.vrt", driver="VRT")
     cli("segment", "a.vrt", "-o", "out.tif")
     scene(top=200)

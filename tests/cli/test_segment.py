@@ -17,8 +17,8 @@ from PIL import Image
 from rasterio.features import rasterize
 
 import shiftseg
-from shiftseg.files.reading import read_labels
-from shiftseg.files.record import read_record
+from shiftseg.files.reading.readers import read_labels
+from shiftseg.files.writing.record import read_record
 
 
 def parameters(result):

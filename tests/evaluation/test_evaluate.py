@@ -10,7 +10,7 @@ from PIL import Image
 
 from shiftseg.errors import FileError, ImageError
 from shiftseg.evaluation.evaluate import evaluate
-from shiftseg.files.writing import write_labels
+from shiftseg.files.writing.writers import write_labels
 
 pytest.importorskip("scipy")
 

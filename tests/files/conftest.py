@@ -69,7 +69,7 @@ def without_rasterio(monkeypatch):
 
     def remove():
         monkeypatch.setitem(sys.modules, "rasterio", None)
-        monkeypatch.delitem(sys.modules, "shiftseg.files.gdal", raising=False)
-        monkeypatch.delattr("shiftseg.files.gdal", raising=False)
+        monkeypatch.delitem(sys.modules, "shiftseg.files.rasters.gdal", raising=False)
+        monkeypatch.delattr("shiftseg.files.rasters.gdal", raising=False)
 
     return remove

@@ -24,7 +24,7 @@ from shiftseg import (
     write_polygons,
 )
 from shiftseg.errors import ImageError, OptionError
-from shiftseg.files.xarrays import as_image, unwrapped
+from shiftseg.files.reading.xarrays import as_image, unwrapped
 
 pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
 

@@ -11,8 +11,8 @@ from skimage.feature import graycomatrix, graycoprops
 from skimage.measure import regionprops_table
 
 from shiftseg.errors import ImageError, OptionError
-from shiftseg.files.measuring import adjacency, region_statistics
-from shiftseg.files.reading import read_image
+from shiftseg.files.reading.readers import read_image
+from shiftseg.measure.segment_tables import adjacency, region_statistics
 from shiftseg.regions import features
 from shiftseg.regions.features import FEATURES
 

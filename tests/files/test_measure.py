@@ -10,9 +10,9 @@ from PIL import Image
 
 from shiftseg.batch import tiled_tables
 from shiftseg.cli.commands.measure import command
-from shiftseg.files import simplifying
-from shiftseg.files.measuring import Wanted, measure_in_memory, region_statistics
-from shiftseg.files.reading import read_image
+from shiftseg.files.reading.readers import read_image
+from shiftseg.files.vectors import simplifying
+from shiftseg.measure.segment_tables import Wanted, measure_in_memory, region_statistics
 from shiftseg.regions import features
 from shiftseg.regions.features import FEATURES
 

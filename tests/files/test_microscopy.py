@@ -6,7 +6,7 @@ import tifffile
 
 from shiftseg import read_image, region_statistics, write_image
 from shiftseg.errors import ImageError
-from shiftseg.files import tiffs
+from shiftseg.files.rasters import tiffs
 
 GREY = np.arange(24 * 32, dtype=np.uint16).reshape(24, 32)
 
@@ -161,7 +161,7 @@ def test_outputs_made_in_tiles_are_strips_as_imagej_needs(cli, rng, monkeypatch,
     tifffile.imwrite("a.tif", planes, imagej=True, resolution=(2, 4), metadata=metadata)
     method = ["--filter", "bilateral"] + ["--grouping", "components"] * (command == "segment")
     cli(command, "a.tif", "-o", "whole.tif", *method)
-    monkeypatch.setattr("shiftseg.files.storing._WINDOW_SIDE", 32)
+    monkeypatch.setattr("shiftseg.files.writing.storing._WINDOW_SIDE", 32)
     if huge:
         monkeypatch.setattr(tiffs, "_MOST_CLASSIC_BYTES", 0)
     cli(command, "a.tif", "-o", "tiled.tif", "--tile-size", 40, *method)

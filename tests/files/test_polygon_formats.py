@@ -7,8 +7,8 @@ import pytest
 
 from shiftseg import polygons, read_image, write_polygons
 from shiftseg.errors import FileError, ImageError
-from shiftseg.files.comparing import is_whole
-from shiftseg.files.record import read_record
+from shiftseg.files.writing.comparing import is_whole
+from shiftseg.files.writing.record import read_record
 from shiftseg.regions.features import FEATURES
 
 

@@ -14,11 +14,11 @@ from rasterio.warp import transform_geom
 
 from shiftseg import segment
 from shiftseg.errors import ImageError
-from shiftseg.files import simplifying
-from shiftseg.files.measuring import adjacency, region_statistics
-from shiftseg.files.polygons import polygons, write_polygons
-from shiftseg.files.reading import read_image
-from shiftseg.files.vectors import encode, polygon_writer, shapes_of
+from shiftseg.files.reading.readers import read_image
+from shiftseg.files.vectors import simplifying
+from shiftseg.files.vectors.polygon_files import encode, polygon_writer, shapes_of
+from shiftseg.measure.polygons import polygons, write_polygons
+from shiftseg.measure.segment_tables import adjacency, region_statistics
 from shiftseg.regions.rings import trace
 
 SUFFIXES = [".gpkg", ".fgb", ".geojson"]

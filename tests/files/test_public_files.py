@@ -8,7 +8,7 @@ import tifffile
 from PIL import Image
 
 from shiftseg.errors import ImageError
-from shiftseg.files.reading import read_image
+from shiftseg.files.reading.readers import read_image
 
 REFUSED = {
     "multipage.tiff": "stack of 3",

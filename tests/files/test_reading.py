@@ -12,7 +12,7 @@ from rasterio.enums import ColorInterp
 from rasterio.transform import Affine
 
 from shiftseg.errors import FileError, ImageError, LimitError, OptionError
-from shiftseg.files.reading import open_image, read_image, read_labels
+from shiftseg.files.reading.readers import open_image, read_image, read_labels
 
 
 @pytest.mark.parametrize("kind", ["PNG", "BMP", "TIFF", "WEBP", "PPM"])

@@ -20,8 +20,8 @@ from shiftseg import (
     write_labels,
 )
 from shiftseg.errors import ImageError, LimitError, OptionError
-from shiftseg.files.reading import open_image
-from shiftseg.files.record import read_record
+from shiftseg.files.reading.readers import open_image
+from shiftseg.files.writing.record import read_record
 
 STACK = np.arange(2 * 5 * 2 * 20 * 24, dtype=np.uint16).reshape(2, 5, 2, 20, 24)  # tzcyx
 SAMPLES = np.moveaxis(STACK, 2, -1)

@@ -4,8 +4,8 @@ import pytest
 from rasterio.transform import Affine
 
 from shiftseg.errors import ImageError
-from shiftseg.files.measuring import region_statistics
-from shiftseg.files.reading import read_image
+from shiftseg.files.reading.readers import read_image
+from shiftseg.measure.segment_tables import region_statistics
 from shiftseg.pictures.segments import outlines, preview, region_means
 from shiftseg.regions import features
 from shiftseg.runtime import threads

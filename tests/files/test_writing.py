@@ -14,13 +14,13 @@ from PIL import Image
 from rasterio.control import GroundControlPoint
 
 from shiftseg import __version__
+from shiftseg.disk.output import check_outputs, replacing, together
 from shiftseg.errors import FileError, ImageError, LimitError
-from shiftseg.files.output import check_outputs, replacing, together
-from shiftseg.files.polygons import write_polygons
-from shiftseg.files.reading import read_image, read_labels
-from shiftseg.files.record import read_record
-from shiftseg.files.tables import append_csv
-from shiftseg.files.writing import write_image, write_labels
+from shiftseg.files.reading.readers import read_image, read_labels
+from shiftseg.files.vectors.tables import append_csv
+from shiftseg.files.writing.record import read_record
+from shiftseg.files.writing.writers import write_image, write_labels
+from shiftseg.measure.polygons import write_polygons
 
 MANY = np.arange(1, 90_001, dtype=np.int32).reshape(300, 300)
 
@@ -85,7 +85,7 @@ def test_control_points_and_rpcs_are_kept(tmp_path, geotiff, rgb, rpcs):
 
 
 def test_a_geotiff_by_windows(tmp_path, geotiff, monkeypatch):
-    monkeypatch.setattr("shiftseg.files.storing._WINDOW_SIDE", 170)
+    monkeypatch.setattr("shiftseg.files.writing.storing._WINDOW_SIDE", 170)
     write_labels(tmp_path / "a.tif", MANY, read_image(geotiff(MANY)))
     assert np.array_equal(read_labels(tmp_path / "a.tif"), MANY)
 
@@ -212,7 +212,7 @@ def test_a_full_disk_leaves_the_old_file_and_nothing_else(tmp_path, geotiff, rng
 def test_a_kill_during_writing_leaves_no_output_and_the_next_run_tidies_up(tmp_path):
     script = f"""
 import os, signal
-from shiftseg.files.output import replacing
+from shiftseg.disk.output import replacing
 with replacing({str(tmp_path / "a.tif")!r}, overwrite=False) as scratch:
     scratch.write_text("half")
     os.kill(os.getpid(), signal.SIGKILL)

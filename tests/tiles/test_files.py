@@ -15,8 +15,8 @@ from PIL import Image
 from rasterio.transform import Affine
 
 from shiftseg import read_image, read_labels, write_image
-from shiftseg.batch import in_tiles, running, staging, tiled_tables
-from shiftseg.files import vectors
+from shiftseg.batch import in_tiles, many_files, staging, tiled_tables
+from shiftseg.files.vectors import polygon_files
 from shiftseg.lattice.windows import Grid, corner_of
 from shiftseg.regions.rings import trace
 from shiftseg.tiling import sizes
@@ -72,7 +72,7 @@ def test_polygons_from_tiles_are_valid_and_share_their_vertices(seed):
         rows, columns = tile.core
         window = framed[rows.start : rows.stop + 2, columns.start : columns.stop + 2]
         parts.append(trace(window, corner_of(tile.core), framed=True))
-    shapes, expected = vectors.united(parts), vectors.shapes_of(trace(labels))
+    shapes, expected = polygon_files.united(parts), polygon_files.shapes_of(trace(labels))
     assert shapely.is_valid(shapes).all()
     assert shapely.equals(shapes, expected).all()
     assert shapely.coverage_is_valid(shapes)
@@ -209,8 +209,8 @@ def test_each_kind_of_input(cli, geotiff, photo, monkeypatch, kind):
 
 @pytest.mark.parametrize("suffix", [".tif", ".npy", ".zarr", ".png"])
 def test_each_kind_of_output_in_several_windows(cli, photo, monkeypatch, suffix):
-    monkeypatch.setattr("shiftseg.files.storing._WINDOW_SIDE", 48)
-    monkeypatch.setattr("shiftseg.files.arrays._WINDOW_BYTES", 0)
+    monkeypatch.setattr("shiftseg.files.writing.storing._WINDOW_SIDE", 48)
+    monkeypatch.setattr("shiftseg.files.rasters.npy._WINDOW_BYTES", 0)
     Image.fromarray(photo[100:250, 150:350]).save("a.png")
     for command, read in (("segment", read_labels), ("smooth", lambda p: read_image(p).pixels)):
         method = EXACT if command == "segment" else EXACT[:2]
@@ -231,7 +231,7 @@ def test_large_images_of_a_batch_switch_to_tiles(cli, geotiff, bands, monkeypatc
     geotiff(bands, "large.tif"), geotiff(bands[:50], "small.tif")
     arguments = "segment", "large.tif", "small.tif", *EXACT
     assert "tiles" not in cli(*arguments, "-o", "whole", "--stats", "whole.csv")
-    monkeypatch.setattr(running, "_MEMORY_FOR_WHOLE", 4e6)
+    monkeypatch.setattr(many_files, "_MEMORY_FOR_WHOLE", 4e6)
     monkeypatch.setattr(sizes, "USUAL_SIDE", 100)
     lines = cli(*arguments, "-o", "tiled", "--stats", "tiled.csv").splitlines()
     assert [line.partition(":")[0] for line in lines if "in 6 tiles" in line] == ["large.tif"]
@@ -241,7 +241,7 @@ def test_large_images_of_a_batch_switch_to_tiles(cli, geotiff, bands, monkeypatc
 @pytest.mark.parametrize(("count", "tiled"), [(1, False), (2, True), (3, False)])
 def test_only_photos_are_expected_to_need_less_memory(cli, monkeypatch, count, tiled):
     np.save("image.npy", np.random.default_rng(0).integers(0, 256, (300, 300, count), np.uint8))
-    monkeypatch.setattr(running, "_MEMORY_FOR_WHOLE", 5e6)
+    monkeypatch.setattr(many_files, "_MEMORY_FOR_WHOLE", 5e6)
     monkeypatch.setattr(sizes, "USUAL_SIDE", 64)
     assert ("tiles" in cli("segment", "image.npy", "-o", "labels.tif")) == tiled
 

@@ -76,7 +76,7 @@ def test_a_workers_error_is_one_line(cli, geotiff, bands, client):
 def test_scratch_is_abandoned_however_fast_tasks_fill_it(tmp_path):
     script = """
 import contextlib, os, pathlib, sys
-from shiftseg.files.scratch import abandon_scratch, scratch_folder
+from shiftseg.disk.scratch import abandon_scratch, scratch_folder
 
 def add_a_file_just_before_rmdir(event, arguments):
     if event == "os.rmdir":
@@ -96,7 +96,7 @@ with scratch_folder(pathlib.Path(sys.argv[1])) as folder:
 BUSY = """
 import sys
 from shiftseg.cli import main
-from shiftseg.files import gdal, zarrs
+from shiftseg.files.rasters import gdal, zarrs
 from shiftseg.tiling import spill
 
 owner, name = {

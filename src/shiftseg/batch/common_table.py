@@ -9,11 +9,11 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.batch.job import Job
+from shiftseg.disk.output import replacing
+from shiftseg.disk.short_names import some_of
 from shiftseg.errors import FileError
-from shiftseg.files import tables
-from shiftseg.files.names import some_of
-from shiftseg.files.output import replacing
-from shiftseg.files.tables import Columns
+from shiftseg.files.vectors import tables
+from shiftseg.files.vectors.tables import Columns
 
 _ADVICE = "name another table, or pass --overwrite to replace"
 

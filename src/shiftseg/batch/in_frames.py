@@ -18,13 +18,13 @@ from shiftseg.batch.workspace import (
     smoothed_header,
     stack_sample,
 )
-from shiftseg.files.header import Header
-from shiftseg.files.label_values import labels_in
-from shiftseg.files.measuring import Rows, Wanted, measure_in_memory, position_of
-from shiftseg.files.reading import open_over
-from shiftseg.files.source import Coverage, Source
+from shiftseg.files.metadata.header import Header
+from shiftseg.files.reading.label_values import labels_in
+from shiftseg.files.reading.readers import open_over
+from shiftseg.files.reading.source import Coverage, Source
 from shiftseg.image.raster import Raster
 from shiftseg.lattice.windows import Grid, Window, corner_of
+from shiftseg.measure.segment_tables import Rows, Wanted, measure_in_memory, position_of
 from shiftseg.options import Settings
 from shiftseg.pipeline.series import segment_series, smooth_series
 from shiftseg.runtime import progress

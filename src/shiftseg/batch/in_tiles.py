@@ -12,8 +12,8 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.batch.job import Job
-from shiftseg.batch.runner import Runner
 from shiftseg.batch.staging import scratch_beside, staged
+from shiftseg.batch.tile_engine import Runner
 from shiftseg.batch.tiled_tables import (
     AnyTile,
     StoredTile,
@@ -29,9 +29,9 @@ from shiftseg.batch.workspace import (
     stack_sample,
 )
 from shiftseg.errors import FileError, require
-from shiftseg.files.header import Header
-from shiftseg.files.reading import open_over
-from shiftseg.files.source import Coverage, Source
+from shiftseg.files.metadata.header import Header
+from shiftseg.files.reading.readers import open_over
+from shiftseg.files.reading.source import Coverage, Source
 from shiftseg.lattice.windows import Window
 from shiftseg.limits import check_bands
 from shiftseg.options import Settings

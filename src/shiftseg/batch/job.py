@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from shiftseg.arrays import Array
-from shiftseg.files.measuring import Wanted
-from shiftseg.files.reading import READING_OPTIONS
-from shiftseg.files.record import FILE_OPTIONS
+from shiftseg.files.reading.readers import READING_OPTIONS
+from shiftseg.files.writing.record import FILE_OPTIONS
+from shiftseg.measure.segment_tables import Wanted
 from shiftseg.options import Settings, detail
 
 

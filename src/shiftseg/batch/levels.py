@@ -7,10 +7,10 @@ import numpy as np
 
 from shiftseg.batch.job import Job
 from shiftseg.batch.workspace import Segments
-from shiftseg.files.columns import Table
-from shiftseg.files.measuring import Rows, Wanted
-from shiftseg.files.output import stem_of
+from shiftseg.disk.output import stem_of
 from shiftseg.lattice.windows import Window
+from shiftseg.measure.columns import Table
+from shiftseg.measure.segment_tables import Rows, Wanted
 from shiftseg.options import Settings
 
 _ENDINGS = (".ome", ".labels")

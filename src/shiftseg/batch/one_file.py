@@ -10,19 +10,19 @@ from dataclasses import replace
 
 from shiftseg.arrays import Array
 from shiftseg.batch.job import Job, Outcome
+from shiftseg.batch.label_files import write_rows
 from shiftseg.batch.levels import nested_rows
-from shiftseg.batch.measuring import write_rows
 from shiftseg.batch.resuming import Outputs
 from shiftseg.batch.workspace import InMemory, Sample, Segments, Workspace
+from shiftseg.disk.output import check_inputs_spared, together
 from shiftseg.errors import LimitError, OptionError
-from shiftseg.files import storing
-from shiftseg.files.formats import module_for
-from shiftseg.files.header import Header
-from shiftseg.files.measuring import Measurer, stacked
-from shiftseg.files.output import check_inputs_spared, together
-from shiftseg.files.reading import READING_OPTIONS, open_image, split_reading
-from shiftseg.files.source import Source
+from shiftseg.files.metadata.header import Header
+from shiftseg.files.rasters.formats import module_for
+from shiftseg.files.reading.readers import READING_OPTIONS, open_image, split_reading
+from shiftseg.files.reading.source import Source
+from shiftseg.files.writing import storing
 from shiftseg.limits import check_shape
+from shiftseg.measure.segment_tables import Measurer, stacked
 from shiftseg.options import Settings
 from shiftseg.pictures.segments import preview
 

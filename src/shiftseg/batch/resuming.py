@@ -14,20 +14,20 @@ from pathlib import Path
 from typing import Any
 
 from shiftseg.batch.job import Job
+from shiftseg.disk.digests import digest, file_digest, files_digest
+from shiftseg.disk.gdal_names import parse
+from shiftseg.disk.output import Drafts
 from shiftseg.errors import FileError
-from shiftseg.files.comparing import holds_same, is_whole
-from shiftseg.files.digests import digest, file_digest, files_digest
-from shiftseg.files.formats import explaining
-from shiftseg.files.gdal_names import parse
-from shiftseg.files.output import Drafts
-from shiftseg.files.record import (
+from shiftseg.files.rasters.formats import explaining
+from shiftseg.files.reading.source import Source
+from shiftseg.files.writing.comparing import holds_same, is_whole
+from shiftseg.files.writing.record import (
     SUFFIXES_WITHOUT_RECORD,
     attach_record,
     describe,
     read_record,
     without_folders,
 )
-from shiftseg.files.source import Source
 from shiftseg.options import Settings
 
 Record = dict[str, Any]

@@ -8,14 +8,14 @@ import numpy as np
 
 from shiftseg.arrays import Array, Valid
 from shiftseg.batch.trees import load_tree
+from shiftseg.disk.output import check_outputs, check_suffix, together
 from shiftseg.errors import OptionError
-from shiftseg.files import storing
-from shiftseg.files.decoded import Image, opaque
-from shiftseg.files.formats import TIFF_SUFFIXES
-from shiftseg.files.header import Header
-from shiftseg.files.output import check_outputs, check_suffix, together
-from shiftseg.files.reading import open_image, split_reading
-from shiftseg.files.record import describe
+from shiftseg.files.metadata.header import Header
+from shiftseg.files.rasters.formats import TIFF_SUFFIXES
+from shiftseg.files.reading.decoded import Image, opaque
+from shiftseg.files.reading.readers import open_image, split_reading
+from shiftseg.files.writing import storing
+from shiftseg.files.writing.record import describe
 from shiftseg.merging.hierarchy import Hierarchy
 from shiftseg.options import Settings
 from shiftseg.pipeline.segmenting import image_hierarchy

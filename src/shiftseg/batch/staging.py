@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from shiftseg.files import arrays
-from shiftseg.files.header import Decoded
-from shiftseg.files.layout import Layout
-from shiftseg.files.output import explaining_writes
-from shiftseg.files.scratch import scratch_folder
-from shiftseg.files.source import Source
+from shiftseg.disk.output import explaining_writes
+from shiftseg.disk.scratch import scratch_folder
+from shiftseg.files.metadata.header import Decoded
+from shiftseg.files.metadata.layout import Layout
+from shiftseg.files.rasters import npy
+from shiftseg.files.reading.source import Source
 from shiftseg.lattice.windows import Window
 from shiftseg.runtime import threads
 
@@ -41,13 +41,13 @@ def staged(source: Source, side: int, folder: Path, name: str = "image") -> Sour
     path = folder / f"{name}.npy"
     # A mask that is stored with the image is copied as one more band.
     layout = Layout(header.axes + "c", (*header.shape, header.count + header.stores_mask))
-    arrays.create(path, layout.shape, header.dtype.newbyteorder("="))
+    npy.create(path, layout.shape, header.dtype.newbyteorder("="))
 
     def copy(window: Window) -> None:
         samples, valid = source.decode(window)
         if valid is not None:
             samples = np.concatenate([samples, valid[..., None]], -1)
-        arrays.write_window(path, samples, window)
+        npy.write_window(path, samples, window)
 
     pixels = math.prod(header.block_shape)
     rows *= max(1, _PIXELS_PER_READ // pixels)
@@ -59,5 +59,5 @@ def staged(source: Source, side: int, folder: Path, name: str = "image") -> Sour
 
 
 def _decode(path: Path, layout: Layout, has_mask: bool, window: Window) -> Decoded:
-    samples, _ = arrays.read_window(path, layout, window)
+    samples, _ = npy.read_window(path, layout, window)
     return (samples[..., :-1], samples[..., -1] != 0) if has_mask else (samples, None)

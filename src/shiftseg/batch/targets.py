@@ -7,11 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from shiftseg.errors import FileError, OptionError
-from shiftseg.files import formats
-from shiftseg.files.formats import entries_of, is_folder
-from shiftseg.files.gdal_names import parse
-from shiftseg.files.output import (
+from shiftseg.disk.gdal_names import parse
+from shiftseg.disk.output import (
     LONGEST_NAME,
     NIFTI_SUFFIXES,
     check_suffix,
@@ -19,7 +16,10 @@ from shiftseg.files.output import (
     stem_of,
     suffix_of,
 )
-from shiftseg.files.record import read_record
+from shiftseg.errors import FileError, OptionError
+from shiftseg.files.rasters import formats
+from shiftseg.files.rasters.formats import entries_of, is_folder
+from shiftseg.files.writing.record import read_record
 
 NAME = "{name}"
 """In an output's path, this stands for the name of each input."""

@@ -15,13 +15,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.batch.runner import Runner
 from shiftseg.batch.staging import staged
-from shiftseg.files.classes import OnSameGrid
-from shiftseg.files.measuring import NO_SERIES, Measurer, Position, Rows, Wanted, in_series
-from shiftseg.files.reading import labels_in
-from shiftseg.files.source import Source
+from shiftseg.batch.tile_engine import Runner
+from shiftseg.files.reading.class_maps import OnSameGrid
+from shiftseg.files.reading.readers import labels_in
+from shiftseg.files.reading.source import Source
 from shiftseg.lattice.windows import Grid, Tile, Window, corner_of, shape_of, within
+from shiftseg.measure.segment_tables import NO_SERIES, Measurer, Position, Rows, Wanted, in_series
 from shiftseg.pictures.segments import shown_pixels
 from shiftseg.regions.features import Parts, between, joined, joined_in_turn
 from shiftseg.regions.rings import Rings, trace
@@ -121,7 +121,7 @@ def measure_in_tiles(
     task = partial(_measure, source, measurer, grid, at, spill, starts)
     parts, rings = _by_group(runner.map(task, framed(grid), "measuring")), {}
     if "polygons" in kinds:
-        from shiftseg.files.simplifying import cells_of
+        from shiftseg.files.vectors.simplifying import cells_of
 
         cells = framed(cells_of(grid.shape) if wanted.simplify else grid)
         outline = partial(_outline, wanted.simplify, spill, starts)
@@ -221,7 +221,7 @@ def _outline(
     simplify: float, spill: Spill, starts: Array, labels: _Framed
 ) -> dict[int, Spilled[Rings]]:
     """One tile's or cell's outlines by group."""
-    from shiftseg.files.simplifying import simplified
+    from shiftseg.files.vectors.simplifying import simplified
 
     frame, corner = labels.load(), corner_of(labels.core)
     rings = simplified(frame, corner, simplify) if simplify else trace(frame, corner, framed=True)
@@ -254,10 +254,10 @@ def _assemble(
     parts, rings = group
     polygons = None
     if rings:
-        from shiftseg.files import vectors
+        from shiftseg.files.vectors import polygon_files
 
-        shapes = vectors.united([each.load() for each in rings])
-        polygons = vectors.encode(shapes, measurer.header.georeference, multi=multi)
+        shapes = polygon_files.united([each.load() for each in rings])
+        polygons = polygon_files.encode(shapes, measurer.header.georeference, multi=multi)
     if sum(part.length for part in parts) > _MOST_BYTES_AT_ONCE:
         whole = joined_in_turn([part.load for part in parts])
     else:

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from shiftseg.errors import ImageError
-from shiftseg.files.decoded import Image
-from shiftseg.files.formats import explaining
+from shiftseg.files.rasters.formats import explaining
+from shiftseg.files.reading.decoded import Image
 from shiftseg.merging.hierarchy import Hierarchy, load_hierarchy
 
 

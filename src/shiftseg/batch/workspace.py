@@ -14,13 +14,13 @@ import numpy as np
 from shiftseg.arrays import Array
 from shiftseg.batch.job import Job
 from shiftseg.batch.trees import save_tree
-from shiftseg.files import storing
-from shiftseg.files.header import Decoded, Header
-from shiftseg.files.label_values import labels_in
-from shiftseg.files.measuring import Rows, Wanted, measure_in_memory
-from shiftseg.files.reading import open_over
-from shiftseg.files.source import Coverage, Source
+from shiftseg.files.metadata.header import Decoded, Header
+from shiftseg.files.reading.label_values import labels_in
+from shiftseg.files.reading.readers import open_over
+from shiftseg.files.reading.source import Coverage, Source
+from shiftseg.files.writing import storing
 from shiftseg.lattice.windows import Window
+from shiftseg.measure.segment_tables import Rows, Wanted, measure_in_memory
 from shiftseg.options import Settings, checked, detail
 from shiftseg.pictures.segments import shown_pixels
 from shiftseg.pictures.stacks import montage

@@ -16,8 +16,8 @@ import click
 from shiftseg import __version__
 from shiftseg.cli import commands
 from shiftseg.cli.messages import complain, say
+from shiftseg.disk.scratch import abandon_scratch
 from shiftseg.errors import ShiftsegError
-from shiftseg.files.scratch import abandon_scratch
 from shiftseg.runtime import progress
 
 

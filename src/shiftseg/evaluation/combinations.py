@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from shiftseg.disk.short_names import model_names, with_model_named
 from shiftseg.errors import LimitError, OptionError
-from shiftseg.files.names import model_names, with_model_named
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.option_types import Interval, Mask, Number, PerBand, Size
 from shiftseg.options import OPTIONS, Settings, applicable, checked

@@ -6,9 +6,9 @@ from statistics import median
 from typing import Any
 
 from shiftseg import metrics
+from shiftseg.disk.output import StrPath, check_outputs, replacing
 from shiftseg.errors import require
 from shiftseg.evaluation.combinations import Method
-from shiftseg.files.output import StrPath, check_outputs, replacing
 
 _PANELS = {
     "rand_index": "Rand index (higher is better)",

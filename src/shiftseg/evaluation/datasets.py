@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from shiftseg.arrays import Array
+from shiftseg.disk.output import StrPath
 from shiftseg.errors import FileError, OptionError
 from shiftseg.evaluation.pairing import PAINTED_FOLDER, files_in, folders_in, name_of, pair_folders
 from shiftseg.evaluation.truth_files import read_painted_object, read_segmentations
-from shiftseg.files.output import StrPath
-from shiftseg.files.reading import check_same_place, open_image, open_labels, read_image
-from shiftseg.files.source import Image
+from shiftseg.files.reading.readers import check_same_place, open_image, open_labels, read_image
+from shiftseg.files.reading.source import Image
 
 TRUTH_FOLDERS = ("labels", "masks", "truth", "groundTruth", "ground_truth", "annotations")
 # The public archives put their data at these places, below the folder that they unpack to.

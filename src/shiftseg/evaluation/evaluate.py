@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from shiftseg import metrics
+from shiftseg.disk.output import StrPath
 from shiftseg.errors import FileError, OptionError
 from shiftseg.evaluation.datasets import Sample
 from shiftseg.evaluation.pairing import (
@@ -19,9 +20,8 @@ from shiftseg.evaluation.pairing import (
 )
 from shiftseg.evaluation.scoring import Scorer, checked_measures, naming, with_ground
 from shiftseg.evaluation.truth_files import read_segmentations
-from shiftseg.files.formats import is_folder
-from shiftseg.files.output import StrPath
-from shiftseg.files.record import read_record
+from shiftseg.files.rasters.formats import is_folder
+from shiftseg.files.writing.record import read_record
 from shiftseg.runtime import threads
 
 FORMAT = 1

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import shiftseg
+from shiftseg.disk.digests import digest, file_digest
+from shiftseg.disk.output import StrPath
 from shiftseg.errors import FileError, OptionError
 from shiftseg.evaluation import sweep_report
 from shiftseg.evaluation.combinations import OptionGrid, methods_in
@@ -18,9 +20,7 @@ from shiftseg.evaluation.datasets import Sample, load_dataset
 from shiftseg.evaluation.scoring import Scorer, checked_measures, naming
 from shiftseg.evaluation.sweep_store import Store, open_store
 from shiftseg.evaluation.variants import by_filtering, is_native, segment_each
-from shiftseg.files.digests import digest, file_digest
-from shiftseg.files.output import StrPath
-from shiftseg.files.reading import open_image
+from shiftseg.files.reading.readers import open_image
 from shiftseg.image.intake import take_in
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings, checked

@@ -9,14 +9,14 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from shiftseg.disk.output import check_outputs, make_folder, replacing, together
+from shiftseg.disk.short_names import model_names, with_model_named
 from shiftseg.errors import FileError, require
 from shiftseg.evaluation.curves import Curve, plot_curves
 from shiftseg.evaluation.scoring import as_columns
-from shiftseg.files.comparing import holds_same
-from shiftseg.files.names import model_names, with_model_named
-from shiftseg.files.output import check_outputs, make_folder, replacing, together
-from shiftseg.files.record import without_folders
-from shiftseg.files.tables import append_csv
+from shiftseg.files.vectors.tables import append_csv
+from shiftseg.files.writing.comparing import holds_same
+from shiftseg.files.writing.record import without_folders
 from shiftseg.metrics.pooling import COUNTS, pool
 
 FORMAT = 1

@@ -8,8 +8,8 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.errors import FileError, ImageError, require
-from shiftseg.files.formats import explaining, match_start
-from shiftseg.files.reading import open_labels, read_image, read_labels
+from shiftseg.files.rasters.formats import explaining, match_start
+from shiftseg.files.reading.readers import open_labels, read_image, read_labels
 
 
 def read_segmentations(path: Path) -> list[Array]:

@@ -14,15 +14,15 @@ from shiftseg.errors import OptionError
 from shiftseg.image.axes import label_axes
 from shiftseg.image.raster import Raster
 from shiftseg.lattice.windows import Tile
-from shiftseg.merging import storing
+from shiftseg.merging import tree_file
 from shiftseg.merging.graph import RegionGraph
 from shiftseg.merging.guided.growing import grown
 from shiftseg.merging.guided.marks import marks_of_markers, places_of_clicks, window_of_box
 from shiftseg.merging.guided.seeding import Leaves
 from shiftseg.merging.guided.selecting import selected
-from shiftseg.merging.storing import Saved, SavedPlan
 from shiftseg.merging.subdividing import subdivided
 from shiftseg.merging.tree import Tree
+from shiftseg.merging.tree_file import Saved, SavedPlan
 from shiftseg.options import Settings, asked_for, check_background, checked, detail
 from shiftseg.plan import Plan
 from shiftseg.regions.adjacency import adjacency
@@ -201,7 +201,7 @@ class Hierarchy:
         )
         planes, axes = self._planes(), self._axes
         saved = Saved(self.leaves, self.tree, self.graph, kept, planes, axes, self.split_size)
-        storing.write(saved, path, overwrite)
+        tree_file.write(saved, path, overwrite)
 
     def fine_enough_for(self, n_segments: int) -> "Hierarchy":
         """This hierarchy or, if it has too few leaves, one that ends at this one's finest cut."""
@@ -266,7 +266,7 @@ class Hierarchy:
 
 def load_hierarchy(path: str | os.PathLike[str]) -> Hierarchy:
     """Read a file that `Hierarchy.save` wrote. It needs neither the image nor a model."""
-    leaves, tree, graph, plan, planes, axes, split_size = storing.read(path)
+    leaves, tree, graph, plan, planes, axes, split_size = tree_file.read(path)
     raster = Raster(np.moveaxis(planes, 0, -1), leaves != 0, axes + "c")
     return Hierarchy(leaves, tree, graph, plan, raster, split_size)
 

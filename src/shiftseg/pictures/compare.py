@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from shiftseg.arrays import Array
+from shiftseg.disk.short_names import model_names, with_model_named
 from shiftseg.errors import ImageError, LimitError, OptionError
 from shiftseg.evaluation.combinations import axes_of, combinations, describe, without_defaults
 from shiftseg.evaluation.variants import is_native, segment_each
-from shiftseg.files.names import model_names, with_model_named
 from shiftseg.filters.modes import smoothed
 from shiftseg.image.intake import take_in
 from shiftseg.methods import FILTERS

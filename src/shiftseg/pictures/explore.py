@@ -13,8 +13,8 @@ import PIL.Image
 
 from shiftseg.arrays import Array, Valid
 from shiftseg.errors import ImageError, LimitError, OptionError
-from shiftseg.files.header import Header
-from shiftseg.files.source import Image
+from shiftseg.files.metadata.header import Header
+from shiftseg.files.reading.source import Image
 from shiftseg.lattice.windows import Shape, Window, shape_of
 from shiftseg.merging.hierarchy import Hierarchy
 from shiftseg.merging.reduction import Reduction

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from shiftseg.arrays import Array, Valid
 from shiftseg.errors import ImageError
-from shiftseg.files import xarrays
-from shiftseg.files.described import integers, labels_with_header, samples_with_header
-from shiftseg.files.layout import Layout
-from shiftseg.files.source import Image
+from shiftseg.files.metadata.layout import Layout
+from shiftseg.files.reading import xarrays
+from shiftseg.files.reading.handed_in import integers, labels_with_header, samples_with_header
+from shiftseg.files.reading.source import Image
 from shiftseg.image.intake import as_raster, as_shown, has_alpha, is_lazy
 from shiftseg.pictures.display import displayed, shown_bands, stretch_of
 from shiftseg.pictures.stacks import montage

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.files.header import Header
+from shiftseg.files.metadata.header import Header
 from shiftseg.lattice.windows import Window
 
 _MOST_FRAMES = 6

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from shiftseg.disk.output import StrPath, check_outputs, check_suffix, replacing
 from shiftseg.errors import OptionError
 from shiftseg.evaluation.datasets import Sample
-from shiftseg.files.output import StrPath, check_outputs, check_suffix, replacing
 from shiftseg.options import Settings
 from shiftseg.rules.models import Model, save_model
 from shiftseg.runtime import threads

@@ -45,10 +45,10 @@ def command(
     The panels show segments if any option of a grouping is given, and otherwise filtered images.
     The first list runs across the sheet and the others down. With no list, every filter is shown.
     """
-    from shiftseg.files.formats import IMAGE_SUFFIXES
-    from shiftseg.files.output import check_outputs, check_suffix
-    from shiftseg.files.reading import open_image, split_reading
-    from shiftseg.files.writing import write_image
+    from shiftseg.disk.output import check_outputs, check_suffix
+    from shiftseg.files.rasters.formats import IMAGE_SUFFIXES
+    from shiftseg.files.reading.readers import open_image, split_reading
+    from shiftseg.files.writing.writers import write_image
     from shiftseg.pictures.compare import compare
 
     reading, grid = split_reading(values)

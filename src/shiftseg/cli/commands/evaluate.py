@@ -50,10 +50,10 @@ def command(
     PREDICTED is a label file, or a folder of them. TRUTH is a folder in which each one's truth is
     found by name; for one file, it may also be one or more label files.
     """
+    from shiftseg.disk.output import check_outputs, check_suffix, replacing
     from shiftseg.evaluation.evaluate import find_samples, score_samples
     from shiftseg.evaluation.scoring import as_columns
-    from shiftseg.files.output import check_outputs, check_suffix, replacing
-    from shiftseg.files.tables import append_csv, write_rows
+    from shiftseg.files.vectors.tables import append_csv, write_rows
 
     samples = find_samples(predicted, list(truth), partial)
     if output:

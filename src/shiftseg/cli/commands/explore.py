@@ -54,9 +54,9 @@ def command(
     cut-out, and shows the segment command for what is in view. --n-segments or --level sets where
     its slider starts.
     """
-    from shiftseg.files.bands import pick
-    from shiftseg.files.output import check_outputs, check_suffix, replacing
-    from shiftseg.files.reading import open_image, split_reading
+    from shiftseg.disk.output import check_outputs, check_suffix, replacing
+    from shiftseg.files.metadata.bands import pick
+    from shiftseg.files.reading.readers import open_image, split_reading
     from shiftseg.pictures.explore import checked_window, explore_page
 
     reading, others = split_reading(values)
@@ -86,7 +86,7 @@ def command(
 
 def _line(start: str, image: Path, settings: Settings) -> str:
     """A command line that the page completes with the level of detail and the outputs."""
-    from shiftseg.files.record import FILE_OPTIONS
+    from shiftseg.files.writing.record import FILE_OPTIONS
 
     repeated = {
         name: _seen_from(image, Path(value)) if name in FILE_OPTIONS else value
@@ -98,7 +98,7 @@ def _line(start: str, image: Path, settings: Settings) -> str:
 
 def _seen_from(image: Path, file: Path) -> str:
     """A file's name in a command that is run in the image's folder. It reveals no folder."""
-    from shiftseg.files.gdal_names import parse
+    from shiftseg.disk.gdal_names import parse
 
     before, local, after = parse(file)
     folder = "./" * local.name.startswith("-")

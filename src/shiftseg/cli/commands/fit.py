@@ -38,7 +38,7 @@ def command(
     the bundled rule, for photos or for scenes. Use the result with --model.
     """
     from shiftseg.evaluation.datasets import load_dataset
-    from shiftseg.files.reading import split_reading
+    from shiftseg.files.reading.readers import split_reading
     from shiftseg.training.fit import fit
 
     own = {

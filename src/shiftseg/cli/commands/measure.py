@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from shiftseg.cli.measuring import measuring_options
 from shiftseg.cli.messages import say
 from shiftseg.cli.options import PATH, method_options, overwrite_option
+from shiftseg.cli.table_options import measuring_options
 from shiftseg.options import checked
 from shiftseg.runtime import threads
 
 if TYPE_CHECKING:
-    from shiftseg.files.measuring import Wanted
+    from shiftseg.measure.segment_tables import Wanted
 
 
 @click.command()
@@ -48,7 +48,7 @@ def command(
     LABELS is an image of whole numbers, from any program. The label 0, and pixels that it declares
     to have no data, belong to no segment. One plane of labels serves for all frames of a series.
     """
-    from shiftseg.batch.measuring import measure_file
+    from shiftseg.batch.label_files import measure_file
 
     targets = {kind: values.pop(kind) for kind in ("stats", "polygons", "adjacency")}
     outputs = {kind: Path(target) for kind, target in targets.items() if target is not None}

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from shiftseg.cli.measuring import measuring_options
+from shiftseg.cli.file_jobs import run_files
 from shiftseg.cli.options import (
     all_of,
     batch_options,
@@ -12,7 +12,7 @@ from shiftseg.cli.options import (
     method_options,
     reading_options,
 )
-from shiftseg.cli.running import run_files
+from shiftseg.cli.table_options import measuring_options
 from shiftseg.options import OPTIONS
 
 _OWN_FLAGS = ("n_segments", "level")

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
+from shiftseg.cli.file_jobs import run_files
 from shiftseg.cli.options import batch_options, method_options, reading_options
-from shiftseg.cli.running import run_files
 from shiftseg.options import FilterOptions, names_in
 
 

@@ -47,7 +47,7 @@ def command(
     """
     from shiftseg.evaluation.datasets import load_dataset
     from shiftseg.evaluation.sweep import sweep
-    from shiftseg.files.reading import split_reading
+    from shiftseg.files.reading.readers import split_reading
 
     own = ("parameter", "measures", "ignore_label", "overwrite", "scheduler", "threads")
     arguments = {name: values.pop(name) for name in own}

@@ -1,0 +1,210 @@
+"""Many files in one go. A bad one is reported, and the others go on."""
+
+import math
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TypeVar
+
+from shiftseg.arrays import Array
+from shiftseg.batch.common_table import CommonTable
+from shiftseg.batch.job import Job, Outcome
+from shiftseg.batch.levels import coarser_outputs
+from shiftseg.batch.one_file import open_source, run_job
+from shiftseg.batch.targets import find_images, place_outputs
+from shiftseg.disk import gdal_names
+from shiftseg.disk.output import check_outputs, make_folder
+from shiftseg.disk.short_names import output_names, short_names
+from shiftseg.errors import FileError, OptionError, ShiftsegError
+from shiftseg.files.rasters.formats import explaining, is_folder, module_for
+from shiftseg.files.reading.band_files import common_name
+from shiftseg.files.reading.source import Source
+from shiftseg.limits import MAX_PIXELS, MAX_VALUES
+from shiftseg.measure.segment_tables import Wanted
+from shiftseg.methods import DEFAULT_GROUPING, FILTERS, GROUPINGS
+from shiftseg.options import Settings, applicable, refuse_ignored
+from shiftseg.pipeline.planning import may_be_photo
+from shiftseg.runtime import progress, threads
+from shiftseg.runtime.workers import map_tasks
+from shiftseg.tiling.sizes import check_tile_size, working_bytes
+
+Result = TypeVar("Result")
+
+# So many pixels are in memory at once, whatever the number of cores. A larger image runs alone.
+_PIXEL_BUDGET = 40_000_000
+_BUDGET_SHARES = 1000
+# An image that would take more bytes is worked on in tiles, however much memory the machine has.
+_MEMORY_FOR_WHOLE = 4e9
+
+_free_shares, _turn = threading.Semaphore(_BUDGET_SHARES), threading.Lock()
+
+
+class Batch:
+    """Jobs whose outputs have been placed and checked. `place_outputs` describes `targets`."""
+
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        targets: Mapping[str, str],
+        options: Settings,
+        *,
+        overwrite: bool = False,
+        resume: bool = False,
+        mean_colors: bool = False,
+        wanted: Wanted | None = None,
+    ) -> None:
+        images = find_images(paths)
+        many, names = len(images) > 1 or any(map(is_folder, paths)), short_names(images)
+        band_files = tuple(images) if options.get("stack") else ()
+        if band_files:
+            names, many = {band_files[0]: common_name(band_files)}, False
+        outputs, table, folders = place_outputs(
+            names if band_files else output_names(images), targets, many=many
+        )
+        shared: Settings = {"overwrite": overwrite, "resume": resume, "mean_colors": mean_colors}
+        shared |= {
+            "returns_table": bool(table),
+            "wanted": wanted or Wanted(),
+            "band_files": band_files,
+        }
+        jobs = (Job(path, names[path], each, options, **shared) for path, each in outputs.items())
+        self.jobs = [replace(job, outputs=job.outputs | coarser_outputs(job)) for job in jobs]
+        # Some input must exist; one that is missing among many fails on its own.
+        present = (job for job in self.jobs if os.path.exists(gdal_names.parse(job.path).file))  # noqa: PTH110
+        _refuse_early(next(present, self.jobs[0]))
+        for folder in folders:
+            make_folder(folder)
+        written = [path for job in self.jobs for path in job.outputs.values()]
+        written += [table] if table else []
+        named = [*images, *self.jobs[0].option_files.values(), *self.jobs[0].wanted.files]
+        inputs = [gdal_names.parse(path).file for path in named]
+        # What no flag can cure is refused first, so that the advice below is true.
+        check_outputs(written, inputs=inputs, overwrite=True)
+        if not (overwrite or resume) and (there := next(filter(os.path.exists, written), None)):
+            go_on = ", or --resume to go on with the batch" * (len(self.jobs) > 1)
+            raise FileError(f"{there} exists: pass --overwrite to replace it{go_on}")
+        self.table = table and CommonTable(table, self.jobs, overwrite=overwrite, resume=resume)
+        self.table_written = False
+
+    def run(self, scheduler: str | None = None) -> Iterator[Outcome]:
+        """Yield each job's outcome as it finishes, and then write the common table."""
+        tables: dict[Path, dict[str, Array]] = {}
+        for outcome in self._outcomes(scheduler):
+            if outcome.table is not None:
+                tables[outcome.job.path] = outcome.table
+            yield outcome
+        if self.table:
+            self.table_written = self.table.write(tables)
+
+    def _outcomes(self, scheduler: str | None) -> Iterator[Outcome]:
+        if len(self.jobs) == 1:
+            job = self.jobs[0]
+            source = open_source(job)
+            if (tiled := needs_tiles(job, source)) or scheduler is None:
+                yield threads.interruptible(lambda: run_job(job, source, tiled, scheduler))
+                return
+        cores = 1 if scheduler else threads.count()
+        attempt = partial(_caught, partial(_in_memory, cores, max(1, cores // len(self.jobs))))
+        tasks = map(_absolute, self.jobs) if scheduler else self.jobs
+        by_name, large = {job.name: job for job in self.jobs}, []
+        for result in progress.track(map_tasks(attempt, tasks, scheduler), len(by_name), "images"):
+            if isinstance(result, Job):
+                large.append(by_name[result.name])
+            else:  # The user is shown the paths that were typed, and not a worker's.
+                yield replace(result, job=by_name[result.job.name])
+        for job in large:  # These run one at a time, as the tiles of each keep all workers busy.
+            yield threads.interruptible(partial(_caught, partial(_in_tiles, scheduler), job))
+
+
+def needs_tiles(job: Job, source: Source) -> bool:
+    """Whether a file is worked on in tiles, as judged from its header."""
+    if "tile_size" in job.options or source.header.series_shape:
+        return not source.header.series_shape
+    header, options = source.header, source.with_options(job.method_options)
+    needed = working_bytes(*header.shape, header.count)
+    grouping = GROUPINGS[options.get("grouping", DEFAULT_GROUPING)]
+    merges = "labels" in job.outputs and grouping.builds_tree
+    if merges and not header.stack_axes and may_be_photo(options, len(source.picks)):
+        needed //= 3  # Most of the work is done on a thumbnail.
+    pixels = header.size
+    if (
+        options.get("update") == "in_place"
+        or job.needs_tree
+        or source.markers
+        or not find_spec("dask")
+    ):
+        # Tiles cannot work, so they are tried only past the limits, for the error that says why.
+        return pixels > MAX_PIXELS or pixels * header.count > MAX_VALUES
+    return needed > _MEMORY_FOR_WHOLE
+
+
+def _refuse_early(job: Job) -> None:
+    """Report once the mistakes that would fail every file, before anything is made."""
+    for path in (job.path, *job.band_files, *job.option_files.values()):
+        with explaining(path):
+            gdal_names.local_file(path).stat()
+    if "polygons" in job.outputs:
+        module_for(job.outputs["polygons"])  # Importing it reports a missing extra.
+    if "tile_size" in job.options:
+        check_tile_size(job.options["tile_size"])
+    options = job.method_options
+    grouping = options.get("grouping", DEFAULT_GROUPING) if "labels" in job.outputs else None
+    # The default filter and the use of range_bandwidth depend on the image, so any may apply.
+    filters = [options["filter"]] if "filter" in options else list(FILTERS)
+    read = {"range_bandwidth"}.union(*(applicable(name, grouping) for name in filters))
+    chosen = {"filter": options.get("filter"), "grouping": grouping}
+    method = " with ".join(f"{stage} {name}" for stage, name in chosen.items() if name)
+    refuse_ignored(options, read, method)
+    if job.needs_tree and not GROUPINGS[options.get("grouping", DEFAULT_GROUPING)].builds_tree:
+        raise OptionError(
+            f"grouping {grouping} makes no tree or nested levels: only {DEFAULT_GROUPING} does"
+        )
+
+
+def _in_memory(cores: int, least_threads: int, job: Job) -> Outcome | Job:
+    """Do a job once its pixels fit the budget, or hand it back if it needs tiles."""
+    source = open_source(job)
+    if needs_tiles(job, source):
+        return job
+    header = source.header
+    share = min(1, math.prod(header.frame_shape) * max(1, header.count // 3) / _PIXEL_BUDGET)
+    shares = math.ceil(share * _BUDGET_SHARES)
+    with _turn:  # Jobs take their shares in turn, so that small ones cannot starve a large one.
+        for _ in range(shares):
+            _free_shares.acquire()
+    try:
+        # A job that keeps others waiting takes over their cores.
+        with threads.limit(max(least_threads, round(cores * share))):
+            return run_job(job, source)
+    finally:
+        _free_shares.release(shares)
+
+
+def _in_tiles(scheduler: str | None, job: Job) -> Outcome:
+    return run_job(job, open_source(job), tiled=True, scheduler=scheduler)
+
+
+def _caught(run: Callable[[Job], Result], job: Job) -> Result | Outcome:
+    try:
+        return run(job)
+    except ShiftsegError as error:
+        return Outcome(job, error=error)
+    except Exception as error:  # Not even a bug should stop the other files of a long batch.
+        return Outcome(job, error=ShiftsegError(f"{type(error).__name__}: {error}"))
+
+
+def _absolute(job: Job) -> Job:
+    """The job with absolute paths, for a worker that has another current folder."""
+    paths = {name: str(gdal_names.absolute(path)) for name, path in job.option_files.items()}
+    return replace(
+        job,
+        path=gdal_names.absolute(job.path),
+        outputs={kind: path.absolute() for kind, path in job.outputs.items()},
+        options=job.options | paths,
+        wanted=replace(job.wanted, classes=job.wanted.classes and job.wanted.classes.absolute()),
+        band_files=tuple(map(gdal_names.absolute, job.band_files)),
+    )

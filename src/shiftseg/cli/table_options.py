@@ -1,0 +1,82 @@
+"""The options that say what to measure, which `segment` and `measure` share."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from shiftseg.cli.options import PATH, all_of
+
+_options = all_of(
+    click.option(
+        "--polygons",
+        metavar="FILE",
+        help="Polygons with statistics: .gpkg, .parquet, .geojson, .fgb or .shp.",
+    ),
+    click.option("--stats", metavar="CSV", help="A table of statistics, a row for each segment."),
+    click.option("--adjacency", metavar="CSV", help="A table of the pairs of segments that touch."),
+    click.option(
+        "--simplify",
+        type=float,
+        metavar="PIXELS",
+        help="Smooth the polygons' outlines, which neighbours still share. 1.5 removes the stairs.",
+    ),
+    click.option(
+        "--features",
+        metavar="LIST",
+        multiple=True,
+        help="More statistics: any of shape, texture, neighbours, median and sum, with commas.",
+    ),
+    click.option(
+        "--index",
+        metavar="NAME=A,B",
+        multiple=True,
+        help="Measure (A - B) / (A + B) like a band, as in ndvi=B8,B4. It may be repeated.",
+    ),
+    click.option(
+        "--classes",
+        type=PATH,
+        metavar="FILE",
+        help="A raster or training polygons, in any CRS: adds each segment's class and its share.",
+    ),
+    click.option(
+        "--class-field", metavar="NAME", help="The attribute of --classes that holds the class."
+    ),
+)
+
+
+def measuring_options(command: Callable[..., None]) -> Any:
+    """Add the options. The command gets `polygons`, `stats` and `adjacency`, and one `wanted`."""
+
+    @wraps(command)
+    def with_wanted(
+        *,
+        simplify: float | None,
+        features: Sequence[str],
+        index: Sequence[str],
+        classes: Path | None,
+        class_field: str | None,
+        **values: Any,
+    ) -> None:
+        from shiftseg.measure.segment_tables import Wanted
+
+        if simplify is not None and values["polygons"] is None:
+            raise click.UsageError("--simplify would be ignored: name --polygons too.")
+        for name, value in {"features": features, "index": index, "classes": classes}.items():
+            if value and values["polygons"] is None and values["stats"] is None:
+                raise click.UsageError(f"--{name} would be ignored: name --stats or --polygons.")
+        indices = {name.strip(): bands for name, _, bands in (i.partition("=") for i in index)}
+        if len(indices) < len(index) or not all((*indices, *indices.values())):
+            raise click.UsageError("Each --index needs its own name and two bands: ndvi=B8,B4.")
+        wanted = Wanted(
+            [name for each in features for name in each.split(",")],
+            indices,
+            classes,
+            class_field,
+            simplify=simplify or 0,
+        )
+        command(wanted=wanted, **values)
+
+    return _options(with_wanted)

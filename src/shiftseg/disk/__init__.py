@@ -1,0 +1,1 @@
+"""Paths, and outputs that appear whole or not at all. Nothing here knows what is in a file."""

@@ -1,0 +1,1 @@
+"""What a file says of its pixels: axes, bands, units and place."""

@@ -1,0 +1,98 @@
+"""The size of a pixel along each axis: as a file states it, as the user does, and in real units."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from shiftseg.errors import OptionError
+from shiftseg.files.metadata import units
+from shiftseg.files.metadata.header import MICROMETER, Axis, Header
+
+_SAME_SIZE = 0.01
+_SIZE = re.compile(r"\s*(\d+\.?\d*(?:e[-+]?\d+)?|\.\d+)\s*([^\W\d²³]*)\^?([23²³]?)\s*")
+_SQUARE_METRES = {"ha": 1e4, "ac": 4046.8564224, "acre": 4046.8564224, "acres": 4046.8564224}
+_MICRONS_PER_METRE = 1e6
+
+
+def calibrated(header: Header, axes: Iterable[Axis]) -> Header:
+    """The header with the sizes that follow from its file's `axes`."""
+    known = {axis.letter: axis for axis in axes if 0 < axis.step < math.inf}
+    space = [known.get(letter, Axis(letter, 0)) for letter in "zyx"]
+    depth, height, width = microns = [axis.step * units.microns(axis.unit) for axis in space]
+    steps = [axis.step for axis in space]
+    is_volume, spacing = "z" in header.stack_axes, None
+    if is_volume and all(microns):
+        spacing = tuple(microns)
+    elif is_volume and all(steps) and not any(microns) and len(set(steps)) > 1:
+        spacing = tuple(steps)
+    return replace(
+        header,
+        pixel_size=units.pixel_size(height, width),
+        slice_size=depth if is_volume and all(microns) else None,
+        spacing=spacing,
+        calibration=tuple(known.values()),
+    )
+
+
+def respaced(header: Header, spacing: float | Sequence[float]) -> Header:
+    """The header with a spacing that the user gave, in any unit.
+
+    That unit is taken for the micron only if the file agrees about y and x.
+    """
+    letters = "zyx" if "z" in header.stack_axes else "yx"
+    steps = np.atleast_1d(spacing).astype(float).tolist()
+    if len(steps) == 1:
+        steps *= len(letters)
+    if len(steps) not in (len(letters), 3):
+        raise OptionError(f"spacing needs a number for each of {', '.join(letters)}, not {spacing}")
+    steps = steps[-len(letters) :]
+    agrees = header.pixel_size and np.allclose(steps[-2:], header.pixel_size, _SAME_SIZE, 0)
+    unit = MICROMETER if agrees else ""
+    given = [Axis(letter, step, unit) for letter, step in zip(letters, steps, strict=True)]
+    in_time = [axis for axis in header.calibration if axis.letter == "t"]
+    return replace(calibrated(header, in_time + given), spacing=tuple(steps))
+
+
+def size_in_pixels(text: str, header: Header) -> int:
+    """The fewest pixels that cover an area such as "0.5ha" or "30um2", or a volume as "5um3"."""
+    match = _SIZE.fullmatch(text)
+    number, unit, power = match.groups() if match else ("", "", "")
+    if number.isdigit() and not unit and not power:
+        return int(number)
+    dimensions = 3 if power in ("3", "³") else 2
+    if unit.lower() in _SQUARE_METRES and not power:
+        size = _SQUARE_METRES[unit.lower()] * _MICRONS_PER_METRE**2
+    elif not (power and (size := units.microns(unit) ** dimensions)):
+        raise OptionError(
+            f"min_size must be a number of pixels, or a size such as 0.5ha, 200m2, 30um2 or 5um3, "
+            f"not {text!r}"
+        )
+    if (dimensions == 3) != ("z" in header.stack_axes):
+        wanted = "an area, such as 30um2" if dimensions == 3 else "a volume, such as 5um3"
+        raise OptionError(f"min_size {text} does not suit this image: give {wanted}")
+    pixel = _pixel_area(header) * (header.slice_size or 0 if dimensions == 3 else 1)
+    if not pixel > 0:
+        raise OptionError(
+            f"min_size {text} needs the size of a pixel, which this image does not state: "
+            "give a number of pixels"
+        )
+    return math.ceil(round(float(number) * size / pixel, 6))
+
+
+def _pixel_area(header: Header) -> float:
+    """In square microns, or 0. On a map it is the area on the ground at the image's centre."""
+    place = header.georeference
+    if not place:
+        return math.prod(header.pixel_size or (0,))
+    if not (place.transform and place.crs):
+        return 0
+    on_map = abs(place.transform.determinant) * place.crs.units_factor[1] ** 2
+    area = 0 if place.crs.is_geographic else on_map
+    if place.is_on_earth and (place.crs.is_geographic or place.crs.is_projected):
+        ground = place.on_ground(np.array([[header.width / 2, header.height / 2]]))[0, 2]
+        # As in the statistics, a map that is true to scale keeps its own round figures.
+        area = area if abs(area / ground - 1) <= _SAME_SIZE else ground
+    return float(area) * _MICRONS_PER_METRE**2

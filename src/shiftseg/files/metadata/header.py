@@ -1,0 +1,207 @@
+"""What is known of an image file before any pixel is decoded, or before any is written."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+
+from shiftseg.arrays import Array, Valid
+from shiftseg.errors import ImageError
+from shiftseg.files.metadata.layout import Layout, layout_for
+from shiftseg.lattice.windows import Grid, Shape, Window
+
+if TYPE_CHECKING:
+    from shiftseg.files.metadata.georeference import Georeference
+
+Decoded = tuple[Array, Valid | None]
+"""All bands as (..., H, W, C), and the mask that the file stores beside them, if it does."""
+
+RGB = (0, 1, 2)
+MICROMETER = "micrometer"
+NODATA_KEYS = ("_FillValue", "missing_value", "nodata")
+"""With these and `SCALING_KEYS`, the attributes of Zarr and xarray describe their bands."""
+SCALING_KEYS, UNSCALED = ("scale_factor", "add_offset", "units"), (1.0, 0.0, None)
+_READ_SIDE = 1024
+
+
+class Axis(NamedTuple):
+    """How a file scales one axis of space or time."""
+
+    letter: str
+    step: float = 1.0
+    unit: str = ""
+    """As OME-Zarr spells it, or empty if it is unknown."""
+    origin: float = 0.0
+
+
+class Orientation(NamedTuple):
+    """Where a NIfTI file's voxels lie in the scanner or an atlas."""
+
+    affine: tuple[tuple[float, ...], ...]
+    code: int
+    """Which of those the affine leads to."""
+    axes: str
+    """The letters of the axes that its first columns belong to."""
+
+    def at(self, places: Mapping[str, int]) -> "Orientation":
+        """The orientation of the planes at these places."""
+        affine = np.array(self.affine)
+        for column, letter in enumerate(self.axes):
+            affine[:, 3] += places.get(letter, 0) * affine[:, column]
+        return self._replace(affine=tuple(map(tuple, affine.tolist())))
+
+
+def _no_pixels(window: Window) -> Decoded:
+    raise TypeError("this header has been given no pixels")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Header:
+    """An image file's description. It holds no handle, so it can be sent to another process."""
+
+    decode: Callable[[Window], Decoded] = _no_pixels
+    """Gives the pixels of a window, which has a slice for each of `axes`."""
+    height: int
+    width: int
+    stack_axes: str = ""
+    """The letters of the axes before y and x, arranged as i, t, z. None has the length 1."""
+    stack_shape: Shape = ()
+    file_axes: str = ""
+    """A stack's axes as its file has them, so that its outputs can have them too."""
+    count: int
+    """The number of bands, alpha included."""
+    dtype: np.dtype[Any]
+    band_names: tuple[str | None, ...] = ()
+    """The names that the file gives its bands, if any."""
+    color_bands: tuple[int, ...] = ()
+    """Which bands are red, green and blue, if the file is in colour."""
+    alpha: Literal["yes", "no", "maybe"] = "no"
+    """Whether the last band is alpha. For "maybe", `image.alpha` judges its values."""
+    premultiplied: bool = False
+    """Whether the file says that the other bands were multiplied by that alpha."""
+    nodata: float | None = None
+    """The value that means no data in every band."""
+    band_nodata: tuple[float | None, ...] = ()
+    """Each band's own value, in place of `nodata`, where they differ."""
+    scene: bool = False
+    """Whether the file implies `content="scene"`."""
+    microscopy: bool = False
+    band_dates: tuple[int, ...] = ()
+    """The index of each band's date, if a time axis was taken for bands."""
+    holds_labels: bool = False
+    windowed: bool = False
+    """Whether a window is read without decoding the whole image."""
+    block: Shape = (1, 1)
+    """What is decoded together, along the last axes: a tile, a strip or a chunk."""
+    georeference: "Georeference | None" = None
+    pixel_size: tuple[float, float] | None = None
+    """A pixel's height and width in microns."""
+    slice_size: float | None = None
+    """The distance between a volume's slices in microns."""
+    spacing: tuple[float, ...] | None = None
+    """The option `spacing`: a volume's (z, y, x) in any unit, or whatever the user gave."""
+    calibration: tuple[Axis, ...] = ()
+    orientation: Orientation | None = None
+    band_scaling: tuple[tuple[float, float, str | None], ...] = ()
+    """Each band's declared scale, offset and unit. They are passed on, never applied."""
+    stores_mask: bool = False
+    files: tuple[Path, ...] = ()
+    """Every local file that the image is read from: its own, sidecars, the sources of a VRT."""
+    reads_server: bool = False
+    """Whether it is a mosaic with a source on a server."""
+
+    @classmethod
+    def of(cls, samples: Array, *, alpha: bool = False, stack_axes: str = "") -> "Header":
+        """The header of (..., H, W, C) samples that come from no file. Three bands are colours."""
+        *stack, height, width, count = samples.shape
+        header = cls(height=height, width=width, count=count, dtype=samples.dtype)
+        header = replace(header, stack_axes=stack_axes, stack_shape=tuple(stack))
+        colors = RGB if count - alpha == 3 else ()
+        return replace(header, color_bands=colors, alpha="yes" if alpha else "no").holding(samples)
+
+    def holding(self, samples: Array, valid: Valid | None = None) -> "Header":
+        """This header with pixels that are in memory."""
+
+        def decode(window: Window) -> Decoded:
+            return samples[window], None if valid is None else valid[window]
+
+        return replace(self, decode=decode, dtype=samples.dtype)
+
+    @property
+    def bands(self) -> int:
+        """The number of bands without one that is known to be alpha."""
+        return self.count - (self.alpha == "yes")
+
+    @property
+    def axes(self) -> str:
+        """The letters of the samples' axes, but for the bands."""
+        return self.stack_axes + "yx"
+
+    @property
+    def shape(self) -> Shape:
+        """The length of each of `axes`."""
+        return (*self.stack_shape, self.height, self.width)
+
+    @property
+    def size(self) -> int:
+        """The number of pixels in all planes."""
+        return math.prod(self.shape)
+
+    @property
+    def series_shape(self) -> Shape:
+        """The lengths of the axes `i` and `t`. After them comes a frame: a plane or a volume."""
+        return self.shape[: len(self.stack_axes.rstrip("z"))]
+
+    @property
+    def frame_shape(self) -> Shape:
+        return self.shape[len(self.series_shape) :]
+
+    @property
+    def block_shape(self) -> Shape:
+        """What is decoded together, along each of `axes`."""
+        return self._padded(self.block) if self.windowed else self.shape
+
+    def check_one(self, what: str, allowed: str = "") -> None:
+        """Refuse a stack with other axes than those `allowed`. `what` begins the message."""
+        if places := ",".join(f"{axis}=0" for axis in self.stack_axes if axis not in allowed):
+            raise ImageError(f"{what} of a stack: pick it, as in --at {places}")
+
+    @property
+    def whole(self) -> Window:
+        """The window that covers the image."""
+        return tuple(slice(0, length) for length in self.shape)
+
+    def axis(self, letter: str) -> Axis:
+        """How an axis is scaled."""
+        sizes = dict(zip("yx", self.pixel_size or (), strict=False))
+        default = Axis(letter, sizes[letter], MICROMETER) if letter in sizes else Axis(letter)
+        return next((axis for axis in self.calibration if axis.letter == letter), default)
+
+    def stored_as(self, order: str = "") -> Layout:
+        """The layout of an output with axes in this order, or else in that of the image's file."""
+        return layout_for(order or self.file_axes or self.axes, self.axes, self.shape, self.count)
+
+    def windows(self, *sides: int) -> Iterator[Window]:
+        """Windows that cover the image, in raster order. `sides` are for the last axes; else 1."""
+        return (tile.core for tile in Grid.regular(self.shape, self._padded(sides)).tiles)
+
+    def blocks(self) -> Iterator[Window]:
+        """Windows that cover the image, such that no part of the file is decoded twice."""
+        *depths, rows, columns = self.block_shape
+        return self.windows(*depths, *(n * max(1, _READ_SIDE // n) for n in (rows, columns)))
+
+    def _padded(self, sides: Shape) -> Shape:
+        return (1,) * (len(self.shape) - len(sides)) + sides
+
+
+def band_scaling(own: Mapping[str, Any], count: int) -> tuple[Any, ...]:
+    """The scale, offset and unit that an array's attributes give each band."""
+    scale, offset, unit = map(own.get, SCALING_KEYS, UNSCALED)
+    scales, offsets = (
+        np.broadcast_to(np.float64(each), count).tolist() for each in (scale, offset)
+    )
+    by_band = zip(scales, offsets, [unit and str(unit)] * count, strict=True)
+    return tuple(map(tuple, own.get("band_scaling", by_band)))

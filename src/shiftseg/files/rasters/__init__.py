@@ -1,0 +1,1 @@
+"""The table of image formats, and a module for each."""

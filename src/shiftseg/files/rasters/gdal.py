@@ -1,0 +1,267 @@
+"""GeoTIFF, and whatever else GDAL opens, through rasterio."""
+
+import glob
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from itertools import takewhile
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from shiftseg.disk import gdal_names
+from shiftseg.disk.gdal_names import opened
+from shiftseg.disk.sidecars import aux_xml
+from shiftseg.errors import FileError, ImageError, require
+from shiftseg.files.metadata import units
+from shiftseg.files.metadata.georeference import Georeference
+from shiftseg.files.metadata.header import RGB, Decoded, Header
+from shiftseg.files.rasters.gdal_parts import checked_parts
+from shiftseg.lattice.windows import Window
+from shiftseg.runtime import threads
+
+rasterio = require("rasterio", "geo")
+ColorInterp, MaskFlags = rasterio.enums.ColorInterp, rasterio.enums.MaskFlags
+
+_TILE_SIDE = 256
+_CACHE_BYTES = 64 << 20  # GDAL would let written blocks pile up to a twentieth of all memory.
+_COLORS = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
+_MOST_EXAMINED = 90
+
+
+def read_header(path: Path, *, indices: bool = False, first_page: bool = False) -> Header | None:
+    """Describe the image, or return None if GDAL doesn't know its format."""
+    name = gdal_names.parse(path)
+    try:
+        with opened(name) as file:
+            if file.subdatasets and not first_page:
+                raise ImageError(f"{path} {_choice_of_images(file, path)}")
+            if any("complex" in dtype for dtype in file.dtypes):
+                raise ImageError(f"{path} holds complex numbers: save their magnitude instead")
+            return _header(name, file, indices)
+    except rasterio.RasterioIOError as error:
+        if name.before and re.search("does not exist|No such file", str(error)):
+            raise FileError(f"cannot read {path}: {name.file.name} holds no such image") from error
+        if re.search("not recognized|header file", str(error)):
+            return None
+        raise
+
+
+def image_described_by(sidecar: Path) -> Path | None:
+    """The image to which a file such as an ENVI header belongs, as GDAL sees it."""
+    stem = re.split(r"\.|_rpc", sidecar.name, flags=re.IGNORECASE)[0]
+    for image in sorted(sidecar.parent.glob(f"{glob.escape(stem)}*") if stem else ()):
+        with suppress(rasterio.RasterioIOError), opened(gdal_names.parse(image)) as file:
+            if any(Path(name).resolve() == sidecar.resolve() for name in file.files):
+                return image
+    return None
+
+
+def _header(name: gdal_names.Name, file: Any, indices: bool) -> Header:
+    kinds = file.colorinterp
+    has_palette = kinds == (ColorInterp.palette,) and not indices
+    masked = (1,) if has_palette else _bands_with_masks(file)
+    georeference, parts = _georeference(file), list(checked_parts(file, name, set()))
+    resolution = (file.get_tag_item(f"TIFFTAG_{axis}RESOLUTION") or 0 for axis in "XY")
+    unit = file.get_tag_item("TIFFTAG_RESOLUTIONUNIT") or "1"
+    header = Header(
+        decode=partial(_decode, name, has_palette, masked),
+        height=file.height,
+        width=file.width,
+        count=3,
+        dtype=np.dtype(np.uint8),
+        color_bands=RGB,
+        # A pyramid marks a scene only in a TIFF, since every JPEG 2000 photo has one.
+        scene=bool(georeference or (file.driver == "GTiff" and file.overviews(1))),
+        windowed=True,
+        block=file.block_shapes[0],
+        georeference=georeference,
+        pixel_size=units.from_resolution(tuple(map(float, resolution)), int(unit[0])),
+        stores_mask=bool(masked),
+        files=tuple(dict.fromkeys((name.file, *filter(None, parts)))),
+        reads_server=None in parts,
+    )
+    if has_palette:
+        return header
+    # Bands of mixed types are read as the widest, where a float32 band has its nodata rounded.
+    nodata = tuple(
+        float(np.float32(value)) if value and dtype == "float32" else value
+        for value, dtype in zip(file.nodatavals, file.dtypes, strict=True)
+    )
+    shared = len(set(map(str, nodata))) == 1  # As text, since NaN does not equal itself.
+    return replace(
+        header,
+        count=file.count,
+        dtype=np.result_type(*file.dtypes),
+        band_names=file.descriptions,
+        color_bands=tuple(map(kinds.index, _COLORS)) if set(_COLORS) <= set(kinds) else (),
+        alpha=_alpha(file),
+        premultiplied=_is_premultiplied(file),
+        nodata=nodata[0] if shared else None,
+        band_nodata=() if shared else nodata,
+        band_scaling=tuple(zip(file.scales, file.offsets, file.units, strict=True)),
+    )
+
+
+def _choice_of_images(file: Any, path: Path) -> str:
+    """The message for a file of several data sets. It suggests none that holds coordinates."""
+    names = [name for key, name in file.tags(ns="SUBDATASETS").items() if key.endswith("_NAME")]
+    sides, helpers = {}, set()
+    for name in names[:_MOST_EXAMINED]:
+        with suppress(rasterio.RasterioIOError), opened(gdal_names.parse(name)) as part:
+            sides[name] = min(part.shape)
+            for key, value in part.tags().items():
+                helpers |= set(value.split() if key.endswith(("#bounds", "#coordinates")) else ())
+    best = max(names, key=lambda n: (re.split("[:/]", n)[-1] not in helpers, sides.get(n, 0)))
+    return (
+        f"is a stack of {len(names)} pages or data sets, which gdalinfo lists: "
+        f"name one, as in '{best.replace(file.name, str(path))}'"
+    )
+
+
+def _bands_with_masks(file: Any) -> tuple[int, ...]:
+    """The bands whose masks say more than alpha and their own nodata values do."""
+    flags = dict(zip(file.indexes, map(set, file.mask_flag_enums), strict=True))
+    common = [band for band in flags if flags[band] - {MaskFlags.nodata} == {MaskFlags.per_dataset}]
+    return (*common[:1], *(band for band in flags if not flags[band]))
+
+
+def _is_premultiplied(file: Any) -> bool:
+    """Ask tifffile, since GDAL reports premultiplied and straight alpha alike."""
+    if file.driver != "GTiff" or file.colorinterp[-1] != ColorInterp.alpha:
+        return False
+    from tifffile import TiffFile
+
+    from shiftseg.files.rasters.tiffs import is_premultiplied
+
+    with gdal_names.open_bytes(file.files[0]) as stream, TiffFile(stream) as tiff:
+        return is_premultiplied(tiff.pages.first)
+
+
+def write(path: Path, header: Header, record: str, side: int) -> None:
+    """Copy the image that `header` decodes to a tiled GeoTIFF, by windows of this side."""
+    failures: list[OSError] = []
+    try:
+        with (
+            rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True, GDAL_CACHEMAX=_CACHE_BYTES),
+            _created(
+                path,
+                header,
+                opener=partial(_WatchedFile, failures),
+                driver="GTiff",
+                height=header.height,
+                width=header.width,
+                count=header.count,
+                dtype=header.dtype.name,
+                photometric="rgb" if header.color_bands == RGB else "minisblack",
+                tiled=True,
+                blockxsize=_TILE_SIDE,
+                blockysize=_TILE_SIDE,
+                compress="deflate",
+                zlevel=1,
+                predictor=3 if header.dtype.kind == "f" else 2,
+                bigtiff="if_safer",
+                num_threads=threads.count(),
+            ) as file,
+        ):
+            _add_tiff_tags(file, header, record)
+            for window in takewhile(lambda _: not failures, header.windows(side, side)):
+                samples, valid = header.decode(window)
+                place = rasterio.windows.Window.from_slices(*window)
+                file.write(np.moveaxis(samples, -1, 0), window=place)
+                if header.stores_mask:
+                    mask = np.ones(samples.shape[:2], bool) if valid is None else valid
+                    file.write_mask(mask, window=place)
+    finally:
+        if failures:
+            raise failures[0]
+
+
+def write_sidecar(path: Path, header: Header) -> None:
+    """Put the place, nodata and band names of a picture that is yet to be written beside `path`."""
+    # PNM holds nothing but pixels, so GDAL writes all else to an .aux.xml file.
+    blank = {"driver": "PNM", "height": 1, "width": 1, "count": header.bands, "dtype": "uint16"}
+    with rasterio.Env(GDAL_PAM_ENABLED=True), _created(path, header, **blank):
+        pass
+    if not aux_xml(path).read_bytes().rstrip().endswith(b"</PAMDataset>"):
+        raise OSError("the end of the .aux.xml file is missing")  # GDAL doesn't report a full disk.
+
+
+@contextmanager
+def _created(path: Path, header: Header, **options: Any) -> Iterator[Any]:
+    """Create a data set with the place, nodata, band names and scaling of `header`."""
+    place = header.georeference or Georeference()
+    crs = place.crs or (rasterio.CRS() if place.gcps else None)
+    options |= vars(place) | {"crs": crs, "nodata": header.nodata}
+    with opened(gdal_names.parse(path), "w", **options) as file:
+        if header.band_names:
+            file.descriptions = header.band_names[: file.count]
+        if scaling := header.band_scaling[: file.count]:
+            file.scales, file.offsets, file.units = zip(*scaling, strict=True)
+        yield file
+
+
+class _WatchedFile(io.FileIO):
+    """A file that collects its failed writes. GDAL would print them, and might report success."""
+
+    def __init__(self, failures: list[OSError], path: str, mode: str = "r") -> None:
+        super().__init__(path, mode.replace("t", ""))
+        self._failures = failures
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data)
+        try:
+            while rest:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self._failures.append(error)
+        return len(data)
+
+
+def _add_tiff_tags(file: Any, header: Header, record: str) -> None:
+    file.update_tags(TIFFTAG_IMAGEDESCRIPTION=record)
+    if header.pixel_size:
+        across, down = units.per_centimeter(header.pixel_size)
+        file.update_tags(
+            TIFFTAG_XRESOLUTION=across, TIFFTAG_YRESOLUTION=down, TIFFTAG_RESOLUTIONUNIT=3
+        )
+    if header.alpha == "yes":
+        file.colorinterp = (*file.colorinterp[:-1], ColorInterp.alpha)
+
+
+def _georeference(file: Any) -> Georeference | None:
+    gcps, gcp_crs = file.gcps
+    if file.transform.is_identity and (gcps or file.rpcs):
+        return Georeference(gcp_crs if gcps else None, gcps=gcps or None, rpcs=file.rpcs)
+    is_placed = file.crs or not file.transform.is_identity
+    return Georeference(file.crs, file.transform, rpcs=file.rpcs) if is_placed else None
+
+
+def _alpha(file: Any) -> Literal["yes", "no", "maybe"]:
+    tagged = file.count > 1 and file.colorinterp[-1] == ColorInterp.alpha
+    if tagged and file.driver in ("PNG", "WEBP"):
+        return "yes"
+    return "maybe" if tagged or file.count == 4 else "no"
+
+
+def _decode(
+    name: gdal_names.Name, has_palette: bool, masked: tuple[int, ...], window: Window
+) -> Decoded:
+    place = rasterio.windows.Window.from_slices(*window)
+    with opened(name) as file:
+        # Zeros, so that a driver which stops early can never pass on another image's memory.
+        planes = np.zeros((file.count, place.height, place.width), np.result_type(*file.dtypes))
+        if len(set(file.dtypes)) == 1:
+            file.read(window=place, out=planes)
+        else:
+            for band, plane in enumerate(planes, 1):
+                file.read(band, window=place, out=plane)
+        valid = file.read_masks(masked, window=place).all(axis=0) if masked else None
+        if not has_palette:
+            return np.moveaxis(planes, 0, -1), valid
+        palette = np.array(list(file.colormap(1).values()), np.uint8).take(planes[0], axis=0)
+        return palette[..., :3], valid & (palette[..., 3] != 0)

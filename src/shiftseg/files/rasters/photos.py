@@ -1,0 +1,140 @@
+"""PNG, JPEG, WebP, AVIF, GIF, BMP and PNM, through Pillow.
+
+Pillow cuts 16-bit colour to 8 bits, so a PNG's pixels come from libpng, through imagecodecs.
+"""
+
+import importlib
+import io
+import struct
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import imagecodecs
+import numpy as np
+import PIL.Image
+from PIL.ExifTags import Base as Tag
+from PIL.ImageFile import ImageFile
+
+from shiftseg.arrays import Array
+from shiftseg.disk import gdal_names
+from shiftseg.errors import ImageError
+from shiftseg.files.metadata.header import RGB, Decoded, Header
+from shiftseg.files.rasters import color_profiles
+from shiftseg.lattice.windows import Window
+
+_TEXT_KEY = "Description"
+_END_OF_PNG_HEADER = 33
+_QUALITY = 95
+
+
+def read_header(path: Path, kind: str, *, indices: bool = False) -> Header:
+    """Describe a file of the format that Pillow calls `kind`. `indices` ignores a palette."""
+    with _open(path, kind) as file:
+        frames = getattr(file, "n_frames", 1)
+        if frames > 1:
+            raise ImageError(
+                f"{path} is an animation of {frames} frames: save the frame that you want as a PNG"
+            )
+        orientation = _exif_value(file, Tag.Orientation, 1)
+        height, width = file.size if color_profiles.swaps_axes(orientation) else file.size[::-1]
+        stored = str(file.tile[0].args) if kind == "Png" else file.mode
+        mode = "P" if indices and file.mode == "P" else _plain_mode(file, stored)
+        return Header(
+            decode=partial(_decode, gdal_names.absolute(path), kind, mode, orientation),
+            height=height,
+            width=width,
+            count=len(mode),
+            dtype=np.dtype(np.uint16 if "16" in stored else np.uint8),
+            color_bands=RGB if mode.startswith("RGB") else (),
+            alpha="yes" if mode.endswith("A") else "no",
+        )
+
+
+def read_record(path: Path) -> str:
+    """The record that `write` stored."""
+    with _open(path, {".png": "Png", ".webp": "WebP"}.get(path.suffix.lower(), "Jpeg")) as file:
+        return str(file.info.get(_TEXT_KEY) or _exif_value(file, Tag.ImageDescription, ""))
+
+
+def write(path: Path, header: Header, record: str, side: int) -> None:
+    """Write the image that `header` decodes as a PNG, a JPEG or a lossless WebP, all at once."""
+    samples, valid = header.decode(header.whole)
+    if header.stores_mask and header.alpha != "yes" and valid is not None and not valid.all():
+        samples = np.dstack([samples, valid * samples.dtype.type(np.iinfo(samples.dtype).max)])
+    if header.georeference:
+        from shiftseg.files.rasters.gdal import write_sidecar
+
+        write_sidecar(path, header)
+    if path.suffix == ".png":
+        path.write_bytes(_encode_png(samples, record))
+        return
+    exif = PIL.Image.Exif()
+    exif[Tag.ImageDescription] = record
+    samples = samples if path.suffix == ".webp" else samples[..., : header.bands]
+    picture = PIL.Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
+    encoded = io.BytesIO()  # Given a real file, Pillow can miss that the disk is full.
+    if path.suffix == ".webp":
+        picture.save(encoded, "WEBP", exif=exif, lossless=True, exact=True, method=1)
+    else:
+        picture.save(encoded, "JPEG", exif=exif, quality=_QUALITY, subsampling=0)
+    path.write_bytes(encoded.getbuffer())
+
+
+def _encode_png(samples: Array, record: str) -> bytes:
+    # Flat regions repeat the row above; trying every filter takes twice as long and gains little.
+    quickly: Any = {"filter": imagecodecs.PNG.FILTER.UP, "strategy": imagecodecs.PNG.STRATEGY.RLE}
+    encoded = imagecodecs.png_encode(samples.ravel().reshape(samples.shape), level=1, **quickly)
+    text = f"{_TEXT_KEY}\0{record}".encode()
+    checksum = zlib.crc32(b"tEXt" + text)
+    chunk = struct.pack(f">I4s{len(text)}sI", len(text), b"tEXt", text, checksum)
+    return b"".join([encoded[:_END_OF_PNG_HEADER], chunk, encoded[_END_OF_PNG_HEADER:]])
+
+
+@contextmanager
+def _open(path: Path, kind: str) -> Iterator[Any]:
+    # PIL.Image.open would import five plugins, and has a process-wide size limit of its own.
+    plugin = importlib.import_module(f"PIL.{kind}ImagePlugin")
+    with gdal_names.open_bytes(path) as stream, getattr(plugin, f"{kind}ImageFile")(stream) as file:
+        yield file
+
+
+def _exif_value(file: ImageFile, tag: Tag, default: Any) -> Any:
+    try:
+        # This is the base method, as PNG's own would decode the whole image to find late chunks.
+        return type(default)(PIL.Image.Image.getexif(file).get(tag, default))
+    except (SyntaxError, ValueError, TypeError, struct.error):  # Viewers ignore broken EXIF too.
+        return default
+
+
+def _plain_mode(file: ImageFile, stored: str) -> str:
+    """L, LA, RGB or RGBA: the channels once palettes, inks and colour keys are resolved."""
+    grey = stored.startswith(("1", "L", "I"))
+    return ("L" if grey else "RGB") + ("A" if file.has_transparency_data else "")
+
+
+def _decode(path: Path, kind: str, mode: str, orientation: int, window: Window) -> Decoded:
+    with _open(path, kind) as file:
+        profile = file.info.get("icc_profile")
+        if kind == "Png":  # This also checks a file whose palette indices Pillow reads below.
+            file.fp.seek(0)
+            samples = imagecodecs.png_decode(file.fp.read())
+        else:
+            file.load_read = partial(_read_more, file)
+        if file.mode == "CMYK":
+            samples = color_profiles.cmyk_to_srgb(np.asarray(file), profile)
+        elif kind != "Png" or mode == "P":
+            samples = np.asarray(file if file.mode == mode else file.convert(mode))
+    if mode.startswith("RGB"):
+        samples = color_profiles.rgb_to_srgb(samples, profile)
+    return color_profiles.upright(np.atleast_3d(samples), orientation)[window], None
+
+
+def _read_more(file: Any, size: int) -> bytes:
+    """Feed Pillow's decoder. Left alone, it pads a cut file if LOAD_TRUNCATED_IMAGES is set."""
+    if not (data := file.fp.read(size)):
+        raise EOFError("the end of the file is missing")
+    return bytes(data)

@@ -1,0 +1,1 @@
+"""From files and arrays to images, and to other data on their grid."""

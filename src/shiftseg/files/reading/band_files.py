@@ -1,0 +1,88 @@
+"""One image from a file for each band, as Sentinel-2 and Landsat come."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shiftseg.disk.short_names import output_names
+from shiftseg.errors import ImageError
+from shiftseg.files.metadata.bands import names_of
+from shiftseg.files.metadata.header import RGB, UNSCALED, Decoded, Header
+from shiftseg.files.metadata.layout import Naming
+from shiftseg.files.rasters import formats
+from shiftseg.files.reading.overlays import laid_over
+from shiftseg.lattice.windows import Window
+
+_BAND_IN_NAME = re.compile(r"(?<![a-z0-9])B[0-9]{1,2}A?(?![a-z0-9])", re.IGNORECASE)
+
+
+def read_header(paths: Sequence[Path], naming: Naming) -> Header:
+    """Describe the files as the bands of one image, on the finest grid among them."""
+    if not paths or len(set(paths)) < len(paths):
+        raise ImageError("the bands of an image need at least one file, and each file once")
+    headers = [formats.read_header(path, naming) for path in paths]
+    finest = max(headers, key=lambda each: (each.size, bool(each.georeference)))
+    parts = [
+        (path, each if each is finest else laid_over(each, finest, f"the band {path}"))
+        for path, each in zip(paths, headers, strict=True)
+    ]
+    names = tuple(
+        name if each.bands == 1 else f"{name}_{own}"
+        for name, each in zip(_names(paths), headers, strict=True)
+        for own in names_of(each)
+    )
+    nodata = tuple(v for h in headers for v in (h.band_nodata or [h.nodata] * h.count)[: h.bands])
+    is_shared = len(set(map(str, nodata))) == 1  # As text, since NaN does not equal itself.
+    scaling = (s for h in headers for s in (h.band_scaling or [UNSCALED] * h.count)[: h.bands])
+    dtype = np.result_type(*(each.dtype for each in headers))
+    return replace(
+        finest,
+        decode=partial(_decode, parts, dtype),
+        count=len(names),
+        dtype=dtype,
+        band_names=names,
+        color_bands=RGB if [name.lower() for name in names] == ["red", "green", "blue"] else (),
+        alpha="no",
+        premultiplied=False,
+        nodata=nodata[0] if is_shared else None,
+        band_nodata=() if is_shared else nodata,
+        band_dates=(),
+        band_scaling=tuple(scaling),
+        scene=True,
+        windowed=all(each.windowed for each in headers),
+        stores_mask=any(each.stores_mask or each.alpha == "yes" for each in headers),
+        files=tuple(dict.fromkeys(file for each in headers for file in each.files)),
+        reads_server=any(each.reads_server for each in headers),
+    )
+
+
+def _names(paths: Sequence[Path]) -> list[str]:
+    """The band in each file's name, such as B04, if that tells them apart; or else its stem."""
+    stems = list(output_names(paths).values())
+    found = [(_BAND_IN_NAME.findall(stem) or [stem])[-1] for stem in stems]
+    return found if len(set(found)) == len(found) else stems
+
+
+def common_name(paths: Sequence[Path]) -> str:
+    """What the image is called: the words with which all the files' names begin."""
+    columns = zip(*(re.split(r"(?<=[_.-])", path.stem) for path in paths), strict=False)
+    shared = takewhile(lambda words: len(set(words)) == 1, columns)
+    return "".join(words[0] for words in shared).strip("_.-") or "stack"
+
+
+def _decode(parts: Sequence[tuple[Path, Header]], dtype: np.dtype[Any], window: Window) -> Decoded:
+    bands, masks = [], []
+    for path, header in parts:
+        with formats.explaining(path):
+            samples, valid = header.decode(window)
+        bands.append(samples[..., : header.bands])
+        masks += [] if valid is None else [valid]
+        masks += [samples[..., -1] != 0] if header.alpha == "yes" else []
+    samples = np.concatenate(bands, -1, dtype=dtype)
+    return samples, reduce(np.logical_and, masks) if masks else None

@@ -1,0 +1,71 @@
+"""Segments as GeoParquet. pyogrio's GDAL has no driver for it, and GeoPandas cannot add rows."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shiftseg.arrays import Array
+from shiftseg.errors import OptionError, require
+from shiftseg.files.vectors.tables import Columns
+
+if TYPE_CHECKING:
+    from shiftseg.files.vectors.polygon_files import Features
+
+arrow, parquet = require("pyarrow", "geo"), require("pyarrow.parquet", "geo")
+
+GEOMETRY = "geometry"
+
+
+@contextmanager
+def polygon_writer(
+    draft: Path, crs: Any, record: str
+) -> Iterator[Callable[["Features", Columns], None]]:
+    """Like `vectors.polygon_writer`. Each call adds a row group."""
+    writer = None
+
+    def write(features: "Features", table: Columns) -> None:
+        nonlocal writer
+        if GEOMETRY in table:
+            raise OptionError(f"the column '{GEOMETRY}' clashes with the shapes: rename it")
+        columns = {name: _as_arrow(values) for name, values in table.items()}
+        rows = arrow.table(columns | {GEOMETRY: arrow.array(features.wkb, arrow.binary())})
+        if writer is None:
+            # Without the key `crs`, readers would take the coordinates for degrees.
+            column = {
+                "encoding": "WKB",
+                "geometry_types": ["MultiPolygon" if features.multi else "Polygon"],
+                "crs": crs.to_dict(projjson=True) if crs else None,
+            }
+            geo = {"version": "1.1.0", "primary_column": GEOMETRY, "columns": {GEOMETRY: column}}
+            schema = rows.schema.with_metadata({"geo": json.dumps(geo), "shiftseg": record})
+            file = files.enter_context(draft.open("wb"))
+            writer = files.enter_context(parquet.ParquetWriter(file, schema, compression="zstd"))
+        writer.write_table(rows)
+
+    with ExitStack() as files:
+        yield write
+
+
+def read_record(path: Path) -> str:
+    """The record that `polygon_writer` stored. It is at the end, so a cut file raises an error."""
+    with path.open("rb") as file:
+        return str((parquet.read_schema(file).metadata or {}).get(b"shiftseg", b"").decode())
+
+
+def read_layer(path: Path) -> tuple[str | None, dict[str, Array]]:
+    """The CRS and the attributes of the segments in a file."""
+    with path.open("rb") as file:
+        rows = parquet.read_table(file)
+    crs = json.loads(rows.schema.metadata[b"geo"])["columns"][GEOMETRY]["crs"]
+    names = [name for name in rows.column_names if name != GEOMETRY]
+    return json.dumps(crs), {name: np.asarray(rows[name]) for name in names}
+
+
+def _as_arrow(values: Array) -> Any:
+    """NaN and None become null. A column of None alone is text, as it is in other row groups."""
+    column = arrow.array(np.ascontiguousarray(values), from_pandas=True)
+    return column.cast(arrow.string()) if column.type == arrow.null() else column

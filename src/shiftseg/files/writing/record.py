@@ -1,0 +1,68 @@
+"""The record in an output file, which says which version and parameters made it."""
+
+import json
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import shiftseg
+from shiftseg.disk.digests import file_digest
+from shiftseg.disk.gdal_names import parse
+from shiftseg.errors import ShiftsegError
+from shiftseg.files.rasters import formats
+
+FORMAT = 1
+FILE_OPTIONS = ("mask", "model", "within", "markers")
+SUFFIXES_WITHOUT_RECORD = (".npy", ".npz", ".csv", ".shp")
+
+_SOFTWARE = "shiftseg"
+_ATTRIBUTE = "user.shiftseg"
+
+
+def describe(record: Mapping[str, Any] | None = None) -> str:
+    """One line of ASCII JSON: the software, its version, the record's format, and `record`."""
+    stamp = {"software": _SOFTWARE, "version": shiftseg.__version__, "format": FORMAT}
+    return json.dumps(stamp | without_folders(record or {}))
+
+
+def without_folders(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options with each file by its name alone. Outputs must not reveal users' folders."""
+
+    def shown(name: str, value: Any) -> Any:
+        if isinstance(value, os.PathLike) or (name in FILE_OPTIONS and isinstance(value, str)):
+            return parse(Path(value)).as_path.name
+        return without_folders(value) if isinstance(value, Mapping) else value
+
+    return {name: shown(name, value) for name, value in options.items()}
+
+
+def attach_record(path: Path, record: str) -> None:
+    """Put a record in a file's extended attributes, if it has them, without changing its bytes.
+
+    That record holds only for as long as those bytes stay the same.
+    """
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.setxattr(path, _ATTRIBUTE, f"{file_digest(path)} {record}".encode())
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """The record that is attached to a file or else stored in it. Empty if none can be read."""
+    with suppress(ShiftsegError), formats.explaining(path):
+        text = _attached(path)
+        if not text and hasattr(module := formats.module_for(path), "read_record"):
+            text = module.read_record(path)
+        if text.startswith(f'{{"software": "{_SOFTWARE}"'):
+            return dict(json.loads(text))
+    return {}
+
+
+def _attached(path: Path) -> str:
+    if sys.platform == "linux":
+        with suppress(OSError):
+            digest, _, record = os.getxattr(path, _ATTRIBUTE).decode().partition(" ")
+            return record if digest == file_digest(path) else ""
+    return ""

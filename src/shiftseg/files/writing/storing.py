@@ -1,0 +1,197 @@
+"""How labels and images are stored: their headers, and the formats that can hold them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from shiftseg.arrays import Array
+from shiftseg.disk.output import NIFTI_SUFFIXES, StrPath, check_suffix
+from shiftseg.errors import ImageError, LimitError
+from shiftseg.files.metadata.header import RGB, Decoded, Header
+from shiftseg.files.rasters.formats import IMAGE_SUFFIXES, LABEL_SUFFIXES, TIFF_SUFFIXES, module_for
+from shiftseg.files.reading.source import Image, Source, equal
+from shiftseg.image.axes import label_axes
+from shiftseg.lattice.windows import Window
+from shiftseg.limits import MAX_PIXELS
+
+_MOST_PNG_LABELS = 2**16 - 1
+_WINDOW_SIDE = 1024
+
+
+class _PictureFormat(NamedTuple):
+    dtypes: tuple[str, ...]
+    has_alpha: bool
+    longest_side: int
+
+    def holds(self, header: Header, translucent: int) -> bool:
+        return (
+            header.dtype.name in self.dtypes
+            and header.bands in (1, 3)
+            and not header.stack_axes
+            and (self.has_alpha or not translucent)
+            and max(header.height, header.width) <= self.longest_side
+            and header.height * header.width <= MAX_PIXELS  # Pictures are encoded whole.
+        )
+
+
+_PICTURES = {
+    ".png": _PictureFormat(("uint8", "uint16"), True, 1_000_000),
+    ".webp": _PictureFormat(("uint8",), True, 16_383),
+    **dict.fromkeys((".jpg", ".jpeg"), _PictureFormat(("uint8",), False, 65_500)),
+}
+
+
+def labels_header(
+    path: StrPath, image: Header, least: int = 0, most: int = 0, dtype: DTypeLike = np.int32
+) -> Header:
+    """How an image's labels, which run from `least` to `most`, are stored at `path`."""
+    suffix = check_suffix(path, LABEL_SUFFIXES, "labels")
+    is_png = suffix == ".png"
+    if is_png and (most > _MOST_PNG_LABELS or least < 0):
+        raise LimitError(
+            f"a PNG holds labels from 0 to {_MOST_PNG_LABELS:,}, and these reach "
+            f"{least if least < 0 else most:,}: name a .tif or .npy file in place of {path}"
+        )
+    return Header(
+        height=image.height,
+        width=image.width,
+        stack_axes=image.stack_axes,
+        stack_shape=image.stack_shape,
+        file_axes=label_axes(image.file_axes),
+        count=1,
+        holds_labels=True,
+        microscopy=image.microscopy and suffix == ".zarr",
+        dtype=np.dtype(np.uint16 if is_png else np.int32 if np.can_cast(dtype, "i4") else dtype),
+        nodata=None if is_png else 0,
+        georeference=image.georeference,
+        pixel_size=image.pixel_size,
+        slice_size=image.slice_size,
+        calibration=image.calibration,
+        orientation=image.orientation,
+    )
+
+
+def image_header(source: Source) -> Header:
+    """How an image made from the picked bands of `source` is stored, with any alpha after them."""
+    header, picks = source.header, source.picks
+    kept = (*picks, *range(header.bands, header.count))
+    names, scaling = header.band_names, header.band_scaling
+    return replace(
+        header,
+        count=len(kept),
+        dtype=np.dtype(np.uint8) if header.dtype == bool else header.dtype,
+        band_names=tuple(names[band] for band in kept) if names else (),
+        band_scaling=tuple(scaling[band] for band in kept) if scaling else (),
+        color_bands=RGB if picks[:3] == header.color_bands else (),
+        alpha="yes" if header.alpha == "yes" else "no",
+        nodata=_common_nodata(source),
+        band_nodata=(),
+    )
+
+
+def as_samples(pixels: Array, image: Image | None) -> Array:
+    """(..., C) `pixels`, with the alpha and nodata of the image that they were made from."""
+    samples = pixels * np.uint8(255) if pixels.dtype == bool else pixels
+    if image is None:
+        return samples
+    if (nodata := _common_nodata(image.source)) is not None:
+        samples = samples.copy()
+        _restore_nodata(samples, image, nodata)
+    return samples if image.alpha is None else np.concatenate([samples, image.alpha[..., None]], -1)
+
+
+def check_fits(path: StrPath, header: Header, translucent: int = 0) -> None:
+    """Refuse a format that would lose part of an image with so many `translucent` pixels."""
+    suffix = check_suffix(path, IMAGE_SUFFIXES, "an image")
+    if header.stores_mask and suffix == ".zarr":
+        raise ImageError(f"{path} cannot hold the image's mask: name a .tif file")
+    if header.dtype.itemsize > 8 and suffix != ".npy":
+        raise ImageError(f"{path} cannot hold long doubles: name a .npy file")
+    if header.stack_axes and suffix not in (holders := _stack_suffixes(header)):
+        raise ImageError(
+            f"{path} cannot hold this stack ({header.axes}): end its name with "
+            f"{', '.join(holders)}, or pick one plane with --at"
+        )
+    if suffix in NIFTI_SUFFIXES and (header.georeference or header.stores_mask):
+        raise ImageError(f"{path} cannot hold a place on a map, or a mask: name a .tif file")
+    if suffix in _PICTURES and not _PICTURES[suffix].holds(header, translucent):
+        png = ".png or " * _PICTURES[".png"].holds(header, translucent)
+        raise ImageError(
+            f"{path} cannot hold {header.width}×{header.height} pixels of {header.bands} "
+            f"{header.dtype.name} band(s){' with transparency' * bool(translucent)}: "
+            f"name a {png}.tif file"
+        )
+
+
+def _stack_suffixes(header: Header) -> tuple[str, ...]:
+    if header.georeference:
+        return ".zarr", ".npy"
+    return *TIFF_SUFFIXES, ".zarr", ".npy", *NIFTI_SUFFIXES * ("i" not in header.stack_axes)
+
+
+def store(draft: Path, header: Header, record: str) -> None:
+    """Write the image that `header` decodes, in a format that `check_fits` has passed."""
+    is_scaled = any(scaling[:2] != (1, 0) for scaling in header.band_scaling)
+    needs_gdal = header.georeference or header.stores_mask or (is_scaled and not header.stack_axes)
+    if draft.suffix in TIFF_SUFFIXES and needs_gdal:
+        from shiftseg.files.rasters import gdal
+
+        gdal.write(draft, header, record, _WINDOW_SIDE)
+    else:
+        module_for(draft).write(draft, header, record, _WINDOW_SIDE)
+
+
+def store_labels(draft: Path, header: Header, read: Callable[[Window], Array], record: str) -> None:
+    """Write the labels that `read` gives for each window. `header` is from `labels_header`."""
+
+    def decode(window: Window) -> Decoded:
+        return read(window).astype(header.dtype, copy=False)[..., None], None
+
+    store(draft, replace(header, decode=decode), record)
+
+
+def _common_nodata(source: Source) -> float | None:
+    """The one nodata value that a written file declares for all bands.
+
+    Of several, it is that farthest from 0, which is least likely to be data in another band.
+    """
+    for by_band in source.nodata_values:
+        values = [by_band[band] for band in source.picks if band in by_band]
+        if held := [value for value in values if _can_hold(source.header.dtype, value)]:
+            return max(held, key=lambda value: np.inf if np.isnan(value) else abs(value))
+    return None
+
+
+def _can_hold(dtype: np.dtype[Any], value: float) -> bool:
+    if dtype.kind not in "iu":
+        return dtype.kind == "f"
+    return float(value).is_integer() and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
+
+
+def _restore_nodata(samples: Array, image: Image, nodata: float) -> None:
+    """Change `samples` so that each band holds `nodata` just where that of `image` had no data."""
+    before = image.picked
+    has_data = np.True_ if image.valid is None else image.valid[..., None]
+    was_nodata = before == nodata
+    if declared := image.header.band_nodata:
+        own = [declared[band] for band in image.source.picks]
+        was_nodata = np.stack([*map(equal, np.moveaxis(before, -1, 0), own)], -1)
+        samples[was_nodata & ~has_data] = nodata
+    changed = ((samples == nodata) != was_nodata) & has_data
+    # One band of a pixel with data may have none, and other programs mask each band apart.
+    # In 8 bits, though, one band of a dark pixel can well be 0.
+    if before.dtype != np.uint8 and (made_up := changed & was_nodata).any():
+        samples[made_up] = nodata
+    # A mean may land on the nodata value. It steps back toward the value that it came from.
+    if (lost := changed & ~was_nodata).any():
+        # A value that was data in its own band, and is now the common nodata, steps toward 0.
+        upward = (before[lost] > nodata) | ((before[lost] == nodata) & (nodata <= 0))
+        if samples.dtype.kind == "f":
+            toward = np.where(upward, np.inf, -np.inf).astype(samples.dtype)
+            samples[lost] = np.nextafter(samples[lost], toward)
+        else:
+            samples[lost] = np.where(upward, nodata + 1, nodata - 1)

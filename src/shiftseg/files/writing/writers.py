@@ -1,0 +1,134 @@
+"""The public functions that write labels and images."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shiftseg.disk.output import StrPath, check_outputs, replacing
+from shiftseg.errors import ImageError
+from shiftseg.files.metadata.header import RGB, Header
+from shiftseg.files.reading import xarrays
+from shiftseg.files.reading.decoded import count_translucent
+from shiftseg.files.reading.handed_in import labels_with_header, samples_with_header, with_spacing
+from shiftseg.files.reading.source import Image, Source
+from shiftseg.files.writing import storing
+from shiftseg.files.writing.record import describe
+from shiftseg.image.intake import as_shown, has_alpha
+from shiftseg.runtime.devices import on_host
+
+
+@on_host
+def write_labels(
+    path: StrPath,
+    labels: ArrayLike,
+    image: Image | ArrayLike | None = None,
+    *,
+    axes: str | None = None,
+    spacing: Sequence[float] | None = None,
+    declare_nodata: bool = True,
+    settings: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write labels as a 32-bit TIFF, a 16-bit PNG, .npy, Zarr or NIfTI.
+
+    Args:
+        path: Its suffix picks the format.
+        labels: Integers, as `segment` returns them. A DataArray keeps its place and scale.
+        image: What `read_image` returned, or a DataArray. The labels get its axes, its
+            georeferencing and its pixel size.
+        axes, spacing: As for `segment`, if the labels are those of an array that is no plane.
+        declare_nodata: Whether TIFF and Zarr declare 0 as no data, which a GIS hides and `evaluate`
+            leaves out. Pass False where 0 is a region, such as the background of a truth.
+        settings: The parameters to record in the file.
+        overwrite: Replace the file if it exists. The image's own files are never replaced.
+
+    Example:
+        >>> from shiftseg import read_labels
+        >>> write_labels("labels.tif", [[1, 1, 2]])
+        >>> read_labels("labels.tif").tolist()
+        [[1, 1, 2]]
+    """
+    labels, described, source = labels_with_header(labels, image, axes, spacing)
+    header = storing.labels_header(path, described, labels.min(), labels.max(), labels.dtype)
+    header = header if declare_nodata else replace(header, nodata=None)
+    storing.check_fits(path, header)
+    with _writing(path, source, settings, overwrite) as (draft, record):
+        storing.store_labels(draft, header, labels.__getitem__, record)
+
+
+@on_host
+def write_image(
+    path: StrPath,
+    pixels: ArrayLike,
+    image: Image | ArrayLike | None = None,
+    *,
+    axes: str | None = None,
+    spacing: Sequence[float] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write an image as TIFF, PNG, JPEG, WebP, .npy, Zarr or NIfTI.
+
+    Args:
+        path: Its suffix picks the format. One that would lose bands or depth is refused.
+        pixels: (H, W) or (H, W, C), a stack, or a DataArray.
+        image: What `read_image` returned, or a DataArray, if `pixels` were made from it. The file
+            then keeps its axes, georeferencing, band names and alpha, and past 8 bits each band's
+            nodata pixels.
+        axes, spacing, settings, overwrite: As for `write_labels`.
+
+    Example:
+        >>> write_image("ramp.png", np.uint8([[0, 128, 255]]))
+    """
+    if image is None and xarrays.is_xarray(pixels):
+        image = pixels
+    if source := xarrays.source_of(image, axes=axes):
+        header, translucent = _made_from(pixels, image, axes)
+    else:
+        samples, header = samples_with_header(pixels, axes or _plane_axes(pixels))
+        alpha = has_alpha(pixels) or (has_alpha(image) and header.count in (2, 4))
+        colors = RGB if header.count - alpha == 3 else ()
+        header = replace(header, color_bands=colors, alpha="yes" if alpha else "no")
+        translucent = count_translucent(samples[..., -1]) if alpha else 0
+    header = with_spacing(header, spacing)
+    storing.check_fits(path, header, translucent)
+    with _writing(path, source, settings, overwrite) as (draft, record):
+        storing.store(draft, header, record)
+
+
+def _plane_axes(pixels: ArrayLike) -> str:
+    if (ndim := np.ndim(as_shown(pixels))) > 3:
+        raise ImageError(f"pixels of {ndim} axes are no plane: set axes, as in tzyx or zcyx")
+    return "yxc"[: max(2, ndim)]
+
+
+def _made_from(pixels: Any, given: Any, axes: str | None) -> tuple[Header, int]:
+    """A header that holds pixels that were made from an image, and how many are translucent."""
+    image: Image = xarrays.as_image(given, axes=axes)
+    if xarrays.is_xarray(pixels) or xarrays.is_xarray(given):
+        samples = xarrays.arranged_pixels(pixels, given, axes=axes)
+        samples = samples if image.alpha is None else samples[..., : image.header.bands]
+    else:
+        samples = np.asarray(as_shown(pixels))
+    if samples.shape not in (image.pixels.shape, image.picked.shape):
+        raise ImageError(
+            f"pixels of shape {np.shape(pixels)} don't fit an image of shape {image.pixels.shape}"
+        )
+    samples = storing.as_samples(samples.reshape(image.picked.shape), image)
+    header = storing.image_header(image.source).holding(samples, image.valid)
+    return header, image.coverage.translucent
+
+
+@contextmanager
+def _writing(
+    path: StrPath, source: Source | None, settings: Mapping[str, Any] | None, overwrite: bool
+) -> Iterator[tuple[Path, str]]:
+    """Check the path, and yield the place for its draft and the record to store in that."""
+    check_outputs([path], inputs=source.files if source else (), overwrite=overwrite)
+    with replacing(path, overwrite=overwrite) as draft:
+        yield draft, describe(settings and {"settings": settings})

@@ -1,0 +1,1 @@
+"""Tables and polygons of segments."""

@@ -1,0 +1,166 @@
+"""Measured parts as named columns, in the units of the image's file or of a given spacing."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from shiftseg.arrays import Array
+from shiftseg.files.metadata.georeference import Georeference
+from shiftseg.files.metadata.header import Header
+from shiftseg.regions.features import Parts, texture_measures
+from shiftseg.regions.shapes import shape_measures
+from shiftseg.regions.statistics import RegionSums
+from shiftseg.regions.tallies import Tally
+
+Table = dict[str, Array]
+
+_TRUE_TO_SCALE = 0.01
+"""A projection's own sizes are kept if they are this near the ground's all over the image."""
+
+
+class Sizes(NamedTuple):
+    """The size of each segment's pixels."""
+
+    sides: Array
+    """(N, D)"""
+    unit: str | None
+    """Empty for a unit that only the user knows, and None for mere pixels."""
+
+    def named(self, name: str, power: int) -> str:
+        """The column's name for a length to this power."""
+        return f"{name}_{self.unit}{power if power > 1 else ''}" if self.unit and power else name
+
+    @property
+    def faces(self) -> Array:
+        """(N, D): the length, or the area, of the side that each axis crosses."""
+        others = ~np.eye(self.sides.shape[1], dtype=bool)
+        return np.column_stack([self.sides[:, axes].prod(axis=1) for axes in others])
+
+
+def plain_columns(sums: RegionSums, header: Header) -> tuple[Table, Sizes]:
+    """The columns of size and place, and the truest sizes of pixels that are known."""
+    place, shape = header.georeference, sums.position.shape
+    is_plane, scale = shape[1] == 2, place.scale if place and not header.spacing else None
+    in_microns = header.pixel_size and (is_plane or header.slice_size)
+    own = scale[:2] if scale else header.spacing or (header.pixel_size if in_microns else None)
+    unit = scale.unit if scale else "um" if in_microns else ""
+    sizes = Sizes(np.broadcast_to(own or 1.0, shape), unit if own else None)
+
+    table: Table = {"label": sums.label, "pixels": sums.size}
+    content, outline = sums.size * sizes.sides.prod(axis=1), (sums.edges * sizes.faces).sum(axis=1)
+    if is_plane:
+        table["perimeter"] = sums.edges.sum(axis=1).astype(np.int64)
+        if own:
+            table[sizes.named("area", 2)] = sums.size * scale.area if scale else content
+            table[sizes.named("perimeter", 1) if unit else "perimeter_scaled"] = outline
+    else:
+        table |= {sizes.named("volume", 3): content, sizes.named("surface", 2): outline}
+    places = {"centroid_{}": sums.centroid, "{}_start": sums.first, "{}_stop": sums.last + 1}
+    for pattern, indices in places.items():
+        names = map(pattern.format, ("slice", "row", "col")[-shape[1] :])
+        table |= zip(names, indices.T, strict=True)
+    if header.spacing:
+        for pattern, indices in places.items():
+            scaled = [sizes.named(pattern.format(axis), 1) for axis in "zyx"[-shape[1] :]]
+            table |= zip(scaled, (indices * sizes.sides).T, strict=True)
+    if not (place and is_plane):
+        return table, sizes
+    centroids = sums.centroid[:, ::-1] + 0.5
+    x, y = place.to_map(centroids).T.copy()
+    ground, sizes = _on_ground(sums, centroids, place, header, sizes) if scale else ({}, sizes)
+    added = {name: values for name, values in ground.items() if name not in table}
+    return {"label": sums.label, "x": x, "y": y} | added | table | ground, sizes
+
+
+def shape_columns(parts: Parts, sizes: Sizes) -> Table:
+    found = shape_measures(parts["sums"], parts["shape"], parts.get("reaches"), sizes.sides)
+    return {sizes.named(name, power): values for name, (values, power) in found.items()}
+
+
+def band_columns(parts: Parts, names: Sequence[str], features: Sequence[str]) -> Table:
+    """The columns of each band that need nothing but the segment's own pixels."""
+    sums = parts["sums"]
+    measures = {
+        "mean": sums.mean,
+        "std": np.sqrt(sums.variance),
+        "min": sums.minimum,
+        "max": sums.maximum,
+    }
+    if "median" in features:
+        medians = [parts["median", band].median(sums.label) for band in range(len(names))]
+        measures["median"] = np.column_stack(medians)
+    if "sum" in features:
+        measures["sum"] = sums.total
+    if "texture" in features:
+        measures |= texture_measures(parts["texture"])
+    # The band's name comes last, so that a spreadsheet takes no header for a formula.
+    return {
+        f"{measure}_{name}": values[:, band]
+        for band, name in enumerate(names)
+        for measure, values in measures.items()
+    }
+
+
+def neighbour_columns(
+    parts: Parts, sizes: Sizes, names: Sequence[str], means_of: Callable[[Array], Array]
+) -> Table:
+    """How many neighbours there are, and their means weighed by the boundary that each shares.
+
+    `means_of` gives the (N, C) means of rising labels.
+    """
+    contacts, labels = parts["neighbours"], parts["sums"].label
+    rows, boundaries = _boundaries(contacts, labels, sizes)
+    others, places = np.unique(contacts.key, return_inverse=True)
+    table: Table = {"neighbours": np.bincount(rows, minlength=len(labels))}
+    for name, means in zip(names, means_of(others).T, strict=True):
+        values = means[places]
+        weights = np.where(np.isnan(values), 0, boundaries)
+        total = np.bincount(rows, weights * np.nan_to_num(values), len(labels))
+        weight = np.bincount(rows, weights, len(labels))
+        table[f"neighbour_mean_{name}"] = total / np.where(weight > 0, weight, np.nan)
+    return table
+
+
+def adjacency_columns(parts: Parts, sizes: Sizes) -> Table:
+    """A row for each pair of segments that share a side."""
+    contacts = parts["neighbours"]
+    table = {"label": contacts.label, "neighbour": contacts.key}
+    table["sides"] = contacts.amount.sum(axis=1)
+    if sizes.unit is not None:
+        name = sizes.named("boundary", sizes.sides.shape[1] - 1)
+        table[name] = _boundaries(contacts, parts["sums"].label, sizes)[1]
+    return {name: values[contacts.label < contacts.key] for name, values in table.items()}
+
+
+def _boundaries(contacts: Tally, labels: Array, sizes: Sizes) -> tuple[Array, Array]:
+    """For each contact, its label's place among `labels`, and its length or area."""
+    rows = np.searchsorted(labels, contacts.label)
+    return rows, (contacts.amount * sizes.faces[rows]).sum(axis=1)
+
+
+def _on_ground(
+    sums: RegionSums, centroids: Array, place: Georeference, header: Header, sizes: Sizes
+) -> tuple[Table, Sizes]:
+    """Columns and sizes on the ground, where the map's own are angles or are distorted."""
+    scale = place.scale
+    is_on_earth = place.crs and place.is_on_earth
+    if not (scale and is_on_earth and (scale.unit == "deg" or place.crs.is_projected)):
+        return {}, sizes
+    unit, metres, distorted = "m", 1.0, np.ones(3, bool)
+    if place.crs.is_projected:
+        unit, metres = scale.unit, place.crs.units_factor[1] / place.unit[1]
+        # This is judged from the image and not from the segments, so that all rows agree.
+        lattice = np.mgrid[0:1:5j, 0:1:5j].reshape(2, -1).T * (header.width, header.height)
+        ratios = place.on_ground(lattice) / (metres, metres, metres**2) / scale[:3]
+        distorted = (np.abs(ratios - 1) > _TRUE_TO_SCALE).any(axis=0)
+    if not distorted.any():
+        return {}, sizes
+    pixel = place.on_ground(centroids)
+    table = {}
+    if distorted[2]:
+        table[f"area_{unit}2"] = sums.size * pixel[:, 2] / metres**2
+    if distorted[:2].any():
+        sizes = Sizes(pixel[:, :2] / metres, unit)
+        table[f"perimeter_{unit}"] = (sums.edges * sizes.faces).sum(axis=1)
+    return table, sizes

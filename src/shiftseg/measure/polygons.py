@@ -1,0 +1,107 @@
+"""The public functions that turn segments into polygons. They need the `geo` extra."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shiftseg.disk.output import StrPath, check_outputs, replacing
+from shiftseg.errors import OptionError, require
+from shiftseg.files.reading import xarrays
+from shiftseg.files.reading.source import Image
+from shiftseg.files.vectors.tables import Columns
+from shiftseg.files.writing.record import describe
+from shiftseg.measure.columns import Table
+from shiftseg.measure.segment_tables import Wanted, measure_in_memory, stacked, without_xarray
+from shiftseg.runtime.devices import on_host
+
+_OF_STATISTICS = ("features", "indices", "classes", "class_field", "band_names")
+_OF_LAYOUT = ("axes", "spacing", "channel_axis")
+
+
+@on_host
+def polygons(
+    labels: ArrayLike, image: Image | ArrayLike, *, simplify: float | None = None, **options: Any
+) -> Any:
+    """Return a GeoDataFrame with each segment's outline and statistics.
+
+    Args:
+        labels: (H, W) integers, or a series of such. The label 0 gets no row.
+        image: As for `region_statistics`. Coordinates are in its CRS, or in pixels if it has none.
+        simplify: Smooth the outlines, which otherwise follow the pixels' edges. Corners that cut
+            off less than the square of this many pixels go: 1.5 removes the stairs. Neighbours
+            still share their outlines, and the statistics are still those of the pixels.
+        **options: Those of `region_statistics`, such as `features`.
+
+    Example:
+        >>> polygons([[1, 2, 2]], [[10, 90, 80]], simplify=1.5).area.tolist()
+        [1.0, 2.0]
+    """
+    geopandas = require("geopandas", "geo")
+    table, features, place = _measured(labels, image, _wanted(simplify, options), options)
+    crs = place and place.map_crs
+    shapes = geopandas.GeoSeries.from_wkb(features.wkb, crs=crs.to_wkt() if crs else None)
+    return geopandas.GeoDataFrame(table, geometry=shapes)
+
+
+@on_host
+def write_polygons(
+    path: StrPath,
+    labels: ArrayLike,
+    image: Image | ArrayLike,
+    *,
+    columns: Columns | None = None,
+    simplify: float | None = None,
+    settings: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+    **options: Any,
+) -> None:
+    """Write a feature for each segment, with its statistics.
+
+    Args:
+        path: A .gpkg, .parquet, .geojson, .fgb or .shp file.
+        labels, image, simplify, **options: As for `polygons`. GeoJSON is in longitude and latitude.
+        columns: More attributes by name, each with a value for each row of `region_statistics`.
+        settings, overwrite: As for `write_labels`, but a GeoPackage keeps its other layers.
+
+    Example:
+        >>> write_polygons("a.gpkg", [[1, 2]], [[10, 90]], columns={"cover": ["water", "crop"]})
+    """
+    from shiftseg.files.vectors import polygon_files
+
+    wanted = _wanted(simplify, options)
+    source = xarrays.source_of(image, **_layout(options))
+    polygon_files.check_format(path, source.header.georeference if source else None)
+    inputs = (source.files if source else ()) + wanted.files
+    check_outputs([path], inputs=inputs, overwrite=overwrite)
+    table, features, place = _measured(labels, image, wanted, options)
+    record = describe(settings and {"settings": settings})
+    with (
+        replacing(path, overwrite=overwrite) as draft,
+        polygon_files.polygon_writer(draft, place, record) as write,
+    ):
+        write(features, polygon_files.with_columns(table, columns or {}))
+
+
+def _wanted(simplify: float | None, options: Mapping[str, Any]) -> Wanted:
+    given = {name: value for name, value in options.items() if value is not None}
+    if unknown := given.keys() - {*_OF_STATISTICS, *_OF_LAYOUT}:
+        raise OptionError(f"polygons have no option {min(unknown)}: see region_statistics")
+    return Wanted(simplify=simplify or 0, **{n: given[n] for n in _OF_STATISTICS if n in given})
+
+
+def _layout(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: options.get(name) for name in _OF_LAYOUT}
+
+
+def _measured(
+    labels: ArrayLike, image: Image | ArrayLike, wanted: Wanted, options: Mapping[str, Any]
+) -> tuple[Table, Any, Any]:
+    """The table and the features of all frames, and the image's place on the map."""
+    labels, image, layout = without_xarray(labels, image, _layout(options))
+    rows = list(measure_in_memory(labels, image, wanted, ["polygons"], **layout))
+    frames = [each.polygons for each in rows if each.polygons]
+    features = frames[0]._replace(wkb=np.concatenate([each.wkb for each in frames]))
+    place = image.georeference if isinstance(image, Image) else None
+    return stacked(each.table for each in rows), features, place

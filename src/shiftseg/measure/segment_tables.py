@@ -1,0 +1,350 @@
+"""Tables of segments: what is wanted, how it is measured, and the public functions for memory.
+
+`measure_in_memory` and `batch.tiled_tables.measure_in_tiles` both take a `Wanted` and yield `Rows`.
+The *kinds* of output that they make are "stats", "polygons" and "adjacency".
+"""
+
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shiftseg.arrays import Array
+from shiftseg.errors import ImageError, OptionError
+from shiftseg.files.metadata.bands import names_of, pick
+from shiftseg.files.metadata.header import Header
+from shiftseg.files.reading import xarrays
+from shiftseg.files.reading.class_maps import Overlay, files_of, open_overlay
+from shiftseg.files.reading.handed_in import with_spacing
+from shiftseg.files.reading.source import Image
+from shiftseg.image.axes import SPACE, arranged, arranged_axes, axes_of, label_axes
+from shiftseg.image.intake import as_shown
+from shiftseg.lattice.windows import Tile, Window, corner_of, shape_of
+from shiftseg.measure import columns
+from shiftseg.measure.columns import Table
+from shiftseg.options import Settings, checked
+from shiftseg.regions.features import FEATURES, NormalisedDifference, Parts, measure
+from shiftseg.regions.statistics import bands_like, checked_labels
+from shiftseg.runtime.devices import on_host
+
+if TYPE_CHECKING:
+    from shiftseg.files.vectors.polygon_files import Features
+
+Position = Mapping[str, int]
+"""Which frame of a series is meant, as the columns that say so: `{"t": 3}`."""
+NO_SERIES: Position = {}
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What to measure besides the plain statistics. See `region_statistics` for the meanings."""
+
+    features: Sequence[str] = ()
+    indices: Mapping[str, Any] = field(default_factory=dict)
+    classes: Any = None
+    class_field: str | None = None
+    zones: Any = None
+    """Like `classes`, for a column `zone`. Polygons count from 1, and 0 is no zone."""
+    simplify: float = 0
+    band_names: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        given = self.features.split(",") if isinstance(self.features, str) else self.features
+        names = [str(name).strip().replace("neighbors", "neighbours") for name in given]
+        if unknown := [name for name in names if name not in FEATURES]:
+            raise OptionError(f"features must be among {', '.join(FEATURES)}, not '{unknown[0]}'")
+        object.__setattr__(self, "features", tuple(name for name in FEATURES if name in names))
+        if not isinstance(self.indices, Mapping):
+            raise OptionError("indices must give two bands for each name: {'ndvi': ('B8', 'B4')}")
+        is_number = isinstance(self.simplify, int | float | np.number)
+        if not is_number or isinstance(self.simplify, bool) or not 0 <= self.simplify < math.inf:
+            raise OptionError(f"simplify must be 0 or more pixels, not {self.simplify!r}")
+        if self.class_field is not None and self.classes is None:
+            raise OptionError("class_field would be ignored: give classes too")
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """The files that are read for it, and so may never be replaced."""
+        return files_of(self.classes) + files_of(self.zones)
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """What differs from the defaults, for an output's record. A file is a `Path` in it."""
+        given = {each.name: getattr(self, each.name) for each in fields(self)}
+        for name in ("classes", "zones"):
+            given[name] = next(iter(files_of(given[name])), given[name] is not None)
+        return {name: value for name, value in given.items() if value}
+
+
+class Rows(NamedTuple):
+    """Some segments, in order of label."""
+
+    table: Table
+    polygons: "Features | None"
+    adjacency: Table | None
+
+
+@dataclass(frozen=True)
+class Measurer:
+    """A `Wanted` that has been checked against one image. It can be sent to another process."""
+
+    wanted: Wanted
+    kinds: Collection[str]
+    header: Header
+    names: tuple[str, ...]
+    """Those of the bands, and then those of the indices."""
+    indices: tuple[NormalisedDifference, ...]
+    overlays: Mapping[str, Overlay]
+    """By the name of their column."""
+
+    @classmethod
+    def of(cls, wanted: Wanted, kinds: Collection[str], header: Header, axes: str = "") -> Self:
+        """`axes` are those of the user's arrays of labels and classes, if not the header's."""
+        if "polygons" in kinds and "z" in header.axes:
+            raise OptionError("a volume has no polygons: write its statistics, or pick one slice")
+        names = _band_names(wanted, header)
+        indices = tuple(_index(*each, names, header) for each in wanted.indices.items())
+        names += tuple(wanted.indices)
+        if len({name.casefold() for name in names}) < len(names) and indices:
+            raise OptionError("an index needs a name that no band and no other index has")
+        given = {
+            "class": (wanted.classes, "classes", wanted.class_field),
+            "zone": (wanted.zones, "zones", None),
+        }
+        overlays = {
+            column: open_overlay(*each, header, axes or header.axes)
+            for column, each in given.items()
+            if each[0] is not None
+        }
+        return cls(wanted, kinds, header, names, indices, overlays)
+
+    def parts(self, frame: Array, pixels: Array, core: Window, at: Position) -> Parts:
+        """Measure the `core` of a frame. The arguments are those of `regions.features.measure`."""
+        features = {*self.wanted.features, *["neighbours"] * ("adjacency" in self.kinds)}
+        window = in_series(core, at)
+        overlays = {
+            name: np.broadcast_to(overlay.read(window), shape_of(window)).reshape(shape_of(core))
+            for name, overlay in self.overlays.items()
+        }
+        return measure(frame, pixels, corner_of(core), features, self.indices, overlays)
+
+    def rows(
+        self,
+        parts: Parts,
+        polygons: "Features | None",
+        means_of: Callable[[Array], Array],
+        at: Position,
+    ) -> Rows:
+        """The rows of whole segments. `means_of` gives the means of any of the frame's labels."""
+        sums, features = parts["sums"], self.wanted.features
+        table, sizes = columns.plain_columns(sums, self.header)
+        if "shape" in features:
+            table |= columns.shape_columns(parts, sizes)
+        table |= columns.band_columns(parts, self.names, features)
+        if "neighbours" in features:
+            table |= columns.neighbour_columns(parts, sizes, self.names, means_of)
+        if "zone" in self.overlays:
+            table["zone"] = np.nan_to_num(parts["zone"].majority(sums.label)[0]).astype(np.int64)
+        if overlay := self.overlays.get("class"):
+            commonest, pixels = parts["class"].majority(sums.label)
+            table |= {"class": overlay.shown(commonest), "class_share": pixels / sums.size}
+
+        def placed(table: Table) -> Table:
+            position = {axis: np.full(len(table["label"]), index) for axis, index in at.items()}
+            return {"label": table["label"]} | position | table
+
+        if "adjacency" not in self.kinds:
+            return Rows(placed(table), polygons, None)
+        return Rows(placed(table), polygons, placed(columns.adjacency_columns(parts, sizes)))
+
+
+@on_host
+def region_statistics(
+    labels: ArrayLike,
+    image: Image | ArrayLike,
+    *,
+    features: Sequence[str] = (),
+    indices: Mapping[str, Sequence[str | int]] | None = None,
+    classes: Any = None,
+    class_field: str | None = None,
+    axes: str | None = None,
+    spacing: Sequence[float] | None = None,
+    channel_axis: int | None = None,
+    band_names: Sequence[str] | None = None,
+) -> dict[str, Array]:
+    """Measure each segment's size, perimeter, centroid and box, and its values in every band.
+
+    Args:
+        labels: Integers, with the image's axes but that of its bands.
+        image: (H, W) or (H, W, C), or as `axes` says. One from `read_image`, or of xarray, adds
+            its axes, its band names, and sizes in map units or microns.
+        features: More columns: any of "shape", "texture", "neighbours", "median" and "sum".
+        indices: Normalised differences to measure like bands, as in `{"ndvi": ("B8", "B4")}`.
+        classes: Adds each segment's commonest `class`, and its `class_share`. It is an array like
+            the labels, a GeoDataFrame, or the path of a raster or of polygons, in any CRS.
+        class_field: The attribute of those polygons that holds the class, if they have several.
+        axes: A letter for each of the image's axes, as for `segment`: "zyx", "tyxc".
+        spacing: A pixel's size along z, y and x, or along y and x, in place of the file's.
+        channel_axis: The axis of an array's bands, if it is not the last.
+        band_names: What follows `mean_`, `std_`, `min_` and `max_` in the columns of each band.
+
+    Returns:
+        Columns by name, as `pandas.DataFrame` takes them, with a row for each label but 0, and in
+        a series for each frame.
+
+    Example:
+        >>> table = region_statistics([[1, 1, 2]], [[10, 20, 7]], features=["neighbours"])
+        >>> table["pixels"].tolist(), table["mean_b1"].tolist(), table["neighbours"].tolist()
+        ([2, 1], [15.0, 7.0], [1, 1])
+    """
+    wanted = Wanted(features or (), indices or {}, classes, class_field, band_names=band_names)
+    rows = measure_in_memory(
+        labels, image, wanted, axes=axes, spacing=spacing, channel_axis=channel_axis
+    )
+    return stacked(each.table for each in rows)
+
+
+@on_host
+def adjacency(
+    labels: ArrayLike,
+    image: Image | ArrayLike | None = None,
+    *,
+    axes: str | None = None,
+    spacing: Sequence[float] | None = None,
+    channel_axis: int | None = None,
+) -> dict[str, Array]:
+    """List the pairs of segments that share a side of a pixel, each pair once.
+
+    The arguments are those of `region_statistics`. The image gives only its axes and units.
+
+    Returns:
+        The columns `label`, `neighbour` (the higher label) and `sides` (how many they share), and
+        the size of their `boundary` where that of a pixel is known.
+
+    Example:
+        >>> pairs = adjacency([[1, 2], [1, 2], [0, 3]])
+        >>> pairs["label"].tolist(), pairs["neighbour"].tolist(), pairs["sides"].tolist()
+        ([1, 2], [2, 3], [2, 1])
+    """
+    if image is None:
+        image, axes = np.zeros(np.shape(labels), bool), axes and label_axes(axes)
+    rows = measure_in_memory(
+        labels,
+        image,
+        Wanted(),
+        ["adjacency"],
+        axes=axes,
+        spacing=spacing,
+        channel_axis=channel_axis,
+    )
+    return stacked(each.adjacency or {} for each in rows)
+
+
+def measure_in_memory(
+    labels: ArrayLike,
+    image: Image | ArrayLike,
+    wanted: Wanted,
+    kinds: Collection[str] = ("stats",),
+    *,
+    axes: str | None = None,
+    spacing: Sequence[float] | None = None,
+    channel_axis: int | None = None,
+    at: Position = NO_SERIES,
+) -> Iterator[Rows]:
+    """Yield the rows of each frame. If the image is one frame of a series, `at` says which."""
+    layout: Settings = {"axes": axes, "spacing": spacing, "channel_axis": channel_axis}
+    labels, image, layout = without_xarray(labels, image, layout)
+    labels, pixels, header, axes = _arranged_pair(labels, image, **layout)
+    measurer, series = Measurer.of(wanted, kinds, header, axes), header.axes.rstrip(SPACE)
+    for index in np.ndindex(labels.shape[: len(series)]):
+        position = at or position_of(series, index)
+        frame = np.pad(labels[index], 1)
+        parts = measurer.parts(frame, pixels[index], Tile.whole(labels[index].shape).core, position)
+        polygons = None
+        if "polygons" in kinds:
+            from shiftseg.files.vectors.polygon_files import features_of
+
+            place = header.georeference
+            polygons = features_of(labels[index], place, wanted.simplify, multi=bool(position))
+
+        def means_of(others: Array, sums: Any = parts["sums"]) -> Array:
+            return np.asarray(sums.mean[np.searchsorted(sums.label, others)])
+
+        yield measurer.rows(parts, polygons, means_of, position)
+
+
+def without_xarray(labels: Any, image: Any, layout: dict[str, Any]) -> tuple[Any, Any, Settings]:
+    """Turn xarray's objects into labels and an `Image`. That uses up the options of `layout`."""
+    labels, converted = xarrays.paired(labels, image, **layout)
+    return labels, converted, layout if converted is image else {}
+
+
+def position_of(series: str, index: Sequence[int]) -> Position:
+    """A frame's `index` along the axes of a series. If `i` repeats, the later ones are `i2`..."""
+    names = [f"i{n + 1}" if n and axis == "i" else axis for n, axis in enumerate(series)]
+    return dict(zip(names, index, strict=True))
+
+
+def in_series(window: Window, at: Position) -> Window:
+    """A window of one frame, as a window of the whole series."""
+    return (*(slice(index, index + 1) for index in at.values()), *window)
+
+
+def stacked(tables: Iterable[Table]) -> Table:
+    """Tables with the same columns, one below the other. There must be a first."""
+    held = list(tables)
+    return {name: np.concatenate([table[name] for table in held]) for name in held[0]}
+
+
+def _arranged_pair(
+    labels: Any, image: Any, axes: str | None = None, spacing: Any = None, channel_axis: Any = None
+) -> tuple[Array, Array, Header, str]:
+    """The labels and all bands, `arranged`, with the image's header and the labels' own axes."""
+    axes = checked({"axes": axes}).get("axes")
+    if isinstance(image, Image):
+        pixels, header = image.measurable(), image.header
+        axes = label_axes(axes or header.axes)
+        if len(axes) != len(header.axes):
+            raise OptionError(f"axes {axes} don't fit this image: pass them to read_image")
+        if axes != header.axes:
+            pixels, stack_axes = arranged(pixels, axes + "c"), arranged_axes(axes)[:-2]
+            header = replace(header, stack_axes=stack_axes, stack_shape=pixels.shape[:-3])
+            header = header if "z" in axes else replace(header, spacing=None)
+    else:
+        if axes is None:
+            axis = -1 if channel_axis is None else channel_axis
+            pixels, axes = bands_like(checked_labels(labels), image, axis), "yx"
+        else:
+            pixels = np.asanyarray(as_shown(image))
+            pixels = arranged(pixels, axes_of(pixels.shape, axes, channel_axis))
+        axes = label_axes(axes)
+        header = replace(Header.of(pixels, stack_axes=arranged_axes(axes)[:-2]), color_bands=())
+    given = checked_labels(labels, axes)
+    labels = arranged(given, axes)[..., 0]
+    if labels.shape != pixels.shape[:-1]:
+        raise ImageError(
+            f"labels of shape {given.shape} don't fit an image of shape {np.shape(image)}: "
+            "pass the image that was segmented"
+        )
+    return labels, pixels, with_spacing(header, spacing), axes
+
+
+def _band_names(wanted: Wanted, header: Header) -> tuple[str, ...]:
+    names, given = names_of(header), wanted.band_names
+    if given is not None and not len(given) == len(set(given)) == len(names):
+        raise OptionError(f"band_names must be {len(names)} different names, not {given!r}")
+    return names if given is None else tuple(given)
+
+
+def _index(name: str, bands: Any, names: Sequence[str], header: Header) -> NormalisedDifference:
+    picks = pick(bands, [str(each) for each in names])
+    if len(picks) != 2:
+        raise OptionError(f"the index {name} needs two bands, not {bands!r}")
+    scaling = tuple(
+        header.band_scaling[band][:2] if header.band_scaling else (1, 0) for band in picks
+    )
+    return NormalisedDifference((picks[0], picks[1]), scaling)
