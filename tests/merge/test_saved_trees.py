@@ -50,12 +50,12 @@ def test_the_file_holds_numbers_and_no_path(photo, tmp_path):
 
 def test_a_file_is_replaced_only_on_request(photo, saved):
     before, tree = saved.read_bytes(), shiftseg.hierarchy(photo[:30, :30])
-    with pytest.raises(FileError, match="overwrite=True"):
+    with pytest.raises(FileError, match="overwrite"):
         tree.save(saved)
     assert saved.read_bytes() == before
     tree.save(saved, overwrite=True)
     assert load_hierarchy(saved).leaves.shape == (30, 30)
-    with pytest.raises(FileError, match="cannot write"):
+    with pytest.raises(FileError, match="does not exist"):
         tree.save(saved.parent / "missing" / "tree.npz")
     assert list(saved.parent.iterdir()) == [saved]
 

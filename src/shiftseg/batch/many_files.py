@@ -18,9 +18,9 @@ from shiftseg.batch.one_file import open_source, run_job
 from shiftseg.batch.targets import find_images, place_outputs
 from shiftseg.disk import gdal_names
 from shiftseg.disk.output import check_outputs, make_folder
+from shiftseg.disk.paths import explaining, is_folder
 from shiftseg.disk.short_names import output_names, short_names
-from shiftseg.errors import FileError, OptionError, ShiftsegError
-from shiftseg.files.rasters.formats import explaining, is_folder, module_for
+from shiftseg.errors import FileError, OptionError, ShiftsegError, require
 from shiftseg.files.reading.band_files import common_name
 from shiftseg.files.reading.source import Source
 from shiftseg.limits import MAX_PIXELS, MAX_VALUES
@@ -148,7 +148,7 @@ def _refuse_early(job: Job) -> None:
         with explaining(path):
             gdal_names.local_file(path).stat()
     if "polygons" in job.outputs:
-        module_for(job.outputs["polygons"])  # Importing it reports a missing extra.
+        require("pyogrio", "geo")
     if "tile_size" in job.options:
         check_tile_size(job.options["tile_size"])
     options = job.method_options

@@ -17,8 +17,8 @@ from shiftseg.batch.job import Job
 from shiftseg.disk.digests import digest, file_digest, files_digest
 from shiftseg.disk.gdal_names import parse
 from shiftseg.disk.output import Drafts
+from shiftseg.disk.paths import explaining
 from shiftseg.errors import FileError
-from shiftseg.files.rasters.formats import explaining
 from shiftseg.files.reading.source import Source
 from shiftseg.files.writing.comparing import holds_same, is_whole
 from shiftseg.files.writing.record import (

@@ -8,17 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shiftseg.disk.gdal_names import parse
-from shiftseg.disk.output import (
-    LONGEST_NAME,
-    NIFTI_SUFFIXES,
-    check_suffix,
-    name_length,
-    stem_of,
-    suffix_of,
-)
+from shiftseg.disk.output import LONGEST_NAME, check_suffix, name_length
+from shiftseg.disk.paths import entries_of, is_folder, stem_of, suffix_of
 from shiftseg.errors import FileError, OptionError
 from shiftseg.files.rasters import formats
-from shiftseg.files.rasters.formats import entries_of, is_folder
+from shiftseg.files.vectors.drivers import POLYGON_DRIVERS
 from shiftseg.files.writing.record import read_record
 
 NAME = "{name}"
@@ -40,7 +34,7 @@ KINDS = {
     "preview": OutputKind(
         "a preview", ".preview.png", (*formats.PICTURE_SUFFIXES, *formats.TIFF_SUFFIXES)
     ),
-    "polygons": OutputKind("polygons", ".polygons.gpkg", tuple(formats.POLYGON_DRIVERS)),
+    "polygons": OutputKind("polygons", ".polygons.gpkg", tuple(POLYGON_DRIVERS)),
     "stats": OutputKind("statistics", ".stats.csv", (".csv",)),
     "adjacency": OutputKind("pairs of neighbours", ".adjacency.csv", (".csv",)),
     "tree": OutputKind("a tree", ".tree.npz", (".npz",)),
@@ -70,7 +64,9 @@ def place_outputs(
             for source, name in names.items():
                 # Only another NIfTI file can hold the affine of one.
                 is_nifti = (
-                    not is_named and path.suffix == ".tif" and suffix_of(source) in NIFTI_SUFFIXES
+                    not is_named
+                    and path.suffix == ".tif"
+                    and suffix_of(source) in formats.NIFTI_SUFFIXES
                 )
                 outputs[source][kind] = _filled(
                     path.with_suffix(".nii.gz") if is_nifti else path, name

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from shiftseg.files.rasters.formats import explaining
+from shiftseg.disk.paths import explaining
 from shiftseg.runtime import threads
 
 

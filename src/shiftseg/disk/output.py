@@ -8,30 +8,22 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from shiftseg.disk import sidecars
+from shiftseg.disk.paths import companions, suffix_of
+from shiftseg.disk.paths import stem_of as stem_of
 from shiftseg.disk.scratch import remove_leftovers, scratch_folder
 from shiftseg.errors import FileError, OptionError, ShiftsegError
-from shiftseg.files.vectors.shapefiles import companions
 
 StrPath = str | os.PathLike[str]
+Update = Callable[[Path, Path], bool]
+"""Puts a draft into a file that exists, which keeps all else. False: it is to be replaced."""
 
 LONGEST_NAME = 255
-NIFTI_SUFFIXES = (".nii", ".nii.gz")
 _ACCESS_LIST = "system.posix_acl_access"
-
-
-def suffix_of(path: StrPath) -> str:
-    """A name's suffix in lower case. That of a compressed NIfTI file has two parts."""
-    name = Path(path).name.lower()
-    return NIFTI_SUFFIXES[1] if name.endswith(NIFTI_SUFFIXES[1]) else Path(name).suffix
-
-
-def stem_of(path: Path) -> str:
-    return path.name[: len(path.name) - len(suffix_of(path))]
 
 
 def check_suffix(path: StrPath, known: Collection[str], what: str) -> str:
@@ -102,15 +94,16 @@ class Drafts:
         self._folders = folders
         self.waiting: dict[Path, Path] = {}
         """The draft of each output, in the order in which they will appear."""
+        self.updates: dict[Path, Update | None] = {}
 
     @contextmanager
-    def writing(self, path: Path) -> Iterator[Path]:
+    def writing(self, path: Path, update: Update | None = None) -> Iterator[Path]:
         """Yield the place to write the draft of `path`. It has that suffix, in lower case."""
         with explaining_writes(path):
             folder = self._folders.enter_context(scratch_folder(_resolved(path).parent))
             ome = ".ome" * path.stem.lower().endswith(".ome")  # It asks for an OME-TIFF.
             yield (draft := folder / f"partial{ome}{suffix_of(path)}")
-        self.waiting[path] = draft
+        self.waiting[path], self.updates[path] = draft, update
 
     def discard(self, path: Path) -> None:
         """Keep the file that is at `path`. If it lacks the draft's .aux.xml file, it gets that."""
@@ -132,20 +125,20 @@ def together(*, overwrite: bool) -> Iterator[Drafts]:
             with explaining_writes(path):
                 if not overwrite:
                     raise FileExistsError
-                if path.suffix.lower() == ".gpkg":
-                    from shiftseg.files.vectors import geopackage
-
-                    if geopackage.update(drafts.waiting[path], _resolved(path)):
-                        del drafts.waiting[path]
+                update = drafts.updates.get(path) if path in drafts.waiting else None
+                if not update and path.suffix.lower() == ".gpkg":
+                    from shiftseg.files.vectors.geopackage import update
+                if update and update(drafts.waiting[path], _resolved(path)):
+                    del drafts.waiting[path]
         for path, draft in drafts.waiting.items():
             with explaining_writes(path):
                 _put_in_place(draft, path, overwrite)
 
 
 @contextmanager
-def replacing(path: StrPath, *, overwrite: bool) -> Iterator[Path]:
+def replacing(path: StrPath, *, overwrite: bool, update: Update | None = None) -> Iterator[Path]:
     """Yield the place to write the draft of one file, which appears if the block succeeds."""
-    with together(overwrite=overwrite) as drafts, drafts.writing(Path(path)) as draft:
+    with together(overwrite=overwrite) as drafts, drafts.writing(Path(path), update) as draft:
         yield draft
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from shiftseg.disk.gdal_names import parse
-from shiftseg.disk.output import stem_of
+from shiftseg.disk.paths import stem_of
 from shiftseg.options import Settings
 
 

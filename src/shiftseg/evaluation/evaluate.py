@@ -9,6 +9,7 @@ import numpy as np
 
 from shiftseg import metrics
 from shiftseg.disk.output import StrPath
+from shiftseg.disk.paths import is_folder
 from shiftseg.errors import FileError, OptionError
 from shiftseg.evaluation.datasets import Sample
 from shiftseg.evaluation.pairing import (
@@ -20,7 +21,6 @@ from shiftseg.evaluation.pairing import (
 )
 from shiftseg.evaluation.scoring import Scorer, checked_measures, naming, with_ground
 from shiftseg.evaluation.truth_files import read_segmentations
-from shiftseg.files.rasters.formats import is_folder
 from shiftseg.files.writing.record import read_record
 from shiftseg.runtime import threads
 

@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
+from shiftseg.disk.paths import entries_of, is_folder
 from shiftseg.disk.short_names import some_of
 from shiftseg.errors import FileError
-from shiftseg.files.rasters.formats import SUFFIXES, entries_of, is_folder
+from shiftseg.files.rasters.formats import SUFFIXES
 from shiftseg.files.writing.record import read_record
 
 _log = logging.getLogger("shiftseg")

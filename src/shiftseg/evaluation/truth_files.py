@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from shiftseg.arrays import Array
+from shiftseg.disk.paths import explaining
 from shiftseg.errors import FileError, ImageError, require
-from shiftseg.files.rasters.formats import explaining, match_start
+from shiftseg.files.rasters.formats import format_of
 from shiftseg.files.reading.readers import open_labels, read_image, read_labels
 
 
@@ -54,7 +55,7 @@ def read_painted_object(paths: Sequence[Path]) -> Array:
 
 
 def _lossy_encoding(path: Path) -> str | None:
-    match None if path.is_dir() else match_start(path):
+    match (row := format_of(path)) and row.name:
         case "Jpeg" | "Avif" as kind:
             return kind.upper()
         case "WebP":

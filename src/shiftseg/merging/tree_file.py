@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
-from uuid import uuid4
 
 import numpy as np
 
 from shiftseg.arrays import Array, Labels, Planes
+from shiftseg.disk.output import check_outputs, replacing
 from shiftseg.errors import FileError
 from shiftseg.image.axes import arranged_axes
 from shiftseg.merging.graph import RegionGraph
@@ -66,21 +66,9 @@ def write(saved: Saved, path: str | os.PathLike[str], overwrite: bool) -> None:
         "lengths": saved.graph.boundaries[:, 0],
         "pixels": _differenced(_narrowed(saved.planes)),
     }
-    target = Path(path)
-    draft = target.parent / f".{uuid4().hex}.partial"
-    try:
-        with draft.open("xb") as file:
-            np.savez_compressed(file, allow_pickle=False, **arrays)
-        if not overwrite:
-            target.touch(exist_ok=False)  # Of two writers at once, only one gets the name.
-        draft.replace(target)
-    except FileExistsError:
-        raise FileError(f"{path} exists: pass overwrite=True to replace it") from None
-    except OSError as error:
-        raise FileError(f"cannot write {path}: {error.strerror or error}") from None
-    finally:
-        if draft.exists():
-            draft.unlink()
+    check_outputs([path], overwrite=overwrite)
+    with replacing(path, overwrite=overwrite) as draft, draft.open("wb") as file:
+        np.savez_compressed(file, allow_pickle=False, **arrays)
 
 
 def read(path: str | os.PathLike[str]) -> Saved:

@@ -9,9 +9,9 @@ from xml.etree import ElementTree
 import numpy as np
 
 from shiftseg.disk import gdal_names
+from shiftseg.disk.paths import explaining
 from shiftseg.errors import ImageError
 from shiftseg.files.rasters import cut_short
-from shiftseg.files.rasters.formats import explaining
 
 
 def checked_parts(dataset: Any, named: gdal_names.Name, seen: set[str]) -> Iterator[Path | None]:

@@ -49,6 +49,10 @@ def write(path: Path, header: Header, record: str, side: int) -> None:
         write_window(path, layout.as_stored(header.decode(window)[0]), layout.selection(window))
 
 
+def read_record(path: Path) -> str:
+    return ""
+
+
 def create(path: Path, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
     """Create an empty array's file, for `write_window` to fill."""
     np.lib.format.open_memmap(path, "w+", dtype, shape)

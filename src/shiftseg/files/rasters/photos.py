@@ -23,7 +23,9 @@ from shiftseg.arrays import Array
 from shiftseg.disk import gdal_names
 from shiftseg.errors import ImageError
 from shiftseg.files.metadata.header import RGB, Decoded, Header
+from shiftseg.files.metadata.layout import Naming
 from shiftseg.files.rasters import color_profiles
+from shiftseg.files.rasters.formats import format_of
 from shiftseg.lattice.windows import Window
 
 _TEXT_KEY = "Description"
@@ -31,9 +33,9 @@ _END_OF_PNG_HEADER = 33
 _QUALITY = 95
 
 
-def read_header(path: Path, kind: str, *, indices: bool = False) -> Header:
-    """Describe a file of the format that Pillow calls `kind`. `indices` ignores a palette."""
-    with _open(path, kind) as file:
+def read_header(path: Path, naming: Naming) -> Header:
+    """Describe the picture as a viewer shows it. Labels are a palette's indices."""
+    with _open(path) as file:
         frames = getattr(file, "n_frames", 1)
         if frames > 1:
             raise ImageError(
@@ -41,10 +43,10 @@ def read_header(path: Path, kind: str, *, indices: bool = False) -> Header:
             )
         orientation = _exif_value(file, Tag.Orientation, 1)
         height, width = file.size if color_profiles.swaps_axes(orientation) else file.size[::-1]
-        stored = str(file.tile[0].args) if kind == "Png" else file.mode
-        mode = "P" if indices and file.mode == "P" else _plain_mode(file, stored)
+        stored = str(file.tile[0].args) if file.format == "PNG" else file.mode
+        mode = "P" if naming.of_labels and file.mode == "P" else _plain_mode(file, stored)
         return Header(
-            decode=partial(_decode, gdal_names.absolute(path), kind, mode, orientation),
+            decode=partial(_decode, gdal_names.absolute(path), mode, orientation),
             height=height,
             width=width,
             count=len(mode),
@@ -56,7 +58,7 @@ def read_header(path: Path, kind: str, *, indices: bool = False) -> Header:
 
 def read_record(path: Path) -> str:
     """The record that `write` stored."""
-    with _open(path, {".png": "Png", ".webp": "WebP"}.get(path.suffix.lower(), "Jpeg")) as file:
+    with _open(path) as file:
         return str(file.info.get(_TEXT_KEY) or _exif_value(file, Tag.ImageDescription, ""))
 
 
@@ -95,7 +97,8 @@ def _encode_png(samples: Array, record: str) -> bytes:
 
 
 @contextmanager
-def _open(path: Path, kind: str) -> Iterator[Any]:
+def _open(path: Path) -> Iterator[Any]:
+    kind = (row := format_of(path)) and row.name
     # PIL.Image.open would import five plugins, and has a process-wide size limit of its own.
     plugin = importlib.import_module(f"PIL.{kind}ImagePlugin")
     with gdal_names.open_bytes(path) as stream, getattr(plugin, f"{kind}ImageFile")(stream) as file:
@@ -116,17 +119,17 @@ def _plain_mode(file: ImageFile, stored: str) -> str:
     return ("L" if grey else "RGB") + ("A" if file.has_transparency_data else "")
 
 
-def _decode(path: Path, kind: str, mode: str, orientation: int, window: Window) -> Decoded:
-    with _open(path, kind) as file:
+def _decode(path: Path, mode: str, orientation: int, window: Window) -> Decoded:
+    with _open(path) as file:
         profile = file.info.get("icc_profile")
-        if kind == "Png":  # This also checks a file whose palette indices Pillow reads below.
+        if file.format == "PNG":  # This also checks a file whose indices Pillow reads below.
             file.fp.seek(0)
             samples = imagecodecs.png_decode(file.fp.read())
         else:
             file.load_read = partial(_read_more, file)
         if file.mode == "CMYK":
             samples = color_profiles.cmyk_to_srgb(np.asarray(file), profile)
-        elif kind != "Png" or mode == "P":
+        elif file.format != "PNG" or mode == "P":
             samples = np.asarray(file if file.mode == mode else file.convert(mode))
     if mode.startswith("RGB"):
         samples = color_profiles.rgb_to_srgb(samples, profile)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from shiftseg.disk.paths import is_zarr
 from shiftseg.errors import ImageError, require
 from shiftseg.files.metadata.calibration import calibrated
 from shiftseg.files.metadata.georeference import Georeference, even_steps
@@ -24,7 +25,6 @@ from shiftseg.files.metadata.layout import (
     with_bands_named,
 )
 from shiftseg.files.rasters import zarr_writing
-from shiftseg.files.rasters.formats import is_zarr
 from shiftseg.files.rasters.npy import as_array
 from shiftseg.lattice.windows import Window
 

@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from shiftseg.disk.paths import explaining
 from shiftseg.disk.short_names import output_names
 from shiftseg.errors import ImageError
 from shiftseg.files.metadata.bands import names_of
 from shiftseg.files.metadata.header import RGB, UNSCALED, Decoded, Header
 from shiftseg.files.metadata.layout import Naming
-from shiftseg.files.rasters import formats
+from shiftseg.files.rasters import opening
 from shiftseg.files.reading.overlays import laid_over
 from shiftseg.lattice.windows import Window
 
@@ -26,7 +27,7 @@ def read_header(paths: Sequence[Path], naming: Naming) -> Header:
     """Describe the files as the bands of one image, on the finest grid among them."""
     if not paths or len(set(paths)) < len(paths):
         raise ImageError("the bands of an image need at least one file, and each file once")
-    headers = [formats.read_header(path, naming) for path in paths]
+    headers = [opening.read_header(path, naming) for path in paths]
     finest = max(headers, key=lambda each: (each.size, bool(each.georeference)))
     parts = [
         (path, each if each is finest else laid_over(each, finest, f"the band {path}"))
@@ -79,7 +80,7 @@ def common_name(paths: Sequence[Path]) -> str:
 def _decode(parts: Sequence[tuple[Path, Header]], dtype: np.dtype[Any], window: Window) -> Decoded:
     bands, masks = [], []
     for path, header in parts:
-        with formats.explaining(path):
+        with explaining(path):
             samples, valid = header.decode(window)
         bands.append(samples[..., : header.bands])
         masks += [] if valid is None else [valid]

@@ -15,7 +15,7 @@ from shiftseg.files.metadata.bands import Picks
 from shiftseg.files.metadata.calibration import respaced
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.metadata.layout import Naming
-from shiftseg.files.rasters import formats
+from shiftseg.files.rasters import opening
 from shiftseg.files.reading import band_files
 from shiftseg.files.reading.label_values import labels_in as labels_in
 from shiftseg.files.reading.overlays import At, laid_over, picked, places_of, repeats_in
@@ -53,7 +53,7 @@ def open_image(
     """Read a file's header and no pixel. The options are those of `read_image`, and `markers`."""
     naming = Naming(checked({"axes": axes}).get("axes"), channel_axis)
     if isinstance(path, str | os.PathLike):
-        first, whole = Path(path), formats.read_header(Path(path), naming)
+        first, whole = Path(path), opening.read_header(Path(path), naming)
     else:
         paths = [Path(each) for each in path]
         whole, first = band_files.read_header(paths, naming), paths[0]
@@ -101,7 +101,7 @@ def open_over(
     if path.suffix.lower() in vector_masks.SUFFIXES:
         header = vector_masks.read_header(path, image, what)
     like = replace(image, count=1).stored_as()
-    header = header or formats.read_header(path, Naming(of_labels=True, like=like))
+    header = header or opening.read_header(path, Naming(of_labels=True, like=like))
     if header.bands > 1 and role == ROLES["within"]:
         raise ImageError(f"{what} has {header.bands} bands: save the zones as numbers in one band")
     if header.count != 3 or header.dtype != np.uint8 or header.georeference:
@@ -158,7 +158,7 @@ def read_image(
 
 def open_labels(path: Path, axes: str | None = None) -> Source:
     """Read the header of a file whose values count as they are stored, palette or not."""
-    return Source(path, formats.read_header(path, Naming(axes, of_labels=True)))
+    return Source(path, opening.read_header(path, Naming(axes, of_labels=True)))
 
 
 def read_labels(

@@ -1,30 +1,46 @@
-"""An image file that is read whole or by windows."""
+"""An image file that is read whole or by windows (`Source`), and what is read of it (`Image`)."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shiftseg.arrays import Array, Valid
+from shiftseg.disk.paths import explaining
 from shiftseg.errors import ImageError, LimitError
 from shiftseg.files.metadata.bands import Picks, names_of, pick
 from shiftseg.files.metadata.calibration import size_in_pixels
+from shiftseg.files.metadata.georeference import Georeference
 from shiftseg.files.metadata.header import Decoded, Header
-from shiftseg.files.rasters import formats
-from shiftseg.files.reading.decoded import Coverage as Coverage
-from shiftseg.files.reading.decoded import Image as Image
-from shiftseg.files.reading.decoded import all_of, straightened
 from shiftseg.files.reading.overlays import picked
+from shiftseg.files.reading.sample_values import (
+    all_of,
+    count_translucent,
+    equal,
+    straightened,
+    whole_numbers,
+)
 from shiftseg.image.alpha import last_band_is_alpha
+from shiftseg.image.intake import as_raster, finite_pixels, kept_by
+from shiftseg.image.raster import Raster
 from shiftseg.lattice.windows import Window, shape_of
 from shiftseg.limits import MAX_BANDS, MAX_PIXELS, MAX_VALUES, check_bands, check_shape
 from shiftseg.options import Settings
 
 _AUTOMATIC = ("color_space", "auto")
+
+
+class Coverage(NamedTuple):
+    """Where an image has data, as counts of pixels that add up over its windows."""
+
+    with_data: int
+    translucent: int
+    by_band: Array
+    """For each picked band, the pixels with data in it. It is counted only if `with_data` is 0."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +56,7 @@ class Source:
     alpha_was_judged: bool = False
     """Whether the file left alpha in doubt, and the last band's values have settled it."""
     partial: bool | None = None
-    """Whether a pixel counts if any of its bands has data. None is like False, but is no option."""
+    """Whether a pixel counts if any of its bands has data. None, for not given, means no."""
     within: "Source | None" = None
     markers: "Source | None" = None
 
@@ -156,7 +172,7 @@ class Source:
             if name not in implied or not (value is None or (name, value) == _AUTOMATIC)
         }
 
-    def read(self, window: Window | None = None) -> Image:
+    def read(self, window: Window | None = None) -> "Image":
         """Decode the image, or a window of it. Before reading many windows, call `settled`."""
         if window is None:
             samples, stored_mask = self.decode(self.header.whole)
@@ -228,14 +244,172 @@ class Source:
                 "or use the commands, which work on frames and blocks"
             )
         check_shape((height, width, bands))
-        with formats.explaining(self.path):
+        with explaining(self.path):
             samples, mask = self.header.decode(window)
         return samples.astype(samples.dtype.newbyteorder("="), copy=False), mask
 
 
-def equal(samples: Array, value: float | None) -> Array:
-    """Where samples hold a nodata value, which may be None, NaN or out of their range."""
-    if value is None:
-        return np.zeros(samples.shape, bool)
-    with np.errstate(over="ignore"):
-        return np.asarray(np.isnan(samples) if np.isnan(value) else samples == float(value))
+@dataclass(frozen=True, eq=False)
+class Image:
+    """A decoded image, with what its file says about it. Pass it wherever an image is taken."""
+
+    source: Source
+    samples: Array
+    """(..., H, W, C): every band but alpha, picked or not. `header.axes` names the other axes."""
+    alpha: Array | None
+    stored_valid: Valid | None
+    """Where alpha and a mask band keep pixels, or None if that is everywhere."""
+    overlays: Mapping[str, "Image"] = field(default_factory=dict)
+    """The same window of each of the source's `overlays`."""
+
+    @cached_property
+    def valid(self) -> Valid | None:
+        """False where there is no data, or None if there is data everywhere. NaN is not marked."""
+        source = self.source
+        if not source.partial:
+            marks = source.missing(self.samples, source.picks)
+            return all_of(self._unmasked, *(~lacking for _, lacking in marks))
+        gaps = self._picked_gaps
+        return all_of(self._unmasked, None if gaps is None else ~np.asarray(gaps.all(axis=-1)))
+
+    @cached_property
+    def _unmasked(self) -> Valid | None:
+        """Like `valid`, but without regard to what marks single bands."""
+        mask = self.overlays.get("mask")
+        if mask is None or self.source.mask_bands:
+            return all_of(self.stored_valid, None if mask is None else mask.stored_valid)
+        return all_of(self.stored_valid, mask.nonzero)
+
+    @cached_property
+    def _gaps(self) -> Array | None:
+        """Booleans like `samples`: where nodata values, or a mask for each band, mark a band."""
+        marks = self.source.nodata_marks(self.samples)
+        if (bands := self.source.mask_bands) is None:
+            return marks
+        masked: Array = np.nan_to_num(np.ma.filled(self.overlays["mask"].measurable(), 0)) == 0
+        return masked[..., bands] if marks is None else marks | masked[..., bands]
+
+    @property
+    def _picked_gaps(self) -> Array | None:
+        return None if self._gaps is None else self._gaps[..., self.source.picks]
+
+    @property
+    def nonzero(self) -> Valid:
+        """Where the image keeps pixels as a mask: where it has data, and that is not 0."""
+        kept = np.asarray(np.nan_to_num(self.samples).any(axis=-1))
+        return kept if self.valid is None else kept & self.valid
+
+    @property
+    def marks(self) -> Array:
+        """The image as zones or markers: whole numbers, and 0 wherever it has no data."""
+        numbers, valid = whole_numbers(self.source.path, self.samples, self.valid)
+        return np.where(valid, numbers, 0)
+
+    @cached_property
+    def zones(self) -> Array | None:
+        """The zone of each pixel, if the image was read with `within`."""
+        return self.overlays["within"].marks if "within" in self.overlays else None
+
+    @property
+    def raster(self) -> Raster:
+        """The picked bands as the pipeline works on them."""
+        axes, partial = self.header.axes + "c", bool(self.source.partial)
+        return as_raster(self.picked, self._mask(), axes=axes, within=self.zones, partial=partial)
+
+    def _mask(self) -> Array | None:
+        """The option `mask` for `pixels`, which has their bands if those have gaps of their own."""
+        gaps = self._picked_gaps if self.source.partial and len(self.source.picks) > 1 else None
+        if gaps is None:
+            return self.valid
+        return ~gaps if self.valid is None else ~gaps & self.valid[..., None]
+
+    @cached_property
+    def picked(self) -> Array:
+        """The picked bands, as (..., H, W, C)."""
+        picks = self.source.picks
+        if len(picks) == 1:
+            return self.samples[..., picks[0], None]
+        everything = picks == tuple(range(self.samples.shape[-1]))
+        return self.samples if everything else self.samples[..., picks]
+
+    @cached_property
+    def pixels(self) -> Array:
+        """Like `picked`, but with no axis of bands if there is one band."""
+        return self.picked[..., 0] if self.picked.shape[-1] == 1 else self.picked
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        """How much of the image has data."""
+        pixels = self.picked
+        kept = all_of(self.valid, finite_pixels(pixels))
+        if self.source.partial and pixels.dtype.kind == "f":
+            held = (
+                np.isfinite(pixels)
+                if (gaps := self._picked_gaps) is None
+                else np.isfinite(pixels) & ~gaps
+            )
+            kept = all_of(self.valid, np.asarray(held.any(axis=-1)))
+        with_data = pixels[..., 0].size if kept is None else int(np.count_nonzero(kept))
+        by_band = np.zeros(pixels.shape[-1], int)
+        if not with_data:
+            held = np.ma.filled(np.isfinite(self.measurable()), False)
+            by_band = held.sum(axis=tuple(range(held.ndim - 1)))[list(self.source.picks)]
+        # In a picture format, a stored mask takes the place of alpha.
+        opacity = self.valid if self.alpha is None and self.header.stores_mask else self.alpha
+        translucent = 0 if opacity is None else count_translucent(opacity)
+        return Coverage(with_data, translucent, by_band)
+
+    @property
+    def band_names(self) -> tuple[str, ...]:
+        """The name of each band of `samples`."""
+        return self.source.band_names
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.pixels, dtype, copy=copy)
+
+    @property
+    def header(self) -> Header:
+        """What the file says of the image."""
+        return self.source.header
+
+    @property
+    def georeference(self) -> Georeference | None:
+        """The CRS and the transform or control points, if the file has them."""
+        return self.header.georeference
+
+    @property
+    def options(self) -> Settings:
+        """The options for `pixels` that the file implies."""
+        return self.with_options({})
+
+    def with_options(self, options: Mapping[str, Any]) -> Settings:
+        """Like `Source.with_options`, with a mask that leaves out the pixels without data too."""
+        partial = options.get("partial")
+        if isinstance(partial, bool) and partial != bool(self.source.partial):
+            return replace(self, source=replace(self.source, partial=partial)).with_options(options)
+        self.source.check_coverage(self.coverage)
+        given = self.source.with_options(options)
+        if (own := self._mask()) is not None:
+            given["mask"] = own if given.get("mask") is None else self._both(own, given["mask"])
+        for name in self.overlays.keys() - {"mask"}:
+            if given.get(name) is None:
+                given[name] = self.overlays[name].marks
+        return given
+
+    def _both(self, own: Array, mask: Any) -> Array:
+        """Where both masks keep pixels. Either may have bands, and the user's may be one plane."""
+        shape, has_bands = self.samples.shape[:-1], np.ndim(mask) == self.samples.ndim
+        if has_bands:
+            mask = kept_by(mask, (*shape, 1 if np.shape(mask)[-1] == 1 else len(self.source.picks)))
+        else:
+            mask = kept_by(mask, shape[-max(2, np.ndim(mask)) :])[..., None]
+        both: Array = own.reshape(*shape, -1) & mask
+        return both[..., 0] if both.shape[-1] == 1 else both
+
+    def measurable(self) -> Array:
+        """`samples`, masked band by band where nodata values or masks say that there is no data."""
+        gaps = self._gaps
+        if self._unmasked is not None:  # Labels from elsewhere may cover pixels without data.
+            hidden = np.broadcast_to(~self._unmasked[..., None], self.samples.shape)
+            gaps = hidden if gaps is None else gaps | hidden
+        return self.samples if gaps is None else np.ma.masked_array(self.samples, gaps)

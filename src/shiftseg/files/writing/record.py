@@ -11,8 +11,10 @@ from typing import Any
 import shiftseg
 from shiftseg.disk.digests import file_digest
 from shiftseg.disk.gdal_names import parse
+from shiftseg.disk.paths import explaining, suffix_of
 from shiftseg.errors import ShiftsegError
-from shiftseg.files.rasters import formats
+from shiftseg.files.rasters.formats import WRITTEN
+from shiftseg.files.vectors.drivers import POLYGON_DRIVERS
 
 FORMAT = 1
 FILE_OPTIONS = ("mask", "model", "within", "markers")
@@ -51,13 +53,20 @@ def attach_record(path: Path, record: str) -> None:
 
 def read_record(path: Path) -> dict[str, Any]:
     """The record that is attached to a file or else stored in it. Empty if none can be read."""
-    with suppress(ShiftsegError), formats.explaining(path):
-        text = _attached(path)
-        if not text and hasattr(module := formats.module_for(path), "read_record"):
-            text = module.read_record(path)
+    with suppress(ShiftsegError), explaining(path):
+        text = _attached(path) or _stored(path)
         if text.startswith(f'{{"software": "{_SOFTWARE}"'):
             return dict(json.loads(text))
     return {}
+
+
+def _stored(path: Path) -> str:
+    suffix = suffix_of(path)
+    if suffix in POLYGON_DRIVERS:
+        from shiftseg.files.vectors import polygon_files
+
+        return polygon_files.read_record(path)
+    return WRITTEN[suffix].module.read_record(path) if suffix in WRITTEN else ""
 
 
 def _attached(path: Path) -> str:

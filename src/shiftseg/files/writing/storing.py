@@ -3,46 +3,25 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from shiftseg.arrays import Array
-from shiftseg.disk.output import NIFTI_SUFFIXES, StrPath, check_suffix
+from shiftseg.disk.output import StrPath, check_suffix
+from shiftseg.disk.paths import suffix_of
 from shiftseg.errors import ImageError, LimitError
 from shiftseg.files.metadata.header import RGB, Decoded, Header
-from shiftseg.files.rasters.formats import IMAGE_SUFFIXES, LABEL_SUFFIXES, TIFF_SUFFIXES, module_for
-from shiftseg.files.reading.source import Image, Source, equal
+from shiftseg.files.rasters.formats import HOLDS, LABEL_SUFFIXES, TIFF_SUFFIXES, WRITTEN
+from shiftseg.files.reading.sample_values import equal
+from shiftseg.files.reading.source import Image, Source
 from shiftseg.image.axes import label_axes
 from shiftseg.lattice.windows import Window
 from shiftseg.limits import MAX_PIXELS
 
 _MOST_PNG_LABELS = 2**16 - 1
 _WINDOW_SIDE = 1024
-
-
-class _PictureFormat(NamedTuple):
-    dtypes: tuple[str, ...]
-    has_alpha: bool
-    longest_side: int
-
-    def holds(self, header: Header, translucent: int) -> bool:
-        return (
-            header.dtype.name in self.dtypes
-            and header.bands in (1, 3)
-            and not header.stack_axes
-            and (self.has_alpha or not translucent)
-            and max(header.height, header.width) <= self.longest_side
-            and header.height * header.width <= MAX_PIXELS  # Pictures are encoded whole.
-        )
-
-
-_PICTURES = {
-    ".png": _PictureFormat(("uint8", "uint16"), True, 1_000_000),
-    ".webp": _PictureFormat(("uint8",), True, 16_383),
-    **dict.fromkeys((".jpg", ".jpeg"), _PictureFormat(("uint8",), False, 65_500)),
-}
 
 
 def labels_header(
@@ -106,31 +85,36 @@ def as_samples(pixels: Array, image: Image | None) -> Array:
 
 def check_fits(path: StrPath, header: Header, translucent: int = 0) -> None:
     """Refuse a format that would lose part of an image with so many `translucent` pixels."""
-    suffix = check_suffix(path, IMAGE_SUFFIXES, "an image")
-    if header.stores_mask and suffix == ".zarr":
-        raise ImageError(f"{path} cannot hold the image's mask: name a .tif file")
+    if lost := _lost(check_suffix(path, HOLDS, "an image"), header, translucent):
+        others = [suffix for suffix in HOLDS if not _lost(suffix, header, translucent)]
+        pick = ", or pick one plane with --at" * bool(header.stack_axes)
+        raise ImageError(f"{path} cannot hold {lost}: end its name with {', '.join(others)}{pick}")
+
+
+def _lost(suffix: str, header: Header, translucent: int) -> str | None:
+    """What of an image a file with this suffix cannot hold, in words."""
+    holds = HOLDS[suffix]
+    axes = holds.map_axes if header.georeference else holds.stack_axes
+    if axes is None:
+        return "a place on a map"
+    if not set(header.stack_axes) <= set(axes):
+        return f"this stack ({header.axes})"
+    if header.stores_mask and not holds.mask:
+        return "the image's mask"
     if header.dtype.itemsize > 8 and suffix != ".npy":
-        raise ImageError(f"{path} cannot hold long doubles: name a .npy file")
-    if header.stack_axes and suffix not in (holders := _stack_suffixes(header)):
-        raise ImageError(
-            f"{path} cannot hold this stack ({header.axes}): end its name with "
-            f"{', '.join(holders)}, or pick one plane with --at"
+        return "long doubles"
+    if holds.dtypes and (
+        header.dtype.name not in holds.dtypes
+        or header.bands not in (1, 3)
+        or (translucent and not holds.alpha)
+        or max(header.height, header.width) > holds.longest_side
+        or header.size > MAX_PIXELS
+    ):
+        return (
+            f"{header.width}×{header.height} pixels of {header.bands} {header.dtype.name} "
+            f"band(s){' with transparency' * bool(translucent)}"
         )
-    if suffix in NIFTI_SUFFIXES and (header.georeference or header.stores_mask):
-        raise ImageError(f"{path} cannot hold a place on a map, or a mask: name a .tif file")
-    if suffix in _PICTURES and not _PICTURES[suffix].holds(header, translucent):
-        png = ".png or " * _PICTURES[".png"].holds(header, translucent)
-        raise ImageError(
-            f"{path} cannot hold {header.width}×{header.height} pixels of {header.bands} "
-            f"{header.dtype.name} band(s){' with transparency' * bool(translucent)}: "
-            f"name a {png}.tif file"
-        )
-
-
-def _stack_suffixes(header: Header) -> tuple[str, ...]:
-    if header.georeference:
-        return ".zarr", ".npy"
-    return *TIFF_SUFFIXES, ".zarr", ".npy", *NIFTI_SUFFIXES * ("i" not in header.stack_axes)
+    return None
 
 
 def store(draft: Path, header: Header, record: str) -> None:
@@ -142,7 +126,7 @@ def store(draft: Path, header: Header, record: str) -> None:
 
         gdal.write(draft, header, record, _WINDOW_SIDE)
     else:
-        module_for(draft).write(draft, header, record, _WINDOW_SIDE)
+        WRITTEN[suffix_of(draft)].module.write(draft, header, record, _WINDOW_SIDE)
 
 
 def store_labels(draft: Path, header: Header, read: Callable[[Window], Array], record: str) -> None:

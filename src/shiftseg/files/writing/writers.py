@@ -13,8 +13,8 @@ from shiftseg.disk.output import StrPath, check_outputs, replacing
 from shiftseg.errors import ImageError
 from shiftseg.files.metadata.header import RGB, Header
 from shiftseg.files.reading import xarrays
-from shiftseg.files.reading.decoded import count_translucent
 from shiftseg.files.reading.handed_in import labels_with_header, samples_with_header, with_spacing
+from shiftseg.files.reading.sample_values import count_translucent
 from shiftseg.files.reading.source import Image, Source
 from shiftseg.files.writing import storing
 from shiftseg.files.writing.record import describe

@@ -1,0 +1,114 @@
+"""The header of any image file: from its format's module, or from GDAL if that knows more."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from shiftseg.disk import gdal_names, sidecars
+from shiftseg.disk.paths import explaining
+from shiftseg.errors import ImageError, MissingExtraError, OptionError
+from shiftseg.files.metadata.header import Decoded, Header
+from shiftseg.files.metadata.layout import Naming
+from shiftseg.files.rasters.formats import SUFFIXES, TIFF, Format, format_of, refuse_unread
+from shiftseg.lattice.windows import Window
+
+
+def read_header(path: Path, naming: Naming) -> Header:
+    """Describe an image file without decoding it."""
+    name, kind = gdal_names.parse(path), None
+    with explaining(path):
+        if name.before:
+            header = _read_part(path, naming)
+        else:
+            refuse_unread(gdal_names.local_file(path), path)
+            kind = format_of(path)
+            own = kind.module.read_header(path, naming) if kind else None
+            # Sidecars place a plane, and GDAL reads no stack.
+            if kind and kind.has_sidecars and own and not own.stack_axes:
+                own = _with_sidecars(path, own, kind, naming.of_labels)
+            header = own or _read_with_gdal(path, naming.of_labels)
+    if header.dtype.kind not in "biuf" or not header.size * header.count:
+        raise ImageError(f"{path} holds no image of real numbers, but {header.dtype} values")
+    # An array may have an axis of length 1 for the letter.
+    is_array = kind and not kind.has_sidecars
+    if set(naming.axes or "") & set("itz") and not (header.stack_axes or is_array):
+        raise OptionError(f"{path} is one plane, so axes {naming.axes} does not fit: leave it out")
+    others = (file for file in header.files if not file.samefile(name.file))
+    return replace(header, files=tuple(dict.fromkeys((name.file, *others))))
+
+
+def _read_part(path: Path, naming: Naming) -> Header:
+    """The header of a data set in a file, or of a file in an archive."""
+    header = _read_with_gdal(path, naming.of_labels)
+    is_masked = header.nodata is not None or header.band_nodata or header.stores_mask
+    if header.georeference or is_masked or not gdal_names.parse(path).archive:
+        return header
+    # GDAL applies neither a photo's orientation nor its colour profile.
+    kind = format_of(path)
+    return kind.module.read_header(path, naming) if kind and kind.home == "photos" else header
+
+
+def _with_sidecars(path: Path, header: Header, kind: Format, indices: bool) -> Header:
+    """A picture's header, or GDAL's if GDAL finds more about the picture in the files beside it."""
+    names = sidecars.listing(path)
+    declaring, namesakes = sidecars.declaring(path, names), sidecars.namesakes(path, names or [])
+    images = [file for file in namesakes if file.suffix.lower() in SUFFIXES]
+    found, indices = None, indices or header.microscopy
+    if declaring:
+        found = _read_with_gdal(path, indices, first_page=True)
+    # Each satellite's maker names a TIFF's sidecars in another way, so GDAL is asked if any may be.
+    elif kind is TIFF and (names is None or namesakes != images or "rpc" in str(names).lower()):
+        with suppress(ImportError, OSError, ImageError):  # GDAL lacks the codecs of some slides.
+            found = _read_with_gdal(path, indices, first_page=True)
+    if not (found and _adds_to(found, header)):
+        # A sidecar that GDAL ignored is damaged, unless it belongs to another image of this stem.
+        unread = [file for file in declaring if file.suffix.lower() != ".xml"]
+        if unread and not any(file.stem == path.stem for file in images):
+            raise ImageError(
+                f"{unread[0]} lies beside {path} but cannot be read: repair or move it"
+            )
+        return header
+    if not (header.microscopy or found.count < header.count - (header.alpha != "no")):
+        return found
+    # GDAL knows neither a microscope's channels nor that pages can be bands, so ours are kept.
+    if found.stores_mask:
+        header = replace(header, decode=partial(_masked, header.decode, found.decode))
+    return replace(
+        header,
+        stores_mask=found.stores_mask,
+        scene=header.scene or found.scene,
+        georeference=found.georeference,
+        nodata=found.nodata,
+        files=header.files + found.files,
+    )
+
+
+def _adds_to(found: Header, own: Header) -> bool:
+    """Whether GDAL found a place on the map, or a sidecar with nodata, a mask or band names."""
+    declared = found.band_nodata or found.stores_mask or any(found.band_names)
+    declared = declared or found.nodata not in (None, own.nodata)
+    return bool(found.georeference or (declared and len(found.files) > 1))
+
+
+def _masked(
+    samples: Callable[[Window], Decoded], mask: Callable[[Window], Decoded], window: Window
+) -> Decoded:
+    return samples(window)[0], mask(window)[1]
+
+
+def _read_with_gdal(path: Path, indices: bool, *, first_page: bool = False) -> Header:
+    try:
+        from shiftseg.files.rasters import gdal
+    except MissingExtraError as error:
+        raise MissingExtraError(
+            f"{path} is georeferenced, has nodata in a file beside it, or is no plain PNG, JPEG, "
+            f"TIFF, WebP, AVIF, GIF, BMP or .npy file; {error}"
+        ) from error
+    if header := gdal.read_header(path, indices=indices, first_page=first_page):
+        return header
+    if owner := gdal.image_described_by(path):
+        raise ImageError(f"{path} only describes an image: name {owner}")
+    what = "a folder, not an image" if path.is_dir() else "not an image in a format that is known"
+    raise ImageError(f"{path} is {what}: name a PNG, JPEG, TIFF or another raster that GDAL opens")
