@@ -16,6 +16,7 @@ from skimage import color, filters, graph, segmentation
 import shiftseg
 from shiftseg import metrics
 from shiftseg.evaluation.datasets import load_dataset
+from shiftseg.filters.modes import replanned
 from shiftseg.image.intake import take_in
 from shiftseg.merging.building import build_hierarchy
 from shiftseg.pipeline.one_image import planned
@@ -48,7 +49,7 @@ def enlarged(image):
 def with_rule(make_rule, image):
     modes = planned(*take_in(image, {"content": "photo"}), "merge")
     plan = replace(modes.plan, rule=replace(modes.plan.rule, model=make_rule()))
-    return cuts(build_hierarchy(modes.replanned(plan)))
+    return cuts(build_hierarchy(replanned(modes, plan)))
 
 
 class PixelsAlone(PhotoModel):

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, Unpack
-from weakref import WeakKeyDictionary
 
 from shiftseg.errors import OptionError
 from shiftseg.filters.modes import Modes
 from shiftseg.image.intake import is_lazy
-from shiftseg.merging.hierarchy import Hierarchy, Wrapping
+from shiftseg.image.wrapper import Wrapper
+from shiftseg.merging.hierarchy import Hierarchy
 from shiftseg.methods import DEFAULT_FILTER, DEFAULT_GROUPING, FILTERS
 from shiftseg.option_types import Choice
 from shiftseg.options import (
@@ -21,6 +21,7 @@ from shiftseg.options import (
     SegmentOptions,
     Settings,
     applicable,
+    by_topic,
     described,
     names_in,
 )
@@ -33,31 +34,31 @@ from shiftseg.pipeline.segmenting import (
 )
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Wrap = Callable[[Any], Any]
 
-_WRAPPERS: WeakKeyDictionary[Modes, Wrap] = WeakKeyDictionary()
-"""For the `Modes` of a DataArray, how its labels become one too."""
 _TREE_OPTIONS = set().union(*(applicable(name, DEFAULT_GROUPING) for name in FILTERS))
+
+
+def _entry(name: str) -> str:
+    kind = OPTIONS[name].kind
+    text = f"{name}: {described(name)}" + f" It is {kind.wanted}." * isinstance(kind, Choice)
+    return textwrap.fill(text, 96, initial_indent=" " * 4, subsequent_indent=" " * 8) + "\n"
 
 
 def _listing(names: Iterable[str]) -> Callable[[Function], Function]:
     """Add these options and their help to a function's docstring, before its "Returns:"."""
     section = "Keyword Args:\n"
-    for name in dict.fromkeys(names):
-        kind = OPTIONS[name].kind
-        choices = f" It is {kind.wanted}." if isinstance(kind, Choice) else ""
-        text = f"{name}: {described(name)}{choices}"
-        section += textwrap.fill(text, 96, initial_indent=" " * 4, subsequent_indent=" " * 8) + "\n"
+    for topic in by_topic(names).values():
+        section += "".join(map(_entry, topic)) + "\n"
 
     def decorate(function: Function) -> Function:
         text = inspect.getdoc(function) or ""
-        function.__doc__ = text.replace("Returns:", f"{section}\nReturns:")
+        function.__doc__ = text.replace("Returns:", f"{section}Returns:")
         return function
 
     return decorate
 
 
-@_listing(["filter", "grouping", *names_in(SegmentOptions)])
+@_listing(OPTIONS)
 def segment(image: Any, *, tile_size: int | None = None, **options: Unpack[SegmentOptions]) -> Any:
     """Cut an image into segments: an edge-preserving filter, then a grouping of pixels.
 
@@ -66,8 +67,9 @@ def segment(image: Any, *, tile_size: int | None = None, **options: Unpack[Segme
             image; or what `read_image` returns. A DataArray or Dataset gives a DataArray. A Dask
             array gives a Dask array, to be computed tile by tile.
         tile_size: For a Dask array, the side of the tiles, which do not follow its chunks.
-        **options: `n_segments` or `level` sets the detail. `filter` and `grouping` choose among the
-            papers' methods, where larger bandwidths, `threshold` and `k` give larger segments.
+        **options: The first few below are all that most images need. `filter` and `grouping`
+            choose among the papers' methods, where larger bandwidths, `threshold` and `k` give
+            larger segments.
 
     Returns:
         int32, with the image's axes but its bands: 1 to N in raster order, each one connected
@@ -85,12 +87,12 @@ def segment(image: Any, *, tile_size: int | None = None, **options: Unpack[Segme
         >>> segment(image)[0, 8:12].tolist()
         [1, 1, 2, 2]
     """
-    image, given, as_labels, _ = _unwrapped(image, options)
+    image, given, wrapper = _unwrapped(image, options)
     if _in_tiles(image, tile_size):
         from shiftseg.tiling.lazy import segment_lazily
 
-        return as_labels(segment_lazily(image, given, tile_size))
-    return as_labels(segment_image(image, given).labels)
+        return wrapper.as_labels(segment_lazily(image, given, tile_size))
+    return wrapper.as_labels(segment_image(image, given).labels)
 
 
 @_listing(["filter", *names_in(FilterOptions)])
@@ -116,12 +118,12 @@ def smooth(
         >>> smooth(row, range_bandwidth=10).tolist()
         [[11, 11, 11, 91, 91, 91]]
     """
-    image, given, _, as_smoothed = _unwrapped(image, {"filter": filter, **options})
+    image, given, wrapper = _unwrapped(image, {"filter": filter, **options})
     if _in_tiles(image, tile_size):
         from shiftseg.tiling.lazy import smooth_lazily
 
-        return as_smoothed(smooth_lazily(image, given, tile_size))
-    return as_smoothed(smooth_image(image, given)[0])
+        return wrapper.as_smoothed(smooth_lazily(image, given, tile_size))
+    return wrapper.as_smoothed(smooth_image(image, given)[0])
 
 
 @_listing(["filter", *names_in(FilterOptions)])
@@ -140,9 +142,9 @@ def find_modes(
         >>> modes.values.shape, modes.shift.shape, modes.settings["range_bandwidth"]
         ((4, 5, 3), (4, 5, 2), 6.5)
     """
-    image, given, as_labels, _ = _unwrapped(image, {"filter": filter, **options})
+    image, given, wrapper = _unwrapped(image, {"filter": filter, **options})
     modes = find_image_modes(image, given)
-    _WRAPPERS[modes] = as_labels
+    modes._wrapper = wrapper
     return modes
 
 
@@ -161,8 +163,7 @@ def group(modes: Modes, grouping: str | None = None, **options: Unpack[GroupingO
     """
     if not isinstance(modes, Modes):
         raise OptionError("group takes what find_modes returns: for an image, call segment")
-    labels = group_modes(modes, {"grouping": grouping, **options}).labels
-    return _WRAPPERS.get(modes, _as_it_is)(labels)
+    return modes._wrapper.as_labels(group_modes(modes, {"grouping": grouping, **options}).labels)
 
 
 @_listing(name for name in OPTIONS if name in _TREE_OPTIONS - {"n_segments", "level", "markers"})
@@ -182,39 +183,25 @@ def hierarchy(image: Any, **options: Unpack[SegmentOptions]) -> Hierarchy:
         >>> int(hierarchy(image).cut(n_segments=3).max())
         3
     """
-    plain, given, as_labels, _ = _unwrapped(image, options)
-    tree = image_hierarchy(plain, given)
-    if not hasattr(image, "coords"):
-        return tree
+    image, given, wrapper = _unwrapped(image, options)
+    return replace(image_hierarchy(image, given), _wrapper=wrapper)
+
+
+def _unwrapped(image: Any, options: Mapping[str, Any]) -> tuple[Any, Settings, Wrapper]:
+    """A plain image and its options, and how to wrap its results again."""
+    if not (hasattr(image, "with_options") or hasattr(image, "coords")):
+        return image, dict(options), Wrapper()  # An array needs no code for files.
+    from shiftseg.files.reading.xarrays import unwrapped
+
+    plain, given, as_labels, as_smoothed = unwrapped(image, options)
+    if plain is image:
+        return plain, given, Wrapper()
     naming = {name: options.get(name) for name in ("axes", "channel_axis", "spacing")}
-    wrapping = Wrapping(partial(_placed, as_labels), partial(_plain_markers, image, naming))
-    return replace(tree, wrapping=wrapping)
-
-
-def _placed(as_labels: Wrap, result: Any) -> Any:
-    """A DataArray of a cut, a selection or contours. Only in a cut does 0 mean no data."""
-    placed = as_labels(result)
-    if result.dtype.kind != "i":
-        placed.name = "selected" if result.dtype == bool else "contours"
-        placed.attrs.pop("_FillValue", None)
-    return placed
+    return plain, given, Wrapper(as_labels, as_smoothed, partial(_plain_markers, image, naming))
 
 
 def _plain_markers(image: Any, naming: Settings, markers: Any) -> Any:
     return _unwrapped(image, naming | {"markers": markers})[1]["markers"]
-
-
-def _unwrapped(image: Any, options: Mapping[str, Any]) -> tuple[Any, Settings, Wrap, Wrap]:
-    """A plain image and its options, and how to wrap its labels and its smoothed pixels again."""
-    if not (hasattr(image, "with_options") or hasattr(image, "coords")):
-        return image, dict(options), _as_it_is, _as_it_is  # An array needs no code for files.
-    from shiftseg.files.reading.xarrays import unwrapped
-
-    return unwrapped(image, options)
-
-
-def _as_it_is(result: Any) -> Any:
-    return result
 
 
 def _in_tiles(image: Any, tile_size: int | None) -> bool:

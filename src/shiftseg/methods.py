@@ -3,7 +3,7 @@
 import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,17 @@ FILTERS: dict[str, MeanShift | MaxLikelihood] = {
 }
 
 
+class Seeds(NamedTuple):
+    """How a grouping that grows seeds works in tiles. Each is a function, as "module:name"."""
+
+    by_seed: str
+    """From a tile's `Modes` to `Regions` that number each seed alike in all tiles."""
+    halo: str
+    """From the plan to how many pixels around a tile it must see."""
+    fragment_size: str
+    """From the plan to the size under which a piece that a seam tore off joins a neighbour."""
+
+
 @dataclass(frozen=True)
 class Grouping:
     """A way of joining filtered pixels into segments."""
@@ -71,8 +82,7 @@ class Grouping:
     """Where its defaults differ from those in `shiftseg.options`."""
     halo: int = 0
     """In tiles, how many pixels around a tile it must see to group the tile's own."""
-    seeded: bool = False
-    """Whether it grows seeds. For tiles, its module has `by_seed`, `halo` and `fragment_size`."""
+    seeded: Seeds | None = None
     default_filter: Mapping[str, Any] = field(default_factory=dict)
     """The filter, and defaults for that filter's options, if the user names none."""
     works_in_rgb: bool = False
@@ -117,7 +127,11 @@ GROUPINGS: dict[str, Grouping] = {
         {"n_segments", "compactness", "min_size", "model", "content"}
         | {"band_contrast", "band_centre"},
         defaults={"n_segments": 400, "min_size": 1, "compactness": 10.0},
-        seeded=True,
+        seeded=Seeds(
+            "shiftseg.rules.superpixels:by_seed",
+            "shiftseg.rules.superpixels:halo",
+            "shiftseg.rules.superpixels:fragment_size",
+        ),
         default_filter={"filter": "none"},
         uses_rule=True,
     ),

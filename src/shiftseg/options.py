@@ -1,7 +1,7 @@
 """Every option, defined once for the functions, the command line and the files' metadata."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias, TypedDict, get_type_hints
 
@@ -157,18 +157,18 @@ class FilterOptions(ImageOptions, total=False):
 
 class GroupingOptions(RunOptions, total=False):
     n_segments: Annotated[
-        int | None, Option(Number(1, whole=True), "merge, superpixels: how many segments to make.")
+        int | None, Option(Number(1, whole=True), "How many segments, or superpixels, to make.")
     ]
     level: Annotated[
-        float | None, Option(Number(0, 1), "merge: from 0, the finest, to 1, the coarsest.")
+        float | None, Option(Number(0, 1), "The detail, from 0, the finest, to 1, the coarsest.")
     ]
     background: Annotated[
         bool | None,
-        Option(Flag(), "merge: label the ground 0, and only the objects on it from 1 to N."),
+        Option(Flag(), "Find objects: the background is 0, and they are 1 to N."),
     ]
     model: Annotated[
         str | os.PathLike[str] | None,
-        Option(FilePath(), "merge: a rule made by `shiftseg fit`, in place of the bundled one."),
+        Option(FilePath(), "A model made by `shiftseg fit`, in place of the bundled one."),
     ]
     content: Annotated[
         str | None,
@@ -246,7 +246,7 @@ class SegmentOptions(FilterOptions, GroupingOptions, total=False):
         Any,
         Option(
             Mask(),
-            "merge: whole numbers like the labels, 0 where unmarked. Each grows into the segment "
+            "Whole numbers like the labels, 0 where unmarked. Each grows into the segment "
             "that has its value.",
         ),
     ]
@@ -263,6 +263,29 @@ OPTIONS: dict[str, Option] = {
     name: hint.__metadata__[0]
     for name, hint in get_type_hints(SegmentOptions, include_extras=True).items()
 }
+
+
+TOPICS = {
+    "Options": "output preview stats background level object_size n_segments overwrite",
+    "Choosing segments": "min_size max_size clear_border within model content",
+    "Growing from markers": "markers nuclei reach",
+    "More outputs": "polygons simplify adjacency features index classes class_field mean_colors "
+    "save_tree",
+    "Reading the image": "bands stack axes spacing at channel_axis mask nodata alpha partial",
+    "Batches and large images": "resume tile_size scheduler threads progress verbose",
+    "Contrast and colour": "band_weights band_contrast band_centre color_space value_range",
+    "Other groupings": "grouping compactness threshold k sigma connectivity",
+    "Filters": "filter spatial_bandwidth range_bandwidth kernel max_iter tol rounds update device",
+}
+"""The order of all help, with the flags that only the commands have. Most people need the first."""
+
+
+def by_topic(names: Iterable[str]) -> dict[str, list[str]]:
+    """Sort names under the `TOPICS` that have any. Those without a topic come first of all."""
+    own, listed = dict.fromkeys(names), " ".join(TOPICS.values()).split()
+    topics = {topic: [n for n in each.split() if n in own] for topic, each in TOPICS.items()}
+    topics["Options"][:0] = (name for name in own if name not in listed)
+    return {topic: each for topic, each in topics.items() if each}
 
 
 def described(name: str) -> str:

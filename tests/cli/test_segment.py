@@ -45,15 +45,41 @@ def test_by_default_labels_and_a_preview_appear_here(cli, photo, listing):
 def test_the_printed_parameters_give_the_same_labels(cli, photo, bands, options):
     pixels = np.dstack([np.asarray(Image.open(photo())) for _ in range(3)])[..., :bands]
     np.save("a.npy", pixels if bands == 3 else pixels * np.float32(0.37) - 20)
-    first = cli("segment", "a.npy", "-o", "first.npy", *options)
-    second = cli("segment", "a.npy", "-o", "second.npy", *parameters(first))
+    first = cli("segment", "a.npy", "-o", "first.npy", "-v", *options)
+    second = cli("segment", "a.npy", "-o", "second.npy", "-v", *parameters(first))
     assert np.array_equal(np.load("first.npy"), np.load("second.npy"))
     assert parameters(first) == parameters(second)
 
 
+def test_it_says_in_words_what_it_did_and_gives_flags_only_if_asked(cli, photo):
+    said = cli("segment", photo(), "--content", "photo", "--level", "0.3").out
+    assert "cut as a photo at level 0.3" in said
+    assert "--" not in said
+
+
+@pytest.mark.parametrize(
+    ("flags", "count"), [(["--background"], "0 objects: "), ([], "1 segment: ")]
+)
+def test_an_empty_result_says_what_to_try(cli, flags, count):
+    np.save("noise.npy", np.random.default_rng(0).normal(size=(60, 80)))
+    said = cli("segment", "noise.npy", "--content", "scene", "--level", 0.99, *flags).out
+    assert count in said
+    assert said.index("--level") < said.index("--object-size") < said.index("shiftseg fit")
+
+
+def test_help_starts_with_what_most_need_and_ends_with_the_filters(cli):
+    sections = cli("segment", "--help").out.split("\n\n")[3:]
+    flags = [re.findall(r"^  (?:-\w, )?(--[\w-]+)", each, re.MULTILINE) for each in sections]
+    assert {"--output", "--background", "--level"} <= set(flags[0])
+    assert max(map(len, flags)) <= 12
+    assert "--tol" in flags[-1]
+    text = shiftseg.segment.__doc__
+    assert text.index(" background: ") < text.index(" mask: ") < text.index(" tol: ")
+
+
 def test_smooth_gives_what_the_function_gives(cli, photo):
     path = photo()
-    result = cli("smooth", path, "-o", "a.png", "--filter", "bilateral", "--range-bandwidth", "9")
+    result = cli("smooth", path, "-vo", "a.png", "--filter", "bilateral", "--range-bandwidth", "9")
     expected = shiftseg.smooth(np.asarray(Image.open(path)), "bilateral", range_bandwidth=9)
     assert np.array_equal(Image.open("a.png"), expected)
     cli("smooth", path, "-o", "b.tif", *parameters(result))

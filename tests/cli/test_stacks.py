@@ -66,7 +66,7 @@ def test_a_volume_is_smoothed_alike_in_blocks(cli, volume):
 
 
 def test_one_plane_and_a_size_in_microns(cli, volume):
-    said = cli("segment", "volume.tif", "--at", "z=13", *FLAGS, "--min-size", "30um2").out
+    said = cli("segment", "volume.tif", "-v", "--at", "z=13", *FLAGS, "--min-size", "30um2").out
     assert "2 segments" in said  # The small box has 28 µm².
     assert "--min-size 120" in said
     assert read_image("volume.labels.tif").header.pixel_size == (0.5, 0.5)

@@ -10,7 +10,7 @@ from skimage.measure import label
 
 import shiftseg
 from shiftseg.image.intake import as_raster
-from shiftseg.pipeline.series import segment_series
+from shiftseg.pipeline.series import run_series
 
 
 def drifting_cells(count=50, radius=10):
@@ -79,16 +79,15 @@ def test_dask_arrays_give_the_same(axes):
         assert np.array_equal(job(lazy, axes=axes, mask=mask, **options), expected)
 
 
-def test_frames_are_read_only_when_their_labels_are_asked_for():
-    frame, read = drifting_cells(1)[0][0], []
+def test_each_frame_is_handed_on_before_the_next_is_read():
+    frame, read, read_by_then = drifting_cells(1)[0][0], [], []
 
     def read_frame(index):
         read.append(index)
         return as_raster(frame)
 
-    _, labels = segment_series(read_frame, 10_000, {"background": True}, follows=True)
-    assert next(labels).max() == 6
-    assert len(read) < 12
+    run_series(read_frame, lambda _: read_by_then.append(read[-1]), (12,), True, {}, "merge")
+    assert read_by_then == list(range(12))
 
 
 def test_a_tree_is_of_one_frame():

@@ -15,7 +15,7 @@ from PIL import Image
 from rasterio.transform import Affine
 
 from shiftseg import read_image, read_labels, write_image
-from shiftseg.batch import in_tiles, many_files, staging, tiled_tables
+from shiftseg.batch import in_tiles, opening, staging, tiled_tables
 from shiftseg.files.vectors import polygon_files
 from shiftseg.lattice.windows import Grid, corner_of
 from shiftseg.regions.rings import trace
@@ -231,7 +231,7 @@ def test_large_images_of_a_batch_switch_to_tiles(cli, geotiff, bands, monkeypatc
     geotiff(bands, "large.tif"), geotiff(bands[:50], "small.tif")
     arguments = "segment", "large.tif", "small.tif", *EXACT
     assert "tiles" not in cli(*arguments, "-o", "whole", "--stats", "whole.csv")
-    monkeypatch.setattr(many_files, "_MEMORY_FOR_WHOLE", 4e6)
+    monkeypatch.setattr(opening, "_MEMORY_FOR_WHOLE", 4e6)
     monkeypatch.setattr(sizes, "USUAL_SIDE", 100)
     lines = cli(*arguments, "-o", "tiled", "--stats", "tiled.csv").splitlines()
     assert [line.partition(":")[0] for line in lines if "in 6 tiles" in line] == ["large.tif"]
@@ -241,7 +241,7 @@ def test_large_images_of_a_batch_switch_to_tiles(cli, geotiff, bands, monkeypatc
 @pytest.mark.parametrize(("count", "tiled"), [(1, False), (2, True), (3, False)])
 def test_only_photos_are_expected_to_need_less_memory(cli, monkeypatch, count, tiled):
     np.save("image.npy", np.random.default_rng(0).integers(0, 256, (300, 300, count), np.uint8))
-    monkeypatch.setattr(many_files, "_MEMORY_FOR_WHOLE", 5e6)
+    monkeypatch.setattr(opening, "_MEMORY_FOR_WHOLE", 5e6)
     monkeypatch.setattr(sizes, "USUAL_SIDE", 64)
     assert ("tiles" in cli("segment", "image.npy", "-o", "labels.tif")) == tiled
 
@@ -258,7 +258,7 @@ def test_resuming_makes_the_rest_from_the_labels(cli, geotiff, bands, monkeypatc
 
 def test_the_printed_settings_give_the_same_labels(cli, geotiff, bands):
     scene = geotiff(bands)
-    words = cli("segment", scene, "-o", "a.tif", *TILES).partition("with ")[2].split()
+    words = cli("segment", scene, "-vo", "a.tif", *TILES).partition("with ")[2].split()
     cli("segment", scene, "-o", "b.tif", *words)
     assert "--tile-size" in words
     assert np.array_equal(read_labels("a.tif"), read_labels("b.tif"))

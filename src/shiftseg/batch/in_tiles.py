@@ -1,10 +1,11 @@
 """The workspace of an image that is too large to hold. Results wait on disk, a tile at a time."""
 
+import math
 import os
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import lru_cache, partial
+from collections.abc import Callable, Collection, Iterator, Sequence
+from copy import copy
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.batch.job import Job
-from shiftseg.batch.staging import scratch_beside, staged
+from shiftseg.batch.staging import staged
 from shiftseg.batch.tile_engine import Runner
 from shiftseg.batch.tiled_tables import (
     AnyTile,
@@ -22,22 +23,24 @@ from shiftseg.batch.tiled_tables import (
     preview_sample,
 )
 from shiftseg.batch.workspace import (
+    Census,
     Segmented,
     Segments,
     options_for_parts,
     smoothed_header,
     stack_sample,
+    summed,
 )
-from shiftseg.errors import FileError, require
+from shiftseg.disk.scratch import scratch_folder
+from shiftseg.errors import FileError, ImageError
 from shiftseg.files.metadata.header import Header
-from shiftseg.files.reading.readers import open_over
 from shiftseg.files.reading.source import Coverage, Source
-from shiftseg.lattice.windows import Window
+from shiftseg.lattice.windows import Halo, Window
 from shiftseg.limits import check_bands
+from shiftseg.measure.segment_tables import Rows, Wanted, position_of
 from shiftseg.options import Settings
 from shiftseg.plan import Plan
-from shiftseg.runtime import threads
-from shiftseg.runtime.workers import connect
+from shiftseg.runtime import progress, threads
 from shiftseg.tiling import smoothing
 from shiftseg.tiling.engine import Patch
 from shiftseg.tiling.mosaic import read_window
@@ -49,38 +52,33 @@ from shiftseg.tiling.surveying import plan_tiles
 _USUAL_BLOCK = 128
 
 
-@contextmanager
-def open_in_tiles(job: Job, source: Source, scheduler: str | None) -> Iterator["InTiles"]:
-    """Yield the workspace, whose results can be read until the block ends."""
-    require("dask", "dask")
-    with ExitStack() as stack:
-        client = stack.enter_context(connect(scheduler)) if scheduler else None
-        folder = stack.enter_context(scratch_beside(job.outputs[job.main_kind]))
-        if client:
-            _check_shared(client, [*source.files, folder])
-        yield InTiles(job, source, folder, client)
-
-
 class InTiles:
     def __init__(self, job: Job, source: Source, folder: Path, client: Any) -> None:
+        """`client` is that of a cluster, if the tiles are not for this machine's threads."""
+        if client:
+            _check_shared(client, [*source.files, folder])
         tile_size = job.options.get("tile_size")
-        usual = _USUAL_BLOCK if source.header.stack_axes else USUAL_SIDE
+        usual = _USUAL_BLOCK if "z" in source.header.stack_axes else USUAL_SIDE
         self._staged = partial(staged, side=max(tile_size or 0, usual), folder=folder)
         self.source = source = self._staged(source).settled()
         self._given = options_for_parts(job, source)
-        shape = (*source.header.shape, len(source.picks))
+        shape = (*source.header.frame_shape, len(source.picks))
         check_bands(shape[-1])
-        if job.main_kind == "smoothed":
-            self._halo = smoothing.halo_for(self._given, shape[-1], len(shape) - 1)
-            grid = choose_grid(shape, self._halo, tile_size)
-        else:
+        if job.main_kind == "labels":
             grid, self._halo = lay_out(self._given, shape, tile_size)
+        else:
+            self._halo = Halo()
+            if job.main_kind == "smoothed":
+                self._halo = smoothing.halo_for(self._given, shape[-1], len(shape) - 1)
+            grid = choose_grid(shape, self._halo, tile_size)
         at_once = min(threads.count(), tiles_at_once(grid, self._halo, source.header.count))
         self._runner, self._folder = Runner(source, grid, Spill(folder), client, at_once), folder
         self.tiles = len(grid.tiles)
-        parts = self._runner.map(source.coverage, [tile.core for tile in grid.tiles], "checking")
-        self.coverage = Coverage._make(map(sum, zip(*parts, strict=True)))
-        source.check_coverage(self.coverage)
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        cores = [tile.core for tile in self._runner.grid.tiles]
+        return summed(self._runner.map(self.source.coverage, cores, "checking"))
 
     def smooth(self) -> tuple[Header, Settings]:
         runner = self._runner
@@ -93,19 +91,44 @@ class InTiles:
         multi = settings.get("connectivity", 1) != 1
         return Segmented([self._segments(tiles, multi=multi)], settings)
 
-    def load_segments(self, path: Path) -> Segments:
-        stored = self._staged(open_over(path, self.source.header), name="labels")
+    def segments_in(self, labels: Source) -> Segments:
+        if labels.header.count > 1:  # What a colour stands for depends on those in other tiles.
+            raise ImageError(f"{labels.path} has several bands, and labels in tiles have one")
+        stored = self._staged(labels, name="labels")
         tiles = [StoredTile(stored, tile.core) for tile in self._runner.grid.tiles]
-        return self._segments(tiles, multi=True)  # A user's corrections may have split a segment.
+        segments = self._segments(tiles, multi=True)  # A segment may be in several pieces.
+        if self.source.header.series_shape:
+            return segments._replace(measure=partial(self._measure_frames, tiles))
+        return segments
+
+    def _measure_frames(
+        self, tiles: Sequence[StoredTile], wanted: Wanted, kinds: Collection[str]
+    ) -> Iterator[Rows]:
+        """Only measuring works on a series in tiles."""
+        header, runner = self.source.header, copy(self._runner)
+        shape = header.series_shape
+        for index in progress.track(np.ndindex(shape), math.prod(shape), "frames"):
+            at = position_of(header.axes[: len(shape)], index)
+            with scratch_folder(self._folder) as folder:
+                runner.spill, frame = Spill(folder), [tile._replace(at=at) for tile in tiles]
+                yield from measure_in_tiles(runner, frame, wanted, kinds, at=at)
 
     def _segments(self, tiles: Sequence[AnyTile], *, multi: bool) -> Segments:
-        runner, read = self._runner, self._reader(tiles)
-        highest = highest_label(runner, tiles)
+        runner, reader = self._runner, cache(partial(self._reader, tiles))
+
+        def read(window: Window) -> Array:
+            return reader()(window)
+
+        @cache
+        def census() -> Census:
+            highest = highest_label(runner, tiles)
+            return Census(highest, (0, highest))
+
         measure = partial(measure_in_tiles, runner, tiles, multi=multi)
         sample = partial(preview_sample, runner, tiles)
         if self.source.header.stack_axes:
             sample = partial(stack_sample, self.source, read)
-        return Segments(highest, (0, highest), read, measure, sample)
+        return Segments(census, read, measure, sample)
 
     def _reader(self, tiles: Sequence[AnyTile | Spilled[Array]]) -> Callable[[Window], Array]:
         grid = self._runner.grid

@@ -18,7 +18,7 @@ class Job:
     name: str
     """What the `file` column of a table calls the image."""
     outputs: dict[str, Path]
-    """By kind: either "smoothed", or `label_kinds` and any others of `targets.KINDS`."""
+    """By kind: "smoothed", or `label_kinds` and any others of `targets.KINDS`, or only tables."""
     options: Settings
     """As the user gave them: those of `open_image` and of the method, `tile_size` and `stack`."""
     overwrite: bool = False
@@ -50,9 +50,19 @@ class Job:
         return bool(self.levels) or "tree" in self.outputs
 
     @property
+    def needs_whole(self) -> bool:
+        """Whether it must hold the whole image, and so cannot work in tiles."""
+        return self.needs_tree or "markers" in self.options
+
+    @property
     def main_kind(self) -> str:
         """The kind of output from which any others are made."""
-        return "labels" if "labels" in self.outputs else "smoothed"
+        return "labels" if "labels" in self.outputs else next(iter(self.outputs))
+
+    @property
+    def only_measures(self) -> bool:
+        """Whether its labels come from elsewhere."""
+        return self.main_kind not in ("labels", "smoothed")
 
     @property
     def method_options(self) -> Settings:

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,6 +14,7 @@ from shiftseg.batch.common_table import CommonTable
 from shiftseg.batch.job import Job, Outcome
 from shiftseg.batch.levels import coarser_outputs
 from shiftseg.batch.one_file import open_source, run_job
+from shiftseg.batch.opening import needs_tiles
 from shiftseg.batch.targets import find_images, place_outputs
 from shiftseg.disk import gdal_names
 from shiftseg.disk.output import check_outputs, make_folder
@@ -22,23 +22,18 @@ from shiftseg.disk.paths import explaining, is_folder
 from shiftseg.disk.short_names import output_names, short_names
 from shiftseg.errors import FileError, OptionError, ShiftsegError, require
 from shiftseg.files.reading.band_files import common_name
-from shiftseg.files.reading.source import Source
-from shiftseg.limits import MAX_PIXELS, MAX_VALUES
 from shiftseg.measure.segment_tables import Wanted
 from shiftseg.methods import DEFAULT_GROUPING, FILTERS, GROUPINGS
 from shiftseg.options import Settings, applicable, refuse_ignored
-from shiftseg.pipeline.planning import may_be_photo
 from shiftseg.runtime import progress, threads
 from shiftseg.runtime.workers import map_tasks
-from shiftseg.tiling.sizes import check_tile_size, working_bytes
+from shiftseg.tiling.sizes import check_tile_size
 
 Result = TypeVar("Result")
 
 # So many pixels are in memory at once, whatever the number of cores. A larger image runs alone.
 _PIXEL_BUDGET = 40_000_000
 _BUDGET_SHARES = 1000
-# An image that would take more bytes is worked on in tiles, however much memory the machine has.
-_MEMORY_FOR_WHOLE = 4e9
 
 _free_shares, _turn = threading.Semaphore(_BUDGET_SHARES), threading.Lock()
 
@@ -118,28 +113,6 @@ class Batch:
                 yield replace(result, job=by_name[result.job.name])
         for job in large:  # These run one at a time, as the tiles of each keep all workers busy.
             yield threads.interruptible(partial(_caught, partial(_in_tiles, scheduler), job))
-
-
-def needs_tiles(job: Job, source: Source) -> bool:
-    """Whether a file is worked on in tiles, as judged from its header."""
-    if "tile_size" in job.options or source.header.series_shape:
-        return not source.header.series_shape
-    header, options = source.header, source.with_options(job.method_options)
-    needed = working_bytes(*header.shape, header.count)
-    grouping = GROUPINGS[options.get("grouping", DEFAULT_GROUPING)]
-    merges = "labels" in job.outputs and grouping.builds_tree
-    if merges and not header.stack_axes and may_be_photo(options, len(source.picks)):
-        needed //= 3  # Most of the work is done on a thumbnail.
-    pixels = header.size
-    if (
-        options.get("update") == "in_place"
-        or job.needs_tree
-        or source.markers
-        or not find_spec("dask")
-    ):
-        # Tiles cannot work, so they are tried only past the limits, for the error that says why.
-        return pixels > MAX_PIXELS or pixels * header.count > MAX_VALUES
-    return needed > _MEMORY_FOR_WHOLE
 
 
 def _refuse_early(job: Job) -> None:

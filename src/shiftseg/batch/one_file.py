@@ -5,20 +5,19 @@ A new kind of output is a row of `targets.KINDS` and a step of `_write_segments`
 
 import math
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from shiftseg.arrays import Array
 from shiftseg.batch.job import Job, Outcome
 from shiftseg.batch.label_files import write_rows
 from shiftseg.batch.levels import nested_rows
+from shiftseg.batch.opening import open_workspace
 from shiftseg.batch.resuming import Outputs
-from shiftseg.batch.workspace import InMemory, Sample, Segments, Workspace
+from shiftseg.batch.workspace import Sample, Segments, Workspace
 from shiftseg.disk.output import check_inputs_spared, together
 from shiftseg.errors import LimitError, OptionError
 from shiftseg.files.metadata.header import Header
-from shiftseg.files.rasters.formats import module_for
-from shiftseg.files.reading.readers import READING_OPTIONS, open_image, split_reading
+from shiftseg.files.reading.readers import READING_OPTIONS, open_image, open_over, split_reading
 from shiftseg.files.reading.source import Source
 from shiftseg.files.writing import storing
 from shiftseg.limits import check_shape
@@ -38,7 +37,9 @@ def open_source(job: Job) -> Source:
     if path := job.outputs.get("labels"):
         storing.check_fits(path, storing.labels_header(path, source.header))
     if path := job.outputs.get("polygons"):
-        module_for(path).check_format(path, source.header.georeference)
+        from shiftseg.files.vectors.polygon_files import check_format
+
+        check_format(path, source.header.georeference)
     if (path := job.outputs.get("smoothed")) and source.header.alpha != "maybe":
         storing.check_fits(path, storing.image_header(source))
     Measurer.of(job.wanted, job.outputs, source.header)
@@ -69,17 +70,19 @@ def run_job(job: Job, source: Source, tiled: bool = False, scheduler: str | None
         outputs = Outputs(job, source, drafts)
         if not outputs.due and not job.returns_table:
             return Outcome(job)
-        with _open_workspace(job, source, tiled, scheduler) as workspace:
+        with open_workspace(job, source, tiled, scheduler) as workspace:
             source, header = workspace.source, workspace.source.header
+            source.check_coverage(workspace.coverage)
             if job.main_kind == "smoothed":
                 _smooth(job, workspace, outputs)
             else:
                 levels = _segment(job, workspace, outputs)
                 table = _write_segments(job, source, levels, outputs)
+            counts = tuple(each.census().number for each in levels)
     took_alpha = source.alpha_was_judged and header.alpha == "yes"
     return Outcome(
         job,
-        counts=tuple(each.number for each in levels),
+        counts=counts,
         table=table,
         settings=outputs.settings,
         written={kind: path for kind, path in outputs.due.items() if kind not in outputs.kept},
@@ -89,25 +92,6 @@ def run_job(job: Job, source: Source, tiled: bool = False, scheduler: str | None
         share_without_data=1 - workspace.coverage.with_data / header.size,
         band_taken_for_alpha=header.count if took_alpha else None,
     )
-
-
-def _open_workspace(
-    job: Job, source: Source, tiled: bool, scheduler: str | None
-) -> AbstractContextManager[Workspace]:
-    if source.header.series_shape:
-        from shiftseg.batch.in_frames import open_in_frames
-
-        return open_in_frames(job, source)
-    if not tiled:
-        return nullcontext(InMemory(job, source))
-    if job.needs_tree or source.markers:
-        raise OptionError(
-            "markers, several levels and a saved tree need the whole image in memory, so they "
-            "cannot work in tiles: leave them out, or work on a part of the image"
-        )
-    from shiftseg.batch.in_tiles import open_in_tiles
-
-    return open_in_tiles(job, source, scheduler)
 
 
 def _smooth(job: Job, workspace: Workspace, outputs: Outputs) -> None:
@@ -128,13 +112,18 @@ def _segment(job: Job, workspace: Workspace, outputs: Outputs) -> list[Segments]
             outputs.settings = _all_settings(job, source, used)
         made = {kind: each for kind, each in zip(kinds, levels, strict=True) if kind in outputs.due}
         for kind, segments in made.items():
-            header = storing.labels_header(job.outputs[kind], source.header, *segments.span)
+            header = storing.labels_header(
+                job.outputs[kind], source.header, *segments.census().span
+            )
             with outputs.writing(kind) as (draft, record):
                 storing.store_labels(draft, header, segments.read, record)
         if save_tree and "tree" in outputs.due:
             with outputs.writing("tree") as (draft, _):
                 save_tree(draft)
-    return [made.get(kind) or workspace.load_segments(job.outputs[kind]) for kind in kinds]
+    return [
+        made.get(kind) or workspace.segments_in(open_over(job.outputs[kind], source.header))
+        for kind in kinds
+    ]
 
 
 def _all_settings(job: Job, source: Source, used: Settings) -> Settings:

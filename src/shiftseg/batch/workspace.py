@@ -5,7 +5,7 @@ This is all that differs between the three. `one_file` writes the outputs from a
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -16,7 +16,6 @@ from shiftseg.batch.job import Job
 from shiftseg.batch.trees import save_tree
 from shiftseg.files.metadata.header import Decoded, Header
 from shiftseg.files.reading.label_values import labels_in
-from shiftseg.files.reading.readers import open_over
 from shiftseg.files.reading.source import Coverage, Source
 from shiftseg.files.writing import storing
 from shiftseg.lattice.windows import Window
@@ -25,16 +24,27 @@ from shiftseg.options import Settings, checked, detail
 from shiftseg.pictures.segments import shown_pixels
 from shiftseg.pictures.stacks import montage
 from shiftseg.pipeline.segmenting import image_hierarchy, segment_image, smooth_image
+from shiftseg.regions.statistics import Runs
 
 Sample = tuple[Array, Array, int]
 """For the preview: a plane of labels and of pixels, at every n-th row and column, and that n."""
 
 
-class Segments(NamedTuple):
+class Census(NamedTuple):
     number: int
-    """How many there are. One that is followed through frames counts once."""
+    """How many segments there are. One that is followed through frames counts once."""
     span: tuple[int, int]
     """The lowest label and the highest."""
+
+    @classmethod
+    def of(cls, labels: Array) -> "Census":
+        """Labels need not run from 1 to N: markers have their own, and a user may erase some."""
+        found = np.unique(Runs.of(labels.reshape(-1, labels.shape[-1])).labels)
+        return cls(int(np.count_nonzero(found)), (int(found[0]), int(found[-1])))
+
+
+class Segments(NamedTuple):
+    census: Callable[[], Census]
     read: Callable[[Window], Array]
     """Gives the labels of a window."""
     measure: Callable[[Wanted, Collection[str]], Iterable[Rows]]
@@ -54,8 +64,11 @@ class Workspace(Protocol):
 
     source: Source
     """It is known by now whether its last band is alpha."""
-    coverage: Coverage
     tiles: int
+
+    @property
+    def coverage(self) -> Coverage:
+        """How much of it has data."""
 
     def smooth(self) -> tuple[Header, Settings]:
         """Filter the image. Return a header that decodes the result, and the settings used."""
@@ -63,8 +76,8 @@ class Workspace(Protocol):
     def segment(self) -> Segmented:
         """Segment the image."""
 
-    def load_segments(self, path: Path) -> Segments:
-        """Open the labels that an earlier run made of the image."""
+    def segments_in(self, labels: Source) -> Segments:
+        """Open labels that lie on the image, from an earlier run or from elsewhere."""
 
 
 class InMemory:
@@ -72,8 +85,15 @@ class InMemory:
 
     def __init__(self, job: Job, source: Source) -> None:
         self._job, self._image = job, (image := source.read())
-        self._options = image.with_options(job.method_options)
-        self.source, self.coverage, self.tiles = image.source, image.coverage, 1
+        self.source, self.tiles = image.source, 1
+
+    @property
+    def coverage(self) -> Coverage:
+        return self._image.coverage
+
+    @cached_property
+    def _options(self) -> Settings:
+        return self._image.with_options(self._job.method_options)
 
     def smooth(self) -> tuple[Header, Settings]:
         pixels, settings = smooth_image(self._image.pixels, self._options)
@@ -93,20 +113,29 @@ class InMemory:
             [*map(self._segments, cuts)], settings, partial(save_tree, tree, self._image)
         )
 
-    def load_segments(self, path: Path) -> Segments:
-        return self._segments(labels_in(open_over(path, self.source.header).read()))
+    def segments_in(self, labels: Source) -> Segments:
+        return self._segments(stored_labels(labels))
 
     def _segments(self, labels: Array) -> Segments:
-        span = (int(labels.min()), int(labels.max()))
-        number = int(np.count_nonzero(np.unique(labels))) if self.source.markers else span[1]
+        census, sample = cache(partial(Census.of, labels)), partial(self._sample, labels)
         measure = partial(measure_in_memory, labels, self._image)
-        return Segments(number, span, labels.__getitem__, measure, partial(self._sample, labels))
+        return Segments(census, labels.__getitem__, measure, sample)
 
     def _sample(self, labels: Array) -> Sample:
         header, pixels = self.source.header, shown_pixels(self._image)
         if header.stack_axes:
             labels, pixels = montage(header, labels.__getitem__, pixels.__getitem__)
         return labels, pixels, 1
+
+
+def stored_labels(labels: Source, window: Window | None = None) -> Array:
+    """A file's labels, with 0 where it declares that it has no data."""
+    found = labels_in(labels.read(window), declared_nodata=True)
+    return found.filled(0) if hasattr(found, "filled") else found
+
+
+def summed(parts: Iterable[Coverage]) -> Coverage:
+    return Coverage._make(map(sum, zip(*parts, strict=True)))
 
 
 def options_for_parts(job: Job, source: Source) -> Settings:

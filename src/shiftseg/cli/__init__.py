@@ -18,7 +18,19 @@ from shiftseg.cli import commands
 from shiftseg.cli.messages import complain, say
 from shiftseg.disk.scratch import abandon_scratch
 from shiftseg.errors import ShiftsegError
+from shiftseg.options import by_topic
 from shiftseg.runtime import progress
+
+
+class _Command(click.Command):
+    """Lists its options by topic."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        options = (each for each in self.params if isinstance(each, click.Option))
+        records = {str(each.name): each.get_help_record(ctx) for each in options}
+        for topic, names in by_topic(records).items():
+            with formatter.section(topic):
+                formatter.write_dl([record for name in names if (record := records[name])])
 
 
 class _Commands(click.Group):
@@ -31,9 +43,10 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
-        command.name = cmd_name
-        return command
+        own = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        return _Command(
+            cmd_name, callback=own.callback, params=own.params, help=own.help, epilog=own.epilog
+        )
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -7,16 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from shiftseg.cli.messages import as_arguments, as_percent, complain, say
+from shiftseg.cli.messages import as_arguments, complain, say
+from shiftseg.cli.reports import in_words, report
 from shiftseg.options import checked
 from shiftseg.runtime import head_start, threads
 
 if TYPE_CHECKING:
-    from shiftseg.batch.job import Outcome
     from shiftseg.measure.segment_tables import Wanted
 
 _ABOUT_THE_FILE = ("bands", "nodata", "mask", "at", "within", "markers", "tile_size", "stack")
-_LONG_ESTIMATES = {"band_contrast", "band_centre"}
 
 
 def run_files(
@@ -54,7 +53,7 @@ def run_files(
         wanted=wanted,
     )
     tally: Counter[str] = Counter()
-    last_parameters, unsaid = None, set() if verbose else _LONG_ESTIMATES - options.keys()
+    method_before = None
     with threads.limit(thread_count), head_start.allowed():
         for outcome in batch.run(scheduler):
             if outcome.error:
@@ -62,11 +61,9 @@ def run_files(
                 complain(message if path in message else f"{path}: {message}")
                 tally["failed"] += 1
             elif outcome.written:
-                parameters = as_arguments(
-                    {k: v for k, v in outcome.settings.items() if k not in unsaid}
-                )
-                _report(outcome, None if parameters == last_parameters else parameters)
-                last_parameters = parameters
+                method = f"with {as_arguments(outcome.settings)}" if verbose else in_words(outcome)
+                report(outcome, None if method == method_before else method)
+                method_before = method
                 tally["done"] += 1
             else:
                 tally["checked and kept" if outcome.main_was_made else "done before"] += 1
@@ -78,37 +75,3 @@ def run_files(
         say("images: " + ", ".join(f"{count} {state}" for state, count in sorted(tally.items())))
     if tally["failed"]:
         raise click.exceptions.Exit(1)
-
-
-def _report(outcome: "Outcome", parameters: str | None) -> None:
-    counts, others = outcome.counts, len(outcome.job.band_files[1:])
-    count = counts[0] if len(counts) == 1 else None
-    noun = "object" if outcome.settings.get("background") else "segment"
-    result = f"{', '.join(map(str, counts))} {noun}{'s' * (count != 1)}" if counts else "smoothed"
-    tiling = f", in {outcome.tiles} tiles" * (outcome.tiles > 1)
-    frames = f", in {outcome.frames} frames" * (outcome.frames > 1)
-    say(f"{outcome.job.path}{f' and {others} more' * bool(others)}: {result}{tiling}{frames}")
-    if share := outcome.share_without_data:
-        say(f"  no data in {as_percent(share)} of the image")
-    if band := outcome.band_taken_for_alpha:
-        say(
-            f"  band {band} was taken for alpha, judging by its values: "
-            "if it holds data, pass --no-alpha"
-        )
-    wanted = outcome.settings.get("n_segments")
-    if (
-        count
-        and wanted
-        and count != wanted
-        and not frames
-        and not outcome.job.options.get("within")
-        and outcome.settings.get("grouping") != "superpixels"  # Their number is only approximate.
-    ):
-        cause = "the mask leaves more islands" if count > wanted else "--min-size leaves no room"
-        say(f"  not {wanted}: {cause}")
-    elif count == 1 and noun == "segment" and "level" in outcome.settings:
-        scene = ", or try --content scene" * (outcome.settings.get("content") == "photo")
-        say(f"  for more, lower --level or give --n-segments{scene}")
-    say("  wrote " + ", ".join(map(str, outcome.written.values())))
-    if parameters:
-        say(f"  with {parameters}")

@@ -90,6 +90,12 @@ def output_option(metavar: str, text: str, *, required: bool = True) -> Decorato
 overwrite_option = click.option(
     "--overwrite", is_flag=True, help="Replace outputs that exist. An input is never replaced."
 )
+tile_size_option = click.option(
+    "--tile-size",
+    type=int,
+    metavar="N",
+    help="Work in tiles or blocks of this side. Default: if the image is too large to hold.",
+)
 scheduler_option = click.option(
     "--scheduler",
     metavar="ADDRESS",
@@ -129,18 +135,13 @@ batch_options = all_of(
         is_flag=True,
         help="Go on with a batch that was stopped: keep the outputs that are up to date.",
     ),
-    click.option(
-        "--tile-size",
-        type=int,
-        metavar="N",
-        help="Work in tiles or blocks of this side. Default: if the image is too large to hold.",
-    ),
+    tile_size_option,
     scheduler_option,
     click.option(
         "-v",
         "--verbose",
         is_flag=True,
-        help="Print each band's estimates too, to reuse on a series.",
+        help="Print every option as it was used or estimated, to reuse on other images.",
     ),
 )
 dataset_options = all_of(

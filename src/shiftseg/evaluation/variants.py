@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any, TypeVar
 
 from shiftseg.arrays import Labels
-from shiftseg.filters.modes import Modes
+from shiftseg.filters.modes import Modes, replanned
 from shiftseg.image.intake import take_in
 from shiftseg.merging.building import build_hierarchy
 from shiftseg.methods import DEFAULT_GROUPING
@@ -47,7 +47,7 @@ def segment_each(
                         yield key, segment_image(image, options | (shared or {})).labels
                         continue
                     fresh = planned(raster, given, given.get("grouping", DEFAULT_GROUPING))
-                    modes = (modes or fresh).replanned(fresh.plan)
+                    modes = replanned(modes or fresh, fresh.plan)
                     if not fresh.plan.grouping_row.builds_tree:
                         yield key, raster.labels_as_given(grouped(modes))
                         continue

@@ -7,6 +7,7 @@ import numpy as np
 from shiftseg.arrays import Array, Planes, Valid
 from shiftseg.filters.run import device_of, no_shift, points_are_independent, run_filter
 from shiftseg.image.raster import Raster
+from shiftseg.image.wrapper import Wrapper
 from shiftseg.lattice.windows import Window
 from shiftseg.options import Settings
 from shiftseg.plan import Plan
@@ -21,6 +22,8 @@ class Modes:
 
     The arrays of a volume have (Z, H, W) in place of (H, W), whatever the order of its own axes.
     """
+
+    _wrapper = Wrapper()
 
     def __init__(
         self,
@@ -86,10 +89,11 @@ class Modes:
         """Every option as it was used, estimates included. Pass it back to treat a series alike."""
         return self.plan.settings
 
-    def replanned(self, plan: Plan) -> "Modes":
-        """The same image on the CPU with another plan. An equal filter is not run again."""
-        cpu, kept = devices.CPU, self._filtered if plan.filters_like(self.plan) else None
-        return Modes(self.raster.on(cpu), plan, kept and (cpu.take(kept[0]), cpu.take(kept[1])))
+
+def replanned(modes: Modes, plan: Plan) -> Modes:
+    """The same image on the CPU with another plan. An equal filter is not run again."""
+    cpu, kept = devices.CPU, modes._filtered if plan.filters_like(modes.plan) else None
+    return Modes(modes.raster.on(cpu), plan, kept and (cpu.take(kept[0]), cpu.take(kept[1])))
 
 
 def filter_window(raster: Raster, plan: Plan, window: Window) -> Modes:

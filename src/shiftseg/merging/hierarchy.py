@@ -1,7 +1,7 @@
 """An image's region hierarchy, of which every level of detail is a cut."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
@@ -13,6 +13,7 @@ from shiftseg.arrays import Array, Floats, Indices, Labels, Planes
 from shiftseg.errors import OptionError
 from shiftseg.image.axes import label_axes
 from shiftseg.image.raster import Raster
+from shiftseg.image.wrapper import Wrapper
 from shiftseg.lattice.windows import Tile
 from shiftseg.merging import tree_file
 from shiftseg.merging.graph import RegionGraph
@@ -41,13 +42,6 @@ class NestedCut(NamedTuple):
     """`parents[label]` is the segment that holds it in the next coarser cut; 0 in the coarsest."""
 
 
-class Wrapping(NamedTuple):
-    """Between plain arrays and those of the user's image, such as xarray's."""
-
-    of_result: Callable[[Array], Any]
-    plain_markers: Callable[[Any], Any]
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Hierarchy:
     """Nested segmentations of one image, as `shiftseg.hierarchy` makes them."""
@@ -64,7 +58,7 @@ class Hierarchy:
     """The size of the leaves that such a split makes; None if they can be no smaller."""
     on_gpu: bool = False
     """Whether the user's image was on a GPU, where the results then go."""
-    wrapping: Wrapping | None = None
+    _wrapper: Wrapper = Wrapper()  # noqa: RUF009
 
     def __repr__(self) -> str:
         return f"<Hierarchy of a {'×'.join(map(str, self.leaves.shape[::-1]))} {self.plan.content}>"
@@ -119,7 +113,7 @@ class Hierarchy:
             return self._outward(self._cut(given))
         for name in asked_for(given):
             raise OptionError(f"{name} would be ignored: the markers decide the segments")
-        markers = self.wrapping.plain_markers(markers) if self.wrapping else markers
+        markers = self._wrapper.plain_markers(markers)
         marks = marks_of_markers(markers, self._addressed_leaves, self._axes)
         return self._outward(grown(self._measured_leaves, marks))
 
@@ -237,7 +231,7 @@ class Hierarchy:
         """An array like the leaves, with the axes, device and wrapper of the user's image."""
         image = np.ascontiguousarray(self.raster.labels_as_given(image))
         image = devices.cuda().take(image) if self.on_gpu else image
-        return self.wrapping.of_result(image) if self.wrapping else image
+        return self._wrapper.wrapped(image)  # type: ignore[no-any-return]
 
     def _planes(self) -> Planes:
         return _planes_in(self.plan, self.raster, Tile.whole(self.leaves.shape).core)

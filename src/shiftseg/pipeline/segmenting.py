@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from itertools import chain
+from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from shiftseg.arrays import Array, Labels
 from shiftseg.errors import ImageError, OptionError
-from shiftseg.filters.modes import Modes, smoothed
+from shiftseg.filters.modes import Modes, replanned, smoothed
 from shiftseg.image.gaps import with_gaps
 from shiftseg.image.intake import is_lazy, take_in
 from shiftseg.image.raster import Raster
@@ -28,7 +28,7 @@ from shiftseg.options import (
 )
 from shiftseg.pipeline.filter_planning import with_grouping
 from shiftseg.pipeline.one_image import grouped, planned
-from shiftseg.pipeline.series import segment_series, smooth_series
+from shiftseg.pipeline.series import run_series
 from shiftseg.runtime import devices, progress, threads
 
 Result = TypeVar("Result")
@@ -46,7 +46,7 @@ def segment_image(image: Any, options: Mapping[str, object]) -> Segmentation:
 
     def job() -> tuple[Labels, Settings]:
         if raster.series_axes:
-            return _over_series(segment_series, raster, given)
+            return _over_series(raster, given, grouping)
         modes = planned(raster.on(devices.CPU).as_arranged(), given, grouping)
         return grouped(modes), modes.settings
 
@@ -59,7 +59,7 @@ def smooth_image(image: Any, options: Mapping[str, object]) -> tuple[Array, Sett
 
     def job() -> tuple[Array, Settings]:
         if raster.series_axes:
-            return _over_series(smooth_series, raster, given)
+            return _over_series(raster, given, None)
         modes = planned(raster, given, None)
         return with_gaps(smoothed(modes.raster, modes.plan), raster), modes.settings
 
@@ -75,21 +75,23 @@ def refuse_zones(raster: Raster) -> None:
         raise OptionError("within would be ignored by smooth: leave it out")
 
 
-def _over_series(
-    job: Callable[..., Any], raster: Raster, given: Settings
-) -> tuple[Array, Settings]:
-    """Stack what `segment_series` or `smooth_series` makes of a series in memory."""
-    count, follows = raster.shape[0], raster.series_axes == "t"
-    if len(raster.series_axes) > 1:
-        settings = given
-        frames = (_over_series(job, raster.item(index), given)[0] for index in range(count))
+def _over_series(raster: Raster, given: Settings, grouping: str | None) -> tuple[Array, Settings]:
+    """Segment or smooth a series in memory, into one array."""
+    shape = raster.shape[: len(raster.series_axes)]
+    if grouping:
+        stack = np.empty(raster.shape, np.int32)
     else:
-        settings, frames = job(raster.item, count, given, follows)
-    first = next(frames)
-    stack = devices.holding(first).xp.empty((count, *first.shape), first.dtype)
-    for index, frame in enumerate(chain([first], frames)):
-        stack[index] = frame
-    return stack, settings
+        bands = raster.bands + (raster.alpha is not None)
+        stack = devices.holding(raster.pixels).xp.empty((*raster.shape, bands), raster.pixels.dtype)
+    places = np.ndindex(shape)
+
+    def read(index: int) -> Raster:
+        return reduce(Raster.item, map(int, np.unravel_index(index, shape)), raster)
+
+    def keep(frame: Array) -> None:
+        stack[next(places)] = frame
+
+    return stack, run_series(read, keep, shape, "t" in raster.series_axes, given, grouping)
 
 
 def find_image_modes(image: Any, options: Mapping[str, object]) -> Modes:
@@ -123,7 +125,7 @@ def group_modes(modes: Modes, options: Mapping[str, object]) -> Segmentation:
             plan = planned(modes.raster, inherited | given, grouping).plan
         else:
             plan = with_grouping(modes.plan, given, grouping)
-        again = modes.replanned(plan)
+        again = replanned(modes, plan)
         again.raster = again.raster.as_arranged()
         return grouped(again), plan.settings
 

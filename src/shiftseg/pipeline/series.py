@@ -1,29 +1,30 @@
 """Frames and unrelated planes, one at a time, so that memory does not grow with their number."""
 
+import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shiftseg.arrays import Array, Labels, Valid
 from shiftseg.errors import OptionError
 from shiftseg.filters.modes import Modes
+from shiftseg.image.alpha import alpha_counts, is_alpha, may_have_alpha
 from shiftseg.image.gaps import BandModel, sample_with_gaps
 from shiftseg.image.raster import Raster
 from shiftseg.image.survey import LazySurvey, Survey
+from shiftseg.lattice.windows import Shape
 from shiftseg.merging.building import build_hierarchy
 from shiftseg.merging.following import followed, steady_cut, with_hidden
-from shiftseg.methods import DEFAULT_GROUPING, GROUPINGS
+from shiftseg.methods import GROUPINGS
 from shiftseg.options import Settings
 from shiftseg.pipeline.one_image import grouped, planned, smoothed_but_gaps
 from shiftseg.pipeline.planning import content_of, make_plan
 from shiftseg.plan import Plan
 from shiftseg.runtime import devices, progress
-
-ReadFrame = Callable[[int], Raster]
-"""Gives the plane or volume that has this index, from 0."""
 
 _SURVEYED_FRAMES = 8
 
@@ -36,19 +37,79 @@ class Frame(NamedTuple):
     """The labels, with those that this frame hides where they were last seen."""
 
 
-def surveyed_frames(count: int) -> list[int]:
-    """The frames from which a series is planned: a few, spread evenly from first to last."""
-    return sorted(set(np.linspace(0, count - 1, _SURVEYED_FRAMES).round().astype(int).tolist()))
+def run_series(
+    read: Callable[[int], Any],
+    keep: Callable[[Any], object],
+    shape: Shape,
+    in_time: bool,
+    given: Settings,
+    grouping: str | None,
+    *,
+    call: Callable[..., Any] = operator.call,
+    readers_of: Callable[[list[int]], Any] | None = None,
+) -> Any:
+    """Segment each frame, or with no `grouping` smooth it. Return the settings that all share.
+
+    Args:
+        read: Gives the raster of the frame with this flat index in `shape`.
+        keep: Takes each frame's result, in order.
+        shape: The lengths of the series' axes. If it is `in_time`, the frames along the last axis
+            share a plan and their labels. All others are unrelated.
+        call: Runs a function. Dask's notes it as a task, and every result is then a placeholder.
+        readers_of: Gives functions that read the frames from which a plan is made.
+    """
+    if "markers" in given:
+        raise OptionError("markers guide one plane or volume: pick one frame of the series")
+    readers_of = readers_of or (lambda indices: [partial(read, index) for index in indices])
+    surveyed = np.unique(np.linspace(0, shape[-1] - 1, _SURVEYED_FRAMES).round().astype(int))
+    count, plan, before = math.prod(shape), None, None
+    for index in progress.track(range(count), count, "frames"):
+        if in_time and index % shape[-1] == 0:
+            readers = readers_of((index + surveyed).tolist())
+            plan, before = call(_plan_frames, readers, given, grouping), None
+        if not grouping:
+            keep(call(_smoothed, read(index), plan, given))
+        elif not in_time:
+            keep(call(_segmented, read(index), given, grouping))
+        else:
+            before = call(next_frame, read(index), plan, before)
+            keep(call(getattr, before, "labels"))
+    if in_time and count == shape[-1]:
+        return call(getattr, plan, "settings")
+    return {name: value for name, value in given.items() if name not in ("threads", "progress")}
 
 
-def plan_series(
-    frames: Sequence[Callable[[], Raster]], given: Settings, grouping: str | None
+def _frame(raster: Raster, alpha: bool | None = None) -> Raster:
+    """A frame without a window's axes of length 1, and without the alpha that Dask's still has."""
+    while raster.series_axes:
+        raster = raster.item(0)
+    return raster.split_alpha(alpha and raster.alpha is None)
+
+
+def _smoothed(raster: Raster, plan: Plan | None, given: Settings) -> Array:
+    plan = plan or planned(_frame(raster), given, None).plan
+    return smoothed_but_gaps(_frame(raster, plan.alpha), plan)
+
+
+def _segmented(raster: Raster, given: Settings, grouping: str) -> Labels:
+    return grouped(planned(_frame(raster).on(devices.CPU), given, grouping))
+
+
+def _plan_frames(
+    readers: Sequence[Callable[[], Raster]], given: Settings, grouping: str | None
 ) -> Plan:
-    """One plan for all frames, from functions that read those of `surveyed_frames`."""
+    """One plan for all frames, from a few. They are read anew for each pass, and never all held."""
+
+    def frames() -> Iterator[Raster]:
+        return (_frame(read(), given.get("alpha")) for read in readers)
+
+    if "alpha" not in given and may_have_alpha(next(frames()).bands, given):
+        counts = [alpha_counts(each.pixels[..., -1][each.valid]) for each in frames()]
+        given = given | {"alpha": is_alpha(np.sum(counts, axis=0))}
     model = None
-    if given.get("partial") and frames[0]().bands > 1:
-        model = BandModel.of([sample_with_gaps(read()) for read in frames])
-    rasters = (model.filled(read()) if model else read() for read in frames)
+    if given.get("partial") and next(frames()).bands > 1:
+        model = BandModel.of([sample_with_gaps(each) for each in frames()])
+    rasters = map(model.filled, frames()) if model else frames()
     surveys = [LazySurvey(raster).complete() for raster in rasters]
     if grouping and GROUPINGS[grouping].uses_rule and "model" not in given:
         votes = [content_of(given, survey) for survey in surveys if survey.count] or ["scene"]
@@ -59,7 +120,7 @@ def plan_series(
 
 def next_frame(raster: Raster, plan: Plan, before: Frame | None) -> Frame:
     """Segment a frame, so that its segments keep the labels that they had `before`."""
-    modes = Modes(plan.filled(raster.on(devices.CPU)), plan)
+    modes = Modes(plan.filled(_frame(raster, plan.alpha).on(devices.CPU)), plan)
     if before and plan.grouping_row.builds_tree and plan.level is not None:
         labels = steady_cut(build_hierarchy(modes), before.last_seen)
     else:
@@ -77,51 +138,3 @@ def _showing(raster: Raster) -> Valid:
     # The sample settles it for nearly every frame, without a pass over all pixels.
     varies = (survey.values != survey.values[:, :1]).any() or (survey.low < survey.high).any()
     return raster.valid if varies else np.zeros_like(raster.valid)
-
-
-def segment_series(
-    read_frame: ReadFrame, count: int, given: Settings, follows: bool
-) -> tuple[Settings, Iterator[Labels]]:
-    """The settings that all frames share, and each frame's labels when they are asked for.
-
-    `follows` is true for frames in time, and false for unrelated planes, which share no estimate.
-    """
-    if "markers" in given:
-        raise OptionError("markers guide one plane or volume: pick one frame of the series")
-    grouping, indices = given.get("grouping", DEFAULT_GROUPING), _tracked(count)
-    if not follows:
-        rasters = (read_frame(index).on(devices.CPU) for index in indices)
-        return _as_asked(given), (grouped(planned(each, given, grouping)) for each in rasters)
-    plan = _plan(read_frame, count, given, grouping)
-
-    def frames() -> Iterator[Labels]:
-        frame = None
-        for index in indices:
-            frame = next_frame(read_frame(index), plan, frame)
-            yield frame.labels
-
-    return plan.settings, frames()
-
-
-def smooth_series(
-    read_frame: ReadFrame, count: int, given: Settings, follows: bool
-) -> tuple[Settings, Iterator[Array]]:
-    """Like `segment_series`, with each frame's filtered pixels as (..., bands)."""
-    plan, rasters = (
-        follows and _plan(read_frame, count, given, None),
-        map(read_frame, _tracked(count)),
-    )
-    frames = (smoothed_but_gaps(each, plan or planned(each, given, None).plan) for each in rasters)
-    return plan.settings if plan else _as_asked(given), frames
-
-
-def _plan(read_frame: ReadFrame, count: int, given: Settings, grouping: str | None) -> Plan:
-    return plan_series([partial(read_frame, at) for at in surveyed_frames(count)], given, grouping)
-
-
-def _tracked(count: int) -> Iterator[int]:
-    return progress.track(range(count), count, "frames")
-
-
-def _as_asked(given: Settings) -> Settings:
-    return {name: value for name, value in given.items() if name not in ("threads", "progress")}

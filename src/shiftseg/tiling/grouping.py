@@ -1,6 +1,6 @@
 """The groupings that build no tree, in tiles. Each tile is grouped together with a halo."""
 
-import inspect
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -31,13 +31,9 @@ def segment_tiles(engine: Engine, given: Settings, sketch: Plan, plan: Any) -> l
 
 def _context(plan: Plan) -> int:
     """The grouping's own halo. Around a block, as wide a one would be most of the work."""
-    if plan.grouping_row.seeded:
-        return int(_module_of(plan).halo(plan))
+    if seeded := plan.grouping_row.seeded:
+        return int(resolve_name(seeded.halo)(plan))
     return plan.grouping_row.halo // (1 if len(plan.steps) == 2 else 4)
-
-
-def _module_of(plan: Plan) -> Any:
-    return inspect.getmodule(plan.grouping_row.load())
 
 
 def _blur_reach(plan: Plan) -> int:
@@ -48,11 +44,12 @@ def _group(patch: Patch, plan: Plan, spill: Spill) -> JoinedTile:
     row, tile = plan.grouping_row, patch.tile
     seen = tile.around(max(_context(plan), _blur_reach(plan)))
     modes = filter_window(patch.opaque(plan), plan, within(seen, patch.window))
-    grown, edges = (_module_of(plan).by_seed if row.seeded else row.load())(modes)
+    grown, edges = (resolve_name(row.seeded.by_seed) if row.seeded else row.load())(modes)
     labels = split_by_zones(grown, modes.raster.zones, 1 if row.seeded else plan.connectivity)
     edges, span = within_zones(edges, modes.raster.zones), within(tile.span, seen)
     if row.seeded:
-        edges, least = edges.inside(span), max(plan.min_size, _module_of(plan).fragment_size(plan))
+        least = max(plan.min_size, resolve_name(row.seeded.fragment_size)(plan))
+        edges = edges.inside(span)
         labels, seeds = _apart_at_seams(tile, labels[span], grown[span], edges)
         return join_in_tile(tile, labels, edges, least, spill, seeds)
     if seen != tile.span:

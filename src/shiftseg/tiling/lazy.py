@@ -1,6 +1,7 @@
 """Dask arrays in, Dask arrays out. Nothing is read until the result is computed."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,15 +9,18 @@ import dask.array as da
 import numpy as np
 
 from shiftseg.errors import OptionError
+from shiftseg.image.alpha import may_have_alpha
 from shiftseg.image.intake import take_in
 from shiftseg.image.raster import Raster
 from shiftseg.lattice.windows import Grid
+from shiftseg.limits import check_shape
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings
+from shiftseg.pipeline.planning import sketch_plan
 from shiftseg.pipeline.segmenting import refuse_zones
+from shiftseg.pipeline.series import run_series
 from shiftseg.tiling import smoothing
 from shiftseg.tiling.dask_graph import DaskGraph
-from shiftseg.tiling.lazy_series import over_planes, segment_frames, smooth_frames
 from shiftseg.tiling.segmenting import lay_out, segment_tiles
 from shiftseg.tiling.sizes import choose_grid
 from shiftseg.tiling.stitching import LabelledTile
@@ -27,16 +31,13 @@ def segment_lazily(image: Any, options: Mapping[str, object], tiling: int | Grid
     raster, given = _taken_in(image, options, tiling)
 
     def segment(raster: Raster) -> Any:
-        if raster.series_axes == "t":
-            return segment_frames(raster, given, given.get("grouping", DEFAULT_GROUPING))
-        if raster.series_axes:
-            return over_planes(raster, segment)
         pixels: Any = raster.pixels
         graph = DaskGraph(raster, lay_out(given, pixels.shape, tiling)[0], given)
         blocks = [graph.call(LabelledTile.load, tile) for tile in segment_tiles(graph, given).tiles]
         return graph.array(blocks, np.dtype(np.int32), pixels.chunks[:-1])
 
-    return raster.labels_as_given(segment(raster))
+    grouping = given.get("grouping", DEFAULT_GROUPING)
+    return raster.labels_as_given(_over_planes(raster, segment, given, grouping))
 
 
 def smooth_lazily(image: Any, options: Mapping[str, object], tiling: int | Grid | None) -> Any:
@@ -44,10 +45,6 @@ def smooth_lazily(image: Any, options: Mapping[str, object], tiling: int | Grid 
     refuse_zones(raster)
 
     def smooth(raster: Raster) -> Any:
-        if raster.series_axes == "t":
-            return smooth_frames(raster, given)
-        if raster.series_axes:
-            return over_planes(raster, smooth)
         pixels: Any = raster.pixels
         halo = smoothing.halo_for(given, raster.bands, len(raster.shape))
         graph = DaskGraph(raster, choose_grid(pixels.shape, halo, tiling), given)
@@ -55,10 +52,45 @@ def smooth_lazily(image: Any, options: Mapping[str, object], tiling: int | Grid 
         blocks = graph.on_tiles(smoothing.smooth_tile, halo, plan, what="smoothing")
         return graph.array(blocks, pixels.dtype, pixels.chunks)
 
-    smoothed = raster.as_given(smooth(raster))
+    smoothed = raster.as_given(_over_planes(raster, smooth, given, None))
     if np.ma.isMaskedArray(da.utils.meta_from_array(array := da.asanyarray(image))):
         smoothed = da.ma.masked_array(smoothed, da.ma.getmaskarray(array))
     return smoothed
+
+
+def _over_planes(
+    raster: Raster, in_tiles: Callable[[Raster], Any], given: Settings, grouping: str | None
+) -> Any:
+    """Work on each unrelated plane or volume `in_tiles`. A frame in time is one task."""
+    if not raster.series_axes:
+        return in_tiles(raster)
+    count, *space = raster.shape
+    if raster.series_axes != "t":
+        planes = map(raster.item, range(count))
+        return da.stack([_over_planes(each, in_tiles, given, grouping) for each in planes])
+    check_shape((*space, raster.bands))
+    may_have_alpha(raster.bands, given)  # These two refuse bad options before any frame is read.
+    sketch_plan(given, raster.bands, grouping, tuple(space))
+    graph, blocks = DaskGraph(raster, Grid.regular(raster.shape, (1, *space)), given), list[Any]()
+    windows = [tile.core for tile in graph.grid.tiles]
+
+    def readers_of(indices: list[int]) -> Any:
+        return graph.call(_readers, graph.patches([windows[at] for at in indices], again=False))
+
+    frames = [graph.call(Raster.item, each, 0) for each in graph.patches(windows, again=True)]
+    read = frames.__getitem__
+    run_series(
+        read, blocks.append, (count,), True, given, grouping, call=graph.call, readers_of=readers_of
+    )
+    blocks = [graph.call(np.expand_dims, each, 0) for each in blocks]
+    pixels: Any = raster.pixels
+    if grouping:
+        return graph.array(blocks, np.dtype(np.int32), pixels.chunks[:-1])
+    return graph.array(blocks, pixels.dtype, pixels.chunks)
+
+
+def _readers(rasters: Sequence[Raster]) -> list[Callable[[], Raster]]:
+    return [partial(raster.item, 0) for raster in rasters]
 
 
 def _taken_in(

@@ -30,7 +30,10 @@ if TYPE_CHECKING:
 )
 @scoring_options
 @click.option(
-    "--partial", is_flag=True, help="Score the files that have a partner, and name the others."
+    "--partial",
+    "skip_unpaired",
+    is_flag=True,
+    help="Score the files that have a partner, and name the others.",
 )
 @overwrite_option
 @method_options("threads")
@@ -41,7 +44,7 @@ def command(
     style: str,
     measures: list[str] | None,
     ignore_label: int | None,
-    partial: bool,
+    skip_unpaired: bool,
     overwrite: bool,
     **values: Any,
 ) -> None:
@@ -55,7 +58,7 @@ def command(
     from shiftseg.evaluation.scoring import as_columns
     from shiftseg.files.vectors.tables import append_csv, write_rows
 
-    samples = find_samples(predicted, list(truth), partial)
+    samples = find_samples(predicted, list(truth), skip_unpaired)
     if output:
         suffix = check_suffix(output, (".csv", ".json"), "scores")
         inputs = [path for sample in samples for path in (sample.image, *sample.truths)]

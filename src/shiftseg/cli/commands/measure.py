@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from shiftseg.cli.messages import say
-from shiftseg.cli.options import PATH, method_options, overwrite_option
+from shiftseg.cli.options import PATH, method_options, overwrite_option, tile_size_option
 from shiftseg.cli.table_options import measuring_options
 from shiftseg.options import checked
 from shiftseg.runtime import threads
@@ -22,12 +22,7 @@ if TYPE_CHECKING:
 @click.option("--stack", is_flag=True, help="The IMAGE files are the bands of one image.")
 @measuring_options
 @overwrite_option
-@click.option(
-    "--tile-size",
-    type=int,
-    metavar="N",
-    help="Work in tiles of this side. Default: 1024, for an image too large for memory.",
-)
+@tile_size_option
 @click.option(
     "--nodata", type=float, metavar="X", help="A value to leave out, besides the image's own."
 )

@@ -38,9 +38,8 @@ _OWN_FLAGS = ("n_segments", "level")
     metavar="FILE",
     help="Strokes or seeds that grow into segments: an image that is 0 or transparent elsewhere.",
 )
-@method_options("filter", "grouping")
 @all_of(*map(levels_option, _OWN_FLAGS))
-@method_options(*(name for name in OPTIONS if name not in ("filter", "grouping", *_OWN_FLAGS)))
+@method_options(*(name for name in OPTIONS if name not in _OWN_FLAGS))
 def command(output: str | None, preview: str | None, save_tree: str | None, **values: Any) -> None:
     """Cut images into segments.
 

@@ -1,0 +1,71 @@
+"""The one choice between memory, frames and tiles, for every command that reads an image file."""
+
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
+
+from shiftseg.batch.job import Job
+from shiftseg.batch.staging import scratch_beside
+from shiftseg.batch.workspace import InMemory, Workspace
+from shiftseg.errors import OptionError, require
+from shiftseg.files.reading.source import Source
+from shiftseg.limits import MAX_PIXELS, MAX_VALUES
+from shiftseg.methods import DEFAULT_GROUPING, GROUPINGS
+from shiftseg.pipeline.planning import may_be_photo
+from shiftseg.runtime.workers import connect
+from shiftseg.tiling.sizes import working_bytes
+
+# An image that would take more bytes is worked on in tiles, however much memory the machine has.
+_MEMORY_FOR_WHOLE = 4e9
+
+
+def needs_tiles(job: Job, source: Source) -> bool:
+    """Whether a file is worked on in tiles, as judged from its header."""
+    header = source.header
+    if header.series_shape and not job.only_measures:
+        return False
+    if "tile_size" in job.options:
+        return True
+    options = source.with_options(job.method_options)
+    needed = working_bytes(*header.frame_shape, header.count)
+    grouping = GROUPINGS[options.get("grouping", DEFAULT_GROUPING)]
+    merges = "labels" in job.outputs and grouping.builds_tree
+    if merges and not header.stack_axes and may_be_photo(options, len(source.picks)):
+        needed //= 3  # Most of the work is done on a thumbnail.
+    if options.get("update") == "in_place" or job.needs_whole or not find_spec("dask"):
+        # Tiles cannot work, so they are tried only past the limits, for the error that says why.
+        pixels = math.prod(header.frame_shape)
+        return pixels > MAX_PIXELS or pixels * header.count > MAX_VALUES
+    return needed > _MEMORY_FOR_WHOLE
+
+
+@contextmanager
+def open_workspace(
+    job: Job, source: Source, tiled: bool, scheduler: str | None = None
+) -> Iterator[Workspace]:
+    """Yield the workspace, whose results can be read until the block ends.
+
+    `scheduler` is the address of a cluster for the tiles.
+    """
+    if not (tiled or source.header.series_shape):
+        yield InMemory(job, source)
+        return
+    if job.needs_whole:
+        raise OptionError(
+            "markers, several levels and a saved tree need the whole image in memory, so they "
+            "cannot work in tiles: leave them out, or work on a part of the image"
+        )
+    with ExitStack() as stack:
+        folder = stack.enter_context(scratch_beside(job.outputs[job.main_kind]))
+        if tiled:
+            require("dask", "dask")
+            from shiftseg.batch.in_tiles import InTiles
+
+            yield InTiles(
+                job, source, folder, scheduler and stack.enter_context(connect(scheduler))
+            )
+        else:
+            from shiftseg.batch.in_frames import InFrames
+
+            yield InFrames(job, source, folder)
