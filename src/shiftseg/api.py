@@ -15,6 +15,7 @@ from shiftseg.merging.hierarchy import Hierarchy
 from shiftseg.methods import DEFAULT_FILTER, DEFAULT_GROUPING, FILTERS
 from shiftseg.option_types import Choice
 from shiftseg.options import (
+    OF_THE_CUT,
     OPTIONS,
     FilterOptions,
     GroupingOptions,
@@ -166,7 +167,7 @@ def group(modes: Modes, grouping: str | None = None, **options: Unpack[GroupingO
     return modes._wrapper.as_labels(group_modes(modes, {"grouping": grouping, **options}).labels)
 
 
-@_listing(name for name in OPTIONS if name in _TREE_OPTIONS - {"n_segments", "level", "markers"})
+@_listing(name for name in OPTIONS if name in _TREE_OPTIONS - {*OF_THE_CUT})
 def hierarchy(image: Any, **options: Unpack[SegmentOptions]) -> Hierarchy:
     """Merge an image's small regions into one tree, of which every level of detail is a cut.
 

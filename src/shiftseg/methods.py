@@ -116,7 +116,7 @@ GROUPINGS: dict[str, Grouping] = {
     "merge": Grouping(
         "shiftseg.merging.building:merge",
         {"n_segments", "level", "background", "min_size", "model", "content"}
-        | {"band_contrast", "band_centre", "markers"},
+        | {"object_size", "band_contrast", "band_centre", "markers", "reach"},
         # The filter only has to shape the leaves, so a cheap one will do.
         default_filter={"filter": "anisotropic_diffusion", "spatial_bandwidth": 3.0, "max_iter": 3},
         uses_rule=True,

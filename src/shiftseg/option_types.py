@@ -9,6 +9,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+WITH_UNIT = re.compile(
+    r"\s*(?P<number>[0-9.]++(?:e[-+]?[0-9]++)?+)\s*(?P<unit>[^\W\d_²³]+)\^?(?P<power>[23²³]?)\s*"
+)
+
 
 class ValueType(Protocol):
     @property
@@ -93,16 +97,28 @@ class Axes:
         return axes
 
 
+@dataclass(frozen=True)
 class Size:
     """Pixels, or text with a unit. Only a file or a DataArray can turn that into pixels."""
 
-    wanted = "a whole number of pixels, at least 0, or a size with its unit such as 0.5ha or 30um2"
+    is_length: bool = False
+    """Otherwise it is an area or a volume, and its pixels are whole."""
 
-    def clean(self, value: Any) -> int | str:
+    @property
+    def wanted(self) -> str:
+        if self.is_length:
+            return "a number of pixels, above 0, or a length with its unit such as 12um or 30m"
+        return (
+            "a whole number of pixels, at least 0, or a size with its unit such as 0.5ha or 30um2"
+        )
+
+    def clean(self, value: Any) -> float | str:
         if not isinstance(value, str):
-            return int(Number(0, whole=True).clean(value))
-        with_unit = re.fullmatch(r"\s*[0-9.]++(e[-+]?[0-9]++)?+\s*[^\W\d_]+\^?[23]?\s*", value)
-        return value if with_unit else self.clean(int(value))
+            return Number(0, whole=not self.is_length, above=self.is_length).clean(value)
+        if not (match := WITH_UNIT.fullmatch(value)):
+            return self.clean(float(value) if self.is_length else int(value))
+        Number(0, above=self.is_length).clean(float(match["number"]))
+        return value
 
 
 class Flag:

@@ -162,6 +162,13 @@ class GroupingOptions(RunOptions, total=False):
     level: Annotated[
         float | None, Option(Number(0, 1), "The detail, from 0, the finest, to 1, the coarsest.")
     ]
+    object_size: Annotated[
+        float | str | None,
+        Option(
+            Size(is_length=True),
+            "A typical object's width, in pixels or with a unit: 12um, 30m. Default: estimated.",
+        ),
+    ]
     background: Annotated[
         bool | None,
         Option(Flag(), "Find objects: the background is 0, and they are 1 to N."),
@@ -250,6 +257,14 @@ class SegmentOptions(FilterOptions, GroupingOptions, total=False):
             "that has its value.",
         ),
     ]
+    reach: Annotated[
+        float | str | None,
+        Option(
+            Size(is_length=True),
+            "With background, how far an object may extend from its marker, in pixels or with a "
+            "unit: 15um. Default: any distance.",
+        ),
+    ]
     filter: Annotated[
         str | None,
         Option(Choice((*FILTERS, "none")), "The edge-preserving filter, or none."),
@@ -264,6 +279,9 @@ OPTIONS: dict[str, Option] = {
     for name, hint in get_type_hints(SegmentOptions, include_extras=True).items()
 }
 
+
+OF_THE_CUT = ("n_segments", "level", "markers", "reach")
+"""The options that a hierarchy is made without, and that each of its cuts takes."""
 
 TOPICS = {
     "Options": "output preview stats background level object_size n_segments overwrite",
@@ -318,6 +336,22 @@ def checked(options: Mapping[str, object]) -> Settings:
             except (TypeError, ValueError, OverflowError):
                 raise OptionError(f"{name} must be {kind.wanted}, not {value!r}") from None
     return given
+
+
+def with_units(options: Mapping[str, Any]) -> dict[str, str]:
+    """Those of the options that are sizes with a unit, and have yet to be turned into pixels."""
+    sizes = {
+        name: options.get(name) for name, each in OPTIONS.items() if isinstance(each.kind, Size)
+    }
+    return {name: value for name, value in checked(sizes).items() if isinstance(value, str)}
+
+
+def refuse_units(options: Mapping[str, Any]) -> None:
+    for name, value in with_units(options).items():
+        raise OptionError(
+            f"{name} {value} needs the size of a pixel, which an array does not tell: give it in "
+            "pixels, or pass what read_image returns to segment"
+        )
 
 
 def applicable(filter: str | None, grouping: str | None = None) -> set[str]:

@@ -43,6 +43,8 @@ class Plan:
     content: str | None
     band_contrast: float | tuple[float, ...] | None
     band_centre: float | tuple[float, ...] | None
+    object_size: float | None
+    reach: float | None
     min_size: int
     n_segments: int | None
     level: float | None

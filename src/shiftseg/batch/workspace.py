@@ -20,7 +20,7 @@ from shiftseg.files.reading.source import Coverage, Source
 from shiftseg.files.writing import storing
 from shiftseg.lattice.windows import Window
 from shiftseg.measure.segment_tables import Rows, Wanted, measure_in_memory
-from shiftseg.options import Settings, checked, detail
+from shiftseg.options import OF_THE_CUT, Settings, checked, detail
 from shiftseg.pictures.segments import shown_pixels
 from shiftseg.pictures.stacks import montage
 from shiftseg.pipeline.segmenting import image_hierarchy, segment_image, smooth_image
@@ -105,7 +105,7 @@ class InMemory:
             labels, _, settings = segment_image(self._image.pixels, self._options)
             return Segmented([self._segments(labels)], settings)
         options = dict(self._options)
-        chosen = {n: options.pop(n) for n in ("level", "n_segments", "markers") if n in options}
+        chosen = {n: options.pop(n) for n in OF_THE_CUT if n in options}
         tree = image_hierarchy(self._image.pixels, options)
         cuts = [tree.cut(**chosen | each) for each in self._job.levels or [{}]]
         settings = tree.settings | (chosen or detail(tree.plan.settings))

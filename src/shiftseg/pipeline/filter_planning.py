@@ -12,7 +12,7 @@ from shiftseg.image.color import GAMUT_SIDES
 from shiftseg.image.encoding import NATIVE_BANDWIDTH, Encoding
 from shiftseg.image.survey import Survey
 from shiftseg.methods import DEFAULT_FILTER, FILTERS, GROUPINGS, MeanShift
-from shiftseg.options import OPTIONS, Settings, applicable, refuse_ignored
+from shiftseg.options import OPTIONS, Settings, applicable, refuse_ignored, refuse_units
 from shiftseg.plan import Plan
 
 _RANGE_BANDWIDTHS = {"luv": 6.5, "lab": 6.5, "rgb": NATIVE_BANDWIDTH}
@@ -32,11 +32,7 @@ def with_grouping(plan: Plan, given: Settings, grouping: str) -> Plan:
         raise OptionError(
             "in a volume, segments are connected across faces: connectivity must be 1"
         )
-    if isinstance(values.get("min_size"), str):
-        raise OptionError(
-            f"min_size {values['min_size']} needs the size of a pixel, which an array does "
-            "not tell: give it in pixels, or pass what read_image returns"
-        )
+    refuse_units(given)
     chosen = {name: values[name] for name in own & values.keys()}
     return replace(plan, grouping=grouping, reported=plan.reported | own | {"grouping"}, **chosen)
 

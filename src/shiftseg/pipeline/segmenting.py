@@ -17,6 +17,7 @@ from shiftseg.merging.building import build_hierarchy
 from shiftseg.merging.hierarchy import Hierarchy
 from shiftseg.methods import DEFAULT_GROUPING, GROUPINGS
 from shiftseg.options import (
+    OF_THE_CUT,
     FilterOptions,
     GroupingOptions,
     RunOptions,
@@ -110,7 +111,7 @@ def find_image_modes(image: Any, options: Mapping[str, object]) -> Modes:
 def group_modes(modes: Modes, options: Mapping[str, object]) -> Segmentation:
     given = checked(options)
     grouping = given.get("grouping", DEFAULT_GROUPING)
-    for name in given.keys() & {"markers", "within"}:
+    for name in given.keys() & {"markers", "reach", "within"}:
         raise OptionError(f"group takes no {name}: call segment with it, and name the filter there")
     own = GROUPINGS[grouping].options & set(names_in(GroupingOptions))
     read = own | {"grouping", "content", *names_in(RunOptions)}
@@ -137,7 +138,7 @@ def image_hierarchy(image: Any, options: Mapping[str, object]) -> Hierarchy:
     grouping = given.get("grouping", DEFAULT_GROUPING)
     if not GROUPINGS[grouping].builds_tree:
         raise OptionError(f"grouping {grouping} makes no hierarchy: only {DEFAULT_GROUPING} does")
-    for name in given.keys() & {"n_segments", "level", "markers"}:
+    for name in given.keys() & OF_THE_CUT:
         raise OptionError(f"{name} would be ignored by hierarchy: pass it to the hierarchy's cut")
     on_cpu = raster.on(devices.CPU)
     tree = _run(lambda: build_hierarchy(planned(on_cpu, given, grouping)), given, raster)

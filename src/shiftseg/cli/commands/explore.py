@@ -12,7 +12,7 @@ from shiftseg.methods import DEFAULT_GROUPING, GROUPINGS
 from shiftseg.options import FilterOptions, Settings, checked, names_in
 
 # The page shows cuts by level, of which objects on a ground and marked segments are none.
-_OF_THE_TREE = GROUPINGS[DEFAULT_GROUPING].options - {"background", "markers"}
+_OF_THE_TREE = GROUPINGS[DEFAULT_GROUPING].options - {"background", "markers", "reach"}
 _OPTIONS = ("filter", *sorted(_OF_THE_TREE), *names_in(FilterOptions))
 _NOT_REPEATED = ("n_segments", "level", "threads")
 

@@ -1,7 +1,7 @@
 """The size of a pixel along each axis: as a file states it, as the user does, and in real units."""
 
 import math
-import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -10,9 +10,10 @@ import numpy as np
 from shiftseg.errors import OptionError
 from shiftseg.files.metadata import units
 from shiftseg.files.metadata.header import MICROMETER, Axis, Header
+from shiftseg.option_types import WITH_UNIT, Size
+from shiftseg.options import OPTIONS
 
 _SAME_SIZE = 0.01
-_SIZE = re.compile(r"\s*(\d+\.?\d*(?:e[-+]?\d+)?|\.\d+)\s*([^\W\d²³]*)\^?([23²³]?)\s*")
 _SQUARE_METRES = {"ha": 1e4, "ac": 4046.8564224, "acre": 4046.8564224, "acres": 4046.8564224}
 _MICRONS_PER_METRE = 1e6
 
@@ -56,30 +57,34 @@ def respaced(header: Header, spacing: float | Sequence[float]) -> Header:
     return replace(calibrated(header, in_time + given), spacing=tuple(steps))
 
 
-def size_in_pixels(text: str, header: Header) -> int:
-    """The fewest pixels that cover an area such as "0.5ha" or "30um2", or a volume as "5um3"."""
-    match = _SIZE.fullmatch(text)
-    number, unit, power = match.groups() if match else ("", "", "")
-    if number.isdigit() and not unit and not power:
-        return int(number)
-    dimensions = 3 if power in ("3", "³") else 2
+def in_pixels(name: str, text: str, header: Header) -> float:
+    """An option's size with a unit, such as "12um", "0.5ha" or "5um3", in pixels.
+
+    A length is in pixels of the finest axis. An area or a volume gets the fewest that cover it.
+    """
+    kind, match = OPTIONS[name].kind, WITH_UNIT.fullmatch(text)
+    assert match
+    number, unit, power = match.groups()
+    dimensions = int(unicodedata.digit(power or "1"))
+    size = units.microns(unit) ** dimensions
     if unit.lower() in _SQUARE_METRES and not power:
-        size = _SQUARE_METRES[unit.lower()] * _MICRONS_PER_METRE**2
-    elif not (power and (size := units.microns(unit) ** dimensions)):
-        raise OptionError(
-            f"min_size must be a number of pixels, or a size such as 0.5ha, 200m2, 30um2 or 5um3, "
-            f"not {text!r}"
-        )
-    if (dimensions == 3) != ("z" in header.stack_axes):
+        size, dimensions = _SQUARE_METRES[unit.lower()] * _MICRONS_PER_METRE**2, 2
+    if not size or kind != Size(is_length=dimensions == 1):
+        raise OptionError(f"{name} must be {kind.wanted}, not {text!r}")
+    if dimensions == (2 if "z" in header.stack_axes else 3):
         wanted = "an area, such as 30um2" if dimensions == 3 else "a volume, such as 5um3"
-        raise OptionError(f"min_size {text} does not suit this image: give {wanted}")
+        raise OptionError(f"{name} {text} does not suit this image: give {wanted}")
     pixel = _pixel_area(header) * (header.slice_size or 0 if dimensions == 3 else 1)
     if not pixel > 0:
         raise OptionError(
-            f"min_size {text} needs the size of a pixel, which this image does not state: "
+            f"{name} {text} needs the size of a pixel, which this image does not state: "
             "give a number of pixels"
         )
-    return math.ceil(round(float(number) * size / pixel, 6))
+    if dimensions > 1:
+        return math.ceil(round(float(number) * size / pixel, 6))
+    steps = header.spacing if header.spacing and "z" in header.stack_axes else (1, 1)
+    finest = math.sqrt(pixel / math.prod(steps[-2:])) * min(steps)
+    return round(float(number) * size / finest, 6)
 
 
 def _pixel_area(header: Header) -> float:

@@ -13,7 +13,7 @@ from shiftseg.arrays import Array, Valid
 from shiftseg.disk.paths import explaining
 from shiftseg.errors import ImageError, LimitError
 from shiftseg.files.metadata.bands import Picks, names_of, pick
-from shiftseg.files.metadata.calibration import size_in_pixels
+from shiftseg.files.metadata.calibration import in_pixels
 from shiftseg.files.metadata.georeference import Georeference
 from shiftseg.files.metadata.header import Decoded, Header
 from shiftseg.files.reading.overlays import picked
@@ -29,7 +29,7 @@ from shiftseg.image.intake import as_raster, finite_pixels, kept_by
 from shiftseg.image.raster import Raster
 from shiftseg.lattice.windows import Window, shape_of
 from shiftseg.limits import MAX_BANDS, MAX_PIXELS, MAX_VALUES, check_bands, check_shape
-from shiftseg.options import Settings
+from shiftseg.options import Settings, with_units
 
 _AUTOMATIC = ("color_space", "auto")
 
@@ -154,8 +154,8 @@ class Source:
             implied["channel_axis"] = -1
         if self.header.spacing and "z" in (options.get("axes") or self.header.axes):
             implied["spacing"] = self.header.spacing
-        if isinstance(options.get("min_size"), str):
-            options = {**options, "min_size": size_in_pixels(options["min_size"], self.header)}
+        sizes = with_units(options).items()
+        options = {**options, **{name: in_pixels(name, text, self.header) for name, text in sizes}}
         # Whoever names black and white says that the bands are a picture's.
         is_color = picks == self.header.color_bands or options.get("value_range") is not None
         if len(picks) == 3 and not is_color:
