@@ -66,3 +66,27 @@ def test_the_list_for_a_photo_is_up_to_date(example):
     needed = set(script["recipes"](example).splitlines())
     share = len(needed & set(PHOTO_LIST)) / len(needed)
     assert share > 0.8, "run benchmarks/list_kernels.py"
+
+
+WORKER = """
+import os, sys
+from shiftseg.runtime import compile_ahead
+
+class Watch:
+    def find_spec(name, *_):
+        if name == "numpy":
+            print(os.path.samestat(os.fstat(0), os.stat(os.devnull)), flush=True)
+            __import__("time").sleep(60)
+
+sys.meta_path.insert(0, Watch)
+compile_ahead.main()
+"""
+
+
+def test_nothing_waits_on_the_standard_input_while_numpy_loads():
+    """That hangs on Windows. The process must still end with its pipe."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", WORKER], **pipes) as process:
+        assert process.stdout.readline().strip() == b"True"
+        process.stdin.close()
+        assert process.wait(30) == 0

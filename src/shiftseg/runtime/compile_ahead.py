@@ -7,15 +7,19 @@ import threading
 from contextlib import suppress
 
 
-def _end_with_parent() -> None:
+def _end_with_parent(pipe: int) -> None:
     """The parent's end of the pipe closes when it no longer needs this process, or is killed."""
-    os.read(0, 1)
+    os.read(pipe, 1)
     os._exit(0)
 
 
 def main() -> None:
     gc.disable()  # The process is short-lived, and compiling makes millions of objects.
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    # On Windows, loading a library waits for any read of the standard input. So the pipe is read
+    # under another number, and the standard input is emptied.
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=_end_with_parent, args=[pipe], daemon=True).start()
     from shiftseg.runtime.compiling import compile_recipe
 
     for recipe in sys.argv[1:]:

@@ -41,7 +41,7 @@ def calibrated(header: Header, axes: Iterable[Axis]) -> Header:
 def respaced(header: Header, spacing: float | Sequence[float]) -> Header:
     """The header with a spacing that the user gave, in any unit.
 
-    That unit is taken for the micron only if the file agrees about y and x.
+    That unit is taken for the micron, or for the file's own, only if y and x then agree with it.
     """
     letters = "zyx" if "z" in header.stack_axes else "yx"
     steps = np.atleast_1d(spacing).astype(float).tolist()
@@ -50,8 +50,12 @@ def respaced(header: Header, spacing: float | Sequence[float]) -> Header:
     if len(steps) not in (len(letters), 3):
         raise OptionError(f"spacing needs a number for each of {', '.join(letters)}, not {spacing}")
     steps = steps[-len(letters) :]
-    agrees = header.pixel_size and np.allclose(steps[-2:], header.pixel_size, _SAME_SIZE, 0)
-    unit = MICROMETER if agrees else ""
+
+    def agrees(unit: str) -> bool:
+        given = np.multiply(steps[-2:], units.microns(unit))
+        return bool(header.pixel_size and np.allclose(given, header.pixel_size, _SAME_SIZE, 0))
+
+    unit = next(filter(agrees, (MICROMETER, header.axis("x").unit)), "")
     given = [Axis(letter, step, unit) for letter, step in zip(letters, steps, strict=True)]
     in_time = [axis for axis in header.calibration if axis.letter == "t"]
     return replace(calibrated(header, in_time + given), spacing=tuple(steps))

@@ -1,7 +1,7 @@
 """What is known of an image file before any pixel is decoded, or before any is written."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 
 from shiftseg.arrays import Array, Valid
 from shiftseg.errors import ImageError
+from shiftseg.files.metadata import units
 from shiftseg.files.metadata.layout import Layout, layout_for
 from shiftseg.lattice.windows import Grid, Shape, Window
 
@@ -21,9 +22,7 @@ Decoded = tuple[Array, Valid | None]
 
 RGB = (0, 1, 2)
 MICROMETER = "micrometer"
-NODATA_KEYS = ("_FillValue", "missing_value", "nodata")
-"""With these and `SCALING_KEYS`, the attributes of Zarr and xarray describe their bands."""
-SCALING_KEYS, UNSCALED = ("scale_factor", "add_offset", "units"), (1.0, 0.0, None)
+UNSCALED = (1.0, 0.0, None)
 _READ_SIDE = 1024
 
 
@@ -37,21 +36,34 @@ class Axis(NamedTuple):
     origin: float = 0.0
 
 
-class Orientation(NamedTuple):
-    """Where a NIfTI file's voxels lie in the scanner or an atlas."""
+Affine = tuple[tuple[float, ...], ...]
 
-    affine: tuple[tuple[float, ...], ...]
-    code: int
-    """Which of those the affine leads to."""
-    axes: str
-    """The letters of the axes that its first columns belong to."""
+
+class Orientation(NamedTuple):
+    """Where a medical image's voxels lie in the scanner or an atlas, as NIfTI says it."""
+
+    affine: Affine
+    """From indices along x, y and z to right, anterior and superior."""
+    unit: str
+    forms: tuple[tuple[Affine, int], ...]
+    """NIfTI's qform and sform, each with the code of the space that it leads to, or 0 if unset.
+
+    They may differ, and programs disagree on which counts, so outputs get both as they are.
+    """
+
+    @classmethod
+    def of(cls, affine: Array, unit: str, forms: Iterable[tuple[Array, int]]) -> "Orientation":
+        def frozen(matrix: Array) -> Affine:
+            return tuple(map(tuple, matrix.tolist()))
+
+        return cls(frozen(affine), unit, tuple((frozen(form), code) for form, code in forms))
 
     def at(self, places: Mapping[str, int]) -> "Orientation":
         """The orientation of the planes at these places."""
-        affine = np.array(self.affine)
-        for column, letter in enumerate(self.axes):
-            affine[:, 3] += places.get(letter, 0) * affine[:, column]
-        return self._replace(affine=tuple(map(tuple, affine.tolist())))
+        shift = np.eye(4)
+        shift[2, 3] = places.get("z", 0)
+        forms = ((form @ shift, code) for form, code in self.forms)
+        return self.of(self.affine @ shift, self.unit, forms)
 
 
 def _no_pixels(window: Window) -> Decoded:
@@ -180,6 +192,12 @@ class Header:
         default = Axis(letter, sizes[letter], MICROMETER) if letter in sizes else Axis(letter)
         return next((axis for axis in self.calibration if axis.letter == letter), default)
 
+    @property
+    def frame_interval(self) -> float | None:
+        """The seconds from one frame to the next, if the file says."""
+        time = self.axis("t")
+        return time.step * units.seconds(time.unit) or None
+
     def stored_as(self, order: str = "") -> Layout:
         """The layout of an output with axes in this order, or else in that of the image's file."""
         return layout_for(order or self.file_axes or self.axes, self.axes, self.shape, self.count)
@@ -195,13 +213,3 @@ class Header:
 
     def _padded(self, sides: Shape) -> Shape:
         return (1,) * (len(self.shape) - len(sides)) + sides
-
-
-def band_scaling(own: Mapping[str, Any], count: int) -> tuple[Any, ...]:
-    """The scale, offset and unit that an array's attributes give each band."""
-    scale, offset, unit = map(own.get, SCALING_KEYS, UNSCALED)
-    scales, offsets = (
-        np.broadcast_to(np.float64(each), count).tolist() for each in (scale, offset)
-    )
-    by_band = zip(scales, offsets, [unit and str(unit)] * count, strict=True)
-    return tuple(map(tuple, own.get("band_scaling", by_band)))

@@ -15,11 +15,11 @@ UNKNOWN = "?"
 ADVICE = "--axes (zyx for a volume, tyx for frames, iyx for unrelated planes; c for channels)"
 
 _DIMENSIONS = {
-    "y": ("y", "lat", "latitude", "row"),
-    "x": ("x", "lon", "longitude", "col", "column"),
+    "y": ("y", "lat", "latitude", "row", "northing", "rlat"),
+    "x": ("x", "lon", "longitude", "col", "column", "easting", "rlon"),
     "z": ("z", "depth"),
     "t": ("t", "time"),
-    "c": ("c", "band", "bands", "channel", "variable", "wavelength"),
+    "c": ("c", "band", "bands", "channel", "channels", "variable", "wavelength"),
     "i": ("i",),
 }
 _LETTERS = {name: letter for letter, names in _DIMENSIONS.items() for name in names}
@@ -86,6 +86,10 @@ class Naming(NamedTuple):
     """Whether its values are labels. No palette is then applied, and no axis needs a name."""
     like: Layout | None = None
     """The layout of the labels of an image on which the file lies."""
+    spaced: bool = False
+    """Whether the user gives the spacing, so that the file's may be uneven."""
+    scene: int | None = None
+    """Which one is wanted, if the file holds several images."""
 
     def layout(self, what: object, shape: Shape, own: str | None = None) -> Layout:
         """The layout of the array `what`, whose file gives its axes the letters `own`."""
@@ -121,6 +125,11 @@ class Naming(NamedTuple):
             if len(places) == len(given):
                 named = dict(zip(places, given, strict=True))
                 letters = "".join(named.get(axis, "c") for axis in every)
+                if any(new in "yx" and old == "c" for new, old in zip(letters, own, strict=True)):
+                    raise OptionError(
+                        f"axes {given} would take the channels of {what} for rows or columns: "
+                        f"its axes are {own}"
+                    )
                 return axes_of(shape, letters, self.channel_axis)
         raise OptionError(f"axes {given} names {len(given)} axes, and {what} has the shape {shape}")
 
@@ -140,18 +149,17 @@ def letters_of(dimensions: Sequence[object], shape: Shape, *, on_map: bool = Fal
     """The letters for dimensions that have names, as in xarray and Zarr.
 
     On a map every axis but depth is one of bands, since analysts want one map from all dates.
+    Elsewhere, as in any array, the last axis may be that of the bands if no other could be.
     """
     letters = "".join(_LETTERS.get(str(name).lower(), UNKNOWN) for name in dimensions)
     if not (letters.count("y") == letters.count("x") == 1):
         return UNKNOWN * len(shape)
-    return letters.replace("t", "c").replace(UNKNOWN, "c") if on_map else letters
-
-
-def with_bands_named(letters: str, shape: Shape) -> str:
-    """The letters, with an unknown axis taken for the bands if no other could hold them."""
+    if on_map:
+        return letters.replace("t", "c").replace(UNKNOWN, "c")
     pairs = zip(letters, shape, strict=True)
     could_be_bands = sum(letter in ("c", UNKNOWN) and length > 1 for letter, length in pairs)
-    return letters.replace(UNKNOWN, "c") if could_be_bands == 1 and "y" in letters else letters
+    is_last = could_be_bands == 1 and letters.endswith(UNKNOWN)
+    return letters.replace(UNKNOWN, "c") if is_last else letters
 
 
 def band_dates(dimensions: Sequence[object], layout: Layout) -> tuple[int, ...]:

@@ -1,7 +1,8 @@
-"""The size of a pixel in microns, from the units of length that files use."""
+"""Microns and seconds, from the units of length and time that files use."""
 
 import math
 import unicodedata
+from typing import Any
 
 PixelSize = tuple[float, float]
 """A pixel's height and width in microns."""
@@ -21,23 +22,42 @@ _OTHERS = {
     ("ft", "foot", "feet"): 12 * _INCH, ("yd", "yard"): 36 * _INCH, ("mi", "mile"): 63_360 * _INCH,
     ("ua",): 1.495978707e17, ("ly",): 9.4607304725808e21, ("pc", "parsec"): 3.0856775814914e22,
 }
+_LONG_TIMES = {("min", "minute"): 60.0, ("h", "hr", "hour"): 3600.0, ("d", "day"): 86_400.0}
 # fmt: on
-_MICRONS = {name: size for names, size in _OTHERS.items() for name in names} | {
-    prefix + metre: 10.0 ** (power + 6)
-    for prefixes, power in _PREFIXES.items()
-    for prefix in prefixes
-    for metre in ("m", "meter", "metre")
-}
+
+
+def _sizes(bases: tuple[str, ...], power: int, others: dict[Any, float]) -> dict[str, float]:
+    """The size of each of the `others`, and of each prefix before a unit of 10 ** `power`."""
+    return {name: size for names, size in others.items() for name in names} | {
+        prefix + base: 10.0 ** (power + more)
+        for prefixes, more in _PREFIXES.items()
+        for prefix in prefixes
+        for base in bases
+    }
+
+
+_MICRONS = _sizes(("m", "meter", "metre"), 6, _OTHERS)
+_SECONDS = _sizes(("s", "sec", "second"), 0, _LONG_TIMES)
 _TIFF_UNITS = {2: "in", 3: "cm", 4: "mm", 5: "um"}
 _FINEST_PRINT = _INCH / 601
 """Cameras and editors state a resolution of up to 600 dpi, which says nothing of the subject."""
 
 
 def microns(unit: str) -> float:
-    """A unit's length, or 0 if it is unknown. Case counts only where it tells Mm from mm."""
+    """A unit's length, or 0 if it is unknown."""
+    return _looked_up(unit, _MICRONS)
+
+
+def seconds(unit: str) -> float:
+    """A unit's duration, or 0 if it is unknown."""
+    return _looked_up(unit, _SECONDS)
+
+
+def _looked_up(unit: str, sizes: dict[str, float]) -> float:
+    """Case counts only where it tells Mm from mm."""
     unit = unicodedata.normalize("NFKC", unit).strip()  # Unicode has two codes for μ, and for Å.
-    spellings = unit, unit.lower(), unit.lower().removesuffix("s") if len(unit) > 4 else unit
-    return next((_MICRONS[each] for each in spellings if each in _MICRONS), 0.0)
+    spellings = unit, unit.lower(), unit.lower().removesuffix("s") if len(unit) > 3 else unit
+    return next((sizes[each] for each in spellings if each in sizes), 0.0)
 
 
 def pixel_size(height: float, width: float) -> PixelSize | None:

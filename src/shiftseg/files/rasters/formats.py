@@ -64,7 +64,7 @@ class Format(NamedTuple):
         return cast(Module, importlib.import_module(f"shiftseg.files.rasters.{self.home}"))
 
 
-def _photo(name: str, suffixes: str, signature: bytes, holds: Holds | None = None) -> Format:
+def _photo(name: str, suffixes: str, signature: bytes | None, holds: Holds | None = None) -> Format:
     """A row of a format that Pillow reads, and knows by this name."""
     return Format(name, "photos", suffixes, signature, holds, has_sidecars=True)
 
@@ -89,6 +89,7 @@ FORMATS = (
     _photo("Avif", ".avif", rb"....ftyp(....){0,8}avi[fs]"),
     _photo("Gif", ".gif", rb"GIF8"),
     _photo("Bmp", ".bmp", rb"BM"),
+    _photo("Tga", ".tga", None),
     # Pillow would cut a PNM of over 8 bits, so those are left to GDAL.
     _photo("Ppm", ".pbm .pgm .pnm .ppm", rb"P[14]\s|P[2356](\s+(#[^\n]*\s+)*\d+){2}\s+255\s"),
 )

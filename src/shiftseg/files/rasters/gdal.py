@@ -20,7 +20,9 @@ from shiftseg.errors import FileError, ImageError, require
 from shiftseg.files.metadata import units
 from shiftseg.files.metadata.georeference import Georeference
 from shiftseg.files.metadata.header import RGB, Decoded, Header
+from shiftseg.files.metadata.layout import Layout, Naming, letters_of
 from shiftseg.files.rasters.gdal_parts import checked_parts
+from shiftseg.files.rasters.npy import as_array
 from shiftseg.lattice.windows import Window
 from shiftseg.runtime import threads
 
@@ -31,9 +33,10 @@ _TILE_SIDE = 256
 _CACHE_BYTES = 64 << 20  # GDAL would let written blocks pile up to a twentieth of all memory.
 _COLORS = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 _MOST_EXAMINED = 90
+_MOST_COLORS = 4
 
 
-def read_header(path: Path, *, indices: bool = False, first_page: bool = False) -> Header | None:
+def read_header(path: Path, naming: Naming, *, first_page: bool = False) -> Header | None:
     """Describe the image, or return None if GDAL doesn't know its format."""
     name = gdal_names.parse(path)
     try:
@@ -42,7 +45,10 @@ def read_header(path: Path, *, indices: bool = False, first_page: bool = False) 
                 raise ImageError(f"{path} {_choice_of_images(file, path)}")
             if any("complex" in dtype for dtype in file.dtypes):
                 raise ImageError(f"{path} holds complex numbers: save their magnitude instead")
-            return _header(name, file, indices)
+            header = _header(name, file, naming.of_labels)
+            if file.driver == "HDF5Image" and header.count > 1 and not header.georeference:
+                return _as_array(path, header, naming, file.tags(1))
+            return header
     except rasterio.RasterioIOError as error:
         if name.before and re.search("does not exist|No such file", str(error)):
             raise FileError(f"cannot read {path}: {name.file.name} holds no such image") from error
@@ -105,6 +111,24 @@ def _header(name: gdal_names.Name, file: Any, indices: bool) -> Header:
         band_nodata=() if shared else nodata,
         band_scaling=tuple(zip(file.scales, file.offsets, file.units, strict=True)),
     )
+
+
+def _as_array(path: Path, header: Header, naming: Naming, tags: dict[str, str]) -> Header:
+    """An array of three axes, whose first GDAL takes for the bands whatever it is."""
+    shape, names = (header.count, header.height, header.width), tags.get("DIMENSION_LABELS", "")
+    own = letters_of(names.split(), shape)
+    if "y" not in own and not naming.axes and naming.channel_axis is None:
+        own = "yxc" if header.width <= _MOST_COLORS < header.count else "cyx"
+    if (layout := naming.layout(path, shape, own)).axes == "cyx":
+        return header
+    decode = partial(_decode_array, header, layout)
+    array = Header(decode=decode, **layout.fields, dtype=header.dtype, nodata=header.nodata)
+    return as_array(replace(array, windowed=True, files=header.files))
+
+
+def _decode_array(header: Header, layout: Layout, window: Window) -> Decoded:
+    first, *others = layout.selection(window)
+    return layout.as_samples(np.moveaxis(header.decode(tuple(others))[0], -1, 0)[first]), None
 
 
 def _choice_of_images(file: Any, path: Path) -> str:

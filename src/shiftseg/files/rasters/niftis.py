@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from shiftseg.errors import ImageError, require
+from shiftseg.files.metadata import units
 from shiftseg.files.metadata.calibration import calibrated
 from shiftseg.files.metadata.header import MICROMETER, Axis, Decoded, Header, Orientation
 from shiftseg.files.metadata.layout import Layout, Naming
@@ -39,7 +40,7 @@ def read_header(path: Path, naming: Naming) -> Header:
     if not is_packed and path.stat().st_size < stored.offset + _bytes(stored):
         raise EOFError("the last pixels are missing")
     layout = naming.layout(path, file.shape, _AXES[: file.ndim])
-    code = int(about["sform_code"] or about["qform_code"])
+    length, time = (_UNITS.get(unit, "") for unit in about.get_xyzt_units())
     header = Header(
         decode=partial(_decode, path.absolute(), layout),
         **layout.fields,
@@ -47,13 +48,21 @@ def read_header(path: Path, naming: Naming) -> Header:
         scene=True,
         microscopy=True,
         windowed=not is_packed,
-        orientation=Orientation(tuple(map(tuple, file.affine.tolist())), code, layout.axes[:3]),
+        orientation=_orientation(about, layout.axes[:3], length),
     )
-    length, time = (_UNITS.get(unit, "") for unit in about.get_xyzt_units())
     # The sizes are float32, whose shortest text is the number that was meant.
     steps = (float(str(step)) for step in about.get_zooms())
     axes = map(Axis, layout.axes, steps, (length, length, length, time))
     return calibrated(header, axes)
+
+
+def _orientation(about: Any, axes: str, unit: str) -> Orientation:
+    """The file's place, with its columns in the order of our outputs whatever `axes` it has."""
+    columns = [*map(axes.index, "xyz"), 3] if set(axes) == set("xyz") else [0, 1, 2, 3]
+    unset = np.diag([*about["pixdim"][1:4], 1])  # This keeps the voxel's size.
+    forms = about.get_qform(coded=True), about.get_sform(coded=True)
+    ordered = (((form if code else unset)[:, columns], code) for form, code in forms)
+    return Orientation.of(about.get_best_affine()[:, columns], unit, ordered)
 
 
 def read_record(path: Path) -> str:
@@ -81,15 +90,26 @@ def write(path: Path, header: Header, record: str, side: int) -> None:
 
 
 def _place(about: Any, header: Header, layout: Layout) -> None:
-    *space, time = map(header.axis, "xyzt")
-    affine, code = np.diag([*(axis.step for axis in space), 1]), _ALIGNED
-    if header.orientation:
-        affine, code = np.array(header.orientation.affine), header.orientation.code or code
-    about.set_qform(affine, code)
-    about.set_sform(affine, code)
+    _, unit, (qform, sform) = header.orientation or _upright(header)
+    about.set_qform(np.array(qform[0]), qform[1])
+    about.set_sform(np.array(sform[0]), sform[1])
+    time = header.axis("t")
+    if header.frame_interval and time.unit not in _OWN_UNITS:
+        time = Axis("t", header.frame_interval, "second")
     if "t" in layout.axes:
         about["pixdim"][4] = time.step
-    about.set_xyzt_units(_OWN_UNITS.get(space[0].unit), _OWN_UNITS.get(time.unit))
+    about.set_xyzt_units(_OWN_UNITS.get(unit), _OWN_UNITS.get(time.unit))
+
+
+def _upright(header: Header) -> Orientation:
+    """The place of an image that has only a spacing. One unit serves for all axes, or none does."""
+    steps, unit = [header.axis(letter).step for letter in "xyz"], ""
+    if header.pixel_size and (header.slice_size or "z" not in header.axes):
+        unit = own if (own := header.axis("x").unit) in _OWN_UNITS else MICROMETER
+        microns = *header.pixel_size[::-1], header.slice_size or units.microns(unit)
+        steps = [size / units.microns(unit) for size in microns]
+    affine = np.diag([*steps, 1])
+    return Orientation.of(affine, unit, [(affine, _ALIGNED)] * 2)
 
 
 def _bytes(stored: Any) -> int:

@@ -27,8 +27,8 @@ def read_header(path: Path, naming: Naming) -> Header:
             own = kind.module.read_header(path, naming) if kind else None
             # Sidecars place a plane, and GDAL reads no stack.
             if kind and kind.has_sidecars and own and not own.stack_axes:
-                own = _with_sidecars(path, own, kind, naming.of_labels)
-            header = own or _read_with_gdal(path, naming.of_labels)
+                own = _with_sidecars(path, own, kind, naming)
+            header = own or _read_with_gdal(path, naming)
     if header.dtype.kind not in "biuf" or not header.size * header.count:
         raise ImageError(f"{path} holds no image of real numbers, but {header.dtype} values")
     # An array may have an axis of length 1 for the letter.
@@ -41,7 +41,7 @@ def read_header(path: Path, naming: Naming) -> Header:
 
 def _read_part(path: Path, naming: Naming) -> Header:
     """The header of a data set in a file, or of a file in an archive."""
-    header = _read_with_gdal(path, naming.of_labels)
+    header = _read_with_gdal(path, naming)
     is_masked = header.nodata is not None or header.band_nodata or header.stores_mask
     if header.georeference or is_masked or not gdal_names.parse(path).archive:
         return header
@@ -50,18 +50,18 @@ def _read_part(path: Path, naming: Naming) -> Header:
     return kind.module.read_header(path, naming) if kind and kind.home == "photos" else header
 
 
-def _with_sidecars(path: Path, header: Header, kind: Format, indices: bool) -> Header:
+def _with_sidecars(path: Path, header: Header, kind: Format, naming: Naming) -> Header:
     """A picture's header, or GDAL's if GDAL finds more about the picture in the files beside it."""
     names = sidecars.listing(path)
     declaring, namesakes = sidecars.declaring(path, names), sidecars.namesakes(path, names or [])
     images = [file for file in namesakes if file.suffix.lower() in SUFFIXES]
-    found, indices = None, indices or header.microscopy
+    found, naming = None, naming._replace(of_labels=naming.of_labels or header.microscopy)
     if declaring:
-        found = _read_with_gdal(path, indices, first_page=True)
+        found = _read_with_gdal(path, naming, first_page=True)
     # Each satellite's maker names a TIFF's sidecars in another way, so GDAL is asked if any may be.
     elif kind is TIFF and (names is None or namesakes != images or "rpc" in str(names).lower()):
         with suppress(ImportError, OSError, ImageError):  # GDAL lacks the codecs of some slides.
-            found = _read_with_gdal(path, indices, first_page=True)
+            found = _read_with_gdal(path, naming, first_page=True)
     if not (found and _adds_to(found, header)):
         # A sidecar that GDAL ignored is damaged, unless it belongs to another image of this stem.
         unread = [file for file in declaring if file.suffix.lower() != ".xml"]
@@ -98,7 +98,7 @@ def _masked(
     return samples(window)[0], mask(window)[1]
 
 
-def _read_with_gdal(path: Path, indices: bool, *, first_page: bool = False) -> Header:
+def _read_with_gdal(path: Path, naming: Naming, *, first_page: bool = False) -> Header:
     try:
         from shiftseg.files.rasters import gdal
     except MissingExtraError as error:
@@ -106,7 +106,7 @@ def _read_with_gdal(path: Path, indices: bool, *, first_page: bool = False) -> H
             f"{path} is georeferenced, has nodata in a file beside it, or is no plain PNG, JPEG, "
             f"TIFF, WebP, AVIF, GIF, BMP or .npy file; {error}"
         ) from error
-    if header := gdal.read_header(path, indices=indices, first_page=first_page):
+    if header := gdal.read_header(path, naming, first_page=first_page):
         return header
     if owner := gdal.image_described_by(path):
         raise ImageError(f"{path} only describes an image: name {owner}")

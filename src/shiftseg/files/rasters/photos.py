@@ -1,6 +1,6 @@
-"""PNG, JPEG, WebP, AVIF, GIF, BMP and PNM, through Pillow.
+"""PNG, JPEG, WebP, AVIF, GIF, BMP, TGA and PNM, through Pillow.
 
-Pillow cuts 16-bit colour to 8 bits, so a PNG's pixels come from libpng, through imagecodecs.
+Pillow cuts colour to 8 bits, so the pixels of a PNG and of a deep AVIF come from imagecodecs.
 """
 
 import importlib
@@ -45,12 +45,13 @@ def read_header(path: Path, naming: Naming) -> Header:
         height, width = file.size if color_profiles.swaps_axes(orientation) else file.size[::-1]
         stored = str(file.tile[0].args) if file.format == "PNG" else file.mode
         mode = "P" if naming.of_labels and file.mode == "P" else _plain_mode(file, stored)
+        bits = _avif_bits(path) if file.format == "AVIF" else 16 if "16" in stored else 8
         return Header(
-            decode=partial(_decode, gdal_names.absolute(path), mode, orientation),
+            decode=partial(_decode, gdal_names.absolute(path), mode, bits, orientation),
             height=height,
             width=width,
             count=len(mode),
-            dtype=np.dtype(np.uint16 if "16" in stored else np.uint8),
+            dtype=np.dtype(np.uint16 if bits > 8 else np.uint8),
             color_bands=RGB if mode.startswith("RGB") else (),
             alpha="yes" if mode.endswith("A") else "no",
         )
@@ -119,21 +120,34 @@ def _plain_mode(file: ImageFile, stored: str) -> str:
     return ("L" if grey else "RGB") + ("A" if file.has_transparency_data else "")
 
 
-def _decode(path: Path, mode: str, orientation: int, window: Window) -> Decoded:
+def _decode(path: Path, mode: str, bits: int, orientation: int, window: Window) -> Decoded:
     with _open(path) as file:
         profile = file.info.get("icc_profile")
         if file.format == "PNG":  # This also checks a file whose indices Pillow reads below.
-            file.fp.seek(0)
-            samples = imagecodecs.png_decode(file.fp.read())
+            samples = imagecodecs.png_decode(_content(path))
         else:
             file.load_read = partial(_read_more, file)
-        if file.mode == "CMYK":
+        if file.format == "AVIF" and bits > 8:
+            samples = imagecodecs.avif_decode(_content(path)) * (0xFFFF / (2**bits - 1))
+            samples = np.rint(samples).astype(np.uint16)
+        elif file.mode == "CMYK":
             samples = color_profiles.cmyk_to_srgb(np.asarray(file), profile)
         elif file.format != "PNG" or mode == "P":
             samples = np.asarray(file if file.mode == mode else file.convert(mode))
     if mode.startswith("RGB"):
         samples = color_profiles.rgb_to_srgb(samples, profile)
     return color_profiles.upright(np.atleast_3d(samples), orientation)[window], None
+
+
+def _content(path: Path) -> bytes:
+    with gdal_names.open_bytes(path) as file:
+        return file.read()
+
+
+def _avif_bits(path: Path) -> int:
+    """The depth, from two flags in the codec's settings. No library tells it before decoding."""
+    flags = _content(path).partition(b"av1C")[2][2]
+    return 12 if flags & 0x20 else 10 if flags & 0x40 else 8
 
 
 def _read_more(file: Any, size: int) -> bytes:

@@ -15,7 +15,6 @@ _FORMATS = {
     *("imagej", "ome", "lsm", "stk", "metaseries", "micromanager", "fluoview", "scanimage", "sis"),
     *("svs", "ndpi", "scn", "bif", "qpi", "philips", "indica", "fei", "sem", "tvips"),
 }
-_SECONDS = {"ms": 1e-3, "msec": 1e-3, "s": 1, "sec": 1, "min": 60, "h": 3600, "hr": 3600}
 
 
 def is_microscopy(file: Any) -> bool:
@@ -87,7 +86,7 @@ def pixel_size(file: Any, page: Any) -> units.PixelSize | None:
     if "unit" in (imagej := file.imagej_metadata or {}):
         names = (str(imagej.get(key, imagej["unit"])) for key in ("xunit", "yunit"))
         width, height = (
-            each and _imagej_microns(name) / each
+            each and units.microns(_unescaped(name)) / each
             for name, each in zip(names, page.resolution, strict=True)
         )
         return units.pixel_size(height, width)
@@ -95,9 +94,9 @@ def pixel_size(file: Any, page: Any) -> units.PixelSize | None:
     return units.from_resolution(page.resolution, page.resolutionunit, measured=measured)
 
 
-def _imagej_microns(unit: object) -> float:
+def _unescaped(unit: object) -> str:
     """ImageJ writes µ as a backslash and its number."""
-    return units.microns(str(unit).encode("raw_unicode_escape").decode("unicode_escape"))
+    return str(unit).encode("raw_unicode_escape").decode("unicode_escape")
 
 
 def calibration(file: Any, page: Any, size: units.PixelSize | None, is_stack: bool) -> list[Axis]:
@@ -110,14 +109,14 @@ def calibration(file: Any, page: Any, size: units.PixelSize | None, is_stack: bo
         interval, time_unit = about.get("TimeIncrement", 0), about.get("TimeIncrementUnit", "s")
     elif is_stack and (about := file.imagej_metadata):
         depth = Axis("z", abs(float(about.get("spacing", 1))))  # ImageJ leaves out a spacing of 1.
-        if unit := _imagej_microns(about.get("zunit", about.get("unit"))):
+        if unit := units.microns(_unescaped(about.get("zunit", about.get("unit")))):
             depth = Axis("z", depth.step * unit, MICROMETER)
         elif not planar:
             planar = [Axis(a, n and 1 / n) for a, n in zip("xy", page.resolution, strict=True)]
-        interval, time_unit = about.get("finterval", 0), about.get("tunit", "s")
+        interval, time_unit = about.get("finterval", 0), _unescaped(about.get("tunit", "s"))
     else:
         return planar
-    return [Axis("t", float(interval) * _SECONDS.get(time_unit, 0), "second"), depth, *planar]
+    return [Axis("t", float(interval) * units.seconds(time_unit), "second"), depth, *planar]
 
 
 def imagej_scale(header: Header) -> tuple[dict[str, Any], tuple[float, float]]:
@@ -125,12 +124,13 @@ def imagej_scale(header: Header) -> tuple[dict[str, Any], tuple[float, float]]:
     depth, height, width = (header.axis(letter).step for letter in "zyx")
     scale: dict[str, Any] = {}
     if header.pixel_size:
-        depth, (height, width) = header.slice_size or 1, header.pixel_size
-        scale["unit"] = "micron"
+        (height, width), scale["unit"] = header.pixel_size, "micron"
     if "z" in header.axes:
-        scale["spacing"] = depth
-    if header.axis("t").unit == "second":
-        scale["finterval"] = header.axis("t").step
+        scale["spacing"] = header.slice_size or depth
+        if header.pixel_size and not header.slice_size:
+            scale["zunit"] = "pixel"
+    if header.frame_interval:
+        scale["finterval"] = header.frame_interval
     return scale, (1 / width, 1 / height)
 
 
@@ -143,8 +143,8 @@ def ome_metadata(header: Header, axes: str, description: str) -> dict[str, Any]:
         metadata["PhysicalSizeY"], metadata["PhysicalSizeX"] = header.pixel_size
     if header.slice_size:
         metadata["PhysicalSizeZ"] = header.slice_size
-    if "T" in axes and header.axis("t").unit == "second":
-        metadata["TimeIncrement"] = header.axis("t").step
+    if "T" in axes and header.frame_interval:
+        metadata["TimeIncrement"] = header.frame_interval
     return metadata
 
 

@@ -32,7 +32,6 @@ _NODATA_TAG = 42113
 _SLIDE_EXTRAS = {"thumbnail", "label", "macro", "overview", "label image", "macro image"}
 _LETTERS = {"Y": "y", "X": "x", "Z": "z", "T": "t", "C": "c", "S": "c"}
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
-_ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _BUFFER_BYTES = 64 << 20
 _MOST_CLASSIC_BYTES = 2**31
 _STRIP_ROWS = 16
@@ -67,7 +66,8 @@ def read_header(path: Path, naming: Naming) -> Header | None:
         if color_profiles.swaps_axes(orientation):
             height, width, pixel_size = width, height, pixel_size and pixel_size[::-1]
         count += {"palette": 2, "cmyk": -1}.get(encoding, 0)
-        tagged_alpha = bool(page.extrasamples) and page.extrasamples[-1] in _ALPHAS
+        # Like libtiff, this takes a code that the standard lacks for alpha.
+        tagged_alpha = bool(page.extrasamples) and page.extrasamples[-1] != EXTRASAMPLE.UNSPECIFIED
         is_color = encoding in ("rgb", "palette", "cmyk", "lab")
         may_be_alpha = tagged_alpha or (count == 4 and (is_color or not is_microscopy))
         may_be_alpha = may_be_alpha and (is_color or not fields["stack_axes"])
@@ -168,9 +168,10 @@ def _metadata(
     is_picture = header.count == 3 and header.dtype == np.uint8
     suits_imagej = header.dtype.name in _IMAGEJ_TYPES and (is_picture or "S" not in axes)
     wants_ome = path.stem.endswith(".ome") or is_big or any(header.band_names)
-    if header.stack_axes and suits_imagej and not wants_ome:
+    suits_ome = header.dtype.name not in ("int64", "uint64")
+    if not suits_ome or (header.stack_axes and suits_imagej and not wants_ome):
         scale, resolution = tiff_metadata.imagej_scale(header)
-        # tifffile's own ImageJ mode takes no 32-bit integers, which ImageJ itself reads.
+        # tifffile's own ImageJ mode writes no integers of over 16 bits, though it reads them.
         description = tifffile.imagej_description(layout.shape, axes, **scale)
         options |= {"resolution": resolution, "resolutionunit": "none"}
         return options | {"description": description + _IMAGEJ_RECORD + record}

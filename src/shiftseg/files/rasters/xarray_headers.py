@@ -1,5 +1,6 @@
-"""What an xarray DataArray or Dataset says of itself, as if it were a file."""
+"""What an xarray DataArray or Dataset says of itself, in memory or in a Zarr store."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -10,24 +11,18 @@ import numpy as np
 
 from shiftseg.errors import ImageError, require
 from shiftseg.files.metadata import units
+from shiftseg.files.metadata.attributes import (
+    CRS_KEYS,
+    GRID_KEYS,
+    SHAPE,
+    Coding,
+    stated_place,
+    with_attributes,
+)
 from shiftseg.files.metadata.calibration import calibrated
 from shiftseg.files.metadata.georeference import Georeference, even_steps
-from shiftseg.files.metadata.header import (
-    MICROMETER,
-    NODATA_KEYS,
-    Axis,
-    Decoded,
-    Header,
-    band_scaling,
-)
-from shiftseg.files.metadata.layout import (
-    UNKNOWN,
-    Layout,
-    Naming,
-    band_dates,
-    letters_of,
-    with_bands_named,
-)
+from shiftseg.files.metadata.header import MICROMETER, Axis, Decoded, Header
+from shiftseg.files.metadata.layout import Layout, Naming, band_dates, letters_of
 from shiftseg.files.rasters.npy import as_array
 from shiftseg.lattice.windows import Window
 
@@ -37,6 +32,13 @@ VARIABLE = "variable"
 
 _CRS_HINTS = {"crs", "grid_mapping", "spatial_ref"}
 _SAME_PLACE = 1e-3  # in pixels
+# By the CF conventions, the `axis`, `standard_name` or `units` of coordinates says what they are.
+_CF_AXES = {
+    "x": {"X", "projection_x_coordinate", "longitude", "grid_longitude", "degrees_east"},
+    "y": {"Y", "projection_y_coordinate", "grid_latitude"},
+    "latitude": {"latitude", "degrees_north"},
+    "t": {"T", "time"},
+}
 
 
 class Described(NamedTuple):
@@ -46,19 +48,20 @@ class Described(NamedTuple):
     header: Header
 
 
-def described(given: Any, naming: Naming, *, spaced: bool = False) -> Described:
+def described(given: Any, naming: Naming, *, spaced: bool = False, what: Any = WHAT) -> Described:
     """Describe an image without computing it. `spaced` says that the user gives its spacing."""
     array, variables = _as_data_array(given)
     if array.dtype.kind not in "biuf" or not array.size:
         raise ImageError(
-            f"{WHAT} holds no image of real numbers, but {array.size} of {array.dtype}"
+            f"{what} holds no image of real numbers, but {array.size} of {array.dtype}"
         )
-    letters = letters_of(array.dims, array.shape)
-    place = _georeference(array, naming.axes or letters)
-    letters = letters_of(array.dims, array.shape, on_map=bool(place))
-    if letters.endswith(UNKNOWN):  # As in any array, the last axis may be that of the bands.
-        letters = with_bands_named(letters, array.shape)
-    layout = naming.layout(WHAT, array.shape, letters)
+    names = [_meaning(array, dimension) for dimension in array.dims]
+    letters = letters_of(names, array.shape)
+    planar = letters if "y" in letters else naming.axes or ""
+    place = _georeference(what, array, planar, "latitude" in names)
+    is_series = naming.like and "t" in naming.like.axes  # The user has asked for its frames.
+    letters = letters_of(names, array.shape, on_map=bool(place and not is_series))
+    layout = naming.layout(what, array.shape, letters)
     count = layout.fields["count"]
     sources = (each.encoding.get("source") for each in (given, *variables))
     header = Header(
@@ -66,8 +69,7 @@ def described(given: Any, naming: Naming, *, spaced: bool = False) -> Described:
         **layout.fields,
         dtype=array.dtype,
         band_names=_band_names(array, layout),
-        band_dates=band_dates(array.dims, layout),
-        band_scaling=band_scaling(array.attrs, count),
+        band_dates=band_dates(names, layout),
         scene=bool(place),
         windowed=True,
         georeference=place,
@@ -75,33 +77,53 @@ def described(given: Any, naming: Naming, *, spaced: bool = False) -> Described:
     )
     header = _with_nodata(header, variables)
     if not spaced:
-        header = _with_scale(header, array, layout)
+        header = _with_scale(what, header, array, layout)
     if not (header.band_dates or header.microscopy or (place and array.dtype != np.uint8)):
         header = as_array(header)
     elif count == 4 and place and not header.band_dates:
         header = replace(header, alpha="maybe")
-    return Described(array, layout, header)
+    bands = np.atleast_1d(array.coords["band"]).tolist() if "band" in array.coords else []
+    return Described(array, layout, with_attributes(header, array.attrs, bands))
+
+
+def _meaning(array: Any, dimension: Any) -> str:
+    """The usual name for what a dimension's coordinates are, or else its own."""
+    about = array.coords[dimension].attrs if dimension in array.coords else {}
+    said = {str(about.get(key)) for key in ("axis", "standard_name", "units")}
+    if str(dimension).lower() in ("lat", "latitude"):
+        said.add("latitude")
+    return next((name for name in reversed(_CF_AXES) if said & _CF_AXES[name]), str(dimension))
 
 
 def _as_data_array(given: Any) -> tuple[Any, list[Any]]:
     """A Dataset's images side by side along a new first dimension, and each of them."""
     if not hasattr(given, "data_vars"):
-        return given, [given]
+        return (array := _as_meant(given)), [array]
     # Opened without decode_coords="all", the CRS and the coordinates' bounds count as variables.
     every = given.variables.values()
     helpers = {each.attrs.get(key) for each in every for key in ("grid_mapping", "bounds")}
     given = given.set_coords([name for name in given.data_vars if name in {*helpers, *_CRS_HINTS}])
-    images = [each for each in given.data_vars.values() if each.ndim >= 2]
+    images = [_as_meant(each) for each in given.data_vars.values() if each.ndim >= 2]
     if not images or any(each.sizes != images[0].sizes for each in images):
         names = ", ".join(str(each.name) for each in images) or "none"
         raise ImageError(
             f"the Dataset's variables ({names}) are no bands of one image: pick some that have "
             "the same dimensions, as in dataset[['red', 'nir']]"
         )
-    array = given[[each.name for each in images]].to_dataarray(VARIABLE)
+    by_name = {each.name: each for each in images}
+    array = given.assign(by_name)[list(by_name)].to_dataarray(VARIABLE)
     array.encoding = {k: v for k, v in images[0].encoding.items() if k == "grid_mapping"}
     array.attrs = array.attrs | {k: v for k, v in images[0].attrs.items() if k in _CRS_HINTS}
     return array, images
+
+
+def _as_meant(array: Any) -> Any:
+    """The array with one fill value and its true type, if xarray was told not to see to that."""
+    coding = Coding.of(array.attrs, array.dtype)
+    if coding.dtype != array.dtype or len(coding.fills) > 1:
+        array = array.copy(deep=False, data=coding.applied(array.data))
+        array.attrs = coding.attributes(array.attrs)
+    return array
 
 
 def _decode(array: Any, layout: Layout, window: Window) -> Decoded:
@@ -109,8 +131,8 @@ def _decode(array: Any, layout: Layout, window: Window) -> Decoded:
 
 
 def _with_nodata(header: Header, variables: list[Any]) -> Header:
-    found = [next((v.attrs[key] for key in NODATA_KEYS if key in v.attrs), None) for v in variables]
-    values = [None if value is None or np.isnan(value) else float(value) for value in found]
+    found = [Coding.of(each.attrs, each.dtype).nodata for each in variables]
+    values = [None if value is None or np.isnan(value) else value for value in found]
     if len(set(values)) == 1:
         return replace(header, nodata=values[0])
     each = header.count // len(values)
@@ -140,43 +162,64 @@ def _texts(array: Any, dimension: str) -> list[str]:
     return []
 
 
-def _with_scale(header: Header, array: Any, layout: Layout) -> Header:
+def _with_scale(what: object, header: Header, array: Any, layout: Layout) -> Header:
     """The header with the steps between the coordinates, unless those are a map's."""
     axes = []
     for name, letter in zip(array.dims, layout.axes, strict=True):
-        centres = array.coords.get(name) if name in array.coords else None
-        if (
-            letter in "zyx"
-            and centres is not None
-            and centres.size > 1
-            and centres.dtype.kind in "iuf"
-        ):
-            if header.georeference:
-                continue
-            step = abs(even_steps(WHAT, centres.to_numpy())[1])
-            unit = units.microns(str(centres.attrs.get("units", centres.attrs.get("unit", ""))))
-            axes.append(Axis(letter, step * (unit or 1), MICROMETER if unit else ""))
+        if name not in array.coords or array.sizes[name] == 1:
+            continue
+        centres, about = array[name].to_numpy(), array[name].attrs
+        unit = str(about.get("units", about.get("unit", "")))
+        if letter == "t" and centres.dtype.kind in "mM":
+            centres, unit = (centres - centres[0]) / np.timedelta64(1, "s"), "s"
+        if centres.dtype.kind not in "iuf":
+            continue
+        if letter == "t":
+            with suppress(ImageError):  # Frames at uneven times just have no interval.
+                step = even_steps(what, centres)[1] * units.seconds(unit)
+                axes.append(Axis("t", step, "second"))
+        elif letter in "zyx" and not header.georeference:
+            step, microns = abs(even_steps(what, centres)[1]), units.microns(unit)
+            axes.append(Axis(letter, step * (microns or 1), MICROMETER if microns else ""))
     header = calibrated(header, axes)
     return replace(header, scene=True, microscopy=True) if header.pixel_size else header
 
 
-def _georeference(array: Any, letters: str) -> Georeference | None:
+def _georeference(what: object, array: Any, letters: str, in_degrees: bool) -> Georeference | None:
+    """The place as rioxarray finds it, with the attributes for what that leaves open."""
     if len(letters) != array.ndim or "y" not in letters:
         return None
-    rows, columns = (array.dims[letters.index(letter)] for letter in "yx")
-    in_degrees = str(rows).lower().startswith("lat")
-    if not (in_degrees or _CRS_HINTS & {*array.attrs, *array.encoding, *array.coords}):
+    hints = {*_CRS_HINTS, *CRS_KEYS, *GRID_KEYS, "_CRS"}
+    if not (in_degrees or hints & {*array.attrs, *array.encoding, *array.coords}):
         return None
     require("rioxarray", "geo")  # Importing it adds `rio`.
-    rio = array.copy(deep=False).rio.set_spatial_dims(columns, rows).rio
-    if gcps := rio.get_gcps():
-        return Georeference(rio.crs, gcps=gcps)
-    transform = rio.transform()
-    if rows in array.coords and columns in array.coords:
+    rows, columns = (array.dims[letters.index(letter)] for letter in "yx")
+    stated, shape = stated_place(array.attrs), (array.sizes[rows], array.sizes[columns])
+    array = array.assign_attrs({"transform": stated.transform} if stated.transform else {})
+    rio = array.rio.set_spatial_dims(columns, rows).rio
+    crs, gcps, transform = rio.crs or stated.crs, rio.get_gcps(), rio.transform()
+    has_coordinates = rows in array.coords and columns in array.coords and not gcps
+    if has_coordinates and transform.is_rectilinear:
         for name in filter(lambda name: array.sizes[name] > 1, (rows, columns)):
-            even_steps(WHAT, array[name].to_numpy())
-        # The stored transform is exact, but it goes stale when the array is thinned or flipped.
-        fresh = rio.transform(recalc=True) if transform.is_rectilinear else transform
-        drift = np.abs(np.subtract(fresh, transform)[[0, 4]] / np.abs([fresh.a, fresh.e]))
-        transform = fresh if (drift * (rio.width, rio.height) > _SAME_PLACE).any() else transform
-    return Georeference(rio.crs, transform) if rio.crs or not transform.is_identity else None
+            even_steps(what, array[name].to_numpy())
+        # A stored transform is exact, but goes stale when the array is cut, thinned or flipped.
+        fresh, exact = rio.transform(recalc=True), filter(None, (stated.transform, transform))
+        transform = next((each for each in exact if _agree(each, fresh, shape)), fresh)
+    is_as_stated = transform == stated.transform or (transform.is_identity and not has_coordinates)
+    if is_as_stated and tuple(array.attrs.get(SHAPE, shape)) != shape:
+        if not has_coordinates:
+            raise ImageError(
+                f"{what} was cut or thinned, and has no coordinates that would say where it lies "
+                "now: cut it with gdal_translate instead"
+            )
+        is_as_stated = False
+    if gcps or (is_as_stated and (stated.gcps or stated.rpcs)):
+        return replace(stated, crs=crs, gcps=gcps or stated.gcps)
+    return Georeference(crs, transform) if crs or not transform.is_identity else None
+
+
+def _agree(one: Any, other: Any, shape: tuple[int, int]) -> bool:
+    """Whether two transforms put the corners of an image of this shape at the same pixels."""
+    corners = np.transpose([(0, 0, 1), (*shape[::-1], 1)])
+    moved = np.linalg.solve(np.reshape(other, (3, 3)), np.reshape(one, (3, 3)) @ corners)
+    return bool(np.allclose(moved, corners, 0, _SAME_PLACE))

@@ -12,8 +12,9 @@ import numpy as np
 
 from shiftseg.disk.scratch import scratch_lock
 from shiftseg.errors import require
+from shiftseg.files.metadata.attributes import attributes_of
 from shiftseg.files.metadata.georeference import Georeference
-from shiftseg.files.metadata.header import SCALING_KEYS, UNSCALED, Header
+from shiftseg.files.metadata.header import Header
 from shiftseg.files.metadata.layout import Layout
 
 zarr = require("zarr", "dask")
@@ -45,7 +46,7 @@ def _create_array(
         header.count if a == "c" else n
         for a, n in zip(layout.axes, _chunks(layout, side), strict=True)
     ]
-    attributes = about | _attributes(header)
+    attributes = about | attributes_of(header)
     if header.stack_axes:
         attributes["calibration"] = header.calibration
     array = zarr.create_array(
@@ -70,8 +71,9 @@ def _create_map(path: Path, header: Header, about: dict[str, Any], side: int) ->
     # One lazy chunk stands in for the pixels, and is never computed.
     empty = require("dask.array", "dask").empty(layout.shape, dtype=header.dtype, chunks=-1)
     variable = xarray.DataArray(empty, dims=_dimensions(layout), name=name)
-    if "c" in layout.axes and all(header.band_names or [None]):
-        variable["band"] = np.array(header.band_names)
+    if "c" in layout.axes:
+        is_named = all(header.band_names or [None])
+        variable["band"] = np.array(header.band_names if is_named else range(1, header.count + 1))
     if place.transform:
         if place.transform.is_rectilinear and place.transform.a:
             size = header.width, header.height
@@ -83,7 +85,7 @@ def _create_map(path: Path, header: Header, about: dict[str, Any], side: int) ->
             variable = variable.rio.write_coordinate_system()
     if place.gcps:
         variable = variable.rio.write_gcps(place.gcps, place.crs or "")
-    variable.attrs |= _attributes(header)
+    variable.attrs |= attributes_of(header)
     if "spatial_ref" in variable.coords:  # xarray then hands it out with the variable.
         variable.encoding["coordinates"] = "spatial_ref"
     variable.encoding |= {"chunks": chunks, "_FillValue": header.nodata}
@@ -132,7 +134,7 @@ def _create_ome(path: Path, header: Header, about: dict[str, Any], side: int) ->
         dtype=header.dtype,
         fill_value=None if header.nodata is None else header.dtype.type(header.nodata),
         chunk_key_encoding={"name": "v2", "separator": "/"},
-        attributes=_attributes(header) | {"_ARRAY_DIMENSIONS": list(layout.axes)},
+        attributes=attributes_of(header) | {"_ARRAY_DIMENSIONS": list(layout.axes)},
     )
     return array, layout
 
@@ -144,23 +146,3 @@ def _chunks(layout: Layout, side: int) -> tuple[int, ...]:
 
 def _dimensions(layout: Layout) -> list[str]:
     return ["band" if axis == "c" else axis for axis in layout.axes]
-
-
-def _attributes(header: Header) -> dict[str, Any]:
-    place = header.georeference or Georeference()
-    attributes = {
-        "band_names": header.band_names or None,
-        "color_bands": header.color_bands,
-        "alpha": header.alpha,
-        "nodata": None if header.nodata is None or np.isnan(header.nodata) else header.nodata,
-        "pixel_size_um": header.pixel_size,
-        "proj:wkt2": place.crs.to_wkt(version="WKT2_2019") if place.crs else None,
-        "spatial:transform": place.transform and place.transform[:6],
-        "gcps": place.gcps and [point.asdict() for point in place.gcps],
-        "rpcs": place.rpcs and place.rpcs.to_dict(),
-    }
-    if len(scalings := set(header.band_scaling)) > 1:
-        attributes["band_scaling"] = header.band_scaling
-    elif scalings - {UNSCALED}:
-        attributes |= dict(zip(SCALING_KEYS, header.band_scaling[0], strict=True))
-    return {name: value for name, value in attributes.items() if value is not None}

@@ -2,88 +2,76 @@
 
 import base64
 import json
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import repeat, takewhile
+from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shiftseg.disk.paths import is_zarr
 from shiftseg.errors import ImageError, require
+from shiftseg.files.metadata.attributes import CRS_KEYS, GRID_KEYS, SHAPE, Coding, with_attributes
 from shiftseg.files.metadata.calibration import calibrated
-from shiftseg.files.metadata.georeference import Georeference, even_steps
-from shiftseg.files.metadata.header import NODATA_KEYS, RGB, Axis, Decoded, Header, band_scaling
-from shiftseg.files.metadata.layout import (
-    UNKNOWN,
-    Layout,
-    Naming,
-    band_dates,
-    letters_of,
-    with_bands_named,
-)
+from shiftseg.files.metadata.header import RGB, Axis, Decoded, Header
+from shiftseg.files.metadata.layout import UNKNOWN, Layout, Naming, letters_of
 from shiftseg.files.rasters import zarr_writing
 from shiftseg.files.rasters.npy import as_array
-from shiftseg.lattice.windows import Window
+from shiftseg.files.rasters.xarray_headers import described
+from shiftseg.lattice.windows import Shape, Window
 
 zarr = require("zarr", "dask")
 
-_LATITUDES = ("lat", "latitude")
-_CRS_KEYS = ("proj:wkt2", "proj:projjson", "proj:code", "proj:epsg", "crs_wkt", "spatial_ref")
 _METADATA_FILES = ("zarr.json", ".zattrs")
+_OME_TYPES = {"time": "t", "channel": "c"}
 
 write = zarr_writing.write
 
 
+class _Level(NamedTuple):
+    """One resolution of an OME-Zarr image: its entry, its pyramid's, and the group's attributes."""
+
+    entry: Mapping[str, Any]
+    pyramid: Mapping[str, Any]
+    group: Mapping[str, Any]
+
+
 def read_header(path: Path, naming: Naming) -> Header:
     """Describe the one image in a store."""
-    place, pyramid, attributes = _find_image(path.absolute())
+    place = _find_image(path.absolute())
     array = zarr.open_array(place, mode="r")
-    names = _axis_names(array, pyramid)
-    own = array.attrs.asdict()
-    groups = list(takewhile(is_zarr, place.parents))
-    linked = [*names, own.get("grid_mapping", "spatial_ref")] if groups else []
-    beside = {name: place.parent / name for name in linked if name and is_zarr(place.parent / name)}
-    arrays = {name: zarr.open_array(folder, mode="r") for name, folder in beside.items()}
-    letters = letters_of(names, array.shape)
-    # Without names the axes are a plane's, whatever its place.
-    planar = [letters.find(axis) for axis in "yx" if letters.strip(UNKNOWN)]
-    unnamed = None if planar else naming.layout(path, array.shape)
-    planar = planar or [unnamed.axes.index(axis) for axis in "yx" if unnamed]
-    shape = array.shape[planar[0]], array.shape[planar[1]]
-    on_map = _georeference(place, own, groups, arrays, [names[a] for a in planar if names], shape)
-    is_series = naming.like and "t" in naming.like.axes  # The user has asked for its frames.
-    letters = letters_of(names, array.shape, on_map=bool(on_map and not is_series))
-    letters = with_bands_named(letters, array.shape)
-    layout = unnamed or naming.layout(path, array.shape, letters)
-    count = layout.fields["count"]
+    groups = {each: zarr.open(each, mode="r").attrs for each in takewhile(is_zarr, place.parents)}
+    level = next(_levels(place, groups), None)
+    about = array.attrs.asdict() if level else _attributes(array, list(groups.values()))
+    coding, names = Coding.of(about, np.dtype(array.dtype)), _axis_names(array)
+    # A grid mapping may be named alone, or with its coordinates as in "crs: x y".
+    notes = about.get("grid_mapping", "spatial_ref"), about.get("coordinates", "")
+    linked = [*names, *" ".join(notes).replace(":", " ").split()] if groups and not level else []
+    beside = [place.parent / name for name in linked if name and is_zarr(place.parent / name)]
+    if level:
+        layout, header = _ome_header(path, array, level, naming)
+        header = with_attributes(header, about)
+    elif beside or about.keys() & GRID_KEYS:
+        names = names or list(naming.layout(path, array.shape).axes)
+        standin = _data_array(array.shape, names, beside, coding.dtype, coding.attributes(about))
+        _, layout, header = described(standin, naming, spaced=naming.spaced, what=path)
+    else:  # xarray is slow to load, and would have nothing to say.
+        layout = naming.layout(path, array.shape, letters_of(names, array.shape))
+        header = with_attributes(as_array(Header(**layout.fields, dtype=coding.dtype)), about)
     chunks = layout.as_samples(np.broadcast_to(0, np.minimum(array.chunks, array.shape)))
     about_groups = (group / name for group in groups for name in _METADATA_FILES)
-    header = Header(
-        decode=partial(_decode, place, layout),
-        **layout.fields,
-        dtype=np.dtype(array.dtype),
-        band_names=_band_names(own, [arrays[name] for name in names if name in arrays], count),
-        nodata=_nodata(array),
+    return replace(
+        header,
+        decode=partial(_decode, place, layout, coding),
+        nodata=coding.nodata,
         scene=True,
         windowed=True,
-        band_dates=band_dates(names, layout),
         block=chunks.shape[:-1],
-        pixel_size=tuple(own["pixel_size_um"]) if "pixel_size_um" in own else None,
-        georeference=on_map,
-        band_scaling=band_scaling(own, count),
-        files=(*beside.values(), *filter(Path.is_file, about_groups)),
+        files=(*beside, *filter(Path.is_file, about_groups)),
     )
-    header = _as_microscopy(header, pyramid, attributes, layout) if pyramid else as_array(header)
-    if "color_bands" in own:
-        header = replace(header, color_bands=tuple(own["color_bands"]))
-    elif header.georeference and array.dtype != np.uint8:
-        header = replace(header, color_bands=())
-    if "calibration" in own:
-        header = calibrated(header, (Axis(*each) for each in own["calibration"]))
-    return replace(header, alpha=own.get("alpha", "no" if header.band_dates else header.alpha))
 
 
 def read_record(path: Path) -> str:
@@ -91,14 +79,13 @@ def read_record(path: Path) -> str:
     return json.dumps(zarr.open(path, mode="r").attrs.get(zarr_writing.RECORD, {}))
 
 
-def _find_image(path: Path) -> tuple[Path, Mapping[str, Any] | None, Mapping[str, Any]]:
-    """The array's folder; and for OME-Zarr, its "multiscales" entry and the attributes around."""
+def _find_image(path: Path) -> Path:
+    """The array's folder. Of a pyramid, that of the full resolution."""
     node = zarr.open(path, mode="r")
     if isinstance(node, zarr.Array):
-        return path, None, {}
-    attributes = node.attrs.get("ome", node.attrs.asdict())
-    if isinstance(pyramids := attributes.get("multiscales"), list):
-        return path / pyramids[0]["datasets"][0]["path"], pyramids[0], attributes
+        return path
+    if isinstance(pyramids := node.attrs.get("ome", node.attrs).get("multiscales"), list):
+        return path / str(pyramids[0]["datasets"][0]["path"])
     members = dict(node.members())
     notes = (each.attrs.get(key) for each in members.values() for key in ("bounds", "coordinates"))
     helpers = {"OME", *" ".join(map(str, filter(None, notes))).split()}
@@ -115,91 +102,88 @@ def _find_image(path: Path) -> tuple[Path, Mapping[str, Any] | None, Mapping[str
     return _find_image(path / found[0])
 
 
-def _axis_names(array: Any, pyramid: Mapping[str, Any] | None) -> list[str]:
-    if pyramid:  # Early versions have no axes, or only their names.
-        return [
-            each if isinstance(each, str) else each["name"] for each in pyramid.get("axes", "tczyx")
-        ]
+def _decode(place: Path, layout: Layout, coding: Coding, window: Window) -> Decoded:
+    stored = zarr.open_array(place, mode="r")[layout.selection(window)]
+    return layout.as_samples(coding.applied(stored)), None
+
+
+def _axis_names(array: Any) -> list[str]:
     names = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS")
     return [name or "" for name in names or ()]
 
 
-def _decode(place: Path, layout: Layout, window: Window) -> Decoded:
-    return layout.as_samples(zarr.open_array(place, mode="r")[layout.selection(window)]), None
-
-
-def _nodata(array: Any) -> float | None:
-    value = next((array.attrs[key] for key in NODATA_KEYS if key in array.attrs), None)
-    if value is None and "_ARRAY_DIMENSIONS" in array.attrs and array.metadata.zarr_format == 2:
-        value = array.metadata.fill_value  # In format 2, xarray and GDAL keep it there.
-    if isinstance(value, str) and value.endswith("="):  # xarray writes a float in base 64.
-        value = np.frombuffer(base64.b64decode(value), "<f8")[0]
-    return None if value is None else float(value)
-
-
-def _band_names(own: Mapping[str, Any], coordinates: list[Any], count: int) -> tuple[str, ...]:
-    """The names that `write` stored, or those that xarray keeps as the bands' coordinates."""
-    texts = (each[:] for each in coordinates if each.shape == (count,) and each.dtype.kind in "OTU")
-    return tuple(own.get("band_names") or map(str, next(texts, ())))
-
-
-def _georeference(
-    place: Path,
-    own: Mapping[str, Any],
-    groups: list[Path],
-    beside: Mapping[str, Any],
-    planar: list[str],
-    shape: tuple[int, int],
-) -> Georeference | None:
-    """Find the place in the array's attributes, grid mapping or coordinates, or in its groups."""
-    mapping = beside.get(own.get("grid_mapping", "spatial_ref"))
-    mapped = {} if mapping is None else mapping.attrs.asdict()
-    inherited = [zarr.open(group, mode="r").attrs.asdict() for group in groups]
-    holders = own, {"crs_wkt": own.get("_CRS", {}).get("wkt")}, mapped, *inherited
-    crs = next((each[key] for each in holders for key in _CRS_KEYS if each.get(key)), None)
+def _attributes(array: Any, groups: list[Any]) -> dict[str, Any]:
+    """The array's attributes as xarray shows them, and the place that it has from its groups."""
+    about: dict[str, Any] = array.attrs.asdict()
+    if "_ARRAY_DIMENSIONS" in about and array.metadata.zarr_format == 2:
+        about.setdefault("_FillValue", array.metadata.fill_value)
+    if str(about.get("_FillValue")).endswith("="):  # xarray writes a float in base 64.
+        about["_FillValue"] = np.frombuffer(base64.b64decode(about["_FillValue"]), "<f8")
+    inherited: list[tuple[Any, tuple[str, ...]]] = [(each, CRS_KEYS) for each in groups]
     # A group's grid counts only if it has this array's shape, as pyramids share one group.
-    grids = own, *(g for g in inherited[:1] if tuple(g.get("spatial:shape", shape)) == shape)
-    transform = None
-    for grid in grids:
-        if given := grid.get("spatial:transform") or grid.get("proj:transform"):
-            a, b, c, d, e, f = given[:6]
-            half = (grid.get("spatial:registration") == "node") / 2  # Nodes are pixels' centres.
-            transform = a, b, c - half * (a + b), d, e, f - half * (d + e)
-            break
-    centres = [beside[name] for name in planar if name in beside and beside[name].size > 1]
-    if not transform and len(centres) == 2 and (crs or mapped or planar[0].lower() in _LATITUDES):
-        (top, down), (left, across) = (even_steps(place, each[:]) for each in centres)
-        transform = across, 0, left, 0, down, top
-    if not transform and "GeoTransform" in mapped:
-        c, a, b, f, d, e = map(float, mapped["GeoTransform"].split())
-        transform = a, b, c, d, e, f
-    if not (transform or "gcps" in own or "rpcs" in own):
-        return None
-    rasterio = require("rasterio", "geo")
-    return Georeference(
-        crs and rasterio.CRS.from_user_input(crs),
-        transform and rasterio.Affine(*transform),
-        [rasterio.control.GroundControlPoint(**point) for point in own.get("gcps", ())] or None,
-        rasterio.rpc.RPC(**own["rpcs"]) if "rpcs" in own else None,
-    )
+    if groups and not Counter(groups[0].get(SHAPE, ())) - Counter(array.shape):
+        inherited.append((groups[0], GRID_KEYS))
+    for group, keys in inherited:
+        if not about.keys() & keys:
+            about |= {key: group[key] for key in keys if key in group}
+    return about
 
 
-def _as_microscopy(
-    header: Header, pyramid: Mapping[str, Any], attributes: Mapping[str, Any], layout: Layout
-) -> Header:
-    names = tuple(each.get("label") for each in attributes.get("omero", {}).get("channels", ()))
-    scale, origin = np.ones(len(layout.axes)), np.zeros(len(layout.axes))
-    for holder in (pyramid["datasets"][0], pyramid):
+def _data_array(
+    shape: Shape, names: list[str], beside: list[Path], dtype: np.dtype[Any], about: dict[str, Any]
+) -> Any:
+    """A DataArray with the coordinates in these folders, and without pixels.
+
+    `xarray.open_zarr` would open every array of the group, and refuse one whose axes lack names.
+    """
+    xarray, coords = require("xarray", "dask"), {}
+    for folder in beside:
+        stored = zarr.open_array(folder, mode="r")
+        dimensions = [folder.name] if folder.name in names else _axis_names(stored)
+        if len(dimensions) == stored.ndim and dimensions in ([], [folder.name]):
+            coords[folder.name] = dimensions, stored[...], stored.attrs.asdict()
+    decoded = xarray.decode_cf(xarray.Dataset(coords=coords), mask_and_scale=False)
+    pixels = np.broadcast_to(np.zeros((), dtype), shape)
+    return xarray.DataArray(pixels, decoded.coords, names, attrs=about)
+
+
+def _levels(place: Path, groups: Mapping[Path, Any]) -> Iterator[_Level]:
+    """The entries of OME-Zarr pyramids that name this array."""
+    for folder, attributes in groups.items():
+        group = attributes.get("ome", attributes)
+        for pyramid in pyramids if isinstance(pyramids := group.get("multiscales"), list) else ():
+            entries = (each for each in pyramid["datasets"] if folder / each["path"] == place)
+            yield from (_Level(entry, pyramid, group) for entry in entries)
+
+
+def _ome_header(path: Path, array: Any, level: _Level, naming: Naming) -> tuple[Layout, Header]:
+    # Early versions have no axes, or only their names.
+    axes = [{"name": a} if isinstance(a, str) else a for a in level.pyramid.get("axes", "tczyx")]
+    names = [_OME_TYPES.get(axis.get("type", ""), axis["name"].lower()) for axis in axes]
+    space = [index for index, axis in enumerate(axes) if axis.get("type") == "space"]
+    if {names[index] for index in space} - set("zyx"):
+        for index, letter in zip(reversed(space), "xyz", strict=False):
+            names[index] = letter
+    letters = letters_of(names, array.shape)
+    if "c" not in letters and letters.count(UNKNOWN) == 1:  # It stands in for the channels.
+        letters = letters.replace(UNKNOWN, "c")
+    layout = naming.layout(path, array.shape, letters)
+
+    scale, origin = np.ones(array.ndim), np.zeros(array.ndim)
+    for holder in (level.entry, level.pyramid):
         for step in holder.get("coordinateTransformations", ()):
             scale *= step.get("scale", 1)
             origin = origin * step.get("scale", 1) + step.get("translation", 0)
-    # Early versions name no units.
-    units = [each.get("unit", "") for each in pyramid.get("axes", ()) if isinstance(each, dict)]
-    axes = map(Axis, layout.axes, scale.tolist(), units or repeat(""), origin.tolist())
-    header = replace(
-        header,
-        band_names=names if len(names) == header.count else header.band_names,
-        color_bands=RGB if header.count == 3 and header.dtype == np.uint8 else (),
+    units = (axis.get("unit", "") for axis in axes)
+    labels = tuple(each.get("label") for each in level.group.get("omero", {}).get("channels", ()))
+    count = layout.fields["count"]
+    header = Header(
+        **layout.fields,
+        dtype=np.dtype(array.dtype),
+        band_names=labels if len(labels) == count else (),
+        color_bands=RGB if count == 3 and array.dtype == np.uint8 else (),
         microscopy=True,
     )
-    return calibrated(header, axes)
+    return layout, calibrated(
+        header, map(Axis, layout.axes, scale.tolist(), units, origin.tolist())
+    )

@@ -51,13 +51,14 @@ def open_image(
     **options: Any,
 ) -> Source:
     """Read a file's header and no pixel. The options are those of `read_image`, and `markers`."""
-    naming = Naming(checked({"axes": axes}).get("axes"), channel_axis)
+    places, axes = {} if at is None else places_of(at), checked({"axes": axes}).get("axes")
+    is_spaced = options.get("spacing") is not None
+    naming = Naming(axes, channel_axis, spaced=is_spaced, scene=places.get("i"))
     if isinstance(path, str | os.PathLike):
         first, whole = Path(path), opening.read_header(Path(path), naming)
     else:
         paths = [Path(each) for each in path]
         whole, first = band_files.read_header(paths, naming), paths[0]
-    places = {} if at is None else places_of(at)
     source = source_for(first, picked(whole, places, first), **options)
     files = {"mask": mask, "within": within, "markers": markers}
     overlays: Settings = {
