@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,11 @@ from shiftseg.batch.opening import needs_tiles, open_workspace
 from shiftseg.disk.output import check_outputs, check_suffix, together
 from shiftseg.disk.short_names import short_names
 from shiftseg.files.metadata.georeference import Georeference
-from shiftseg.files.rasters import formats
 from shiftseg.files.reading.band_files import common_name
 from shiftseg.files.reading.overlays import places_of
 from shiftseg.files.reading.readers import open_image, open_over
+from shiftseg.files.vectors import vector_masks
+from shiftseg.files.vectors.geopackage import update_for
 from shiftseg.files.vectors.tables import append_csv
 from shiftseg.files.writing.record import describe
 from shiftseg.measure.columns import Table
@@ -43,15 +45,17 @@ def measure_file(
     The image is one file, or a file for each band. `reading` has the options of `open_image`.
     """
     first, *others = image_paths
-    image = open_image(image_paths if others else first, **reading)
-    whole = open_image(image_paths if others else first, **reading | {"at": None}).header
+    under = None if vector_masks.may_be_vectors(labels_path) else labels_path
+    opened = partial(open_image, image_paths if others else first, under=under, **reading)
+    image, whole = opened(), opened(at=None).header
     labels = open_over(labels_path, whole, places=places_of(reading.get("at") or {}))
     name = common_name(image_paths) if others else short_names({first: 1})[first]
     place = image.header.georeference
     for kind, path in outputs.items():
         if kind == "polygons":
-            check_suffix(path, formats.POLYGON_DRIVERS, "polygons")
-            formats.module_for(path).check_format(path, place)
+            from shiftseg.files.vectors.polygon_files import check_format
+
+            check_format(path, place)
         else:
             check_suffix(path, [".csv"], "a table")
     inputs = image.files + labels.files + wanted.files
@@ -65,7 +69,7 @@ def measure_file(
 
         @contextmanager
         def writing(kind: str) -> Iterator[tuple[Path, str]]:
-            with drafts.writing(outputs[kind]) as draft:
+            with drafts.writing(outputs[kind], update_for(outputs[kind])) as draft:
                 yield draft, record
 
         rows = workspace.segments_in(labels).measure(wanted, outputs)
@@ -94,9 +98,10 @@ def write_rows(
             if kind in kinds
         }
         if "polygons" in kinds:
+            from shiftseg.files.vectors.polygon_files import polygon_writer
+
             draft, record = files.enter_context(writing("polygons"))
-            writer = formats.module_for(draft).polygon_writer(draft, place, record)
-            write_polygons = files.enter_context(writer)
+            write_polygons = files.enter_context(polygon_writer(draft, place, record))
         for table, polygons, adjacency in rows:
             if polygons:
                 write_polygons(polygons, table)

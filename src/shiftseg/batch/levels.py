@@ -7,7 +7,7 @@ import numpy as np
 
 from shiftseg.batch.job import Job
 from shiftseg.batch.workspace import Segments
-from shiftseg.disk.output import stem_of
+from shiftseg.disk.paths import stem_of
 from shiftseg.lattice.windows import Window
 from shiftseg.measure.columns import Table
 from shiftseg.measure.segment_tables import Rows, Wanted

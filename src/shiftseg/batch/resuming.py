@@ -20,6 +20,7 @@ from shiftseg.disk.output import Drafts
 from shiftseg.disk.paths import explaining
 from shiftseg.errors import FileError
 from shiftseg.files.reading.source import Source
+from shiftseg.files.vectors.geopackage import update_for
 from shiftseg.files.writing.comparing import holds_same, is_whole
 from shiftseg.files.writing.record import (
     SUFFIXES_WITHOUT_RECORD,
@@ -69,7 +70,7 @@ class Outputs:
     def writing(self, kind: str) -> Iterator[tuple[Path, str]]:
         """Yield the place for an output's draft, and its record. Write the main output first."""
         path, record = self.due[kind], describe(self._origin(kind) | {"settings": self.settings})
-        with self._drafts.writing(path) as draft:
+        with self._drafts.writing(path, update_for(path)) as draft:
             yield draft, record
         if kind in self._records and not self._has_other_options(kind):
             if self._is_current(kind) or holds_same(path, draft):

@@ -17,7 +17,6 @@ import numpy as np
 from shiftseg.arrays import Array
 from shiftseg.batch.staging import staged
 from shiftseg.batch.tile_engine import Runner
-from shiftseg.files.reading.class_maps import OnSameGrid
 from shiftseg.files.reading.readers import labels_in
 from shiftseg.files.reading.source import Source
 from shiftseg.lattice.windows import Grid, Tile, Window, corner_of, shape_of, within
@@ -150,7 +149,7 @@ def _highest(tile: AnyTile) -> int:
 def _with_staged_overlays(measurer: Measurer, spill: Spill) -> Measurer:
     overlays = dict(measurer.overlays)
     for name, overlay in overlays.items():
-        if isinstance(overlay, OnSameGrid) and spill.folder:
+        if spill.folder:
             source = staged(overlay.source, USUAL_SIDE, spill.folder, f"overlay-{name}")
             overlays[name] = replace(overlay, source=source)
     return replace(measurer, overlays=overlays)

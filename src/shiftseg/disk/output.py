@@ -126,8 +126,6 @@ def together(*, overwrite: bool) -> Iterator[Drafts]:
                 if not overwrite:
                     raise FileExistsError
                 update = drafts.updates.get(path) if path in drafts.waiting else None
-                if not update and path.suffix.lower() == ".gpkg":
-                    from shiftseg.files.vectors.geopackage import update
                 if update and update(drafts.waiting[path], _resolved(path)):
                     del drafts.waiting[path]
         for path, draft in drafts.waiting.items():

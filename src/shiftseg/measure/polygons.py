@@ -1,6 +1,7 @@
 """The public functions that turn segments into polygons. They need the `geo` extra."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,13 @@ from numpy.typing import ArrayLike
 
 from shiftseg.disk.output import StrPath, check_outputs, replacing
 from shiftseg.errors import OptionError, require
-from shiftseg.files.reading import xarrays
+from shiftseg.files.reading.handed_in import Pair, paired
 from shiftseg.files.reading.source import Image
+from shiftseg.files.vectors.geopackage import update_for
 from shiftseg.files.vectors.tables import Columns
 from shiftseg.files.writing.record import describe
 from shiftseg.measure.columns import Table
-from shiftseg.measure.segment_tables import Wanted, measure_in_memory, stacked, without_xarray
+from shiftseg.measure.segment_tables import Wanted, measure_pair, stacked
 from shiftseg.runtime.devices import on_host
 
 _OF_STATISTICS = ("features", "indices", "classes", "class_field", "band_names")
@@ -39,7 +41,8 @@ def polygons(
         [1.0, 2.0]
     """
     geopandas = require("geopandas", "geo")
-    table, features, place = _measured(labels, image, _wanted(simplify, options), options)
+    pair, wanted = _checked(labels, image, simplify, options)
+    (table, features), place = _measured(pair, wanted), pair.header.georeference
     crs = place and place.map_crs
     shapes = geopandas.GeoSeries.from_wkb(features.wkb, crs=crs.to_wkt() if crs else None)
     return geopandas.GeoDataFrame(table, geometry=shapes)
@@ -70,38 +73,31 @@ def write_polygons(
     """
     from shiftseg.files.vectors import polygon_files
 
-    wanted = _wanted(simplify, options)
-    source = xarrays.source_of(image, **_layout(options))
-    polygon_files.check_format(path, source.header.georeference if source else None)
-    inputs = (source.files if source else ()) + wanted.files
-    check_outputs([path], inputs=inputs, overwrite=overwrite)
-    table, features, place = _measured(labels, image, wanted, options)
+    pair, wanted = _checked(labels, image, simplify, options)
+    polygon_files.check_format(path, place := pair.header.georeference)
+    check_outputs([path], inputs=pair.image.source.files + wanted.files, overwrite=overwrite)
+    table, features = _measured(pair, wanted)
     record = describe(settings and {"settings": settings})
     with (
-        replacing(path, overwrite=overwrite) as draft,
+        replacing(path, overwrite=overwrite, update=update_for(Path(path))) as draft,
         polygon_files.polygon_writer(draft, place, record) as write,
     ):
         write(features, polygon_files.with_columns(table, columns or {}))
 
 
-def _wanted(simplify: float | None, options: Mapping[str, Any]) -> Wanted:
+def _checked(
+    labels: Any, image: Any, simplify: float | None, options: Mapping[str, Any]
+) -> tuple[Pair, Wanted]:
     given = {name: value for name, value in options.items() if value is not None}
     if unknown := given.keys() - {*_OF_STATISTICS, *_OF_LAYOUT}:
         raise OptionError(f"polygons have no option {min(unknown)}: see region_statistics")
-    return Wanted(simplify=simplify or 0, **{n: given[n] for n in _OF_STATISTICS if n in given})
+    layout = {name: given.pop(name, None) for name in _OF_LAYOUT}
+    return paired(labels, image, **layout, crop=True), Wanted(simplify=simplify or 0, **given)
 
 
-def _layout(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: options.get(name) for name in _OF_LAYOUT}
-
-
-def _measured(
-    labels: ArrayLike, image: Image | ArrayLike, wanted: Wanted, options: Mapping[str, Any]
-) -> tuple[Table, Any, Any]:
-    """The table and the features of all frames, and the image's place on the map."""
-    labels, image, layout = without_xarray(labels, image, _layout(options))
-    rows = list(measure_in_memory(labels, image, wanted, ["polygons"], **layout))
+def _measured(pair: Pair, wanted: Wanted) -> tuple[Table, Any]:
+    """The table and the features of all frames."""
+    rows = list(measure_pair(pair, wanted, ["polygons"]))
     frames = [each.polygons for each in rows if each.polygons]
     features = frames[0]._replace(wkb=np.concatenate([each.wkb for each in frames]))
-    place = image.georeference if isinstance(image, Image) else None
-    return stacked(each.table for each in rows), features, place
+    return stacked(each.table for each in rows), features

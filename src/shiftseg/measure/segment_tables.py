@@ -14,21 +14,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shiftseg.arrays import Array
-from shiftseg.errors import ImageError, OptionError
+from shiftseg.errors import OptionError
 from shiftseg.files.metadata.bands import names_of, pick
 from shiftseg.files.metadata.header import Header
-from shiftseg.files.reading import xarrays
-from shiftseg.files.reading.class_maps import Overlay, files_of, open_overlay
-from shiftseg.files.reading.handed_in import with_spacing
-from shiftseg.files.reading.source import Image
-from shiftseg.image.axes import SPACE, arranged, arranged_axes, axes_of, label_axes
-from shiftseg.image.intake import as_shown
+from shiftseg.files.reading.class_maps import ClassMap, as_classes, files_of, open_classes
+from shiftseg.files.reading.handed_in import Pair, paired
+from shiftseg.files.reading.source import Image, Source
+from shiftseg.image.axes import SPACE
 from shiftseg.lattice.windows import Tile, Window, corner_of, shape_of
 from shiftseg.measure import columns
 from shiftseg.measure.columns import Table
-from shiftseg.options import Settings, checked
 from shiftseg.regions.features import FEATURES, NormalisedDifference, Parts, measure
-from shiftseg.regions.statistics import bands_like, checked_labels
 from shiftseg.runtime.devices import on_host
 
 if TYPE_CHECKING:
@@ -47,8 +43,8 @@ class Wanted:
     indices: Mapping[str, Any] = field(default_factory=dict)
     classes: Any = None
     class_field: str | None = None
-    zones: Any = None
-    """Like `classes`, for a column `zone`. Polygons count from 1, and 0 is no zone."""
+    zones: Source | None = None
+    """For a column `zone`, in which 0 is no zone."""
     simplify: float = 0
     band_names: Sequence[str] | None = None
 
@@ -98,12 +94,11 @@ class Measurer:
     names: tuple[str, ...]
     """Those of the bands, and then those of the indices."""
     indices: tuple[NormalisedDifference, ...]
-    overlays: Mapping[str, Overlay]
+    overlays: Mapping[str, ClassMap]
     """By the name of their column."""
 
     @classmethod
-    def of(cls, wanted: Wanted, kinds: Collection[str], header: Header, axes: str = "") -> Self:
-        """`axes` are those of the user's arrays of labels and classes, if not the header's."""
+    def of(cls, wanted: Wanted, kinds: Collection[str], header: Header) -> Self:
         if "polygons" in kinds and "z" in header.axes:
             raise OptionError("a volume has no polygons: write its statistics, or pick one slice")
         names = _band_names(wanted, header)
@@ -116,7 +111,7 @@ class Measurer:
             "zone": (wanted.zones, "zones", None),
         }
         overlays = {
-            column: open_overlay(*each, header, axes or header.axes)
+            column: open_classes(*each, header)
             for column, each in given.items()
             if each[0] is not None
         }
@@ -127,8 +122,7 @@ class Measurer:
         features = {*self.wanted.features, *["neighbours"] * ("adjacency" in self.kinds)}
         window = in_series(core, at)
         overlays = {
-            name: np.broadcast_to(overlay.read(window), shape_of(window)).reshape(shape_of(core))
-            for name, overlay in self.overlays.items()
+            name: each.read(window).reshape(shape_of(core)) for name, each in self.overlays.items()
         }
         return measure(frame, pixels, corner_of(core), features, self.indices, overlays)
 
@@ -230,8 +224,6 @@ def adjacency(
         >>> pairs["label"].tolist(), pairs["neighbour"].tolist(), pairs["sides"].tolist()
         ([1, 2], [2, 3], [2, 1])
     """
-    if image is None:
-        image, axes = np.zeros(np.shape(labels), bool), axes and label_axes(axes)
     rows = measure_in_memory(
         labels,
         image,
@@ -246,20 +238,27 @@ def adjacency(
 
 def measure_in_memory(
     labels: ArrayLike,
-    image: Image | ArrayLike,
+    image: Image | ArrayLike | None,
     wanted: Wanted,
     kinds: Collection[str] = ("stats",),
     *,
-    axes: str | None = None,
-    spacing: Sequence[float] | None = None,
-    channel_axis: int | None = None,
     at: Position = NO_SERIES,
+    **layout: Any,
 ) -> Iterator[Rows]:
-    """Yield the rows of each frame. If the image is one frame of a series, `at` says which."""
-    layout: Settings = {"axes": axes, "spacing": spacing, "channel_axis": channel_axis}
-    labels, image, layout = without_xarray(labels, image, layout)
-    labels, pixels, header, axes = _arranged_pair(labels, image, **layout)
-    measurer, series = Measurer.of(wanted, kinds, header, axes), header.axes.rstrip(SPACE)
+    """Yield the rows of each frame. If the image is one frame of a series, `at` says which.
+
+    `layout` has any of the options `axes`, `spacing` and `channel_axis`.
+    """
+    return measure_pair(paired(labels, image, **layout, crop=True), wanted, kinds, at)
+
+
+def measure_pair(
+    pair: Pair, wanted: Wanted, kinds: Collection[str], at: Position = NO_SERIES
+) -> Iterator[Rows]:
+    """`measure_in_memory` for labels that have been laid on their image."""
+    labels, header, pixels = pair.labels, pair.header, pair.read().measurable()
+    wanted = replace(wanted, classes=as_classes(wanted.classes, "classes", pair.image))
+    measurer, series = Measurer.of(wanted, kinds, header), header.axes.rstrip(SPACE)
     for index in np.ndindex(labels.shape[: len(series)]):
         position = at or position_of(series, index)
         frame = np.pad(labels[index], 1)
@@ -277,12 +276,6 @@ def measure_in_memory(
         yield measurer.rows(parts, polygons, means_of, position)
 
 
-def without_xarray(labels: Any, image: Any, layout: dict[str, Any]) -> tuple[Any, Any, Settings]:
-    """Turn xarray's objects into labels and an `Image`. That uses up the options of `layout`."""
-    labels, converted = xarrays.paired(labels, image, **layout)
-    return labels, converted, layout if converted is image else {}
-
-
 def position_of(series: str, index: Sequence[int]) -> Position:
     """A frame's `index` along the axes of a series. If `i` repeats, the later ones are `i2`..."""
     names = [f"i{n + 1}" if n and axis == "i" else axis for n, axis in enumerate(series)]
@@ -298,39 +291,6 @@ def stacked(tables: Iterable[Table]) -> Table:
     """Tables with the same columns, one below the other. There must be a first."""
     held = list(tables)
     return {name: np.concatenate([table[name] for table in held]) for name in held[0]}
-
-
-def _arranged_pair(
-    labels: Any, image: Any, axes: str | None = None, spacing: Any = None, channel_axis: Any = None
-) -> tuple[Array, Array, Header, str]:
-    """The labels and all bands, `arranged`, with the image's header and the labels' own axes."""
-    axes = checked({"axes": axes}).get("axes")
-    if isinstance(image, Image):
-        pixels, header = image.measurable(), image.header
-        axes = label_axes(axes or header.axes)
-        if len(axes) != len(header.axes):
-            raise OptionError(f"axes {axes} don't fit this image: pass them to read_image")
-        if axes != header.axes:
-            pixels, stack_axes = arranged(pixels, axes + "c"), arranged_axes(axes)[:-2]
-            header = replace(header, stack_axes=stack_axes, stack_shape=pixels.shape[:-3])
-            header = header if "z" in axes else replace(header, spacing=None)
-    else:
-        if axes is None:
-            axis = -1 if channel_axis is None else channel_axis
-            pixels, axes = bands_like(checked_labels(labels), image, axis), "yx"
-        else:
-            pixels = np.asanyarray(as_shown(image))
-            pixels = arranged(pixels, axes_of(pixels.shape, axes, channel_axis))
-        axes = label_axes(axes)
-        header = replace(Header.of(pixels, stack_axes=arranged_axes(axes)[:-2]), color_bands=())
-    given = checked_labels(labels, axes)
-    labels = arranged(given, axes)[..., 0]
-    if labels.shape != pixels.shape[:-1]:
-        raise ImageError(
-            f"labels of shape {given.shape} don't fit an image of shape {np.shape(image)}: "
-            "pass the image that was segmented"
-        )
-    return labels, pixels, with_spacing(header, spacing), axes
 
 
 def _band_names(wanted: Wanted, header: Header) -> tuple[str, ...]:

@@ -7,16 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shiftseg.arrays import Array, Valid
-from shiftseg.errors import ImageError
 from shiftseg.files.metadata.layout import Layout
 from shiftseg.files.reading import xarrays
-from shiftseg.files.reading.handed_in import integers, labels_with_header, samples_with_header
+from shiftseg.files.reading.handed_in import integers, paired
 from shiftseg.files.reading.source import Image
+from shiftseg.image.axes import axes_of
 from shiftseg.image.intake import as_raster, as_shown, has_alpha, is_lazy
+from shiftseg.options import Settings
 from shiftseg.pictures.display import displayed, shown_bands, stretch_of
 from shiftseg.pictures.stacks import montage
 from shiftseg.regions.painting import painted
-from shiftseg.regions.statistics import Runs, as_floats, bands_like, checked_labels
+from shiftseg.regions.statistics import Runs, as_floats
 from shiftseg.runtime.devices import on_host
 from shiftseg.runtime.threads import run_all
 
@@ -41,33 +42,21 @@ def region_means(
         >>> region_means([[1, 1, 2, 0]], [[10, 20, 7, 99]]).tolist()
         [[15, 15, 7, 99]]
     """
-    plain = xarrays.unwrapped(image, {"axes": axes})
-    implied = image.options if isinstance(image, Image) else plain.options
-    axes = axes or implied.get("axes")
+    layout: Settings = {"axes": axes, "channel_axis": None if channel_axis == -1 else channel_axis}
+    labels, plain = paired(labels, image, **layout).labels, xarrays.unwrapped(image, layout)
     pixels = plain.image.compute() if is_lazy(plain.image) else as_shown(plain.image)
     result: Array = np.array(pixels, subok=True)
-    if axes:
-        labels = labels_with_header(labels, image, axes, None)[0]
-        bands = _bands_under(labels, result, axes)
-    else:
-        labels = checked_labels(xarrays.arranged_labels(labels))
-        bands = bands_like(labels, result, channel_axis)
+    axes = (image.options if isinstance(image, Image) else plain.options).get("axes") or axes
+    axes = axes or axes_of(result.shape, None, channel_axis if result.ndim > 2 else None)
+    stored = Layout(axes, result.shape)
+    bands = stored.as_samples(result).reshape(*labels.shape, -1)
     width = labels.shape[-1]
     regions = _Regions(labels.reshape(-1, width))
     means = regions.means(bands.reshape(-1, width, bands.shape[-1]))
     means = means if result.dtype.kind == "f" else np.rint(np.nan_to_num(means))
     painting = regions.paint(means.astype(result.dtype)).reshape(bands.shape)
     np.copyto(bands, painting, where=labels[..., None] != 0)
-    if axes:  # Where `c` repeats, the bands are a copy.
-        result = Layout(axes, result.shape).as_stored(bands)
-    return cast(Array, plain.as_smoothed(result))
-
-
-def _bands_under(labels: Array, image: ArrayLike, axes: str) -> Array:
-    bands = samples_with_header(image, axes)[0]
-    if bands.shape[:-1] != labels.shape:
-        raise ImageError(f"labels of shape {labels.shape} don't fit an image of {np.shape(image)}")
-    return bands
+    return cast(Array, plain.as_smoothed(stored.as_stored(bands)))
 
 
 @on_host
@@ -116,25 +105,12 @@ def preview(
         >>> preview([[1, 2]], np.uint8([[(200, 80, 40), (0, 90, 0)]]), means=True).tolist()
         [[[50, 20, 10], [0, 90, 0]]]
     """
-    about = {"axes": axes, "spacing": spacing}
-    labels, image = xarrays.paired(
-        labels, image, channel_axis=None if channel_axis == -1 else channel_axis, **about
-    )
-    if isinstance(image, Image) or axes:
-        labels, header, _ = labels_with_header(
-            labels, image, None if isinstance(image, Image) else axes, spacing
-        )
-        bands = (
-            shown_pixels(image)
-            if isinstance(image, Image)
-            else _bands_under(labels, image, axes or "")
-        )
-        if header.stack_axes:
-            labels, bands = montage(header, labels.__getitem__, bands.__getitem__)
-    else:
-        labels = checked_labels(labels)
-        bands = bands_like(labels, image, channel_axis)
-    bands = (bands[..., :-1] if has_alpha(image) else bands)[..., :3]
+    of_bands = None if channel_axis == -1 else channel_axis
+    pair = paired(labels, image, axes=axes, spacing=spacing, channel_axis=of_bands)
+    labels, bands = pair.labels, shown_pixels(pair.read())
+    if pair.header.stack_axes:
+        labels, bands = montage(pair.header, labels.__getitem__, bands.__getitem__)
+    bands = bands[..., :1] if has_alpha(image) and bands.shape[-1] == 2 else bands
     valid = as_raster(bands, channel_axis=2).valid
     stretch = stretch_of(bands, valid & ~_fill(labels, bands), value_range)
     regions, outlined = _Regions(labels), labels

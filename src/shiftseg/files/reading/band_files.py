@@ -17,7 +17,7 @@ from shiftseg.files.metadata.bands import names_of
 from shiftseg.files.metadata.header import RGB, UNSCALED, Decoded, Header
 from shiftseg.files.metadata.layout import Naming
 from shiftseg.files.rasters import opening
-from shiftseg.files.reading.overlays import laid_over
+from shiftseg.files.reading.overlays import laid_over, shared_grid
 from shiftseg.lattice.windows import Window
 
 _BAND_IN_NAME = re.compile(r"(?<![a-z0-9])B[0-9]{1,2}A?(?![a-z0-9])", re.IGNORECASE)
@@ -28,7 +28,7 @@ def read_header(paths: Sequence[Path], naming: Naming) -> Header:
     if not paths or len(set(paths)) < len(paths):
         raise ImageError("the bands of an image need at least one file, and each file once")
     headers = [opening.read_header(path, naming) for path in paths]
-    finest = max(headers, key=lambda each: (each.size, bool(each.georeference)))
+    finest = shared_grid(headers)
     parts = [
         (path, each if each is finest else laid_over(each, finest, f"the band {path}"))
         for path, each in zip(paths, headers, strict=True)

@@ -15,8 +15,3 @@ def labels_in(image: Image, *, declared_nodata: bool = False) -> Array:
         background = 0 if painted.all() else int(painted.max()) + 1
         labels, valid = np.where(clear, np.int64(background), labels), valid | clear
     return np.ma.masked_array(labels, ~valid) if declared_nodata and not valid.all() else labels
-
-
-def marks_in(image: Image) -> Array:
-    """Like `labels_in`, with 0 wherever the file is transparent or has no data."""
-    return image.marks

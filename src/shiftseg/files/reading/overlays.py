@@ -1,22 +1,29 @@
 """Headers that show another header's pixels: picked planes, or a file laid over an image's grid."""
 
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.errors import ImageError, OptionError
+from shiftseg.errors import ImageError, OptionError, require
+from shiftseg.files.metadata.georeference import Georeference
 from shiftseg.files.metadata.header import Decoded, Header
 from shiftseg.lattice.windows import Window, shape_of
 
 At = str | Mapping[str, int]
 """Places along a stack's axes, counted from 0: {"z": 12, "t": 0}, or "z=12,t=0"."""
 
+_Locate = Callable[[Array, Array], tuple[Array, Array]]
+"""From the image's rows and columns to a file's. Both count from the outer corner, in fractions."""
+
 _SLACK = 1e-6
+_MOST_PIXELS_PER_READ = 1 << 24  # of a file that is finer than the image
 _SAME_AFFINE = 1e-3  # Files hold an affine as float32, mostly in millimetres.
 
 
@@ -76,15 +83,13 @@ def _picked(header: Header, fixed: Mapping[int, int], window: Window) -> Decoded
     return samples.squeeze(tuple(fixed)), None if valid is None else valid.squeeze(tuple(fixed))
 
 
-def laid_over(header: Header, image: Header, what: str) -> Header:
+def laid_over(header: Header, image: Header, what: str, *, partly: bool = False) -> Header:
     """A file that lies on an image, as if it had that image's shape.
 
-    It may be on a coarser grid of the same place, and one plane or volume serves for all frames.
+    On a map it may have any grid and CRS, and must cover the image unless it may do so `partly`.
+    One plane or volume serves for all frames.
     """
-    if header.shape[-2:] == image.shape[-2:]:
-        check_same_place(what, header, image)
-    else:
-        header = _on_grid(header, image, what)
+    header = on_grid(header, image, what, partly=partly)
     if not repeats_in(header, image):
         raise ImageError(
             f"{what} has the shape {header.shape} ({header.axes}), and the image {image.shape} "
@@ -121,50 +126,133 @@ def check_same_place(what: str, header: Header, image: Header) -> None:
         raise ImageError(f"{what} has another affine than the image: resample it to match")
     place, wanted = header.georeference, image.georeference
     if place and wanted and not place.matches(wanted, image.height, image.width):
-        raise ImageError(
-            f"{what} lies elsewhere on the map, or in another CRS: warp it to the image's grid"
-        )
+        raise _elsewhere(what)
 
 
-def _on_grid(header: Header, image: Header, what: str) -> Header:
-    """Give each of the image's pixels the value of the coarser pixel that holds its centre."""
-    place, wanted = header.georeference, image.georeference
-    sizes = [f"{each.width}×{each.height}" for each in (header, image)]
-    error = ImageError(
-        f"{what} is {sizes[0]} and the image {sizes[1]}, and is no coarser grid of the same place "
-        "on a map: resample it"
-    )
-    if not (place and wanted and place.transform and wanted.transform):
-        raise error
-    own, others = (np.reshape(each.transform, (3, 3)) for each in (place, wanted))
-    (across, shear, left), (skew, down, top), _ = np.linalg.solve(own, others)
-    if max(abs(across), abs(down)) > 1 + _SLACK or abs(shear) + abs(skew) > _SLACK:
-        raise error
+def shared_grid(headers: Sequence[Header]) -> Header:
+    """The header with the finest pixels, cut down to the ground that the smallest one covers."""
+    grids = [(each, place) for each in headers if (place := _affine_place(each))]
+    grids = [(each, place) for each, place in grids if _is_same_crs(grids[0][0], place)]
+    if not grids:
+        return max(headers, key=lambda each: (each.size, bool(each.georeference)))
+    finest, place = min(grids, key=lambda each: _area(each[1], 1))
+    smallest, its_place = min(grids, key=lambda g: _area(g[1], g[0].height * g[0].width))
+    window, locate = [], _locator(smallest, its_place, place)
+    for ends, length in zip(_lattice(smallest, locate), finest.shape[-2:], strict=True):
+        # Grids of one scene may differ at their ends by part of the coarser one's pixel.
+        coarse = np.sqrt(_area(its_place, 1) / _area(place, 1)) - _SLACK
+        start, stop = round(ends.min()), round(ends.max())
+        window.append((start * (start >= coarse), stop if length - stop >= coarse else length))
+    (top, bottom), (left, right) = window
+    if top >= bottom or left >= right:
+        return finest  # The files don't meet, which laying them over it will report.
+    if (bottom - top, right - left) == finest.shape[-2:]:
+        return finest
+    moved = Georeference(place.crs, place.transform * place.transform.translation(left, top))
+    grid = replace(finest, height=bottom - top, width=right - left, georeference=moved)
+    return on_grid(finest, grid, "the image")
 
-    def lines(start: float, step: float, count: int, length: int) -> Array:
-        # Where one side is no multiple of the other, the ends differ by part of a coarse pixel.
-        if np.abs(np.sort([start, start + step * count]) - (0, length)).max() > 1 - _SLACK:
-            raise error
-        return np.floor(start + step * (np.arange(count) + 0.5)).astype(int).clip(0, length - 1)
 
-    rows = lines(top, down, image.height, header.height)
-    columns = lines(left, across, image.width, header.width)
-    tall, wide = header.block[-2:]
-    result = replace(
+def on_grid(header: Header, image: Header, what: str, *, partly: bool = False) -> Header:
+    """Give each pixel of the image's planes the value of the file's pixel that holds its centre."""
+    place, wanted = _affine_place(header), _affine_place(image)
+    is_alike = header.shape[-2:] == image.shape[-2:]
+    if is_alike and (not (place and wanted) or place.matches(wanted, image.height, image.width)):
+        check_same_place(what, header, image)
+        return header
+    sizes = f"is {header.width}×{header.height} and the image {image.width}×{image.height}"
+    if not (place and wanted):
+        raise ImageError(f"{what} {sizes}, and no map's transform aligns them: resample it")
+    locate, block = _locator(image, wanted, place), []
+    for axis, lines in zip((-2, -1), _lattice(image, locate), strict=True):
+        lines = lines[np.isfinite(lines)]  # A world map's corners lie off the globe.
+        if not lines.size or lines.max() <= 0 or lines.min() >= header.shape[axis]:
+            raise _elsewhere(what)
+        if not partly and max(-lines.min(), lines.max() - header.shape[axis]) > 1 - _SLACK:
+            raise ImageError(f"{what} {sizes}, and lies partly elsewhere: it must cover the image")
+        block.append(max(1, round(header.block[axis] * image.shape[axis] / np.ptp(lines))))
+    return replace(
         header,
-        decode=partial(_resampled, header, rows, columns),
+        decode=partial(_resampled, header, locate, partly),
         height=image.height,
         width=image.width,
-        block=(round(tall / abs(down)), round(wide / abs(across))),
-        georeference=replace(wanted, crs=place.crs),
+        block=(*header.block[:-2], *block),
+        georeference=wanted,
+        stores_mask=header.stores_mask or partly,
     )
-    check_same_place(what, result, image)
-    return result
 
 
-def _resampled(header: Header, rows: Array, columns: Array, window: Window) -> Decoded:
-    rows, columns = rows[window[-2]], columns[window[-1]]
-    spans = (slice(int(lines.min()), int(lines.max()) + 1) for lines in (rows, columns))
-    samples, valid = header.decode((*window[:-2], *spans))
-    rows, columns = rows[:, None] - rows.min(), columns - columns.min()
-    return samples[..., rows, columns, :], None if valid is None else valid[..., rows, columns]
+def _elsewhere(what: str) -> ImageError:
+    return ImageError(f"{what} lies elsewhere on the map, or in another CRS: check its place")
+
+
+def _affine_place(header: Header) -> Georeference | None:
+    place = header.georeference
+    return place if place and place.transform else None
+
+
+def _area(place: Georeference, pixels: int) -> float:
+    return float(f"{abs(place.transform.determinant) * pixels:.9g}")  # Rounding must break no tie.
+
+
+def _is_same_crs(image: Header, other: Georeference) -> bool:
+    """Whether the image would lie on the same ground if its numbers were in the other's CRS."""
+    assert image.georeference
+    return image.georeference.matches(
+        replace(image.georeference, crs=other.crs), image.height, image.width
+    )
+
+
+def _locator(image: Header, place: Georeference, other: Georeference) -> _Locate:
+    if _is_same_crs(image, other):
+        return partial(_moved, ~other.transform * place.transform)
+    return partial(_reprojected, place, other)
+
+
+def _lattice(image: Header, locate: _Locate) -> tuple[Array, Array]:
+    """Where some points lie that are spread over the image, with its corners among them."""
+    shares = np.linspace(0, 1, 17)
+    return locate(shares[:, None] * image.height, shares * image.width)
+
+
+def _moved(transform: Any, rows: Array, columns: Array) -> tuple[Array, Array]:
+    a, b, c, d, e, f = transform[:6]
+    if b == d == 0:  # A line of rows and one of columns then stand for the whole window.
+        return e * rows + f, a * columns + c
+    return d * columns + e * rows + f, a * columns + b * rows + c
+
+
+def _reprojected(
+    place: Georeference, other: Georeference, rows: Array, columns: Array
+) -> tuple[Array, Array]:
+    pyproj = require("pyproj", "geo")
+    try:
+        way = pyproj.Transformer.from_crs(place.crs.to_wkt(), other.crs.to_wkt(), always_xy=True)
+    except pyproj.exceptions.ProjError:  # No way leads from a local grid to a map.
+        return rows * np.nan, columns * np.nan
+    y, x = np.broadcast_arrays(*_moved(place.transform, rows, columns))
+    x, y = np.nan_to_num(way.transform(x, y), nan=np.nan, posinf=np.nan)
+    return _moved(~other.transform, y, x)
+
+
+def _resampled(header: Header, locate: _Locate, partly: bool, window: Window) -> Decoded:
+    *stack, down, across = window
+    rows, columns = locate(*(centres + 0.5 for centres in np.ogrid[down, across]))
+    inside = (rows >= 0) & (rows < header.height) & (columns >= 0) & (columns < header.width)
+    rows = np.nan_to_num(rows).clip(0, header.height - 1).astype(np.intp)
+    columns = np.nan_to_num(columns).clip(0, header.width - 1).astype(np.intp)
+    spans = tuple(slice(int(lines.min()), int(lines.max()) + 1) for lines in (rows, columns))
+    is_too_much = math.prod(shape_of(spans)) > max(_MOST_PIXELS_PER_READ, 2 * inside.size)
+    if is_too_much and header.windowed and len(inside) > 1:
+        middle = (down.start + down.stop) // 2
+        halves = slice(down.start, middle), slice(middle, down.stop)
+        above, below = (_resampled(header, locate, partly, (*stack, h, across)) for h in halves)
+        masks = None if above[1] is None else np.concatenate([above[1], below[1]], -2)
+        return np.concatenate([above[0], below[0]], -3), masks
+    samples, valid = header.decode((*stack, *spans))
+    rows, columns = rows - spans[0].start, columns - spans[1].start
+    samples = samples[..., rows, columns, :]
+    valid = None if valid is None else valid[..., rows, columns]
+    if partly:
+        valid = np.broadcast_to(inside if valid is None else valid & inside, samples.shape[:-1])
+    return samples, valid

@@ -18,7 +18,15 @@ from shiftseg.files.metadata.layout import Naming
 from shiftseg.files.rasters import opening
 from shiftseg.files.reading import band_files
 from shiftseg.files.reading.label_values import labels_in as labels_in
-from shiftseg.files.reading.overlays import At, laid_over, picked, places_of, repeats_in
+from shiftseg.files.reading.overlays import (
+    At,
+    laid_over,
+    on_grid,
+    picked,
+    places_of,
+    repeats_in,
+    shared_grid,
+)
 from shiftseg.files.reading.overlays import check_same_place as check_same_place
 from shiftseg.files.reading.source import Image, Source
 from shiftseg.files.vectors import vector_masks
@@ -48,9 +56,13 @@ def open_image(
     mask: StrPath | None = None,
     within: StrPath | None = None,
     markers: StrPath | None = None,
+    under: Path | None = None,
     **options: Any,
 ) -> Source:
-    """Read a file's header and no pixel. The options are those of `read_image`, and `markers`."""
+    """Read a file's header and no pixel. The options are those of `read_image`, and `markers`.
+
+    `under` is a raster of labels. The image is then cut down to the ground that they share.
+    """
     places, axes = {} if at is None else places_of(at), checked({"axes": axes}).get("axes")
     is_spaced = options.get("spacing") is not None
     naming = Naming(axes, channel_axis, spaced=is_spaced, scene=places.get("i"))
@@ -59,6 +71,8 @@ def open_image(
     else:
         paths = [Path(each) for each in path]
         whole, first = band_files.read_header(paths, naming), paths[0]
+    if under:
+        whole = on_grid(whole, shared_grid([whole, _header_like(under, whole)]), str(first))
     source = source_for(first, picked(whole, places, first), **options)
     files = {"mask": mask, "within": within, "markers": markers}
     overlays: Settings = {
@@ -95,21 +109,29 @@ def source_for(
 
 
 def open_over(
-    path: Path, image: Header, role: str = "the label file", places: Mapping[str, int] | None = None
+    path: Path,
+    image: Header,
+    role: str = "the label file",
+    places: Mapping[str, int] | None = None,
+    *,
+    partly: bool = False,
 ) -> Source:
     """Open a mask, zones or labels, with the shape of an image's planes at `places`."""
-    what, places, header = f"{role} {path}", places or {}, None
-    if path.suffix.lower() in vector_masks.SUFFIXES:
-        header = vector_masks.read_header(path, image, what)
-    like = replace(image, count=1).stored_as()
-    header = header or opening.read_header(path, Naming(of_labels=True, like=like))
+    what, places = f"{role} {path}", places or {}
+    header = vector_masks.read_header(path, image, what) or _header_like(path, image)
     if header.bands > 1 and role == ROLES["within"]:
         raise ImageError(f"{what} has {header.bands} bands: save the zones as numbers in one band")
     if header.count != 3 or header.dtype != np.uint8 or header.georeference:
         header = replace(header, color_bands=())  # Three bands are then a mask for each date.
     if repeats_in(header, image):
-        return Source(path, picked(laid_over(header, image, what), places, path))
-    return Source(path, laid_over(header, picked(image, places, path), what))
+        return Source(path, picked(laid_over(header, image, what, partly=partly), places, path))
+    return Source(path, laid_over(header, picked(image, places, path), what, partly=partly))
+
+
+def _header_like(path: Path, image: Header) -> Header:
+    """The header of a file of labels. If it does not name its axes, they are the image's."""
+    like = replace(image, count=1).stored_as()
+    return opening.read_header(path, Naming(of_labels=True, like=like))
 
 
 def read_image(

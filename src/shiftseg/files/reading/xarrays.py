@@ -5,7 +5,7 @@ Importing this does not import xarray.
 
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,14 +14,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.errors import ImageError, OptionError, require
+from shiftseg.errors import ImageError, require
+from shiftseg.files.metadata.header import Header
 from shiftseg.files.metadata.layout import Layout, Naming
 from shiftseg.files.rasters.xarray_headers import VARIABLE, WHAT, Described, described
-from shiftseg.files.reading.label_values import labels_in, marks_in
-from shiftseg.files.reading.overlays import check_same_place
+from shiftseg.files.reading.overlays import laid_over
 from shiftseg.files.reading.readers import ROLES, open_over, source_for
 from shiftseg.files.reading.source import Image, Source
-from shiftseg.image.axes import label_axes
+from shiftseg.image.axes import SPACE, label_axes
 from shiftseg.image.intake import is_lazy
 from shiftseg.options import Settings, checked
 
@@ -49,13 +49,12 @@ def unwrapped(image: Any, options: Mapping[str, Any]) -> Unwrapped:
     """
     options = dict(options)
     if isinstance(image, Image):
-        options |= _read_files(options, image.source, Layout(image.header.axes, image.header.shape))
+        options |= _overlay_options(options, image.source, None)
     if not is_xarray(image):
         return Unwrapped(image, options, _as_it_is, _as_it_is)
-    about, source = _opened(image, options)
+    about, source = opened(image, options)
     array, layout, header = about
-    options |= _read_files(options, source, _of_labels(layout))
-    options |= {n: _aligned(options[n], about, n) for n in ROLES if is_xarray(options.get(n))}
+    options |= _overlay_options(options, source, about)
     implied = source.with_options(options) | {"axes": layout.axes, "partial": bool(source.partial)}
     implied.pop("channel_axis", None)
     if header.alpha == "maybe":  # The pipeline judges it, as only it reads the pixels.
@@ -69,58 +68,75 @@ def as_image(image: Any, **options: Any) -> Any:
 
     The options are `axes`, `spacing`, `channel_axis`, `alpha` and `partial`.
     """
-    return _opened(image, options)[1].read() if is_xarray(image) else image
+    return opened(image, options)[1].read() if is_xarray(image) else image
 
 
 def source_of(image: Any, *, of_labels: bool = False, **options: Any) -> Source | None:
     """What is known of an `Image` or of xarray's, without computing it. None for a plain array."""
     if is_xarray(image):
-        return _labels_source(image, options) if of_labels else _opened(image, options)[1]
+        return _labels_source(image, options) if of_labels else opened(image, options)[1]
     return image.source if isinstance(image, Image) else None
 
 
-def arranged_labels(labels: Any, image: Any = None, **options: Any) -> Any:
-    """Labels as an array with the axes of `as_image(image)`, where either of them is xarray's."""
-    if is_xarray(labels):
-        own, beneath = _labels_source(labels, options), source_of(image, **options)
-        if beneath:
-            check_same_place("the DataArray of labels", own.header, beneath.header)
-        return labels_in(own.read())
-    if is_xarray(image):
-        layout = _of_labels(_opened(image, options)[0].layout)
-        return (
-            layout.as_samples(np.asanyarray(labels))[..., 0]
-            if np.shape(labels) == layout.shape
-            else labels
-        )
-    return labels
+def labels_source(labels: Any, image: Any, what: str, *, partly: bool, **options: Any) -> Source:
+    """A DataArray of labels or classes that is to lie on an image, in that image's order."""
+    about = opened(image, options)[0] if is_xarray(image) else None
+    is_on_map = about and about.header.georeference and _crs_of(labels)
+    if is_on_map or not (about and _shares_axes(labels, about.array)):
+        return _labels_source(labels, options)
+    labels, letters = _aligned(labels, about, what, partly), _letters(about)
+    layout = Layout("".join(letters[each] for each in labels.dims), labels.shape)
+    header = Header(**layout.fields, dtype=labels.dtype, nodata=labels.attrs.get("_FillValue"))
+    return Source(Path(WHAT), header.holding(layout.as_samples(labels.to_numpy())))
 
 
-def paired(labels: Any, image: Any, **options: Any) -> tuple[Any, Any]:
-    """`arranged_labels` and `as_image`. A plain array takes its place and scale from its labels."""
-    if is_xarray(labels) and not (is_xarray(image) or isinstance(image, Image)):
-        array, pixels = described(labels, Naming(of_labels=True)).array, np.asanyarray(image)
-        if pixels.ndim > array.ndim and options.get("channel_axis") is not None:
-            pixels = np.moveaxis(pixels, options.pop("channel_axis"), -1)
-        if pixels.shape[: array.ndim] == array.shape and pixels.ndim <= array.ndim + 1:
-            dimensions = (*array.dims, VARIABLE)[: pixels.ndim]
-            image = type(array)(pixels, array.coords, dimensions, attrs=_place_of(array))
-            options |= {"axes": None}
-    return arranged_labels(labels, image, **options), as_image(image, **options)
+def arranged_like(labels: Array, image: Any, **options: Any) -> Array:
+    """A plain array that has the axes of a DataArray's labels, as (..., H, W)."""
+    layout = _of_labels(opened(image, options)[0].layout)
+    return layout.as_samples(labels)[..., 0] if labels.shape == layout.shape else labels
+
+
+def placed_like(pixels: Array, labels: Any, channel_axis: int | None) -> Any:
+    """A plain image as a DataArray with the place and scale of its labels, if it fits them."""
+    array = described(labels, Naming(of_labels=True)).array
+    is_last = pixels.ndim <= array.ndim or channel_axis is None
+    moved = pixels if is_last else np.moveaxis(pixels, channel_axis or 0, -1)
+    if moved.shape[: array.ndim] != array.shape or moved.ndim > array.ndim + 1:
+        return pixels
+    dimensions = (*array.dims, VARIABLE)[: moved.ndim]
+    return type(array)(moved, array.coords, dimensions, attrs=_place_of(array))
+
+
+def part_under(labels: Any, image: Any) -> Any:
+    """The part of an image that its labels' coordinates reach, if both are xarray's."""
+    if not (is_xarray(labels) and is_xarray(image) and _shares_axes(labels, image)):
+        return image
+    kept = {}
+    for name in set(labels.indexes) & set(image.indexes):
+        own, others = labels[name].to_numpy(), image[name].to_numpy()
+        if own.dtype.kind in "iuf" and min(len(own), len(others)) > 1:
+            reach = 0.49 * sum(np.ptp(each) / (len(each) - 1) for each in (own, others))
+            kept[name] = (others > own.min() - reach) & (others < own.max() + reach)
+    return image.isel({name: each for name, each in kept.items() if each.any() and not each.all()})
 
 
 def arranged_pixels(pixels: Any, image: Any, **options: Any) -> Array:
     """Pixels that were made from a DataArray or Dataset, as (..., H, W, C)."""
     if is_xarray(pixels):
-        header = _opened(pixels, options)[1].header
+        if is_xarray(image) and _shares_axes(pixels, image):
+            letters = _letters(opened(image, options)[0])
+            shared = (name for name in pixels.indexes if letters.get(name, "c") in SPACE)
+            pixels = _on_coordinates(pixels, image, {*shared} & {*image.indexes}, "the result")
+        header = opened(pixels, options)[1].header
         return header.decode(header.whole)[0]
-    layout = _opened(image, options)[0].layout
+    layout = opened(image, options)[0].layout
     if np.shape(pixels) != layout.shape:
         raise ImageError(f"pixels of shape {np.shape(pixels)} don't fit an image of {layout.shape}")
     return np.asarray(layout.as_samples(np.asarray(pixels)))
 
 
-def _opened(image: Any, options: Mapping[str, Any]) -> tuple[Described, Source]:
+def opened(image: Any, options: Mapping[str, Any]) -> tuple[Described, Source]:
+    """What a DataArray or Dataset says of itself, and how it is read."""
     given = checked(
         {
             name: options.get(name)
@@ -143,48 +159,75 @@ def _of_labels(layout: Layout) -> Layout:
     return Layout(label_axes(layout.axes), tuple(length for axis, length in pairs if axis != "c"))
 
 
-def _read_files(options: Settings, image: Source, layout: Layout) -> Settings:
-    """The arrays, in this layout, of those options that name a file."""
-    found = {}
+def _overlay_options(options: Settings, image: Source, about: Described | None) -> Settings:
+    """Plain arrays for those of `mask`, `within` and `markers` that are files or xarray's."""
+    header, found = image.header, {}
+    layout = _of_labels(about.layout) if about else Layout(header.axes, header.shape)
     for name, role in ROLES.items():
-        if isinstance(path := options.get(name), str | os.PathLike):
-            file = open_over(Path(path), image.header, role).read()
-            values = file.nonzero if name == "mask" else marks_in(file)
-            found[name] = layout.as_stored(values[..., None])
+        given = options.get(name)
+        if is_xarray(given) and about and _shares_axes(given, about.array):
+            given = _aligned(given, about, role)
+            # xarray makes floats of whatever has a fill value.
+            is_filled = given.dtype.kind == "f" and name != "mask"
+            found[name] = (given.fillna(0).astype(np.int64) if is_filled else given).data
+            continue
+        if is_xarray(given):
+            own = _labels_source(given, {})
+            source = replace(own, header=laid_over(own.header, header, role))
+        elif isinstance(given, str | os.PathLike):
+            source = open_over(Path(given), header, role)
+        else:
+            continue
+        values = source.read().nonzero if name == "mask" else source.read().marks
+        found[name] = layout.as_stored(values[..., None])
     return found
 
 
-def _aligned(given: Any, about: Described, name: str) -> Any:
-    """A DataArray with a value for each pixel, as an array on the image's grid and in its order."""
-    array, layout, _ = about
+def _letters(about: Described) -> dict[Any, str]:
+    return dict(zip(about.array.dims, about.layout.axes, strict=True))
+
+
+def _crs_of(array: Any) -> Any:
+    return array.rio.crs if hasattr(array, "rio") else None
+
+
+def _shares_axes(given: Any, image: Any) -> bool:
+    """Whether the coordinates of a DataArray can be compared with the image's, by their names."""
+    own, other = _crs_of(given), _crs_of(image)
+    names = {name for name, length in given.sizes.items() if length > 1}
+    return names <= {*image.dims} and not (own and other and own != other)
+
+
+def _aligned(given: Any, about: Described, what: str, partly: bool = False) -> Any:
+    """A DataArray on the image's coordinates and in its order. If it is lazy, it stays so."""
+    array, letters = about.array, _letters(about)
     given = given.squeeze(
         [each for each in given.dims if given.sizes[each] == 1 and array.sizes.get(each) != 1],
         drop=True,
     )
-    if not set(given.dims) <= set(array.dims):
-        raise OptionError(f"{name} has the dimensions {given.dims}, and the image {array.dims}")
-    letters = dict(zip(array.dims, layout.axes, strict=True))
-    for dimension in set(given.dims) & set(given.coords) & set(array.coords):
-        own, wanted = given[dimension].to_numpy(), array[dimension].to_numpy()
-        if np.array_equal(own, wanted):
-            continue
-        nearest = (
-            {"method": "nearest", "tolerance": abs(own[1] - own[0]) * 0.51}
-            if letters[dimension] in "zyx"
-            else {}
-        )
-        try:
-            given = given.sel({dimension: wanted}, **nearest)
-        except KeyError:
-            raise OptionError(
-                f"{name} does not cover the image along {dimension}: put it on the image's grid"
-            ) from None
+    given = _on_coordinates(given, array, set(given.indexes) & set(array.indexes), what, partly)
     if any(letters[each] == "c" for each in given.dims):
         given = given.expand_dims([each for each in array.dims if each not in given.dims])
-    given = given.transpose(*(each for each in array.dims if each in given.dims))
-    if given.dtype.kind == "f" and name != "mask":  # xarray makes floats of whatever has a fill.
-        given = given.fillna(0).astype(np.int64)
-    return given.data
+    return given.transpose(*(each for each in array.dims if each in given.dims))
+
+
+def _on_coordinates(
+    given: Any, image: Any, names: Iterable[Any], what: str, partly: bool = False
+) -> Any:
+    """Pick the values at the image's coordinates. Numbers are met by the pixel that holds them."""
+    for name in names:
+        own, wanted = np.sort(given[name].to_numpy()), image[name].to_numpy()
+        if np.array_equal(given[name], wanted):
+            continue
+        nearest = {}
+        if own.dtype.kind in "iuf" and len(own) > 1:
+            nearest = {"method": "nearest", "tolerance": np.diff(own).min() * 0.51}
+        try:
+            given = given.sortby(name)
+            given = (given.reindex if partly else given.sel)({name: wanted}, **nearest)
+        except KeyError:
+            raise ImageError(f"{what} does not cover the image along {name}") from None
+    return given
 
 
 def _masked(data: Any, layout: Layout, source: Source) -> Any:

@@ -9,3 +9,5 @@ POLYGON_DRIVERS = {
     ".shp": "ESRI Shapefile",
 }
 """The name of GDAL's driver for each suffix."""
+LAYER = "segments"
+"""The name of the layer that is written."""

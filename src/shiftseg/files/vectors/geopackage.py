@@ -4,11 +4,17 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from shiftseg.disk.output import Update
 from shiftseg.errors import FileError
-from shiftseg.files.vectors import polygon_files
+from shiftseg.files.vectors.drivers import LAYER
 
 _WAIT_SECONDS = 5
 _GDALS_OWN = ("gpkg_", "rtree_")  # The names of GDAL's indexes and catalogues begin with these.
+
+
+def update_for(path: Path) -> Update | None:
+    """How an output that exists is changed, if it is not simply replaced."""
+    return update if path.suffix.lower() == ".gpkg" else None
 
 
 def update(draft: Path, target: Path) -> bool:
@@ -17,12 +23,18 @@ def update(draft: Path, target: Path) -> bool:
     GDAL may leave a file half changed, so it changes only a copy. SQLite then writes that back in
     one transaction, which every program that has the file open sees whole.
     """
+    from shiftseg.files.vectors import polygon_files
+
     try:
         with closing(_connect(target)) as live:
-            live.execute(
-                "BEGIN IMMEDIATE"
-            )  # Other programs' edits must wait, or they would be lost.
+            # Other programs' edits must wait, or they would be lost.
+            live.execute("BEGIN IMMEDIATE")
             if others := _tables(target) - _tables(draft):
+                for name in (name for name in others if name.casefold() == LAYER):
+                    raise FileError(
+                        f"{target} has a layer '{name}', which a GeoPackage cannot tell from "
+                        f"'{LAYER}': rename that layer, or name another file"
+                    )
                 merged = draft.with_stem("merged")
                 _copy(target, merged)
                 polygon_files.check_whole(merged, polygon_files.copy_layer(draft, merged))

@@ -37,7 +37,7 @@ def polygon_writer(
             # Without the key `crs`, readers would take the coordinates for degrees.
             column = {
                 "encoding": "WKB",
-                "geometry_types": ["MultiPolygon" if features.multi else "Polygon"],
+                "geometry_types": [] if features.kind == "Unknown" else [features.kind],
                 "crs": crs.to_dict(projjson=True) if crs else None,
             }
             geo = {"version": "1.1.0", "primary_column": GEOMETRY, "columns": {GEOMETRY: column}}

@@ -14,11 +14,12 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.disk.output import StrPath, check_suffix
+from shiftseg.disk.paths import companions
 from shiftseg.disk.scratch import scratch_folder
 from shiftseg.errors import ImageError, OptionError, require
 from shiftseg.files.metadata.georeference import Georeference, transformed
-from shiftseg.files.rasters.formats import POLYGON_DRIVERS
 from shiftseg.files.vectors import shapefiles, simplifying
+from shiftseg.files.vectors.drivers import LAYER, POLYGON_DRIVERS
 from shiftseg.files.vectors.tables import Columns, append_csv
 from shiftseg.lattice.windows import Tile, corner_of
 from shiftseg.regions.rings import Rings, trace
@@ -26,7 +27,6 @@ from shiftseg.runtime.threads import run_all
 
 pyogrio, shapely = require("pyogrio", "geo"), require("shapely", "geo")
 
-_LAYER = "segments"
 # GDAL's formats are written through a GeoPackage, which has these.
 _RESERVED_COLUMNS = ("fid", "geom")
 _MOST_COLUMNS = 2000 - len(_RESERVED_COLUMNS)  # This limit is SQLite's.
@@ -46,8 +46,8 @@ class Features(NamedTuple):
     """The shapes of some segments, in map coordinates and in order of label."""
 
     wkb: Array
-    multi: bool
-    """Whether the layer holds multipolygons. Otherwise each shape is in one piece."""
+    kind: str
+    """GDAL's name for the type of all shapes in the layer, such as "MultiPolygon"."""
 
 
 def check_format(path: StrPath, place: Georeference | None = None) -> None:
@@ -106,9 +106,11 @@ def united(parts: Sequence[Rings]) -> Array:
 
 def encode(shapes: Array, place: Georeference | None, *, multi: bool) -> Features:
     """Put shapes in columns and rows on the map. Without `multi`, each must be in one piece."""
-    shapes = shapes if multi else shapely.get_parts(shapes)
+    shapes, owners = shapely.get_parts(shapes, return_index=True)
+    if multi and len(shapes):
+        shapes = shapely.multipolygons(shapes, indices=owners)
     on_map = shapely.transform(shapes, place.to_map) if place else shapes
-    return Features(shapely.to_wkb(on_map), multi)
+    return Features(shapely.to_wkb(on_map), "MultiPolygon" if multi else "Polygon")
 
 
 def features_of(
@@ -162,10 +164,10 @@ def polygon_writer(
             features.wkb,
             [np.ascontiguousarray(values) for values in table.values()],
             [fields.get(name, name) for name in table],
-            layer=_LAYER,
+            layer=LAYER,
             crs=crs.to_wkt() if crs else _NO_CRS,
-            geometry_type="MultiPolygon" if features.multi else "Polygon",
-            promote_to_multi=features.multi,
+            geometry_type=features.kind,
+            promote_to_multi=features.kind.startswith("Multi"),
             append=gathered.exists(),
             layer_options={"DESCRIPTION": record, "SPATIAL_INDEX": gathered == path},
         )
@@ -194,7 +196,7 @@ def copy_layer(source: Path, target: Path, **options: str) -> int:
         pyogrio.write_arrow(
             features,
             writable,
-            layer=_LAYER,
+            layer=LAYER,
             driver=POLYGON_DRIVERS[target.suffix],
             crs=about["crs"] or (_NO_CRS if target.suffix == ".gpkg" else None),
             geometry_type=about["geometry_type"],
@@ -262,7 +264,7 @@ def _parquet() -> Any:
 
 def _layer(path: Path) -> str | None:
     """A Shapefile's one layer is named after the file."""
-    return None if path.suffix.lower() == ".shp" else _LAYER
+    return None if path.suffix.lower() == ".shp" else LAYER
 
 
 def _not_for_geojson(cause: str) -> ImageError:
@@ -280,7 +282,7 @@ def _for_pyogrio(path: Path, *, writing: bool = False) -> Iterator[Path]:
             return
         with scratch_folder(Path(tempfile.gettempdir())) as folder:
             copy = folder / f"copy{path.suffix.lower()}"
-            own, copies = ([each, *shapefiles.companions(each)] for each in (path, copy))
+            own, copies = ([each, *companions(each)] for each in (path, copy))
             _copy_existing(own, copies)
             yield copy
             if writing:

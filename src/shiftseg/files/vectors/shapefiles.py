@@ -1,8 +1,7 @@
-"""What a Shapefile asks for: short names, values that fit its fields, and several files."""
+"""What a Shapefile asks for: short names, and values that fit its fields."""
 
 from collections.abc import Collection
 from itertools import chain, count
-from pathlib import Path
 
 import numpy as np
 
@@ -11,8 +10,6 @@ from shiftseg.files.vectors.tables import Columns
 
 NAMES_ENDING = ".columns.csv"
 """The file with this ending lists the full name of each field."""
-_WRITTEN = (".shx", ".dbf", ".prj", ".cpg", NAMES_ENDING)
-_FROM_A_GIS = (".qix", ".sbn", ".sbx", ".qpj", ".shp.xml")
 
 _NAME_BYTES, _MOST_FIELDS, _TEXT_BYTES = 10, 255, 254
 _LARGEST = {"i": 1e17, "u": 1e17, "f": 1e22}  # Larger numbers would be read back as others.
@@ -34,12 +31,6 @@ _SHORTER = {
     "dissimilarity": "dis",
     "correlation": "cor",
 }
-
-
-def companions(path: Path) -> list[Path]:
-    """The other files that a Shapefile at `path` may have. Any other format has none."""
-    endings = (*_WRITTEN, *_FROM_A_GIS) if path.suffix.lower() == ".shp" else ()
-    return [path.with_name(path.stem + ending) for ending in endings]
 
 
 def short_names(names: Collection[str]) -> dict[str, str]:

@@ -9,17 +9,20 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.disk import gdal_names
+from shiftseg.disk.paths import companions, explaining
 from shiftseg.errors import ImageError, require
 from shiftseg.files.metadata.header import Decoded, Header
-from shiftseg.files.rasters.formats import explaining
-from shiftseg.files.vectors.shapefiles import companions
+from shiftseg.files.vectors.drivers import POLYGON_DRIVERS
 from shiftseg.lattice.windows import Window, shape_of
 
-SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".fgb", ".parquet")
+
+def may_be_vectors(path: Path) -> bool:
+    """Whether it names such a file, or one layer of it, as in GPKG:farm.gpkg:fields."""
+    return gdal_names.parse(path).file.suffix.lower() in POLYGON_DRIVERS
 
 
 def read_header(path: Path, image: Header, what: str) -> Header | None:
-    """`burnt` for a file, or None if it is a GeoPackage of pixels."""
+    """`burnt` for a file, or None if it holds no shapes."""
     if (features := read_features(path, image, what)) is None:
         return None
     return replace(burnt(features.geometry, image, what), files=files_of(path))
@@ -28,32 +31,36 @@ def read_header(path: Path, image: Header, what: str) -> Header | None:
 def files_of(path: Path) -> tuple[Path, ...]:
     """A vector file, and its other parts if it is a Shapefile."""
     with explaining(path):
-        gdal_names.local_file(path).stat()
-    return tuple(each.absolute() for each in (path, *filter(Path.exists, companions(path))))
+        (file := gdal_names.local_file(path)).stat()
+    return file, *filter(Path.exists, companions(file))
 
 
 def read_features(path: Path, image: Header, what: str) -> Any:
-    """A GeoDataFrame of the file's one layer of shapes, or None if it has none."""
+    """A GeoDataFrame of the layer that is named or is the only one, or None for a raster file."""
+    if not may_be_vectors(path):
+        return None
     geopandas, pyogrio = require("geopandas", "geo"), require("pyogrio", "geo")
+    file, named = files_of(path)[0], gdal_names.parse(path).after.lstrip('":')
     with explaining(path):
-        gdal_names.local_file(path).stat()
-        if path.suffix.lower() == ".parquet":
-            return geopandas.read_parquet(path)
+        if file.suffix.lower() == ".parquet":
+            return geopandas.read_parquet(file)
         try:
-            layers = [name for name, kind in pyogrio.list_layers(path) if kind]
+            layers = [name for name, kind in pyogrio.list_layers(file) if kind]
         except pyogrio.errors.DataSourceError:
-            if path.suffix.lower() != ".gpkg":
+            if file.suffix.lower() != ".gpkg":
                 raise
             layers = []
         if not layers:
             return None
-        if len(layers) > 1:
-            names = ", ".join(layers)
-            raise ImageError(f"{what} has several layers ({names}): export the one to use")
-        features = geopandas.read_file(path, layer=layers[0])
+        if (named or len(layers) > 1) and named not in layers:
+            raise ImageError(
+                f"{what} has the layers {', '.join(layers)}: "
+                f"name one, as in GPKG:{file.name}:{layers[0]}"
+            )
+        features = geopandas.read_file(file, layer=named or layers[0])
     # GDAL gives GeoJSON a CRS even where it holds pixels, as QuPath's and our own do.
-    in_pixels = "json" in path.suffix.lower() and not image.georeference
-    return features.set_crs(None, allow_override=True) if in_pixels else features
+    is_in_pixels = "json" in file.suffix.lower() and not image.georeference
+    return features.set_crs(None, allow_override=True) if is_in_pixels else features
 
 
 def burnt(shapes: Any, image: Header, what: str) -> Header:
@@ -61,7 +68,7 @@ def burnt(shapes: Any, image: Header, what: str) -> Header:
 
     A pixel holds the number of the last shape over its centre. The first shape is 1.
     """
-    shapes = _in_pixels(shapes, image, what)
+    shapes = in_pixels(shapes, image, what)
     bounds = shapes.bounds.to_numpy()
     numbers = np.flatnonzero(_meeting(bounds, image.whole) & np.isfinite(bounds).all(axis=1))
     if not len(numbers):
@@ -78,7 +85,7 @@ def burnt(shapes: Any, image: Header, what: str) -> Header:
     )
 
 
-def _in_pixels(shapes: Any, image: Header, what: str) -> Any:
+def in_pixels(shapes: Any, image: Header, what: str) -> Any:
     """The shapes in columns and rows. On an image that is on no map, they are in those already."""
     if not (place := image.georeference):
         if shapes.crs and not shapes.crs.is_engineering:

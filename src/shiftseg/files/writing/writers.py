@@ -13,7 +13,7 @@ from shiftseg.disk.output import StrPath, check_outputs, replacing
 from shiftseg.errors import ImageError
 from shiftseg.files.metadata.header import RGB, Header
 from shiftseg.files.reading import xarrays
-from shiftseg.files.reading.handed_in import labels_with_header, samples_with_header, with_spacing
+from shiftseg.files.reading.handed_in import paired, samples_with_header, with_spacing
 from shiftseg.files.reading.sample_values import count_translucent
 from shiftseg.files.reading.source import Image, Source
 from shiftseg.files.writing import storing
@@ -53,8 +53,9 @@ def write_labels(
         >>> read_labels("labels.tif").tolist()
         [[1, 1, 2]]
     """
-    labels, described, source = labels_with_header(labels, image, axes, spacing)
-    header = storing.labels_header(path, described, labels.min(), labels.max(), labels.dtype)
+    pair = paired(labels, image, axes=axes, spacing=spacing)
+    labels, source = pair.labels, pair.image.source
+    header = storing.labels_header(path, pair.header, labels.min(), labels.max(), labels.dtype)
     header = header if declare_nodata else replace(header, nodata=None)
     storing.check_fits(path, header)
     with _writing(path, source, settings, overwrite) as (draft, record):

@@ -182,8 +182,9 @@ def test_other_formats_in_tiles(cli, geotiff, rgb, rng, suffix):
     pd.testing.assert_frame_equal(tiled.iloc[:, :-1], whole.iloc[:, :-1])
 
 
-def test_zones():
-    (rows,) = measure_in_memory([[1, 2, 3]], [[5, 5, 5]], Wanted(zones=[[40, 40, 7]]))
+def test_zones(geotiff):
+    zones = read_image(geotiff(np.uint8([[40, 40, 7]]))).source
+    (rows,) = measure_in_memory([[1, 2, 3]], [[5, 5, 5]], Wanted(zones=zones))
     assert rows.table["zone"].tolist() == [40, 40, 7]
 
 
@@ -198,12 +199,12 @@ def test_zones():
         ("labels.tif scene.tif --stats a.csv --classes none.gpkg", "cannot read none.gpkg"),
         ("labels.tif scene.tif --stats a.txt", ".csv"),
         ("labels.tif scene.tif --stats old.csv", "--overwrite"),
-        ("small.tif scene.tif --stats a.csv", "resample"),
+        ("small.npy scene.tif --stats a.csv", "resample"),
         ("scene.tif labels.tif --stats a.csv", "label image"),
     ],
 )
 def test_refusals(cli, geotiff, rgb, tmp_path, arguments, message):
-    geotiff(rgb / 7), geotiff(rgb[..., 0], "labels.tif"), geotiff(rgb[1:, :9, 0], "small.tif")
+    geotiff(rgb / 7), geotiff(rgb[..., 0], "labels.tif"), np.save("small.npy", rgb[1:, :9, 0])
     (tmp_path / "old.csv").touch()
     before = set(tmp_path.iterdir())
     cli("measure", *arguments.split(), fails=message)

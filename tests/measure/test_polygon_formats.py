@@ -1,9 +1,13 @@
 """GeoParquet and Shapefiles, as GeoPandas opens them."""
 
+import json
+
 import geopandas
 import numpy as np
 import pandas as pd
+import pyarrow.parquet
 import pytest
+import shapely
 
 from shiftseg import polygons, read_image, write_polygons
 from shiftseg.errors import FileError, ImageError
@@ -82,3 +86,19 @@ def test_resuming_keeps_a_whole_file_and_notices_a_cut_one(cli, scene, tmp_path,
     cut = tmp_path / f"a{suffix}".replace(".shp", ".dbf")
     cut.write_bytes(cut.read_bytes()[:-40])
     assert not is_whole(tmp_path / f"a{suffix}")
+
+
+def test_geoparquet_declares_the_types_that_it_holds(tmp_path, monkeypatch):
+    monkeypatch.setattr("shiftseg.files.vectors.simplifying._CELL_SIDE", 4)
+    labels = np.repeat([[1, 2, 2, 2, 2, 2, 1, 3]], 3, axis=0)
+    write_polygons(path := tmp_path / "a.parquet", labels, labels, simplify=1.5)
+    declared = json.loads(pyarrow.parquet.read_schema(path).metadata[b"geo"])["columns"]["geometry"]
+    assert set(geopandas.read_parquet(path).geom_type) == set(declared["geometry_types"])
+
+
+def test_a_layer_whose_name_differs_only_in_case_is_kept(tmp_path):
+    own = geopandas.GeoSeries([shapely.box(0, 0, 5, 5)], crs=32633)
+    own.to_file(path := tmp_path / "a.gpkg", layer="Segments")
+    with pytest.raises(OSError, match="has a layer 'Segments'"):
+        write_polygons(path, [[1]], [[1]], overwrite=True)
+    assert geopandas.read_file(path).area.tolist() == [25]
