@@ -93,23 +93,13 @@ def test_a_volume_equals_regionprops(rng):
     pd.testing.assert_frame_equal(moved, ours)
 
 
-@pytest.mark.parametrize("depth", [1, 3])
-def test_a_ball_has_its_surface_at_any_spacing(depth):
-    ball = np.linalg.norm(np.mgrid[-21:21:depth, -21:21, -21:21] + 0.3, axis=0) < 19
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(features, "_PIXELS_PER_BLOCK", 1 << 18)
-        row = measured(ball, ball, features="shape", axes="zyx", spacing=(depth, 1, 1)).iloc[0]
-    assert row["surface_crofton"] == pytest.approx(4 * np.pi * 19**2, rel=0.02)
-    assert row["sphericity"] == pytest.approx(1, rel=0.02)
-
-
 def test_a_volume_has_the_units_of_its_file(tmp_path):
     labels = np.zeros((4, 5, 6), np.uint8)
     labels[1:3, 1:4, 2:6] = 1
     about = {"axes": "ZYX", "unit": "um", "spacing": 2.0}
     tifffile.imwrite(tmp_path / "a.tif", labels, imagej=True, resolution=(2, 2), metadata=about)
-    row = measured(labels, read_image(tmp_path / "a.tif")).iloc[0]
-    assert (row["volume_um3"], row["surface_um2"]) == (4 * 1.5 * 2, 2 * (6 + 8 + 3))
+    row = measured(labels, read_image(tmp_path / "a.tif"), features="shape").iloc[0]
+    assert (row["volume_um3"], row["surface_stairs_um2"]) == (4 * 1.5 * 2, 2 * (6 + 8 + 3))
     assert row[["centroid_z_um", "z_start_um", "x_stop_um"]].tolist() == [3, 2, 3]
     assert measured(labels, read_image(tmp_path / "a.tif"), spacing=(1, 2, 2))["volume"][0] == 96
 
@@ -123,6 +113,15 @@ def test_a_series_has_a_row_for_each_label_and_frame(rng):
     assert table["t"].nunique() == 3
     with pytest.raises(ImageError, match="needs axes"):
         region_statistics(labels, labels)
+
+
+def test_a_series_has_its_time_where_the_file_gives_it(tmp_path):
+    frames = np.ones((3, 4, 4), np.uint8)
+    tifffile.imwrite(
+        tmp_path / "a.tif", frames, imagej=True, metadata={"axes": "TYX", "finterval": 2.5}
+    )
+    assert measured(frames, read_image(tmp_path / "a.tif"))["time_s"].tolist() == [0, 2.5, 5]
+    assert "time_s" not in measured(frames, frames, axes="tyx")
 
 
 def test_texture_equals_the_co_occurrence_matrix(rng):

@@ -16,9 +16,7 @@ def obvious(labels, bands):
     for label in np.unique(labels[labels != 0]):
         inside = labels == label
         row, col = np.nonzero(inside)
-        framed = np.pad(inside, 1)
         entry = {"label": label, "pixels": inside.sum()}
-        entry["perimeter"] = np.diff(framed, axis=0).sum() + np.diff(framed, axis=1).sum()
         entry |= {"centroid_row": row.mean(), "centroid_col": col.mean()}
         entry |= {"row_start": row.min(), "col_start": col.min()}
         entry |= {"row_stop": row.max() + 1, "col_stop": col.max() + 1}
@@ -41,7 +39,9 @@ def test_against_numpy(rng, labels, dtype, offset, monkeypatch):
     if bands.dtype.kind == "f":
         bands[rng.random(bands.shape) < 0.2] = np.nan
     table = pd.DataFrame(region_statistics(labels, bands))
-    pd.testing.assert_frame_equal(table, obvious(labels, bands), rtol=1e-7)
+    pd.testing.assert_frame_equal(
+        table.drop(columns="perimeter"), obvious(labels, bands), rtol=1e-7
+    )
     with threads.limit(1):
         assert table.equals(pd.DataFrame(region_statistics(labels, bands)))
 
@@ -54,23 +54,24 @@ def test_no_segments_give_an_empty_table_with_all_columns(rgb):
 def test_map_units_and_bands_that_were_not_picked(geotiff):
     samples = np.int16([[(1, 5), (3, -9999), (8, 7)]])
     path = geotiff(samples, nodata=-9999, transform=Affine(10, 0, 100, 0, -20, 500))
-    first = pd.DataFrame(region_statistics([[1, 1, 2]], read_image(path, bands=[1]))).iloc[0]
-    assert first[["x", "y", "area_m2", "perimeter_m"]].tolist() == [110, 490, 400, 80]
+    image = read_image(path, bands=[1])
+    first = pd.DataFrame(region_statistics([[1, 1, 2]], image, features="shape")).iloc[0]
+    assert first[["x", "y", "area_m2", "perimeter_stairs_m"]].tolist() == [110, 490, 400, 80]
     assert first[["mean_b1", "mean_b2", "min_b2"]].tolist() == [2, 5, 5]
 
 
 def test_degrees_are_also_given_in_square_metres(geotiff):
     grid = {"crs": "EPSG:4326", "transform": Affine(1, 0, 0, 0, -1, 60.5)}
-    table = region_statistics([[1]], read_image(geotiff(np.uint8([[1]]), **grid)))
+    table = region_statistics([[1]], read_image(geotiff(np.uint8([[1]]), **grid)), features="shape")
     # At 60° a degree is 111.412 km of latitude and 55.800 km of longitude.
     assert table["area_m2"] == pytest.approx([111_412 * 55_800], rel=1e-4)
-    assert table["perimeter_m"] == pytest.approx([2 * (111_412 + 55_800)], rel=1e-4)
+    assert table["perimeter_stairs_m"] == pytest.approx([2 * (111_412 + 55_800)], rel=1e-4)
 
 
 def sizes_in(geotiff, crs, x, y, side=10, labels=((1, 1, 1), (1, 1, 1))):
     path = geotiff(np.uint8(labels), crs=crs, transform=Affine(side, 0, x, 0, -side, y))
-    table = region_statistics(labels, read_image(path))
-    return [table[name] for name in table if name.startswith(("area_", "perimeter_"))]
+    table = region_statistics(labels, read_image(path), features="shape")
+    return [table[name] for name in table if name.startswith(("area_", "perimeter_stairs"))]
 
 
 @pytest.mark.parametrize(
@@ -95,6 +96,13 @@ def test_a_distorted_map_gives_sizes_on_the_ground(geotiff, crs, x, y, width, he
 )
 def test_a_map_that_is_true_to_scale_or_not_of_the_earth_keeps_its_own_sizes(geotiff, crs, x, y):
     assert sizes_in(geotiff, crs, x, y) == [600, 100]
+
+
+def test_the_perimeter_is_on_the_ground_too(geotiff):
+    grid = {"crs": "EPSG:4326", "transform": Affine(1e-4, 0, 0, 0, -1e-4, 60)}
+    field = np.ones((100, 200), np.uint8)
+    table = region_statistics(field, read_image(geotiff(field, **grid)))
+    assert table["perimeter_m"] == pytest.approx([2 * (1114 + 1116)], rel=0.01)
 
 
 def test_degrees_on_another_planet_get_no_metres(geotiff):

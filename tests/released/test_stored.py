@@ -73,5 +73,8 @@ def test_a_stopped_batch_goes_on(cli, monkeypatch):
     assert np.array_equal(shiftseg.read_labels("out/a.labels.tif"), labels)
     assert shiftseg.read_labels("out/c.labels.tif").max() > 1
     after = rows_of("all.csv")
-    assert after[: len(rows)] == rows
+    for old, new in zip(rows, after, strict=False):  # Old perimeters become the true ones.
+        assert 0.65 < float(new.pop("perimeter")) / float(old.pop("perimeter")) < 1
+        assert new.pop("file") == old.pop("file")
+        assert [*map(float, new.values())] == pytest.approx([*map(float, old.values())])
     assert {row["file"] for row in after[len(rows) :]} == {"in/c.png"}

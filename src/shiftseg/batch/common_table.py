@@ -42,14 +42,15 @@ class CommonTable:
         listed = self._jobs_of(rows)
         if not self._overwrite and any(job.path not in fresh for job in listed.values()):
             return False  # An image that failed this time would lose the rows that it has.
-        current = {
-            name: job.path
+        held = {
+            name: ({key: stored[key][rows[name]] for key in stored}, fresh[job.path])
             for name, job in listed.items()
             if job.path in fresh
-            and tables.agrees({key: stored[key][rows[name]] for key in stored}, fresh[job.path])
         }
+        current = {name: listed[name].path for name in held if tables.agrees(*held[name])}
         stale = [name for name in rows if name not in current]
-        if stale and not self._overwrite:
+        is_old = all(name in held and tables.has_old_outlines(*held[name]) for name in stale)
+        if not (is_old or self._overwrite):
             raise FileError(
                 f"the rows of {self.path} for {some_of(stale, 1)} were edited, or are from "
                 f"another image or other options: {_ADVICE} those rows"
@@ -64,7 +65,7 @@ class CommonTable:
         if stored and not stale and not added:
             return False
         with replacing(self.path, overwrite=self._overwrite or bool(stored)) as draft:
-            if current or (stored and not stale):
+            if current or (stored and is_old):
                 dropped = {row for name in stale for row in rows[name]}
                 tables.revise_csv(self.path, draft, dropped, added)
             else:

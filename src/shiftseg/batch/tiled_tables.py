@@ -261,7 +261,7 @@ def _assemble(
         whole = joined_in_turn([part.load for part in parts])
     else:
         whole = joined([part.load() for part in parts])
-    return measurer.rows(whole, polygons, means_of, at)
+    return measurer.rows(whole, polygons, at, means_of)
 
 
 def _sample(source: Source, step: int, item: tuple[Tile, AnyTile]) -> tuple[Array, Array]:

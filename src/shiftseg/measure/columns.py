@@ -1,6 +1,7 @@
 """Measured parts as named columns, in the units of the image's file or of a given spacing."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from shiftseg.arrays import Array
 from shiftseg.files.metadata.georeference import Georeference
 from shiftseg.files.metadata.header import Header
 from shiftseg.regions.features import Parts, texture_measures
+from shiftseg.regions.outline_sizes import outline
 from shiftseg.regions.shapes import shape_measures
 from shiftseg.regions.statistics import RegionSums
 from shiftseg.regions.tallies import Tally
@@ -38,25 +40,42 @@ class Sizes(NamedTuple):
         return np.column_stack([self.sides[:, axes].prod(axis=1) for axes in others])
 
 
-def plain_columns(sums: RegionSums, header: Header) -> tuple[Table, Sizes]:
+class Figures(NamedTuple):
+    """The sizes and places of segments, in pixels."""
+
+    label: Array
+    size: Array
+    centroid: Array
+    start: Array
+    stop: Array
+    outline: Callable[[Array], Array]
+    """Gives the perimeters or surfaces, from the (N, D) sides of each segment's pixels."""
+
+    @classmethod
+    def of(cls, sums: RegionSums) -> "Figures":
+        box = sums.first, sums.last + 1
+        return cls(sums.label, sums.size, sums.centroid, *box, partial(outline, sums.exits))
+
+
+def plain_columns(figures: Figures, header: Header) -> tuple[Table, Sizes]:
     """The columns of size and place, and the truest sizes of pixels that are known."""
-    place, shape = header.georeference, sums.position.shape
+    place, shape = header.georeference, figures.centroid.shape
     is_plane, scale = shape[1] == 2, place.scale if place and not header.spacing else None
     in_microns = header.pixel_size and (is_plane or header.slice_size)
     own = scale[:2] if scale else header.spacing or (header.pixel_size if in_microns else None)
     unit = scale.unit if scale else "um" if in_microns else ""
     sizes = Sizes(np.broadcast_to(own or 1.0, shape), unit if own else None)
 
-    table: Table = {"label": sums.label, "pixels": sums.size}
-    content, outline = sums.size * sizes.sides.prod(axis=1), (sums.edges * sizes.faces).sum(axis=1)
+    table: Table = {"label": figures.label, "pixels": figures.size}
+    content, around = figures.size * sizes.sides.prod(axis=1), figures.outline(sizes.sides)
     if is_plane:
-        table["perimeter"] = sums.edges.sum(axis=1).astype(np.int64)
+        table["perimeter"] = figures.outline(np.ones(shape))
         if own:
-            table[sizes.named("area", 2)] = sums.size * scale.area if scale else content
-            table[sizes.named("perimeter", 1) if unit else "perimeter_scaled"] = outline
+            table[sizes.named("area", 2)] = figures.size * scale.area if scale else content
+            table[sizes.named("perimeter", 1) if unit else "perimeter_scaled"] = around
     else:
-        table |= {sizes.named("volume", 3): content, sizes.named("surface", 2): outline}
-    places = {"centroid_{}": sums.centroid, "{}_start": sums.first, "{}_stop": sums.last + 1}
+        table |= {sizes.named("volume", 3): content, sizes.named("surface", 2): around}
+    places = {"centroid_{}": figures.centroid, "{}_start": figures.start, "{}_stop": figures.stop}
     for pattern, indices in places.items():
         names = map(pattern.format, ("slice", "row", "col")[-shape[1] :])
         table |= zip(names, indices.T, strict=True)
@@ -66,11 +85,11 @@ def plain_columns(sums: RegionSums, header: Header) -> tuple[Table, Sizes]:
             table |= zip(scaled, (indices * sizes.sides).T, strict=True)
     if not (place and is_plane):
         return table, sizes
-    centroids = sums.centroid[:, ::-1] + 0.5
+    centroids = figures.centroid[:, ::-1] + 0.5
     x, y = place.to_map(centroids).T.copy()
-    ground, sizes = _on_ground(sums, centroids, place, header, sizes) if scale else ({}, sizes)
+    ground, sizes = _on_ground(figures, centroids, place, header, sizes) if scale else ({}, sizes)
     added = {name: values for name, values in ground.items() if name not in table}
-    return {"label": sums.label, "x": x, "y": y} | added | table | ground, sizes
+    return {"label": figures.label, "x": x, "y": y} | added | table | ground, sizes
 
 
 def shape_columns(parts: Parts, sizes: Sizes) -> Table:
@@ -140,7 +159,7 @@ def _boundaries(contacts: Tally, labels: Array, sizes: Sizes) -> tuple[Array, Ar
 
 
 def _on_ground(
-    sums: RegionSums, centroids: Array, place: Georeference, header: Header, sizes: Sizes
+    figures: Figures, centroids: Array, place: Georeference, header: Header, sizes: Sizes
 ) -> tuple[Table, Sizes]:
     """Columns and sizes on the ground, where the map's own are angles or are distorted."""
     scale = place.scale
@@ -159,8 +178,8 @@ def _on_ground(
     pixel = place.on_ground(centroids)
     table = {}
     if distorted[2]:
-        table[f"area_{unit}2"] = sums.size * pixel[:, 2] / metres**2
+        table[f"area_{unit}2"] = figures.size * pixel[:, 2] / metres**2
     if distorted[:2].any():
         sizes = Sizes(pixel[:, :2] / metres, unit)
-        table[f"perimeter_{unit}"] = (sums.edges * sizes.faces).sum(axis=1)
+        table[f"perimeter_{unit}"] = figures.outline(sizes.sides)
     return table, sizes

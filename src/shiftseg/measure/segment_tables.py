@@ -130,30 +130,36 @@ class Measurer:
         self,
         parts: Parts,
         polygons: "Features | None",
-        means_of: Callable[[Array], Array],
         at: Position,
+        means_of: Callable[[Array], Array] | None = None,
     ) -> Rows:
-        """The rows of whole segments. `means_of` gives the means of any of the frame's labels."""
+        """The rows of whole segments.
+
+        If those are not all of the frame's, `means_of` gives the means of any of its labels.
+        """
         sums, features = parts["sums"], self.wanted.features
-        table, sizes = columns.plain_columns(sums, self.header)
+        table, sizes = columns.plain_columns(columns.Figures.of(sums), self.header)
         if "shape" in features:
             table |= columns.shape_columns(parts, sizes)
         table |= columns.band_columns(parts, self.names, features)
         if "neighbours" in features:
+            means_of = means_of or (lambda labels: sums.mean[np.searchsorted(sums.label, labels)])
             table |= columns.neighbour_columns(parts, sizes, self.names, means_of)
         if "zone" in self.overlays:
             table["zone"] = np.nan_to_num(parts["zone"].majority(sums.label)[0]).astype(np.int64)
         if overlay := self.overlays.get("class"):
             commonest, pixels = parts["class"].majority(sums.label)
             table |= {"class": overlay.shown(commonest), "class_share": pixels / sums.size}
+        has_pairs = "adjacency" in self.kinds
+        pairs = self.placed(columns.adjacency_columns(parts, sizes), at) if has_pairs else None
+        return Rows(self.placed(table, at), polygons, pairs)
 
-        def placed(table: Table) -> Table:
-            position = {axis: np.full(len(table["label"]), index) for axis, index in at.items()}
-            return {"label": table["label"]} | position | table
-
-        if "adjacency" not in self.kinds:
-            return Rows(placed(table), polygons, None)
-        return Rows(placed(table), polygons, placed(columns.adjacency_columns(parts, sizes)))
+    def placed(self, table: Table, at: Position) -> Table:
+        """A frame's table with the columns that say which frame it is."""
+        position: Table = {axis: np.full(len(table["label"]), index) for axis, index in at.items()}
+        if "t" in at and (interval := self.header.frame_interval):
+            position["time_s"] = position["t"] * interval
+        return {"label": table["label"]} | position | table | position
 
 
 @on_host
@@ -269,11 +275,7 @@ def measure_pair(
 
             place = header.georeference
             polygons = features_of(labels[index], place, wanted.simplify, multi=bool(position))
-
-        def means_of(others: Array, sums: Any = parts["sums"]) -> Array:
-            return np.asarray(sums.mean[np.searchsorted(sums.label, others)])
-
-        yield measurer.rows(parts, polygons, means_of, position)
+        yield measurer.rows(parts, polygons, position)
 
 
 def position_of(series: str, index: Sequence[int]) -> Position:

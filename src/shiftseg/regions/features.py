@@ -138,19 +138,21 @@ def _measure_block(
 
     labels = inside(frame)
     runs, own = Runs.of(labels), pixels[tuple(map(slice, labels.shape))]
-    by_run = sum_runs(frame, runs, bands(own), origin)
+    firsts = np.column_stack(np.unravel_index(runs.starts, labels.shape)) + origin
+    by_run = sum_runs(runs, firsts, runs.exits(frame), bands(own))
     parts: Parts = {"sums": RegionSums.joined([by_run])}
     if "shape" in features:
-        parts["shape"] = ShapeSums.joined([ShapeSums.of(frame, runs, by_run.first)])
+        parts["shape"] = ShapeSums.joined([ShapeSums.of(runs, firsts)])
         if labels.ndim == 2:
             parts["reaches"] = row_reaches(by_run)
     if "texture" in features:
         ways = np.eye(labels.ndim, dtype=int)[-2:]  # Slices may be far apart, so they don't pair.
+        no_exits = by_run.exits[:, :0]
         parts["texture"] = RegionSums.joined(
-            [sum_runs(frame, runs, _pairs(frame, bands(pixels), way), origin) for way in ways]
+            [sum_runs(runs, firsts, no_exits, _pairs(frame, bands(pixels), way)) for way in ways]
         )
     if "neighbours" in features:
-        parts["neighbours"] = _contacts(frame)
+        parts["neighbours"] = contacts(frame)
     if "median" in features:
         for band, values in enumerate(bands(own)):
             is_narrow = band < pixels.shape[-1] and pixels.dtype.itemsize <= 4
@@ -178,7 +180,7 @@ def _pairs(frame: Array, bands: Iterator[Array], way: Array) -> Iterator[Array]:
         yield (own + others) / 2
 
 
-def _contacts(frame: Array) -> Tally:
+def contacts(frame: Array) -> Tally:
     """For each label and neighbour, the sides that they share, by the axis that crosses them."""
     labels, found = inside(frame), []
     for way in np.eye(frame.ndim, dtype=int):

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
+from functools import cache
+from itertools import product
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,7 +11,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from shiftseg.errors import ImageError
 from shiftseg.image.intake import as_shown
-from shiftseg.lattice.windows import Shape
 
 
 class Scale(NamedTuple):
@@ -40,15 +41,15 @@ class Runs(NamedTuple):
         """Sum values of the labels' shape over each run."""
         return np.add.reduceat(values.ravel(), self.starts, dtype=np.float64)
 
-    def exits(self, frame: NDArray[Any], *offsets: Iterable[int]) -> NDArray[np.float64]:
-        """How often a run's pixels, inside a frame, have another label at these offsets."""
+    def exits(self, frame: NDArray[Any]) -> NDArray[np.float64]:
+        """How often a run's pixels, inside a frame, have another label next in each direction."""
         from shiftseg.regions.run_sums import count_flags  # Reading a file needs no Numba.
 
-        counts = np.zeros(len(self.starts))
-        for offset in offsets:
+        counts = np.zeros((len(directions(frame.ndim)), len(self.starts)))
+        for offset, row in zip(directions(frame.ndim), counts, strict=True):
             flags = inside(frame) != shifted(frame, offset)
-            count_flags(flags.ravel(), self.starts, self.lengths, counts)
-        return counts
+            count_flags(flags.ravel(), self.starts, self.lengths, row)
+        return counts.T
 
 
 @dataclass(frozen=True)
@@ -85,8 +86,8 @@ class RegionSums(ByLabel):
     first: NDArray[np.int64]
     """(N, D) least indices."""
     last: NDArray[np.int64]
-    edges: NDArray[np.float64]
-    """(N, D) counts of the pixels' sides on the outline, by the axis that crosses them."""
+    exits: NDArray[np.float64]
+    """For each of `directions`, how many of the pixels have their next one outside the region."""
     count: NDArray[np.float64]
     """(N, C) counts of the pixels that have a value in each band."""
     total: NDArray[np.float64]
@@ -109,7 +110,7 @@ class RegionSums(ByLabel):
             position=np.add.reduceat(rows.position, starts),
             first=np.minimum.reduceat(rows.first, starts),
             last=np.maximum.reduceat(rows.last, starts),
-            edges=np.add.reduceat(rows.edges, starts),
+            exits=np.add.reduceat(rows.exits, starts),
             count=count,
             total=total,
             scatter=np.add.reduceat(rows.scatter + rows.count * gap**2, starts),
@@ -129,6 +130,12 @@ class RegionSums(ByLabel):
     @property
     def variance(self) -> NDArray[np.float64]:
         return self.scatter / np.where(self.count > 0, self.count, np.nan)
+
+
+@cache
+def directions(dimensions: int) -> NDArray[np.int64]:
+    """The offsets to half of a pixel's neighbours, with one of each opposite pair."""
+    return np.array([*product((-1, 0, 1), repeat=dimensions)][3**dimensions // 2 + 1 :])
 
 
 def shifted(frame: NDArray[Any], offset: Iterable[int]) -> NDArray[Any]:
@@ -180,29 +187,22 @@ def as_floats(band: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def sum_runs(
-    frame: NDArray[Any], runs: Runs, bands: Iterable[NDArray[Any]], origin: Shape
+    runs: Runs, firsts: NDArray[Any], exits: NDArray[Any], bands: Iterable[NDArray[Any]]
 ) -> RegionSums:
-    """A row for each run of the labels inside a frame of their neighbours' (0 outside the image).
+    """A row for each run. `firsts` are the indices of their first pixels in the image.
 
-    `bands` are from `as_floats`. `origin` is the first pixel's place in the image.
+    `bands` are from `as_floats`.
     """
-    labels = inside(frame)
-    *line, column = np.unravel_index(runs.starts, labels.shape)
-    *across, along = np.eye(labels.ndim, dtype=int)
-    edges = [runs.exits(frame, -way, way) for way in across]
-    line_in_frame = [each + 1 for each in line]
-    ends = (frame[(*line_in_frame, column)] != runs.labels).astype(np.float64)
-    ends += frame[(*line_in_frame, column + runs.lengths + 1)] != runs.labels
-    first = np.column_stack([*line, column]) + origin
-    last = first + np.outer(runs.lengths - 1, along)
+    lasts = firsts.copy()
+    lasts[:, -1] += runs.lengths - 1
     sums = [_sum_band(runs, band) for band in bands]
     return RegionSums(
         runs.labels.astype(np.int64),
         runs.lengths,
-        (first + last) / 2 * runs.lengths[:, None],
-        first,
-        last,
-        np.column_stack([*edges, ends]),
+        (firsts + lasts) / 2 * runs.lengths[:, None],
+        firsts,
+        lasts,
+        exits,
         *(np.column_stack(each) for each in zip(*sums, strict=True)),
     )
 

@@ -38,10 +38,13 @@ def command(
     tile_size: int | None,
     **values: Any,
 ) -> None:
-    """Measure labels that exist, over any image on their grid.
+    """Measure labels or polygons that exist, over any image of their ground.
 
     LABELS is an image of whole numbers, from any program. The label 0, and pixels that it declares
     to have no data, belong to no segment. One plane of labels serves for all frames of a series.
+
+    LABELS may also be polygons, such as parcels. Each is measured on its own, and keeps its
+    attributes and its outline.
     """
     from shiftseg.batch.label_files import measure_file
 

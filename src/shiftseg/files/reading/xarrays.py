@@ -264,7 +264,7 @@ def _labels(about: Described, labels: Any) -> Any:
 def _smoothed(given: Any, array: Any, pixels: Any) -> Any:
     module = require("dask.array", "dask") if is_lazy(pixels) else np
     smoothed = array.copy(data=module.ma.getdata(pixels))
-    if array is given:
+    if not hasattr(given, "data_vars"):
         return smoothed
     bands = {}
     for name in array[VARIABLE].to_numpy().tolist():

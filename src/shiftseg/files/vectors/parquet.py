@@ -34,10 +34,13 @@ def polygon_writer(
         columns = {name: _as_arrow(values) for name, values in table.items()}
         rows = arrow.table(columns | {GEOMETRY: arrow.array(features.wkb, arrow.binary())})
         if writer is None:
+            # GDAL makes all shapes of a layer of one kind, and here they stay as they are.
+            is_mixed = len({bytes(each[:5]) for each in features.wkb if each}) > 1
+            kinds = [] if is_mixed or features.kind == "Unknown" else [features.kind]
             # Without the key `crs`, readers would take the coordinates for degrees.
             column = {
                 "encoding": "WKB",
-                "geometry_types": [] if features.kind == "Unknown" else [features.kind],
+                "geometry_types": kinds,
                 "crs": crs.to_dict(projjson=True) if crs else None,
             }
             geo = {"version": "1.1.0", "primary_column": GEOMETRY, "columns": {GEOMETRY: column}}

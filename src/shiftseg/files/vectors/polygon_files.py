@@ -28,8 +28,8 @@ from shiftseg.runtime.threads import run_all
 pyogrio, shapely = require("pyogrio", "geo"), require("shapely", "geo")
 
 # GDAL's formats are written through a GeoPackage, which has these.
-_RESERVED_COLUMNS = ("fid", "geom")
-_MOST_COLUMNS = 2000 - len(_RESERVED_COLUMNS)  # This limit is SQLite's.
+RESERVED_COLUMNS = ("fid", "geom")
+_MOST_COLUMNS = 2000 - len(RESERVED_COLUMNS)  # This limit is SQLite's.
 # Past 2 GB GDAL would go on, and write a Shapefile that other programs cannot read.
 _SHAPEFILE = {"ENCODING": "UTF-8", "2GB_LIMIT": "YES"}
 _NEARLY_FULL = 1 << 20
@@ -67,7 +67,7 @@ def with_columns(table: dict[str, Array], columns: Columns) -> dict[str, Array]:
     """`table` with a user's columns, which replace those of the very same name."""
     for name, values in columns.items():
         # GDAL takes names that differ only in case for the same.
-        taken = {each.casefold(): each for each in (*_RESERVED_COLUMNS, *table)}
+        taken = {each.casefold(): each for each in (*RESERVED_COLUMNS, *table)}
         if name not in table and (other := taken.get(name.casefold())):
             raise OptionError(
                 f"the column '{name}' clashes with '{other}', which is taken or reserved: rename it"
@@ -111,6 +111,14 @@ def encode(shapes: Array, place: Georeference | None, *, multi: bool) -> Feature
         shapes = shapely.multipolygons(shapes, indices=owners)
     on_map = shapely.transform(shapes, place.to_map) if place else shapes
     return Features(shapely.to_wkb(on_map), "MultiPolygon" if multi else "Polygon")
+
+
+def as_they_are(shapes: Any) -> Features:
+    """The features of a GeoSeries, in its own CRS."""
+    kinds = set(shapes.geom_type.dropna())
+    kinds -= {kind.removeprefix("Multi") for kind in kinds if kind.startswith("Multi")}
+    kind = kinds.pop() + " Z" * int(shapes.has_z.any()) if len(kinds) == 1 else "Unknown"
+    return Features(shapes.to_wkb().to_numpy(), kind)
 
 
 def features_of(
@@ -251,9 +259,9 @@ def check_whole(path: Path, count: int | None = None) -> None:
             count = about["features"] if count is None else count
             last = pyogrio.raw.read(readable, _layer(path), skip_features=max(0, count - 1))[2]
         is_indexed = path.suffix.lower() == ".shp" or about["capabilities"]["fast_spatial_filter"]
-        whole = count == 0 or bool(
-            len(last) == 1 and last[0] and len(about["fields"]) and is_indexed
-        )
+        # A user's feature may have no shape, but in the other formats a cut looks the same.
+        has_last = len(last) == 1 and (last[0] or path.suffix.lower() == ".gpkg")
+        whole = count == 0 or bool(has_last and len(about["fields"]) and is_indexed)
     if not whole:
         raise OSError("the end of the file is missing")
 

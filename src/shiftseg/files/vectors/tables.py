@@ -23,6 +23,7 @@ _QUOTING: Final = csv.QUOTE_NONNUMERIC
 _RELATIVE_ERROR = 1e-8  # A spreadsheet saves nine or ten digits.
 _KEY = re.compile(r"label|neighbour|level|n_segments|t|i\d*")
 """The columns that tell one row from another."""
+_OUTLINE = re.compile(r"(perimeter|surface)(?!_crofton|_stairs)(_\w+)?")
 
 
 def as_unicode(value: str) -> str:
@@ -100,6 +101,16 @@ def agrees(stored: Columns, fresh: Columns) -> bool:
     return len(rows) == len(fresh_rows) and all(
         _is_close(stored[name][rows], fresh[name][fresh_rows]) for name in names
     )
+
+
+def has_old_outlines(stored: Columns, fresh: Columns) -> bool:
+    """Whether `stored` is `fresh` as it was up to version 0.2, with outlines measured in stairs."""
+    names = [name for name in fresh if _OUTLINE.fullmatch(name)]
+    if not agrees(stored, {name: fresh[name] for name in fresh if name not in names}):
+        return False
+    rows, fresh_rows = _in_order(stored), _in_order(fresh)
+    ratios = (stored[name][rows] / fresh[name][fresh_rows] for name in names)
+    return stored.keys() == fresh.keys() and all(((r > 1) & (r < 3)).all() for r in ratios)
 
 
 def _is_close(stored: Array, fresh: Array) -> bool:

@@ -70,19 +70,25 @@ def burnt(shapes: Any, image: Header, what: str) -> Header:
     """
     shapes = in_pixels(shapes, image, what)
     bounds = shapes.bounds.to_numpy()
-    numbers = np.flatnonzero(_meeting(bounds, image.whole) & np.isfinite(bounds).all(axis=1))
-    if not len(numbers):
-        raise ImageError(
-            f"{what} has no shape on the image: check its CRS, and that it is not empty"
-        )
+    numbers = numbers_on(bounds, image, what)
     return Header(
-        decode=partial(_burn, shapes.to_numpy()[numbers], bounds[numbers], numbers + 1),
+        decode=partial(_decode, shapes.to_numpy()[numbers], bounds[numbers], numbers + 1),
         height=image.height,
         width=image.width,
         count=1,
         dtype=np.dtype(np.int32),
         windowed=True,
     )
+
+
+def numbers_on(bounds: Array, image: Header, what: str) -> Array:
+    """Which of the shapes with these bounds may lie on the image, from 0. Some must."""
+    numbers = np.flatnonzero(meeting(bounds, image.whole))
+    if not len(numbers):
+        raise ImageError(
+            f"{what} has no shape on the image: check its CRS, and that it is not empty"
+        )
+    return numbers
 
 
 def in_pixels(shapes: Any, image: Header, what: str) -> Any:
@@ -102,18 +108,30 @@ def in_pixels(shapes: Any, image: Header, what: str) -> Any:
     return shapes.affine_transform((~place.transform).to_shapely())
 
 
-def _meeting(bounds: Array, window: Window) -> Array:
+def meeting(bounds: Array, window: Window) -> Array:
+    """Which of these bounds, in columns and rows, meet a window."""
     left, top, right, bottom = bounds.T
     rows, columns = window[-2:]
     across = (left <= columns.stop) & (right >= columns.start)
-    return np.asarray(across & (top <= rows.stop) & (bottom >= rows.start))
+    down = (top <= rows.stop) & (bottom >= rows.start)
+    return np.asarray(across & down & np.isfinite(bounds).all(axis=1))
 
 
-def _burn(shapes: Array, bounds: Array, numbers: Array, window: Window) -> Decoded:
-    burnt, here = np.zeros(shape_of(window), np.int32), _meeting(bounds, window)
-    if here.any():
+def _decode(shapes: Array, bounds: Array, numbers: Array, window: Window) -> Decoded:
+    here = meeting(bounds, window)
+    return burn(shapes[here], numbers[here], window)[..., None], None
+
+
+def burn(shapes: Array, numbers: Array, window: Window, *, touched: bool = False) -> Array:
+    """The number of the last shape over each pixel's centre or, if `touched`, over any of it."""
+    plane, rasterio = np.zeros(shape_of(window), np.int32), require("rasterio", "geo")
+    if len(shapes):
         # A shift by whole pixels is exact, so windows agree on a centre that lies on an edge.
-        shift = require("rasterio", "geo").Affine.translation(window[1].start, window[0].start)
-        features = zip(shapes[here], numbers[here].tolist(), strict=True)
-        require("rasterio.features", "geo").rasterize(features, out=burnt, transform=shift)
-    return burnt[..., None], None
+        shift = rasterio.Affine.translation(window[1].start, window[0].start)
+        require("rasterio.features", "geo").rasterize(
+            zip(shapes, numbers.tolist(), strict=True),
+            out=plane,
+            transform=shift,
+            all_touched=touched,
+        )
+    return plane
