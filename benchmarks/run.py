@@ -21,6 +21,7 @@ AREAS = [
     "merge",
     "scenes",
     "guided",
+    "tracks",
     "statistics_rows",
     "napari_rows",
     "startup",

@@ -21,8 +21,9 @@ from shiftseg.batch.workspace import (
 )
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.reading.source import Coverage, Source
-from shiftseg.lattice.windows import Grid, Window, corner_of
-from shiftseg.measure.segment_tables import Rows, Wanted, measure_in_memory, position_of
+from shiftseg.lattice.windows import Grid, Shape, Window
+from shiftseg.measure.frames import over_frames
+from shiftseg.measure.segment_tables import Rows, Wanted, in_series, measure_in_memory, position_of
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings
 from shiftseg.pipeline.series import run_series
@@ -43,7 +44,8 @@ class InFrames:
 
     @cached_property
     def coverage(self) -> Coverage:
-        return summed(map(self.source.coverage, self._tracked("checking")))
+        frames = progress.track(self._frames, len(self._frames), "checking")
+        return summed(map(self.source.coverage, frames))
 
     def smooth(self) -> tuple[Header, Settings]:
         read, settings = self._run(None)
@@ -83,10 +85,11 @@ class InFrames:
     def _measure(
         self, read: Callable[[Window], Array], wanted: Wanted, kinds: Collection[str]
     ) -> Iterator[Rows]:
-        letters = self.source.header.axes[: self._series]
-        for frame in self._tracked("measuring"):
-            at = position_of(letters, corner_of(frame)[: self._series])
-            yield from measure_in_memory(read(frame), self.source.read(frame), wanted, kinds, at=at)
+        header = self.source.header
 
-    def _tracked(self, what: str) -> Iterator[Window]:
-        return progress.track(self._frames, len(self._frames), what)
+        def of_frame(index: Shape) -> Iterator[Rows]:
+            at = position_of(header.axes[: self._series], index)
+            frame = in_series(header.whole[self._series :], at)
+            return measure_in_memory(read(frame), self.source.read(frame), wanted, kinds, at=at)
+
+        return over_frames(of_frame, header)

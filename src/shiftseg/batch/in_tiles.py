@@ -1,6 +1,5 @@
 """The workspace of an image that is too large to hold. Results wait on disk, a tile at a time."""
 
-import math
 import os
 import uuid
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -35,12 +34,13 @@ from shiftseg.disk.scratch import scratch_folder
 from shiftseg.errors import FileError, ImageError
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.reading.source import Coverage, Source
-from shiftseg.lattice.windows import Halo, Window
+from shiftseg.lattice.windows import Halo, Shape, Window
 from shiftseg.limits import check_bands
+from shiftseg.measure.frames import over_frames
 from shiftseg.measure.segment_tables import Rows, Wanted, position_of
 from shiftseg.options import Settings
 from shiftseg.plan import Plan
-from shiftseg.runtime import progress, threads
+from shiftseg.runtime import threads
 from shiftseg.tiling import smoothing
 from shiftseg.tiling.engine import Patch
 from shiftseg.tiling.mosaic import read_window
@@ -106,12 +106,14 @@ class InTiles:
     ) -> Iterator[Rows]:
         """Only measuring works on a series in tiles."""
         header, runner = self.source.header, copy(self._runner)
-        shape = header.series_shape
-        for index in progress.track(np.ndindex(shape), math.prod(shape), "frames"):
-            at = position_of(header.axes[: len(shape)], index)
+
+        def of_frame(index: Shape) -> Iterator[Rows]:
+            at = position_of(header.axes[: len(index)], index)
             with scratch_folder(self._folder) as folder:
                 runner.spill, frame = Spill(folder), [tile._replace(at=at) for tile in tiles]
                 yield from measure_in_tiles(runner, frame, wanted, kinds, at=at)
+
+        return over_frames(of_frame, header)
 
     def _segments(self, tiles: Sequence[AnyTile], *, multi: bool) -> Segments:
         runner, reader = self._runner, cache(partial(self._reader, tiles))

@@ -13,7 +13,7 @@ from shiftseg.batch.label_files import write_rows
 from shiftseg.batch.levels import nested_rows
 from shiftseg.batch.opening import open_workspace
 from shiftseg.batch.resuming import Outputs
-from shiftseg.batch.workspace import Sample, Segments, Workspace
+from shiftseg.batch.workspace import Segments, Workspace
 from shiftseg.disk.output import check_inputs_spared, together
 from shiftseg.errors import LimitError, OptionError
 from shiftseg.files.metadata.header import Header
@@ -24,6 +24,7 @@ from shiftseg.limits import check_shape
 from shiftseg.measure.segment_tables import Measurer, stacked
 from shiftseg.options import Settings
 from shiftseg.pictures.segments import preview
+from shiftseg.pictures.stacks import draw_tracks
 
 # In a reduced preview, smaller segments get no outline: it would be all that showed of them.
 _FEWEST_OUTLINED_PIXELS = 400
@@ -140,7 +141,7 @@ def _write_segments(
     """Write all that is made from the labels. Return the statistics if the job asks for that."""
     header, kinds = source.header, outputs.due.keys() & _TABLES
     if "preview" in outputs.due:
-        _write_preview(job, header, levels[0].sample(), outputs)
+        _write_preview(job, header, levels[0], outputs)
     if not (kinds or job.returns_table):
         return None
     wanted = replace(job.wanted, zones=source.within)
@@ -154,12 +155,13 @@ def _write_segments(
     return stacked(held) if held else None
 
 
-def _write_preview(job: Job, image: Header, sample: Sample, outputs: Outputs) -> None:
-    labels, pixels, step = sample
+def _write_preview(job: Job, image: Header, segments: Segments, outputs: Outputs) -> None:
+    labels, pixels, step = segments.sample()
     value_range, fewest = outputs.settings.get("value_range"), _FEWEST_OUTLINED_PIXELS * (step > 1)
     picture = preview(
         labels, pixels, means=job.mean_colors, value_range=value_range, min_outlined=fewest
     )
+    draw_tracks(picture, image, segments.read)
     place = (
         image.georeference.reduced(step) if image.georeference and not image.stack_axes else None
     )

@@ -24,6 +24,7 @@ from shiftseg.image.axes import SPACE
 from shiftseg.lattice.windows import Tile, Window, corner_of, shape_of
 from shiftseg.measure import columns
 from shiftseg.measure.columns import Table
+from shiftseg.measure.frames import over_frames
 from shiftseg.regions.features import FEATURES, NormalisedDifference, Parts, measure
 from shiftseg.runtime.devices import on_host
 
@@ -265,7 +266,8 @@ def measure_pair(
     labels, header, pixels = pair.labels, pair.header, pair.read().measurable()
     wanted = replace(wanted, classes=as_classes(wanted.classes, "classes", pair.image))
     measurer, series = Measurer.of(wanted, kinds, header), header.axes.rstrip(SPACE)
-    for index in np.ndindex(labels.shape[: len(series)]):
+
+    def of_frame(index: tuple[int, ...]) -> Iterator[Rows]:
         position = at or position_of(series, index)
         frame = np.pad(labels[index], 1)
         parts = measurer.parts(frame, pixels[index], Tile.whole(labels[index].shape).core, position)
@@ -276,6 +278,8 @@ def measure_pair(
             place = header.georeference
             polygons = features_of(labels[index], place, wanted.simplify, multi=bool(position))
         yield measurer.rows(parts, polygons, position)
+
+    return over_frames(of_frame, header) if series and not at else of_frame((0,) * len(series))
 
 
 def position_of(series: str, index: Sequence[int]) -> Position:

@@ -15,7 +15,7 @@ from shiftseg.image.axes import axes_of
 from shiftseg.image.intake import as_raster, as_shown, has_alpha, is_lazy
 from shiftseg.options import Settings
 from shiftseg.pictures.display import displayed, shown_bands, stretch_of
-from shiftseg.pictures.stacks import montage
+from shiftseg.pictures.stacks import draw_tracks, montage
 from shiftseg.regions.painting import painted
 from shiftseg.regions.statistics import Runs, as_floats
 from shiftseg.runtime.devices import on_host
@@ -89,7 +89,8 @@ def preview(
 ) -> NDArray[np.uint8]:
     """Return the image with the segments' outlines on it, as (H, W, 3) uint8.
 
-    Of a volume it shows three orthogonal slices through the middle, and of a series a few frames.
+    Of a volume it shows three orthogonal slices through the middle. Of a series it shows a few
+    frames, with the tracks.
 
     Args:
         labels: Integers, as `segment` returns them.
@@ -118,9 +119,11 @@ def preview(
         outlined = regions.paint(np.where(regions.sizes < min_outlined, -1, regions.labels))
     lines = _visible_outlines(outlined)
     if means:
-        return _in_mean_colors(regions, bands, stretch, lines)
-    picture = displayed(bands, valid, stretch)
-    picture[lines] = line_color(picture[lines])
+        picture = _in_mean_colors(regions, bands, stretch, lines)
+    else:
+        picture = displayed(bands, valid, stretch)
+        picture[lines] = line_color(picture[lines])
+    draw_tracks(picture, pair.header, pair.labels.__getitem__)
     return picture
 
 

@@ -7,11 +7,15 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.files.metadata.header import Header
-from shiftseg.lattice.windows import Window
+from shiftseg.lattice.windows import Window, corner_of
+from shiftseg.regions.statistics import Runs
 
 _MOST_FRAMES = 6
 _LONGEST_VIEW, _LONGEST_STRIP = 1024, 3072
 _GUTTER = 4
+_TRACK_COLORS = np.array(
+    [(255, 60, 60), (255, 80, 255), (255, 150, 0), (60, 160, 255), (0, 220, 120)], np.uint8
+)
 
 
 class _View(NamedTuple):
@@ -29,6 +33,45 @@ def montage(
     views = _frames(header) if header.series_shape else _slices(header)
     shape = np.max([np.add(view.corner, view.size) for view in views], axis=0)
     return _pasted(views, shape, labels).filled(0), _pasted(views, shape, pixels)
+
+
+def draw_tracks(picture: Array, header: Header, labels: Callable[[Window], Array]) -> None:
+    """On the RGB montage of frames in time, draw the path by which each segment came to its place.
+
+    It reads every frame's labels, one at a time.
+    """
+    if "t" not in header.axes:
+        return
+    from PIL import Image, ImageDraw
+
+    series, views = header.series_shape, _frames(header)
+    shown = {corner_of(view.window)[: len(series)]: view.corner[1] for view in views}
+    height, width = views[0].size
+    for at in np.ndindex(series):
+        if at[-1] == 0:
+            paths, last = Image.new("I", (width, height)), dict[int, list[float]]()
+            draw_line = ImageDraw.Draw(paths).line
+        frame = labels((*(slice(n, n + 1) for n in at), *header.whole[len(series) :]))
+        names, centres = _centres(frame)
+        places = (centres + 0.5) * (width / header.width, height / header.height)
+        for name, place in zip(names.tolist(), places.tolist(), strict=True):
+            draw_line([*last.get(name, place), *place], name)
+            last[name] = place
+        if at in shown:
+            drawn = np.asarray(paths)
+            is_there = np.isin(drawn, names)
+            view = picture[:, shown[at] : shown[at] + width]
+            view[is_there] = _TRACK_COLORS[drawn[is_there] % len(_TRACK_COLORS)]
+
+
+def _centres(labels: Array) -> tuple[Array, Array]:
+    """A frame's labels but 0, and the (x, y) of each one's centre."""
+    height, width = labels.shape[-2:]
+    runs = Runs.of(labels.reshape(-1, width))
+    names, rows = np.unique(runs.labels, return_inverse=True)
+    y, x = np.divmod(runs.starts % (height * width), width)
+    sums = [np.bincount(rows, runs.lengths * each) for each in (1, x + (runs.lengths - 1) / 2, y)]
+    return names[names != 0], (np.column_stack(sums[1:]) / sums[0][:, None])[names != 0]
 
 
 def _slices(header: Header) -> list[_View]:

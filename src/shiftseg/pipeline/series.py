@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shiftseg.arrays import Array, Labels, Valid
+from shiftseg.arrays import Array, Labels
 from shiftseg.errors import OptionError
 from shiftseg.filters.modes import Modes
 from shiftseg.image.alpha import alpha_counts, is_alpha, may_have_alpha
@@ -18,23 +18,24 @@ from shiftseg.image.raster import Raster
 from shiftseg.image.survey import LazySurvey, Survey
 from shiftseg.lattice.windows import Shape
 from shiftseg.merging.building import build_hierarchy
-from shiftseg.merging.following import followed, steady_cut, with_hidden
 from shiftseg.methods import GROUPINGS
 from shiftseg.options import Settings
 from shiftseg.pipeline.one_image import grouped, planned, smoothed_but_gaps
 from shiftseg.pipeline.planning import content_of, make_plan
 from shiftseg.plan import Plan
+from shiftseg.regions.overlaps import overlaps
+from shiftseg.regions.painting import painted
 from shiftseg.runtime import devices, progress
+from shiftseg.tracking.linking import Tracks
+from shiftseg.tracking.objects import Pieces
+from shiftseg.tracking.steady_cuts import plain_cut, steady_cut
 
 _SURVEYED_FRAMES = 8
 
 
 class Frame(NamedTuple):
     labels: Labels
-    highest: int
-    """The highest label so far, in this frame or an earlier one. No label is used again."""
-    last_seen: Labels
-    """The labels, with those that this frame hides where they were last seen."""
+    tracks: Tracks
 
 
 def run_series(
@@ -120,21 +121,28 @@ def _plan_frames(
 
 def next_frame(raster: Raster, plan: Plan, before: Frame | None) -> Frame:
     """Segment a frame, so that its segments keep the labels that they had `before`."""
-    modes = Modes(plan.filled(_frame(raster, plan.alpha).on(devices.CPU)), plan)
-    if before and plan.grouping_row.builds_tree and plan.level is not None:
-        labels = steady_cut(build_hierarchy(modes), before.last_seen)
-    else:
-        labels = grouped(modes)
+    modes = Modes(raster := plan.filled(_frame(raster, plan.alpha).on(devices.CPU)), plan)
+    tree = (
+        build_hierarchy(modes) if plan.grouping_row.builds_tree and plan.level is not None else None
+    )
+    pieces = Pieces(tree.leaves if tree else grouped(modes), raster.pixels, plan.steps)
+    cut = plain_cut(tree) if tree else np.arange(pieces.labels.max() + 1, dtype=np.int32)
     if not before:
-        return Frame(labels, int(labels.max()), labels)
-    labels = followed(labels, before.last_seen, before.highest)
-    last_seen = with_hidden(labels, before.last_seen, _showing(modes.raster))
-    return Frame(labels, max(int(labels.max()), before.highest), last_seen)
+        labels = painted(cut, pieces.labels)
+        return Frame(labels, Tracks.starting(pieces.objects(cut), labels, pieces.steps))
+    tracks = before.tracks.drifted(pieces.objects(cut))
+    shared = overlaps(pieces.labels, tracks.image)
+    cut = steady_cut(tree, shared) if tree else cut
+    image = painted(cut, pieces.labels)
+    tracks = tracks.linked(pieces.objects(cut), image, shared.regrouped(cut), raster.valid)
+    labels = painted(np.append(np.int32(0), tracks.labels)[cut], pieces.labels)
+    return Frame(
+        labels, replace(before.tracks, highest=tracks.highest) if _is_blank(raster) else tracks
+    )
 
 
-def _showing(raster: Raster) -> Valid:
-    """Where a frame has data. One of a single colour, as when a shutter failed, shows nothing."""
+def _is_blank(raster: Raster) -> bool:
+    """Whether a frame has one colour, as when a shutter failed. It then ends no track."""
     survey = LazySurvey(raster)
     # The sample settles it for nearly every frame, without a pass over all pixels.
-    varies = (survey.values != survey.values[:, :1]).any() or (survey.low < survey.high).any()
-    return raster.valid if varies else np.zeros_like(raster.valid)
+    return not ((survey.values != survey.values[:, :1]).any() or (survey.low < survey.high).any())

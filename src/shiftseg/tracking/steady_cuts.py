@@ -1,17 +1,16 @@
-"""Following segments from one frame to the next, so that each keeps its label."""
+"""Cutting a frame's tree so that noise does not make its segments flicker."""
 
 import math
 
 import numpy as np
 
-from shiftseg.arrays import Array, Indices, Labels, Valid
+from shiftseg.arrays import Array, Indices, Labels
 from shiftseg.merging.hierarchy import Hierarchy
-from shiftseg.regions.overlaps import Overlaps, overlaps
-from shiftseg.regions.painting import painted
+from shiftseg.regions.overlaps import Overlaps
 from shiftseg.regions.union_find import as_lookup, find, groups_of, join_small, link, singletons
 from shiftseg.runtime.compiling import kernel
 
-_STICKINESS = 2.5
+_TO_APPEAR, _TO_VANISH = 2.0, 3.0
 """By how many log-odds a boundary must pass the cut's level to appear or to vanish."""
 _LEAST_OVERLAP = 0.15
 """The intersection over union below which a segment is no longer the one before it."""
@@ -19,18 +18,23 @@ _OBJECT_LEEWAY = 0.15
 """How much less sure the rule may be of an object that it found in the frame before."""
 
 
-def steady_cut(tree: Hierarchy, before: Labels) -> Labels:
-    """The plan's cut, in which doubtful boundaries are as they were in the frame before.
+def plain_cut(tree: Hierarchy) -> Labels:
+    """The plan's cut, as a table from each leaf's label to its segment's."""
+    groups = tree.tree.cut(tree.tree.merges_up_to(tree.plan.settings["level"]))
+    return tree.graph.objects_among(groups) if tree.plan.background else as_lookup(groups)
 
-    Cut on its own, each frame would decide them anew, and noise would make them flicker.
+
+def steady_cut(tree: Hierarchy, with_leaves: Overlaps) -> Labels:
+    """Like `plain_cut`, but doubtful boundaries are as they were in the frame before.
+
+    `with_leaves` says how the leaves overlap that frame's segments.
     """
     level = min(max(tree.plan.settings["level"], 1e-6), 1 - 1e-6)
-    low, high = (1 / (1 + (1 / level - 1) * math.exp(by)) for by in (_STICKINESS, -_STICKINESS))
+    low, high = (1 / (1 + (1 / level - 1) * math.exp(by)) for by in (_TO_VANISH, -_TO_APPEAR))
     order = np.argsort(dates := tree.tree.joining(tree.graph.pairs), kind="stable")
     levels = tree.tree.levels[dates[order]]
     groups = tree.tree.cut(tree.tree.merges_up_to(low))
     pairs, count = groups[tree.graph.pairs[order]], int(groups.max(initial=-1)) + 1
-    with_leaves = overlaps(tree.leaves, before)
 
     def with_groups(groups: Indices) -> Overlaps:
         return with_leaves.regrouped(as_lookup(groups))
@@ -44,9 +48,9 @@ def steady_cut(tree: Hierarchy, before: Labels) -> Labels:
     _join_newcomers(pairs, _heirs(with_groups(groups))[1:] > 0, parent)
     groups = groups_of(parent)[groups]
     if not tree.plan.background:
-        return painted(as_lookup(groups), tree.leaves)
+        return as_lookup(groups)
     was_object = _heirs(with_groups(groups))[1:] > 0
-    return painted(tree.graph.objects_among(groups, _OBJECT_LEEWAY * was_object), tree.leaves)
+    return tree.graph.objects_among(groups, _OBJECT_LEEWAY * was_object)
 
 
 @kernel
@@ -56,23 +60,6 @@ def _join_newcomers(pairs: Indices, is_heir: Array, parent: Array) -> None:
         one, other = find(parent, pairs[index, 0]), find(parent, pairs[index, 1])
         if not (is_heir[one] and is_heir[other]):
             is_heir[link(parent, one, other)] = is_heir[one] or is_heir[other]
-
-
-def followed(labels: Labels, before: Labels, highest: int) -> Labels:
-    """Give segments the labels that they had `before`, and new ones those after `highest`."""
-    lookup = _heirs(overlaps(labels, before))
-    is_new = lookup == 0
-    is_new[0] = False
-    lookup[is_new] = highest + 1 + np.arange(is_new.sum())
-    return painted(lookup, labels)
-
-
-def with_hidden(labels: Labels, before: Labels, shown: Valid) -> Labels:
-    """Put back the segments that have vanished where the frame shows nothing."""
-    if shown.all():
-        return labels
-    hidden = ~shown & ~np.isin(before, labels[shown], kind="table") & (before > 0)
-    return np.where(hidden, before, labels)
 
 
 def _heirs(found: Overlaps) -> Labels:

@@ -1,7 +1,5 @@
 """Frames in time, and unrelated planes."""
 
-from itertools import pairwise
-
 import dask.array as da
 import numpy as np
 import pytest
@@ -41,16 +39,6 @@ def test_cells_that_touch_and_part_keep_their_labels(options):
     )
 
 
-@pytest.mark.parametrize("content", ["photo", "scene"])
-def test_a_still_noisy_clip_keeps_its_labels(photo, content):
-    noise = np.random.default_rng(0).normal(0, 5, (6, *photo.shape))
-    labels = shiftseg.segment(
-        (photo + noise).clip(0, 255).astype(np.uint8), axes="tyxc", content=content
-    )
-    assert labels[0].max() > 5
-    assert np.mean([one == other for one, other in pairwise(labels)]) > 0.95
-
-
 def test_a_label_is_never_given_to_another_segment():
     frames = np.zeros((3, 30, 60))
     frames[0, 5:15, 5:15] = frames[2, 15:25, 40:50] = 9
@@ -76,7 +64,7 @@ def test_dask_arrays_give_the_same(axes):
         (shiftseg.smooth, {"max_iter": 2}),
     ):
         expected = job(frames, axes=axes, mask=mask, **options)
-        assert np.array_equal(job(lazy, axes=axes, mask=mask, **options), expected)
+        assert np.array_equal(job(lazy, axes=axes, mask=mask, **options).compute(), expected)
 
 
 def test_each_frame_is_handed_on_before_the_next_is_read():

@@ -1,0 +1,1 @@
+"""Following segments through the frames of a series. Start at `linking`."""

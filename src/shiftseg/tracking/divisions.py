@@ -1,0 +1,69 @@
+"""Which track each new one split from. It needs only sizes and centres, so it suits any labels."""
+
+import numpy as np
+
+from shiftseg.arrays import Array
+from shiftseg.tracking.pairing import assigned, near_pairs
+
+# These were chosen on the drawn series of experiments/tracks.py.
+_FARTHEST, _USUAL_OFFSET = 2.0, 0.4  # in the mother's width
+_USUAL_GAIN = 1.15
+"""Two daughters together are about this many times as large as their mother."""
+_SISTERS_DIFFER, _GAINS_DIFFER = np.log(1.35), np.log(1.6)
+_MOST_MISFIT = 2.8
+
+
+class Lineage:
+    """Is shown the frames of one series in order, and keeps only the last."""
+
+    def __init__(self) -> None:
+        self._parents: dict[int, int] = {}
+        self._last: tuple[Array, Array, Array] | None = None
+
+    def parents(self, labels: Array, centres: Array, sizes: Array) -> Array:
+        """For each segment of the next frame, the label from which its track split, or 0."""
+        is_new = np.array([label not in self._parents for label in labels.tolist()], bool)
+        self._parents |= dict.fromkeys(labels[is_new].tolist(), 0)
+        if self._last and is_new.any():
+            daughters, mothers = _divisions(self._last, (labels, centres, sizes), is_new)
+            self._parents |= zip(daughters.tolist(), mothers.tolist(), strict=True)
+        self._last = labels, centres, sizes
+        return np.array([self._parents[label] for label in labels.tolist()], labels.dtype)
+
+
+def _divisions(
+    before: tuple[Array, Array, Array], now: tuple[Array, Array, Array], is_new: Array
+) -> tuple[Array, Array]:
+    """The labels of the new segments that are daughters, and those of their mothers.
+
+    Two sisters are about as large as each other, lie on either side of where their mother was, and
+    add up to about her size.
+    """
+    (old_labels, old_centres, old_sizes), (labels, centres, sizes) = before, now
+    _, old, kept = np.intersect1d(old_labels, labels, assume_unique=True, return_indices=True)
+    if len(kept) > 2:  # The whole field may have drifted.
+        old_centres = old_centres + np.median(centres[kept] - old_centres[old], axis=0)
+    widths, new = old_sizes ** (1 / centres.shape[1]), np.flatnonzero(is_new)
+    near = near_pairs(old_centres, centres[new], _FARTHEST * widths)
+    near[:, 1] = new[near[:, 1]]
+
+    # One sister has her mother's label. Where none has, the nearest new segment stands in.
+    heirs = np.full(len(old_labels), -1)
+    heirs[old] = kept
+    ended = near[heirs[near[:, 0]] < 0]
+    distances = np.linalg.norm(old_centres[ended[:, 0]] - centres[ended[:, 1]], axis=1)
+    ended = ended[assigned(ended, _FARTHEST - distances / widths[ended[:, 0]])]
+    heirs[ended[:, 0]] = ended[:, 1]
+    near = near[(heirs[near[:, 0]] >= 0) & ~np.isin(near[:, 1], ended[:, 1])]
+
+    mothers, one, other = near[:, 0], near[:, 1], heirs[near[:, 0]]
+    both = sizes[one] + sizes[other]
+    middle = (centres[one].T * sizes[one] + centres[other].T * sizes[other]) / both
+    misfits = (
+        np.linalg.norm(middle.T - old_centres[mothers], axis=1) / widths[mothers] / _USUAL_OFFSET,
+        np.log(sizes[one] / sizes[other]) / _SISTERS_DIFFER,
+        np.log(both / old_sizes[mothers] / _USUAL_GAIN) / _GAINS_DIFFER,
+    )
+    rows = assigned(near, _MOST_MISFIT - np.square(misfits).sum(axis=0))
+    daughters, mothers = np.append(one[rows], other[rows]), np.tile(mothers[rows], 2)
+    return labels[daughters[is_new[daughters]]], old_labels[mothers[is_new[daughters]]]

@@ -1,0 +1,208 @@
+"""Linking each frame's segments to the tracks so far, by one assignment.
+
+A pair of a track and a segment has a *gain*, which falls with their distance and with their
+differences in size and look, and rises with their overlap. The pairs with the most gain in all are
+linked. A track that gets no segment waits a few frames, and a segment without a track starts one.
+LapTrack and TrackMate solve such linear assignments too, but close gaps in a second one over all
+frames. Here no frame has to be kept.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from shiftseg.arrays import Array, Indices, Labels, Valid
+from shiftseg.regions.overlaps import Overlaps
+from shiftseg.regions.painting import painted
+from shiftseg.tracking.objects import Objects
+from shiftseg.tracking.pairing import assigned, near_pairs
+
+LONGEST_GAP = 2
+"""For how many frames a track may have no segment, and still go on."""
+
+# These were chosen on the drawn series of experiments/tracks.py.
+_GAIN = 6.0
+"""That of a segment which is just where and as its track was expected, apart from the overlap."""
+_OVERLAP_GAIN, _GAP_COST = 2.5, 1.0
+_FARTHEST, _USUAL_STEP = 3.0, 1.0  # in strides
+_SIZE_COST, _USUAL_GROWTH = 0.6, 0.1  # in the logarithm of the width
+_LOOK_COST, _USUAL_CHANGE = 1.0, 0.15
+
+_LONGEST_STRIDE, _STRIDE_IN_SPACINGS = 1.5, 0.25
+_FARTHEST_DRIFT, _DRIFT_BIN = 10, 0.25  # in strides
+_DRIFT_VOTERS = 64
+_DRIFT_COST = 1.5 * _GAIN
+"""A drift can bring any one track onto a segment, so it has to explain more than one."""
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """The tracks that may go on in the next frame, a row for each."""
+
+    labels: Labels
+    last: Objects
+    """Each one's last segment. A waiting track is carried to where it is expected."""
+    image: Labels
+    """The last frame, with each track's row + 1 as its label. Waiting tracks lie on top."""
+    steps: Array
+    """The distance between neighbouring pixels along each axis."""
+    highest: int
+    """The highest label so far. None is used twice."""
+    missed: Array
+    """For how many frames each has had no segment."""
+    velocities: Array
+    """Each one's last step, without the drift."""
+    drift: Array
+    """The last step of the whole field."""
+    persistence: float = 0.0
+    """How much of their last step tracks have been repeating: 0 if they wander, 1 if they glide."""
+
+    @classmethod
+    def starting(cls, found: Objects, image: Labels, steps: Array) -> "Tracks":
+        """A track for each segment of the first frame, with that segment's label."""
+        count, still = len(found.widths), np.zeros_like(found.centres)
+        labels = np.arange(1, count + 1, dtype=np.int32)
+        return cls(labels, found, image, steps, count, np.zeros(count, int), still, 0 * steps)
+
+    def drifted(self, found: Objects) -> "Tracks":
+        """The tracks, moved with the field: not at all, as it last did, or as `found` suggests."""
+        drifts = [0 * self.steps]
+        if len(self.labels) and len(found.widths):
+            for drift in (self.drift, self._commonest_step(found)):
+                if np.linalg.norm(drifts - drift, axis=1).min() > _DRIFT_BIN * self._usual_stride:
+                    drifts.append(drift)
+        if len(drifts) == 1:
+            return replace(self, drift=drifts[0])
+
+        def total_gain(drift: Array) -> float:
+            pairs = near_pairs(self._expected + drift, found.centres, _FARTHEST * self._strides)
+            gains = self._gains(pairs, found, drift)
+            is_new = drift.any() and drift is not self.drift
+            return float(gains[assigned(pairs, gains)].sum()) - _DRIFT_COST * is_new
+
+        drift = max(drifts, key=total_gain)
+        last = self.last._replace(centres=self.last.centres + drift)
+        return replace(self, last=last, image=_shifted(self.image, drift / self.steps), drift=drift)
+
+    def linked(self, found: Objects, image: Labels, shared: Overlaps, shown: Valid) -> "Tracks":
+        """The tracks after a frame. Its segments, `found`, have the first rows, in their order.
+
+        Args:
+            image: The frame's labels, from 1 to N. The result takes this array over.
+            shared: How those overlap `self.image`.
+            shown: Where the frame has data. A track that is hidden waits for any number of frames.
+        """
+        tracks, segments = self._links(found, shared).T
+        count = len(found.widths)
+        labels, velocities = np.zeros(count, np.int32), np.zeros_like(found.centres)
+        labels[segments] = self.labels[tracks]
+        labels[labels == 0] = self.highest + 1 + np.arange(count - len(segments))
+
+        moves = found.centres[segments] - self.last.centres[tracks]
+        common = np.median(moves, axis=0) if len(moves) > 2 else 0 * self.steps
+        velocities[segments] = (moves - common) / (1 + self.missed[tracks, None])
+        now, then = (
+            each / self._strides[tracks, None]
+            for each in (velocities[segments], self.velocities[tracks])
+        )
+        persistence = np.clip(np.sum(now * then) / (np.sum(then * then) or 1), 0, 1)
+
+        places = np.rint(self.last.centres / self.steps).astype(int)
+        is_hidden = ~shown[*places.clip(0, np.array(shown.shape) - 1).T]
+        missed = self.missed + ~is_hidden
+        waits = missed <= LONGEST_GAP
+        waits[tracks] = False
+        carried = self.last._replace(centres=self._expected + common).rows(waits)
+        if waits.any():
+            rows = np.append(0, waits * (count + np.cumsum(waits))).astype(np.int32)
+            waiting = painted(rows, self.image)
+            np.copyto(image, waiting, where=waiting > 0)
+        return Tracks(
+            np.concatenate([labels, self.labels[waits]]),
+            Objects(*map(np.concatenate, zip(found, carried, strict=True))),
+            image,
+            self.steps,
+            self.highest + count - len(segments),
+            np.concatenate([np.zeros(count, int), missed[waits]]),
+            np.concatenate([velocities, self.velocities[waits] * ~is_hidden[waits, None]]),
+            self.drift + common,
+            float(persistence),
+        )
+
+    def _links(self, found: Objects, shared: Overlaps) -> Indices:
+        """(N, 2): the rows of tracks, and of the segments that they go on as."""
+        touching = (shared.pairs > 0).all(axis=1)
+        (now, before), counts = shared.pairs[touching].T, shared.counts[touching]
+        overlap = counts / (shared.sizes[now] + shared.other_sizes[before] - counts)
+        near = near_pairs(self._expected, found.centres, _FARTHEST * self._strides)
+        # A pair that is both near and overlapping is listed twice, and the better row counts.
+        pairs = np.concatenate([np.column_stack([before, now]) - 1, near])
+        gains = self._gains(pairs, found)
+        gains[: len(overlap)] += _OVERLAP_GAIN * overlap
+        return pairs[assigned(pairs, gains)]
+
+    def _gains(self, pairs: Indices, found: Objects, drift: Array | float = 0.0) -> Array:
+        """Every cost grows as a logarithm, so that no one cue that fails outweighs the others."""
+        tracks, segments = pairs.T
+        moves = found.centres.take(segments, 0) - (self._expected + drift).take(tracks, 0)
+        moved = np.einsum("ij,ij->i", moves, moves) / (_USUAL_STEP * self._strides[tracks]) ** 2
+        # At the farthest step, the cost of moving uses up the whole gain.
+        gains = _GAIN * (1 - np.log1p(moved) / math.log1p((_FARTHEST / _USUAL_STEP) ** 2))
+        return np.asarray(gains - self._unlikeness(pairs, found) - _GAP_COST * self.missed[tracks])
+
+    def _unlikeness(self, pairs: Indices, found: Objects) -> Array:
+        tracks, segments = pairs.T
+        growth = (np.log(found.widths)[segments] - np.log(self.last.widths)[tracks]) / _USUAL_GROWTH
+        change = (found.looks.take(segments, 0) - self.last.looks.take(tracks, 0)) / _USUAL_CHANGE
+        changed = np.einsum("ij,ij->i", change, change) / change.shape[1]
+        return np.asarray(_SIZE_COST * np.log1p(growth**2) + _LOOK_COST * np.log1p(changed))
+
+    def _commonest_step(self, found: Objects) -> Array:
+        """Some tracks vote for the steps that would bring them onto segments like their own."""
+        voters = np.arange(0, len(self.labels), -(-len(self.labels) // _DRIFT_VOTERS))
+        reach = np.full(len(voters), _FARTHEST_DRIFT * self._usual_stride)
+        pairs = near_pairs(self._expected[voters], found.centres, reach)
+        if not len(pairs):
+            return 0 * self.steps
+        pairs[:, 0] = voters[pairs[:, 0]]
+        moves = found.centres[pairs[:, 1]] - self._expected[pairs[:, 0]]
+        votes = np.maximum(_GAIN - self._unlikeness(pairs, found), 1e-3)
+        # A vote counts for the corners of its bin, so that no border between bins splits a peak.
+        bins = np.floor(moves / (2 * _DRIFT_BIN * self._usual_stride)).astype(int)
+        corners = (bins - bins.min(axis=0))[:, None] + [*np.ndindex((2,) * len(self.steps))]
+        keys = np.ravel_multi_index(tuple(corners.T), corners.max(axis=(0, 1)) + 1)
+        best = np.bincount(keys.ravel(), np.tile(votes, len(keys))).argmax()
+        return np.asarray(np.median(moves[(keys == best).any(axis=0)], axis=0))
+
+    @cached_property
+    def _expected(self) -> Array:
+        return self.last.centres + self.persistence * self.velocities
+
+    @cached_property
+    def _strides(self) -> Array:
+        """Each track's unit of distance: its width, or more where tracks are far apart."""
+        room = self.image.size * math.prod(self.steps) / max(len(self.labels), 1)
+        widths = self.last.widths
+        spacing = room ** (1 / len(self.steps))
+        return np.asarray(np.clip(_STRIDE_IN_SPACINGS * spacing, widths, _LONGEST_STRIDE * widths))
+
+    @cached_property
+    def _usual_stride(self) -> float:
+        return float(np.median(self._strides))
+
+
+def _shifted(image: Labels, by: Array) -> Labels:
+    """An image moved by about so many pixels along each axis, with 0 where it has left."""
+    shifts = np.rint(by).astype(int).tolist()
+    moved = np.zeros_like(image)
+    to, start = (
+        tuple(
+            slice(max(sign * s, 0), max(side + min(sign * s, 0), 0))
+            for s, side in zip(shifts, image.shape, strict=True)
+        )
+        for sign in (1, -1)
+    )
+    moved[to] = image[start]
+    return moved

@@ -1,0 +1,75 @@
+"""What linking knows of a frame's segments: how large they are, where, and how they look."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from shiftseg.arrays import Array, Labels
+from shiftseg.regions.sums import pooled
+from shiftseg.runtime.compiling import kernel
+
+
+class Objects(NamedTuple):
+    """A row for each. Lengths are in pixels of the finest axis."""
+
+    centres: Array
+    widths: Array
+    """The side of the square or cube of the same size."""
+    looks: Array
+    """The mean of each band, in units that lighting and bleaching do not change."""
+
+    def rows(self, which: Array) -> "Objects":
+        return Objects(*(column[which] for column in self))
+
+
+class Pieces:
+    """A frame's small regions, summed up once, of which any cut makes its segments."""
+
+    def __init__(self, labels: Labels, pixels: Array, steps: tuple[float, ...]) -> None:
+        """`labels` run from 1 to N, and `pixels` are (..., C)."""
+        self.labels, self.steps, self._bands = labels, np.array(steps), pixels.shape[-1]
+        self._sums = np.zeros((labels.max() + 1, 4 + 2 * self._bands))
+        volume = labels.reshape(-1, *labels.shape[-2:])
+        values = np.ascontiguousarray(pixels, np.float32 if pixels.itemsize < 8 else np.float64)
+        _add_runs(volume, values.reshape(-1, self._bands), self._sums)
+
+    def objects(self, lookup: Labels) -> Objects:
+        """The segments 1 to N of a cut, which gives each piece the label `lookup[piece]`."""
+        sums = pooled(self._sums, lookup - 1, int(lookup.max()))
+        sizes, ndim, bands = sums[:, 0], len(self.steps), self._bands
+        centres, means, squares = np.split(sums[:, 4 - ndim :] / sizes[:, None], [ndim, -bands], 1)
+        total = self._sums.sum(axis=0)
+        middle = total[4:-bands] / max(total[0], 1)
+        # A band's unit is how far the segments' pixels typically are from the frame's mean.
+        spread = (squares - 2 * middle * means + middle**2).sum(axis=0) / max(len(sums), 1)
+        looks = (means - middle) / np.sqrt(np.where(spread > 0, spread, 1))
+        return Objects(centres * self.steps, (sizes * math.prod(self.steps)) ** (1 / ndim), looks)
+
+
+@kernel
+def _add_runs(labels: Labels, values: Array, sums: Array) -> None:
+    """For each label but 0: its size, and its sums of z, y, x, the bands and their squares."""
+    depth, height, width = labels.shape
+    bands = values.shape[1]
+    for z in range(depth):
+        for y in range(height):
+            line, start, first = labels[z, y], 0, (z * height + y) * width
+            for stop in range(1, width + 1):
+                label = line[start]
+                if stop < width and line[stop] == label:
+                    continue
+                if label:
+                    length = stop - start
+                    sums[label, 0] += length
+                    sums[label, 1] += length * z
+                    sums[label, 2] += length * y
+                    sums[label, 3] += length * (start + stop - 1) / 2
+                    for band in range(bands):
+                        total = squares = 0.0
+                        for pixel in range(first + start, first + stop):
+                            value = np.float64(values[np.uintp(pixel), band])
+                            total, squares = total + value, squares + value * value
+                        sums[label, 4 + band] += total
+                        sums[label, 4 + bands + band] += squares
+                start = stop
