@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import shiftseg
-from shiftseg.files.writing.record import read_record
+from shiftseg.files.reading.stored_records import read_record
 
 RELEASED = Path(__file__).parents[1] / "released" / "0.1.0"
 

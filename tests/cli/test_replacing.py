@@ -24,8 +24,8 @@ from shiftseg import read_image
 from shiftseg.batch import workspace
 from shiftseg.errors import FileError
 from shiftseg.evaluation import evaluate
+from shiftseg.files.reading.stored_records import read_record
 from shiftseg.files.writing import writers
-from shiftseg.files.writing.record import read_record
 from shiftseg.pictures import explore
 from shiftseg.training import fit as fitting
 

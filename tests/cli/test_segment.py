@@ -18,7 +18,7 @@ from rasterio.features import rasterize
 
 import shiftseg
 from shiftseg.files.reading.readers import read_labels
-from shiftseg.files.writing.record import read_record
+from shiftseg.files.reading.stored_records import read_record
 
 
 def parameters(result):

@@ -14,10 +14,9 @@ REFUSED = {
     "multipage.tiff": "stack of 3",
     "shapes_tiled_multi.tif": "stack of 3",
     "chi.gif": "animation of 31",
-    "RGB_8__128x128.heif": "HEIC",
-    "zPug_3.heic": "HEIC",
     "crowns.csv": "not an image",
     "denmark_parcels.gpkg": "not an image",
+    "wales_training.gpkg": "not an image",
     "ndvi_series.npz": "archive",
 }
 # Mean differences in 8-bit levels, where two libraries round or upsample chroma differently.
@@ -50,6 +49,9 @@ def second_opinion(path):
 @pytest.mark.parametrize("folder", ["formats", "geo", "bio"])
 def test_each_file_is_decoded_rightly_or_refused_by_name(data, folder):
     paths = sorted(path for path in (data / folder).rglob("*") if path.is_file())
+    # libvips opens none of these, which have tests of their own.
+    paths = [path for path in paths if path.parent.name not in ("instruments", "video")]
+    paths = [path for path in paths if path.suffix not in (".heic", ".heif")]
     assert paths
     for path in paths:
         if path.name in REFUSED:

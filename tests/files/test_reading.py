@@ -306,9 +306,9 @@ def test_a_cut_file_is_refused(tmp_path, geotiff, rng, kind, kept):
 @pytest.mark.parametrize(
     ("start", "cause"),
     [
-        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "HEIC"),
+        (b"\0\0\0\x18ftypcrx \0\0\0\0crx isom", "raw file"),
         (b"%PDF-1.7", "document"),
-        (b"ZISRAWFILE", "OME-TIFF"),
+        (b"OLYMPUSRAWFORMAT", "OME-TIFF"),
         (b"<html>Not found</html>", "not an image"),
     ],
 )

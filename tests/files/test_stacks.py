@@ -21,7 +21,7 @@ from shiftseg import (
 )
 from shiftseg.errors import ImageError, LimitError, OptionError
 from shiftseg.files.reading.readers import open_image
-from shiftseg.files.writing.record import read_record
+from shiftseg.files.reading.stored_records import read_record
 
 STACK = np.arange(2 * 5 * 2 * 20 * 24, dtype=np.uint16).reshape(2, 5, 2, 20, 24)  # tzcyx
 SAMPLES = np.moveaxis(STACK, 2, -1)
@@ -281,7 +281,7 @@ def test_a_volumes_preview_has_three_slices_in_proportion():
 def test_a_series_preview_is_a_strip_from_first_to_last():
     frames = np.broadcast_to(np.arange(11, dtype=np.uint8)[:, None, None, None], (11, 8, 10, 3))
     picture = preview(np.ones((11, 8, 10), int), frames, axes="tyxc")
-    assert picture[4, 5::14, 0].tolist() == [0, 2, 4, 6, 8, 10]
+    assert picture[1, 1::14, 0].tolist() == [0, 2, 4, 6, 8, 10]
 
 
 def test_means_and_outlines_of_a_volume():

@@ -17,8 +17,8 @@ from shiftseg import __version__
 from shiftseg.disk.output import check_outputs, replacing, together
 from shiftseg.errors import FileError, ImageError, LimitError
 from shiftseg.files.reading.readers import read_image, read_labels
+from shiftseg.files.reading.stored_records import read_record
 from shiftseg.files.vectors.tables import append_csv
-from shiftseg.files.writing.record import read_record
 from shiftseg.files.writing.writers import write_image, write_labels
 from shiftseg.measure.polygons import write_polygons
 

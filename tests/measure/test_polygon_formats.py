@@ -11,8 +11,8 @@ import shapely
 
 from shiftseg import polygons, read_image, write_polygons
 from shiftseg.errors import FileError, ImageError
+from shiftseg.files.reading.stored_records import read_record
 from shiftseg.files.writing.comparing import is_whole
-from shiftseg.files.writing.record import read_record
 from shiftseg.regions.features import FEATURES
 
 

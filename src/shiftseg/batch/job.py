@@ -29,7 +29,7 @@ class Job:
     """Whether the batch needs the statistics, for its one table of all images."""
     wanted: Wanted = field(default_factory=Wanted)
     band_files: tuple[Path, ...] = ()
-    """With `stack`, the files that are the image's bands. `path` is the first."""
+    """With `stack`, the files of the image's bands, frames or slices. `path` is the first."""
 
     @property
     def levels(self) -> list[Settings]:

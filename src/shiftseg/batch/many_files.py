@@ -22,6 +22,7 @@ from shiftseg.disk.paths import explaining, is_folder
 from shiftseg.disk.short_names import output_names, short_names
 from shiftseg.errors import FileError, OptionError, ShiftsegError, require
 from shiftseg.files.reading.band_files import common_name
+from shiftseg.files.reading.stacking import counts_files
 from shiftseg.measure.segment_tables import Wanted
 from shiftseg.methods import DEFAULT_GROUPING, FILTERS, GROUPINGS
 from shiftseg.options import Settings, applicable, refuse_ignored
@@ -53,10 +54,17 @@ class Batch:
         wanted: Wanted | None = None,
     ) -> None:
         images = find_images(paths)
-        many, names = len(images) > 1 or any(map(is_folder, paths)), short_names(images)
-        band_files = tuple(images) if options.get("stack") else ()
+        many, names = (
+            len(images) > 1 or any(is_folder(path) and path not in images for path in paths),
+            short_names(images),
+        )
+        band_files = (
+            tuple(images) if options.get("stack") and not is_folder(next(iter(images))) else ()
+        )
         if band_files:
-            names, many = {band_files[0]: common_name(band_files)}, False
+            is_whole = len(paths) == 1 and is_folder(paths[0]) and counts_files(options.get("axes"))
+            name = paths[0].resolve().name if is_whole else common_name(band_files)
+            names, many = {band_files[0]: name}, False
         outputs, table, folders = place_outputs(
             names if band_files else output_names(images), targets, many=many
         )

@@ -20,15 +20,11 @@ from shiftseg.disk.output import Drafts
 from shiftseg.disk.paths import explaining
 from shiftseg.errors import FileError
 from shiftseg.files.reading.source import Source
+from shiftseg.files.reading.stacking import counts_files
+from shiftseg.files.reading.stored_records import attach_record, read_record
 from shiftseg.files.vectors.geopackage import update_for
 from shiftseg.files.writing.comparing import holds_same, is_whole
-from shiftseg.files.writing.record import (
-    SUFFIXES_WITHOUT_RECORD,
-    attach_record,
-    describe,
-    read_record,
-    without_folders,
-)
+from shiftseg.files.writing.record import SUFFIXES_WITHOUT_RECORD, describe, without_folders
 from shiftseg.options import Settings
 
 Record = dict[str, Any]
@@ -132,8 +128,8 @@ def _identify(job: Job, source: Source) -> Record:
     roles += tuple(each.files for each in (source.within, source.markers) if each)
     images = source, *source.overlays.values()
     names = [parse(path) for path in (*(each.path for each in images), *job.band_files)]
-    found: Record = {"name": names[0].as_path.name}
-    if job.band_files:
+    found: Record = {} if header.of_patient else {"name": names[0].as_path.name}
+    if job.band_files and not (header.of_patient or counts_files(job.options.get("axes"))):
         found["bands"] = [parse(path).as_path.name for path in job.band_files]
     with explaining(job.path):
         if os.path.isfile(job.path):  # noqa: PTH113

@@ -1,6 +1,5 @@
 """From the inputs and outputs that a user names to each file's own outputs."""
 
-import logging
 import os
 import zlib
 from collections.abc import Mapping, Sequence
@@ -9,11 +8,11 @@ from typing import NamedTuple
 
 from shiftseg.disk.gdal_names import parse
 from shiftseg.disk.output import LONGEST_NAME, check_suffix, name_length
-from shiftseg.disk.paths import entries_of, is_folder, stem_of, suffix_of
-from shiftseg.errors import FileError, OptionError
+from shiftseg.disk.paths import is_folder, suffix_of
+from shiftseg.errors import OptionError
 from shiftseg.files.rasters import formats
+from shiftseg.files.reading.folders import images_in, is_batch
 from shiftseg.files.vectors.drivers import POLYGON_DRIVERS
-from shiftseg.files.writing.record import read_record
 
 NAME = "{name}"
 """In an output's path, this stands for the name of each input."""
@@ -91,9 +90,10 @@ def find_images(paths: Sequence[Path]) -> dict[Path, int]:
     found: dict[str, tuple[Path, int]] = {}
     for path in paths:
         name = parse(path)
-        depth = 1 + (is_folder(path) and path.name not in ("", ".."))
+        is_many = is_batch(path)
+        depth = 1 + (is_many and path.name not in ("", ".."))
         depth += len(name.as_path.parts) - len(name.file.parts)  # These lie inside an archive.
-        for image in _images_in(path) if is_folder(path) else [path]:
+        for image in images_in(path) if is_many else [path]:
             found.setdefault(os.path.abspath(image), (image, depth))  # noqa: PTH100
     return dict(found.values())
 
@@ -109,24 +109,3 @@ def _filled(pattern: Path, name: str) -> Path:
         return filled
 
     return Path(*map(fill, pattern.parts))
-
-
-def _images_in(folder: Path) -> list[Path]:
-    """The images directly in a folder, without the outputs that an earlier run wrote there."""
-    found = [path for path in entries_of(folder) if suffix_of(path) in formats.SUFFIXES]
-    endings = tuple(Path(kind.ending).stem for kind in KINDS.values())
-    names = {name for path in found for name in (path.stem, path.name)}
-
-    def is_ours(path: Path) -> bool:
-        # An array may have no record, and is then known by the image that it is named after.
-        named_after = path.suffix.lower() == ".npy" and Path(path.stem).stem in names
-        return stem_of(path).endswith(endings) and (named_after or bool(read_record(path)))
-
-    images = [path for path in found if not is_ours(path)]
-    if left_out := len(found) - len(images):
-        logging.getLogger("shiftseg").info(
-            f"Leaving out {left_out} of shiftseg's outputs in {folder}."
-        )
-    if not images:
-        raise FileError(f"{folder} holds no images: name the folders that do, as in {folder}/*/")
-    return images

@@ -127,7 +127,7 @@ batch_options = all_of(
     click.option(
         "--stack",
         is_flag=True,
-        help="The files are the bands of one image, on the finest grid among them.",
+        help="The files are one image's bands; with --axes tyx its frames, or zyx its slices.",
     ),
     overwrite_option,
     click.option(

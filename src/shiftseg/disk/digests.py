@@ -29,8 +29,8 @@ def file_digest(path: Path) -> str:
 
 
 def files_digest(paths: Sequence[Path], most_bytes: int) -> str:
-    """Return a digest of the files' bytes or, past `most_bytes`, of their sizes and times."""
-    ordered = sorted({path.absolute() for path in paths})
+    """A digest of the files' bytes in order or, past `most_bytes`, of their sizes and times."""
+    ordered = list(dict.fromkeys(path.absolute() for path in paths))
     found = [status for path in ordered for status in _statuses(path)]
     if sum(status.st_size for status in found) <= most_bytes:
         return digest(threads.run_all(file_digest, ordered))

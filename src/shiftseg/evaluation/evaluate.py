@@ -21,7 +21,7 @@ from shiftseg.evaluation.pairing import (
 )
 from shiftseg.evaluation.scoring import Scorer, checked_measures, naming, with_ground
 from shiftseg.evaluation.truth_files import read_segmentations
-from shiftseg.files.writing.record import read_record
+from shiftseg.files.reading.stored_records import read_record
 from shiftseg.runtime import threads
 
 FORMAT = 1

@@ -10,7 +10,7 @@ from shiftseg.disk.paths import entries_of, is_folder
 from shiftseg.disk.short_names import some_of
 from shiftseg.errors import FileError
 from shiftseg.files.rasters.formats import SUFFIXES
-from shiftseg.files.writing.record import read_record
+from shiftseg.files.reading.stored_records import read_record
 
 _log = logging.getLogger("shiftseg")
 

@@ -7,7 +7,7 @@ import rasterio
 import tifffile
 from PIL import Image
 
-from shiftseg import read_image
+from shiftseg import read_image, write_labels
 from shiftseg.errors import OptionError
 
 
@@ -59,3 +59,13 @@ def test_the_rows_of_a_colour_tiff_are_no_frames(tmp_path, rgb):
     tifffile.imwrite(tmp_path / "a.tif", rgb)
     with pytest.raises(OptionError, match="channels"):
         read_image(tmp_path / "a.tif", axes="tyx")
+
+
+def test_a_large_geotiff_gets_overviews_of_its_own_labels(tmp_path, geotiff, rng, monkeypatch):
+    monkeypatch.setattr("shiftseg.files.rasters.gdal._MOST_WITHOUT_OVERVIEWS", 500_000)
+    labels = rng.choice(np.uint8([1, 200]), (600, 1000))
+    write_labels(tmp_path / "a.tif", labels, read_image(geotiff(labels)))
+    with rasterio.open(tmp_path / "a.tif") as file:
+        assert file.overviews(1) == [2, 4]
+        assert np.unique(file.read(out_shape=(150, 250))).tolist() == [1, 200]
+    assert np.array_equal(read_image(tmp_path / "a.tif").pixels, labels)

@@ -24,6 +24,7 @@ RGB = (0, 1, 2)
 MICROMETER = "micrometer"
 UNSCALED = (1.0, 0.0, None)
 _READ_SIDE = 1024
+_SCANNER = 1  # NIfTI's code for a scanner's own space.
 
 
 class Axis(NamedTuple):
@@ -57,6 +58,14 @@ class Orientation(NamedTuple):
             return tuple(map(tuple, matrix.tolist()))
 
         return cls(frozen(affine), unit, tuple((frozen(form), code) for form, code in forms))
+
+    @classmethod
+    def in_body(cls, toward: str, steps: Any, origin: Any, unit: str) -> "Orientation":
+        """From the step along x, y and z in a scanner whose axes point `toward` such as "LPS"."""
+        affine = np.eye(4)
+        signs = [[1 if own == letter else -1] for own, letter in zip(toward, "RAS", strict=True)]
+        affine[:3] = np.transpose([*steps, origin]) * signs
+        return cls.of(affine, unit, [(affine, _SCANNER)] * 2)
 
     def at(self, places: Mapping[str, int]) -> "Orientation":
         """The orientation of the planes at these places."""
@@ -104,6 +113,8 @@ class Header:
     band_dates: tuple[int, ...] = ()
     """The index of each band's date, if a time axis was taken for bands."""
     holds_labels: bool = False
+    of_patient: bool = False
+    """Whether even the names of its files may identify someone, so that no record holds them."""
     windowed: bool = False
     """Whether a window is read without decoding the whole image."""
     block: Shape = (1, 1)

@@ -38,6 +38,8 @@ def _sizes(bases: tuple[str, ...], power: int, others: dict[Any, float]) -> dict
 
 _MICRONS = _sizes(("m", "meter", "metre"), 6, _OTHERS)
 _SECONDS = _sizes(("s", "sec", "second"), 0, _LONG_TIMES)
+_USUAL = ["angstrom", "centimeter", "minute", "hour"]
+_USUAL += [p + base for p in ("nano", "micro", "milli", "") for base in ("meter", "second")]
 _TIFF_UNITS = {2: "in", 3: "cm", 4: "mm", 5: "um"}
 _FINEST_PRINT = _INCH / 601
 """Cameras and editors state a resolution of up to 600 dpi, which says nothing of the subject."""
@@ -51,6 +53,12 @@ def microns(unit: str) -> float:
 def seconds(unit: str) -> float:
     """A unit's duration, or 0 if it is unknown."""
     return _looked_up(unit, _SECONDS)
+
+
+def spelled(unit: str) -> str:
+    """A unit as OME-Zarr spells it, or nothing if it is a rare one."""
+    size = microns(unit), seconds(unit)
+    return next((name for name in _USUAL if (microns(name), seconds(name)) == size), "")
 
 
 def _looked_up(unit: str, sizes: dict[str, float]) -> float:

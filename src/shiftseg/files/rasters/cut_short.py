@@ -1,4 +1,4 @@
-"""Refusing files that are cut short, in the formats for which GDAL makes up what is missing."""
+"""Refusing files that are cut short, in the formats whose libraries make up what is missing."""
 
 import io
 import math
@@ -14,6 +14,7 @@ import numpy as np
 from shiftseg.disk import gdal_names
 
 _END_OF_AUX_XML = re.compile(rb"</PAMDataset>|<PAMDataset\s*/>|\A\Z")
+_MATROSKA_PARTS = (b"\x1aE\xdf\xa3", b"\x18S\x80g")
 _PCRASTER_HEADER = 256
 _NETCDF_TYPE_BYTES = (0, 1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8)
 
@@ -47,6 +48,39 @@ def check_length(name: str, length: int | Callable[[IO[bytes]], float]) -> None:
     with gdal_names.open_bytes(name) as file:
         if (length(file) if callable(length) else length) > _size(file):
             raise EOFError(f"the end of {Path(name).name} is missing")
+
+
+def check_ending(path: Path, mark: bytes, within: int) -> None:
+    """Refuse a file that lacks this mark within so many bytes of its end."""
+    with path.open("rb") as file:
+        file.seek(max(0, _size(file) - within))
+        if mark not in file.read():
+            raise EOFError("the end of the file is missing")
+
+
+def check_container(path: Path) -> None:
+    """Refuse an MP4, HEIC, AVI or Matroska file that ends within one of its outermost parts."""
+    check_length(str(path), _container_length)
+
+
+def _container_length(file: IO[bytes]) -> int:
+    size, end = _size(file), 0
+    while end < size:
+        file.seek(end)
+        start = file.read(16)
+        if start.startswith(b"RIFF"):
+            length = 8 + int.from_bytes(start[4:8], "little")
+        elif start.startswith(_MATROSKA_PARTS):
+            digits = 9 - start[4].bit_length()  # The first bit that is set says how many follow.
+            unknown = (1 << 7 * digits) - 1
+            stated = int.from_bytes(start[4 : 4 + digits]) & unknown
+            length = 0 if stated == unknown else 4 + digits + stated
+        elif start[4:8].isalnum():  # A box of an MP4, whose length 1 means that a long one follows.
+            length = int.from_bytes(start[8:] if start[:4] == b"\0\0\0\1" else start[:4])
+        else:  # Phones append data of their own.
+            length = 0
+        end = end + length if length else size
+    return end
 
 
 def ilwis_samples(dataset: Any) -> str:

@@ -7,7 +7,7 @@ import importlib
 import math
 import re
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, cast
+from typing import NamedTuple, Protocol, cast
 
 from shiftseg.disk import gdal_names
 from shiftseg.disk.paths import explaining as explaining
@@ -15,7 +15,6 @@ from shiftseg.disk.paths import is_zarr, suffix_of
 from shiftseg.errors import ImageError
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.metadata.layout import Naming
-from shiftseg.files.vectors.drivers import POLYGON_DRIVERS as POLYGON_DRIVERS
 
 
 class Module(Protocol):
@@ -74,16 +73,21 @@ _PNG = Holds((".png",), stack_axes="", dtypes=("uint8", "uint16"), longest_side=
 _WEBP = Holds((".webp",), labels=False, stack_axes="", dtypes=("uint8",), longest_side=16_383)
 _JPEG = _WEBP._replace(suffixes=(".jpg", ".jpeg"), alpha=False, longest_side=65_500)
 _NIFTI = Holds(NIFTI_SUFFIXES, stack_axes="tz", map_axes=None, mask=False)
-_TIFFS = ".tif .tiff .btf .ndpi .qptiff .svs"
+_TIFFS = ".tif .tiff .btf .lsm .ndpi .qptiff .scn .stk .svs"
+_HEIF = rb"....ftyp(hei[cxms]|hev[cx]|mif1|msf1)"
+_VIDEO = rb"....(ftyp(?!crx)|moov|mdat|wide)|RIFF....AVI |\x1aE\xdf\xa3"
 
 TIFF = Format("Tiff", "tiffs", _TIFFS, rb"II[*+]\0|MM\0[*+]", Holds(TIFF_SUFFIXES), True)
 ZARR = Format("Zarr", "zarrs", ".zarr", None, Holds((".zarr",), map_axes="itz", mask=False))
+DICOM = Format("Dicom", "instruments.dicoms", ".dcm .dicom .ima", rb".{128}DICM")
+# The first row that matches counts. A DICOM file may begin like a TIFF, and an AVIF like a video.
 FORMATS = (
+    DICOM,
     TIFF,
     _photo("Png", ".png", rb"\x89PNG", _PNG),
     ZARR,
     Format("Npy", "npy", ".npy", rb"\x93NUMPY", Holds((".npy",), map_axes="itz")),
-    Format("Nifti", "niftis", ".nii .nii.gz", None, _NIFTI),
+    Format("Nifti", "instruments.niftis", ".nii .nii.gz", None, _NIFTI),
     _photo("Jpeg", ".jpg .jpeg .jpe .jfif", rb"\xff\xd8\xff", _JPEG),
     _photo("WebP", ".webp", rb"RIFF....WEBP", _WEBP),
     _photo("Avif", ".avif", rb"....ftyp(....){0,8}avi[fs]"),
@@ -92,25 +96,34 @@ FORMATS = (
     _photo("Tga", ".tga", None),
     # Pillow would cut a PNM of over 8 bits, so those are left to GDAL.
     _photo("Ppm", ".pbm .pgm .pnm .ppm", rb"P[14]\s|P[2356](\s+(#[^\n]*\s+)*\d+){2}\s+255\s"),
+    Format("Heif", "heifs", ".heic .heif .hif", _HEIF),
+    Format("Video", "videos", "", _VIDEO),
+    Format("Czi", "instruments.czis", ".czi", rb"ZISRAWFILE"),
+    Format("Nd2", "instruments.nd2s", ".nd2", rb"\xda\xce\xbe\x0a"),
+    Format("Lif", "instruments.lifs", ".lif", rb"p\0\0\0....\*"),
+    Format("Nrrd", "instruments.nrrds", ".nrrd .nhdr", rb"NRRD000"),
+    Format("Mrc", "instruments.mrcs", ".mrc .mrcs .rec", rb".{208}MAP[ \0]"),
 )
 # Files that begin like this are refused, with a message that says what they are.
 _REFUSED = {
-    rb"....ftyp(hei[cxms]|hev[cx]|mif1|msf1)": "a HEIC (HEIF) image: convert it to JPEG or PNG",
     rb"II\*\0....CR|....ftypcrx|FUJIFILM": "a camera's raw file: develop it to a TIFF or JPEG",
-    rb"....(ftyp|moov)|RIFF....AVI |\x1aE\xdf\xa3": "a video: save its frames as images",
     rb"%PDF|<svg|%!PS": "a document or drawing: export it as a PNG",
     rb"8BPS": "a Photoshop document: export it as a TIFF or PNG",
     rb"\xff\x0a|....JXL ": "a JPEG XL image: convert it to PNG",
-    rb"ZISRAW|\xda\xce\xbe\x0a|p\0\0\0....\*": "a microscope's own format: export it as OME-TIFF",
-    rb".{128}DICM": "a DICOM file: export the image as a TIFF",
+    rb"OLYMPUSRAW": "a microscope's own format: export it as OME-TIFF",
     rb"PK\x03\x04": "a ZIP or .npz archive: unpack it, or name an image in it after /vsizip/",
     rb"\Z": "empty: copy or download it again",
 }
-_OTHER_SUFFIXES = ".heic .heif .img .j2k .jp2 .jxl .vrt"
+_OTHER_SUFFIXES = ".img .j2k .jp2 .jxl .vrt"
 _SIGNATURE_BYTES = 256
 
 SUFFIXES = frozenset(" ".join([_OTHER_SUFFIXES, *(row.suffixes for row in FORMATS)]).split())
 """The names that count as images in a folder."""
+LESSER_SUFFIXES = frozenset(
+    ".avi .m4v .mkv .mov .mp4 .webm .arw .cr2 .cr3 .dng .nef .orf .raf .rw2 .psd .exr .dm3 .dm4 "  # noqa: SIM905
+    ".ims .lof .mrxs .oib .oif .oir .vsi .zvi .asc .bil .h5 .hdf .hdf5 .map .nc .ntf".split()
+)
+"""These count too, unless they lie beside an image of their name, as a phone's clips do."""
 WRITTEN = {suffix: row for row in FORMATS if row.holds for suffix in row.holds.suffixes}
 HOLDS = {suffix: row.holds for suffix, row in WRITTEN.items() if row.holds}
 IMAGE_SUFFIXES = tuple(HOLDS)
@@ -139,7 +152,3 @@ def refuse_unread(file: Path, shown: Path) -> None:
 def _start_of(path: Path) -> bytes:
     with gdal_names.open_bytes(path) as file:
         return file.read(_SIGNATURE_BYTES)
-
-
-def module_for(path: Path) -> Any:
-    return importlib.import_module("shiftseg.files.vectors.polygon_files")

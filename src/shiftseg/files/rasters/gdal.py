@@ -2,6 +2,7 @@
 
 import glob
 import io
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -32,6 +33,7 @@ ColorInterp, MaskFlags = rasterio.enums.ColorInterp, rasterio.enums.MaskFlags
 _TILE_SIDE = 256
 _CACHE_BYTES = 64 << 20  # GDAL would let written blocks pile up to a twentieth of all memory.
 _COLORS = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
+_MOST_WITHOUT_OVERVIEWS = 4096**2  # A GIS draws fewer pixels quickly enough.
 _MOST_EXAMINED = 90
 _MOST_COLORS = 4
 
@@ -200,9 +202,22 @@ def write(path: Path, header: Header, record: str, side: int) -> None:
                 if header.stores_mask:
                     mask = np.ones(samples.shape[:2], bool) if valid is None else valid
                     file.write_mask(mask, window=place)
+        if header.size > _MOST_WITHOUT_OVERVIEWS and not failures:
+            _add_overviews(path, header, partial(_WatchedFile, failures))
     finally:
         if failures:
             raise failures[0]
+
+
+def _add_overviews(path: Path, header: Header, opener: Any) -> None:
+    halvings = math.ceil(math.log2(max(header.shape) / _TILE_SIDE))
+    method = rasterio.enums.Resampling["nearest" if header.holds_labels else "average"]
+    # rasterio holds the GIL throughout, so any other thread of GDAL's would wait for ever.
+    with (
+        opened(gdal_names.parse(path), "r+", opener=opener, num_threads=1) as file,
+        rasterio.Env(GDAL_NUM_THREADS=1, GDAL_CACHEMAX=_CACHE_BYTES, ZLEVEL_OVERVIEW=1),
+    ):
+        file.build_overviews([2 << n for n in range(halvings)], method)
 
 
 def write_sidecar(path: Path, header: Header) -> None:

@@ -32,7 +32,7 @@ def read_header(path: Path, naming: Naming) -> Header:
     if header.dtype.kind not in "biuf" or not header.size * header.count:
         raise ImageError(f"{path} holds no image of real numbers, but {header.dtype} values")
     # An array may have an axis of length 1 for the letter.
-    is_array = kind and not kind.has_sidecars
+    is_array = kind and kind.home not in ("photos", "heifs", "tiffs")
     if set(naming.axes or "") & set("itz") and not (header.stack_axes or is_array):
         raise OptionError(f"{path} is one plane, so axes {naming.axes} does not fit: leave it out")
     others = (file for file in header.files if not file.samefile(name.file))
@@ -103,8 +103,8 @@ def _read_with_gdal(path: Path, naming: Naming, *, first_page: bool = False) -> 
         from shiftseg.files.rasters import gdal
     except MissingExtraError as error:
         raise MissingExtraError(
-            f"{path} is georeferenced, has nodata in a file beside it, or is no plain PNG, JPEG, "
-            f"TIFF, WebP, AVIF, GIF, BMP or .npy file; {error}"
+            f"{path} is georeferenced, has nodata in a file beside it, or is in a format that only "
+            f"GDAL may know; {error}"
         ) from error
     if header := gdal.read_header(path, naming, first_page=first_page):
         return header

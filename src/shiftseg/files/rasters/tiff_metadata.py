@@ -1,6 +1,7 @@
 """Channel names and pixel sizes in ImageJ, OME and slide scanners' TIFF files."""
 
 import re
+import struct
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -15,11 +16,37 @@ _FORMATS = {
     *("imagej", "ome", "lsm", "stk", "metaseries", "micromanager", "fluoview", "scanimage", "sis"),
     *("svs", "ndpi", "scn", "bif", "qpi", "philips", "indica", "fei", "sem", "tvips"),
 }
+_ELECTRON_TAGS = (33560, 34118, 34680, 34682, 37706)
 
 
 def is_microscopy(file: Any) -> bool:
     """Whether a tifffile.TiffFile comes from a microscope or its software."""
-    return bool(_FORMATS & file.pages.first.flags)
+    return any(_FORMATS & page.aspage().flags for page in file.pages[:2])
+
+
+def electron_pixel_size(page: Any) -> units.PixelSize | None:
+    """The pixel size in an electron microscope's own tag: FEI's, Olympus's, Zeiss's or TVIPS's."""
+    tags = page.tags.valueof
+    if scan := (tags("FEI_HELIOS") or tags("FEI_SFEG") or {}).get("Scan"):
+        sides, unit = (scan.get("PixelHeight", 0), scan.get("PixelWidth", 0)), "m"
+    elif isinstance(about := tags("OlympusSIS"), dict):
+        sides, unit = (about.get("pixelsizey", 0), about.get("pixelsizex", 0)), "m"
+    elif about := tags("CZ_SEM"):
+        _, side, unit = about.get("ap_image_pixel_size") or about.get("ap_pixel_size", ("", 0, ""))
+        sides = side, side
+    else:
+        about = tags("TVIPS") or {}
+        sides, unit = (about.get("PixelSizeY", 0), about.get("PixelSizeX", 0)), "nm"
+    return units.pixel_size(*(float(side) * units.microns(unit) for side in sides))
+
+
+def lost_its_scale(file: Any) -> bool:
+    """Whether a TIFF lists an electron microscope's tag, which tifffile found cut and left out."""
+    page, tiff, handle = file.pages.first, file.tiff, file.filehandle
+    handle.seek(page.offset)
+    (count,) = struct.unpack(tiff.tagnoformat, handle.read(tiff.tagnosize))
+    entries = struct.iter_unpack(tiff.tagheaderformat, handle.read(count * tiff.tagsize))
+    return any(code in _ELECTRON_TAGS and code not in page.tags for code, *_ in entries)
 
 
 def own_ome_xml(file: Any) -> tuple[str | None, tuple[Path, ...]]:
@@ -81,6 +108,8 @@ def pixel_size(file: Any, page: Any) -> units.PixelSize | None:
         )
         if size := units.pixel_size(height, width):
             return size
+    if size := electron_pixel_size(page):
+        return size
     if file.is_svs and (match := re.search(r"MPP = ([\d.]+)", page.description)):
         return units.pixel_size(float(match[1]), float(match[1]))
     if "unit" in (imagej := file.imagej_metadata or {}):

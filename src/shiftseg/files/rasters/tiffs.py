@@ -215,8 +215,14 @@ def _open(path: Path, ome_xml: str | None) -> Any:
 
 
 def _by_rank(file: Any) -> list[Any]:
-    """The file's series, with thumbnails last."""
-    return sorted(file.series, key=lambda series: series.keyframe.is_reduced)
+    """The file's series, with thumbnails last.
+
+    An electron microscope does not mark its thumbnails, but they are smaller or have no scale.
+    """
+    scaled = [each for each in file.series if tiff_metadata.electron_pixel_size(each.keyframe)]
+    largest = max((each.keyframe.size for each in scaled), default=0)
+    series = [each for each in scaled if each.keyframe.size == largest] or file.series
+    return sorted(series, key=lambda each: each.keyframe.is_reduced)
 
 
 def _only_series(path: Path, file: Any) -> Any:
@@ -240,6 +246,8 @@ def _only_series(path: Path, file: Any) -> Any:
     leads_nowhere = any(file.filehandle.read(file.tiff.offsetsize))
     if promised > planes or (main.kind in ("generic", "uniform") and leads_nowhere):
         raise EOFError("pages are missing")
+    if tiff_metadata.lost_its_scale(file):
+        raise EOFError("the microscope's notes are missing")
     if any(page is None for page in main.pages):
         raise EOFError("planes are missing, or the files that hold them")
     is_raw = main.keyframe.compression == COMPRESSION.NONE and not main.keyframe.is_tiled

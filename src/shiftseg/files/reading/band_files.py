@@ -12,7 +12,6 @@ import numpy as np
 
 from shiftseg.disk.paths import explaining
 from shiftseg.disk.short_names import output_names
-from shiftseg.errors import ImageError
 from shiftseg.files.metadata.bands import names_of
 from shiftseg.files.metadata.header import RGB, UNSCALED, Decoded, Header
 from shiftseg.files.metadata.layout import Naming
@@ -25,8 +24,6 @@ _BAND_IN_NAME = re.compile(r"(?<![a-z0-9])B[0-9]{1,2}A?(?![a-z0-9])", re.IGNOREC
 
 def read_header(paths: Sequence[Path], naming: Naming) -> Header:
     """Describe the files as the bands of one image, on the finest grid among them."""
-    if not paths or len(set(paths)) < len(paths):
-        raise ImageError("the bands of an image need at least one file, and each file once")
     headers = [opening.read_header(path, naming) for path in paths]
     finest = shared_grid(headers)
     parts = [

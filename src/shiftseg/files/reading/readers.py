@@ -16,7 +16,7 @@ from shiftseg.files.metadata.calibration import respaced
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.metadata.layout import Naming
 from shiftseg.files.rasters import opening
-from shiftseg.files.reading import band_files
+from shiftseg.files.reading import stacking
 from shiftseg.files.reading.label_values import labels_in as labels_in
 from shiftseg.files.reading.overlays import (
     At,
@@ -57,20 +57,20 @@ def open_image(
     within: StrPath | None = None,
     markers: StrPath | None = None,
     under: Path | None = None,
+    picks: bool = True,
     **options: Any,
 ) -> Source:
     """Read a file's header and no pixel. The options are those of `read_image`, and `markers`.
 
     `under` is a raster of labels. The image is then cut down to the ground that they share.
+    Without `picks` all planes are kept, and `at` only chooses among scenes that differ.
     """
     places, axes = {} if at is None else places_of(at), checked({"axes": axes}).get("axes")
     is_spaced = options.get("spacing") is not None
     naming = Naming(axes, channel_axis, spaced=is_spaced, scene=places.get("i"))
-    if isinstance(path, str | os.PathLike):
-        first, whole = Path(path), opening.read_header(Path(path), naming)
-    else:
-        paths = [Path(each) for each in path]
-        whole, first = band_files.read_header(paths, naming), paths[0]
+    given = Path(path) if isinstance(path, str | os.PathLike) else [*map(Path, path)]
+    whole = stacking.read_header(given, naming)
+    first, places = given if isinstance(given, Path) else given[0], places if picks else {}
     if under:
         whole = on_grid(whole, shared_grid([whole, _header_like(under, whole)]), str(first))
     source = source_for(first, picked(whole, places, first), **options)
@@ -151,8 +151,9 @@ def read_image(
     """Read an image as a viewer shows it, at its full depth, with its mask and georeferencing.
 
     Args:
-        path: A PNG, JPEG, WebP, AVIF, GIF, BMP, TIFF, .npy, Zarr or NIfTI file, or what else GDAL
-            opens. A list of files gives their bands as one image, on the finest grid among them.
+        path: A photo, a TIFF, an array, a microscope's or a scanner's file, a video, or what else
+            GDAL opens. A list of files gives their bands as one image, on the finest grid among
+            them. With `axes` such as "tyx" or "zyx", a list or a folder gives frames or slices.
         bands: The bands to work on, by name or by number from 1. Statistics cover all bands.
         nodata: A value that means no data, besides what the file declares.
         mask: An image file that is 0 where there is no data, or a vector file of the areas to keep.

@@ -1,6 +1,7 @@
 """NIfTI volumes, through nibabel."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,9 @@ import numpy as np
 
 from shiftseg.errors import ImageError, require
 from shiftseg.files.metadata import units
-from shiftseg.files.metadata.calibration import calibrated
-from shiftseg.files.metadata.header import MICROMETER, Axis, Decoded, Header, Orientation
+from shiftseg.files.metadata.header import MICROMETER, Axis, Header, Orientation
 from shiftseg.files.metadata.layout import Layout, Naming
+from shiftseg.files.rasters.instruments.scans import Dimension, scan_header
 from shiftseg.lattice.windows import Window
 
 nibabel = require("nibabel", "nifti")
@@ -39,21 +40,14 @@ def read_header(path: Path, naming: Naming) -> Header:
     is_packed = path.suffix.lower() == ".gz"
     if not is_packed and path.stat().st_size < stored.offset + _bytes(stored):
         raise EOFError("the last pixels are missing")
-    layout = naming.layout(path, file.shape, _AXES[: file.ndim])
     length, time = (_UNITS.get(unit, "") for unit in about.get_xyzt_units())
-    header = Header(
-        decode=partial(_decode, path.absolute(), layout),
-        **layout.fields,
-        dtype=np.asarray(stored[(slice(0, 1),) * file.ndim]).dtype,
-        scene=True,
-        microscopy=True,
-        windowed=not is_packed,
-        orientation=_orientation(about, layout.axes[:3], length),
-    )
     # The sizes are float32, whose shortest text is the number that was meant.
     steps = (float(str(step)) for step in about.get_zooms())
-    axes = map(Axis, layout.axes, steps, (length, length, length, time))
-    return calibrated(header, axes)
+    dimensions = [*map(Dimension, _AXES, file.shape, steps, (*[length] * 3, time, "", "", ""))]
+    dtype = np.asarray(stored[(slice(0, 1),) * file.ndim]).dtype
+    header = scan_header(path, naming, dimensions, dtype, partial(_read, path.absolute()))
+    axes = naming.layout(path, file.shape, _AXES[: file.ndim]).axes[:3]
+    return replace(header, windowed=not is_packed, orientation=_orientation(about, axes, length))
 
 
 def _orientation(about: Any, axes: str, unit: str) -> Orientation:
@@ -116,6 +110,5 @@ def _bytes(stored: Any) -> int:
     return int(math.prod(stored.shape) * stored.dtype.itemsize)
 
 
-def _decode(path: Path, layout: Layout, window: Window) -> Decoded:
-    stored = nibabel.load(path, mmap=False).dataobj[layout.selection(window)]
-    return np.require(layout.as_samples(stored), requirements=["C", "W"]), None
+def _read(path: Path, selection: Window) -> Any:
+    return nibabel.load(path, mmap=False).dataobj[selection]

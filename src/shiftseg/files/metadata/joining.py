@@ -1,0 +1,69 @@
+"""One image from several that are alike: its frames, its slices, or the scenes of a file."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from shiftseg.disk.paths import explaining
+from shiftseg.errors import ImageError
+from shiftseg.files.metadata.header import Decoded, Header
+from shiftseg.lattice.windows import Window
+
+Part = tuple[Path, Header]
+
+
+def likeness(header: Header) -> str:
+    """In words, all that the parts of one image must share."""
+    words = (
+        f"{'×'.join(map(str, header.shape))} ({header.axes}), {header.count} {header.dtype.name}"
+    )
+    words += " bands" if header.count > 1 else " band"
+    if header.pixel_size:
+        words += ", pixels of {:.4g}×{:.4g} µm".format(*header.pixel_size)
+    if header.slice_size:
+        words += f", slices of {header.slice_size:.4g} µm"
+    if header.band_nodata or header.nodata is not None:
+        words += f", nodata {header.band_nodata or header.nodata}"
+    return words + "".join(f", {name}" for name in header.band_names if name)
+
+
+def joined(parts: Sequence[Part], letter: str) -> Header:
+    """The parts along a new axis. Each is decoded only when a window reaches it."""
+    path, first = parts[0]
+    for other, header in parts:
+        if likeness(header) != likeness(first):
+            raise ImageError(
+                f"{other} is {likeness(header)}, and {path} is {likeness(first)}: "
+                "the parts of a stack must be alike"
+            )
+    if len(parts) == 1:
+        return first
+    axis = sum("itz".index(each) < "itz".index(letter) for each in first.stack_axes)
+    headers = [header for _, header in parts]
+    return replace(
+        first,
+        decode=partial(_decode, parts, axis),
+        stack_axes=first.stack_axes[:axis] + letter + first.stack_axes[axis:],
+        stack_shape=(*first.stack_shape[:axis], len(parts), *first.stack_shape[axis:]),
+        file_axes="",
+        windowed=True,
+        block=(*first.block_shape[:axis], 1, *first.block_shape[axis:]),
+        stores_mask=any(each.stores_mask for each in headers),
+        files=tuple(dict.fromkeys(file for each in headers for file in each.files)),
+        reads_server=any(each.reads_server for each in headers),
+    )
+
+
+def _decode(parts: Sequence[Part], axis: int, window: Window) -> Decoded:
+    decoded = []
+    for path, header in parts[window[axis]]:
+        with explaining(path):
+            decoded.append(header.decode(window[:axis] + window[axis + 1 :]))
+    samples = np.stack([samples for samples, _ in decoded], axis)
+    if all(valid is None for _, valid in decoded):
+        return samples, None
+    everywhere = np.ones(decoded[0][0].shape[:-1], bool)
+    return samples, np.stack([everywhere if valid is None else valid for _, valid in decoded], axis)
