@@ -8,6 +8,8 @@ __version__ = "0.2.0"
 # Each name loads on first use, so that `shiftseg --help` needs no Numba.
 _HOMES = {
     "api": ["segment", "smooth", "find_modes", "group", "hierarchy"],
+    "classifying.images": ["classify", "Classifiable"],
+    "classifying.classifier": ["Classifier", "load_classifier"],
     "errors": ["ShiftsegError"],
     "measure.segment_tables": ["region_statistics", "adjacency"],
     "measure.polygons": ["polygons", "write_polygons"],
@@ -35,6 +37,10 @@ if TYPE_CHECKING:
     from shiftseg.api import hierarchy as hierarchy
     from shiftseg.api import segment as segment
     from shiftseg.api import smooth as smooth
+    from shiftseg.classifying.classifier import Classifier as Classifier
+    from shiftseg.classifying.classifier import load_classifier as load_classifier
+    from shiftseg.classifying.images import Classifiable as Classifiable
+    from shiftseg.classifying.images import classify as classify
     from shiftseg.errors import ShiftsegError as ShiftsegError
     from shiftseg.evaluation.curves import plot_curves as plot_curves
     from shiftseg.evaluation.datasets import load_dataset as load_dataset

@@ -16,6 +16,10 @@ class ImageError(ShiftsegError, ValueError):
     """An array or a file is not an image that can be worked on."""
 
 
+class ElsewhereError(ImageError):
+    """A file that is to lie on an image does not meet it."""
+
+
 class LimitError(ShiftsegError, ValueError):
     """The job is past a stated limit."""
 

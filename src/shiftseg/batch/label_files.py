@@ -52,7 +52,7 @@ def measure_file(
     first, *others = image_paths
     under = None if vector_masks.may_be_vectors(labels_path) else labels_path
     opened = partial(open_image, image_paths if others else first, under=under, **reading)
-    image, whole = opened(), opened(at=None).header
+    image, whole = opened(), opened(picks=False).header
     parcels = vector_masks.read_features(labels_path, whole, str(labels_path))
     name = common_name(image_paths) if others else short_names({first: 1})[first]
     place = image.header.georeference if parcels is None else _place_of(parcels)

@@ -15,14 +15,11 @@ from shiftseg.batch.job import Job, Outcome
 from shiftseg.batch.levels import coarser_outputs
 from shiftseg.batch.one_file import open_source, run_job
 from shiftseg.batch.opening import needs_tiles
-from shiftseg.batch.targets import find_images, place_outputs
+from shiftseg.batch.targets import named_images, place_outputs
 from shiftseg.disk import gdal_names
 from shiftseg.disk.output import check_outputs, make_folder
-from shiftseg.disk.paths import explaining, is_folder
-from shiftseg.disk.short_names import output_names, short_names
+from shiftseg.disk.paths import explaining
 from shiftseg.errors import FileError, OptionError, ShiftsegError, require
-from shiftseg.files.reading.band_files import common_name
-from shiftseg.files.reading.stacking import counts_files
 from shiftseg.measure.segment_tables import Wanted
 from shiftseg.methods import DEFAULT_GROUPING, FILTERS, GROUPINGS
 from shiftseg.options import Settings, applicable, refuse_ignored
@@ -53,21 +50,8 @@ class Batch:
         mean_colors: bool = False,
         wanted: Wanted | None = None,
     ) -> None:
-        images = find_images(paths)
-        many, names = (
-            len(images) > 1 or any(is_folder(path) and path not in images for path in paths),
-            short_names(images),
-        )
-        band_files = (
-            tuple(images) if options.get("stack") and not is_folder(next(iter(images))) else ()
-        )
-        if band_files:
-            is_whole = len(paths) == 1 and is_folder(paths[0]) and counts_files(options.get("axes"))
-            name = paths[0].resolve().name if is_whole else common_name(band_files)
-            names, many = {band_files[0]: name}, False
-        outputs, table, folders = place_outputs(
-            names if band_files else output_names(images), targets, many=many
-        )
+        names, stems, band_files, many = named_images(paths, options)
+        outputs, table, folders = place_outputs(stems, targets, many=many)
         shared: Settings = {"overwrite": overwrite, "resume": resume, "mean_colors": mean_colors}
         shared |= {
             "returns_table": bool(table),
@@ -83,7 +67,12 @@ class Batch:
             make_folder(folder)
         written = [path for job in self.jobs for path in job.outputs.values()]
         written += [table] if table else []
-        named = [*images, *self.jobs[0].option_files.values(), *self.jobs[0].wanted.files]
+        named = [
+            *names,
+            *band_files,
+            *self.jobs[0].option_files.values(),
+            *self.jobs[0].wanted.files,
+        ]
         inputs = [gdal_names.parse(path).file for path in named]
         # What no flag can cure is refused first, so that the advice below is true.
         check_outputs(written, inputs=inputs, overwrite=True)

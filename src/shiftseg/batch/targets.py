@@ -9,10 +9,14 @@ from typing import NamedTuple
 from shiftseg.disk.gdal_names import parse
 from shiftseg.disk.output import LONGEST_NAME, check_suffix, name_length
 from shiftseg.disk.paths import is_folder, suffix_of
+from shiftseg.disk.short_names import output_names, short_names
 from shiftseg.errors import OptionError
 from shiftseg.files.rasters import formats
+from shiftseg.files.reading.band_files import common_name
 from shiftseg.files.reading.folders import images_in, is_batch
+from shiftseg.files.reading.stacking import counts_files
 from shiftseg.files.vectors.drivers import POLYGON_DRIVERS
+from shiftseg.options import Settings
 
 NAME = "{name}"
 """In an output's path, this stands for the name of each input."""
@@ -30,6 +34,12 @@ class OutputKind(NamedTuple):
 KINDS = {
     "labels": OutputKind("labels", ".labels.tif", formats.LABEL_SUFFIXES),
     "smoothed": OutputKind("an image", ".smoothed.tif", formats.IMAGE_SUFFIXES),
+    "classes": OutputKind("classes", ".classes.tif", formats.LABEL_SUFFIXES),
+    "confidence": OutputKind(
+        "confidence",
+        ".confidence.tif",
+        (*formats.TIFF_SUFFIXES, ".zarr", ".npy", *formats.NIFTI_SUFFIXES),
+    ),
     "preview": OutputKind(
         "a preview", ".preview.png", (*formats.PICTURE_SUFFIXES, *formats.TIFF_SUFFIXES)
     ),
@@ -38,6 +48,28 @@ KINDS = {
     "adjacency": OutputKind("pairs of neighbours", ".adjacency.csv", (".csv",)),
     "tree": OutputKind("a tree", ".tree.npz", (".npz",)),
 }
+
+
+class Images(NamedTuple):
+    """The images that a user's paths stand for, each by its first file."""
+
+    names: dict[Path, str]
+    """What tables call them."""
+    stems: dict[Path, str]
+    """What their outputs are named after."""
+    band_files: tuple[Path, ...]
+    """With `stack`, the files of the one image."""
+    many: bool
+
+
+def named_images(paths: Sequence[Path], options: Settings) -> Images:
+    images = find_images(paths)
+    if options.get("stack") and not is_folder(first := next(iter(images))):
+        is_whole = len(paths) == 1 and is_folder(paths[0]) and counts_files(options.get("axes"))
+        names = {first: paths[0].resolve().name if is_whole else common_name([*images])}
+        return Images(names, names, tuple(images), many=False)
+    many = len(images) > 1 or any(is_folder(path) and path not in images for path in paths)
+    return Images(short_names(images), output_names(images), (), many)
 
 
 def place_outputs(

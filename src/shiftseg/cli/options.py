@@ -90,6 +90,11 @@ def output_option(metavar: str, text: str, *, required: bool = True) -> Decorato
 overwrite_option = click.option(
     "--overwrite", is_flag=True, help="Replace outputs that exist. An input is never replaced."
 )
+stack_option = click.option(
+    "--stack",
+    is_flag=True,
+    help="The files are one image's bands; with --axes tyx its frames, or zyx its slices.",
+)
 tile_size_option = click.option(
     "--tile-size",
     type=int,
@@ -124,11 +129,7 @@ reading_options = all_of(
 )
 batch_options = all_of(
     click.argument("images", metavar="IMAGE...", nargs=-1, required=True, type=PATH),
-    click.option(
-        "--stack",
-        is_flag=True,
-        help="The files are one image's bands; with --axes tyx its frames, or zyx its slices.",
-    ),
+    stack_option,
     overwrite_option,
     click.option(
         "--resume",

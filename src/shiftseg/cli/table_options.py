@@ -9,6 +9,12 @@ import click
 
 from shiftseg.cli.options import PATH, all_of
 
+simplify_option = click.option(
+    "--simplify",
+    type=float,
+    metavar="PIXELS",
+    help="Straighten the polygons' outlines within this distance. 1.5 removes the stairs.",
+)
 _options = all_of(
     click.option(
         "--polygons",
@@ -17,12 +23,7 @@ _options = all_of(
     ),
     click.option("--stats", metavar="CSV", help="A table of statistics, a row for each segment."),
     click.option("--adjacency", metavar="CSV", help="A table of the pairs of segments that touch."),
-    click.option(
-        "--simplify",
-        type=float,
-        metavar="PIXELS",
-        help="Smooth the polygons' outlines, which neighbours still share. 1.5 removes the stairs.",
-    ),
+    simplify_option,
     click.option(
         "--features",
         metavar="LIST",

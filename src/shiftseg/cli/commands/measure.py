@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from shiftseg.cli.messages import say
-from shiftseg.cli.options import PATH, method_options, overwrite_option, tile_size_option
+from shiftseg.cli.options import (
+    PATH,
+    method_options,
+    overwrite_option,
+    stack_option,
+    tile_size_option,
+)
 from shiftseg.cli.table_options import measuring_options
 from shiftseg.options import checked
 from shiftseg.runtime import threads
@@ -19,7 +25,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("labels", type=PATH)
 @click.argument("images", metavar="IMAGE...", nargs=-1, required=True, type=PATH)
-@click.option("--stack", is_flag=True, help="The IMAGE files are the bands of one image.")
+@stack_option
 @measuring_options
 @overwrite_option
 @tile_size_option
@@ -52,7 +58,7 @@ def command(
     outputs = {kind: Path(target) for kind, target in targets.items() if target is not None}
     if not outputs:
         raise click.UsageError("Name an output: --stats, --polygons or --adjacency.")
-    if (len(images) > 1) != stack:
+    if len(images) > 1 and not stack:
         raise click.UsageError("Name one IMAGE, or a file for each band and --stack.")
     thread_count = checked({"threads": values.pop("threads")}).get("threads")
     reading = {name: value for name, value in values.items() if value is not None}

@@ -115,6 +115,8 @@ class Header:
     holds_labels: bool = False
     of_patient: bool = False
     """Whether even the names of its files may identify someone, so that no record holds them."""
+    palette: Mapping[int, tuple[int, ...]] | None = None
+    """For labels that are to be written, each one's red, green, blue and alpha."""
     windowed: bool = False
     """Whether a window is read without decoding the whole image."""
     block: Shape = (1, 1)

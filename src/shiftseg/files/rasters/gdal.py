@@ -263,6 +263,8 @@ class _WatchedFile(io.FileIO):
 
 def _add_tiff_tags(file: Any, header: Header, record: str) -> None:
     file.update_tags(TIFFTAG_IMAGEDESCRIPTION=record)
+    if header.palette:
+        file.write_colormap(1, header.palette)
     if header.pixel_size:
         across, down = units.per_centimeter(header.pixel_size)
         file.update_tags(

@@ -58,17 +58,22 @@ def as_classes(given: Any, what: str, image: HandedImage) -> Any:
     return given if is_ready else image.beside(given, what, partly=True)
 
 
-def open_classes(given: Any, what: str, field: str | None, image: Header) -> ClassMap:
+def open_classes(
+    given: Any, what: str, field: str | None, image: Header, *, every: bool = False
+) -> ClassMap:
     """Lay a path, a GeoDataFrame or a `Source` on an image. `what` they are is for messages.
 
-    `field` is the attribute of polygons that holds the class.
+    `field` is the attribute of polygons that holds the class. With `every`, each of them marks a
+    pixel, however small it is, and smaller ones lie on top.
     """
     if isinstance(given, str | os.PathLike):
         path = Path(given)
         if (given := vector_masks.read_features(path, image, str(path))) is None:
             given = open_over(path, image, f"the file of {what}", partly=True)
     if hasattr(given, "to_crs"):
-        return _from_polygons(given, what, field, image)
+        return _from_polygons(
+            vector_masks.each_showing(given) if every else given, what, field, image
+        )
     if field is not None:
         raise OptionError(f"class_field would be ignored, as the {what} are no polygons")
     source = given.settled()

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.errors import ImageError, OptionError, require
+from shiftseg.errors import ElsewhereError, ImageError, OptionError, require
 from shiftseg.files.metadata.georeference import Georeference
 from shiftseg.files.metadata.header import Decoded, Header
 from shiftseg.lattice.windows import Window, shape_of
@@ -182,8 +182,8 @@ def on_grid(header: Header, image: Header, what: str, *, partly: bool = False) -
     )
 
 
-def _elsewhere(what: str) -> ImageError:
-    return ImageError(f"{what} lies elsewhere on the map, or in another CRS: check its place")
+def _elsewhere(what: str) -> ElsewhereError:
+    return ElsewhereError(f"{what} lies elsewhere on the map, or in another CRS: check its place")
 
 
 def _affine_place(header: Header) -> Georeference | None:

@@ -10,7 +10,7 @@ import numpy as np
 from shiftseg.arrays import Array
 from shiftseg.disk import gdal_names
 from shiftseg.disk.paths import companions, explaining
-from shiftseg.errors import ImageError, require
+from shiftseg.errors import ElsewhereError, ImageError, require
 from shiftseg.files.metadata.header import Decoded, Header
 from shiftseg.files.vectors.drivers import POLYGON_DRIVERS
 from shiftseg.lattice.windows import Window, shape_of
@@ -81,11 +81,19 @@ def burnt(shapes: Any, image: Header, what: str) -> Header:
     )
 
 
+def each_showing(features: Any) -> Any:
+    """A GeoDataFrame in which no shape can miss all pixels' centres, or lie under a larger one."""
+    shapely, shapes = require("shapely", "geo"), features.geometry.to_numpy()
+    with_points = shapely.geometrycollections(np.c_[shapes, shapely.point_on_surface(shapes)])
+    features = features.set_geometry(with_points, crs=features.crs)
+    return features.iloc[np.argsort(-shapely.area(shapes), kind="stable")]
+
+
 def numbers_on(bounds: Array, image: Header, what: str) -> Array:
     """Which of the shapes with these bounds may lie on the image, from 0. Some must."""
     numbers = np.flatnonzero(meeting(bounds, image.whole))
     if not len(numbers):
-        raise ImageError(
+        raise ElsewhereError(
             f"{what} has no shape on the image: check its CRS, and that it is not empty"
         )
     return numbers

@@ -1,0 +1,202 @@
+"""Learning from the samples on some image files, and classifying each, whole or in tiles."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from shiftseg.arrays import Array
+from shiftseg.batch.classifying.class_files import ClassFiles
+from shiftseg.batch.job import Job
+from shiftseg.batch.staging import scratch_beside, staged
+from shiftseg.batch.targets import named_images, place_outputs
+from shiftseg.classifying.cells import Cells, Recipe
+from shiftseg.classifying.classifier import Classifier, Examples, load_classifier
+from shiftseg.classifying.samples import Marks, keys_named_in
+from shiftseg.disk import gdal_names
+from shiftseg.disk.output import check_inputs_spared, check_outputs, make_folder, replacing
+from shiftseg.errors import ElsewhereError, ImageError, OptionError, ShiftsegError
+from shiftseg.files.reading.class_maps import ClassMap, files_of, open_classes
+from shiftseg.files.reading.readers import open_image, split_reading
+from shiftseg.files.reading.source import Source
+from shiftseg.files.vectors.tables import append_csv
+from shiftseg.lattice.windows import Grid, Tile, Window, within
+from shiftseg.measure.columns import Table
+from shiftseg.measure.segment_tables import Wanted
+from shiftseg.options import Settings
+from shiftseg.runtime import progress
+from shiftseg.tiling.sizes import check_tile_size, working_bytes
+
+_MEMORY_FOR_WHOLE = 2e9  # This is for segmenting, and describing the cells takes as much again.
+_SIDES = {2: 1536, 3: 144}
+_HALOS = {2: 96, 3: 24}  # Each is a multiple of the coarsest grid on which cells are described.
+
+
+class Teaching(NamedTuple):
+    """The files that say what the classes are. Either `samples` or `classifier` is given."""
+
+    samples: Path | None
+    class_field: str | None
+    classifier: Path | None
+    check: Path | None
+
+
+class Result(NamedTuple):
+    job: Job
+    areas: Table | None
+    """A row for each class, unless the image failed."""
+    error: Exception | None = None
+
+
+class Classifying:
+    """Jobs whose outputs have been placed and checked. `place_outputs` describes `targets`."""
+
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        targets: Mapping[str, str],
+        options: Settings,
+        teaching: Teaching,
+        *,
+        others: Sequence[Path],
+        simplify: float,
+        overwrite: bool,
+    ) -> None:
+        """`others` are further outputs, which the caller writes."""
+        names, stems, band_files, many = named_images(paths, options)
+        outputs, self.table, folders = place_outputs(stems, targets, many=many)
+        shared: Settings = {"wanted": Wanted(simplify=simplify), "band_files": band_files}
+        self.jobs = [Job(p, names[p], o, options, overwrite, **shared) for p, o in outputs.items()]
+        self._teaching, self._overwrite = teaching, overwrite
+        self._written = [path for job in self.jobs for path in job.outputs.values()]
+        self._written += filter(None, [self.table, *others])
+        named = [*names, *band_files, *self.jobs[0].option_files.values(), teaching.classifier]
+        inputs = [gdal_names.parse(path).file for path in named if path]
+        for folder in folders:
+            make_folder(folder)
+        inputs += files_of(teaching.samples) + files_of(teaching.check)
+        check_outputs(self._written, inputs=inputs, overwrite=overwrite)
+        self._last: tuple[Job, Window, Cells] | None = None
+        self.classifier = (
+            load_classifier(teaching.classifier) if teaching.classifier else self._learnt()
+        )
+        self.confusion = np.zeros((len(self.classifier.legend.names),) * 2, np.int64)
+        """For the pixels of `check`: a row for each true class, and a column for each found."""
+
+    def run(self) -> Iterator[Result]:
+        """Yield each image's result, and then write the one table of all."""
+        tables = []
+        for job in self.jobs:
+            try:
+                tables.append(areas := self._classify(job))
+                yield Result(job, areas)
+            except ShiftsegError as error:
+                yield Result(job, None, error)
+        if self.table and tables:
+            with replacing(self.table, overwrite=self._overwrite) as draft:
+                for table in tables:
+                    append_csv(draft, table, dict.fromkeys(n for each in tables for n in each))
+
+    def _learnt(self) -> Classifier:
+        lessons, named, recipe = list[Examples](), set[object](), None
+        for job in self.jobs:
+            with ExitStack() as stack:
+                try:
+                    image = stack.enter_context(self._opened(job))
+                except ShiftsegError:
+                    if len(self.jobs) == 1:
+                        raise
+                    continue  # It fails again when its turn comes, and the others go on.
+                if not (samples := self._laid(self._teaching.samples, image)):
+                    continue
+                named |= keys_named_in(samples)
+                counts = [len(Marks.of(samples, tile.core).places) for tile in image.tiles]
+                # The tile with most samples comes first, as it settles how all are described.
+                for index in np.argsort(counts)[::-1][: np.count_nonzero(counts)]:
+                    window = image.around(image.tiles[index])
+                    if cells := self._cells(image, window, recipe):
+                        lessons.append(Examples.of(cells, Marks.of(samples, window)))
+                        recipe = cells.recipe
+        if not recipe:
+            raise ImageError(f"no sample of {self._teaching.samples} lies on a pixel with data")
+        return Classifier.learn(lessons, named, recipe)
+
+    def _classify(self, job: Job) -> Table:
+        with self._opened(job) as image:
+            files = ClassFiles(job, image.source.header, self.classifier, image.folder)
+            samples = self._laid(self._teaching.samples, image)
+            check = self._laid(self._teaching.check, image)
+            for tile in progress.track(image.tiles, len(image.tiles), "classifying"):
+                window = image.around(tile)
+                if not (cells := self._cells(image, window, self.classifier.recipe)):
+                    continue
+                marks = Marks.of(samples, window) if samples else None
+                numbers, confidence = self.classifier.apply(cells, marks)
+                core = within(tile.core, window)
+                files.put(tile.core, numbers[core], confidence[core])
+                if check:
+                    unseen = np.zeros_like(numbers)
+                    unseen[core] = numbers[core]
+                    unseen.put(marks.places if marks else [], 0)
+                    self._count(Marks.of(check, window), unseen)
+            return files.write()
+
+    def _count(self, truth: Marks, numbers: Array) -> None:
+        rows, found = self.classifier.legend.indices(truth.keys), numbers.take(truth.places)
+        np.add.at(self.confusion, (rows[found != 0], found[found != 0] - 1), 1)
+
+    @contextmanager
+    def _opened(self, job: Job) -> Iterator["_Image"]:
+        source = open_image(job.band_files or job.path, **split_reading(job.options)[0])
+        check_inputs_spared(self._written, source.files)
+        source.header.check_one(f"{job.path}: classify takes one plane or volume", "z")
+        ClassFiles.check(job, source.header)
+        shape, side = source.header.shape, job.options.get("tile_size")
+        if side is not None:
+            check_tile_size(side)
+        elif working_bytes(*shape, source.header.count) > _MEMORY_FOR_WHOLE:
+            side = _SIDES[len(shape)]
+        with scratch_beside(job.outputs["classes"]) as folder:
+            source = staged(source, max(side, 1024), folder) if side else source
+            yield _Image(job, source.settled(), Grid.regular(shape, side or shape).tiles, folder)
+
+    def _laid(self, path: Path | None, image: "_Image") -> ClassMap | None:
+        """Samples on an image, or None if they lie elsewhere and it is one of several."""
+        header, is_alone = image.source.header, len(self.jobs) == 1
+        if path and not (is_alone or header.georeference):
+            raise OptionError(
+                f"{image.job.path} is on no map, so {path} cannot say which image it marks: "
+                "run that one with --save-classifier, and the others with --classifier"
+            )
+        with suppress(*[] if is_alone else [ElsewhereError]):
+            field = self._teaching.class_field
+            return open_classes(path, "samples", field, header, every=True) if path else None
+        return None
+
+    def _cells(self, image: "_Image", window: Window, recipe: Recipe | None) -> Cells | None:
+        """The cells of a window, or None if it has no data. The last are kept for applying."""
+        if self._last and self._last[0] is image.job and self._last[1] == window:
+            return self._last[2]
+        self._last, pixels = None, image.source.read(window)
+        if len(image.tiles) > 1 and not pixels.coverage.with_data:
+            return None
+        options = image.job.method_options
+        if len(image.tiles) > 1 and "n_segments" in options | (recipe.settings if recipe else {}):
+            raise OptionError("n_segments would count in each tile: give level in its place")
+        self._last = image.job, window, Cells.of(pixels, options, image.source, recipe)
+        return self._last[2]
+
+
+@dataclass(frozen=True)
+class _Image:
+    job: Job
+    source: Source
+    tiles: list[Tile]
+    folder: Path
+
+    def around(self, tile: Tile) -> Window:
+        halo = _HALOS[len(tile.core)]
+        return tile.grown(halo, halo, halo)

@@ -1,0 +1,1 @@
+"""Classes for a whole image, from a few samples."""

@@ -1,0 +1,219 @@
+"""The small pieces of an image that each get one class, and the numbers that describe them.
+
+A *cell* is a leaf of the image's tree, cut by a grid so that none is large. It is described by its
+own pixels, by the segments that hold it at several levels, and by its surroundings.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from shiftseg.arrays import Array, Floats, Labels, Planes, Valid
+from shiftseg.errors import ImageError, OptionError, require
+from shiftseg.files.reading.source import Source
+from shiftseg.image.axes import arranged, label_axes
+from shiftseg.image.blur import blur
+from shiftseg.image.intake import take_in
+from shiftseg.image.projection import Projection
+from shiftseg.image.raster import Raster
+from shiftseg.merging.hierarchy import Hierarchy
+from shiftseg.options import Settings, detail
+from shiftseg.pipeline.segmenting import image_hierarchy
+from shiftseg.regions.adjacency import adjacency
+from shiftseg.regions.pieces import pieces_of_both
+from shiftseg.regions.sums import pooled, region_sums
+from shiftseg.runtime.threads import run_all
+
+_OF_ONE_IMAGE = ("alpha", "partial", "spacing", "device")
+_LEVELS = 0.2, 0.45, 0.7
+_REACHES = 1, 3  # The surroundings are averaged on grids of so many cells' sides.
+_FEWEST_CELLS, _WIDEST_CELL = 1 << 12, 8
+_MOST_COMPONENTS, _SAMPLED_PIXELS = 12, 1 << 14
+_FINE, _COARSE = 1.5, 4.0  # in pixels: the blurs between which texture is measured
+# A cell's sums begin with these. Those of its planes follow, with the brightest first.
+_SIZE, _CONTRAST, _SQUARES, _STEPS, _TINT_STEPS, _SPOTS, _BLOTCHES = range(7)
+_SLOPES, _UPRIGHT, _SLANTED, _PLANES = range(7, 11)
+_NO_FEATURES = _SIZE, _SLANTED
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How the images of one classifier are described. It is settled on the first."""
+
+    settings: Settings
+    """The options of `segment`, with those that were estimated."""
+    band_names: tuple[str, ...]
+    """Empty for a plain array."""
+    projection: Projection
+    """To the bands' principal components, and then the bands themselves if they are few."""
+    side: int
+    """Of the grid that cuts the leaves."""
+
+    @classmethod
+    def of(cls, raster: Raster, settings: Settings, band_names: tuple[str, ...]) -> Self:
+        places = np.flatnonzero(raster.valid)
+        if not len(places):
+            raise ImageError("the image has no pixel with data")
+        sample = np.unravel_index(places[:: len(places) // _SAMPLED_PIXELS + 1], raster.shape)
+        values = raster.pixels[sample].astype(np.float64)
+        centre, spread = values.mean(axis=0), values.std(axis=0)
+        spread[spread == 0] = 1
+        scaled = (values - centre) / spread
+        matrix = np.linalg.eigh(np.einsum("pa,pb->ab", scaled, scaled))[1].T[::-1]
+        if 1 < raster.bands <= _MOST_COMPONENTS:
+            matrix = np.vstack([matrix, np.eye(raster.bands)])
+        else:  # A band that no component holds must keep some weight, as that is its scale.
+            matrix = matrix[:_MOST_COMPONENTS] + 1e-9
+        side = np.clip((len(places) / _FEWEST_CELLS) ** (1 / len(raster.shape)), 2, _WIDEST_CELL)
+        kept = {name: value for name, value in settings.items() if name not in _OF_ONE_IMAGE}
+        return cls(kept, band_names, Projection(centre, matrix / spread), int(side))
+
+    @property
+    def own_features(self) -> int:
+        """How many of a cell's features, the first, are of its own pixels."""
+        return _PLANES - len(_NO_FEATURES) + len(self.projection.matrix)
+
+    def check_bands(self, count: int, names: tuple[str, ...]) -> None:
+        known = ", ".join(self.band_names)
+        if count != (wanted := len(self.projection.centre)):
+            listed = f" ({known})" if known else ""
+            raise ImageError(f"the classifier is for {wanted} bands{listed}, and this has {count}")
+        if names != self.band_names and set(names) == set(self.band_names):
+            raise ImageError(f"the classifier is for the bands {known}: pick them in that order")
+
+
+@dataclass(frozen=True)
+class Cells:
+    labels: Labels
+    """Cell `i` has the label `i + 1`, and 0 is no data."""
+    sizes: Array
+    features: Floats
+    ties: Any
+    """A sparse matrix: the length of each two cells' boundary, less the more distinct it is."""
+    segments: Array | None
+    """Each cell's segment, from 0, if each segment is to have one class."""
+    recipe: Recipe
+    raster: Raster
+
+    @classmethod
+    def of(
+        cls, image: Any, options: Settings, source: Source | None, recipe: Recipe | None
+    ) -> Self:
+        """The image and the options are as for `segment`. `source` names its bands, if any does."""
+        names = tuple(source.band_names[band] for band in source.picks) if source else ()
+        given = {name: value for name, value in options.items() if value is not None}
+        for name in given.keys() & {"markers", "reach", "background"}:
+            raise OptionError(
+                f"{name} would be ignored by classify: the samples decide the classes"
+            )
+        if recipe:
+            recipe.check_bands(len(names) or take_in(image, given)[0].bands, names)
+            replaced = detail(given) and detail(recipe.settings)
+            given = {k: v for k, v in recipe.settings.items() if k not in replaced} | given
+        elif "min_size" in given and not detail(given):
+            given["level"] = 0  # Only whole segments have that size.
+        cut = {name: given.pop(name) for name in detail(given)}
+        tree = image_hierarchy(image, given if "model" in given else {"content": "scene"} | given)
+        recipe = recipe or Recipe.of(tree.raster, tree.settings | cut, names)
+        segments = None
+        if cut:
+            axes = label_axes(tree.raster.axes)
+            segments = arranged(tree.cut(**cut), axes).reshape(tree.leaves.shape)
+        return cls._in(tree, recipe, segments)
+
+    @classmethod
+    def _in(cls, tree: Hierarchy, recipe: Recipe, segments: Labels | None) -> Self:
+        leaves, raster = tree.leaves, tree.raster
+        lines: Any = enumerate(np.indices(leaves.shape, np.int32, sparse=True))
+        grid = np.asarray(sum(line // recipe.side % 2 << axis for axis, line in lines))
+        labels = pieces_of_both(leaves, grid if segments is None else 8 * segments + grid)
+        count = int(labels.max())
+
+        # Labels rise in raster order, so this finds a pixel of each.
+        firsts = np.searchsorted(np.maximum.accumulate(labels.ravel()), np.arange(1, count + 1))
+        own_leaves = leaves.take(firsts) - 1
+        pairs, _, rows = adjacency(labels)
+        lengths, sides = np.bincount(rows, minlength=len(pairs)), own_leaves[pairs]
+        levels = np.where(sides[:, 0] == sides[:, 1], 0, tree.tree.levels_joining(sides))
+        ties = require("scipy.sparse", "classify").coo_array(
+            (lengths * (1 - levels), pairs.T), (count, count)
+        )
+
+        sums = _sums(labels, count, recipe.projection.encode(raster), raster.valid)
+        sums[:, _CONTRAST] = np.bincount(pairs.ravel(), np.repeat(lengths * levels, 2), count)
+        places = np.array(np.unravel_index(firsts, labels.shape))
+        features = [_described(sums)]
+        for level in _LEVELS:
+            groups = tree.tree.cut(tree.tree.merges_up_to(level))[own_leaves]
+            features.append(_of_segments(sums, groups, pairs, lengths)[groups])
+        features += [_of_surroundings(sums, places // (n * recipe.side)) for n in _REACHES]
+        return cls(
+            labels,
+            sums[:, _SIZE],
+            np.hstack(features, dtype=np.float32),
+            (ties + ties.T).tocsr(),
+            None if segments is None else segments.take(firsts) - 1,
+            recipe,
+            raster,
+        )
+
+
+def _sums(labels: Labels, count: int, planes: Planes, valid: Valid) -> Floats:
+    rows = labels.reshape(-1, labels.shape[-1])
+
+    def add_up(plane: Array) -> Array:
+        return region_sums(rows, count, plane.reshape(1, *rows.shape))
+
+    found = run_all(add_up, [*_textures(planes, valid), *planes])
+    columns = [found[0][:, 0], np.zeros(count), *(each[:, 1] for each in found)]
+    return np.stack(columns, axis=1, dtype=np.float32)
+
+
+def _textures(planes: Planes, valid: Valid) -> Iterator[Array]:
+    """The planes for the sums from `_SQUARES` to `_SLANTED`. A volume's are those of its slices."""
+
+    def steps(plane: Array) -> tuple[Array, Array]:
+        down, across = np.zeros((2, *plane.shape), np.float32)
+        below, beside = valid[..., 1:, :], valid[..., 1:]
+        np.subtract(plane[..., 1:, :], plane[..., :-1, :], out=down[..., :-1, :], where=below)
+        np.subtract(plane[..., 1:], plane[..., :-1], out=across[..., :-1], where=beside)
+        return down, across
+
+    def roughness(planes: Planes) -> Array:
+        return sum((np.abs(step) for plane in planes for step in steps(plane)), 0 * bright)
+
+    bright, apart = planes[0], (np.inf, 1, 1)[-valid.ndim :]
+    fine, coarse = (blur(planes[:1], valid, sigma, apart)[0] for sigma in (_FINE, _COARSE))
+    yield from (bright * bright, roughness(planes[:1]), roughness(planes[1:3]))
+    yield from (np.abs(bright - fine), np.abs(fine - coarse))
+    down, across = steps(fine)
+    yield from (down * down + across * across, down * down - across * across, 2 * down * across)
+
+
+def _described(sums: Floats) -> Floats:
+    """Means, with the spread of brightness and how much its slopes agree in direction."""
+    means = sums / np.maximum(sums[:, _SIZE, None], 1e-9)
+    means[:, _SQUARES] = np.sqrt((means[:, _SQUARES] - means[:, _PLANES] ** 2).clip(0))
+    means[:, _UPRIGHT] = np.hypot(*means[:, _UPRIGHT:_PLANES].T) / (means[:, _SLOPES] + 1e-9)
+    means[:, _SLOPES] = np.sqrt(means[:, _SLOPES])
+    return np.delete(means, _NO_FEATURES, axis=1)
+
+
+def _of_segments(sums: Floats, groups: Labels, pairs: Labels, lengths: Array) -> Floats:
+    """A row for each group of cells, which ends with its size, its thickness and its raggedness."""
+    sums, sides = pooled(sums, groups, int(groups.max()) + 1), groups[pairs]
+    outer = lengths * (sides[:, 0] != sides[:, 1])
+    size, outline = sums[:, _SIZE], 1 + np.bincount(sides.ravel(), np.repeat(outer, 2), len(sums))
+    shapes = np.log(np.column_stack([size, size / outline, outline**2 / size]))
+    return np.hstack([_described(sums), shapes], dtype=np.float32)
+
+
+def _of_surroundings(sums: Floats, places: Array) -> Floats:
+    """For each cell, the blurred sums of a coarse grid on which it has one of (D, N) `places`."""
+    shape = tuple(places.max(axis=1) + 1)
+    flat = np.ravel_multi_index(tuple(places), shape).astype(np.int32)
+    grid = np.ascontiguousarray(pooled(sums, flat, int(np.prod(shape))).T).reshape(-1, *shape)
+    blurred = blur(grid, np.ones(shape, bool), 1.2)
+    return _described(blurred.reshape(len(grid), -1).T[flat])

@@ -1,0 +1,89 @@
+"""A forest of extremely randomised trees: grown by scikit-learn, and kept as plain arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shiftseg.arrays import Array, Floats, Indices
+from shiftseg.errors import require
+from shiftseg.runtime.compiling import kernel
+from shiftseg.runtime.threads import over_rows
+
+_TREES = 32  # of each kind
+_MOST_EXAMPLES = 1000  # of each class
+
+
+class Forest(NamedTuple):
+    """The nodes of all trees, one tree after another."""
+
+    roots: Indices
+    columns: Indices
+    """The feature that each node asks about, or -1 for a leaf."""
+    thresholds: Floats
+    children: Indices
+    """(N, 2): the next node for a value up to the threshold, and for one above it."""
+    shares: Floats
+    """(N, classes): the share of each class among a node's examples."""
+
+    @classmethod
+    def grow(cls, features: Floats, classes: Indices, own: int) -> "Forest":
+        """`classes` counts from 0, and each has an example. Each class weighs the same.
+
+        Half of the trees see only the first columns, a cell's `own`. The others, given a few
+        polygons, would mostly learn what lies around those.
+        """
+        order = np.random.default_rng(0).permutation(len(classes))
+        by_class = (order[classes[order] == each] for each in range(classes.max() + 1))
+        kept = np.concatenate([each[:_MOST_EXAMPLES] for each in by_class])
+        kind, trees = require("sklearn.ensemble", "classify").ExtraTreesClassifier, []
+        for seen in (features[kept, :own], features[kept]):
+            forest = kind(_TREES, class_weight="balanced", random_state=0).fit(seen, classes[kept])
+            trees += [each.tree_ for each in forest.estimators_]
+        counts = [tree.node_count for tree in trees]
+        roots = np.cumsum([0, *counts[:-1]])
+        children = np.hstack([[tree.children_left, tree.children_right] for tree in trees])
+        return cls(
+            roots.astype(np.int32),
+            np.concatenate([tree.feature.clip(-1) for tree in trees], dtype=np.int32),
+            np.concatenate([tree.threshold for tree in trees], dtype=np.float32),
+            np.array((children + np.repeat(roots, counts)).T, np.int32, order="C"),
+            np.concatenate([tree.value[:, 0] for tree in trees], dtype=np.float32),
+        )
+
+    def is_sound(self, classes: int) -> bool:
+        """Whether every path leads on to a leaf. The kernel trusts that, and checks no bounds."""
+        count, asks = len(self.columns), self.columns >= 0
+        forms = [(each.dtype.str[1:], *each.shape[1:]) for each in self]
+        if forms != [("i4",), ("i4",), ("f4",), ("i4", 2), ("f4", classes)]:
+            return False
+        if any(len(each) != count for each in self[1:]) or not len(self.roots):
+            return False
+        leads_on = self.children[asks] > np.flatnonzero(asks)[:, None]
+        targets = np.append(self.roots, self.children[asks])
+        return bool(leads_on.all() and targets.min() >= 0 and targets.max() < count)
+
+    def votes(self, features: Floats) -> Floats:
+        """(N, classes): the trees' mean share of each class."""
+        votes = np.zeros((len(features), self.shares.shape[1]), np.float32)
+        over_rows(_vote, len(features), 30 * len(self.roots), *self, features, votes)
+        return votes / np.float32(len(self.roots))
+
+
+@kernel
+def _vote(
+    roots: Indices,
+    columns: Indices,
+    thresholds: Floats,
+    children: Indices,
+    shares: Floats,
+    features: Floats,
+    votes: Array,
+    start: int,
+    stop: int,
+) -> None:
+    for row in range(start, stop):
+        for node in roots:
+            while columns[node] >= 0:
+                node = children[node, np.intp(features[row, columns[node]] > thresholds[node])]
+            for each in range(votes.shape[1]):
+                votes[row, each] += shares[node, each]
