@@ -87,8 +87,10 @@ def test_images_of_several_series_are_a_batch(cli):
     Path("in").mkdir()
     for name in ("CT_small.dcm", "MR_small.dcm"):
         shutil.copy(EXAMPLES / name, "in")
-    assert "2 done" in cli("segment", "in", "-o", "out", "--grouping", "components").out
     cli("segment", "in", "--stack", "-o", "a.tif", fails="several series")
+    Path("in/cut.dcm").write_bytes(Path("in/CT_small.dcm").read_bytes()[:300])
+    line = "segment", "in", "-o", "out", "--grouping", "components"
+    assert "2 done" in cli(*line, fails="cut.dcm").out
 
 
 @pytest.mark.parametrize(

@@ -103,6 +103,7 @@ def test_scenes_that_differ_are_listed_and_picked(folder):
     stored = liffile.imread(folder / "xz-example.lif", 1)
     assert np.array_equal(image.pixels, stored.transpose(2, 0, 3, 1))
     assert image.header.spacing == pytest.approx((0.140279, 0.229062, 0.140280), rel=1e-5)
+    assert read_image(folder / "xz-example.lif", at="i=0", axes="zcyx").header.axes == "zyx"
 
 
 @pytest.mark.parametrize(

@@ -189,7 +189,8 @@ def write(path: Path, header: Header, record: str, side: int) -> None:
                 blockysize=_TILE_SIDE,
                 compress="deflate",
                 zlevel=1,
-                predictor=3 if header.dtype.kind == "f" else 2,
+                # Only recent builds of libtiff predict integers of 64 bits.
+                predictor=3 if header.dtype.kind == "f" else 2 if header.dtype.itemsize < 8 else 1,
                 bigtiff="if_safer",
                 num_threads=threads.count(),
             ) as file,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
 from tifffile import RESUNIT, tiffcomment
 
 from shiftseg.errors import ImageError
@@ -16,7 +17,7 @@ _FORMATS = {
     *("imagej", "ome", "lsm", "stk", "metaseries", "micromanager", "fluoview", "scanimage", "sis"),
     *("svs", "ndpi", "scn", "bif", "qpi", "philips", "indica", "fei", "sem", "tvips"),
 }
-_ELECTRON_TAGS = (33560, 34118, 34680, 34682, 37706)
+_ELECTRON_TAGS = {33560, 34118, 34680, 34682, 37706}
 
 
 def is_microscopy(file: Any) -> bool:
@@ -45,8 +46,8 @@ def lost_its_scale(file: Any) -> bool:
     page, tiff, handle = file.pages.first, file.tiff, file.filehandle
     handle.seek(page.offset)
     (count,) = struct.unpack(tiff.tagnoformat, handle.read(tiff.tagnosize))
-    entries = struct.iter_unpack(tiff.tagheaderformat, handle.read(count * tiff.tagsize))
-    return any(code in _ELECTRON_TAGS and code not in page.tags for code, *_ in entries)
+    codes = np.frombuffer(handle.read(count * tiff.tagsize), f"{tiff.byteorder}u2")
+    return bool({*codes[:: tiff.tagsize // 2].tolist()} & _ELECTRON_TAGS - {*page.tags.keys()})
 
 
 def own_ome_xml(file: Any) -> tuple[str | None, tuple[Path, ...]]:

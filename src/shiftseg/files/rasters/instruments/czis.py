@@ -44,7 +44,7 @@ def read_header(path: Path, naming: Naming) -> Header:
     steps["T"] = float(about.findtext(".//T/Positions/Interval/Increment") or 0), "second"
     names = [each.get("Name") for each in about.iterfind(".//Image/Dimensions/Channels/Channel")]
 
-    def header_of(blocks: list[Any]) -> Header:
+    def header_of(blocks: list[Any], naming: Naming) -> Header:
         starts = np.array([block.start for block in blocks])
         starts -= starts.min(axis=0)
         stops = starts + [block.shape for block in blocks]
@@ -59,7 +59,9 @@ def read_header(path: Path, naming: Naming) -> Header:
             path, naming, dimensions, dtype, read, band_names=names, is_color=is_color
         )
 
-    return of_scenes(path, [(f"S{n}", header_of(scenes[n])) for n in sorted(scenes)], naming)
+    return of_scenes(
+        path, [(f"S{n}", partial(header_of, scenes[n])) for n in sorted(scenes)], naming
+    )
 
 
 def _check_whole(path: Path, file: Any) -> None:

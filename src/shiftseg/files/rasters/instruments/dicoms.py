@@ -4,6 +4,7 @@ Only pixels and their geometry are read, so no output can hold anything about th
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -46,13 +47,12 @@ def read_header(path: Path, naming: Naming) -> Header:
 
 
 def is_one_volume(paths: Sequence[Path]) -> bool:
-    """Whether the files are parallel slices of one series."""
-    tags = ["SeriesInstanceUID", "ImageOrientationPatient"]
-    kinds = set()
+    """Whether the files are parallel slices of one series. One that is damaged has no say."""
+    tags, kinds = ["SeriesInstanceUID", "ImageOrientationPatient"], set()
     for path in paths:
-        with explaining(path):
+        with suppress(ImageError), explaining(path):
             about = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=tags)
-            kinds.add((about.get(tags[0]), *np.round(_numbers([about], tags[1]), 2)))
+            kinds.add((about.SeriesInstanceUID, *np.round(_numbers([about], tags[1]), 2)))
     return len(kinds) == 1 and len(kinds.pop()) > 1
 
 

@@ -1,7 +1,7 @@
 """Leica LIF, through liffile. A file is a project of many images."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +26,11 @@ def read_header(path: Path, naming: Naming) -> Header:
             if image.memory_block.offset + image.memory_block.size > path.stat().st_size:
                 raise EOFError("the last pixels are missing")
             if not image.is_flim and "X" in image.dims and {"Y", "Z"} & {*image.dims}:
-                scenes.append((image.path, _header(path, naming, image, index)))
-    return of_scenes(path, scenes, naming)
+                scenes.append((image.path, partial(_header, path, image, index)))
+        return of_scenes(path, scenes, naming)
 
 
-def _header(path: Path, naming: Naming, image: Any, index: int) -> Header:
+def _header(path: Path, image: Any, index: int, naming: Naming) -> Header:
     dimensions = []
     for axis, length in image.sizes.items():
         # A scan down through the sample is a plane whose rows are depths.

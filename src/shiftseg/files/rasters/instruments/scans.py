@@ -59,19 +59,19 @@ def _decode(read: Callable[[Window], Any], layout: Layout, window: Window) -> De
     return np.require(samples, requirements=["C", "W"]), None
 
 
-def of_scenes(path: Path, scenes: Sequence[tuple[str, Header]], naming: Naming) -> Header:
-    """The named scenes along the axis `i`. If they differ, one must be picked."""
-    headers = [header for _, header in scenes]
-    if not headers:
+def of_scenes(
+    path: Path, scenes: Sequence[tuple[str, Callable[[Naming], Header]]], naming: Naming
+) -> Header:
+    """Scenes, each with its name and what describes it, along the axis `i`."""
+    plain = [describe(Naming()) for _, describe in scenes]
+    if not plain:
         raise ImageError(f"{path} holds no image that can be read: export it as OME-TIFF")
-    if len(set(map(likeness, headers))) > 1:
-        if naming.scene is None or naming.scene >= len(headers):
-            listed = [
-                f"i={index} '{name}' {each.shape}" for index, (name, each) in enumerate(scenes)
-            ]
+    if len(set(map(likeness, plain))) > 1:
+        if naming.scene not in range(len(scenes)):
+            listed = [f"i={n} '{name}' {plain[n].shape}" for n, (name, _) in enumerate(scenes)]
             raise OptionError(
-                f"{path} holds {len(headers)} images that differ "
+                f"{path} holds {len(scenes)} images that differ "
                 f"({some_of(listed, _MOST_LISTED)}): pick one, as in --at i=0"
             )
-        headers = [headers[naming.scene]] * len(headers)  # The others are never read.
-    return joined([(path, header) for header in headers], "i")
+        scenes = [scenes[naming.scene or 0]] * len(scenes)  # The others are never read.
+    return joined([(path, describe(naming)) for _, describe in scenes], "i")
