@@ -5,6 +5,7 @@ import pyproj
 import pytest
 import rasterio
 import rioxarray  # noqa: F401
+import scipy.io
 import xarray
 from rasterio.transform import Affine
 
@@ -142,3 +143,13 @@ def test_the_frame_interval_comes_from_the_coordinates(read, times, seconds):
     frames = xarray.Dataset(coords={"t": times}).t
     array = xarray.DataArray(np.ones((frames.size, 4, 5)), {"t": frames}, ("t", "y", "x"))
     assert read(array).header.frame_interval == seconds
+
+
+@pytest.mark.parametrize(("dtype", "fill", "missing"), [("h", -1, -2), ("f", np.nan, 1e20)])
+def test_a_netcdf_file_has_two_values_for_no_data(tmp_path, dtype, fill, missing):
+    with scipy.io.netcdf_file(tmp_path / "a.nc", "w") as file:
+        file.createDimension("y", 1), file.createDimension("x", 3)
+        variable = file.createVariable("rain", dtype, ("y", "x"))
+        variable[:] = [[fill, missing, 7]]
+        variable._FillValue, variable.missing_value = np.array([fill, missing], dtype)
+    assert read_image(tmp_path / "a.nc").valid.tolist() == [[False, False, True]]

@@ -38,7 +38,10 @@ class Coding(NamedTuple):
         fills = np.hstack(given or [[] if about.get("nodata") is None else about["nodata"]])
         if dtype != stored:
             fills = fills.astype(np.int64).astype(dtype)
-        return cls(dtype, tuple(np.unique(fills.astype(float))[::-1].tolist()))
+        elif dtype.kind == "f" and len(fills) > 1:  # Each is rounded as the values were.
+            fills = fills.astype(dtype)
+        _, firsts = np.unique(fills := fills.astype(float), return_index=True)
+        return cls(dtype, tuple(fills[np.sort(firsts)].tolist()))
 
     @property
     def nodata(self) -> float | None:

@@ -141,12 +141,12 @@ def format_of(path: Path) -> Format | None:
     return next((row for row in signed + named if row is not ZARR), None)
 
 
-def refuse_unread(file: Path, shown: Path) -> None:
+def refuse_unread(path: Path) -> None:
     """Refuse a file of a kind that is known and is not read, with what to do about it."""
-    if not file.is_dir() and format_of(file) in (None, TIFF):
-        for signature, advice in _REFUSED.items():
-            if re.match(signature, _start_of(file), re.S):
-                raise ImageError(f"{shown} is {advice}")
+    start = _start_of(path)
+    for signature, advice in _REFUSED.items():
+        if re.match(signature, start, re.S):
+            raise ImageError(f"{path} is {advice}")
 
 
 def _start_of(path: Path) -> bytes:

@@ -19,6 +19,7 @@ from shiftseg.disk.gdal_names import opened
 from shiftseg.disk.sidecars import aux_xml
 from shiftseg.errors import FileError, ImageError, require
 from shiftseg.files.metadata import units
+from shiftseg.files.metadata.attributes import Coding
 from shiftseg.files.metadata.georeference import Georeference
 from shiftseg.files.metadata.header import RGB, Decoded, Header
 from shiftseg.files.metadata.layout import Layout, Naming, letters_of
@@ -50,6 +51,8 @@ def read_header(path: Path, naming: Naming, *, first_page: bool = False) -> Head
             header = _header(name, file, naming.of_labels)
             if file.driver == "HDF5Image" and header.count > 1 and not header.georeference:
                 return _as_array(path, header, naming, file.tags(1))
+            if file.driver == "netCDF" and (missing := file.tags(1).get("missing_value")):
+                return _with_fills(header, [*map(float, missing.strip("{}").split(","))])
             return header
     except rasterio.RasterioIOError as error:
         if name.before and re.search("does not exist|No such file", str(error)):
@@ -113,6 +116,17 @@ def _header(name: gdal_names.Name, file: Any, indices: bool) -> Header:
         band_nodata=() if shared else nodata,
         band_scaling=tuple(zip(file.scales, file.offsets, file.units, strict=True)),
     )
+
+
+def _with_fills(header: Header, missing: list[float]) -> Header:
+    """CF allows several values for no data, and GDAL heeds only one."""
+    coding = Coding.of({"_FillValue": header.nodata, "missing_value": missing}, header.dtype)
+    return replace(header, nodata=coding.nodata, decode=partial(_decode_fills, header, coding))
+
+
+def _decode_fills(header: Header, coding: Coding, window: Window) -> Decoded:
+    samples, valid = header.decode(window)
+    return coding.applied(samples), valid
 
 
 def _as_array(path: Path, header: Header, naming: Naming, tags: dict[str, str]) -> Header:

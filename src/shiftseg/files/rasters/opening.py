@@ -22,8 +22,9 @@ def read_header(path: Path, naming: Naming) -> Header:
         if name.before:
             header = _read_part(path, naming)
         else:
-            refuse_unread(gdal_names.local_file(path), path)
-            kind = format_of(path)
+            kind = format_of(gdal_names.local_file(path))
+            if kind in (None, TIFF) and not path.is_dir():  # A camera's raw file may be a TIFF.
+                refuse_unread(path)
             own = kind.module.read_header(path, naming) if kind else None
             # Sidecars place a plane, and GDAL reads no stack.
             if kind and kind.has_sidecars and own and not own.stack_axes:
