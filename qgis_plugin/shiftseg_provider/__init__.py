@@ -1,4 +1,7 @@
-"""A Processing provider for QGIS. QGIS has its own Python, so this runs the `shiftseg` command."""
+"""A Processing provider for QGIS. It runs the `shiftseg` command, as QGIS has its own Python.
+
+That may be as old as 3.9.
+"""
 
 from qgis.core import QgsApplication
 

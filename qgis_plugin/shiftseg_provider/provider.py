@@ -31,9 +31,6 @@ class Provider(QgsProcessingProvider):
         for algorithm in (Segment, Smooth, Measure):
             self.addAlgorithm(algorithm())
 
-    def supportsNonFileBasedOutput(self) -> bool:
-        return False
-
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
         return ["tif", "tiff"]
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from qgis.core import (
     QgsColorRampShader,
+    QgsCoordinateReferenceSystem,
     QgsFillSymbol,
     QgsMapLayer,
     QgsProcessingContext,
@@ -48,7 +49,8 @@ def when_loaded(
         context.layerToLoadOnCompletionDetails(path).setPostProcessor(_Styler(style))
 
 
-def as_outlines(layer: QgsVectorLayer) -> None:
+def as_outlines(crs: QgsCoordinateReferenceSystem, layer: QgsVectorLayer) -> None:
+    layer.setCrs(crs)  # For polygons without one, some formats would have QGIS make one up.
     line = {"style": "no", "outline_color": "255,235,0", "outline_width": "0.25"}
     layer.setRenderer(QgsSingleSymbolRenderer(QgsFillSymbol.createSimple(line)))
 

@@ -1,7 +1,9 @@
 """Steps that the QGIS desktop runs for `test_qgis.py`. What they see goes to `seen.json`."""
 
+import faulthandler
 import json
 import os
+import sys
 import time
 import traceback
 from pathlib import Path
@@ -12,6 +14,10 @@ from processing.core.ProcessingConfig import ProcessingConfig
 from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
 from qgis.core import (
     QgsApplication,
+    QgsCoordinateReferenceSystem,
+    QgsDataSourceUri,
+    QgsFeature,
+    QgsGeometry,
     QgsMapRendererSequentialJob,
     QgsProcessingException,
     QgsProcessingFeedback,
@@ -21,6 +27,8 @@ from qgis.core import (
     QgsProcessingModelOutput,
     QgsProject,
     QgsRasterLayer,
+    QgsRasterRange,
+    QgsVectorLayer,
 )
 from qgis.PyQt.QtCore import QTimer
 from qgis.utils import iface
@@ -44,6 +52,24 @@ def error_of(parameters, feedback=None):
         return str(error)
 
 
+def loaded(image, output, algorithm="segment", **parameters):
+    """Run an algorithm, and describe the polygons that it adds to the project."""
+    before = set(project.mapLayers())
+    parameters |= {"INPUT": image, "OUTPUT": output} if output else {"INPUT": image}
+    processing.runAndLoadResults(f"shiftseg:{algorithm}", parameters)
+    added = [project.mapLayer(each) for each in set(project.mapLayers()) - before]
+    (layer,) = (each for each in added if isinstance(each, QgsVectorLayer))
+    box = layer.extent()
+    seen = {
+        "count": layer.featureCount(),
+        "crs": layer.crs().authid(),
+        "box": [box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum()],
+        "fields": layer.fields().names(),
+    }
+    project.removeMapLayers([each.id() for each in added])
+    return seen
+
+
 def render(layers, name):
     settings = iface.mapCanvas().mapSettings()
     settings.setLayers(layers)
@@ -52,6 +78,13 @@ def render(layers, name):
     job = QgsMapRendererSequentialJob(settings)
     job.start(), job.waitForFinished()
     job.renderedImage().save(path(name))
+
+
+def press_run(window):
+    window.runButton().click()
+    while not window.runButton().isEnabled():
+        QgsApplication.processEvents()
+        time.sleep(0.02)
 
 
 def install():
@@ -69,11 +102,7 @@ def dialog():
     image = project.addMapLayer(QgsRasterLayer(path("scene.tif"), "scene"))
     window = processing.createAlgorithmDialog("shiftseg:segment")
     window.show()
-    window.runButton().click()
-    deadline = time.monotonic() + 120
-    while not window.runButton().isEnabled() and time.monotonic() < deadline:
-        QgsApplication.processEvents()
-        time.sleep(0.02)
+    press_run(window)
     labels, polygons = (project.mapLayersByName(name)[0] for name in ("Labels", "Polygons"))
     render([image], "bare.png")
     render([labels, image], "tinted.png")
@@ -95,7 +124,7 @@ def batch():
         for output, suffix in (("OUTPUT", "tif"), ("POLYGONS", "gpkg")):
             cell = rows.tblParameters.cellWidget(row + 1, rows.parameter_to_column[output])
             cell.setValue(path(f"batch{row}.{suffix}"))
-    window.runAlgorithm()
+    press_run(window)
 
 
 def model():
@@ -133,6 +162,75 @@ def existing_output():
     return error_of({"INPUT": path("scene.tif"), "OUTPUT": path("precious.tif")})
 
 
+def shared_geopackage():
+    """The second run names a layer, as the dialog's "Save to GeoPackage" does."""
+    named = QgsDataSourceUri()
+    named.setDatabase(path("theirs.gpkg")), named.setDataSource("", "mine", "geom")
+    photo, scene, temporary = path("turned.jpg"), path("scene.tif"), "TEMPORARY_OUTPUT"
+    again = {"INPUT": photo, "OUTPUT": temporary, "POLYGONS": path("theirs.gpkg")}
+    zones = {"WITHIN": path("zones.gpkg"), "POLYGONS": path("zones.gpkg|layername=zones")}
+    return [
+        loaded(photo, temporary, N_SEGMENTS=9, POLYGONS=path("theirs.gpkg"), OVERWRITE=True),
+        loaded(scene, temporary, N_SEGMENTS=5, POLYGONS=f"ogr:{named.uri()}"),
+        loaded(scene, temporary, N_SEGMENTS=4, POLYGONS=path("pixels.gpkg")),
+        error_of(again),
+        error_of(again | zones | {"INPUT": scene, "OVERWRITE": True}),
+    ]
+
+
+def other_formats():
+    return [
+        loaded(path(image), "TEMPORARY_OUTPUT", N_SEGMENTS=5, POLYGONS=path(f"{image}.{suffix}"))
+        for image, suffix in (
+            ("turned.jpg", "fgb"),
+            ("turned.jpg", "geojson"),
+            ("scene.tif", "fgb"),
+            ("scene.tif", "geojson"),
+        )
+    ]
+
+
+def memory():
+    return loaded(path("scene.tif"), "memory:", N_SEGMENTS=5, POLYGONS="memory:")
+
+
+def levels():
+    parameters = {"INPUT": path("scene.tif"), "OUTPUT": path("levels.tif")}
+    return processing.run("shiftseg:segment", parameters | {"EXTRA": "--level 0.2,0.5"})["COUNT"]
+
+
+def rpcs():
+    return loaded(path("rpcs.tif"), "TEMPORARY_OUTPUT", POLYGONS=path("rpcs.gpkg"))
+
+
+def set_in_the_project():
+    layer = project.addMapLayer(QgsRasterLayer(path("holes.tif"), "holes"))
+    layer.setCrs(QgsCoordinateReferenceSystem("EPSG:32632"))
+    layer.dataProvider().setUserNoDataValue(1, [QgsRasterRange(7, 7)])
+    return loaded(layer, path("project.tif"), POLYGONS=path("project.gpkg"))
+
+
+def band_files():
+    return loaded(
+        path("B04.tif"),
+        path("stacked.tif"),
+        STACK=[path("B08.tif")],
+        INDEX="ndvi=B08,B04",
+        EXTENT="500200,501000,4999400,4999900 [EPSG:32633]",
+        WITHIN=path("zones.gpkg"),
+        POLYGONS="memory:",
+    )
+
+
+def zones_on_a_photo():
+    zones = QgsVectorLayer("Polygon", "zones", "memory")
+    zones.setCrs(QgsCoordinateReferenceSystem())
+    zone = QgsFeature()
+    zone.setGeometry(QgsGeometry.fromWkt("POLYGON((10 -20, 70 -20, 70 -50, 10 -50, 10 -20))"))
+    zones.dataProvider().addFeature(zone)
+    return loaded(path("turned.jpg"), "TEMPORARY_OUTPUT", WITHIN=zones, POLYGONS="memory:")
+
+
 def cancel():
     """Cancel once the command has reported that it is part of the way."""
     use_command("slow")
@@ -142,14 +240,22 @@ def cancel():
     return feedback.progress()
 
 
+STEPS = (
+    *(install, missing_command, dialog, batch, model, existing_output, shared_geopackage),
+    *(other_formats, memory, levels, rpcs, set_in_the_project, band_files, zones_on_a_photo),
+    cancel,
+)
+
+
 def main():
     seen = {}
-    for step in (install, missing_command, dialog, batch, model, existing_output, cancel):
+    for step in STEPS:
+        faulthandler.dump_traceback_later(200, exit=True, file=sys.__stderr__)  # if it hangs
         try:
             seen[step.__name__] = step()
         except Exception:
             seen[step.__name__] = {"failed": traceback.format_exc()}
-    (HERE / "seen.json").write_text(json.dumps(seen))
+    (HERE / "seen.json").write_text(json.dumps(seen, default=repr))
     os._exit(0)  # An ordinary exit would ask whether to save the project.
 
 

@@ -1,5 +1,6 @@
 """The Processing provider, installed from its zip into the QGIS desktop and `qgis_process`."""
 
+import configparser
 import json
 import os
 import runpy
@@ -8,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import geopandas
 import numpy as np
 import pandas as pd
 import pyogrio
@@ -17,6 +19,7 @@ import shapely
 import tifffile
 from PIL import Image
 from rasterio.features import rasterize
+from rasterio.rpc import RPC
 from rasterio.transform import Affine
 
 import shiftseg
@@ -41,6 +44,24 @@ cli.shiftseg.main = work
 cli.main()
 """
 OFFLINE = "[core]\nNewsFeed\\httpsfeedqgisorg\\disabled=true\n[qgis]\ncheckVersion=false\n"
+PARCEL = shapely.box(500_100, 4_999_500, 500_300, 4_999_800)
+ZONES = [shapely.box(left, 4_999_000, left + 650, 5_000_000) for left in (500_000, 500_650)]
+# The image spans 0.12° by 0.08°, around 10° E and 50° N.
+RPCS = RPC(
+    *(0, 100, 50, 0.04, [1] + [0] * 19, [0, 0, -1] + [0] * 17, 39.5, 40),
+    *(10, 0.06, [1] + [0] * 19, [0, 1] + [0] * 18, 59.5, 60),
+)
+
+
+def raster(path, bands, driver="GTiff", crs="EPSG:32633", transform=GRID, **more):
+    shape = bands.shape[::-1]
+    with rasterio.open(path, "w", driver, *shape, crs, transform, bands.dtype, **more) as file:
+        file.write(bands)
+
+
+def layer(path, name, *shapes, **columns):
+    frame = geopandas.GeoDataFrame(columns, geometry=list(shapes), crs="EPSG:32633")
+    frame.to_file(path, layer=name)
 
 
 def program(path, code):
@@ -55,10 +76,15 @@ def folder(tmp_path_factory, example):
     folder.mkdir()
     photo = Image.open(example).convert("RGB").reduce(5)
     bands = np.moveaxis(np.asarray(photo), -1, 0)[[0, 1, 2, 1]].astype(np.uint16) * 40
-    with rasterio.open(
-        folder / "scene.tif", "w", "GTiff", 120, 80, 4, "EPSG:32633", GRID, "uint16"
-    ) as file:
-        file.write(bands)
+    raster(folder / "scene.tif", bands)
+    raster(folder / "pixels.gpkg", np.moveaxis(np.asarray(photo), -1, 0), driver="GPKG")
+    raster(folder / "B04.tif", bands[:1]), raster(folder / "B08.tif", bands[2:3])
+    raster(folder / "rpcs.tif", bands, crs=None, transform=None, rpcs=RPCS)
+    holes = bands[:1].clip(10)
+    holes[0, :10], holes[0, :, :20] = 7, 3
+    raster(folder / "holes.tif", holes, nodata=3)
+    layer(folder / "theirs.gpkg", "parcels", PARCEL)
+    layer(folder / "zones.gpkg", "zones", *ZONES)
     turn = Image.Exif()
     turn[0x0112] = 6
     photo.save(folder / "turned.jpg", exif=turn)
@@ -90,7 +116,7 @@ def seen(folder, environment):
     """Gives what a step of `qgis_session.py` saw."""
     script = Path(__file__).with_name("qgis_session.py")
     arguments = ["qgis", "--nologo", "--noversioncheck", "--code", script]
-    subprocess.run(arguments, env=environment, cwd=folder, timeout=240, check=True)
+    subprocess.run(arguments, env=environment, cwd=folder, timeout=900, check=True)
     steps = json.loads((folder / "seen.json").read_text())
 
     def of(step):
@@ -160,6 +186,69 @@ def test_a_model_chains_all_three(seen, folder):
 def test_an_output_that_exists_is_kept(seen, folder):
     assert "tick 'Replace outputs that exist'" in seen("existing_output")
     assert (folder / "precious.tif").read_text() == "theirs"
+
+
+def test_a_geopackage_keeps_what_it_held_and_the_new_layer_is_loaded(seen, folder):
+    photo, scene, beside_pixels, exists, is_input = seen("shared_geopackage")
+    assert geopandas.read_file(folder / "theirs.gpkg", layer="parcels").geometry[0] == PARCEL
+    assert (photo["count"], photo["crs"], photo["box"]) == (9, "", pytest.approx([0, -80, 120, 0]))
+    assert (scene["count"], scene["crs"]) == (5, "EPSG:32633")
+    assert len(geopandas.read_file(folder / "theirs.gpkg", layer="mine")) == 5
+    assert beside_pixels["count"] == 4
+    with rasterio.open(folder / "pixels.gpkg") as file:
+        assert file.read(1).any()
+    assert "tick 'Replace outputs that exist'" in exists
+    assert "is an input" in is_input
+    assert list(geopandas.read_file(folder / "zones.gpkg").geometry) == ZONES
+
+
+def test_other_formats_lie_on_their_images(seen):
+    *of_photos, fgb, geojson = seen("other_formats")
+    for each in of_photos:
+        assert (each["count"], each["crs"]) == (5, "")
+        assert each["box"] == pytest.approx([0, -80, 120, 0])
+    assert fgb["box"] == pytest.approx([500_000, 4_999_200, 501_200, 5_000_000], abs=0.1)
+    assert (geojson["count"], geojson["crs"]) == (5, "EPSG:4326")
+
+
+def test_memory_is_no_folder(seen, folder):
+    assert seen("memory")["count"] == 5
+    assert not list(folder.glob("memory*"))
+
+
+def test_of_several_levels_the_finest_is_counted(seen, folder):
+    assert seen("levels") == tifffile.imread(folder / "levels.tif").max()
+    assert seen("levels") > tifffile.imread(folder / "levels.level-0.5.tif").max()
+
+
+def test_an_image_with_rpcs_is_on_the_map(seen):
+    assert seen("rpcs")["box"] == pytest.approx([9.94, 49.96, 10.06, 50.04], abs=1e-3)
+
+
+def test_the_projects_crs_and_nodata_count(seen, folder):
+    assert seen("set_in_the_project")["crs"] == "EPSG:32632"
+    with rasterio.open(folder / "project.tif") as file:
+        assert (file.crs, file.transform) == ("EPSG:32632", GRID)
+        assert np.array_equal(file.read(1) != 0, tifffile.imread(folder / "holes.tif") > 7)
+
+
+def test_band_files_an_extent_zones_and_an_index(seen, folder):
+    assert {"mean_B04", "mean_B08", "mean_ndvi"} <= set(seen("band_files")["fields"])
+    with rasterio.open(folder / "stacked.tif") as file:
+        assert file.bounds == (500_200, 4_999_400, 501_000, 4_999_900)
+        labels = file.read(1)
+    assert labels.all()
+    assert not np.intersect1d(labels[:, :45], labels[:, 45:]).size
+
+
+def test_zones_lie_on_a_photo_as_qgis_shows_it(seen):
+    assert seen("zones_on_a_photo")["box"] == pytest.approx([10, -50, 70, -20])
+
+
+def test_the_plugin_goes_on_to_qgis_4():
+    metadata = configparser.ConfigParser()
+    metadata.read(ROOT / "qgis_plugin" / "shiftseg_provider" / "metadata.txt")
+    assert metadata["general"]["qgisMaximumVersion"] == "4.99"
 
 
 def test_progress_arrives_and_cancel_stops_the_command(seen, folder):
