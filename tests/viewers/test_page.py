@@ -1,4 +1,4 @@
-"""The page of `shiftseg explore`, worked with a mouse and keys in Chromium."""
+"""The page of `shiftseg explore`, worked with a mouse and keys in Chromium and Firefox."""
 
 import base64
 import io
@@ -22,16 +22,28 @@ YELLOW = (255, 235, 0, 255)
 
 
 @pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not installed")
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request, downloads):
+    """The system's own browser, which can look up no host."""
+    names = request.param, f"{request.param}-browser", f"{request.param}-esr"
+    if not (program := next(filter(None, map(shutil.which, names)), None)):
+        pytest.skip(f"{request.param} is not installed")
+    options = {
+        "chromium": {"args": ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-gpu"]},
+        "firefox": {"channel": "moz-firefox", "firefox_user_prefs": {"network.dns.disabled": True}},
+    }
     with playwright.sync_playwright() as driver:
-        offline = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-gpu"]
-        yield driver.chromium.launch(executable_path=chromium, args=offline)
+        yield driver[request.param].launch(
+            executable_path=program, downloads_path=downloads, **options[request.param]
+        )
 
 
 @pytest.fixture
-def visit(browser, cli):
+def visit(browser, cli, downloads):
     """Runs `explore` and opens its page, on which no script may fail."""
     context = browser.new_context(viewport={"width": 900, "height": 700})
     tab, errors = context.new_page(), []
@@ -39,7 +51,7 @@ def visit(browser, cli):
 
     def explored(*arguments):
         cli("explore", *arguments, "-o", "page.html", "--overwrite")
-        return Page(tab, cli).open("page.html")
+        return Page(tab, cli, downloads).open("page.html")
 
     yield explored
     context.close()
@@ -54,8 +66,8 @@ def photo(example, cli):
 
 
 class Page:
-    def __init__(self, tab, cli):
-        self.tab, self.cli = tab, cli
+    def __init__(self, tab, cli, downloads):
+        self.tab, self.cli, self.downloads = tab, cli, downloads
 
     def open(self, path):
         self.tab.goto(Path(path).resolve().as_uri())
@@ -85,8 +97,8 @@ class Page:
     def fit(self, shape, scale):
         """Size the window so that the canvas is the picture, at this many times its size."""
         height, width = (round(side * scale) for side in shape[:2])
-        self.tab.set_viewport_size({"width": width, "height": 1000})
-        bars = 1000 - len(self.canvas("overlay"))
+        self.tab.set_viewport_size({"width": width, "height": 1500})
+        bars = 1500 - len(self.canvas("overlay"))
         self.tab.set_viewport_size({"width": width, "height": height + bars})
         assert self.canvas("overlay").shape[:2] == (height, width)
 
@@ -105,9 +117,15 @@ class Page:
         return tifffile.imread(next(self.run(purpose, images).glob("*.labels.tif")))
 
     def saved(self, button):
-        with self.tab.expect_download() as download:
-            self.tab.click(f"#{button}")
-        return np.asarray(Image.open(download.value.path()))
+        """Firefox tells Playwright of no download, so this watches the folder."""
+        self.tab.click(f"#{button}")
+        for _ in range(300):
+            self.tab.wait_for_timeout(100)
+            files = list(self.downloads.iterdir())
+            if len(files) == 1 and files[0].suffix in ("", ".png") and files[0].stat().st_size:
+                break
+        shutil.move(files[0], f"{button}.png")
+        return np.asarray(Image.open(f"{button}.png"))
 
     def shows(self, labels, scale):
         enlarged = labels.repeat(scale, 0).repeat(scale, 1)
@@ -189,6 +207,8 @@ def test_segments_from_two_levels_are_saved_and_outlast_back(visit, photo):
     assert np.array_equal(page.saved("mask")[..., 0], 255 * before)
     page.tab.click("#clear")
     assert page.tab.is_disabled("#cutout")
+    page.tab.click("#undo")
+    assert np.array_equal(page.saved("mask")[..., 0], 255 * before)
 
 
 def test_zooming_keeps_the_place_under_the_mouse_and_dragging_picks_nothing(visit, photo):
@@ -220,11 +240,17 @@ def test_shrunk_outlines_are_unbroken(visit, example):
 
 def test_a_reduced_page_offers_its_view_at_full_resolution(visit, photo, monkeypatch):
     monkeypatch.setattr(explore, "_LONGEST_SIDE", 100)
+    monkeypatch.setattr(explore, "_MOST_WINDOW_PIXELS", 10_000)
     page = visit("photo.png", "--n-segments", 30)
-    assert page.text("extent") == "200×130, shown and saved at 100×65"
+    assert page.text("extent") == "200×130, shown at 100×65"
     page.fit(photo.shape, 6)
+    page.tab.select_option("#purpose", "window")
+    assert page.text("command").startswith("Zoom in first")
+    assert page.tab.is_disabled("#copy")
     page.tab.click("#in")
+    page.tab.select_option("#red", label="blue")
     page.open(page.run("window"))
+    assert page.text("contrast") == "Showing blue 0 to 255, green 0 to 255"
     assert page.text("extent") == "Rows 32 to 98 and columns 50 to 150 of 200×130"
     page.fit((66, 100), 10)
     assert page.shows(shiftseg.segment(photo, n_segments=30)[32:98, 50:150], 10)
@@ -244,11 +270,74 @@ def test_bands_and_contrast_are_chosen_and_named(visit, photo):
     assert np.array_equal(page.canvas("picture")[2::5, 2::5, :3], wanted)
 
 
-def test_copy_says_that_it_worked(visit, photo):
+def test_copy_takes_the_count_that_was_just_typed(visit, photo):
     page = visit("photo.png")
-    page.tab.context.grant_permissions(["clipboard-read", "clipboard-write"])
-    page.tab.click("#copy")
-    playwright.expect(page.tab.locator("#copy")).to_have_text("Copied ✓")
-    assert page.tab.evaluate("navigator.clipboard.readText()") == page.text("command")
+    page.tab.evaluate("() => { navigator.clipboard.writeText = text => window.copied = text; }")
+    page.tab.fill("#count", "33")
+    page.tab.dispatch_event("#copy", "click")  # as in a tap, which leaves no time for a redraw
+    assert page.text("copy") == "Copied ✓"
+    assert page.tab.evaluate("copied") == page.text("command")
+    assert "--n-segments 33 " in page.text("command")
     page.count = 3
     assert page.text("copy") == "Copy"
+
+
+@pytest.mark.parametrize("window", [None, "30,40,100,160"])
+def test_a_mask_fits_the_whole_image(visit, photo, cli, monkeypatch, window):
+    monkeypatch.setattr(explore, "_LONGEST_SIDE", 100)
+    page = visit("photo.png", "--n-segments", 4, *(["--window", window] if window else []))
+    page.tab.click("#overlay")
+    labels, shown = shiftseg.segment(photo, n_segments=4), np.full(photo.shape[:2], not window)
+    shown[30:100, 40:160] = True
+    wanted = shown & (labels == labels[65, 100])
+    assert np.array_equal(page.saved("mask")[..., 0], 255 * wanted)
+    cli("segment", "photo.png", "--mask", "mask.png", "-o", "masked.tif")
+    assert np.array_equal(tifffile.imread("masked.tif") != 0, wanted)
+
+
+def test_a_cut_out_keeps_translucent_pixels_as_they_are(visit, photo):
+    opacity = np.broadcast_to(np.arange(1, 201, dtype=np.uint8), photo.shape[:2])
+    Image.fromarray(pixels := np.dstack([photo, opacity])).save("faded.png")
+    page = visit("faded.png", "--n-segments", 1)
+    page.tab.click("#overlay")
+    assert np.array_equal(page.saved("cutout"), pixels)
+
+
+def test_a_dim_photo_does_not_pass_its_exposure_on(visit, photo):
+    Image.fromarray(photo // 8).save("dim.png")
+    page = visit("dim.png", "--content", "photo")
+    level = float(page.text("level").removeprefix("level "))
+    wanted = shiftseg.segment(photo, level=level, content="photo")
+    assert np.array_equal(page.labels("others", "photo.png"), wanted)
+
+
+def test_objects_are_shown_and_counted(visit, cli):
+    rows, columns = np.indices((100, 160))
+    discs = np.hypot(rows % 50 - 25, columns % 40 - 20) < 12
+    np.save("discs.npy", np.random.default_rng(0).normal(300, 30, discs.shape) + 900 * discs)
+    page = visit("discs.npy", "--background")
+    page.fit(discs.shape, 5)
+    assert (page.count, page.text("noun")) == (8, "objects")
+    for key in ("Shift", "End", "ArrowLeft", "Home"):
+        page.tab.press("#slider", key)
+        labels = page.labels()
+        assert page.count == labels.max()
+        assert page.shows(labels, 5)
+
+
+def test_the_keyboard_reaches_every_corner(visit, photo):
+    page, labels = visit("photo.png", "--n-segments", 60), shiftseg.segment(photo, n_segments=60)
+    assert "Enter picks" in page.tab.inner_text("body")
+    page.tab.focus("#white"), page.tab.keyboard.press("Tab")
+    for key in [*["ArrowLeft", "ArrowUp"] * 30, "Enter", "+", *["ArrowDown"] * 70, "Enter"]:
+        page.tab.keyboard.press(key)
+    playwright.expect(page.tab.locator("#cursor")).to_be_in_viewport()
+    assert np.array_equal(page.saved("mask")[..., 0] > 0, np.isin(labels, labels[[0, -1], 0]))
+
+
+def test_on_a_phone_the_controls_are_large_enough_to_tap(visit, photo):
+    page = visit("photo.png")
+    page.tab.set_viewport_size({"width": 360, "height": 740})
+    boxes = [each.bounding_box() for each in page.tab.locator("button, input, select").all()]
+    assert min(min(box["width"], box["height"]) for box in boxes) >= 43.9
+    assert page.tab.evaluate("document.documentElement.scrollWidth") <= 360

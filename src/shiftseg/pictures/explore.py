@@ -5,6 +5,7 @@ import io
 import json
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from importlib import resources
 from typing import Any
 
@@ -14,10 +15,10 @@ import PIL.Image
 from shiftseg.arrays import Array, Valid
 from shiftseg.errors import ImageError, LimitError, OptionError
 from shiftseg.files.metadata.header import Header
+from shiftseg.files.reading.sample_values import opaque
 from shiftseg.files.reading.source import Image
 from shiftseg.lattice.windows import Shape, Window, shape_of
 from shiftseg.merging.hierarchy import Hierarchy
-from shiftseg.merging.reduction import Reduction
 from shiftseg.options import Settings, detail
 from shiftseg.pictures.display import displayed, shown_bands, stretch_of
 from shiftseg.pipeline.segmenting import image_hierarchy
@@ -27,7 +28,7 @@ _MOST_WINDOW_PIXELS = 32_000_000  # A browser holds about 20 bytes for each.
 _MOST_SAMPLES = 12 * _LONGEST_SIDE**2  # Bands beyond this are left out, to keep the file small.
 _SLIDER_REACH = 2000  # Leaves are split until there are this many, so that the slider goes as far.
 _JPEG_QUALITY = 90
-_SCRIPTS = ("tree.js", "picture.js", "view.js", "controls.js")
+_SCRIPTS = ("tree.js", "png.js", "picture.js", "view.js", "controls.js")
 
 
 def checked_window(box: Sequence[int] | None, header: Header) -> Window | None:
@@ -65,7 +66,10 @@ def explore_page(
     """
     start = detail(options)
     hierarchy = image_hierarchy(image, {k: v for k, v in options.items() if k not in start})
-    count = int(hierarchy.cut(**start).max())
+    has_objects = bool(options.get("background"))
+    if has_objects:
+        hierarchy.cut(**start)  # This refuses a count of segments.
+    count = int(hierarchy.cut(**start, background=False).max())
     rows, columns = part = window or image.header.whole
     valid = hierarchy.leaves[part] != 0
     if not valid.any():
@@ -89,14 +93,18 @@ def explore_page(
         "window": (rows.start, columns.start, rows.stop, columns.stop),
         "height": height,
         "width": width,
+        "mostWindowPixels": _MOST_WINDOW_PIXELS,
         "start": count,
         "shown": [held.index(band) for band in shown],
         "bands": [
-            {"name": names[band]}
+            {"name": names[band], "number": band + 1}
             | _band(image.samples[part][..., band], valid, (height, width), value_range)
             for band in held
         ],
-        **_tree(hierarchy, max(count, _SLIDER_REACH), part, (height, width)),
+        "opacity": None if image.alpha is None else _opacity(image.alpha[part], (height, width)),
+        "objects": _packed(_objects_among_nodes(hierarchy), "u1") if has_objects else None,
+        # Objects are cut by level, so they need no leaves but the hierarchy's own.
+        **_tree(hierarchy, 0 if has_objects else max(count, _SLIDER_REACH), part),
     }
     data["id"] = zlib.crc32(json.dumps(data).encode())
     assets = resources.files("shiftseg.pictures") / "explore_assets"
@@ -112,20 +120,37 @@ def _band(
     """A band as a grey picture, and the value for which each of its 256 greys stands."""
     values = values[..., None]
     stretch = stretch_of(values, valid, (0, 255) if values.dtype == np.uint8 else value_range)
-    picture = PIL.Image.fromarray(displayed(values, valid, stretch)[..., 0])
     # At full resolution nothing is lost, so that a cut-out has the image's own pixels.
     kind = "png" if size == valid.shape else "jpeg"
-    resized = picture.resize((size[1], size[0]), PIL.Image.Resampling.BOX)
-    resized.save(file := io.BytesIO(), kind, quality=_JPEG_QUALITY)
     knots = displayed(stretch[..., None], np.ones(stretch.shape, bool), stretch)[0, :, 0]
     return {
-        "picture": f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}",
+        "picture": _as_url(displayed(values, valid, stretch)[..., 0], size, kind),
         "values": np.interp(np.arange(256), knots, stretch[0]).tolist(),
     }
 
 
-def _tree(hierarchy: Hierarchy, reach: int, window: Window, size: Shape) -> dict[str, Any]:
-    """One tree for every count of segments up to `reach`, and its leaves on the page."""
+def _opacity(alpha: Array, size: Shape) -> dict[str, str]:
+    greys = np.rint(np.nan_to_num(alpha * (255 / opaque(alpha))).clip(0, 255)).astype(np.uint8)
+    return {"picture": _as_url(greys, size, "png")}
+
+
+def _as_url(greys: Array, size: Shape, kind: str) -> str:
+    resized = PIL.Image.fromarray(greys).resize((size[1], size[0]), PIL.Image.Resampling.BOX)
+    resized.save(file := io.BytesIO(), kind, quality=_JPEG_QUALITY)
+    return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def _objects_among_nodes(hierarchy: Hierarchy) -> Array:
+    """For each leaf, and then for what each merge makes, whether that is an object."""
+    graph, sums = hierarchy.graph, list(hierarchy.graph.regions)
+    for one, other in hierarchy.linkage()[: len(hierarchy.merges), :2].astype(int).tolist():
+        sums.append(sums[one] + sums[other])
+    nodes = replace(graph, regions=np.array(sums))
+    return np.asarray(nodes.objects_among(np.arange(len(sums), dtype=np.int32))[1:] != 0)
+
+
+def _tree(hierarchy: Hierarchy, reach: int, window: Window) -> dict[str, Any]:
+    """One tree for every count of segments up to `reach`, and the window's leaves as runs."""
     *coarser, finest = _ever_finer(hierarchy, reach)
     merges = [finest.merges + 1]
     for each in reversed(coarser):
@@ -133,10 +158,13 @@ def _tree(hierarchy: Hierarchy, reach: int, window: Window, size: Shape) -> dict
         stand_ins = np.zeros(each.tree.leaves + 1, np.int32)
         stand_ins[each.leaves] = finest.leaves
         merges.append(stand_ins[each.merges[each.levels > 0] + 1])
+    leaves = finest.leaves[window].ravel()
+    starts = np.flatnonzero(np.concatenate([[True], leaves[1:] != leaves[:-1]]))
     return {
         "leafCount": finest.tree.leaves,
         "most": finest.tree.most_segments,
-        "leaves": _packed(Reduction(shape_of(window), size).sample(finest.leaves[window]), "<u4"),
+        "runLeaves": _packed(leaves[starts], "<u4"),
+        "runLengths": _packed(np.diff(starts, append=len(leaves)), "<u4"),
         "merges": _packed(np.concatenate(merges), "<u4"),
         "levels": _packed(hierarchy.levels[hierarchy.levels > 0], "<f4"),
     }

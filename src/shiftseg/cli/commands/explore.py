@@ -11,8 +11,8 @@ from shiftseg.cli.messages import as_arguments, say
 from shiftseg.methods import DEFAULT_GROUPING, GROUPINGS
 from shiftseg.options import FilterOptions, Settings, checked, names_in
 
-# The page shows cuts by level, of which objects on a ground and marked segments are none.
-_OF_THE_TREE = GROUPINGS[DEFAULT_GROUPING].options - {"background", "markers", "reach"}
+# The page shows cuts by level, and segments that grow from markers are none.
+_OF_THE_TREE = GROUPINGS[DEFAULT_GROUPING].options - {"markers", "reach"}
 _OPTIONS = ("filter", *sorted(_OF_THE_TREE), *names_in(FilterOptions))
 _NOT_REPEATED = ("n_segments", "level", "threads")
 
@@ -52,7 +52,7 @@ def command(
 
     The page holds the image and works offline. It zooms, saves picked segments as a mask or a
     cut-out, and shows the segment command for what is in view. --n-segments or --level sets where
-    its slider starts.
+    its slider starts. With --background it shows the objects, and counts them.
     """
     from shiftseg.disk.output import check_outputs, check_suffix, replacing
     from shiftseg.files.metadata.bands import pick
@@ -65,17 +65,19 @@ def command(
     source = open_image(image, **reading)
     check_outputs([output], inputs=source.files, overwrite=overwrite)
     part = checked_window(window, source.header)
-    shown = pick(show, source.band_names) if show else ()
+    shown = [n for word in show.split(",") for n in pick(word, source.band_names)] if show else []
     if len(shown) > 3:
         raise click.UsageError(f"--show takes up to three bands, not {len(shown)}.")
 
     def commands(used: Settings) -> dict[str, str]:
         path, typed = shlex.quote(_seen_from(image, image)), reading | given
-        carried = {name: value for name, value in (reading | used).items() if name != "mask"}
+        # Scenes of one instrument share their estimates, but each photo has its own exposure.
+        shared = given | {"content": "photo"} if used["content"] == "photo" else used
+        carried = {name: value for name, value in (reading | shared).items() if name != "mask"}
         return {
             "command": _line(f"segment {path}", image, typed),
             "commandForOthers": _line("segment PATH/TO/IMAGES", image, carried),
-            "commandForWindow": _line(f"explore {path}", image, typed | {"show": show}),
+            "commandForWindow": _line(f"explore {path}", image, typed),
         }
 
     page = explore_page(source.read(), given, commands, part, shown)

@@ -24,6 +24,8 @@ function redraw() {
     const fills = element("means").checked ? picture.meanColours(segments) : new Uint32Array(segments.length);
     view.draw(!showsOriginal && {segments, fills, picked: picks.leaves, outlined: element("outlines").checked});
     element("zoom").textContent = `${Math.round(100 * view.scale / shrunk[0])}%`;
+    const [x, y] = view.onScreen(view.cursor).map(place => place / devicePixelRatio);
+    element("cursor").style.translate = `${x}px ${y}px`;
     showCommand();
   });
 }
@@ -40,17 +42,34 @@ function windowInView() {
           edge(1, view.size[1], Math.round), edge(0, view.size[0], Math.round)];
 }
 
+// Why explore would refuse this window, if it would. Only a page of the whole image offers one.
+function refusalOf([top, left, bottom, right]) {
+  if ((bottom - top) * (right - left) > data.mostWindowPixels) {
+    return `Zoom in first: a page holds up to ${data.mostWindowPixels.toLocaleString("en")} pixels`;
+  }
+  const [first, stop] = [left, right].map(x => Math.round(x / shrunk[0]));
+  for (let y = Math.round(top / shrunk[1]); y < Math.round(bottom / shrunk[1]); y++) {
+    if (tree.leaves.subarray(y * data.width + first, y * data.width + stop).some(Boolean)) return null;
+  }
+  return "There is no data in view";
+}
+
 function showCommand() {
-  const level = tree.levelOf(count), byCount = `--n-segments ${count} ${outputs(`segments-${count}`)}`;
-  const box = windowInView();
-  const command = {
-    this: `${data.command} ${byCount}`,
-    others: `${data.commandForOthers} ${level === null ? byCount : `--level ${level} ${outputs(`level-${level}`)}`}`,
-    window: `${data.commandForWindow} --n-segments ${count} --window ${box} -o window-${count}-${box.join("-")}.html`,
-  }[element("purpose").value];
+  const level = tree.levelOf(count), box = windowInView(), purpose = element("purpose").value;
+  const byLevel = tree.objects || (purpose === "others" && level !== null);
+  const [detail, folder] =
+    byLevel ? [`--level ${level}`, `level-${level}`] : [`--n-segments ${count}`, `segments-${count}`];
+  const shown = channels.map(select => data.bands[select.value].number);
+  const refusal = purpose === "window" && refusalOf(box);
+  const command = refusal || {
+    this: `${data.command} ${detail} ${outputs(folder)}`,
+    others: `${data.commandForOthers} ${detail} ${outputs(folder)}`,
+    window: `${data.commandForWindow} ${detail} --show ${shown} --window ${box} `
+      + `-o window-${count}-${box.join("-")}.html`,
+  }[purpose];
   if (command === element("command").textContent) return;
   element("command").textContent = element("command").title = command;
-  element("copy").textContent = "Copy";
+  Object.assign(element("copy"), {textContent: "Copy", disabled: Boolean(refusal)});
 }
 
 // The slider is logarithmic: from 2 to 4 segments is as large a change as from 200 to 400.
@@ -58,8 +77,9 @@ function showCount(wanted) {
   count = clamp(Math.round(wanted) || fewest, fewest, most);
   segments = tree.cut(count);
   element("slider").value = Math.log(count / fewest) / Math.log(most / fewest) || 0;
-  element("slider").setAttribute("aria-valuetext", `${count} segments`);
-  element("count").value = count;
+  const found = tree.objects ? segments.filter((segment, leaf) => leaf && segment === leaf).length : count;
+  element("slider").setAttribute("aria-valuetext", `${found} ${element("noun").textContent}`);
+  element("count").value = found;
   const level = tree.levelOf(count);
   element("level").textContent = level === null ? "at no level" : `level ${level}`;
   redraw();
@@ -67,17 +87,16 @@ function showCount(wanted) {
 
 function showPicks() {
   const area = picture.area(picks.leaves);
-  element("mask").disabled = element("cutout").disabled = !area;
-  element("undo").disabled = element("clear").disabled = !picks.clicks.length;
-  element("picked").textContent =
-    area ? `${area.toLocaleString("en")} pixels picked` : "Scroll to zoom, drag to move, click to pick";
+  element("mask").disabled = element("cutout").disabled = element("clear").disabled = !area;
+  element("undo").disabled = !picks.clicks.length;
+  element("picked").textContent = area ? `${area.toLocaleString("en")} pixels picked` : "Nothing is picked";
   remember();
   redraw();
 }
 
 async function showBands() {
   const indices = channels.map(select => +select.value);
-  await Promise.all(indices.map(index => picture.load(index)));
+  await Promise.all([data.opacity, ...indices.map(index => data.bands[index])].map(band => picture.load(band)));
   if (channels.some((select, channel) => +select.value !== indices[channel])) return;  // chosen anew
   const black = +element("black").value, white = Math.max(+element("white").value, black + 1);
   picture.compose(indices, black, white);
@@ -91,17 +110,20 @@ async function showBands() {
   if (view) redraw();
 }
 
-function save(canvas, kind) {
-  canvas.toBlob(blob => {
-    const href = URL.createObjectURL(blob);
-    Object.assign(document.createElement("a"), {href, download: `${data.stem}.${kind}.png`}).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  });
+async function save(file, kind) {
+  const href = URL.createObjectURL(await file);
+  Object.assign(document.createElement("a"), {href, download: `${data.stem}.${kind}.png`}).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+function takeTypedCount() {
+  if (!tree.objects) showCount(element("count").value);
+  remember();
 }
 
 function describeExtent() {
   const [height, width] = data.shape;
-  if (isReduced) return `${width}×${height}, shown and saved at ${data.width}×${data.height}`;
+  if (isReduced) return `${width}×${height}, shown at ${data.width}×${data.height}`;
   if (data.width * data.height === width * height) return `${width}×${height}`;
   return `Rows ${windowTop} to ${windowBottom} and columns ${windowLeft} to ${windowRight} of ${width}×${height}`;
 }
@@ -110,6 +132,7 @@ document.title = `${data.name} - shiftseg`;
 element("name").textContent = data.name;
 element("extent").textContent = describeExtent();
 if (!isReduced) element("purpose").querySelector("[value=window]").remove();
+if (tree.objects) element("noun").textContent = "objects";
 channels.forEach((select, channel) => {
   select.append(...data.bands.map(({name}, index) => new Option(name, index)));
   select.value = data.shown[channel % data.shown.length];
@@ -136,13 +159,10 @@ Object.assign(element("slider"), {
     const step = {ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1}[event.key];
     if (!step || event.altKey) return;
     event.preventDefault();
-    showCount(count + step);
+    showCount(tree.objects ? tree.withLevel(count + step, step) : count + step);
   },
 });
-Object.assign(element("count"), {min: fewest, max: most}).onchange = event => {
-  showCount(event.target.value);
-  remember();
-};
+Object.assign(element("count"), tree.objects ? {readOnly: true} : {min: fewest, max: most, onchange: takeTypedCount});
 element("outlines").onchange = element("means").onchange = redraw;
 element("black").oninput = element("white").oninput = showBands;
 element("original").onclick = () => {
@@ -157,11 +177,14 @@ element("in").onclick = () => view.move(2);
 element("out").onclick = () => view.move(1 / 2);
 element("fit").onclick = () => view.move(0);
 element("undo").onclick = () => { picks.replay(picks.clicks.slice(0, -1)); showPicks(); };
-element("clear").onclick = () => { picks.replay([]); showPicks(); };
-element("mask").onclick = () => save(picture.mask(picks.leaves), "mask");
+element("clear").onclick = () => { picks.toggle({leaf: 0, count}); showPicks(); };
+element("mask").onclick = () => save(picture.mask(picks.leaves, data.shape), "mask");
 element("cutout").onclick = () => save(picture.cutOut(picks.leaves), "cutout");
 element("purpose").onchange = showCommand;
 element("copy").onclick = async () => {
+  // A tap can come before the field has told of its change, and before the next redraw.
+  takeTypedCount();
+  showCommand();
   try {
     await navigator.clipboard.writeText(element("command").textContent);
     element("copy").textContent = "Copied ✓";

@@ -10,14 +10,14 @@ function canvasOf(pixels, width, height) {
 }
 
 class Picture {
-  constructor({width, height, bands}, tree) {
-    Object.assign(this, {width, height, bands, tree});
+  constructor({width, height, bands, opacity}, tree) {
+    Object.assign(this, {width, height, bands, opacity, tree});
   }
 
   // Decode a band's grey picture, when it is first shown.
-  async load(index) {
-    const band = this.bands[index], {width, height} = this;
-    if (band.pixels) return;
+  async load(band) {
+    const {width, height} = this;
+    if (!band || band.pixels) return;
     const image = Object.assign(new Image(), {src: band.picture});
     await image.decode();
     const context = new OffscreenCanvas(width, height).getContext("2d");
@@ -30,13 +30,13 @@ class Picture {
   compose(indices, black, white) {
     const [red, green, blue] = indices.map(index => this.bands[index].pixels);
     const tones = new Uint8ClampedArray(256).map((_, grey) => 255 * (grey - black) / (white - black));
-    const {leaves, size} = this.tree;
+    const {leaves, size} = this.tree, alpha = this.opacity?.pixels;
     const pixels = this.pixels = new Uint32Array(leaves.length);
     const sums = this.sums = new Float64Array(4 * (size + 1));  // for each leaf: r, g, b and pixels
     for (let at = 0; at < leaves.length; at++) {
       if (!leaves[at]) continue;
       const r = tones[red[at]], g = tones[green[at]], b = tones[blue[at]], row = 4 * leaves[at];
-      pixels[at] = rgba(r, g, b);
+      pixels[at] = rgba(r, g, b, alpha?.[at]);
       sums[row] += r, sums[row + 1] += g, sums[row + 2] += b, sums[row + 3]++;
     }
     this.canvas = canvasOf(pixels, this.width, this.height);
@@ -54,27 +54,30 @@ class Picture {
     return picked.reduce((total, isPicked, leaf) => total + isPicked * this.sums[4 * leaf + 3], 0);
   }
 
-  // White on black.
-  mask(picked) {
-    const colours = [rgba(0, 0, 0), rgba(255, 255, 255)];
-    return canvasOf(this.tree.leaves.map(leaf => colours[picked[leaf]]), this.width, this.height);
+  // A PNG of the whole image at full resolution, white where it is picked, which --mask takes.
+  mask(picked, [height, width]) {
+    const [top, left, bottom] = this.tree.window, rows = this.tree.rows();
+    const colours = new Uint32Array(picked).map(isPicked => isPicked ? rgba(255, 255, 255) : rgba(0, 0, 0));
+    return png(width, height, y => {
+      const row = new Uint32Array(width).fill(rgba(0, 0, 0));
+      if (top <= y && y < bottom) rows.next().value.forEach((leaf, x) => { row[left + x] = colours[leaf]; });
+      return row;
+    });
   }
 
-  // The picked pixels on a clear ground, cropped to them.
+  // A PNG of the picked pixels as they are shown, cropped to them, and transparent around them.
   cutOut(picked) {
-    const {width, height} = this, kept = new Uint32Array(width * height);
+    const {width, height, pixels, tree: {leaves}} = this;
     let top = height, left = width, bottom = 0, right = 0;
     for (let y = 0, at = 0; y < height; y++) {
       for (let x = 0; x < width; x++, at++) {
-        if (!picked[this.tree.leaves[at]]) continue;
-        kept[at] = this.pixels[at];
+        if (!picked[leaves[at]]) continue;
         top = Math.min(top, y), left = Math.min(left, x), bottom = y + 1, right = Math.max(right, x + 1);
       }
     }
-    const cropped = new Uint32Array((bottom - top) * (right - left));
-    for (let y = top; y < bottom; y++) {
-      cropped.set(kept.subarray(y * width + left, y * width + right), (y - top) * (right - left));
-    }
-    return canvasOf(cropped, right - left, bottom - top);
+    return png(right - left, bottom - top, y => {
+      const start = (top + y) * width + left;
+      return pixels.slice(start, start + right - left).map((pixel, x) => picked[leaves[start + x]] && pixel);
+    });
   }
 }

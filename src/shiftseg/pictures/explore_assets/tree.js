@@ -11,17 +11,49 @@ class Tree {
     const tree = Object.assign(new Tree(), {
       size: data.leafCount,
       most: data.most,
-      leaves: await unpack(data.leaves, Uint32Array),  // the leaf of each pixel
+      window: data.window,
+      runLeaves: await unpack(data.runLeaves, Uint32Array),  // the window at full resolution
+      runLengths: await unpack(data.runLengths, Uint32Array),
+      // With --background: whether each leaf, and then what each merge makes, is an object.
+      objects: data.objects && await unpack(data.objects, Uint8Array),
       merges: await unpack(data.merges, Uint32Array),  // pairs of leaves, in order of merging
       levels: await unpack(data.levels, Float32Array),  // those of the last merges, which have one
     });
     tree.fewest = tree.size - tree.merges.length / 2;
+    tree.leaves = tree.sampled(data.width, data.height);
     return tree;
   }
 
-  // Each leaf's segment, named by its first leaf.
+  // The leaves of each of the window's rows, all in one array that is filled anew.
+  *rows() {
+    const [top, left, bottom, right] = this.window, row = new Uint32Array(right - left);
+    for (let y = top, run = -1, rest = 0; y < bottom; y++) {
+      for (let x = 0; x < row.length;) {
+        rest ||= this.runLengths[++run];
+        const length = Math.min(rest, row.length - x);
+        row.fill(this.runLeaves[run], x, x + length);
+        x += length, rest -= length;
+      }
+      yield row;
+    }
+  }
+
+  // The leaf at the centre of each of the picture's pixels.
+  sampled(width, height) {
+    const leaves = new Uint32Array(width * height), rowCount = this.window[2] - this.window[0];
+    let source = 0, y = 0;
+    for (const row of this.rows()) {
+      if (source++ !== Math.floor((y + 0.5) * rowCount / height)) continue;
+      for (let x = 0; x < width; x++) leaves[y * width + x] = row[Math.floor((x + 0.5) * row.length / width)];
+      y++;
+    }
+    return leaves;
+  }
+
+  // Each leaf's segment, named by its first leaf. The background is 0.
   cut(count) {
     const parents = new Uint32Array(this.size + 1).map((_, leaf) => leaf);
+    const isKept = parents.map(leaf => this.objects?.[leaf - 1] ?? 1);
     const find = leaf => {
       while (parents[leaf] !== leaf) leaf = parents[leaf] = parents[parents[leaf]];
       return leaf;
@@ -29,8 +61,9 @@ class Tree {
     for (let merge = 0; merge < this.size - count; merge++) {
       const one = find(this.merges[2 * merge]), other = find(this.merges[2 * merge + 1]);
       parents[Math.max(one, other)] = Math.min(one, other);
+      if (this.objects) isKept[Math.min(one, other)] = this.objects[this.size + merge];
     }
-    return parents.map((_, leaf) => find(leaf));
+    return parents.map((_, leaf) => isKept[find(leaf)] * find(leaf));
   }
 
   // The shortest number that gives this many segments as --level, or null if none does.
@@ -47,8 +80,9 @@ class Tree {
   }
 
   // Merges that share a level leave counts that no level gives. This is the next one that has one.
-  withLevel(count) {
-    while (count <= this.fewest + this.levels.length && this.levelOf(count) === null) count--;
+  withLevel(count, step = -1) {
+    const isAmongLevels = () => this.fewest < count && count < this.fewest + this.levels.length;
+    while (isAmongLevels() && this.levelOf(count) === null) count += step;
     return count;
   }
 }
@@ -67,9 +101,11 @@ class Picks {
   }
 
   // Add the segment that holds a leaf in a cut, or drop it if all of it was there.
+  // A click on no leaf drops all.
   toggle({leaf, count}) {
-    const segments = this.tree.cut(count), inside = other => segments[other] === segments[leaf];
-    const add = this.leaves.some((picked, other) => !picked && inside(other));
+    const segments = this.tree.cut(count);
+    const inside = other => other > 0 && (!leaf || segments[other] === segments[leaf]);
+    const add = leaf > 0 && this.leaves.some((picked, other) => !picked && inside(other));
     this.leaves = this.leaves.map((picked, other) => inside(other) ? add : picked);
     this.clicks.push({leaf, count});
   }

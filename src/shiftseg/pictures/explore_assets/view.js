@@ -1,8 +1,8 @@
 // The part of the picture that is on screen: zooming, panning and drawing.
 
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
-const MOST_ZOOM = 64, CLICK_SLACK = 5;
-// Outlines are yellow with a dark side, so that they show on any ground.
+const MOST_ZOOM = 64, CLICK_SLACK = 5, KEY_STEP = 16;
+// Outlines are yellow with a dark side, so that they show on any colour.
 const LINE = rgba(255, 235, 0), SHADE = rgba(0, 0, 0, 170);
 const PICKED = rgba(0, 200, 255, 100), PICKED_LINE = rgba(0, 255, 255);
 
@@ -11,6 +11,7 @@ class View {
   constructor(under, over, picture, {onMove, onClick}) {
     Object.assign(this, {under, over, picture, onMove, onClick, zoom: 1});
     this.centre = [picture.width / 2, picture.height / 2];
+    this.cursor = [...this.centre];  // where the keyboard picks, in the picture
     this.followPointers();
     this.followKeys();
     new ResizeObserver(() => this.resize()).observe(over);
@@ -37,6 +38,10 @@ class View {
     return this.centre[axis] + (place - this.size[axis] / 2) / this.scale;
   }
 
+  onScreen(place) {
+    return place.map((each, axis) => (each - this.inPicture(0, axis)) * this.scale);
+  }
+
   // Zoom by a factor, and bring what was at one place on screen to another.
   move(factor, from = this.middle, to = from) {
     const held = from.map((place, axis) => this.inPicture(place, axis));
@@ -45,13 +50,17 @@ class View {
       const reach = Math.min(this.size[axis] / this.scale, side) / 2;
       return clamp(held[axis] - (to[axis] - this.size[axis] / 2) / this.scale, reach, side - reach);
     });
+    this.cursor = this.cursor.map((place, axis) =>
+      clamp(place, this.inPicture(0, axis), this.inPicture(this.size[axis], axis)));
     this.onMove();
   }
 
+  // Pick at a place in the picture.
   click(place) {
-    const [x, y] = place.map((each, axis) => Math.floor(this.inPicture(each, axis)));
-    const {width, height, tree} = this.picture;
-    if (0 <= x && x < width && 0 <= y && y < height) this.onClick(tree.leaves[y * width + x]);
+    const [x, y] = place.map(Math.floor), {width, height, tree} = this.picture;
+    if (x < 0 || x >= width || y < 0 || y >= height) return;
+    this.cursor = place;
+    this.onClick(tree.leaves[y * width + x]);
   }
 
   followPointers() {
@@ -75,7 +84,7 @@ class View {
     };
     over.onpointerup = event => {
       const isClick = down.delete(event.pointerId) && travelled < CLICK_SLACK * devicePixelRatio;
-      if (isClick) this.click(placeOf(event));
+      if (isClick) this.click(placeOf(event).map((place, axis) => this.inPicture(place, axis)));
     };
     over.onpointercancel = event => down.delete(event.pointerId);
     over.onwheel = event => {
@@ -86,17 +95,24 @@ class View {
   }
 
   followKeys() {
-    const pan = (right, down) => () =>
-      this.move(1, [right * this.size[0] / 8, down * this.size[1] / 8], [0, 0]);
+    // The view follows the cursor once that reaches its edge.
+    const step = (axis, way) => event => {
+      const length = event.shiftKey ? 1 : Math.max(1, KEY_STEP * devicePixelRatio / this.scale);
+      const side = [this.picture.width, this.picture.height][axis];
+      this.cursor[axis] = clamp(this.cursor[axis] + way * length, 0.5, side - 0.5);
+      const from = this.onScreen(this.cursor);
+      this.move(1, from, from.map((place, each) => clamp(place, KEY_STEP, this.size[each] - KEY_STEP)));
+    };
+    const zoom = factor => () => this.move(factor, this.onScreen(this.cursor));
+    const pick = () => this.click(this.cursor);
     const actions = {
-      ArrowLeft: pan(-1, 0), ArrowRight: pan(1, 0), ArrowUp: pan(0, -1), ArrowDown: pan(0, 1),
-      "+": () => this.move(2), "=": () => this.move(2), "-": () => this.move(1 / 2),
-      Enter: () => this.click(this.middle),
+      ArrowLeft: step(0, -1), ArrowRight: step(0, 1), ArrowUp: step(1, -1), ArrowDown: step(1, 1),
+      "+": zoom(2), "=": zoom(2), "-": zoom(1 / 2), Enter: pick, " ": pick,
     };
     this.over.onkeydown = event => {
       if (!actions[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
       event.preventDefault();
-      actions[event.key]();
+      actions[event.key](event);
     };
   }
 
