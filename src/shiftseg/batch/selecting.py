@@ -12,10 +12,12 @@ from shiftseg.disk.output import check_outputs, check_suffix, together
 from shiftseg.errors import OptionError
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.rasters.formats import TIFF_SUFFIXES
-from shiftseg.files.reading.decoded import Image, opaque
 from shiftseg.files.reading.readers import open_image, split_reading
+from shiftseg.files.reading.sample_values import opaque
+from shiftseg.files.reading.source import Image
 from shiftseg.files.writing import storing
 from shiftseg.files.writing.record import describe
+from shiftseg.merging.guided.matting import own_colours
 from shiftseg.merging.hierarchy import Hierarchy
 from shiftseg.options import Settings
 from shiftseg.pipeline.segmenting import image_hierarchy
@@ -49,7 +51,11 @@ def select_in_file(
     record = describe({"command": "select", "given": reading | given | guides})
     with together(overwrite=overwrite) as drafts:
         for kind, output in outputs.items():
-            header = _mask(output, image, selected) if kind == "mask" else _cutout(image, selected)
+            header = (
+                _mask(output, image, selected)
+                if kind == "mask"
+                else _cutout(image, selected, hierarchy.leaves != 0)
+            )
             storing.check_fits(output, header, translucent=kind == "cutout")
             with drafts.writing(output) as draft:
                 storing.store(draft, header, record)
@@ -63,17 +69,19 @@ def _saved(path: Path, image: Image, options: Settings) -> Hierarchy:
     return replace(hierarchy, raster=hierarchy.raster.as_arranged())
 
 
-def _mask(path: Path, image: Image, selected: Valid) -> Header:
+def _mask(path: Path, image: Image, selected: Array) -> Header:
     header = replace(storing.labels_header(path, image.header), nodata=None)
-    return header.holding(storing.as_samples(selected[..., None], None))
+    return header.holding(np.rint(selected[..., None] * np.float32(255)).astype(np.uint8))
 
 
-def _cutout(image: Image, selected: Valid) -> Header:
+def _cutout(image: Image, selected: Array, valid: Valid) -> Header:
     samples = storing.as_samples(image.picked, None)
-    full = opaque(samples) if image.alpha is None else image.alpha
-    alpha: Array = np.where(selected, full, 0).astype(samples.dtype)[..., None]
+    samples = own_colours(samples, selected, valid.reshape(selected.shape))
+    alpha = selected * np.float64(opaque(samples) if image.alpha is None else image.alpha)
+    alpha = (alpha if samples.dtype.kind == "f" else np.rint(alpha)).astype(samples.dtype)
+    alpha = alpha[..., None]
     # What is transparent is blanked, so that the file does not hold the rest of the picture.
-    samples = np.concatenate([samples * selected[..., None], alpha], -1)
+    samples = np.concatenate([samples * (alpha > 0), alpha], -1)
     header = storing.image_header(image.source)
     bands = header.bands
     return replace(

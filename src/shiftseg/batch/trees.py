@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from shiftseg.disk.paths import explaining
 from shiftseg.errors import ImageError
-from shiftseg.files.rasters.formats import explaining
-from shiftseg.files.reading.decoded import Image
+from shiftseg.files.reading.source import Image
 from shiftseg.merging.hierarchy import Hierarchy, load_hierarchy
 
 

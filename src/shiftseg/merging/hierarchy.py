@@ -16,15 +16,23 @@ from shiftseg.image.raster import Raster
 from shiftseg.image.wrapper import Wrapper
 from shiftseg.lattice.windows import Tile
 from shiftseg.merging import tree_file
-from shiftseg.merging.graph import RegionGraph
+from shiftseg.merging.graph import OBJECT_SIZE, SIZE, RegionGraph
 from shiftseg.merging.guided.growing import grown
-from shiftseg.merging.guided.marks import marks_of_markers, places_of_clicks, window_of_box
+from shiftseg.merging.guided.marks import (
+    Marks,
+    check_markers,
+    marks_of_markers,
+    places_of_clicks,
+    window_of_box,
+)
+from shiftseg.merging.guided.matting import soft_edged
+from shiftseg.merging.guided.objects import grown_objects, within_reach
 from shiftseg.merging.guided.seeding import Leaves
 from shiftseg.merging.guided.selecting import selected
 from shiftseg.merging.subdividing import subdivided
 from shiftseg.merging.tree import Tree
 from shiftseg.merging.tree_file import Saved, SavedPlan
-from shiftseg.options import Settings, asked_for, check_background, checked, detail
+from shiftseg.options import Settings, check_background, checked, detail, refuse_units
 from shiftseg.plan import Plan
 from shiftseg.regions.adjacency import adjacency
 from shiftseg.regions.painting import painted
@@ -86,6 +94,7 @@ class Hierarchy:
         level: float | None = None,
         background: bool | None = None,
         markers: Any = None,
+        reach: float | None = None,
     ) -> Labels:
         """Return one segmentation, labelled as by `segment`. Any two without markers are nested.
 
@@ -94,11 +103,12 @@ class Hierarchy:
                 islands, and fewer only if `min_size` leaves no room for so many.
             level: From 0, the leaves, to 1, one segment for each island. With no argument, the
                 level is that of `segment`.
-            background: Give the ground the label 0, and number only the objects on it. The default
-                is what was passed to `shiftseg.hierarchy`.
+            background: Give the background the label 0, and number only the objects on it. The
+                default is what was passed to `shiftseg.hierarchy`.
             markers: An integer image of strokes or seeds, with 0 for unmarked pixels. They grow
-                until they meet, and the result holds their values. Each marked pixel keeps its
-                own. Pixels without data stay 0, and so do islands without a marker.
+                until they meet or, with `background`, until they fill their objects. The result
+                holds their values. Pixels without data stay 0, and so do islands without a marker.
+            reach: How far a marker may grow, in pixels of the finest axis.
 
         Example:
             >>> import numpy as np, shiftseg
@@ -108,16 +118,21 @@ class Hierarchy:
             >>> shiftseg.hierarchy(image).cut(markers=strokes)[0, 7:11].tolist()
             [7, 7, 3, 3]
         """
-        given = checked({"n_segments": n_segments, "level": level, "background": background})
+        given = checked(
+            {"n_segments": n_segments, "level": level, "background": background, "reach": reach}
+        )
+        refuse_units(given)
+        check_markers(given, markers is not None)
         if markers is None:
             return self._outward(self._cut(given))
-        for name in asked_for(given):
-            raise OptionError(f"{name} would be ignored: the markers decide the segments")
         markers = self._wrapper.plain_markers(markers)
         marks = marks_of_markers(markers, self._addressed_leaves, self._axes)
-        return self._outward(grown(self._measured_leaves, marks))
+        background = given.get("background", self.plan.background)
+        return self._outward(self._grown(marks, background, given.get("reach")))
 
-    def select(self, inside: Any = (), outside: Any = (), box: Any = None) -> Array:
+    def select(
+        self, inside: Any = (), outside: Any = (), box: Any = None, *, soft: bool = False
+    ) -> Array:
         """Return a boolean mask of one object. To correct it, call again with one more click.
 
         Args:
@@ -126,6 +141,7 @@ class Hierarchy:
             outside: Points that are not on it.
             box: (top, left, bottom, right) around it, where bottom and right are excluded, as in
                 a slice. In a volume, three starts and then three stops.
+            soft: Return the object's opacity, as float32 from 0 to 1, for fur and blurred edges.
 
         Example:
             >>> import numpy as np, shiftseg
@@ -138,7 +154,13 @@ class Hierarchy:
         ins, outs = (
             each[:, -ndim:] for each in places_of_clicks(inside, outside, window, leaves, axes)
         )
-        return self._outward(selected(self._measured_leaves, ins, outs, window and window[-ndim:]))
+        window = window and window[-ndim:]
+        mask = selected(self._measured_leaves, ins, outs, window)
+        if not soft:
+            return self._outward(mask)
+        valid, part = np.zeros_like(mask), window or ...
+        valid[part] = self.leaves[part] != 0
+        return self._outward(soft_edged(mask, valid, partial(_planes_in, self.plan, self.raster)))
 
     def nested_cuts(
         self, *, n_segments: Iterable[int] | None = None, level: Iterable[float] | None = None
@@ -213,6 +235,25 @@ class Hierarchy:
             return self._after(self.tree.merges_up_to(chosen["level"]))
         fine = self.fine_enough_for(chosen["n_segments"])
         return fine._after(fine.tree.merges_leaving(chosen["n_segments"]))
+
+    def _grown(self, marks: Marks, background: bool | None, reach: float | None) -> Labels:
+        if not (background or len(marks.pixels)):
+            raise OptionError(
+                "markers marks no pixel that has data: give some a value other than 0"
+            )
+        if not (background or reach):
+            return grown(self._measured_leaves, marks)
+        values, numbers = np.unique(marks.values, return_inverse=True)
+        markers, steps = np.zeros_like(self.leaves), self.plan.steps
+        markers.put(marks.pixels, numbers + 1)
+        if background:
+            sums = self.graph.regions.T
+            shares = sums[OBJECT_SIZE] / sums[SIZE] if self.plan.finds_objects else 0 * sums[SIZE]
+            labels = grown_objects(self.leaves, self.tree, shares, self._planes(), markers, steps)
+        else:
+            labels = grown(self._measured_leaves, Marks(marks.pixels, markers.take(marks.pixels)))
+        labels = within_reach(labels, markers, reach, steps) if reach else labels
+        return painted(np.insert(values, 0, 0), labels)
 
     def _after(self, merges: int) -> Labels:
         # Leaves are in raster order, and so are their groups.

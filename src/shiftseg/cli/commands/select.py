@@ -35,6 +35,11 @@ def _clicks(name: str, text: str) -> options.Decorator:
     "--cutout", type=options.PATH, metavar="PNG", help="The image, transparent off the object."
 )
 @click.option(
+    "--soft",
+    is_flag=True,
+    help="Make fur and blurred edges translucent, in the object's own colours.",
+)
+@click.option(
     "--tree",
     type=options.PATH,
     metavar="NPZ",
@@ -50,6 +55,7 @@ def command(
     box: tuple[int, ...] | None,
     output: Path | None,
     cutout: Path | None,
+    soft: bool,
     tree: Path | None,
     overwrite: bool,
     **values: Any,
@@ -65,7 +71,7 @@ def command(
         raise click.UsageError("Name an output: -o or --cutout.")
     if not (inside or box):
         raise click.UsageError("Point at the object with --inside or --box.")
-    guides = {"inside": inside, "outside": outside, "box": box}
+    guides = {"inside": inside, "outside": outside, "box": box, "soft": soft}
     share = select_in_file(image, outputs, guides, values, tree=tree, overwrite=overwrite)
     say(f"{image}: selected {as_percent(share)} of the image")
     say("  wrote " + ", ".join(map(str, outputs.values())))

@@ -24,7 +24,7 @@ def grown(leaves: Leaves, marks: Marks) -> Labels:
     values, firsts, numbers, counts = np.unique(seeded.seeds[marked], True, True, True)
     seeds = np.zeros_like(seeded.seeds)
     seeds[marked] = numbers + 1
-    # The ranks do not depend on the values, so other values give the same regions.
+    # Classes are ranked by their marks, not by value, so renumbering the markers moves no outline.
     ranks = np.argsort(np.lexsort((firsts, -counts)))
     classes = np.insert(np.minimum(ranks, MOST_CLASSES - 1), 0, -1).astype(np.int32)
     odds = _odds_of_classes(cues, classes[seeds])
@@ -45,7 +45,8 @@ def _odds_of_classes(cues: Cues, classes: Indices) -> Floats:
 
     if count > 2:
         return np.array(run_all(against_others, range(count)))
-    # One run serves both. The network knows best the case of an object, away from the frame.
+    # With two classes, one's odds give the other's. The network was trained with the object as
+    # "inside", so that is taken to be the class that is farther from the frame.
     inner = int(np.argmax([cues.frame_distances[classes == each].mean() for each in range(2)]))
     odds = np.zeros((2, len(classes)), np.float32)
     odds[inner] = against_others(inner) + _LEANING

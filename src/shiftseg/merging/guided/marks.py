@@ -11,6 +11,7 @@ from shiftseg.arrays import Array, Labels
 from shiftseg.errors import OptionError
 from shiftseg.image.axes import arranged, arranged_axes
 from shiftseg.lattice.windows import Window
+from shiftseg.options import Settings, detail
 from shiftseg.runtime.devices import CPU
 
 
@@ -20,6 +21,14 @@ class Marks(NamedTuple):
     pixels: Array
     """Their flat indices, rising."""
     values: Array
+
+
+def check_markers(given: Settings, has_markers: bool) -> None:
+    """Refuse the options that markers would override, and the one that needs them."""
+    for name in detail(given) if has_markers else ():
+        raise OptionError(f"{name} would be ignored: the markers decide the segments")
+    if "reach" in given and not has_markers:
+        raise OptionError("reach would be ignored: it is how far markers grow, so give markers too")
 
 
 def marks_of_markers(markers: Any, leaves: Labels, axes: str) -> Marks:
@@ -36,8 +45,6 @@ def marks_of_markers(markers: Any, leaves: Labels, axes: str) -> Marks:
     flat = arranged(markers, axes).reshape(-1)
     pixels = np.flatnonzero(flat != 0)
     pixels = pixels[leaves.take(pixels) != 0]
-    if not len(pixels):
-        raise OptionError("markers marks no pixel that has data: give some a value other than 0")
     with np.errstate(invalid="ignore"):
         values = flat[pixels].astype(np.int32)
     for wrong in flat[pixels[values != flat[pixels]][:1]]:

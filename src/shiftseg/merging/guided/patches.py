@@ -87,13 +87,18 @@ class Patches:
     @cached_property
     def barriers(self) -> Floats:
         """For each boundary, what it costs a growing label to cross it."""
-        strengths = np.square(self.levels / (np.float32(1.2) - self.levels))
-        return strengths + np.float32(0.3) * (self.levels * self.contrasts + self.spans)
+        unlikeness = self.levels * self.contrasts + self.spans
+        return np.asarray(strength_of(self.levels) + np.float32(0.3) * unlikeness)
 
     def _differences(self, rows: Floats) -> Floats:
         one, other = (rows.take(side, axis=1) for side in self.pairs.T)
         differences: Floats = np.sqrt(np.square(one - other).sum(axis=0))
         return differences
+
+
+def strength_of(levels: Floats) -> Floats:
+    """The cost of crossing boundaries of these levels. A strong one outweighs many weak ones."""
+    return np.square(levels / (np.float32(1.2) - levels))
 
 
 def measured(labels: Labels, count: int, planes: Planes, origin: Shape) -> tuple[Array, Indices]:

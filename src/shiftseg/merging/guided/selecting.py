@@ -52,9 +52,10 @@ def selected(leaves: Leaves, inside: Array, outside: Array, window: Window | Non
 def _replay(
     selection: Selection, inside: list[Click], outside: list[Click], leaves: Leaves, groups: Indices
 ) -> list[Click]:
-    """Apply the clicks in the order in which they were most likely made. Returns their depths.
+    """Apply the clicks in their most likely order, and return them with their depths.
 
-    Each list is in order. Of their two first clicks, the one that is deeper in an error came first.
+    Each list is in order, but not how they interleave. People click in the largest error, so of the
+    two lists' next clicks, the one that lies deeper in a wrong area is taken first.
     """
     network, cues = bundled_network(), selection.cues
     total = len(inside) + len(outside)
