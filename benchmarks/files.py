@@ -28,6 +28,7 @@ def run(bench):
     batch(bench, start_up)
     outputs(bench)
     reading(bench)
+    instruments(bench)
     checkerboards(bench)
 
 
@@ -81,6 +82,27 @@ def reading(bench):
         path = bench.scratch / f"mosaic.{suffix}"
         shiftseg.write_image(path, image, overwrite=True)
         bench.figure(f"4 Mpx: reading a .{suffix}", bench.seconds(shiftseg.read_image, [path]), "s")
+
+
+def instruments(bench):
+    """What shiftseg adds to the libraries that read these files."""
+    import cv2
+    import czifile
+    import nd2
+
+    def frames(path):
+        video = cv2.VideoCapture(str(path))
+        return np.stack([video.retrieve()[1] for _ in iter(video.grab, False)])
+
+    peers = {
+        "instruments/s_1_t_1_c_1_z_1.czi": ("czifile", czifile.imread),
+        "instruments/cluster.nd2": ("nd2", nd2.imread),
+        "video/bikes.mp4": ("OpenCV", frames),
+    }
+    for name, (peer, read) in peers.items():
+        paths = [bench.data / "formats" / name]
+        ratio = bench.seconds(shiftseg.read_image, paths) / bench.seconds(read, paths)
+        bench.figure(f"reading a {paths[0].suffix}, over {peer} alone", ratio, "×")
 
 
 def checkerboards(bench):

@@ -153,3 +153,13 @@ def test_a_netcdf_file_has_two_values_for_no_data(tmp_path, dtype, fill, missing
         variable[:] = [[fill, missing, 7]]
         variable._FillValue, variable.missing_value = np.array([fill, missing], dtype)
     assert read_image(tmp_path / "a.nc").valid.tolist() == [[False, False, True]]
+
+
+@pytest.mark.parametrize("mapping", [UTM, ROTATED_POLE])
+def test_a_netcdf_file_whose_crs_has_no_wkt(tmp_path, mapping):
+    coords = {n: (n, np.arange(4.0), {"axis": axis}) for n, axis in (("rlat", "Y"), ("rlon", "X"))}
+    rain = ("rlat", "rlon"), np.ones((4, 4)), {"grid_mapping": "pole"}
+    xarray.Dataset({"rain": rain, "pole": ((), 0, mapping)}, coords).to_netcdf(tmp_path / "a.nc")
+    crs = read_image(tmp_path / "a.nc").georeference.crs
+    to_cf = pyproj.Transformer.from_crs(crs, pyproj.CRS.from_cf(mapping), always_xy=True)
+    assert to_cf.transform(3, 5) == pytest.approx((3, 5), abs=1e-6)

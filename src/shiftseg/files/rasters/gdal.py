@@ -51,9 +51,7 @@ def read_header(path: Path, naming: Naming, *, first_page: bool = False) -> Head
             header = _header(name, file, naming.of_labels)
             if file.driver == "HDF5Image" and header.count > 1 and not header.georeference:
                 return _as_array(path, header, naming, file.tags(1))
-            if file.driver == "netCDF" and (missing := file.tags(1).get("missing_value")):
-                return _with_fills(header, [*map(float, missing.strip("{}").split(","))])
-            return header
+            return _by_cf(header, file) if file.driver == "netCDF" else header
     except rasterio.RasterioIOError as error:
         if name.before and re.search("does not exist|No such file", str(error)):
             raise FileError(f"cannot read {path}: {name.file.name} holds no such image") from error
@@ -118,10 +116,29 @@ def _header(name: gdal_names.Name, file: Any, indices: bool) -> Header:
     )
 
 
-def _with_fills(header: Header, missing: list[float]) -> Header:
-    """CF allows several values for no data, and GDAL heeds only one."""
+def _by_cf(header: Header, file: Any) -> Header:
+    """The header with what GDAL misses: a rotated pole, and further values for no data."""
+    own, place = file.tags(1), header.georeference
+    if place and not place.crs and (name := own.get("grid_mapping")):
+        pyproj, tags = require("pyproj", "geo"), file.tags().items()
+        mapping = {
+            k.partition("#")[2]: _value(text) for k, text in tags if k.startswith(f"{name}#")
+        }
+        with suppress(pyproj.exceptions.CRSError, KeyError):
+            crs = rasterio.CRS.from_user_input(pyproj.CRS.from_cf(mapping))
+            header = replace(header, georeference=replace(place, crs=crs))
+    if isinstance(missing := _value(own.get("missing_value", "")), str):
+        return header
     coding = Coding.of({"_FillValue": header.nodata, "missing_value": missing}, header.dtype)
     return replace(header, nodata=coding.nodata, decode=partial(_decode_fills, header, coding))
+
+
+def _value(text: str) -> Any:
+    """A netCDF attribute, which GDAL gives as text."""
+    try:
+        return np.squeeze([*map(float, text.strip("{}").split(","))]).tolist()
+    except ValueError:
+        return text
 
 
 def _decode_fills(header: Header, coding: Coding, window: Window) -> Decoded:
