@@ -64,7 +64,8 @@ class Images(NamedTuple):
 
 def named_images(paths: Sequence[Path], options: Settings) -> Images:
     images = find_images(paths)
-    if options.get("stack") and not is_folder(first := next(iter(images))):
+    first, *others = images
+    if options.get("stack") and (others or not is_folder(first)):  # DICOM slices need no --stack.
         is_whole = len(paths) == 1 and is_folder(paths[0]) and counts_files(options.get("axes"))
         names = {first: paths[0].resolve().name if is_whole else common_name([*images])}
         return Images(names, names, tuple(images), many=False)

@@ -14,7 +14,6 @@ from pathlib import Path
 
 from shiftseg.disk import sidecars
 from shiftseg.disk.paths import companions, suffix_of
-from shiftseg.disk.paths import stem_of as stem_of
 from shiftseg.disk.scratch import remove_leftovers, scratch_folder
 from shiftseg.errors import FileError, OptionError, ShiftsegError
 

@@ -163,3 +163,9 @@ def test_a_netcdf_file_whose_crs_has_no_wkt(tmp_path, mapping):
     crs = read_image(tmp_path / "a.nc").georeference.crs
     to_cf = pyproj.Transformer.from_crs(crs, pyproj.CRS.from_cf(mapping), always_xy=True)
     assert to_cf.transform(3, 5) == pytest.approx((3, 5), abs=1e-6)
+
+
+def test_dates_that_xarray_cannot_decode_are_bands_all_the_same(read):
+    months = "time", [0, 1], {"units": "months since 1850-01-01", "calendar": "360_day"}
+    coords = {"time": months, "lat": [0.5, 1.5], "lon": [0.5, 1.5, 2.5]}
+    assert read(xarray.DataArray(np.ones((2, 2, 3)), coords)).pixels.shape == (2, 3, 2)

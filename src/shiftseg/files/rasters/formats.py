@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple, Protocol, cast
 
 from shiftseg.disk import gdal_names
-from shiftseg.disk.paths import explaining as explaining
 from shiftseg.disk.paths import is_zarr, suffix_of
 from shiftseg.errors import ImageError
 from shiftseg.files.metadata.header import Header
@@ -20,8 +19,8 @@ from shiftseg.files.metadata.layout import Naming
 class Module(Protocol):
     """What a format's module has. One that is never written has only `read_header`."""
 
-    def read_header(self, path: Path, naming: Naming) -> Header:
-        """Describe the file, and decode no pixel yet. The header can be pickled."""
+    def read_header(self, path: Path, naming: Naming) -> Header | None:
+        """Describe the file by a header that can be pickled, or return None to leave it to GDAL."""
 
     def write(self, path: Path, header: Header, record: str, side: int) -> None:
         """Store the record, and copy the image that `header` decodes by windows of this side."""
@@ -100,9 +99,9 @@ FORMATS = (
     Format("Video", "videos", "", _VIDEO),
     Format("Czi", "instruments.czis", ".czi", rb"ZISRAWFILE"),
     Format("Nd2", "instruments.nd2s", ".nd2", rb"\xda\xce\xbe\x0a"),
+    Format("Mrc", "instruments.mrcs", ".mrc .mrcs .rec", rb".{208}MAP[ \0]"),
     Format("Lif", "instruments.lifs", ".lif", rb"p\0\0\0....\*"),
     Format("Nrrd", "instruments.nrrds", ".nrrd .nhdr", rb"NRRD000"),
-    Format("Mrc", "instruments.mrcs", ".mrc .mrcs .rec", rb".{208}MAP[ \0]"),
 )
 # Files that begin like this are refused, with a message that says what they are.
 _REFUSED = {

@@ -215,7 +215,8 @@ def _georeference(what: object, array: Any, letters: str, in_degrees: bool) -> G
         is_as_stated = False
     if gcps or (is_as_stated and (stated.gcps or stated.rpcs)):
         return replace(stated, crs=crs, gcps=gcps or stated.gcps)
-    return Georeference(crs, transform) if crs or not transform.is_identity else None
+    is_placed = crs or (in_degrees and has_coordinates) or not transform.is_identity
+    return Georeference(crs, transform) if is_placed else None
 
 
 def _agree(one: Any, other: Any, shape: tuple[int, int]) -> bool:

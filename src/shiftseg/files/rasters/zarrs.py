@@ -4,6 +4,7 @@ import base64
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
@@ -142,7 +143,9 @@ def _data_array(
         dimensions = [folder.name] if folder.name in names else _axis_names(stored)
         if len(dimensions) == stored.ndim and dimensions in ([], [folder.name]):
             coords[folder.name] = dimensions, stored[...], stored.attrs.asdict()
-    decoded = xarray.decode_cf(xarray.Dataset(coords=coords), mask_and_scale=False)
+    decoded = xarray.Dataset(coords=coords)
+    with suppress(ValueError, OverflowError):  # Dates in a model's own calendar stay numbers.
+        decoded = xarray.decode_cf(decoded, mask_and_scale=False)
     pixels = np.broadcast_to(np.zeros((), dtype), shape)
     return xarray.DataArray(pixels, decoded.coords, names, attrs=about)
 
