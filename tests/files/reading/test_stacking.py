@@ -93,6 +93,15 @@ def test_the_commands_take_a_folder_of_frames(cli, frames):
     assert len(Path("a.csv").read_text().splitlines()) == 1 + sum(len(np.unique(f)) for f in labels)
 
 
+def test_slices_go_in_blocks_like_the_volume_of_them(cli, frames):
+    saved("slices", frames[..., 0])
+    tifffile.imwrite("a.tif", frames[..., 0], photometric="minisblack")
+    options = "--axes", "zyx", "--filter", "bilateral", "--tile-size", 16
+    cli("smooth", "slices", "--stack", "-o", "b.npy", *options)
+    cli("smooth", "a.tif", "-o", "a.npy", *options)
+    assert np.array_equal(np.load("a.npy"), np.load("b.npy"))
+
+
 def test_band_files_in_another_order_were_not_done_before(cli, frames):
     for year, band in (("2023", 0), ("2024", 2)):
         Path(year).mkdir()

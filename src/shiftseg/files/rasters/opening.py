@@ -48,7 +48,8 @@ def _read_part(path: Path, naming: Naming) -> Header:
         return header
     # GDAL applies neither a photo's orientation nor its colour profile.
     kind = format_of(path)
-    return kind.module.read_header(path, naming) if kind and kind.home == "photos" else header
+    own = kind.module.read_header(path, naming) if kind and kind.home == "photos" else None
+    return own or header
 
 
 def _with_sidecars(path: Path, header: Header, kind: Format, naming: Naming) -> Header:
