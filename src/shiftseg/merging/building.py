@@ -36,7 +36,7 @@ def merge(modes: Modes) -> Regions:
     """The default grouping: build the tree, and cut it as the plan says."""
     tree = build_hierarchy(modes)
     if "markers" in modes.given:
-        return Regions(tree.cut(markers=modes.given["markers"]), None)
+        return Regions(tree.cut(markers=modes.given["markers"], reach=modes.plan.reach), None)
     return Regions(tree.cut(), None)
 
 

@@ -11,9 +11,10 @@ from shiftseg.image.encoding import Encoding
 from shiftseg.image.projection import Projection, estimate_bands
 from shiftseg.image.survey import Survey
 from shiftseg.lattice.windows import Shape
+from shiftseg.merging.guided.marks import check_markers
 from shiftseg.merging.reduction import WORKING_PIXELS
 from shiftseg.methods import FILTERS, GROUPINGS
-from shiftseg.options import Settings, asked_for, check_background, detail
+from shiftseg.options import Settings, check_background, detail
 from shiftseg.pipeline.filter_planning import for_each_band, plan_filter, with_grouping
 from shiftseg.plan import Plan
 from shiftseg.rules.content import is_photo
@@ -93,9 +94,7 @@ def _plan_rule(given: Settings, survey: Survey, grouping: str) -> Plan:
             "a volume is merged by the rule for scenes: leave out content, and a model that is "
             "for photos or was made by shiftseg 0.1.0"
         )
-    others = sorted({"n_segments", "level", "background"}.intersection(asked_for(given)))
-    if "markers" in given and others:
-        raise OptionError(f"{others[0]} would be ignored: markers decide the segments")
+    check_markers(given, "markers" in given)
     if isinstance(model, PhotoModel) and model.bands > GREY:
         # Three bands are taken natively for a model of three, and are otherwise a picture.
         space = given.get("color_space", "auto")
