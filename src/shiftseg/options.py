@@ -265,6 +265,13 @@ class SegmentOptions(FilterOptions, GroupingOptions, total=False):
             "unit: 15um. Default: any distance.",
         ),
     ]
+    max_size: Annotated[
+        int | str | None,
+        Option(Size(), "Drop larger segments: they become 0. It is in pixels or with a unit."),
+    ]
+    clear_border: Annotated[
+        bool | None, Option(Flag(), "Drop the segments that touch the image's border.")
+    ]
     filter: Annotated[
         str | None,
         Option(Choice((*FILTERS, "none")), "The edge-preserving filter, or none."),

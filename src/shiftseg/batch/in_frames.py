@@ -4,8 +4,6 @@ from collections.abc import Callable, Collection, Iterator
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 
-import numpy as np
-
 from shiftseg.arrays import Array
 from shiftseg.batch.job import Job
 from shiftseg.batch.staging import staged
@@ -13,6 +11,7 @@ from shiftseg.batch.workspace import (
     Census,
     Segmented,
     Segments,
+    distinct,
     options_for_parts,
     smoothed_header,
     stack_sample,
@@ -78,9 +77,13 @@ class InFrames:
 
     def _census(self, read: Callable[[Window], Array]) -> Census:
         header = self.source.header
-        highest = np.reshape([read(frame).max() for frame in self._frames], header.series_shape)
-        number = (highest.max(axis=-1) if "t" in header.axes else highest).sum()
-        return Census(int(number), (0, int(highest.max())))
+        length, number, highest = header.series_shape[-1] if "t" in header.axes else 1, 0, 0
+        for first in range(0, len(self._frames), length):
+            seen = set[int]()
+            for frame in self._frames[first : first + length]:
+                seen.update(distinct(read(frame)).tolist())
+            number, highest = number + len(seen - {0}), max(highest, *seen)
+        return Census(number, (0, highest))
 
     def _measure(
         self, read: Callable[[Window], Array], wanted: Wanted, kinds: Collection[str]

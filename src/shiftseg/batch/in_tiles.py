@@ -39,9 +39,11 @@ from shiftseg.limits import check_bands
 from shiftseg.measure.frames import over_frames
 from shiftseg.measure.segment_tables import Rows, Wanted, position_of
 from shiftseg.options import Settings
+from shiftseg.pipeline.dropping import Dropping
 from shiftseg.plan import Plan
 from shiftseg.runtime import threads
 from shiftseg.tiling import smoothing
+from shiftseg.tiling.dropping import thinned
 from shiftseg.tiling.engine import Patch
 from shiftseg.tiling.mosaic import read_window
 from shiftseg.tiling.segmenting import lay_out, segment_tiles
@@ -61,7 +63,7 @@ class InTiles:
         usual = _USUAL_BLOCK if "z" in source.header.stack_axes else USUAL_SIDE
         self._staged = partial(staged, side=max(tile_size or 0, usual), folder=folder)
         self.source = source = self._staged(source).settled()
-        self._given = options_for_parts(job, source)
+        self._dropping, self._given = Dropping.taken_from(options_for_parts(job, source))
         shape = (*source.header.frame_shape, len(source.picks))
         check_bands(shape[-1])
         if job.main_kind == "labels":
@@ -89,7 +91,8 @@ class InTiles:
     def segment(self) -> Segmented:
         tiles, settings = segment_tiles(self._runner, self._given)
         multi = settings.get("connectivity", 1) != 1
-        return Segmented([self._segments(tiles, multi=multi)], settings)
+        tiles = thinned(self._runner, tiles, self._dropping)
+        return Segmented([self._segments(tiles, multi=multi)], settings | self._dropping.settings)
 
     def segments_in(self, labels: Source) -> Segments:
         if labels.header.count > 1:  # What a colour stands for depends on those in other tiles.

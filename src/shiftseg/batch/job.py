@@ -20,7 +20,7 @@ class Job:
     outputs: dict[str, Path]
     """By kind: "smoothed", or `label_kinds` and any others of `targets.KINDS`, or only tables."""
     options: Settings
-    """As the user gave them: those of `open_image` and of the method, `tile_size` and `stack`."""
+    """As the user gave them: those of `open_image` and of the method, and a few more."""
     overwrite: bool = False
     resume: bool = False
     mean_colors: bool = False
@@ -52,7 +52,13 @@ class Job:
     @property
     def needs_whole(self) -> bool:
         """Whether it must hold the whole image, and so cannot work in tiles."""
-        return self.needs_tree or "markers" in self.options
+        return self.needs_tree or bool(self.options.keys() & {"markers", "nuclei"})
+
+    @property
+    def grows_cells(self) -> bool:
+        """Whether each segment is a cell, with a marker for its nucleus."""
+        given = self.options
+        return "nuclei" in given or ("markers" in given and bool(given.get("background")))
 
     @property
     def main_kind(self) -> str:
@@ -66,7 +72,7 @@ class Job:
 
     @property
     def method_options(self) -> Settings:
-        others = (*READING_OPTIONS, "tile_size", "stack")
+        others = (*READING_OPTIONS, "tile_size", "stack", "nuclei")
         return {name: value for name, value in self.options.items() if name not in others}
 
     @property

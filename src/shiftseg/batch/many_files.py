@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from shiftseg.arrays import Array
 from shiftseg.batch.common_table import CommonTable
+from shiftseg.batch.companions import with_companions
 from shiftseg.batch.job import Job, Outcome
 from shiftseg.batch.levels import coarser_outputs
 from shiftseg.batch.one_file import open_source, run_job
@@ -23,6 +24,7 @@ from shiftseg.errors import FileError, OptionError, ShiftsegError, require
 from shiftseg.measure.segment_tables import Wanted
 from shiftseg.methods import DEFAULT_GROUPING, FILTERS, GROUPINGS
 from shiftseg.options import Settings, applicable, refuse_ignored
+from shiftseg.pipeline.dropping import Dropping
 from shiftseg.runtime import progress, threads
 from shiftseg.runtime.workers import map_tasks
 from shiftseg.tiling.sizes import check_tile_size
@@ -60,6 +62,7 @@ class Batch:
         }
         jobs = (Job(path, names[path], each, options, **shared) for path, each in outputs.items())
         self.jobs = [replace(job, outputs=job.outputs | coarser_outputs(job)) for job in jobs]
+        self.jobs = with_companions(self.jobs, stems)
         # Some input must exist; one that is missing among many fails on its own.
         present = (job for job in self.jobs if os.path.exists(gdal_names.parse(job.path).file))  # noqa: PTH110
         _refuse_early(next(present, self.jobs[0]))
@@ -67,12 +70,8 @@ class Batch:
             make_folder(folder)
         written = [path for job in self.jobs for path in job.outputs.values()]
         written += [table] if table else []
-        named = [
-            *names,
-            *band_files,
-            *self.jobs[0].option_files.values(),
-            *self.jobs[0].wanted.files,
-        ]
+        named = {*names, *band_files, *self.jobs[0].wanted.files}
+        named.update(path for job in self.jobs for path in job.option_files.values())
         inputs = [gdal_names.parse(path).file for path in named]
         # What no flag can cure is refused first, so that the advice below is true.
         check_outputs(written, inputs=inputs, overwrite=True)
@@ -125,7 +124,8 @@ def _refuse_early(job: Job) -> None:
     grouping = options.get("grouping", DEFAULT_GROUPING) if "labels" in job.outputs else None
     # The default filter and the use of range_bandwidth depend on the image, so any may apply.
     filters = [options["filter"]] if "filter" in options else list(FILTERS)
-    read = {"range_bandwidth"}.union(*(applicable(name, grouping) for name in filters))
+    read = {"range_bandwidth", *Dropping._fields}
+    read.update(*(applicable(name, grouping) for name in filters))
     chosen = {"filter": options.get("filter"), "grouping": grouping}
     method = " with ".join(f"{stage} {name}" for stage, name in chosen.items() if name)
     refuse_ignored(options, read, method)

@@ -34,6 +34,11 @@ _TABLES = {"stats", "polygons", "adjacency"}
 def open_source(job: Job) -> Source:
     """Read the image's header, and refuse whatever can be refused from that."""
     source = open_image(job.band_files or job.path, **split_reading(job.options)[0])
+    if "nuclei" in job.options:
+        stain = replace(source, bands=job.options["nuclei"]).picks
+        others = [band + 1 for band in source.picks if band not in stain]
+        if others and "bands" not in job.options:  # A nucleus's own edge would hold its cell back.
+            source = replace(source, bands=others)
     check_inputs_spared(job.outputs.values(), source.files)
     if path := job.outputs.get("labels"):
         storing.check_fits(path, storing.labels_header(path, source.header))
@@ -50,7 +55,7 @@ def open_source(job: Job) -> Source:
 
 
 def _check_series(job: Job, source: Source) -> None:
-    for name in ("tile_size", "markers"):
+    for name in ("tile_size", "markers", "nuclei"):
         if name in job.options:
             raise OptionError(f"{name} is for one plane or volume: pick one frame with --at")
     if job.needs_tree:

@@ -53,8 +53,8 @@ def open_workspace(
         return
     if job.needs_whole:
         raise OptionError(
-            "markers, several levels and a saved tree need the whole image in memory, so they "
-            "cannot work in tiles: leave them out, or work on a part of the image"
+            "markers, nuclei, several levels and a saved tree need the whole image in memory, so "
+            "they cannot work in tiles: leave them out, or work on a part of the image"
         )
     with ExitStack() as stack:
         folder = stack.enter_context(scratch_beside(job.outputs[job.main_kind]))

@@ -12,6 +12,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from shiftseg.arrays import Array
+from shiftseg.batch import cells
 from shiftseg.batch.job import Job
 from shiftseg.batch.trees import save_tree
 from shiftseg.files.metadata.header import Decoded, Header
@@ -23,7 +24,8 @@ from shiftseg.measure.segment_tables import Rows, Wanted, measure_in_memory
 from shiftseg.options import OF_THE_CUT, Settings, checked, detail
 from shiftseg.pictures.segments import shown_pixels
 from shiftseg.pictures.stacks import montage
-from shiftseg.pipeline.segmenting import image_hierarchy, segment_image, smooth_image
+from shiftseg.pipeline.dropping import Dropping
+from shiftseg.pipeline.segmenting import Segmentation, image_hierarchy, segment_image, smooth_image
 from shiftseg.regions.statistics import Runs
 
 Sample = tuple[Array, Array, int]
@@ -39,7 +41,7 @@ class Census(NamedTuple):
     @classmethod
     def of(cls, labels: Array) -> "Census":
         """Labels need not run from 1 to N: markers have their own, and a user may erase some."""
-        found = np.unique(Runs.of(labels.reshape(-1, labels.shape[-1])).labels)
+        found = distinct(labels)
         return cls(int(np.count_nonzero(found)), (int(found[0]), int(found[-1])))
 
 
@@ -92,8 +94,18 @@ class InMemory:
         return self._image.coverage
 
     @cached_property
+    def _nuclei(self) -> Segmentation | None:
+        bands = self._job.options.get("nuclei")
+        return (
+            None if bands is None else cells.nuclei_in(self._image, bands, self._job.method_options)
+        )
+
+    @cached_property
     def _options(self) -> Settings:
-        return self._image.with_options(self._job.method_options)
+        given = self._job.method_options
+        if self._nuclei:
+            given = cells.growing_from(self._nuclei, given)
+        return self._image.with_options(given)
 
     def smooth(self) -> tuple[Header, Settings]:
         pixels, settings = smooth_image(self._image.pixels, self._options)
@@ -103,12 +115,13 @@ class InMemory:
     def segment(self) -> Segmented:
         if not self._job.needs_tree:
             labels, _, settings = segment_image(self._image.pixels, self._options)
-            return Segmented([self._segments(labels)], settings)
-        options = dict(self._options)
+            return Segmented([self._segments(labels)], cells.both_settings(settings, self._nuclei))
+        dropping, options = Dropping.taken_from(self._options)
         chosen = {n: options.pop(n) for n in OF_THE_CUT if n in options}
         tree = image_hierarchy(self._image.pixels, options)
         cuts = [tree.cut(**chosen | each) for each in self._job.levels or [{}]]
-        settings = tree.settings | (chosen or detail(tree.plan.settings))
+        cuts = [dropping.applied(each, renumber="markers" not in chosen) for each in cuts]
+        settings = tree.settings | (chosen or detail(tree.plan.settings)) | dropping.settings
         return Segmented(
             [*map(self._segments, cuts)], settings, partial(save_tree, tree, self._image)
         )
@@ -117,15 +130,23 @@ class InMemory:
         return self._segments(stored_labels(labels))
 
     def _segments(self, labels: Array) -> Segments:
-        census, sample = cache(partial(Census.of, labels)), partial(self._sample, labels)
+        census, shown = cache(partial(Census.of, labels)), labels
         measure = partial(measure_in_memory, labels, self._image)
-        return Segments(census, labels.__getitem__, measure, sample)
+        if self._job.grows_cells:
+            in_nucleus = (self._options["markers"] != 0) & (labels != 0)
+            measure = partial(cells.measure_cells, labels, in_nucleus, self._image)
+            shown = 2 * labels.astype(np.int64) + in_nucleus
+        return Segments(census, labels.__getitem__, measure, partial(self._sample, shown))
 
     def _sample(self, labels: Array) -> Sample:
         header, pixels = self.source.header, shown_pixels(self._image)
         if header.stack_axes:
             labels, pixels = montage(header, labels.__getitem__, pixels.__getitem__)
         return labels, pixels, 1
+
+
+def distinct(labels: Array) -> Array:
+    return np.unique(Runs.of(labels).labels)
 
 
 def stored_labels(labels: Source, window: Window | None = None) -> Array:

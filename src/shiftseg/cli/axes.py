@@ -19,7 +19,18 @@ _SINGLE = ("channel_axis", "alpha", "spacing", "partial", "value_range", "device
 _AXES = [
     name
     for name in OPTIONS
-    if name not in (*_SINGLE, "axes", "mask", "within", "markers", "reach", "progress")
+    if name
+    not in (
+        *_SINGLE,
+        "axes",
+        "mask",
+        "within",
+        "markers",
+        "reach",
+        "max_size",
+        "clear_border",
+        "progress",
+    )
 ]
 _LONGEST_RANGE = 10_000
 

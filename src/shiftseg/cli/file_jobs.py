@@ -15,7 +15,17 @@ from shiftseg.runtime import head_start, threads
 if TYPE_CHECKING:
     from shiftseg.measure.segment_tables import Wanted
 
-_ABOUT_THE_FILE = ("bands", "nodata", "mask", "at", "within", "markers", "tile_size", "stack")
+_ABOUT_THE_FILE = (
+    "bands",
+    "nodata",
+    "mask",
+    "at",
+    "within",
+    "markers",
+    "nuclei",
+    "tile_size",
+    "stack",
+)
 
 
 def run_files(

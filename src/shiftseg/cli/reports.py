@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from shiftseg.cli.messages import as_percent, say
+from shiftseg.cli.messages import as_percent, flag, say
 from shiftseg.methods import DEFAULT_GROUPING
 
 if TYPE_CHECKING:
@@ -42,6 +42,8 @@ def in_words(outcome: "Outcome") -> str:
         steps.append(f"filtered by {settings['filter']}")
     if grouping not in (None, DEFAULT_GROUPING):
         steps.append(f"grouped by {grouping}")
+    elif "nuclei" in settings:
+        steps.append(f"grown from the nuclei in band {settings['nuclei']}")
     elif "markers" in outcome.job.options:
         steps.append("grown from the markers")
     elif "content" in settings:
@@ -61,11 +63,13 @@ def _surprise(outcome: "Outcome") -> tuple[str, str]:
     count, wanted = outcome.counts[0], settings.get("n_segments")
     if outcome.share_without_data == 1 or "markers" in given:
         return "", ""
+    if not count and (limits := [flag(n) for n in ("max_size", "clear_border") if given.get(n)]):
+        return "none is left", f"try without {' and '.join(limits)}"
     if wanted and count != wanted and outcome.frames == 1 and "within" not in given:
         cause = "the mask leaves more islands" if count > wanted else "--min-size leaves no room"
         return "", f"not {wanted}: {cause}"
     if count == (0 if settings.get("background") else 1) and "level" in settings:
         cause = "no boundary was clear enough" if count else "nothing stood out from the background"
-        size = "--content scene" if settings["content"] == "photo" else "--object-size"
+        size = "--content scene" if settings.get("content") == "photo" else "--object-size"
         return cause, f"try a lower --level, or {size}; failing that, teach it with shiftseg fit"
     return "", ""

@@ -27,6 +27,7 @@ from shiftseg.options import (
     names_in,
     refuse_ignored,
 )
+from shiftseg.pipeline.dropping import Dropping
 from shiftseg.pipeline.filter_planning import with_grouping
 from shiftseg.pipeline.one_image import grouped, planned
 from shiftseg.pipeline.series import run_series
@@ -48,8 +49,10 @@ def segment_image(image: Any, options: Mapping[str, object]) -> Segmentation:
     def job() -> tuple[Labels, Settings]:
         if raster.series_axes:
             return _over_series(raster, given, grouping)
-        modes = planned(raster.on(devices.CPU).as_arranged(), given, grouping)
-        return grouped(modes), modes.settings
+        dropping, others = Dropping.taken_from(given)
+        modes = planned(raster.on(devices.CPU).as_arranged(), others, grouping)
+        labels = dropping.applied(grouped(modes), renumber="markers" not in given)
+        return labels, modes.settings | dropping.settings
 
     return _as_given(raster, *_run(job, given, raster))
 
@@ -140,6 +143,8 @@ def image_hierarchy(image: Any, options: Mapping[str, object]) -> Hierarchy:
         raise OptionError(f"grouping {grouping} makes no hierarchy: only {DEFAULT_GROUPING} does")
     for name in given.keys() & OF_THE_CUT:
         raise OptionError(f"{name} would be ignored by hierarchy: pass it to the hierarchy's cut")
+    for name in given.keys() & Dropping._fields:
+        raise OptionError(f"{name} would be ignored by hierarchy: pass it to segment")
     on_cpu = raster.on(devices.CPU)
     tree = _run(lambda: build_hierarchy(planned(on_cpu, given, grouping)), given, raster)
     return replace(tree, on_gpu=devices.is_on_gpu(raster.pixels))

@@ -20,6 +20,7 @@ from shiftseg.lattice.windows import Shape
 from shiftseg.merging.building import build_hierarchy
 from shiftseg.methods import GROUPINGS
 from shiftseg.options import Settings
+from shiftseg.pipeline.dropping import Dropping
 from shiftseg.pipeline.one_image import grouped, planned, smoothed_but_gaps
 from shiftseg.pipeline.planning import content_of, make_plan
 from shiftseg.plan import Plan
@@ -61,6 +62,7 @@ def run_series(
     """
     if "markers" in given:
         raise OptionError("markers guide one plane or volume: pick one frame of the series")
+    dropping, given = Dropping.taken_from(given) if grouping else (Dropping(), given)
     readers_of = readers_of or (lambda indices: [partial(read, index) for index in indices])
     surveyed = np.unique(np.linspace(0, shape[-1] - 1, _SURVEYED_FRAMES).round().astype(int))
     count, plan, before = math.prod(shape), None, None
@@ -71,13 +73,13 @@ def run_series(
         if not grouping:
             keep(call(_smoothed, read(index), plan, given))
         elif not in_time:
-            keep(call(_segmented, read(index), given, grouping))
+            keep(call(dropping.applied, call(_segmented, read(index), given, grouping), True))
         else:
             before = call(next_frame, read(index), plan, before)
-            keep(call(getattr, before, "labels"))
-    if in_time and count == shape[-1]:
-        return call(getattr, plan, "settings")
-    return {name: value for name, value in given.items() if name not in ("threads", "progress")}
+            keep(call(dropping.applied, call(getattr, before, "labels"), False))
+    asked = {name: value for name, value in given.items() if name not in ("threads", "progress")}
+    shared = call(getattr, plan, "settings") if in_time and count == shape[-1] else asked
+    return call(operator.or_, shared, dropping.settings)
 
 
 def _frame(raster: Raster, alpha: bool | None = None) -> Raster:

@@ -16,14 +16,15 @@ from shiftseg.lattice.windows import Grid
 from shiftseg.limits import check_shape
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings
+from shiftseg.pipeline.dropping import Dropping
 from shiftseg.pipeline.planning import sketch_plan
 from shiftseg.pipeline.segmenting import refuse_zones
 from shiftseg.pipeline.series import run_series
 from shiftseg.tiling import smoothing
 from shiftseg.tiling.dask_graph import DaskGraph
+from shiftseg.tiling.dropping import thinned
 from shiftseg.tiling.segmenting import lay_out, segment_tiles
 from shiftseg.tiling.sizes import choose_grid
-from shiftseg.tiling.stitching import LabelledTile
 from shiftseg.tiling.surveying import plan_tiles
 
 
@@ -32,8 +33,10 @@ def segment_lazily(image: Any, options: Mapping[str, object], tiling: int | Grid
 
     def segment(raster: Raster) -> Any:
         pixels: Any = raster.pixels
-        graph = DaskGraph(raster, lay_out(given, pixels.shape, tiling)[0], given)
-        blocks = [graph.call(LabelledTile.load, tile) for tile in segment_tiles(graph, given).tiles]
+        dropping, others = Dropping.taken_from(given)
+        graph = DaskGraph(raster, lay_out(others, pixels.shape, tiling)[0], others)
+        tiles = thinned(graph, segment_tiles(graph, others).tiles, dropping)
+        blocks = [graph.call(_load, tile) for tile in tiles]
         return graph.array(blocks, np.dtype(np.int32), pixels.chunks[:-1])
 
     grouping = given.get("grouping", DEFAULT_GROUPING)
@@ -70,7 +73,9 @@ def _over_planes(
         return da.stack([_over_planes(each, in_tiles, given, grouping) for each in planes])
     check_shape((*space, raster.bands))
     may_have_alpha(raster.bands, given)  # These two refuse bad options before any frame is read.
-    sketch_plan(given, raster.bands, grouping, tuple(space))
+    sketch_plan(
+        Dropping.taken_from(given)[1] if grouping else given, raster.bands, grouping, tuple(space)
+    )
     graph, blocks = DaskGraph(raster, Grid.regular(raster.shape, (1, *space)), given), list[Any]()
     windows = [tile.core for tile in graph.grid.tiles]
 
@@ -87,6 +92,10 @@ def _over_planes(
     if grouping:
         return graph.array(blocks, np.dtype(np.int32), pixels.chunks[:-1])
     return graph.array(blocks, pixels.dtype, pixels.chunks)
+
+
+def _load(tile: Any) -> Any:
+    return tile.load()
 
 
 def _readers(rasters: Sequence[Raster]) -> list[Callable[[], Raster]]:
