@@ -106,12 +106,7 @@ scheduler_option = click.option(
     metavar="ADDRESS",
     help="Work on the dask.distributed cluster at this address. Its workers must see the files.",
 )
-reading_options = all_of(
-    click.option(
-        "--bands",
-        metavar="LIST",
-        help="The bands to work on, by name or by number from 1, as in 4,3,2 or B2,5-8.",
-    ),
+leaving_out_options = all_of(
     click.option(
         "--nodata",
         type=float,
@@ -126,6 +121,14 @@ reading_options = all_of(
     click.option(
         "--at", metavar="PLACES", help="Only these planes of a stack, from 0, as in z=12,t=0."
     ),
+)
+reading_options = all_of(
+    click.option(
+        "--bands",
+        metavar="LIST",
+        help="The bands to work on, by name or by number from 1, as in 4,3,2 or B2,5-8.",
+    ),
+    leaving_out_options,
 )
 batch_options = all_of(
     click.argument("images", metavar="IMAGE...", nargs=-1, required=True, type=PATH),

@@ -83,7 +83,7 @@ def run_series(
 
 
 def _frame(raster: Raster, alpha: bool | None = None) -> Raster:
-    """A frame without a window's axes of length 1, and without the alpha that Dask's still has."""
+    """Drop a window's leading axes. Only a frame of a Dask array still has alpha as a band."""
     while raster.series_axes:
         raster = raster.item(0)
     return raster.split_alpha(alpha and raster.alpha is None)
@@ -123,24 +123,25 @@ def _plan_frames(
 
 def next_frame(raster: Raster, plan: Plan, before: Frame | None) -> Frame:
     """Segment a frame, so that its segments keep the labels that they had `before`."""
-    modes = Modes(raster := plan.filled(_frame(raster, plan.alpha).on(devices.CPU)), plan)
-    tree = (
-        build_hierarchy(modes) if plan.grouping_row.builds_tree and plan.level is not None else None
-    )
+    raster = plan.filled(_frame(raster, plan.alpha).on(devices.CPU))
+    modes = Modes(raster, plan)
+    is_cut_by_level = plan.grouping_row.builds_tree and plan.level is not None
+    tree = build_hierarchy(modes) if is_cut_by_level else None
     pieces = Pieces(tree.leaves if tree else grouped(modes), raster.pixels, plan.steps)
     cut = plain_cut(tree) if tree else np.arange(pieces.labels.max() + 1, dtype=np.int32)
     if not before:
         labels = painted(cut, pieces.labels)
-        return Frame(labels, Tracks.starting(pieces.objects(cut), labels, pieces.steps))
+        return Frame(labels, Tracks.starting(pieces.objects(cut), labels, pieces.sides))
+    # The frame's own cut shows the drift, and only then can the last frame steady that cut.
     tracks = before.tracks.drifted(pieces.objects(cut))
     shared = overlaps(pieces.labels, tracks.image)
     cut = steady_cut(tree, shared) if tree else cut
     image = painted(cut, pieces.labels)
     tracks = tracks.linked(pieces.objects(cut), image, shared.regrouped(cut), raster.valid)
     labels = painted(np.append(np.int32(0), tracks.labels)[cut], pieces.labels)
-    return Frame(
-        labels, replace(before.tracks, highest=tracks.highest) if _is_blank(raster) else tracks
-    )
+    if _is_blank(raster):
+        tracks = replace(before.tracks, highest=tracks.highest)
+    return Frame(labels, tracks)
 
 
 def _is_blank(raster: Raster) -> bool:

@@ -34,6 +34,12 @@ class Overlaps(NamedTuple):
         """The overlaps once each label of the first image has become `lookup[label]`."""
         return Overlaps.of(lookup[self.pairs[:, 0]], self.pairs[:, 1], self.counts)
 
+    def shares(self) -> tuple[Indices, Array]:
+        """The pairs without a 0, and the intersection over union of each."""
+        kept = (self.pairs > 0).all(axis=1)
+        pairs, counts = self.pairs[kept], self.counts[kept]
+        return pairs, counts / (self.sizes[pairs[:, 0]] + self.other_sizes[pairs[:, 1]] - counts)
+
     def majorities(self) -> Labels:
         """For each label of the first image, that of over half its pixels in the second, or 0."""
         found = np.zeros(len(self.sizes), np.int32)

@@ -14,6 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from shiftseg.arrays import Array, Indices, Labels, Valid
+from shiftseg.lattice.windows import Tile, within
 from shiftseg.regions.overlaps import Overlaps
 from shiftseg.regions.painting import painted
 from shiftseg.tracking.objects import Objects
@@ -26,7 +27,7 @@ LONGEST_GAP = 2
 _GAIN = 6.0
 """That of a segment which is just where and as its track was expected, apart from the overlap."""
 _OVERLAP_GAIN, _GAP_COST = 2.5, 1.0
-_FARTHEST, _USUAL_STEP = 3.0, 1.0  # in strides
+_FARTHEST, _USUAL_STEP = 3.0, 1.0  # in strides: see `Tracks._strides`
 _SIZE_COST, _USUAL_GROWTH = 0.6, 0.1  # in the logarithm of the width
 _LOOK_COST, _USUAL_CHANGE = 1.0, 0.15
 
@@ -46,8 +47,8 @@ class Tracks:
     """Each one's last segment. A waiting track is carried to where it is expected."""
     image: Labels
     """The last frame, with each track's row + 1 as its label. Waiting tracks lie on top."""
-    steps: Array
-    """The distance between neighbouring pixels along each axis."""
+    sides: Array
+    """A pixel's length along each axis."""
     highest: int
     """The highest label so far. None is used twice."""
     missed: Array
@@ -60,15 +61,15 @@ class Tracks:
     """How much of their last step tracks have been repeating: 0 if they wander, 1 if they glide."""
 
     @classmethod
-    def starting(cls, found: Objects, image: Labels, steps: Array) -> "Tracks":
+    def starting(cls, found: Objects, image: Labels, sides: Array) -> "Tracks":
         """A track for each segment of the first frame, with that segment's label."""
         count, still = len(found.widths), np.zeros_like(found.centres)
         labels = np.arange(1, count + 1, dtype=np.int32)
-        return cls(labels, found, image, steps, count, np.zeros(count, int), still, 0 * steps)
+        return cls(labels, found, image, sides, count, np.zeros(count, int), still, 0 * sides)
 
     def drifted(self, found: Objects) -> "Tracks":
         """The tracks, moved with the field: not at all, as it last did, or as `found` suggests."""
-        drifts = [0 * self.steps]
+        drifts = [0 * self.sides]
         if len(self.labels) and len(found.widths):
             for drift in (self.drift, self._commonest_step(found)):
                 if np.linalg.norm(drifts - drift, axis=1).min() > _DRIFT_BIN * self._usual_stride:
@@ -84,7 +85,7 @@ class Tracks:
 
         drift = max(drifts, key=total_gain)
         last = self.last._replace(centres=self.last.centres + drift)
-        return replace(self, last=last, image=_shifted(self.image, drift / self.steps), drift=drift)
+        return replace(self, last=last, image=_shifted(self.image, drift / self.sides), drift=drift)
 
     def linked(self, found: Objects, image: Labels, shared: Overlaps, shown: Valid) -> "Tracks":
         """The tracks after a frame. Its segments, `found`, have the first rows, in their order.
@@ -95,23 +96,17 @@ class Tracks:
             shown: Where the frame has data. A track that is hidden waits for any number of frames.
         """
         tracks, segments = self._links(found, shared).T
-        count = len(found.widths)
+        count, new = len(found.widths), len(found.widths) - len(segments)
         labels, velocities = np.zeros(count, np.int32), np.zeros_like(found.centres)
         labels[segments] = self.labels[tracks]
-        labels[labels == 0] = self.highest + 1 + np.arange(count - len(segments))
-
+        labels[labels == 0] = self.highest + 1 + np.arange(new)
         moves = found.centres[segments] - self.last.centres[tracks]
-        common = np.median(moves, axis=0) if len(moves) > 2 else 0 * self.steps
+        common = np.median(moves, axis=0) if len(moves) > 2 else 0 * self.sides
         velocities[segments] = (moves - common) / (1 + self.missed[tracks, None])
-        now, then = (
-            each / self._strides[tracks, None]
-            for each in (velocities[segments], self.velocities[tracks])
-        )
-        persistence = np.clip(np.sum(now * then) / (np.sum(then * then) or 1), 0, 1)
 
-        places = np.rint(self.last.centres / self.steps).astype(int)
-        is_hidden = ~shown[*places.clip(0, np.array(shown.shape) - 1).T]
-        missed = self.missed + ~is_hidden
+        places = np.rint(self.last.centres / self.sides).astype(int)
+        is_shown = shown[*places.clip(0, np.array(shown.shape) - 1).T]
+        missed = self.missed + is_shown
         waits = missed <= LONGEST_GAP
         waits[tracks] = False
         carried = self.last._replace(centres=self._expected + common).rows(waits)
@@ -120,27 +115,31 @@ class Tracks:
             waiting = painted(rows, self.image)
             np.copyto(image, waiting, where=waiting > 0)
         return Tracks(
-            np.concatenate([labels, self.labels[waits]]),
-            Objects(*map(np.concatenate, zip(found, carried, strict=True))),
-            image,
-            self.steps,
-            self.highest + count - len(segments),
-            np.concatenate([np.zeros(count, int), missed[waits]]),
-            np.concatenate([velocities, self.velocities[waits] * ~is_hidden[waits, None]]),
-            self.drift + common,
-            float(persistence),
+            labels=np.concatenate([labels, self.labels[waits]]),
+            last=Objects(*map(np.concatenate, zip(found, carried, strict=True))),
+            image=image,
+            sides=self.sides,
+            highest=self.highest + new,
+            missed=np.concatenate([np.zeros(count, int), missed[waits]]),
+            velocities=np.concatenate([velocities, (self.velocities * is_shown[:, None])[waits]]),
+            drift=self.drift + common,
+            persistence=self._persistence(tracks, velocities[segments]),
         )
+
+    def _persistence(self, tracks: Indices, velocities: Array) -> float:
+        """The slope of these tracks' new velocities against their old ones, by least squares."""
+        old = self.velocities[tracks]
+        weighted = old / self._strides[tracks, None] ** 2
+        return float(np.clip(np.sum(weighted * velocities) / (np.sum(weighted * old) or 1), 0, 1))
 
     def _links(self, found: Objects, shared: Overlaps) -> Indices:
         """(N, 2): the rows of tracks, and of the segments that they go on as."""
-        touching = (shared.pairs > 0).all(axis=1)
-        (now, before), counts = shared.pairs[touching].T, shared.counts[touching]
-        overlap = counts / (shared.sizes[now] + shared.other_sizes[before] - counts)
+        overlapping, shares = shared.shares()
         near = near_pairs(self._expected, found.centres, _FARTHEST * self._strides)
         # A pair that is both near and overlapping is listed twice, and the better row counts.
-        pairs = np.concatenate([np.column_stack([before, now]) - 1, near])
+        pairs = np.concatenate([overlapping[:, ::-1] - 1, near])
         gains = self._gains(pairs, found)
-        gains[: len(overlap)] += _OVERLAP_GAIN * overlap
+        gains[: len(shares)] += _OVERLAP_GAIN * shares
         return pairs[assigned(pairs, gains)]
 
     def _gains(self, pairs: Indices, found: Objects, drift: Array | float = 0.0) -> Array:
@@ -165,13 +164,13 @@ class Tracks:
         reach = np.full(len(voters), _FARTHEST_DRIFT * self._usual_stride)
         pairs = near_pairs(self._expected[voters], found.centres, reach)
         if not len(pairs):
-            return 0 * self.steps
+            return 0 * self.sides
         pairs[:, 0] = voters[pairs[:, 0]]
         moves = found.centres[pairs[:, 1]] - self._expected[pairs[:, 0]]
         votes = np.maximum(_GAIN - self._unlikeness(pairs, found), 1e-3)
         # A vote counts for the corners of its bin, so that no border between bins splits a peak.
         bins = np.floor(moves / (2 * _DRIFT_BIN * self._usual_stride)).astype(int)
-        corners = (bins - bins.min(axis=0))[:, None] + [*np.ndindex((2,) * len(self.steps))]
+        corners = (bins - bins.min(axis=0))[:, None] + [*np.ndindex((2,) * len(self.sides))]
         keys = np.ravel_multi_index(tuple(corners.T), corners.max(axis=(0, 1)) + 1)
         best = np.bincount(keys.ravel(), np.tile(votes, len(keys))).argmax()
         return np.asarray(np.median(moves[(keys == best).any(axis=0)], axis=0))
@@ -183,9 +182,9 @@ class Tracks:
     @cached_property
     def _strides(self) -> Array:
         """Each track's unit of distance: its width, or more where tracks are far apart."""
-        room = self.image.size * math.prod(self.steps) / max(len(self.labels), 1)
+        room = self.image.size * math.prod(self.sides) / max(len(self.labels), 1)
         widths = self.last.widths
-        spacing = room ** (1 / len(self.steps))
+        spacing = room ** (1 / len(self.sides))
         return np.asarray(np.clip(_STRIDE_IN_SPACINGS * spacing, widths, _LONGEST_STRIDE * widths))
 
     @cached_property
@@ -195,14 +194,8 @@ class Tracks:
 
 def _shifted(image: Labels, by: Array) -> Labels:
     """An image moved by about so many pixels along each axis, with 0 where it has left."""
-    shifts = np.rint(by).astype(int).tolist()
-    moved = np.zeros_like(image)
-    to, start = (
-        tuple(
-            slice(max(sign * s, 0), max(side + min(sign * s, 0), 0))
-            for s, side in zip(shifts, image.shape, strict=True)
-        )
-        for sign in (1, -1)
-    )
-    moved[to] = image[start]
+    whole, moved = Tile.whole(image.shape).core, np.zeros_like(image)
+    shifts = np.rint(by).astype(int).clip(np.negative(image.shape), image.shape)
+    place = tuple(map(slice, shifts, shifts + image.shape))
+    moved[within(place, whole)] = image[within(whole, place)]
     return moved

@@ -26,9 +26,9 @@ class Objects(NamedTuple):
 class Pieces:
     """A frame's small regions, summed up once, of which any cut makes its segments."""
 
-    def __init__(self, labels: Labels, pixels: Array, steps: tuple[float, ...]) -> None:
+    def __init__(self, labels: Labels, pixels: Array, sides: tuple[float, ...]) -> None:
         """`labels` run from 1 to N, and `pixels` are (..., C)."""
-        self.labels, self.steps, self._bands = labels, np.array(steps), pixels.shape[-1]
+        self.labels, self.sides, self._bands = labels, np.array(sides), pixels.shape[-1]
         self._sums = np.zeros((labels.max() + 1, 4 + 2 * self._bands))
         volume = labels.reshape(-1, *labels.shape[-2:])
         values = np.ascontiguousarray(pixels, np.float32 if pixels.itemsize < 8 else np.float64)
@@ -37,14 +37,14 @@ class Pieces:
     def objects(self, lookup: Labels) -> Objects:
         """The segments 1 to N of a cut, which gives each piece the label `lookup[piece]`."""
         sums = pooled(self._sums, lookup - 1, int(lookup.max()))
-        sizes, ndim, bands = sums[:, 0], len(self.steps), self._bands
+        sizes, ndim, bands = sums[:, 0], len(self.sides), self._bands
         centres, means, squares = np.split(sums[:, 4 - ndim :] / sizes[:, None], [ndim, -bands], 1)
         total = self._sums.sum(axis=0)
         middle = total[4:-bands] / max(total[0], 1)
         # A band's unit is how far the segments' pixels typically are from the frame's mean.
         spread = (squares - 2 * middle * means + middle**2).sum(axis=0) / max(len(sums), 1)
         looks = (means - middle) / np.sqrt(np.where(spread > 0, spread, 1))
-        return Objects(centres * self.steps, (sizes * math.prod(self.steps)) ** (1 / ndim), looks)
+        return Objects(centres * self.sides, (sizes * math.prod(self.sides)) ** (1 / ndim), looks)
 
 
 @kernel

@@ -7,15 +7,16 @@ import numpy as np
 from shiftseg.arrays import Array, Indices, Labels
 from shiftseg.merging.hierarchy import Hierarchy
 from shiftseg.regions.overlaps import Overlaps
-from shiftseg.regions.union_find import as_lookup, find, groups_of, join_small, link, singletons
+from shiftseg.regions.union_find import as_lookup, find, groups_of, joined, link, singletons
 from shiftseg.runtime.compiling import kernel
+from shiftseg.tracking.pairing import assigned
 
 _TO_APPEAR, _TO_VANISH = 2.0, 3.0
 """By how many log-odds a boundary must pass the cut's level to appear or to vanish."""
 _LEAST_OVERLAP = 0.15
 """The intersection over union below which a segment is no longer the one before it."""
 _OBJECT_LEEWAY = 0.15
-"""How much less sure the rule may be of an object that it found in the frame before."""
+"""How much less sure the model may be of an object that it found in the frame before."""
 
 
 def plain_cut(tree: Hierarchy) -> Labels:
@@ -33,24 +34,25 @@ def steady_cut(tree: Hierarchy, with_leaves: Overlaps) -> Labels:
     low, high = (1 / (1 + (1 / level - 1) * math.exp(by)) for by in (_TO_VANISH, -_TO_APPEAR))
     order = np.argsort(dates := tree.tree.joining(tree.graph.pairs), kind="stable")
     levels = tree.tree.levels[dates[order]]
-    groups = tree.tree.cut(tree.tree.merges_up_to(low))
-    pairs, count = groups[tree.graph.pairs[order]], int(groups.max(initial=-1)) + 1
 
     def with_groups(groups: Indices) -> Overlaps:
         return with_leaves.regrouped(as_lookup(groups))
 
-    parent, owners = singletons(count), with_groups(groups).majorities()[1:]
-    were_one = (owners[pairs[:, 0]] == owners[pairs[:, 1]]) & (owners[pairs[:, 0]] > 0)
-    join_small(pairs[were_one & (levels <= high)], parent, np.zeros(count))
-    kept = groups_of(parent)
+    # Boundaries under `low` vanish, whatever was there before.
+    groups = tree.tree.cut(tree.tree.merges_up_to(low))
+    pairs, count = groups[tree.graph.pairs[order]], int(groups.max(initial=-1)) + 1
+    # Those under `high` do not appear within what was one segment.
+    owners = with_groups(groups).majorities()[1:][pairs]
+    were_one = (owners[:, 0] == owners[:, 1]) & (owners[:, 0] > 0)
+    kept = joined(count, pairs[were_one & (levels <= high)])
     groups, pairs = kept[groups], kept[pairs[levels <= level]]
+    # The others under `level` vanish, unless they lie between what were two segments.
     parent = singletons(int(groups.max(initial=-1)) + 1)
-    _join_newcomers(pairs, _heirs(with_groups(groups))[1:] > 0, parent)
+    _join_newcomers(pairs, _are_heirs(with_groups(groups)), parent)
     groups = groups_of(parent)[groups]
     if not tree.plan.background:
         return as_lookup(groups)
-    was_object = _heirs(with_groups(groups))[1:] > 0
-    return tree.graph.objects_among(groups, _OBJECT_LEEWAY * was_object)
+    return tree.graph.objects_among(groups, _OBJECT_LEEWAY * _are_heirs(with_groups(groups)))
 
 
 @kernel
@@ -62,13 +64,8 @@ def _join_newcomers(pairs: Indices, is_heir: Array, parent: Array) -> None:
             is_heir[link(parent, one, other)] = is_heir[one] or is_heir[other]
 
 
-def _heirs(found: Overlaps) -> Labels:
-    """For each label, the earlier one with which it is each the other's best match, or else 0."""
-    now, earlier = found.pairs.T
-    iou = found.counts / (found.sizes[now] + found.other_sizes[earlier] - found.counts)
-    order = np.argsort(-iou, kind="stable")
-    order = order[(now[order] > 0) & (earlier[order] > 0) & (iou[order] > _LEAST_OVERLAP)]
-    best = (order[np.unique(labels[order], return_index=True)[1]] for labels in (now, earlier))
-    mutual, heirs = np.intersect1d(*best), np.zeros(len(found.sizes), np.int32)
-    heirs[now[mutual]] = earlier[mutual]
-    return heirs
+def _are_heirs(found: Overlaps) -> Array:
+    """For each label from 1, whether it goes on from an earlier segment. Each has one heir."""
+    pairs, shares = found.shares()
+    heirs = pairs[assigned(pairs, shares - _LEAST_OVERLAP), 0]
+    return np.bincount(heirs, minlength=len(found.sizes))[1:] > 0

@@ -9,6 +9,7 @@ import click
 from shiftseg.cli.messages import say
 from shiftseg.cli.options import (
     PATH,
+    leaving_out_options,
     method_options,
     overwrite_option,
     stack_option,
@@ -29,11 +30,7 @@ if TYPE_CHECKING:
 @measuring_options
 @overwrite_option
 @tile_size_option
-@click.option(
-    "--nodata", type=float, metavar="X", help="A value to leave out, besides the image's own."
-)
-@click.option("--mask", metavar="FILE", help="An image that is 0 where values are left out.")
-@click.option("--at", metavar="PLACES", help="Only the planes at these places, as in z=12,t=0.")
+@leaving_out_options
 @method_options("axes", "spacing", "channel_axis", "alpha", "threads")
 def command(
     labels: Path,
