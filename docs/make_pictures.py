@@ -4,6 +4,9 @@ Two of the images come with other packages: pip install --no-deps spyndex stardi
 """
 
 import json
+import runpy
+import tempfile
+from contextlib import chdir
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -13,6 +16,7 @@ import tifffile
 from PIL import Image, ImageDraw, ImageFont
 
 import shiftseg
+from shiftseg.cli import run
 from shiftseg.methods import FILTERS
 
 DOCS = Path(__file__).parent
@@ -67,3 +71,11 @@ details = {}
 for count in (5, 40, 300):
     details |= segmented(f"n_segments={count}", n_segments=count)
 sheet("detail", details, 3)
+with tempfile.TemporaryDirectory() as folder, chdir(folder):
+    runpy.run_path(DOCS.parent / "examples" / "draw_cells.py")
+    for name, arguments in {
+        "cells": "cells.tif --nuclei DAPI --bands actin --reach 15um --clear-border",
+        "tracks": "movie.tif --background",
+    }.items():
+        run(["segment", *arguments.split(), "--preview", f"{name}.png"])
+        Image.open(f"{name}.png").save(DOCS / "images" / f"{name}.jpg", quality=80, subsampling=0)

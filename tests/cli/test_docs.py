@@ -92,25 +92,17 @@ def test_photos(follow):
 
 
 def test_microscopy(follow):
-    time, z, y, x = np.ogrid[:4, :9, :60, :90]
-    inside = np.hypot(4 * (z - 4), np.hypot(y % 30 - 15, (x - time) % 30 - 13)) < 9
-    cells = np.random.default_rng(0).normal(300 + 2000 * inside, 60).astype(np.uint16)
-    stains = {"axes": "CYX", "Labels": ["DAPI", "tubulin", "actin"]}
-    for name, planes, about in (
-        ("cells", cells[:3, 4], stains),
-        ("stack", cells[0], {"axes": "ZYX", "spacing": 2}),
-        ("movie", cells[:, 4], {"axes": "TYX"}),
-    ):
-        calibrated = {"resolution": (2, 2), "metadata": {"unit": "um", **about}}
-        tifffile.imwrite(f"{name}.tif", planes, imagej=True, **calibrated)
-
+    runpy.run_path(DOCS.parent / "examples" / "draw_cells.py")
     scope = follow("how-to/microscopy.md")
-    areas = pd.read_csv("nuclei.csv")["area_um2"].tolist()
-    assert areas == scope["nuclei"]["area_um2"].tolist() == pytest.approx([62] * 6, rel=0.1)
-    assert pd.read_csv("stack.csv")["volume_um3"].tolist() == pytest.approx([380] * 6, rel=0.15)
-    assert scope["counts"].tolist() == [6] * 4
-    assert scope["tracks"]["label"].nunique() == 6
-    assert tifffile.imread("denoised.ome.tif").shape == (3, 60, 90)
+    assert pd.read_csv("nuclei.csv")["area_um2"].median() == pytest.approx(75, rel=0.15)
+    assert pd.read_csv("stack.csv")["volume_um3"].median() == pytest.approx(450, rel=0.25)
+    assert len(scope["cytoplasm"]["label"]) == scope["nuclei"].max() == 20
+    assert 5 < len(scope["cells"]) < 20
+    assert scope["in_nucleus"].min() < 0.5 < 2 < scope["in_nucleus"].max()
+    assert scope["counts"][0] == 10
+    assert scope["divisions"]["time_s"].tolist() == [360]
+    assert tifffile.imread("fitted.tif").max() == 20
+    assert tifffile.imread("denoised.ome.tif").shape == (3, 240, 320)
 
 
 def test_migrating(follow):

@@ -134,7 +134,7 @@ def test_a_scenes_polygons_burn_to_its_labels_with_numpys_statistics(cli, data):
     burnt = rasterize(zip(shapes, table["label"], strict=True), labels.shape, transform=grid)
     assert np.array_equal(burnt, labels)
     np.testing.assert_allclose(table["area_m2"], shapely.area(shapes))
-    assert (table["perimeter_m"] / shapely.length(shapes)).between(0.65, 1).all()
+    assert table["perimeter_m"] / shapely.length(shapes) == pytest.approx(0.825, abs=0.175)
     np.testing.assert_allclose(table["y"], shapely.get_y(shapely.centroid(shapes)))
     order, ends = np.argsort(labels, axis=None), np.cumsum(np.bincount(labels.ravel()))
     for name, band in zip(("red", "green", "blue"), bands, strict=True):

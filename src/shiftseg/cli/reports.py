@@ -43,7 +43,7 @@ def in_words(outcome: "Outcome") -> str:
     if grouping not in (None, DEFAULT_GROUPING):
         steps.append(f"grouped by {grouping}")
     elif "nuclei" in settings:
-        steps.append(f"grown from the nuclei in band {settings['nuclei']}")
+        steps.append(f"grown from nuclei, found at level {settings['level']:g}")
     elif "markers" in outcome.job.options:
         steps.append("grown from the markers")
     elif "content" in settings:

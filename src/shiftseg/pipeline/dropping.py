@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from shiftseg.arrays import Array, Labels
 from shiftseg.lattice.windows import Shape, Tile, Window
 from shiftseg.options import Settings, checked, refuse_units
-from shiftseg.regions.statistics import Runs
+
+if TYPE_CHECKING:
+    from shiftseg.regions.statistics import Runs
 
 Sizes = tuple[Array, Array]
 """Labels in rising order, and each one's pixels. One on a border that is cleared has infinity."""
@@ -43,7 +45,7 @@ class Dropping(NamedTuple):
 
     def sizes(self, labels: Labels, window: Window, shape: Shape) -> Sizes:
         """Measure one window of an image of this shape."""
-        runs = Runs.of(labels)
+        runs = _runs(labels)
         names, rows = np.unique(runs.labels, return_inverse=True)
         sizes = np.bincount(rows, runs.lengths)
         for axis, (side, length) in enumerate(zip(window, shape, strict=True)):
@@ -61,7 +63,13 @@ class Dropping(NamedTuple):
         return names, (is_kept * (np.cumsum(is_kept) if renumber else names)).astype(names.dtype)
 
 
+def _runs(labels: Labels) -> "Runs":
+    from shiftseg.regions.statistics import Runs  # Most jobs drop nothing, and start sooner so.
+
+    return Runs.of(labels)
+
+
 def relabelled(labels: Labels, old: Array, new: Array) -> Labels:
     """Markers may have any values, so this searches where a table would be too long."""
-    runs = Runs.of(labels)
+    runs = _runs(labels)
     return new[np.searchsorted(old, runs.labels)].repeat(runs.lengths).reshape(labels.shape)

@@ -30,7 +30,6 @@ from shiftseg.options import (
 from shiftseg.pipeline.dropping import Dropping
 from shiftseg.pipeline.filter_planning import with_grouping
 from shiftseg.pipeline.one_image import grouped, planned
-from shiftseg.pipeline.series import run_series
 from shiftseg.runtime import devices, progress, threads
 
 Result = TypeVar("Result")
@@ -81,6 +80,8 @@ def refuse_zones(raster: Raster) -> None:
 
 def _over_series(raster: Raster, given: Settings, grouping: str | None) -> tuple[Array, Settings]:
     """Segment or smooth a series in memory, into one array."""
+    from shiftseg.pipeline.series import run_series  # A single image needs no code for tracks.
+
     shape = raster.shape[: len(raster.series_axes)]
     if grouping:
         stack = np.empty(raster.shape, np.int32)
