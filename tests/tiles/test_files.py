@@ -144,7 +144,7 @@ def test_a_jpeg_drops_alpha_only_if_it_is_opaque(cli, photo, mode, tiles):
     Image.fromarray(samples).save("veiled.png")
     cli("smooth", "plain.png", "opaque.png", "-o", "{name}.jpg", *tiles)
     assert np.array_equal(Image.open("opaque.jpg"), Image.open("plain.jpg"))
-    cli("smooth", "veiled.png", "-o", "a.jpg", *tiles, fails="transparency: name a .png or .tif")
+    cli("smooth", "veiled.png", "-o", "a.jpg", *tiles, fails="with transparency")
     image = read_image("veiled.png")
     with pytest.raises(ValueError, match="transparency"):
         write_image("a.jpg", image.pixels, image)
