@@ -88,7 +88,7 @@ class Grouping:
     works_in_rgb: bool = False
     """Whether it compares pictures in sRGB, whatever space they were filtered in."""
     uses_rule: bool = False
-    """Whether its plan has a content, and the fitted rule for that."""
+    """Whether its plan has a content, and so a model that prices merges."""
     builds_tree: bool = False
     """Whether it cuts a `Hierarchy`. Tiles then exchange graphs of regions instead of labels."""
 

@@ -400,7 +400,7 @@ def detail(given: Mapping[str, Any]) -> Settings:
 
 
 def check_background(chosen: Settings, finds_objects: bool) -> None:
-    """Refuse `background` with a level of detail, or a rule, that cannot honour it."""
+    """Refuse `background` with a level of detail, or a model, that cannot honour it."""
     if "n_segments" in chosen:
         raise OptionError(
             "background finds out how many objects there are, so it takes no n_segments: "
@@ -408,6 +408,6 @@ def check_background(chosen: Settings, finds_objects: bool) -> None:
         )
     if not finds_objects:
         raise OptionError(
-            "only the rule for scenes tells objects from the ground: set content to scene, "
+            "only a model for scenes tells objects from the background: set content to scene, "
             "and leave out a model that is for photos or was made by shiftseg 0.1.0"
         )

@@ -69,6 +69,12 @@ def test_the_command_counts_what_is_left(cli, axes, flags):
     assert table["area_um2"].max() == 50
 
 
+def test_dropping_is_no_surprise_until_nothing_is_left(cli):
+    np.save("a.npy", patches(7, 9))
+    assert "not 30" not in cli("segment", "a.npy", "--n-segments", 30, "--clear-border").out
+    assert "try without --max-size" in cli("segment", "a.npy", "-o", "b.npy", "--max-size", 1).out
+
+
 def test_every_level_is_thinned(cli):
     np.save("a.npy", patches(7, 9))
     cli("segment", "a.npy", "-o", "b.npy", "--n-segments", "30,20", "--clear-border")

@@ -21,41 +21,35 @@ def with_companions(jobs: Sequence[Job], names: Mapping[Path, str]) -> list[Job]
     """The jobs, each with files of its own. `names` are what `{name}` stands for in each."""
     for option in (name for name in ROLES if name in jobs[0].options):
         given = str(jobs[0].options[option])
-        files: Mapping[str, list[Path]]
-        if NAME in given:
-            files = {name: [Path(given.replace(NAME, name))] for name in names.values()}
-        elif is_folder(Path(given)):
-            files = _by_name(Path(given), {path.resolve() for path in names})
-        else:
+        if NAME not in given and not is_folder(Path(given)):
             continue
-        found = {
-            job.name: [
-                path for path in files[names[job.path]] if gdal_names.parse(path).file.exists()
-            ]
-            for job in jobs
-        }
-        if lacking := [name for name, paths in found.items() if not paths]:
+        found = _files_for(given, names)
+        if lacking := [job.name for job in jobs if not found[job.path]]:
             raise FileError(
                 f"{given} has no file for {some_of(lacking, 3)}: name each like its image"
             )
-        for name, (one, other, *_) in (each for each in found.items() if len(each[1]) > 1):
+        for image, (one, other, *_) in (each for each in found.items() if len(each[1]) > 1):
             raise FileError(
-                f"both {one} and {other} could be {ROLES[option]} of {name}: "
+                f"both {one} and {other} could be {ROLES[option]} of {image}: "
                 f"give a pattern such as '{Path(given) / NAME}{suffix_of(one)}'"
             )
         jobs = [
-            replace(job, options=job.options | {option: str(found[job.name][0])}) for job in jobs
+            replace(job, options=job.options | {option: str(found[job.path][0])}) for job in jobs
         ]
     return list(jobs)
 
 
-def _by_name(folder: Path, images: set[Path]) -> Mapping[str, list[Path]]:
-    """A folder's files but the images, with `cat.labels.tif` or `cat_mask.png` under `cat`."""
-    files = defaultdict(list)
-    for path in entries_of(folder):
-        is_known = suffix_of(path) in formats.SUFFIXES or vector_masks.may_be_vectors(path)
-        if is_known and path.resolve() not in images:
-            stem = stem_of(path)
-            for name in {stem, name_of(Path(f"{stem}.tif"))}:
-                files[name].append(path)
-    return files
+def _files_for(given: str, names: Mapping[Path, str]) -> dict[Path, list[Path]]:
+    """The files that may be each image's. In a folder, `cat_mask.png` is one of `cat`."""
+    files, images = defaultdict(list), {path.resolve() for path in names}
+    if NAME in given:
+        for name in names.values():
+            if gdal_names.parse(path := Path(given.replace(NAME, name))).file.exists():
+                files[name] = [path]
+    else:
+        for path in entries_of(Path(given)):
+            is_known = suffix_of(path) in formats.SUFFIXES or vector_masks.may_be_vectors(path)
+            if is_known and path.resolve() not in images:
+                for name in {stem_of(path), name_of(Path(f"{stem_of(path)}.tif"))}:
+                    files[name].append(path)
+    return {image: files[name] for image, name in names.items()}

@@ -63,8 +63,8 @@ def _surprise(outcome: "Outcome") -> tuple[str, str]:
     count, wanted = outcome.counts[0], settings.get("n_segments")
     if outcome.share_without_data == 1 or "markers" in given:
         return "", ""
-    if not count and (limits := [flag(n) for n in ("max_size", "clear_border") if given.get(n)]):
-        return "none is left", f"try without {' and '.join(limits)}"
+    if limits := [flag(name) for name in ("max_size", "clear_border") if given.get(name)]:
+        return ("", "") if count else ("none is left", f"try without {' and '.join(limits)}")
     if wanted and count != wanted and outcome.frames == 1 and "within" not in given:
         cause = "the mask leaves more islands" if count > wanted else "--min-size leaves no room"
         return "", f"not {wanted}: {cause}"

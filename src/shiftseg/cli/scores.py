@@ -33,7 +33,7 @@ scoring_options = all_of(
         callback=lambda _context, _option, text: None if text is None else text.split(","),
         help="Any of regions (covering, Rand index, VI, GCE), displacement (BDE), boundary_f "
         "(BSDS500's precision, recall and F; slower) and objects (object covering, F1 and count; "
-        "0 is the ground), or all. Default: regions,displacement.",
+        "0 is the background), or all. Default: regions,displacement.",
     ),
     ignore_label_option,
 )
