@@ -1,7 +1,8 @@
 """How well labels follow objects through frames: python experiments/tracks.py [DATA]
 
 The drawn series are those on which the constants of `shiftseg.tracking` were chosen. With DATA, the
-public ones are scored too: the Cell Tracking Challenge's Fluo-N2DH-GOWT1, and an embryo.
+public ones are scored too: the Cell Tracking Challenge's Fluo-N2DH-GOWT1, an embryo, and
+still clips of BSDS500's photos.
 """
 
 import argparse
@@ -166,12 +167,30 @@ def score_public(data):
     print(f"\nThe embryo has {labels.max()} tracks, of which {len(daughters)} have a parent.")
 
 
+def score_stills(data):
+    """Five photos, each twelve times with other noise."""
+    rng, rows = np.random.default_rng(0), []
+    paths = sorted((data / "BSDS500/data/images/val").glob("*.jpg"))[:5]
+    for content in ("photo", "scene"):
+        counts = 0
+        for path in paths:
+            photo = np.asarray(Image.open(path))[:300, :300]
+            clip = (photo + rng.normal(0, 5, (12, *photo.shape))).clip(0, 255).astype(np.uint8)
+            first, *_, last = map(np.unique, shiftseg.segment(clip, axes="tyxc", content=content))
+            counts += np.array([len(first), len(last), np.isin(first, last).sum()])
+        rows.append(
+            {"content": content} | dict(zip(("first", "last", "in both"), counts, strict=True))
+        )
+    print_table("Segments in the first and the last frame of still clips", rows)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, nargs="?", help="the folder of labelled/ and bio/")
+    parser.add_argument("data", type=Path, nargs="?", help="holds labelled, bio and BSDS500")
     parser.add_argument("--seeds", type=int, nargs="*", default=[100, 101], help="of the drawings")
     arguments = parser.parse_args()
     if arguments.seeds:
         score_drawn(arguments.seeds)
     if arguments.data:
         score_public(arguments.data)
+        score_stills(arguments.data)
