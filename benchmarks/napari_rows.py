@@ -47,12 +47,12 @@ def time_panel(bench: Bench, image: np.ndarray, content: str) -> None:
 
     tab.content.setCurrentText(content)
     until_shown(tab.run.click)
-    positions = iter(range(300, 1000, 20))
-    moved = bench.seconds(lambda _: until_shown(tab.detail.setValue, next(positions)), [None], 15)
+    positions = iter(range(700, 0, -20))
+    moved = bench.seconds(lambda _: until_shown(tab.level.setValue, next(positions)), [None], 15)
     bench.figure(f"{content}, 4 Mpx: a move of the slider", moved, "s", MOST_SECONDS)
 
     # With one segment, every stroke has the tree divide the whole image anew: the slowest case.
-    until_shown(tab.detail.setValue, 0)
+    until_shown(tab.level.setValue, 1000)
     tab.stroke.click()
     strokes, rng = viewer.layers.selection.active, np.random.default_rng(0)
     values = itertools.cycle([2, 3])

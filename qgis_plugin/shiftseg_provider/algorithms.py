@@ -14,6 +14,8 @@ from qgis.core import (
     QgsProcessingParameterEnum,
     QgsProcessingParameterExtent,
     QgsProcessingParameterFeatureSink,
+    QgsProcessingParameterFeatureSource,
+    QgsProcessingParameterField,
     QgsProcessingParameterFileDestination,
     QgsProcessingParameterMapLayer,
     QgsProcessingParameterMultipleLayers,
@@ -146,6 +148,35 @@ class Segment(_Command):
         # Several levels each have a count. The labels are those of the first, the finest.
         results["COUNT"] = count = int(re.findall(r": (\d+)[\d, ]* (?:segment|object)", said)[-1])
         styles.when_loaded(results["OUTPUT"], context, partial(styles.as_tints, count))
+
+
+class Classify(_Command):
+    """Maps classes, such as land cover, from a few points or polygons of each.
+
+    Where the map is wrong, add a sample and run it again. The log has each class's area and, with
+    other samples to check against, the accuracy."""
+
+    def own_parameters(self) -> list[Parameter]:
+        shapes, field = [Kinds.TypeVectorAnyGeometry], "The field that holds their class"
+        return [
+            *_image(),
+            _bands(),
+            QgsProcessingParameterFeatureSource("SAMPLES", "Samples", shapes),
+            QgsProcessingParameterField("CLASS_FIELD", field, None, "SAMPLES", optional=True),
+            QgsProcessingParameterFeatureSource(
+                "CHECK", "Other samples, to check against", shapes, optional=True
+            ),
+            _text("MIN_SIZE", "Least patch: pixels, or as in 0.5ha"),
+            _areas("WITHIN", "Zones that no segment crosses"),
+            _number("SIMPLIFY", "Simplify polygons, in pixels", minValue=0),
+            QgsProcessingParameterRasterDestination("OUTPUT", "Classes"),
+            QgsProcessingParameterRasterDestination(
+                "CONFIDENCE", "Confidence", optional=True, createByDefault=False
+            ),
+            _polygons(),
+            _table("STATS", "Areas"),
+            _table("CONFUSION", "Confusion matrix"),
+        ]
 
 
 class Smooth(_Command):

@@ -3,7 +3,7 @@
 from processing.core.ProcessingConfig import ProcessingConfig, Setting
 from qgis.core import QgsProcessingProvider
 
-from shiftseg_provider.algorithms import Measure, Segment, Smooth
+from shiftseg_provider.algorithms import Classify, Measure, Segment, Smooth
 from shiftseg_provider.command import SETTING
 
 
@@ -28,7 +28,7 @@ class Provider(QgsProcessingProvider):
         ProcessingConfig.removeSetting(SETTING)
 
     def loadAlgorithms(self) -> None:
-        for algorithm in (Segment, Smooth, Measure):
+        for algorithm in (Segment, Classify, Smooth, Measure):
             self.addAlgorithm(algorithm())
 
     def supportedOutputRasterLayerExtensions(self) -> list[str]:

@@ -131,6 +131,9 @@ class _Run:
             return None
         if kind in ("raster", "layer"):
             return self._file(algorithm.parameterAsLayer(*naming), parameter)
+        if kind == "source" and (source := algorithm.parameterAsSource(*naming)):
+            self._inputs += filter(None, [algorithm.parameterAsVectorLayer(*naming)])
+            return vector_file(source, self._on_map, self._context)
         if kind == "multilayer":
             return [self._file(each, parameter) for each in algorithm.parameterAsLayerList(*naming)]
         if kind == "boolean":

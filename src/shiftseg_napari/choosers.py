@@ -3,12 +3,14 @@
 # mypy: disable-error-code="import-not-found", allow-subclassing-any
 
 from collections.abc import Callable
+from pathlib import Path
 
 from napari import Viewer
 from napari.layers import Image, Labels, Layer
 from qtpy.QtCore import QObject, QSignalBlocker, Qt, Signal
 from qtpy.QtWidgets import (
     QComboBox,
+    QFileDialog,
     QFormLayout,
     QLabel,
     QLineEdit,
@@ -36,6 +38,13 @@ def note(text: str = "") -> QLabel:
 def optional_count(most: int, suffix: str = "") -> QSpinBox:
     """A whole number, where 0 leaves the choice to shiftseg."""
     return QSpinBox(maximum=most, specialValueText="default", suffix=suffix)
+
+
+def file_to_save(parent: QWidget, what: str, name: str) -> str:
+    """Empty if the user cancels. The dialog asks before it names a file that exists."""
+    return str(
+        QFileDialog.getSaveFileName(parent, f"Save the {what}", name, f"*{Path(name).suffix}")[0]
+    )
 
 
 class _LayerList(QObject):

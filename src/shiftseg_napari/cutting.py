@@ -7,8 +7,8 @@ import numpy as np
 import shiftseg
 from shiftseg_napari.picked import Array, Options
 
-GROUND = 1
-"""Among objects on a ground, strokes of this value mark the ground."""
+BACKGROUND = 1
+"""Among objects on a background, strokes of this value mark the background."""
 
 _SERIES = "it"
 _CONTESTED = -1
@@ -53,21 +53,28 @@ class Cutter:
         level: float | None,
         highest: int,
     ) -> None:
-        """A segment under marks of one value takes that value, and several values divide it."""
-        has_ground = self._options.get("background")
-        segments = tree.cut(level=level, background=False) if has_ground else labels
+        """A segment under marks of one value takes that value, and several values divide it.
+
+        The background is no segment: a mark on it grows into just the object that it is on.
+        """
         marked = np.flatnonzero(marks != 0)
+        has_background = self._options.get("background")
+        segments = tree.cut(level=level) if has_background else labels
         under, values = segments.take(marked), marks.take(marked)
         table = np.zeros(int(segments.max()) + 1, np.int32)
         table[under] = values
         table[under[table[under] != values]] = _CONTESTED
-        table[0] = 0  # Pixels without data stay so.
+        table[0] = 0
         claims = table[segments]
         if (table == _CONTESTED).any():
-            np.copyto(claims, tree.cut(markers=marks), where=claims == _CONTESTED)
+            divided = tree.cut(markers=marks, background=False)
+            np.copyto(claims, divided, where=claims == _CONTESTED)
+        if has_background:
+            missed = marks * ((segments == 0) & (marks != BACKGROUND))
+            np.copyto(claims, tree.cut(markers=missed), where=segments == 0)
         np.add(claims, highest, out=labels, where=claims != 0)
-        if has_ground:
-            labels[claims == GROUND] = 0
+        if has_background:
+            labels[(claims == BACKGROUND) | (marks == BACKGROUND)] = 0
 
     def _cut(self, level: float | None) -> Array:
         if self._series:

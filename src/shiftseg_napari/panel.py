@@ -6,8 +6,10 @@ from napari import Viewer
 from qtpy.QtWidgets import QTabWidget, QVBoxLayout, QWidget
 
 from shiftseg_napari.choosers import ImageChooser
+from shiftseg_napari.classify_tab import ClassifyTab
 from shiftseg_napari.jobs import Jobs
-from shiftseg_napari.other_tabs import FitTab, MeasureTab, SmoothTab
+from shiftseg_napari.measure_tab import MeasureTab
+from shiftseg_napari.other_tabs import FitTab, SmoothTab
 from shiftseg_napari.segment_tab import SegmentTab
 
 
@@ -16,11 +18,12 @@ class Panel(QWidget):
         super().__init__()
         self.image, self.jobs = ImageChooser(napari_viewer), Jobs()
         self.segment = SegmentTab(napari_viewer, self.image, self.jobs)
+        self.classify = ClassifyTab(napari_viewer, self.image, self.jobs)
         self.smooth = SmoothTab(napari_viewer, self.image, self.jobs)
         self.measure = MeasureTab(self.segment)
         self.fit = FitTab(self.segment)
         self.tabs = QTabWidget()
-        for name in ("segment", "smooth", "measure", "fit"):
+        for name in ("segment", "classify", "smooth", "measure", "fit"):
             self.tabs.addTab(getattr(self, name), name.capitalize())
         column = QVBoxLayout(self)
         for widget in (self.image, self.tabs, self.jobs):

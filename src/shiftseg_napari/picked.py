@@ -4,20 +4,39 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-from napari.layers import Image
+from napari.layers import Image, Layer
 from numpy.typing import NDArray
 
+import shiftseg
 from shiftseg import ShiftsegError
+from shiftseg.files.metadata.calibration import calibrated, respaced
+from shiftseg.files.metadata.header import MICROMETER, Axis
+from shiftseg.files.metadata.units import microns
+from shiftseg.files.reading.handed_in import samples_with_header
+from shiftseg.files.reading.source import Source
 
 Array: TypeAlias = NDArray[Any]
 Options: TypeAlias = dict[str, Any]
 
 _MOST_LAZY_VALUES = 1 << 30  # A layer on disk may be a whole slide, which would fill the memory.
-_NAMES = {"z": "z|depth", "t": "t|time|frames?", "c": "c|ch|channels?|bands?"}
+_NAMES = {"z": "z|depth", "t": "t|time|frames?", "i": "i", "c": "c|ch|channels?|bands?"}
+
+
+def at_full_size(layer: Layer) -> Any:
+    return layer.data[0] if layer.multiscale else layer.data
+
+
+def check_loadable(name: str, values: int) -> None:
+    if values > _MOST_LAZY_VALUES:
+        raise ShiftsegError(
+            f"{name} is too large to load: crop it, or use the shiftseg command, which works in "
+            "tiles"
+        )
 
 
 def named_axes(layer: Image) -> str:
@@ -76,9 +95,8 @@ class Picked:
 
     @property
     def spacing(self) -> list[float]:
-        """The layers' scale along z, if they have it, and y and x."""
-        scales = dict(zip(self.layer_axes, self.layers[0].scale, strict=True))
-        return [abs(float(scales[letter])) for letter in "zyx" if letter in scales]
+        """A pixel's size along z, if the layers have it, and y and x."""
+        return [axis.step for axis in self._calibration() if axis.letter != "t"]
 
     @property
     def options(self) -> Options:
@@ -97,18 +115,47 @@ class Picked:
 
     def pixels(self) -> Array:
         """All channels along the last axis, at full resolution. This may read them from disk."""
-        arrays = [layer.data[0] if layer.multiscale else layer.data for layer in self.layers]
+        arrays = list(map(at_full_size, self.layers))
         lazy = sum(math.prod(each.shape) for each in arrays if not isinstance(each, np.ndarray))
-        if lazy > _MOST_LAZY_VALUES:
-            raise ShiftsegError(
-                f"{self.name} is too large to load: crop it, or use the shiftseg command, which "
-                "works in tiles"
-            )
+        check_loadable(self.name, lazy)
         kept, shape = self._axes_but_channels, (*self.label_shape, -1)
         parts = [
             np.moveaxis(np.asarray(each), kept, range(len(kept))).reshape(shape) for each in arrays
         ]
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+
+    def described(self) -> shiftseg.Image:
+        """`pixels` with the layers' names, scale and units, after which columns are named."""
+        header = samples_with_header(self.pixels(), self.axes)[1]
+        header = calibrated(header, self._calibration())
+        if set(self.spacing) != {1} or header.pixel_size:
+            header = respaced(header, self.spacing)
+        parts = self.channels // len(self.layers)
+        if parts == 1 or len(self.layers) > 1:
+            names = (
+                layer.name + f"_{part + 1}" * (parts > 1)
+                for layer in self.layers
+                for part in range(parts)
+            )
+            header = replace(header, band_names=tuple(names))
+        return Source(Path(self.name), header).read()
+
+    def _calibration(self) -> list[Axis]:
+        """The step along z, y, x and t in the viewer. Space is in microns if it has units."""
+        layer, letters = self.layers[0], self.layer_axes
+        origin, *ends = map(layer.data_to_world, np.eye(layer.ndim + 1, layer.ndim, -1))
+        moves, units = np.subtract(ends, origin), list(map(str, layer.units))
+        space = [letters.index(letter) for letter in "zyx" if letter in letters]
+        sizes = [microns(units[axis]) for axis in space]
+        unit, sizes = (MICROMETER, sizes) if all(sizes) else ("", [1] * len(sizes))
+        steps = np.linalg.norm(moves[np.ix_(space, space)] * sizes, axis=1).tolist()
+        # Twelve digits, so that a rotation leaves a step of 1 as it is.
+        axes = [
+            Axis(letters[at], float(f"{n:.12g}"), unit) for at, n in zip(space, steps, strict=True)
+        ]
+        if (time := letters.find("t")) >= 0:
+            axes.append(Axis("t", abs(moves[time, time]), units[time]))
+        return axes
 
     def as_layers(self, pixels: Array) -> list[Array]:
         """Undo `pixels`: an array for each layer."""

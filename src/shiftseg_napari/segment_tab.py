@@ -26,7 +26,7 @@ from shiftseg_napari.session import Cut, Session
 _STEPS = 1000
 _HOW_TO_MARK = """A stroke joins the segments under it.
 Two colours or points split a segment.
-Among objects, label 1 is the ground."""
+Among objects, label 1 is background."""
 
 
 class SegmentTab(QWidget):
@@ -40,14 +40,15 @@ class SegmentTab(QWidget):
 
         self.content = QComboBox(toolTip="A photo is cut as a whole; a scene into cells or fields.")
         self.content.addItems(["automatic", "photo", "scene"])
+        self.object_size = optional_count(10**5, " pixels wide")
         self.min_size = optional_count(10**9, " pixels")
         self.model = QLineEdit(placeholderText="the bundled one", toolTip="An .npz file from Fit.")
-        self.background = QCheckBox("Objects on a ground", toolTip="Leave the ground unlabelled.")
+        self.background = QCheckBox("Objects on a background", toolTip="Leave the background 0.")
         self.run = button("Segment", self._segment)
-        # More detail is to the right, where the level is lower.
-        self.detail = QSlider(
+        self.level = QSlider(
             Qt.Orientation.Horizontal, maximum=_STEPS, value=_STEPS // 2, pageStep=50
         )
+        self.level.setToolTip("From 0, the finest, to 1, the coarsest.")
         self.status = note()
         self.stroke = button(
             "New stroke", lambda: self._started().paint(), "Paint in a new colour."
@@ -60,16 +61,17 @@ class SegmentTab(QWidget):
         marking.addWidget(self.stroke)
         marking.addWidget(self.points)
         form.addRow("Content", self.content)
+        form.addRow("Object size", self.object_size)
         form.addRow("Least size", self.min_size)
-        form.addRow("Rule", self.model)
+        form.addRow("Model", self.model)
         form.addRow(self.background)
         form.addRow(self.run)
-        form.addRow("Detail", self.detail)
+        form.addRow("Level", self.level)
         form.addRow(self.status)
         form.addRow(marking)
         form.addRow(note(_HOW_TO_MARK))
 
-        self.detail.valueChanged.connect(self._slide)
+        self.level.valueChanged.connect(self._slide)
         self.background.toggled.connect(lambda: self.session and notifying(self._segment))
         viewer.layers.events.removed.connect(self._layer_closed)
 
@@ -87,8 +89,9 @@ class SegmentTab(QWidget):
         options = picked.options | self.content_option
         options |= {"min_size": self.min_size.value() or None, "model": self.model.text() or None}
         options |= {"background": self.background.isChecked() or None}
-        if session is None or (session.picked, session.shape) != (picked, picked.label_shape):
-            session = Session(self.viewer, picked, self._recut)
+        options |= {"object_size": self.object_size.value() or None}
+        if session is None or not session.is_of(picked):
+            session = Session(self.viewer, picked, self._recut, ("segments", "strokes"))
 
         def work() -> tuple[Cutter, float | None]:
             cutter = Cutter(picked.pixels(), options)
@@ -101,12 +104,12 @@ class SegmentTab(QWidget):
             self._level = None  # Another image starts at its own default.
         self.session, session.cutter = session, cutter
         if self._level is None and default_level is not None:
-            with QSignalBlocker(self.detail):
-                self.detail.setValue(round(_STEPS * (1 - default_level)))
+            with QSignalBlocker(self.level):
+                self.level.setValue(round(_STEPS * default_level))
         self._recut()
 
     def _slide(self, value: int) -> None:
-        self._level = (_STEPS - value) / _STEPS
+        self._level = value / _STEPS
         self._recut()
 
     def _layer_closed(self) -> None:
@@ -129,8 +132,7 @@ class SegmentTab(QWidget):
         if session.result is not before:
             self.result_added.emit(session.result)
         level = "Default level" if cut.level is None else f"Level {cut.level:g}"
-        if cut.marks is None:
-            noun = "Objects" if self.background.isChecked() else "Segments"
-            self.status.setText(f"{level}. {noun}: {int(cut.labels.max()):,}")
-        else:
-            self.status.setText(f"{level}, corrected")
+        noun = "Objects" if self.background.isChecked() else "Segments"
+        self.status.setText(
+            f"{level}{', corrected' * (cut.marks is not None)}. {noun}: {cut.found:,}"
+        )

@@ -1,27 +1,34 @@
-"""The layers of one image's segmentation: the result, and the marks that correct it."""
+"""The layers of one image's segments or classes: the result, and the marks that steer it."""
 
 # mypy: disable-error-code="import-not-found"
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeGuard
+from typing import Any, NamedTuple, Protocol, TypeGuard
 
 import numpy as np
 from napari import Viewer
 from napari.layers import Labels, Layer, Points
 from napari.utils.notifications import show_info
 
-from shiftseg_napari.cutting import GROUND, Cutter
+from shiftseg.regions.sums import region_sizes
+from shiftseg_napari.cutting import BACKGROUND
 from shiftseg_napari.picked import Array, Picked
 
 _OPACITY = 0.4
 _BRUSH_SHARE = 0.01  # of the image's longer side
 
 
+class Labeller(Protocol):
+    def labels(self, level: float | None, marks: Array | None) -> Array: ...
+
+
 class Cut(NamedTuple):
-    cutter: Cutter
+    cutter: Labeller
     level: float | None
     marks: Array | None
     labels: Array
+    found: int
+    """How many different labels there are."""
 
 
 def _equal(one: Array | None, other: Array | None) -> bool:
@@ -29,16 +36,23 @@ def _equal(one: Array | None, other: Array | None) -> bool:
 
 
 class Session:
-    def __init__(self, viewer: Viewer, picked: Picked, on_marks: Callable[[], None]) -> None:
-        self.viewer, self.picked = viewer, picked
-        self.shape = picked.label_shape
-        self.cutter: Cutter | None = None
+    def __init__(
+        self, viewer: Viewer, picked: Picked, on_marks: Callable[[], None], names: tuple[str, str]
+    ) -> None:
+        """`names` are those of the result's layer and of the strokes', after the image's."""
+        self.viewer, self.picked, self._shape = viewer, picked, picked.label_shape
+        self._result_name, self._strokes_name = (f"{picked.name} {name}" for name in names)
+        self.cutter: Labeller | None = None
         self.result: Labels | None = None
         self._on_marks = on_marks
         self._shown: Cut | None = None
         self._features: Any = None
         self._strokes: Labels | None = None
         self._points: Points | None = None
+
+    def is_of(self, picked: Picked) -> bool:
+        """Whether the same layers are picked, and their data still has the same shape."""
+        return (self.picked, self._shape) == (picked, picked.label_shape)
 
     def cutting(self, level: float | None) -> Callable[[], Cut | None]:
         """Work for another thread: the cut as things then stand, or None if it is on show."""
@@ -51,8 +65,11 @@ class Session:
             cutter, shown, marks = self.cutter, self._shown, self._marks(strokes, pixels)
             if cutter is None:
                 return None
-            is_same = shown and shown[:2] == (cutter, level) and _equal(shown.marks, marks)
-            return None if is_same else Cut(cutter, level, marks, cutter.labels(level, marks))
+            if shown and shown[:2] == (cutter, level) and _equal(shown.marks, marks):
+                return None
+            labels = cutter.labels(level, marks)
+            found = np.count_nonzero(region_sizes(labels, int(labels.max()))[1:])
+            return Cut(cutter, level, marks, labels, int(found))
 
         return work
 
@@ -66,11 +83,17 @@ class Session:
             self.result.data = data
         else:
             below = self.result if self._is_open(self.result) else None
-            name, active = f"{self.picked.name} segments", layers.selection.active
+            name, active = self._result_name, layers.selection.active
             self.result = Labels(
                 data, name=name, opacity=_OPACITY, **self.picked.overlay_placement()
             )
-            layers.insert(len(layers) if below is None else layers.index(below) + 1, self.result)
+            marks = [
+                layers.index(each) for each in (self._strokes, self._points) if self._is_open(each)
+            ]
+            layers.insert(
+                min(marks, default=len(layers)) if below is None else layers.index(below) + 1,
+                self.result,
+            )
             if below is not None:
                 below.visible = False
                 show_info(f"You edited '{below.name}', so it is kept as it is, and hidden.")
@@ -83,17 +106,17 @@ class Session:
         if self.result == layer:
             self._features = layer.features.copy()
 
-    def paint(self) -> None:
+    def paint(self, least: int = BACKGROUND + 1) -> None:
         """Start a stroke with a value of its own."""
         if not self._is_open(self._strokes):
             blank = self.picked.as_overlay(np.zeros(self.picked.label_shape, np.uint16))
-            name, placement = f"{self.picked.name} strokes", self.picked.overlay_placement()
+            name, placement = self._strokes_name, self.picked.overlay_placement()
             self._strokes = self.viewer.add_labels(blank, name=name, opacity=1, **placement)
             self._strokes.brush_size = max(1, round(_BRUSH_SHARE * max(blank.shape)))
             # Only the last of these tells of an undo.
             for event in ("labels_update", "paint", "set_data"):
                 getattr(self._strokes.events, event).connect(self._marked)
-        self._strokes.selected_label = max(int(self._strokes.data.max()), GROUND) + 1
+        self._strokes.selected_label = max(int(self._strokes.data.max()) + 1, least)
         self._use(self._strokes, "paint")
 
     def add_points(self) -> None:
@@ -122,7 +145,7 @@ class Session:
         marks = np.zeros(self.picked.label_shape, np.int32)
         if strokes is not None:
             marks[...] = self.picked.as_labels(strokes)
-        marks[*np.transpose(points)] = max(marks.max(), GROUND) + 1 + np.arange(len(points))
+        marks[*np.transpose(points)] = max(marks.max(), BACKGROUND) + 1 + np.arange(len(points))
         return marks
 
     def _is_open(self, layer: Layer | None) -> TypeGuard[Layer]:

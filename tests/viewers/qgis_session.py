@@ -231,6 +231,22 @@ def zones_on_a_photo():
     return loaded(path("turned.jpg"), "TEMPORARY_OUTPUT", WITHIN=zones, POLYGONS="memory:")
 
 
+def classes():
+    """Of three samples, the third is filtered out in the project."""
+    samples = project.addMapLayer(QgsVectorLayer(path("samples.gpkg"), "samples"))
+    samples.setSubsetString("cover != 'mistake'")
+    parameters = {"SAMPLES": samples, "CLASS_FIELD": "cover", "POLYGONS": path("classes.gpkg")}
+    seen = loaded(path("scene.tif"), path("classes.tif"), "classify", **parameters)
+    layer = QgsRasterLayer(path("classes.tif"))
+    return seen | {"legend": [each.label for each in layer.renderer().classes()]}
+
+
+def larger_image():
+    """`band_files` made these labels, of part of the scene."""
+    parameters = {"LABELS": path("stacked.tif"), "POLYGONS": "memory:"}
+    return loaded(path("scene.tif"), None, "measure", **parameters)
+
+
 def cancel():
     """Cancel once the command has reported that it is part of the way."""
     use_command("slow")
@@ -243,7 +259,7 @@ def cancel():
 STEPS = (
     *(install, missing_command, dialog, batch, model, existing_output, shared_geopackage),
     *(other_formats, memory, levels, rpcs, set_in_the_project, band_files, zones_on_a_photo),
-    cancel,
+    *(classes, larger_image, cancel),
 )
 
 

@@ -6,10 +6,13 @@ from importlib import resources
 
 import dask.array
 import numpy as np
+import pandas as pd
 import pytest
+import tifffile
 from PIL import Image
 
 import shiftseg
+from shiftseg.files.rasters.formats import SUFFIXES
 
 napari = pytest.importorskip("napari")
 
@@ -24,10 +27,11 @@ def window(display, tmp_path_factory):
         viewer = napari.Viewer()
         from npe2 import PluginManager, PluginManifest
 
-        if "shiftseg" not in (plugins := PluginManager.instance()):  # The source is not installed.
-            plugins.register(
-                PluginManifest.from_file(resources.files("shiftseg_napari") / "napari.yaml")
-            )
+        if "shiftseg" in (plugins := PluginManager.instance()):  # It may be another copy's.
+            plugins.unregister("shiftseg")
+        plugins.register(
+            PluginManifest.from_file(resources.files("shiftseg_napari") / "napari.yaml")
+        )
         yield viewer
         viewer.close()
 
@@ -86,6 +90,12 @@ def press(panel, button):
     settle(panel)
 
 
+def saving_as(path, monkeypatch):
+    from qtpy.QtWidgets import QFileDialog
+
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(path), ""))
+
+
 def segmented(panel, level=None):
     press(panel, panel.segment.run)
     if level is not None:
@@ -94,7 +104,7 @@ def segmented(panel, level=None):
 
 
 def slide(panel, level):
-    panel.segment.detail.setValue(round(1000 * (1 - level)))
+    panel.segment.level.setValue(round(1000 * level))
     settle(panel)
 
 
@@ -112,8 +122,8 @@ def test_a_photo_is_segmented_and_recut_in_one_layer(viewer, panel, photo):
     result = segmented(panel)
     assert np.array_equal(result.data, shiftseg.segment(photo))
     assert np.allclose(result.data_to_world((9, 20)), viewer.layers[0].data_to_world((9, 20)))
-    for value in range(100, 801, 100):  # as in a drag, which does not wait for the cuts
-        panel.segment.detail.setValue(value)
+    for value in range(900, 199, -100):  # as in a drag, which does not wait for the cuts
+        panel.segment.level.setValue(value)
     settle(panel)
     assert np.array_equal(result.data, shiftseg.segment(photo, level=0.2))
     assert [layer.name for layer in viewer.layers] == ["photo", "photo segments"]
@@ -197,6 +207,93 @@ def test_objects_on_a_ground_and_a_stroke_of_ground(viewer, panel):
     assert np.array_equal(result.data, wanted * (wanted != wanted[20, 20]))
 
 
+def test_a_stroke_on_the_background_adds_one_small_object_and_is_counted(viewer, panel):
+    viewer.add_image(discs((20, 20), (40, 70)))
+    panel.segment.background.click()
+    result = segmented(panel)
+    before = result.data.copy()
+    stroke(panel, viewer, (50, 25))
+    added = result.data != before
+    assert added[50, 25]
+    assert added.mean() < 0.05
+    assert panel.segment.status.text().endswith(f"corrected. Objects: {before.max() + 1}")
+
+
+def test_classes_follow_the_brush_and_their_classifier_is_saved(
+    viewer, panel, photo, tmp_path, monkeypatch
+):
+    viewer.add_image(photo, name="photo", scale=(2, 2))
+    for place in ((45, 95), (120, 190)):
+        press(panel, panel.classify.new_class)
+        assert panel.classify.status.text() == "Paint two classes."
+        samples = viewer.layers.selection.active
+        samples.paint(place, samples.selected_label)
+        settle(panel)
+    samples.paint((15, 100), 2)
+    settle(panel)
+    assert [layer.name for layer in viewer.layers] == ["photo", "photo classes", "photo samples"]
+    assert np.array_equal(viewer.layers[1].data, shiftseg.classify(photo, samples.data))
+    assert panel.classify.status.text() == "Classes: 2"
+    saving_as(tmp_path / "classifier.npz", monkeypatch)
+    press(panel, panel.classify.save)
+    assert np.unique(shiftseg.classify(photo, tmp_path / "classifier.npz")).tolist() == [1, 2]
+
+
+def test_a_file_opens_with_its_channels_and_scale_which_name_the_columns(
+    viewer, panel, tmp_path, monkeypatch
+):
+    stack = np.stack([discs((5, 16, at), shape=(10, 32, 40)) for at in (12, 28)], axis=1)
+    about = {"axes": "ZCYX", "Channel": {"Name": ["DAPI", "actin"]}, "PhysicalSizeZ": 2}
+    about |= {"PhysicalSizeY": 0.5, "PhysicalSizeX": 0.5}
+    tifffile.imwrite(tmp_path / "a.ome.tif", stack, metadata=about)
+    dapi, actin = viewer.open(tmp_path / "a.ome.tif", plugin="shiftseg")
+    assert (dapi.name, actin.name, list(actin.scale)) == ("DAPI", "actin", [2, 0.5, 0.5])
+    assert np.array_equal(actin.data, stack[:, 1])
+    labels = viewer.add_labels((stack[:, 0] > 800).astype(int), features={"kind": ["", "=1+1"]})
+    panel.image.names.selectAll()
+    press(panel, panel.measure.run)
+    saving_as(tmp_path / "table.csv", monkeypatch)
+    press(panel, panel.measure.save)
+    saved, shown = pd.read_csv(tmp_path / "table.csv"), panel.measure.table.model()
+    wanted = shiftseg.region_statistics(labels.data, shiftseg.read_image(tmp_path / "a.ome.tif"))
+    assert {"volume_um3", "mean_actin"} <= wanted.keys()
+    for name, values in wanted.items():
+        assert saved[name].tolist() == pytest.approx(values)
+    assert saved["kind"].tolist() == ["'=1+1"]
+    assert (shown.rowCount(), shown.index(0, 1).data()) == (1, str(wanted["pixels"][0]))
+
+
+def test_the_reader_offers_itself_for_every_format_and_keeps_a_photo_whole(viewer, example):
+    from npe2 import PluginManager
+
+    (reader,) = PluginManager.instance().get_manifest("shiftseg").contributions.readers
+    assert set(reader.filename_patterns) == {f"*{suffix}" for suffix in SUFFIXES}
+    (layer,) = viewer.open(example, plugin="shiftseg")
+    assert (layer.rgb, layer.data.shape[:2]) == (True, (400, 600))
+
+
+def test_sizes_follow_the_affine_and_the_units(viewer, panel):
+    turned = [[0, -100, 0], [250, 0, 0], [0, 0, 1]]
+    viewer.add_image(discs((20, 20)), scale=(2, 2), affine=turned, units=("nm", "nm"))
+    labels = viewer.add_labels(np.ones((64, 96), int))
+    press(panel, panel.measure.run)
+    assert labels.features["area_um2"].tolist() == pytest.approx([64 * 0.5 * 96 * 0.2])
+    viewer.layers.clear()
+    volume = discs((6, 16, 12), shape=(12, 32, 40))
+    units = ("um", "nm", "nm")
+    viewer.add_image(volume, affine=np.diag([2, 500, 500, 1]), units=units, axis_labels=[*"zyx"])
+    assert panel.image.picked().options["spacing"] == [2, 0.5, 0.5]
+
+
+def test_multiscale_labels_are_measured_at_full_size(viewer, panel):
+    image = discs((20, 20))
+    viewer.add_image(image, name="DAPI")
+    labels = (image > 800).astype(int)
+    layer = viewer.add_labels([labels, labels[::2, ::2]], multiscale=True)
+    press(panel, panel.measure.run)
+    assert layer.features["mean_DAPI"].tolist() == pytest.approx([image[labels == 1].mean()])
+
+
 def test_layers_as_channels_from_disk(viewer, panel):
     channels = np.stack([discs((20, 20)), discs((40, 70), seed=1), discs((40, 40), seed=2)])
     viewer.add_image(dask.array.from_array(channels), channel_axis=0)
@@ -257,20 +354,19 @@ def test_statistics_become_features_beside_the_users_own(viewer, panel, photo):
 def test_a_rule_is_fitted_to_corrected_labels_and_then_used(
     viewer, panel, photo, tmp_path, monkeypatch
 ):
-    from qtpy.QtWidgets import QFileDialog
-
     viewer.add_image(photo)
     result, rule = segmented(panel, 0.3), str(tmp_path / "rule.npz")
     stroke(panel, viewer, (45, 95), (120, 190))
     for name, array in (("images", photo), ("labels", result.data)):
         (tmp_path / name).mkdir(), np.save(tmp_path / name / "a.npy", array)
     shiftseg.fit(shiftseg.load_dataset(tmp_path), tmp_path / "direct.npz", steps=3)
-    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (rule, ""))
+    saving_as(rule, monkeypatch)
     panel.fit.steps.setValue(3)
     press(panel, panel.fit.run)
     viewer.layers.remove(viewer.layers.selection.active)
+    settle(panel)
     wanted = shiftseg.segment(photo, model=tmp_path / "direct.npz", level=0.3)
-    assert np.array_equal(segmented(panel).data, wanted)
+    assert np.array_equal(result.data, wanted)
     assert not np.array_equal(wanted, shiftseg.segment(photo, level=0.3))
 
 
@@ -296,11 +392,9 @@ def test_long_work_leaves_the_window_alive_and_can_be_cancelled(viewer, panel, p
 def test_fitting_shows_its_progress_and_cancel_stops_it(
     viewer, panel, photo, tmp_path, monkeypatch
 ):
-    from qtpy.QtWidgets import QFileDialog
-
     viewer.add_image(photo)
     segmented(panel)
-    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "rule.npz"), ""))
+    saving_as(tmp_path / "rule.npz", monkeypatch)
     before = set(threading.enumerate())
     panel.fit.run.click()
     (worker,) = (each for each in set(threading.enumerate()) - before if each.daemon)

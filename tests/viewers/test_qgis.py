@@ -85,6 +85,11 @@ def folder(tmp_path_factory, example):
     raster(folder / "holes.tif", holes, nodata=3)
     layer(folder / "theirs.gpkg", "parcels", PARCEL)
     layer(folder / "zones.gpkg", "zones", *ZONES)
+    points = (
+        shapely.Point(500_005 + 10 * x, 4_999_995 - 10 * y)
+        for x, y in ((57, 27), (110, 70), (5, 5))
+    )
+    layer(folder / "samples.gpkg", "samples", *points, cover=["coffee", "table", "mistake"])
     turn = Image.Exif()
     turn[0x0112] = 6
     photo.save(folder / "turned.jpg", exif=turn)
@@ -243,6 +248,17 @@ def test_band_files_an_extent_zones_and_an_index(seen, folder):
 
 def test_zones_lie_on_a_photo_as_qgis_shows_it(seen):
     assert seen("zones_on_a_photo")["box"] == pytest.approx([10, -50, 70, -20])
+
+
+def test_classes_from_a_filtered_layer_have_their_names_in_the_legend(seen, folder):
+    assert "class" in seen("classes")["fields"]
+    assert seen("classes")["legend"][1:3] == ["coffee", "table"]
+    classes = tifffile.imread(folder / "classes.tif")
+    assert (classes[27, 57], classes[70, 110], classes.max()) == (1, 2, 2)
+
+
+def test_labels_are_measured_on_an_image_that_covers_more_ground(seen):
+    assert seen("larger_image")["box"] == pytest.approx([500_200, 4_999_400, 501_000, 4_999_900])
 
 
 def test_the_plugin_goes_on_to_qgis_4():

@@ -1,0 +1,76 @@
+"""The tab that maps classes, anew after each stroke."""
+
+# mypy: disable-error-code="import-not-found", allow-subclassing-any
+
+from functools import cached_property, partial
+
+import numpy as np
+from napari import Viewer
+from qtpy.QtWidgets import QFormLayout, QWidget
+
+import shiftseg
+from shiftseg_napari.choosers import ImageChooser, button, file_to_save, note
+from shiftseg_napari.jobs import Jobs
+from shiftseg_napari.picked import Array, Picked
+from shiftseg_napari.session import Cut, Session
+
+_HOW = """Paint a few strokes of each class.
+Then paint where the map is wrong: pick
+a class's label in the layer's controls."""
+
+
+class _Learner:
+    """Takes the place of a `Cutter`: it makes labels from the user's marks."""
+
+    def __init__(self, picked: Picked) -> None:
+        self._picked, self._options = picked, picked.options
+        self.classifier: shiftseg.Classifier | None = None
+
+    def labels(self, level: float | None, marks: Array | None) -> Array:
+        ready = self._ready  # It is made while the user paints the first class.
+        if marks is None or len(np.unique(marks[marks != 0])) < 2:
+            self.classifier = None
+            return np.zeros(self._picked.label_shape, np.int32)
+        classes, _, self.classifier = ready.classify(marks)
+        return np.asarray(classes)
+
+    @cached_property
+    def _ready(self) -> shiftseg.Classifiable:
+        return shiftseg.Classifiable(self._picked.pixels(), **self._options)
+
+
+class ClassifyTab(QWidget):
+    def __init__(self, viewer: Viewer, image: ImageChooser, jobs: Jobs) -> None:
+        super().__init__()
+        self._viewer, self._image, self._jobs = viewer, image, jobs
+        self.session: Session | None = None
+        self._learner: _Learner | None = None
+        self.new_class = button("New class", self._paint, "Paint in a new colour.")
+        self.status = note()
+        self.save = button("Save classifier…", self._save, "For shiftseg classify --classifier.")
+        form = QFormLayout(self)
+        for widget in (self.new_class, note(_HOW), self.status, self.save):
+            form.addRow(widget)
+
+    def _paint(self) -> None:
+        picked = self._image.picked()
+        if self.session is None or not self.session.is_of(picked):
+            self.session = Session(self._viewer, picked, self._update, ("classes", "samples"))
+            self.session.cutter = self._learner = _Learner(picked)
+        self.session.paint(least=1)
+        self._update()
+
+    def _update(self) -> None:
+        if session := self.session:
+            self._jobs.start("Classifying", session.cutting(None), partial(self._show, session))
+
+    def _show(self, session: Session, cut: Cut | None) -> None:
+        if cut is not None and session is self.session:
+            session.show(cut)
+            self.status.setText(f"Classes: {cut.found}" if cut.found else "Paint two classes.")
+
+    def _save(self) -> None:
+        if not (classifier := self._learner and self._learner.classifier):
+            raise shiftseg.ShiftsegError("there is no classifier yet: paint two classes first")
+        if path := file_to_save(self, "classifier", "classifier.npz"):
+            classifier.save(path, overwrite=True)

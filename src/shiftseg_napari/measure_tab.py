@@ -1,0 +1,93 @@
+"""The tab that measures labels, shows the table, and saves it."""
+
+# mypy: disable-error-code="import-not-found, import-untyped", allow-subclassing-any
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
+from qtpy.QtWidgets import QCheckBox, QTableView
+
+import shiftseg
+from shiftseg.disk.output import replacing
+from shiftseg.files.vectors.tables import append_csv
+from shiftseg.image.axes import arranged
+from shiftseg_napari.choosers import button, file_to_save
+from shiftseg_napari.other_tabs import LabelsTab
+from shiftseg_napari.picked import Array, Picked, at_full_size
+from shiftseg_napari.segment_tab import SegmentTab
+
+_FEATURES = ("shape", "texture", "neighbours", "median", "sum")
+_SHOWN = Qt.ItemDataRole.DisplayRole
+
+
+class _Table(QAbstractTableModel):
+    def __init__(self, frame: pd.DataFrame) -> None:
+        super().__init__()
+        self.frame = frame
+
+    def rowCount(self, parent: QModelIndex | None = None) -> int:
+        return len(self.frame)
+
+    def columnCount(self, parent: QModelIndex | None = None) -> int:
+        return len(self.frame.columns)
+
+    def data(self, at: QModelIndex, role: int = _SHOWN) -> str | None:
+        if role != _SHOWN:
+            return None
+        value = self.frame.iat[at.row(), at.column()]
+        return f"{value:.6g}" if isinstance(value, float | np.floating) else str(value)
+
+    def headerData(self, section: int, orientation: Any, role: int = _SHOWN) -> str | None:
+        is_name = role == _SHOWN and orientation == Qt.Orientation.Horizontal
+        return str(self.frame.columns[section]) if is_name else None
+
+
+class MeasureTab(LabelsTab):
+    def __init__(self, segmenting: SegmentTab) -> None:
+        super().__init__(segmenting)
+        self.features = {name: QCheckBox(name.capitalize()) for name in _FEATURES}
+        self.run = button("Measure", self._measure, "The table also becomes the layer's features.")
+        self.table, self.save = QTableView(), button("Save table…", self._save)
+        self._shown = _Table(pd.DataFrame())
+        self.table.verticalHeader().hide()
+        self.save.setEnabled(False)
+        for widget in (*self.features.values(), self.run, self.table, self.save):
+            self._form.addRow(widget)
+
+    def _measure(self) -> None:
+        picked, layer, labels = self._chosen()
+        features = [name for name, box in self.features.items() if box.isChecked()]
+
+        def attach(table: pd.DataFrame) -> None:
+            if not np.array_equal(picked.as_labels(at_full_size(layer)), labels):
+                raise shiftseg.ShiftsegError(f"'{layer.name}' changed meanwhile: measure it again")
+            # Without a column "index", napari takes a row's place for its label.
+            old = layer.features.set_index("index") if "index" in layer.features else layer.features
+            theirs = old.drop(columns=table.columns, errors="ignore")
+            theirs = theirs[~theirs.index.duplicated()]  # In a series, a label has many rows.
+            layer.features = table.join(theirs, on="index")
+            if theirs.empty and (session := self._segmenting.session):
+                session.note_features(layer)
+            self.table.setModel(shown := _Table(layer.features.drop(columns="index")))
+            self._shown = shown  # Qt's view does not keep its model alive.
+            self.save.setEnabled(True)
+
+        self._segmenting.jobs.start(
+            "Measuring", partial(_statistics, picked, labels, features), attach
+        )
+
+    def _save(self) -> None:
+        if path := file_to_save(self, "table", "statistics.csv"):
+            with replacing(path, overwrite=True) as draft:
+                frame = self._shown.frame
+                append_csv(draft, {str(name): frame[name].to_numpy() for name in frame})
+
+
+def _statistics(picked: Picked, labels: Array, features: list[str]) -> pd.DataFrame:
+    """The table of statistics, with the column by which napari finds a label's row."""
+    labels = arranged(labels, picked.label_axes)[..., 0]
+    table = shiftseg.region_statistics(labels, picked.described(), features=features)
+    return pd.DataFrame({"index": table["label"], **table})
