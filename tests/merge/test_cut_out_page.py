@@ -23,11 +23,13 @@ def follow(example, tmp_path, monkeypatch):
     return run
 
 
-def test_the_cup_is_cut_out(follow):
+def test_the_cup_is_cut_out(follow, command, example):
     scope = follow(with_lime=False)
-    mask, labels, saved = scope["mask"], scope["labels"], np.asarray(Image.open("cup.png"))
-    assert (saved[..., 3] == 255).sum() == mask.sum() == np.count_nonzero(saved[..., 3])
-    assert (mask == (labels != 4)).mean() > 0.93
+    text = (example.parents[1] / "docs/how-to/cut-out.md").read_text("utf-8")
+    command(*re.search(r"```sh\nshiftseg(.*?)```", text, re.DOTALL)[1].replace("\\", "").split())
+    alpha, labels, saved = scope["alpha"], scope["labels"], np.asarray(Image.open("cup.png"))
+    assert saved[..., 3] == pytest.approx(255 * alpha, abs=0.51)
+    assert ((alpha > 0.5) == (labels != 4)).mean() > 0.93
     assert labels[(150, 60, 250, 20), (230, 220, 100, 500)].tolist() == [1, 2, 3, 4]
 
 

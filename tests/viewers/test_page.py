@@ -19,6 +19,8 @@ playwright = pytest.importorskip("playwright.sync_api")
 
 NAME = "a '<!--<script> & $(b) {{data}}.png"
 YELLOW = (255, 235, 0, 255)
+# With no pages kept alive, Back loads the page anew.
+FIREFOX = {"network.dns.disabled": True, "browser.sessionhistory.max_total_viewers": 0}
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +36,7 @@ def browser(request, downloads):
         pytest.skip(f"{request.param} is not installed")
     options = {
         "chromium": {"args": ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-gpu"]},
-        "firefox": {"channel": "moz-firefox", "firefox_user_prefs": {"network.dns.disabled": True}},
+        "firefox": {"channel": "moz-firefox", "firefox_user_prefs": FIREFOX},
     }
     with playwright.sync_playwright() as driver:
         yield driver[request.param].launch(

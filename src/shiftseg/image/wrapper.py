@@ -17,10 +17,10 @@ class Wrapper(NamedTuple):
     as_smoothed: Callable[[Array], Any] = _as_it_is
     plain_markers: Callable[[Any], Any] = _as_it_is
 
-    def wrapped(self, result: Array) -> Any:
-        """Labels, a selection or contours. Only in labels does 0 mean no data."""
+    def wrapped(self, result: Array, name: str | None = None) -> Any:
+        """Labels, or with a `name` another image of their shape, in which 0 is a value."""
         wrapped = self.as_labels(result)
-        if wrapped is not result and result.dtype.kind != "i":
-            wrapped.name = "selected" if result.dtype == bool else "contours"
+        if name and wrapped is not result:
+            wrapped.name = name
             wrapped.attrs.pop("_FillValue", None)
         return wrapped

@@ -14,7 +14,7 @@ from shiftseg.errors import OptionError
 from shiftseg.image.axes import label_axes
 from shiftseg.image.raster import Raster
 from shiftseg.image.wrapper import Wrapper
-from shiftseg.lattice.windows import Tile
+from shiftseg.lattice.windows import Tile, Window
 from shiftseg.merging import tree_file
 from shiftseg.merging.graph import OBJECT_SIZE, SIZE, RegionGraph
 from shiftseg.merging.guided.growing import grown
@@ -62,8 +62,8 @@ class Hierarchy:
     plan: Plan | SavedPlan
     raster: Raster
     """The image, for splitting the leaves and for what marked regions look like."""
-    split_size: float | None
-    """The size of the leaves that such a split makes; None if they can be no smaller."""
+    _split_size: float | None
+    """The size into which leaves are split for a finer cut; None if they can be no smaller."""
     on_gpu: bool = False
     """Whether the user's image was on a GPU, where the results then go."""
     _wrapper: Wrapper = Wrapper()  # noqa: RUF009
@@ -157,10 +157,10 @@ class Hierarchy:
         window = window and window[-ndim:]
         mask = selected(self._measured_leaves, ins, outs, window)
         if not soft:
-            return self._outward(mask)
+            return self._outward(mask, "selected")
         valid, part = np.zeros_like(mask), window or ...
         valid[part] = self.leaves[part] != 0
-        return self._outward(soft_edged(mask, valid, partial(_planes_in, self.plan, self.raster)))
+        return self._outward(soft_edged(mask, valid, self._planes), "selected")
 
     def nested_cuts(
         self, *, n_segments: Iterable[int] | None = None, level: Iterable[float] | None = None
@@ -183,7 +183,7 @@ class Hierarchy:
         tables = [np.zeros(labels.max() + 1, np.int32) for labels in cuts]
         for parents, (fine, coarse) in zip(tables, pairwise(cuts), strict=False):
             parents[fine] = coarse
-            parents[0] = 0  # With `background`, a coarser object may take in some ground.
+            parents[0] = 0  # With `background`, a coarser object may take in some background.
         return list(map(NestedCut, map(self._outward, cuts), tables))
 
     def contours(self) -> Array:
@@ -195,7 +195,7 @@ class Hierarchy:
         pairs, cracks, rows = adjacency(self.leaves)
         strengths = np.zeros(self.leaves.shape, np.float32)
         np.maximum.at(strengths.ravel(), cracks.first, self.tree.levels_joining(pairs)[rows])
-        return self._outward(strengths)
+        return self._outward(strengths, "contours")
 
     def linkage(self) -> Array:
         """Return the tree as a linkage matrix for `scipy.cluster.hierarchy`.
@@ -216,14 +216,14 @@ class Hierarchy:
             settings, plan.content, plan.min_size, plan.background, plan.finds_objects, plan.steps
         )
         planes, axes = self._planes(), self._axes
-        saved = Saved(self.leaves, self.tree, self.graph, kept, planes, axes, self.split_size)
+        saved = Saved(self.leaves, self.tree, self.graph, kept, planes, axes, self._split_size)
         tree_file.write(saved, path, overwrite)
 
-    def fine_enough_for(self, n_segments: int) -> "Hierarchy":
-        """This hierarchy or, if it has too few leaves, one that ends at this one's finest cut."""
-        if self.split_size is None or not 0 < self.tree.most_segments < n_segments:
+    def _fine_enough_for(self, n_segments: int) -> "Hierarchy":
+        """This hierarchy or, if it has too few leaves, a finer one that merges up to those."""
+        if self._split_size is None or not 0 < self.tree.most_segments < n_segments:
             return self
-        return self._split.fine_enough_for(n_segments)
+        return self._split._fine_enough_for(n_segments)
 
     def _cut(self, given: Settings) -> Labels:
         chosen = detail(given) or detail(self.plan.settings)
@@ -233,7 +233,7 @@ class Hierarchy:
             return painted(self.graph.objects_among(groups), self.leaves)
         if "level" in chosen:
             return self._after(self.tree.merges_up_to(chosen["level"]))
-        fine = self.fine_enough_for(chosen["n_segments"])
+        fine = self._fine_enough_for(chosen["n_segments"])
         return fine._after(fine.tree.merges_leaving(chosen["n_segments"]))
 
     def _grown(self, marks: Marks, background: bool | None, reach: float | None) -> Labels:
@@ -268,14 +268,14 @@ class Hierarchy:
         """A volume of one slice is merged as a plane, but its user gives three coordinates."""
         return self.leaves.reshape((1, *self.leaves.shape)[-len(self._axes) :])
 
-    def _outward(self, image: Array) -> Array:
+    def _outward(self, image: Array, name: str | None = None) -> Array:
         """An array like the leaves, with the axes, device and wrapper of the user's image."""
         image = np.ascontiguousarray(self.raster.labels_as_given(image))
         image = devices.cuda().take(image) if self.on_gpu else image
-        return self._wrapper.wrapped(image)  # type: ignore[no-any-return]
+        return self._wrapper.wrapped(image, name)  # type: ignore[no-any-return]
 
-    def _planes(self) -> Planes:
-        return _planes_in(self.plan, self.raster, Tile.whole(self.leaves.shape).core)
+    def _planes(self, window: Window | None = None) -> Planes:
+        return _planes_in(self.plan, self.raster, window or Tile.whole(self.leaves.shape).core)
 
     @cached_property
     def _measured_leaves(self) -> Leaves:
@@ -287,16 +287,16 @@ class Hierarchy:
 
     @cached_property
     def _split(self) -> "Hierarchy":
-        assert self.split_size is not None
+        assert self._split_size is not None
         least = max(self.plan.min_size, 1)
-        size = max(round(self.split_size), least)
+        size = max(round(self._split_size), least)
 
         def split() -> tuple[Labels, RegionGraph, Tree]:
             return subdivided(self._after(self.tree.merges_up_to(0)), self._planes(), size)
 
         leaves, graph, tree = threads.interruptible_if_large(split, 10 * self.raster.pixels.size)
-        next_size = self.split_size / _FINER if size > least else None
-        return replace(self, leaves=leaves, tree=tree, graph=graph.outline(), split_size=next_size)
+        next_size = self._split_size / _FINER if size > least else None
+        return replace(self, leaves=leaves, tree=tree, graph=graph.outline(), _split_size=next_size)
 
 
 def load_hierarchy(path: str | os.PathLike[str]) -> Hierarchy:
@@ -307,7 +307,7 @@ def load_hierarchy(path: str | os.PathLike[str]) -> Hierarchy:
 
 
 def _planes_in(plan: Plan | SavedPlan, raster: Raster, where: Any) -> Planes:
-    """The pixels at an index in whole levels, of which a picture has 256. Files hold these."""
+    """The pixels at an index, rounded on a scale of about 0 to 255, as a saved tree has them."""
     if isinstance(plan, SavedPlan):
         return np.ascontiguousarray(np.moveaxis(raster.pixels[where], -1, 0))
     assert plan.rule

@@ -154,7 +154,7 @@ def _tree(hierarchy: Hierarchy, reach: int, window: Window) -> dict[str, Any]:
     *coarser, finest = _ever_finer(hierarchy, reach)
     merges = [finest.merges + 1]
     for each in reversed(coarser):
-        # Finer leaves have by now merged into this one's finest cut, so any that overlaps will do.
+        # The merges so far rebuild this hierarchy's leaves, so any finest leaf in one can name it.
         stand_ins = np.zeros(each.tree.leaves + 1, np.int32)
         stand_ins[each.leaves] = finest.leaves
         merges.append(stand_ins[each.merges[each.levels > 0] + 1])
@@ -174,7 +174,7 @@ def _ever_finer(hierarchy: Hierarchy, reach: int) -> Iterator[Hierarchy]:
     """The hierarchy, and those that go on from its finest cut until one has `reach` segments."""
     yield hierarchy
     most = hierarchy.tree.most_segments
-    if most < reach and (finer := hierarchy.fine_enough_for(most + 1)) is not hierarchy:
+    if most < reach and (finer := hierarchy._fine_enough_for(most + 1)) is not hierarchy:
         yield from _ever_finer(finer, reach)
 
 
