@@ -17,6 +17,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 import shiftseg
 from shiftseg.cli import run
+from shiftseg.merging.guided.matting import own_colours
 from shiftseg.methods import FILTERS
 
 DOCS = Path(__file__).parent
@@ -79,3 +80,8 @@ with tempfile.TemporaryDirectory() as folder, chdir(folder):
     }.items():
         run(["segment", *arguments.split(), "--preview", f"{name}.png"])
         Image.open(f"{name}.png").save(DOCS / "images" / f"{name}.jpg", quality=80, subsampling=0)
+alpha = shiftseg.hierarchy(PHOTO).select(
+    [(230, 290), (65, 290)], [(360, 140), (380, 410)], (10, 65, 398, 490), soft=True
+)[..., None]
+cup = np.uint8(alpha * own_colours(PHOTO, alpha[..., 0], alpha[..., 0] >= 0) + (1 - alpha) * 255)
+sheet("cut-out", {"The photo": PHOTO, "Its cut-out, on white": cup}, 2)

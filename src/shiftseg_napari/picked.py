@@ -147,7 +147,7 @@ class Picked:
         moves, units = np.subtract(ends, origin), list(map(str, layer.units))
         space = [letters.index(letter) for letter in "zyx" if letter in letters]
         sizes = [microns(units[axis]) for axis in space]
-        unit, sizes = (MICROMETER, sizes) if all(sizes) else ("", [1] * len(sizes))
+        unit, sizes = (MICROMETER, sizes) if all(sizes) else ("", [1.0] * len(sizes))
         steps = np.linalg.norm(moves[np.ix_(space, space)] * sizes, axis=1).tolist()
         # Twelve digits, so that a rotation leaves a step of 1 as it is.
         axes = [
