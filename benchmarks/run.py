@@ -23,6 +23,7 @@ AREAS = [
     "guided",
     "tracks",
     "statistics_rows",
+    "classify",
     "napari_rows",
     "startup",
     "metrics",

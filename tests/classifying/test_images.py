@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import shapely
 import xarray
-from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 import shiftseg
 from shiftseg.classifying import forest
@@ -32,8 +32,8 @@ def test_the_forest_votes_as_scikit_learn_does(rng):
     order = np.random.default_rng(0).permutation(90)
     order = order[np.argsort(classes[order], kind="stable")]
     others, votes = rng.random((500, 6), np.float32), []
-    for width in (2, 6):
-        theirs = ExtraTreesClassifier(forest._TREES, class_weight="balanced", random_state=0)
+    for kind, width in ((RandomForestClassifier, 2), (ExtraTreesClassifier, 6)):
+        theirs = kind(forest._TREES, class_weight="balanced", random_state=0)
         theirs.fit(features[order, :width], classes[order])
         votes.append(theirs.predict_proba(others[:, :width]))
     ours = forest.Forest.grow(features, classes, 2).votes(others)

@@ -6,6 +6,7 @@ own pixels, by the segments that hold it at several levels, and by its surroundi
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -29,7 +30,7 @@ from shiftseg.runtime.threads import run_all
 _OF_ONE_IMAGE = ("alpha", "partial", "spacing", "device")
 _LEVELS = 0.2, 0.45, 0.7
 _REACHES = 1, 3  # The surroundings are averaged on grids of so many cells' sides.
-_FEWEST_CELLS, _WIDEST_CELL = 1 << 12, 8
+_FEWEST_CELLS, _MOST_CELLS, _WIDEST_CELL = 1 << 12, 1 << 17, 8
 _MOST_COMPONENTS, _SAMPLED_PIXELS = 12, 1 << 14
 _FINE, _COARSE = 1.5, 4.0  # in pixels: the blurs between which texture is measured
 # A cell's sums begin with these. Those of its planes follow, with the brightest first.
@@ -47,7 +48,7 @@ class Recipe:
     band_names: tuple[str, ...]
     """Empty for a plain array."""
     projection: Projection
-    """To the bands' principal components, and then the bands themselves if they are few."""
+    """To the bands' principal components."""
     side: int
     """Of the grid that cuts the leaves."""
 
@@ -61,19 +62,18 @@ class Recipe:
         centre, spread = values.mean(axis=0), values.std(axis=0)
         spread[spread == 0] = 1
         scaled = (values - centre) / spread
-        matrix = np.linalg.eigh(np.einsum("pa,pb->ab", scaled, scaled))[1].T[::-1]
-        if 1 < raster.bands <= _MOST_COMPONENTS:
-            matrix = np.vstack([matrix, np.eye(raster.bands)])
-        else:  # A band that no component holds must keep some weight, as that is its scale.
-            matrix = matrix[:_MOST_COMPONENTS] + 1e-9
-        side = np.clip((len(places) / _FEWEST_CELLS) ** (1 / len(raster.shape)), 2, _WIDEST_CELL)
+        components = np.linalg.eigh(np.einsum("pa,pb->ab", scaled, scaled))[1].T[::-1]
+        # A projection finds each band's scale from its weights, so not all of those may be 0.
+        matrix = components[:_MOST_COMPONENTS] + 1e-9
+        side = _side(len(places) / _FEWEST_CELLS, len(raster.shape))
         kept = {name: value for name, value in settings.items() if name not in _OF_ONE_IMAGE}
-        return cls(kept, band_names, Projection(centre, matrix / spread), int(side))
+        return cls(kept, band_names, Projection(centre, matrix / spread), side)
 
     @property
     def own_features(self) -> int:
         """How many of a cell's features, the first, are of its own pixels."""
-        return _PLANES - len(_NO_FEATURES) + len(self.projection.matrix)
+        components, bands = self.projection.matrix.shape
+        return bands + _PLANES - len(_NO_FEATURES) + components
 
     def check_bands(self, count: int, names: tuple[str, ...]) -> None:
         known = ", ".join(self.band_names)
@@ -126,8 +126,10 @@ class Cells:
     @classmethod
     def _in(cls, tree: Hierarchy, recipe: Recipe, segments: Labels | None) -> Self:
         leaves, raster = tree.leaves, tree.raster
+        # What was learnt on a small image must not cut a large one into single pixels.
+        side = max(recipe.side, _side(leaves.size / _MOST_CELLS, leaves.ndim))
         lines: Any = enumerate(np.indices(leaves.shape, np.int32, sparse=True))
-        grid = np.asarray(sum(line // recipe.side % 2 << axis for axis, line in lines))
+        grid = np.asarray(sum(line // side % 2 << axis for axis, line in lines))
         labels = pieces_of_both(leaves, grid if segments is None else 8 * segments + grid)
         count = int(labels.max())
 
@@ -142,13 +144,15 @@ class Cells:
         )
 
         sums = _sums(labels, count, recipe.projection.encode(raster), raster.valid)
+        centred = (raster.pixels[..., b] - each for b, each in enumerate(recipe.projection.centre))
+        bands = np.stack([_added(labels, count, band)[:, 1] for band in centred], axis=1)
         sums[:, _CONTRAST] = np.bincount(pairs.ravel(), np.repeat(lengths * levels, 2), count)
         places = np.array(np.unravel_index(firsts, labels.shape))
-        features = [_described(sums)]
+        features = [bands / sums[:, _SIZE, None], _described(sums)]
         for level in _LEVELS:
             groups = tree.tree.cut(tree.tree.merges_up_to(level))[own_leaves]
             features.append(_of_segments(sums, groups, pairs, lengths)[groups])
-        features += [_of_surroundings(sums, places // (n * recipe.side)) for n in _REACHES]
+        features += [_of_surroundings(sums, places // (n * side)) for n in _REACHES]
         return cls(
             labels,
             sums[:, _SIZE],
@@ -160,13 +164,21 @@ class Cells:
         )
 
 
-def _sums(labels: Labels, count: int, planes: Planes, valid: Valid) -> Floats:
+def _side(pixels: float, dimensions: int) -> int:
+    """The side of a cell of about so many pixels."""
+    return int(np.clip(pixels ** (1 / dimensions), 1, _WIDEST_CELL))
+
+
+def _added(labels: Labels, count: int, values: Array) -> Array:
+    """Each cell's size, and its sum of these values."""
     rows = labels.reshape(-1, labels.shape[-1])
+    return region_sums(
+        rows, count, np.ascontiguousarray(values, np.float32).reshape(1, *rows.shape)
+    )
 
-    def add_up(plane: Array) -> Array:
-        return region_sums(rows, count, plane.reshape(1, *rows.shape))
 
-    found = run_all(add_up, [*_textures(planes, valid), *planes])
+def _sums(labels: Labels, count: int, planes: Planes, valid: Valid) -> Floats:
+    found = run_all(partial(_added, labels, count), [*_textures(planes, valid), *planes])
     columns = [found[0][:, 0], np.zeros(count), *(each[:, 1] for each in found)]
     return np.stack(columns, axis=1, dtype=np.float32)
 

@@ -24,9 +24,9 @@ from shiftseg.regions.sums import pooled
 _FORMAT = 1
 _LARGEST_FILE = 1 << 30  # unpacked
 _UNMARKED_EXAMPLES = 2000
-_LEANING = 0.3  # The votes for a class are multiplied by its share of the image to this power.
-_ROUNDS = 20
-_OWN_WEIGHT = 0.05  # How much a cell's votes weigh for each pixel. A neighbour's weigh 1 a side.
+_LEANING = 0.6  # The votes for a class are multiplied by its share of the image to this power.
+_WEIGHING_ROUNDS, _SMOOTHING_ROUNDS = 5, 20
+_OWN_WEIGHT = 0.8  # Of a cell's votes, for each pixel of its side. A neighbour's weigh up to 1.
 
 
 class Examples(NamedTuple):
@@ -76,8 +76,11 @@ class Classifier:
         legend = Legend.of(taught)
         features = np.vstack([each.features for each in lessons])
         forest = Forest.grow(features, legend.indices(keys), recipe.own_features)
-        shares = forest.votes(np.vstack([each.spread for each in lessons])).mean(axis=0)
-        return cls(legend, recipe, forest, (shares + 1e-3) ** _LEANING)
+        votes = forest.votes(np.vstack([each.spread for each in lessons]))
+        weights = np.ones(len(taught), np.float32)
+        for _ in range(_WEIGHING_ROUNDS):
+            weights = (_normalised(votes * weights).mean(axis=0) + 1e-3) ** _LEANING
+        return cls(legend, recipe, forest, weights)
 
     def apply(self, cells: Cells, marks: Marks | None = None) -> tuple[Array, Floats]:
         """Each pixel's class, from 1, and the confidence in it. Marked pixels keep theirs."""
@@ -160,11 +163,11 @@ def _smoothed(cells: Cells, votes: Floats, marked: Floats) -> Floats:
     """Each cell's chances, drawn toward its neighbours'. A marked cell keeps its classes."""
     is_marked = marked.any(axis=1, keepdims=True)
     chances = own = _normalised(np.where(is_marked, marked, votes))
-    weights = _OWN_WEIGHT * cells.sizes[:, None]
+    weights = _OWN_WEIGHT * cells.sizes[:, None] ** (1 - 1 / cells.labels.ndim)
     pull = ~is_marked / (weights + cells.ties.sum(axis=1)[:, None])
     ties = cells.ties.multiply(pull).astype(np.float32).tocsr()
     kept = (own * (pull * weights + is_marked)).astype(np.float32)
-    for _ in range(_ROUNDS):
+    for _ in range(_SMOOTHING_ROUNDS):
         chances = kept + ties @ chances
     return chances
 

@@ -1,4 +1,4 @@
-"""A forest of extremely randomised trees: grown by scikit-learn, and kept as plain arrays."""
+"""A random forest: grown by scikit-learn, and kept as plain arrays."""
 
 from typing import NamedTuple
 
@@ -35,9 +35,13 @@ class Forest(NamedTuple):
         order = np.random.default_rng(0).permutation(len(classes))
         by_class = (order[classes[order] == each] for each in range(classes.max() + 1))
         kept = np.concatenate([each[:_MOST_EXAMPLES] for each in by_class])
-        kind, trees = require("sklearn.ensemble", "classify").ExtraTreesClassifier, []
-        for seen in (features[kept, :own], features[kept]):
-            forest = kind(_TREES, class_weight="balanced", random_state=0).fit(seen, classes[kept])
+        kinds, trees = require("sklearn.ensemble", "classify"), []
+        for kind, width in (
+            (kinds.RandomForestClassifier, own),
+            (kinds.ExtraTreesClassifier, None),
+        ):
+            forest = kind(_TREES, class_weight="balanced", random_state=0)
+            forest.fit(features[kept, :width], classes[kept])
             trees += [each.tree_ for each in forest.estimators_]
         counts = [tree.node_count for tree in trees]
         roots = np.cumsum([0, *counts[:-1]])
