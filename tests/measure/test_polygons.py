@@ -7,16 +7,17 @@ import pytest
 import rasterio
 import rioxarray
 import shapely
+import shapely.affinity
 from rasterio.control import GroundControlPoint
 from rasterio.features import rasterize
 from rasterio.transform import Affine
 from rasterio.warp import transform_geom
 
-from shiftseg import segment
+from shiftseg import read_labels, segment
 from shiftseg.errors import ImageError
 from shiftseg.files.reading.readers import read_image
 from shiftseg.files.vectors import simplifying
-from shiftseg.files.vectors.polygon_files import encode, polygon_writer, shapes_of
+from shiftseg.files.vectors.polygon_files import encode, features_of, polygon_writer, shapes_of
 from shiftseg.measure.polygons import polygons, write_polygons
 from shiftseg.measure.segment_tables import adjacency, region_statistics
 from shiftseg.regions.rings import trace
@@ -216,6 +217,35 @@ def test_an_object_on_the_ground_is_simplified_too():
     exact, smooth = (polygons(disc, disc, simplify=each).geometry[0] for each in (None, 1.5))
     assert smooth.length == pytest.approx(2 * np.pi * 20, rel=0.03)
     assert smooth.hausdorff_distance(exact) < 1.5
+
+
+@pytest.mark.parametrize("sides", [(45, 20), (50, 4)])
+def test_a_rectangle_at_any_angle_keeps_its_corners_and_little_else(sides):
+    y, x = np.mgrid[-56:56, -56:56] + 0.37
+    for angle in np.radians(np.arange(0, 90, 3.1)):
+        cos, sin = np.cos(angle), np.sin(angle)
+        bar = (abs(x * cos + y * sin) < sides[0]) & (abs(y * cos - x * sin) < sides[1])
+        shape = shapely.from_wkb(features_of(bar, None, 1.5).wkb[0])
+        true = shapely.affinity.rotate(
+            shapely.box(*np.negative(sides), *sides), angle, (0, 0), True
+        )
+        assert len(shape.exterior.coords) - 1 <= 8
+        assert shape.hausdorff_distance(shapely.affinity.translate(true, 56.13, 56.13)) < 2
+
+
+def test_an_edge_does_not_leap_over_an_island():
+    labels = np.ones((300, 300), int)
+    labels[150:], labels[146:150, 100:120], labels[147, 110] = 2, 2, 3
+    frame = polygons(labels, labels, simplify=8)
+    assert frame.is_valid.all()
+    assert frame.geometry[2].touches(frame.geometry[1])
+
+
+@pytest.mark.parametrize("tolerance", [1.5, 5])
+def test_the_danish_fields_keep_their_areas(data, tolerance):
+    labels = read_labels(data / "labelled/fields/labels/denmark.png")
+    frame = polygons(labels, labels, simplify=tolerance)
+    assert (abs(frame.area / frame["pixels"] - 1) < 0.05).mean() >= 0.95
 
 
 def test_simplified_fields_have_under_half_the_vertices(data):

@@ -31,9 +31,8 @@ def polygons(
     Args:
         labels: (H, W) integers, or a series of such. The label 0 gets no row.
         image: As for `region_statistics`. Coordinates are in its CRS, or in pixels if it has none.
-        simplify: Smooth the outlines, which otherwise follow the pixels' edges. Corners that cut
-            off less than the square of this many pixels go: 1.5 removes the stairs. Neighbours
-            still share their outlines, and the statistics are still those of the pixels.
+        simplify: Straighten the outlines within this many pixels: 1.5 removes the stairs.
+            Neighbours still share them, and the statistics are still those of the pixels.
         **options: Those of `region_statistics`, such as `features`.
 
     Example:

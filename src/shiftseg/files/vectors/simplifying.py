@@ -1,8 +1,14 @@
-"""Smooth outlines that neighbours still share.
+"""Straight outlines that neighbours still share.
 
-GEOS simplifies a coverage only as a whole. So each *cell* of a fixed grid is simplified by itself,
-with its border held in place. The result is then the same in memory and in tiles of any size.
+An *arc* is the stretch of an outline between two junctions. Douglas and Peucker's rule picks its
+corners, and each corner then moves to where the lines that best fit the pixels' edges meet. Where
+arcs would cross, or a region's area would change much, the arcs there get a smaller tolerance.
+
+Each *cell* of a fixed grid is simplified by itself, with its border held in place. The result is
+then the same in memory and in tiles of any size.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,10 +16,14 @@ from shiftseg.arrays import Array
 from shiftseg.errors import require
 from shiftseg.lattice.windows import Grid, Shape
 from shiftseg.regions.rings import Rings, trace
+from shiftseg.runtime.compiling import kernel
 
 shapely = require("shapely", "geo")
 
 _CELL_SIDE = 1024
+_AREA_SHARE, _AREA_PIXELS = 0.04, 0.5  # A piece's area may change by the greater of these.
+_SMALLEST_TOLERANCE = 0.5  # Less removes no stair.
+_INERTIA = 0.3  # What holds a corner in its place, in pixels of fitted line.
 
 
 def cells_of(shape: Shape) -> Grid:
@@ -21,19 +31,183 @@ def cells_of(shape: Shape) -> Grid:
 
 
 def simplified(frame: Array, origin: Shape, tolerance: float) -> Rings:
-    """Like `trace` of a framed cell, without the corners that cut off under `tolerance`² pixels."""
-    # The label 0 is outlined too. Edges against it would otherwise be the border, and stay jagged.
+    """Like `trace` of a framed cell, with outlines that are straight within `tolerance` pixels."""
+    # The label 0 is outlined too, since its pieces may not be crossed either.
     names, ranks = np.unique(frame.astype(np.int64), return_inverse=True)
     rings = trace(ranks + 1, origin, framed=True)
-    pieces = shapely.from_ragged_array(
-        shapely.GeometryType.POLYGON, rings.points.astype(float), rings[2:4]
-    )
-    pieces = shapely.coverage_simplify(pieces, tolerance, simplify_boundary=False)
     labels = np.repeat(names[rings.labels - 1], np.diff(rings.label_offsets))
+    pieces = _straightened(_Mesh.of(rings, origin), tolerance)
     pieces, labels = pieces[labels != 0], labels[labels != 0]
     if not len(labels):
         return rings.rows(slice(0, 0))
     _, points, (ring_offsets, polygon_offsets) = shapely.to_ragged_array(pieces)
     labels, firsts = np.unique(labels, return_index=True)
-    label_offsets = np.append(firsts, len(pieces))
-    return Rings(labels, points.astype(np.int32), ring_offsets, polygon_offsets, label_offsets)
+    return Rings(labels, points, ring_offsets, polygon_offsets, np.append(firsts, len(pieces)))
+
+
+class _Mesh(NamedTuple):
+    """A cell's rings and arcs, as lists of the vertices that they share."""
+
+    points: Array
+    """(V, 2): where each vertex is."""
+    is_fixed: Array
+    """Whether it is on the cell's border."""
+    rings: Array
+    """The vertices of one ring after another. Each begins and ends with the end of an arc."""
+    ring_offsets: Array
+    polygon_offsets: Array
+    arcs: Array
+    """The vertices of one arc after another."""
+    arc_of: Array
+    """The number of the arc, for each of `arcs`."""
+
+    @classmethod
+    def of(cls, traced: Rings, origin: Shape) -> "_Mesh":
+        x, y = (traced.points - origin[::-1]).astype(np.int64).T
+        _, firsts, vertices = np.unique(y << 32 | x, return_index=True, return_inverse=True)
+        is_fixed = ((x == 0) | (y == 0) | (x == x.max()) | (y == y.max()))[firsts]
+        starts, lengths = traced.ring_offsets[:-1], np.diff(traced.ring_offsets)
+        # A vertex within an arc is passed by two rings, and a junction by more.
+        is_end = is_fixed | (np.bincount(np.delete(vertices, starts)) > 2)
+        has_end = np.logical_or.reduceat(is_end[vertices], starts)
+        # An island's arc ends at its farthest vertex, which is a corner.
+        far = sum((each - np.repeat(_middles(each, starts), lengths)) ** 2 for each in (x, y))
+        farthest = np.maximum.reduceat(np.int64(4 * far) << 32 | vertices, starts) % (1 << 32)
+        is_end[farthest[~has_end]] = True
+
+        ends = np.flatnonzero(is_end[vertices])
+        turns = np.repeat(ends[np.searchsorted(ends, starts)] - starts, lengths)
+        own_start = np.repeat(starts, lengths)
+        steps = np.arange(len(vertices)) - own_start + turns
+        rings = vertices[own_start + steps % np.repeat(lengths - 1, lengths)]
+
+        ends = np.flatnonzero(is_end[rings])
+        first, last = np.array([ends[:-1], ends[1:]])[:, ~np.isin(ends[1:], starts)]
+        # Two rings run along an arc in opposite directions, and one of them stands for it.
+        ahead, behind = (
+            rings[a] << 32 | rings[b] for a, b in ((first, first + 1), (last, last - 1))
+        )
+        first, counts = first[ahead < behind], (last - first + 1)[ahead < behind]
+        arc_of = np.repeat(np.arange(len(first)), counts)
+        arcs = rings[(first - np.cumsum(counts) + counts)[arc_of] + np.arange(len(arc_of))]
+        points = traced.points[firsts].astype(float)
+        return cls(points, is_fixed, rings, *traced[2:4], arcs, arc_of)
+
+    def areas(self, points: Array, is_kept: Array) -> Array:
+        """Each piece's area, which is negative if it has been turned inside out."""
+        kept = np.flatnonzero(is_kept[self.rings])
+        x, y = (points[self.rings[kept]] - self.points[0]).T
+        terms = np.append(x[:-1] * y[1:] - x[1:] * y[:-1], 0)
+        terms[np.searchsorted(kept, self.ring_offsets[1:]) - 1] = 0
+        firsts = np.searchsorted(kept, self.ring_offsets[self.polygon_offsets[:-1]])
+        return np.add.reduceat(terms, firsts) / 2
+
+    def pieces(self, points: Array, is_kept: Array) -> Array:
+        kept = np.flatnonzero(is_kept[self.rings])
+        offsets = np.searchsorted(kept, self.ring_offsets), self.polygon_offsets
+        kind = shapely.GeometryType.POLYGON
+        return np.asarray(shapely.from_ragged_array(kind, points[self.rings[kept]], offsets))
+
+    def arcs_around(self, is_chosen: Array) -> Array:
+        """The arcs of some pieces."""
+        is_on = np.zeros(len(self.points), bool)
+        lengths = np.diff(self.ring_offsets[self.polygon_offsets])
+        is_on[self.rings[np.repeat(is_chosen, lengths)]] = True
+        return np.flatnonzero(np.bincount(self.arc_of, ~is_on[self.arcs]) == 0)
+
+
+def _middles(values: Array, starts: Array) -> Array:
+    return np.asarray(np.minimum.reduceat(values, starts) + np.maximum.reduceat(values, starts)) / 2
+
+
+def _straightened(mesh: _Mesh, tolerance: float) -> Array:
+    """A polygon for each piece."""
+    # The third coordinate is each point's place in `arcs`, by which those that stay are known.
+    numbered = np.column_stack([mesh.points[mesh.arcs], np.arange(len(mesh.arcs))])
+    stairs = shapely.linestrings(numbered, indices=mesh.arc_of)
+    lines, tolerances = stairs.copy(), np.full(len(stairs), float(tolerance))
+    areas, reach = mesh.areas(mesh.points, np.ones(len(mesh.points), bool)), 2 * tolerance
+    allowed, blamed = np.maximum(_AREA_SHARE * areas, _AREA_PIXELS), np.arange(len(stairs))
+    while True:
+        lines[blamed] = shapely.simplify(
+            stairs[blamed], tolerances[blamed], preserve_topology=False
+        )
+        corners = shapely.get_coordinates(lines, include_z=True)[:, 2].astype(np.intp)
+        corners = corners[_needed(numbered[:, :2] @ (1, 1j), corners, mesh.arc_of, tolerances)]
+        is_kept = mesh.is_fixed.copy()
+        is_kept[mesh.arcs[corners]] = True
+        first, last = np.array([corners[:-1], corners[1:]])[:, np.diff(mesh.arc_of[corners]) == 0]
+        points = _fitted(mesh, first, last, tolerances / 2)
+
+        ends, owners = np.column_stack([mesh.arcs[first], mesh.arcs[last]]), mesh.arc_of[first]
+        edges = shapely.STRtree(shapely.linestrings(points[ends]))
+        one, other = edges.query(edges.geometries)
+        are_apart = (one < other) & (ends[one, :, None] != ends[other, None]).all(axis=(1, 2))
+        pairs = np.array([one, other])[:, are_apart]
+        crossing = pairs[:, shapely.intersects(*edges.geometries[pairs])]
+        is_off = np.abs(mesh.areas(points, is_kept) - areas) > allowed
+        blamed = np.union1d(owners[crossing], mesh.arcs_around(is_off))
+        if not len(blamed):
+            pieces = mesh.pieces(points, is_kept)
+            reasons = shapely.is_valid_reason(pieces[~shapely.is_valid(pieces)])
+            if not len(reasons):
+                return pieces
+            # An edge has leapt over an island. A reason ends with its place, as in "...[3 4]".
+            places = shapely.points([[*map(float, r[:-1].split("[")[1].split())] for r in reasons])
+            blamed, reach = np.unique(owners[edges.query(places, "dwithin", reach)[1]]), reach + 1
+        tolerances[blamed] *= np.where(tolerances[blamed] > _SMALLEST_TOLERANCE / 0.6, 0.6, 0)
+
+
+@kernel
+def _needed(places: Array, corners: Array, arc_of: Array, tolerances: Array) -> Array:
+    """Which corners are needed. Douglas and Peucker's rule may pick one beside a true one."""
+    is_needed, start = np.ones(len(corners), np.bool_), 0
+    for each in range(1, len(corners) - 1):
+        stop, arc = corners[each + 1], arc_of[corners[each]]
+        if arc_of[start] == arc_of[stop] and tolerances[arc] and places[start] != places[stop]:
+            way, farthest = places[stop] - places[start], 0.0
+            for point in range(start + 1, stop):
+                offset = places[point] - places[start]
+                farthest = max(
+                    farthest, abs(offset - way * min(max((offset / way).real, 0.0), 1.0))
+                )
+            is_needed[each] = farthest > tolerances[arc]
+        if is_needed[each]:
+            start = corners[each]
+    return is_needed
+
+
+def _fitted(mesh: _Mesh, first: Array, last: Array, leeways: Array) -> Array:
+    """The points, with each corner moved toward the lines that best fit the stairs beside it.
+
+    The edges run from `first` to `last` in the mesh's arcs. `leeways` limit each arc's moves.
+    """
+    edge_of = np.repeat(np.arange(len(first)), last - first)
+    steps = np.flatnonzero(np.diff(mesh.arc_of) == 0)
+    places, starts = mesh.points[mesh.arcs], mesh.points[mesh.arcs[first]]
+    strides = places[steps + 1] - places[steps]
+    middles, lengths = places[steps] + strides / 2 - starts[edge_of], np.abs(strides).sum(axis=1)
+
+    def mean(values: Array) -> Array:
+        return np.asarray(np.bincount(edge_of, values * lengths) / total)
+
+    # As complex numbers, the points' mean square about their centre has twice the line's angle.
+    total, middle, stride = np.bincount(edge_of, lengths), middles @ (1, 1j), strides @ (1, 1j)
+    squares, centre = middle**2 + stride**2 / 12, mean(middle.real) + 1j * mean(middle.imag)
+    angles = np.angle(mean(squares.real) + 1j * mean(squares.imag) - centre**2) / 2
+    normals = np.column_stack([-np.sin(angles), np.cos(angles)])
+    centres = starts + np.column_stack([centre.real, centre.imag])
+
+    count = len(mesh.points)
+    stiffness, pull = np.tile(_INERTIA * np.eye(2), (count, 1, 1)), np.zeros((count, 2))
+    leeway = np.where(mesh.is_fixed, 0, np.inf)
+    for vertices in (mesh.arcs[first], mesh.arcs[last]):
+        gaps = ((centres - mesh.points[vertices]) * normals).sum(axis=1)
+        np.add.at(stiffness, vertices, total[:, None, None] * normals[:, None] * normals[..., None])
+        np.add.at(pull, vertices, (total * gaps)[:, None] * normals)
+        np.minimum.at(leeway, vertices, leeways[mesh.arc_of[first]])
+    moved, points = np.flatnonzero(pull.any(axis=1)), mesh.points.copy()
+    moves = np.linalg.solve(stiffness[moved], pull[moved, :, None])[..., 0]
+    shares = np.minimum(1, leeway[moved] / np.hypot(*moves.T))
+    points[moved] += np.round(moves * shares[:, None] * 64) / 64  # Sums of these are exact.
+    return points
