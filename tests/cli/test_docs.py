@@ -67,14 +67,21 @@ def test_satellite(follow):
     training.to_crs(4326).to_file("training.gpkg")
 
     follow("how-to/satellite.md")
-    cover = geopandas.read_file("cover.gpkg")
-    assert len(cover) == tifffile.imread("labels.tif").max() == len(pd.read_csv("later.csv"))
-    assert set(cover["cover"]) == {"crop", "water"}
+    cover, fields = map(geopandas.read_file, ("cover.gpkg", "fields.gpkg"))
+    assert set(cover["class"]) == {"crop", "water"}
     assert cover.total_bounds.tolist() == list(scene.bounds)
     assert shapely.coverage_is_valid(cover.geometry)
-    assert cover.length.sum() < cover["perimeter_m"].sum()
-    assert {"mean_ndvi", "mean_B11"} <= set(cover)
-    assert np.array_equal(tifffile.imread("clear-labels.tif") > 0, tifffile.imread("clear.tif"))
+    assert (tifffile.imread("cover.tif")[:, :30] == 1).all()
+    assert np.array_equal(tifffile.imread("labels.tif") > 0, tifffile.imread("clear.tif"))
+    assert pd.read_csv("later.csv")["mean_ndvi"].tolist() == pytest.approx(
+        fields["mean_ndvi"], abs=0.05
+    )
+
+
+def test_classifying(follow):
+    scope = follow("classifying.md")
+    assert (scope["classes"][10, 10], scope["classes"][50, 70]) == (1, 2)
+    assert (scope["again"] == scope["classes"]).mean() > 0.9
 
 
 def test_measuring(follow):

@@ -150,6 +150,27 @@ def test_segmenting_in_blocks_gives_the_table_of_its_labels(cli, rng):
     assert_same_tables("whole", "tiled")
 
 
+@pytest.mark.parametrize("ending", ["", "_10m"])
+def test_an_index_finds_bands_by_a_word_of_their_files_names(cli, geotiff, rgb, ending):
+    geotiff(rgb[..., 0] % 3, "labels.tif")
+    names = "rededge", "red", "nir"
+    bands = [geotiff(rgb[..., n], f"farm_{name}{ending}.tif") for n, name in enumerate(names)]
+    cli("measure", "labels.tif", *bands, "--stack", "--index", "ndvi=nir,red", "--stats", "a.csv")
+    expected = region_statistics(rgb[..., 0] % 3, rgb, indices={"ndvi": (3, 2)})["mean_ndvi"]
+    np.testing.assert_allclose(pd.read_csv("a.csv")["mean_ndvi"], expected)
+    cli("segment", *bands, "--stack", "--bands", "farm", fails="no band 'farm'")
+
+
+@pytest.mark.parametrize("tiles", [(), TILES])
+def test_columns_are_chosen(cli, geotiff, rgb, tiles):
+    arguments = "measure", geotiff(rgb[..., 0] % 3, "labels.tif"), geotiff(rgb), *tiles, "--columns"
+    cli(*arguments, "solidity", "--stats", "a.csv", fails="there are label, x, y")
+    cli(*arguments, "mean_*, area_m2", "--stats", "a.csv", "--polygons", "a.gpkg")
+    names = ["label", "mean_red", "mean_green", "mean_blue", "area_m2"]
+    assert list(pd.read_csv("a.csv")) == ["file", *names]
+    assert list(geopandas.read_file("a.gpkg")) == [*names, "geometry"]
+
+
 def test_band_files(cli, geotiff, rgb):
     geotiff(rgb[..., 0] % 3, "labels.tif")
     bands = [geotiff(rgb[..., n], f"T30_{name}.tif") for n, name in enumerate(["B04", "B08"])]

@@ -21,7 +21,7 @@ from shiftseg.files.reading.overlays import places_of
 from shiftseg.files.reading.readers import open_image, open_over
 from shiftseg.files.vectors import vector_masks
 from shiftseg.files.vectors.geopackage import update_for
-from shiftseg.files.vectors.tables import append_csv
+from shiftseg.files.vectors.tables import append_csv, chosen
 from shiftseg.files.writing.record import describe
 from shiftseg.measure.columns import Table
 from shiftseg.measure.segment_tables import (
@@ -84,7 +84,8 @@ def measure_file(
             folder = stack.enter_context(scratch_beside(job.outputs[job.main_kind]))
             check_tile_size(side := USUAL_SIDE if tile_size is None else tile_size)
             rows = measure_parcels(parcels, image, wanted, outputs, side, folder)
-        return sum(len(table["label"]) for table in write_rows(rows, outputs, writing, name, place))
+        tables = write_rows(rows, outputs, writing, name, place, wanted.columns)
+        return sum(len(table["label"]) for table in tables)
 
 
 def _place_of(parcels: Any) -> Georeference | None:
@@ -101,6 +102,7 @@ def write_rows(
     writing: Writing,
     name: str,
     place: Georeference | None,
+    columns: Sequence[str],
 ) -> Iterator[Table]:
     """Write these kinds of output side by side, and yield the statistics as they are written.
 
@@ -121,7 +123,8 @@ def write_rows(
 
             draft, record = files.enter_context(writing("polygons"))
             write_polygons = files.enter_context(polygon_writer(draft, place, record))
-        for table, polygons, adjacency in rows:
+        for whole, polygons, adjacency in rows:
+            table = chosen(whole, columns)
             if polygons:
                 write_polygons(polygons, table)
             if adjacency:

@@ -155,7 +155,9 @@ def _write_segments(
         if job.levels
         else levels[0].measure(wanted, kinds)
     )
-    tables = write_rows(rows, kinds, outputs.writing, job.name, header.georeference)
+    tables = write_rows(
+        rows, kinds, outputs.writing, job.name, header.georeference, job.wanted.columns
+    )
     held = [table for table in tables if job.returns_table]
     return stacked(held) if held else None
 

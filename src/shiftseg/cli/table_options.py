@@ -31,6 +31,11 @@ _options = all_of(
         help="More statistics: any of shape, texture, neighbours, median and sum, with commas.",
     ),
     click.option(
+        "--columns",
+        metavar="LIST",
+        help="Keep only these columns, in this order, and the label: area_m2,mean_*.",
+    ),
+    click.option(
         "--index",
         metavar="NAME=A,B",
         multiple=True,
@@ -56,6 +61,7 @@ def measuring_options(command: Callable[..., None]) -> Any:
         *,
         simplify: float | None,
         features: Sequence[str],
+        columns: str | None,
         index: Sequence[str],
         classes: Path | None,
         class_field: str | None,
@@ -65,7 +71,8 @@ def measuring_options(command: Callable[..., None]) -> Any:
 
         if simplify is not None and values["polygons"] is None:
             raise click.UsageError("--simplify would be ignored: name --polygons too.")
-        for name, value in {"features": features, "index": index, "classes": classes}.items():
+        of_tables = {"features": features, "columns": columns, "index": index, "classes": classes}
+        for name, value in of_tables.items():
             if value and values["polygons"] is None and values["stats"] is None:
                 raise click.UsageError(f"--{name} would be ignored: name --stats or --polygons.")
         indices = {name.strip(): bands for name, _, bands in (i.partition("=") for i in index)}
@@ -77,6 +84,7 @@ def measuring_options(command: Callable[..., None]) -> Any:
             classes,
             class_field,
             simplify=simplify or 0,
+            columns=[] if columns is None else [name.strip() for name in columns.split(",")],
         )
         command(wanted=wanted, **values)
 

@@ -48,6 +48,8 @@ class Wanted:
     """For a column `zone`, in which 0 is no zone."""
     simplify: float = 0
     band_names: Sequence[str] | None = None
+    columns: Sequence[str] = ()
+    """The columns to write, if not all. A `*` in a name stands for any text."""
 
     def __post_init__(self) -> None:
         given = self.features.split(",") if isinstance(self.features, str) else self.features

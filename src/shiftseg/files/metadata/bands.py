@@ -47,6 +47,11 @@ def _indices(word: str, names: Sequence[str]) -> Sequence[int]:
     for fold in (str.casefold, _without_zeros):
         if fold(word) in (folded := [*map(fold, names)]):
             return [folded.index(fold(word))]
+    for after in ("$", r"[\W_]"):  # A band from the file farm_nir.tif answers to nir.
+        pattern = re.compile(rf"(^|[\W_]){re.escape(word)}{after}", re.IGNORECASE)
+        found = [band for band, name in enumerate(names) if pattern.search(name)]
+        if len(found) == 1 and word[:1].isalpha():
+            return found
     raise OptionError(
         f"the image has no band '{word}': bands are numbered from 1 to {len(names)}, "
         f"and named {', '.join(names)}"

@@ -12,7 +12,7 @@ from typing import IO, Any, Final
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.errors import FileError
+from shiftseg.errors import FileError, OptionError
 
 Columns = Mapping[str, Any]
 """A table, as a sequence or array of values under each column's name."""
@@ -24,6 +24,17 @@ _RELATIVE_ERROR = 1e-8  # A spreadsheet saves nine or ten digits.
 _KEY = re.compile(r"label|neighbour|level|n_segments|t|i\d*")
 """The columns that tell one row from another."""
 _OUTLINE = re.compile(r"(perimeter|surface)(?!_crofton|_stairs)(_\w+)?")
+
+
+def chosen(table: dict[str, Array], patterns: Sequence[str]) -> dict[str, Array]:
+    """The columns that tell the rows apart, and then those that each pattern with `*` matches."""
+    names = [name for name in table if _KEY.fullmatch(name) or not patterns]
+    for pattern in patterns:
+        wanted = re.compile(".*".join(map(re.escape, pattern.split("*"))), re.IGNORECASE)
+        if not (found := list(filter(wanted.fullmatch, table))):
+            raise OptionError(f"no column is named '{pattern}': there are {', '.join(table)}")
+        names += found
+    return {name: table[name] for name in names}
 
 
 def as_unicode(value: str) -> str:
