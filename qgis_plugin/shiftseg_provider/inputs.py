@@ -104,10 +104,10 @@ def vector_file(source: QgsFeatureSource, on_map: bool, context: QgsProcessingCo
     """A file of just these features, with the project's CRS, filter and unsaved edits."""
     path = QgsProcessingUtils.generateTempFilename("features.gpkg")
     crs = source.sourceCrs() if on_map else QgsCoordinateReferenceSystem('LOCAL_CS["Pixels"]')
-    options = QgsVectorFileWriter.SaveVectorOptions()
-    options.layerOptions = ["FID=shiftseg_row"]  # A user's column "fid" need not be unique.
     writer = QgsVectorFileWriter.create(
-        path, source.fields(), source.wkbType(), crs, context.transformContext(), options
+        *(path, source.fields(), source.wkbType(), crs, context.transformContext()),
+        QgsVectorFileWriter.SaveVectorOptions(),
+        QgsFeatureSink.SinkFlag.RegeneratePrimaryKey,  # A layer's column "fid" may have repeats.
     )
     copy_features(source, writer, mirrored=not on_map)
     return path

@@ -70,6 +70,7 @@ class _Run:
     def __init__(self, algorithm: CommandAlgorithm, given: Values, context: QgsProcessingContext):
         self._algorithm, self._given, self._context = algorithm, dict(given), context
         self._inputs: list[QgsMapLayer] = []
+        self._polygon_file: VectorFile | None = None
         self._is_staged = False
         """Whether the command writes the polygons to a file from which QGIS must copy them."""
         image = self._value(algorithm.parameterDefinition("INPUT"))
@@ -104,6 +105,9 @@ class _Run:
         return results
 
     def _deliver(self, written: QgsVectorLayer, crs: QgsCoordinateReferenceSystem) -> str:
+        if self._polygon_file and self._polygon_file.path.exists():
+            # If the project has this file open, QGIS would not see the new layer in it.
+            QgsVectorLayer(str(self._polygon_file.path), "", "ogr").reload()
         sink, name = self._algorithm.parameterAsSink(
             *self._naming("POLYGONS"),
             written.fields(),
@@ -160,15 +164,16 @@ class _Run:
         if not (text := text_of(value, self._context)):
             return None
         if parameter.type() == "sink":
-            return self._polygons(value, VectorFile.named_by(text))
+            return self._polygons(value, text)
         if text.startswith("memory:"):  # Only features can be held there.
             self._given[name] = redirected(value, "TEMPORARY_OUTPUT")
         if parameter.type() == "fileDestination":
             return str(algorithm.parameterAsFileOutput(*self._naming(name)))
         return str(algorithm.parameterAsOutputLayer(*self._naming(name)))
 
-    def _polygons(self, value: Any, file: VectorFile | None) -> str:
+    def _polygons(self, value: Any, text: str) -> str:
         """The command writes whole files. It cannot mirror, nor reach QGIS's other destinations."""
+        file = self._polygon_file = VectorFile.named_by(text)
         appends = getattr(value, "useRemapping", lambda: False)()
         if file and not appends:
             overwrite = self._algorithm.parameterAsBoolean(*self._naming("OVERWRITE"))

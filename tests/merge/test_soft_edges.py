@@ -60,6 +60,15 @@ def test_a_sharp_edge_stays_sharp_and_inside_its_box_and_mask(shape):
     assert 0 < boxed.sum() == boxed[(slice(6),) * len(shape)].sum()
 
 
+def test_small_and_narrow_parts_do_not_fade(large_photo):
+    rows, columns = np.indices((400, 600))
+    selected = (np.hypot(rows - 50, columns - 500) < 5) | (abs(columns - 540) < 4)
+    planes = np.moveaxis(large_photo, -1, 0).astype(np.float32)
+    planes = np.where(selected, planes[::-1, ::-1, ::-1] * 0.6 + 50, planes)
+    alpha = matting.soft_edged(selected, rows >= 0, lambda window: planes[:, *window])
+    assert alpha[selected].mean() > 0.95
+
+
 def test_the_solver_agrees_with_the_papers_equations(monkeypatch):
     monkeypatch.setattr(matting, "_STEPS", 200)
     rng, unknown = np.random.default_rng(0), np.zeros((7, 9), bool)

@@ -164,6 +164,7 @@ def existing_output():
 
 def shared_geopackage():
     """The second run names a layer, as the dialog's "Save to GeoPackage" does."""
+    project.addMapLayer(QgsVectorLayer(path("theirs.gpkg"), "parcels"))
     named = QgsDataSourceUri()
     named.setDatabase(path("theirs.gpkg")), named.setDataSource("", "mine", "geom")
     photo, scene, temporary = path("turned.jpg"), path("scene.tif"), "TEMPORARY_OUTPUT"
@@ -235,7 +236,7 @@ def classes():
     """Of three samples, the third is filtered out in the project."""
     samples = project.addMapLayer(QgsVectorLayer(path("samples.gpkg"), "samples"))
     samples.setSubsetString("cover != 'mistake'")
-    parameters = {"SAMPLES": samples, "CLASS_FIELD": "cover", "POLYGONS": path("classes.gpkg")}
+    parameters = {"SAMPLES": samples, "POLYGONS": path("classes.gpkg")}
     seen = loaded(path("scene.tif"), path("classes.tif"), "classify", **parameters)
     layer = QgsRasterLayer(path("classes.tif"))
     return seen | {"legend": [each.label for each in layer.renderer().classes()]}
@@ -244,6 +245,11 @@ def classes():
 def larger_image():
     """`band_files` made these labels, of part of the scene."""
     parameters = {"LABELS": path("stacked.tif"), "POLYGONS": "memory:"}
+    return loaded(path("scene.tif"), None, "measure", **parameters)
+
+
+def parcels():
+    parameters = {"LABELS": path("theirs.gpkg|layername=parcels"), "POLYGONS": "memory:"}
     return loaded(path("scene.tif"), None, "measure", **parameters)
 
 
@@ -259,7 +265,7 @@ def cancel():
 STEPS = (
     *(install, missing_command, dialog, batch, model, existing_output, shared_geopackage),
     *(other_formats, memory, levels, rpcs, set_in_the_project, band_files, zones_on_a_photo),
-    *(classes, larger_image, cancel),
+    *(classes, larger_image, parcels, cancel),
 )
 
 

@@ -83,7 +83,7 @@ def folder(tmp_path_factory, example):
     holes = bands[:1].clip(10)
     holes[0, :10], holes[0, :, :20] = 7, 3
     raster(folder / "holes.tif", holes, nodata=3)
-    layer(folder / "theirs.gpkg", "parcels", PARCEL)
+    layer(folder / "theirs.gpkg", "parcels", PARCEL, owner=["Ada"])
     layer(folder / "zones.gpkg", "zones", *ZONES)
     points = (
         shapely.Point(500_005 + 10 * x, 4_999_995 - 10 * y)
@@ -259,6 +259,11 @@ def test_classes_from_a_filtered_layer_have_their_names_in_the_legend(seen, fold
 
 def test_labels_are_measured_on_an_image_that_covers_more_ground(seen):
     assert seen("larger_image")["box"] == pytest.approx([500_200, 4_999_400, 501_000, 4_999_900])
+
+
+def test_measured_polygons_keep_their_outlines_and_attributes(seen):
+    assert seen("parcels")["box"] == pytest.approx(PARCEL.bounds, abs=0.01)
+    assert {"owner", "mean_b1"} <= set(seen("parcels")["fields"])
 
 
 def test_the_plugin_goes_on_to_qgis_4():

@@ -51,12 +51,9 @@ def select_in_file(
     record = describe({"command": "select", "given": reading | given | guides})
     with together(overwrite=overwrite) as drafts:
         for kind, output in outputs.items():
-            header = (
-                _mask(output, image, selected)
-                if kind == "mask"
-                else _cutout(image, selected, hierarchy.leaves != 0)
-            )
-            storing.check_fits(output, header, translucent=kind == "cutout")
+            is_mask, valid = kind == "mask", hierarchy.leaves != 0
+            header = _mask(output, image, selected) if is_mask else _cutout(image, selected, valid)
+            storing.check_fits(output, header, translucent=not is_mask)
             with drafts.writing(output) as draft:
                 storing.store(draft, header, record)
     return float(selected.mean())
@@ -76,7 +73,7 @@ def _mask(path: Path, image: Image, selected: Array) -> Header:
 
 def _cutout(image: Image, selected: Array, valid: Valid) -> Header:
     samples = storing.as_samples(image.picked, None)
-    samples = own_colours(samples, selected, valid.reshape(selected.shape))
+    samples = own_colours(samples, selected, valid)
     alpha = selected * np.float64(opaque(samples) if image.alpha is None else image.alpha)
     alpha = (alpha if samples.dtype.kind == "f" else np.rint(alpha)).astype(samples.dtype)
     alpha = alpha[..., None]

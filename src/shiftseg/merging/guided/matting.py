@@ -31,7 +31,9 @@ def soft_edged(selected: Valid, valid: Valid, planes_in: Callable[[Window], Plan
     """Opacity from 0 to 1. `planes_in` gives the colours of a window."""
     opacity = np.zeros(selected.shape, np.float32)
     if selected.any():
-        reach = max(_REACH * math.sqrt(math.prod(selected.shape[-2:])), _COARSEST_REACH)
+        side = math.sqrt(math.prod(selected.shape[-2:]))
+        thickness = np.count_nonzero(selected) / max(np.count_nonzero(_outline(selected)), 1)
+        reach = max(min(_REACH * side, 2 * thickness), _COARSEST_REACH)
         box = box_around(selected, math.ceil(2 * reach))
         layers = np.concatenate([selected[box][None], planes_in(box)], dtype=np.float32)
         stretched = (_opacity(layers, valid[box], reach) - _SLACK) / (1 - 2 * _SLACK)
@@ -83,7 +85,9 @@ def _opacity(layers: Planes, valid: Valid, reach: float) -> Floats:
         opacity = np.where(unknown, opacity, opacity.round())
     else:
         outline = _outline(selected > 0.5) | ((selected > 0) & (selected < 1))
-        unknown, opacity = nearest_marks(outline & valid)[0] < reach, selected
+        depths = nearest_marks(outline & valid)[0]
+        # The middle of a narrow part stays as it is, or the part would fade away.
+        unknown, opacity = (depths < reach) & (depths < np.maximum(_widened(depths), 2)), selected
     return _solved(opacity, unknown & valid, layers, valid, _PULL / reach**2)
 
 
@@ -174,13 +178,14 @@ def _multiply(weights: Floats, pixels: Array, stencil: Array, image: Floats, out
         out[row] = total
 
 
-def _widened(mask: Valid) -> Valid:
-    """The mask and all that touches it, corners included."""
-    for axis in range(mask.ndim):
-        lines, mask = np.moveaxis(mask, axis, 0), mask.copy()
-        np.moveaxis(mask, axis, 0)[1:] |= lines[:-1]
-        np.moveaxis(mask, axis, 0)[:-1] |= lines[1:]
-    return mask
+def _widened(image: Array) -> Array:
+    """The highest value among each pixel and all that touch it, corners included."""
+    for axis in range(image.ndim):
+        lines, image = np.moveaxis(image, axis, 0), image.copy()
+        wider = np.moveaxis(image, axis, 0)
+        np.maximum(wider[1:], lines[:-1], out=wider[1:])
+        np.maximum(wider[:-1], lines[1:], out=wider[:-1])
+    return image
 
 
 def _outline(mask: Valid) -> Valid:
