@@ -87,13 +87,9 @@ class Session:
             self.result = Labels(
                 data, name=name, opacity=_OPACITY, **self.picked.overlay_placement()
             )
-            marks = [
-                layers.index(each) for each in (self._strokes, self._points) if self._is_open(each)
-            ]
-            layers.insert(
-                min(marks, default=len(layers)) if below is None else layers.index(below) + 1,
-                self.result,
-            )
+            marks = filter(self._is_open, (self._strokes, self._points))
+            under_marks = min(map(layers.index, marks), default=len(layers))
+            layers.insert(under_marks if below is None else layers.index(below) + 1, self.result)
             if below is not None:
                 below.visible = False
                 show_info(f"You edited '{below.name}', so it is kept as it is, and hidden.")

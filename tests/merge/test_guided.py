@@ -111,7 +111,7 @@ def test_flat_shapes_are_selected_whole(content):
 
 
 def test_results_go_to_the_device_of_the_image(monkeypatch):
-    tree = replace(shiftseg.hierarchy(shapes()), on_gpu=True)
+    tree = replace(shiftseg.hierarchy(shapes()), _on_gpu=True)
     monkeypatch.setattr(devices, "cuda", lambda: SimpleNamespace(take=np.ma.masked_array))
     cuts = tree.cut(), tree.cut(markers=DISC), tree.nested_cuts(level=[0.5])[0].labels
     assert all(map(np.ma.isMA, (*cuts, tree.select([(40, 35)]), tree.contours())))

@@ -111,3 +111,9 @@ def test_reach_needs_markers_and_pixels(photo):
         tree.cut(reach=5)
     with pytest.raises(shiftseg.ShiftsegError, match="size of a pixel"):
         tree.cut(markers=tree.leaves, reach="15um")
+
+
+def test_segment_grows_markers_as_the_tree_does():
+    image, _, nuclei = drawn()
+    wanted = shiftseg.hierarchy(image, background=True).cut(markers=nuclei, reach=9)
+    assert np.array_equal(shiftseg.segment(image, markers=nuclei, background=True, reach=9), wanted)

@@ -87,3 +87,11 @@ def test_the_solver_agrees_with_the_papers_equations(monkeypatch):
     found = matting._solved(layers[0], unknown, layers, np.ones((7, 9), bool), 0.1)
     wanted = np.linalg.solve(system[free][:, free], pulled).clip(0, 1)
     assert found[unknown] == pytest.approx(wanted, abs=1e-3)
+
+
+def test_a_data_array_gives_a_soft_selection_in_which_0_is_a_value(photo):
+    xarray = pytest.importorskip("xarray")
+    tree = shiftseg.hierarchy(xarray.DataArray(photo, dims=("y", "x", "band")))
+    alpha = tree.select([(45, 95)], soft=True)
+    assert (alpha.name, alpha.dims, tree.contours().name) == ("selected", ("y", "x"), "contours")
+    assert "_FillValue" not in alpha.attrs

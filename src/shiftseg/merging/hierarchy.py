@@ -64,7 +64,7 @@ class Hierarchy:
     """The image, for splitting the leaves and for what marked regions look like."""
     _split_size: float | None
     """The size into which leaves are split for a finer cut; None if they can be no smaller."""
-    on_gpu: bool = False
+    _on_gpu: bool = False
     """Whether the user's image was on a GPU, where the results then go."""
     _wrapper: Wrapper = Wrapper()  # noqa: RUF009
 
@@ -271,7 +271,7 @@ class Hierarchy:
     def _outward(self, image: Array, name: str | None = None) -> Array:
         """An array like the leaves, with the axes, device and wrapper of the user's image."""
         image = np.ascontiguousarray(self.raster.labels_as_given(image))
-        image = devices.cuda().take(image) if self.on_gpu else image
+        image = devices.cuda().take(image) if self._on_gpu else image
         return self._wrapper.wrapped(image, name)  # type: ignore[no-any-return]
 
     def _planes(self, window: Window | None = None) -> Planes:

@@ -148,7 +148,7 @@ def image_hierarchy(image: Any, options: Mapping[str, object]) -> Hierarchy:
         raise OptionError(f"{name} would be ignored by hierarchy: pass it to segment")
     on_cpu = raster.on(devices.CPU)
     tree = _run(lambda: build_hierarchy(planned(on_cpu, given, grouping)), given, raster)
-    return replace(tree, on_gpu=devices.is_on_gpu(raster.pixels))
+    return replace(tree, _on_gpu=devices.is_on_gpu(raster.pixels))
 
 
 def _held_whole(job: str, image: Any, options: Mapping[str, object]) -> tuple[Raster, Settings]:

@@ -32,7 +32,7 @@ def soft_edged(selected: Valid, valid: Valid, planes_in: Callable[[Window], Plan
     opacity = np.zeros(selected.shape, np.float32)
     if selected.any():
         side = math.sqrt(math.prod(selected.shape[-2:]))
-        thickness = np.count_nonzero(selected) / max(np.count_nonzero(_outline(selected)), 1)
+        thickness = int(selected.sum()) / max(int(_outline(selected).sum()), 1)
         reach = max(min(_REACH * side, 2 * thickness), _COARSEST_REACH)
         box = box_around(selected, math.ceil(2 * reach))
         layers = np.concatenate([selected[box][None], planes_in(box)], dtype=np.float32)
