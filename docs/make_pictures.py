@@ -85,3 +85,25 @@ alpha = shiftseg.hierarchy(PHOTO).select(
 )[..., None]
 cup = np.uint8(alpha * own_colours(PHOTO, alpha[..., 0], alpha[..., 0] >= 0) + (1 - alpha) * 255)
 sheet("cut-out", {"The photo": PHOTO, "Its cut-out, on white": cup}, 2)
+covers = {  # model-labelled points, as rows and columns
+    (25, 105, 50): [(30, 50), (25, 200), (70, 150), (180, 230), (240, 115), (130, 10), (220, 85)],
+    (190, 160, 125): [
+        (70, 80),
+        (135, 135),
+        (150, 70),
+        (130, 210),
+        (210, 280),
+        (105, 255),
+        (290, 230),
+    ],
+    (150, 205, 100): [(165, 52), (192, 105), (190, 58), (125, 150)],
+}
+points = np.zeros(fields.shape[:2], int)
+for number, places in enumerate(covers.values(), 1):
+    points[*np.transpose(places)] = number
+scene = shiftseg.preview(np.ones_like(points), fields[..., 2::-1])
+for row, column in np.argwhere(points):
+    scene[row - 3 : row + 4, column - 3 : column + 4] = 255
+    scene[row - 2 : row + 3, column - 2 : column + 3] = [*covers][points[row, column] - 1]
+mapped = np.uint8([*covers])[shiftseg.classify(fields, points) - 1]
+sheet("classes", {"18 points": scene, "Forest, bare soil and scrub": mapped}, 2)

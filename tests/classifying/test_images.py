@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import shapely
 import xarray
-from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn import ensemble
 
 import shiftseg
 from shiftseg.classifying import forest
@@ -32,12 +32,23 @@ def test_the_forest_votes_as_scikit_learn_does(rng):
     order = np.random.default_rng(0).permutation(90)
     order = order[np.argsort(classes[order], kind="stable")]
     others, votes = rng.random((500, 6), np.float32), []
-    for kind, width in ((RandomForestClassifier, 2), (ExtraTreesClassifier, 6)):
-        theirs = kind(forest._TREES, class_weight="balanced", random_state=0)
+    for (kind, count), width in zip(forest._GROVES, (2, 4, 6), strict=True):
+        theirs = getattr(ensemble, kind)(
+            count, bootstrap=False, class_weight="balanced", random_state=0
+        )
         theirs.fit(features[order, :width], classes[order])
-        votes.append(theirs.predict_proba(others[:, :width]))
-    ours = forest.Forest.grow(features, classes, 2).votes(others)
-    np.testing.assert_allclose(ours, np.mean(votes, axis=0), atol=1e-6)
+        votes.append(count * theirs.predict_proba(others[:, :width]))
+    ours = forest.Forest.grow(features, classes, (2, 4, 6))
+    np.testing.assert_allclose(ours.votes(others), sum(votes) / len(ours.roots), atol=1e-6)
+
+
+@pytest.mark.parametrize("noise", [0, 8])
+@pytest.mark.parametrize("width", [30, 150])
+def test_one_pixel_for_each_class_maps_flat_areas(rng, width, noise):
+    truth = np.repeat([np.arange(width) * 3 // width + 1], 40, axis=0)
+    samples = np.zeros_like(truth)
+    samples[7, [width // 8, width // 2, width - 4]] = 1, 2, 3
+    assert (shiftseg.classify(rng.normal(60 * truth, noise), samples) == truth).mean() > 0.97
 
 
 @pytest.mark.parametrize("options", [{}, {"level": 0.9}, {"n_segments": 1}])
@@ -115,6 +126,8 @@ def test_a_saved_classifier_applies_to_other_images(tmp_path, taught, landscape)
     assert np.array_equal(shiftseg.classify(image, path), classes)
     with pytest.raises(ImageError, match="for 3 bands, and this has 2"):
         shiftseg.classify(image[..., :2], path)
+    with pytest.raises(ImageError, match="for planes or for volumes"):
+        shiftseg.classify(np.array([image[:20, :20]] * 4), path, axes="zyxc")
 
 
 @pytest.mark.parametrize("name", ["roots", "columns", "children", "shares", "matrix", "weights"])

@@ -109,7 +109,9 @@ def test_a_series_has_a_row_for_each_label_and_frame(rng):
     table = measured(labels, image, axes="ctyx", features=FEATURES)
     for t, rows in table.groupby("t"):
         frame = measured(labels[t], image[:, t], channel_axis=0, features=FEATURES)
-        pd.testing.assert_frame_equal(rows.drop(columns="t").reset_index(drop=True), frame)
+        pd.testing.assert_frame_equal(
+            rows.drop(columns=["t", "parent"]).reset_index(drop=True), frame
+        )
     assert table["t"].nunique() == 3
     with pytest.raises(ImageError, match="needs axes"):
         region_statistics(labels, labels)

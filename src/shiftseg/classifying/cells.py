@@ -49,8 +49,8 @@ class Recipe:
     """Empty for a plain array."""
     projection: Projection
     """To the bands' principal components."""
-    side: int
-    """Of the grid that cuts the leaves."""
+    cell: tuple[int, ...]
+    """The shape of the grid's cells, which cut the leaves."""
 
     @classmethod
     def of(cls, raster: Raster, settings: Settings, band_names: tuple[str, ...]) -> Self:
@@ -67,13 +67,15 @@ class Recipe:
         matrix = components[:_MOST_COMPONENTS] + 1e-9
         side = _side(len(places) / _FEWEST_CELLS, len(raster.shape))
         kept = {name: value for name, value in settings.items() if name not in _OF_ONE_IMAGE}
-        return cls(kept, band_names, Projection(centre, matrix / spread), side)
+        return cls(
+            kept, band_names, Projection(centre, matrix / spread), (side,) * len(raster.shape)
+        )
 
     @property
-    def own_features(self) -> int:
-        """How many of a cell's features, the first, are of its own pixels."""
+    def widths(self) -> tuple[int, int, None]:
+        """Where a cell's features end: those of its bands, those of its own pixels, and all."""
         components, bands = self.projection.matrix.shape
-        return bands + _PLANES - len(_NO_FEATURES) + components
+        return bands, bands + _PLANES - len(_NO_FEATURES) + int(components), None
 
     def check_bands(self, count: int, names: tuple[str, ...]) -> None:
         known = ", ".join(self.band_names)
@@ -126,8 +128,10 @@ class Cells:
     @classmethod
     def _in(cls, tree: Hierarchy, recipe: Recipe, segments: Labels | None) -> Self:
         leaves, raster = tree.leaves, tree.raster
+        if len(recipe.cell) != leaves.ndim:
+            raise ImageError("the classifier is for planes or for volumes, and this is the other")
         # What was learnt on a small image must not cut a large one into single pixels.
-        side = max(recipe.side, _side(leaves.size / _MOST_CELLS, leaves.ndim))
+        side = max(*recipe.cell, _side(leaves.size / _MOST_CELLS, leaves.ndim))
         lines: Any = enumerate(np.indices(leaves.shape, np.int32, sparse=True))
         grid = np.asarray(sum(line // side % 2 << axis for axis, line in lines))
         labels = pieces_of_both(leaves, grid if segments is None else 8 * segments + grid)
@@ -144,7 +148,10 @@ class Cells:
         )
 
         sums = _sums(labels, count, recipe.projection.encode(raster), raster.valid)
-        centred = (raster.pixels[..., b] - each for b, each in enumerate(recipe.projection.centre))
+        scaled = zip(
+            recipe.projection.centre, abs(recipe.projection.matrix).max(axis=0), strict=True
+        )
+        centred = ((raster.pixels[..., b] - low) * scale for b, (low, scale) in enumerate(scaled))
         bands = np.stack([_added(labels, count, band)[:, 1] for band in centred], axis=1)
         sums[:, _CONTRAST] = np.bincount(pairs.ravel(), np.repeat(lengths * levels, 2), count)
         places = np.array(np.unravel_index(firsts, labels.shape))

@@ -75,7 +75,7 @@ class Classifier:
             )
         legend = Legend.of(taught)
         features = np.vstack([each.features for each in lessons])
-        forest = Forest.grow(features, legend.indices(keys), recipe.own_features)
+        forest = Forest.grow(features, legend.indices(keys), recipe.widths)
         votes = forest.votes(np.vstack([each.spread for each in lessons]))
         weights = np.ones(len(taught), np.float32)
         for _ in range(_WEIGHING_ROUNDS):
@@ -85,7 +85,7 @@ class Classifier:
     def apply(self, cells: Cells, marks: Marks | None = None) -> tuple[Array, Floats]:
         """Each pixel's class, from 1, and the confidence in it. Marked pixels keep theirs."""
         if self.forest.columns.max() >= cells.features.shape[1]:
-            raise OptionError("the classifier is for images with other axes, or is damaged")
+            raise OptionError("the classifier is damaged: make one with --save-classifier")
         votes = self.forest.votes(cells.features) * self.weights
         places, classes = np.empty((2, 0), np.intp)
         if marks is not None:
@@ -112,7 +112,7 @@ class Classifier:
         recipe = self.recipe
         settings = {name: value for name, value in recipe.settings.items() if name != "model"}
         about = {"format": _FORMAT, "settings": settings, **self.legend._asdict()}
-        about |= {"band_names": recipe.band_names, "side": recipe.side}
+        about |= {"band_names": recipe.band_names, "cell": recipe.cell}
         arrays: Settings = {**vars(recipe.projection), **self.forest._asdict()}
         with replacing(path, overwrite=overwrite) as draft, draft.open("wb") as file:
             np.savez_compressed(
@@ -143,13 +143,14 @@ def _restored(about: dict[str, Any], stored: Any) -> Classifier:
     legend = Legend(tuple(map(int, about["values"])), tuple(map(str, about["names"])))
     forest, weights = Forest(*(stored[name] for name in Forest._fields)), stored["weights"]
     centre, matrix, classes = stored["centre"], stored["matrix"], len(legend.names)
-    is_sound = forest.is_sound(classes) and matrix.shape[1:] == centre.shape and about["side"] > 0
+    is_sound = forest.is_sound(classes) and matrix.shape[1:] == centre.shape
     if not (is_sound and weights.shape == (len(legend.values),) == (classes,)):
         raise ValueError("unsound")
     # A file that is passed around may not make us open another.
     settings = checked({k: v for k, v in about["settings"].items() if k not in FILE_OPTIONS})
+    cell = tuple(max(1, int(side)) for side in about["cell"])
     names, projection = tuple(about["band_names"]), Projection(centre, matrix)
-    return Classifier(legend, Recipe(settings, names, projection, about["side"]), forest, weights)
+    return Classifier(legend, Recipe(settings, names, projection, cell), forest, weights)
 
 
 def _distinct(labels: Array, classes: Array) -> tuple[Array, Array]:

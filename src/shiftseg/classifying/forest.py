@@ -1,5 +1,6 @@
 """A random forest: grown by scikit-learn, and kept as plain arrays."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,12 @@ from shiftseg.errors import require
 from shiftseg.runtime.compiling import kernel
 from shiftseg.runtime.threads import over_rows
 
-_TREES = 32  # of each kind
+_GROVES = (
+    ("RandomForestClassifier", 12),
+    ("RandomForestClassifier", 20),
+    ("ExtraTreesClassifier", 32),
+)
+"""The kinds and numbers of trees that see a cell's bands, all that is its own, and everything."""
 _MOST_EXAMPLES = 1000  # of each class
 
 
@@ -26,21 +32,19 @@ class Forest(NamedTuple):
     """(N, classes): the share of each class among a node's examples."""
 
     @classmethod
-    def grow(cls, features: Floats, classes: Indices, own: int) -> "Forest":
+    def grow(cls, features: Floats, classes: Indices, widths: Sequence[int | None]) -> "Forest":
         """`classes` counts from 0, and each has an example. Each class weighs the same.
 
-        Half of the trees see only the first columns, a cell's `own`. The others, given a few
-        polygons, would mostly learn what lies around those.
+        Each grove sees the first columns, up to its one of `widths`. Trees that see everything may
+        learn what happens to lie around a few samples.
         """
         order = np.random.default_rng(0).permutation(len(classes))
         by_class = (order[classes[order] == each] for each in range(classes.max() + 1))
         kept = np.concatenate([each[:_MOST_EXAMPLES] for each in by_class])
         kinds, trees = require("sklearn.ensemble", "classify"), []
-        for kind, width in (
-            (kinds.RandomForestClassifier, own),
-            (kinds.ExtraTreesClassifier, None),
-        ):
-            forest = kind(_TREES, class_weight="balanced", random_state=0)
+        for (kind, count), width in zip(_GROVES, widths, strict=True):
+            grower = getattr(kinds, kind)
+            forest = grower(count, bootstrap=False, class_weight="balanced", random_state=0)
             forest.fit(features[kept, :width], classes[kept])
             trees += [each.tree_ for each in forest.estimators_]
         counts = [tree.node_count for tree in trees]

@@ -100,7 +100,7 @@ class _Mesh(NamedTuple):
         terms = np.append(x[:-1] * y[1:] - x[1:] * y[:-1], 0)
         terms[np.searchsorted(kept, self.ring_offsets[1:]) - 1] = 0
         firsts = np.searchsorted(kept, self.ring_offsets[self.polygon_offsets[:-1]])
-        return np.add.reduceat(terms, firsts) / 2
+        return np.asarray(np.add.reduceat(terms, firsts) / 2)
 
     def pieces(self, points: Array, is_kept: Array) -> Array:
         kept = np.flatnonzero(is_kept[self.rings])
