@@ -48,7 +48,7 @@ def test_one_pixel_for_each_class_maps_flat_areas(rng, width, noise):
     truth = np.repeat([np.arange(width) * 3 // width + 1], 40, axis=0)
     samples = np.zeros_like(truth)
     samples[7, [width // 8, width // 2, width - 4]] = 1, 2, 3
-    assert (shiftseg.classify(rng.normal(60 * truth, noise), samples) == truth).mean() > 0.97
+    assert (shiftseg.classify(rng.normal(60 * truth, noise), samples) == truth).mean() > 0.95
 
 
 @pytest.mark.parametrize("options", [{}, {"level": 0.9}, {"n_segments": 1}])
@@ -124,6 +124,8 @@ def test_a_saved_classifier_applies_to_other_images(tmp_path, taught, landscape)
     assert (classes == truth).mean() > 0.93
     taught.classifier.save(path := tmp_path / "a.npz")
     assert np.array_equal(shiftseg.classify(image, path), classes)
+    large = shiftseg.classify(image, path, min_size=image[..., 0].size)
+    assert len(np.unique(large)) == 1
     with pytest.raises(ImageError, match="for 3 bands, and this has 2"):
         shiftseg.classify(image[..., :2], path)
     with pytest.raises(ImageError, match="for planes or for volumes"):

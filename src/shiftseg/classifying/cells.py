@@ -110,11 +110,12 @@ class Cells:
             raise OptionError(
                 f"{name} would be ignored by classify: the samples decide the classes"
             )
+        has_least_size = "min_size" in given
         if recipe:
             recipe.check_bands(len(names) or take_in(image, given)[0].bands, names)
             replaced = detail(given) and detail(recipe.settings)
             given = {k: v for k, v in recipe.settings.items() if k not in replaced} | given
-        elif "min_size" in given and not detail(given):
+        if has_least_size and not detail(given):
             given["level"] = 0  # Only whole segments have that size.
         cut = {name: given.pop(name) for name in detail(given)}
         tree = image_hierarchy(image, given if "model" in given else {"content": "scene"} | given)

@@ -117,7 +117,8 @@ class _Mesh(NamedTuple):
 
 
 def _middles(values: Array, starts: Array) -> Array:
-    return np.asarray(np.minimum.reduceat(values, starts) + np.maximum.reduceat(values, starts)) / 2
+    low, high = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
+    return np.asarray((low + high) / 2)
 
 
 def _straightened(mesh: _Mesh, tolerance: float) -> Array:
