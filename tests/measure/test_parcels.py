@@ -3,9 +3,11 @@
 import geopandas
 import numpy as np
 import pandas as pd
+import pyogrio
 import pytest
 import shapely
 from geopandas.testing import assert_geoseries_equal
+from pyarrow import parquet
 
 import shiftseg
 
@@ -93,3 +95,20 @@ def test_points_in_one_pixel_each_get_its_value(cli, geotiff, rgb):
     assert found.geometry.tolist() == points.tolist()
     arguments = "--polygons", "b.gpkg", "--simplify", 1
     cli("measure", "plots.gpkg", "scene.tif", *arguments, fails="would be ignored")
+
+
+@pytest.mark.parametrize("output", ["out.gpkg", "out.parquet"])
+def test_whole_numbers_with_gaps_stay_whole_and_crossed_outlines_have_an_area(
+    cli, geotiff, rgb, output
+):
+    shapes = [shapely.Polygon([(2, 2), (10, 10), (10, 2), (2, 10)]), shapely.box(12, 2, 20, 6)]
+    shapes = geopandas.GeoSeries(shapes, crs=32633).affine_transform([10, 0, 0, -10, 5e5, 5e6])
+    attributes = {"number": pd.array([2**53 + 1, None]), "sown": pd.array([None, True])}
+    geopandas.GeoDataFrame(attributes, geometry=shapes).to_file("parcels.gpkg")
+    cli("measure", "parcels.gpkg", geotiff(rgb), "--stats", "out.csv", "--polygons", output)
+    table = pd.read_csv("out.csv", dtype=str, keep_default_na=False)
+    assert table[["number", "sown"]].to_numpy().tolist() == [[str(2**53 + 1), ""], ["", "True"]]
+    assert table["area_m2"].astype(float).tolist() == pytest.approx([3200, 3200])
+    stored = pyogrio.read_arrow(output)[1] if output == "out.gpkg" else parquet.read_table(output)
+    assert stored["number"].to_pylist() == [2**53 + 1, None]
+    assert stored["sown"].to_pylist() == [None, True]

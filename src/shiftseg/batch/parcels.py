@@ -67,7 +67,8 @@ class _Shapes:
 
     @classmethod
     def of(cls, shapes: Array) -> Self:
-        cores = shapely.buffer(shapely.make_valid(shapes), -_SLIVER, join_style="bevel")
+        shapes = shapely.make_valid(shapes)  # The loops of a crossed outline would cancel in area.
+        cores = shapely.buffer(shapes, -_SLIVER, join_style="bevel")
         one, other = shapely.STRtree(cores).query(cores, "intersects")
         alone = shapely.is_empty(cores)  # These are points and lines.
         alone[one[one != other]] = True
@@ -157,6 +158,10 @@ def _with_attributes(table: Table, parcels: Any) -> Table:
             name += "_input"
         taken.add(name.casefold())
         values = column.to_numpy()
+        if column.dtype.kind in "biu" and column.hasnans:
+            values = np.ma.masked_array(
+                column.to_numpy(column.dtype.type, na_value=0), column.isna()
+            )
         if values.dtype.kind == "M":
             values = values.astype("M8[ms]")  # GDAL holds no finer times.
         own[name] = column.to_numpy(object, na_value=None) if values.dtype == object else values

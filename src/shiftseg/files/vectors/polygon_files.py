@@ -172,6 +172,7 @@ def polygon_writer(
             features.wkb,
             [np.ascontiguousarray(values) for values in table.values()],
             [fields.get(name, name) for name in table],
+            [each.mask if np.ma.is_masked(each) else None for each in table.values()],
             layer=LAYER,
             crs=crs.to_wkt() if crs else _NO_CRS,
             geometry_type=features.kind,

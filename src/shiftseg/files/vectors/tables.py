@@ -173,7 +173,7 @@ def _as_number(cell: str) -> float:
 def _cells(values: Any) -> list[Any]:
     if isinstance(values, np.ndarray) and values.dtype.kind in "iuf" and not np.isnan(values).any():
         return list(values.tolist())
-    return [_cell(value) for value in values]
+    return [_cell(value) for value in (values.tolist() if hasattr(values, "mask") else values)]
 
 
 def _cell(value: Any) -> Any:

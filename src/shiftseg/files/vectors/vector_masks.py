@@ -58,9 +58,21 @@ def read_features(path: Path, image: Header, what: str) -> Any:
                 f"name one, as in GPKG:{file.name}:{layers[0]}"
             )
         features = geopandas.read_file(file, layer=named or layers[0])
+        _restore_whole_numbers(features, file, named or layers[0])
     # GDAL gives GeoJSON a CRS even where it holds pixels, as QuPath's and our own do.
     is_in_pixels = "json" in file.suffix.lower() and not image.georeference
     return features.set_crs(None, allow_override=True) if is_in_pixels else features
+
+
+def _restore_whole_numbers(features: Any, file: Path, layer: str) -> None:
+    """Integers and booleans with gaps are read as floats, which also rounds long identifiers."""
+    pyogrio = require("pyogrio", "geo")
+    about = pyogrio.read_info(file, layer=layer)
+    stored = zip(about["fields"], map(np.dtype, about["dtypes"]), strict=True)
+    if names := [name for name, kind in stored if kind.kind in "bi" and features[name].hasnans]:
+        exact = pyogrio.read_arrow(file, layer=layer, columns=names, read_geometry=False)[1]
+        for name in names:
+            features[name] = require("pandas", "geo").array(exact[name].to_pylist())
 
 
 def burnt(shapes: Any, image: Header, what: str) -> Header:
