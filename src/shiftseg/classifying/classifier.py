@@ -75,8 +75,11 @@ class Classifier:
             )
         legend = Legend.of(taught)
         features = np.vstack([each.features for each in lessons])
+        spread = np.vstack([each.spread for each in lessons])
+        # Where the samples hardly differ, a split between them would be by chance.
+        features[:, np.ptp(features, axis=0) < spread.std(axis=0)] = 0
         forest = Forest.grow(features, legend.indices(keys), recipe.widths)
-        votes = forest.votes(np.vstack([each.spread for each in lessons]))
+        votes = forest.votes(spread)
         weights = np.ones(len(taught), np.float32)
         for _ in range(_WEIGHING_ROUNDS):
             weights = (_normalised(votes * weights).mean(axis=0) + 1e-3) ** _LEANING

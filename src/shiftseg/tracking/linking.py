@@ -80,6 +80,10 @@ class Tracks:
         def total_gain(drift: Array) -> float:
             pairs = near_pairs(self._expected + drift, found.centres, _FARTHEST * self._strides)
             gains = self._gains(pairs, found, drift)
+            # This stands in for the overlap. Without it, rows of like cells could slip by one.
+            moves = found.centres[pairs[:, 1]] - (self._expected + drift)[pairs[:, 0]]
+            apart = np.linalg.norm(moves, axis=1) / self.last.widths[pairs[:, 0]]
+            gains += _OVERLAP_GAIN * (1 - apart).clip(0) ** 2
             is_new = drift.any() and drift is not self.drift
             return float(gains[assigned(pairs, gains)].sum()) - _DRIFT_COST * is_new
 
