@@ -5,8 +5,12 @@ from pathlib import Path
 import shiftseg
 from shiftseg.evaluation.datasets import Sample
 
-# Every fourth image of `nuclei` and every second of `alloy` is kept for scoring.
-SCORED_EVERY = {"nuclei": 4, "alloy": 2}
+# Of each set, every so manyth image from the first is kept for scoring. The licences are in
+# docs/scenes.md.
+SCORED_EVERY = {"nuclei": 4} | dict.fromkeys(
+    ["alloy", "fibroblasts", "axons", "powder", "red_cells", "mars_rocks", "coco"], 2
+)
+UNKNOWN = 65535
 
 
 def fitted_samples(data: Path) -> dict[str, list[Sample]]:

@@ -1,7 +1,8 @@
 """Fit the bundled rule for scenes: `python weights/scene_rule.py DATA WORK_FOLDER`.
 
-It learns from drawings, and from part of two openly licensed sets of micrographs. The examples and
-the pixel network are kept in the work folder, so a run that was stopped repeats only one stage.
+It learns from drawings, and from part of eight openly licensed sets. The examples and the pixel
+network are kept in the work folder, so a run that was stopped repeats only one stage. Afterwards
+run `size_rule.py` and `volume_rule.py`, whose networks build on this one.
 """
 
 import argparse
@@ -9,13 +10,14 @@ import pickle
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import cv2
 import drawing
 import numpy as np
-from fitted_images import fitted_samples
+from fitted_images import UNKNOWN, fitted_samples
 from numpy.random import Generator
 
 from shiftseg.arrays import Array
@@ -23,23 +25,29 @@ from shiftseg.evaluation.datasets import Sample
 from shiftseg.image.intake import as_raster
 from shiftseg.image.projection import Projection, estimate_bands
 from shiftseg.image.survey import LazySurvey
+from shiftseg.image.wild_pixels import tamed
 from shiftseg.rules import models
 from shiftseg.rules.scene import SceneModel
 from shiftseg.runtime import progress, threads
 from shiftseg.training import scenes
-from shiftseg.training.scene_examples import SceneExample
+from shiftseg.training.scene_examples import SceneExample, typical_width
 
-REAL_SHARES = {"nuclei": 0.2, "alloy": 0.025}
+REAL_SHARES = {"nuclei": 0.17, "fibroblasts": 0.03, "axons": 0.03, "powder": 0.03}
+REAL_SHARES |= {"alloy": 0.02, "red_cells": 0.02, "mars_rocks": 0.015, "coco": 0.02}
 """Beside the drawings' shares, which add up to 1."""
-LARGEST_SIDE = 384
+LARGEST_SIDE = 320
+DRAWINGS = 5_500
 
 
-def example_of(pixels: Array, labels: Array, is_object: Array) -> SceneExample:
+def example_of(pixels: Array, labels: Array, is_object: Array, window: Any = ()) -> SceneExample:
+    """The contrast is that of the whole image, even if only a window of it is kept."""
     raster = as_raster(pixels, channel_axis=2)
     survey = LazySurvey(raster)
-    planes = Projection.of(survey, *estimate_bands(survey)).encode(raster)
+    raster = raster.part(window) if window else raster
+    planes = tamed(Projection.of(survey, *estimate_bands(survey)).encode(raster))
+    labels, is_object = labels[window], is_object[window]
     numbered = np.unique(labels, return_inverse=True)[1].reshape(labels.shape) + 1
-    return SceneExample.of(planes, raster.valid, numbered, is_object)
+    return SceneExample.of(planes, raster.valid, numbered * (labels != UNKNOWN), is_object)
 
 
 def drawn_examples(family: Callable[..., Any], count: int, rng: Generator) -> list[SceneExample]:
@@ -50,13 +58,17 @@ def real_examples(samples: list[Sample], count: int, rng: Generator) -> list[Sce
     """Each image at other sizes, in other colours and with more noise. Stains count twice."""
     images = [(np.atleast_3d(each.read_image().pixels), each.read_truths()[0]) for each in samples]
     images += [each for each in images if each[0].shape[2] == 3]
+    widths = [typical_width(np.where(truth == UNKNOWN, 0, truth)) for _, truth in images]
 
     def varied(index: int, rng: Generator) -> SceneExample:
         pixels, truth = images[index % len(images)]
-        pixels, zoom = (
-            (pixels / 255 + 0.01) ** np.exp(rng.normal(0, 0.2)),
-            np.exp(rng.normal(0, 0.25)),
-        )
+        width = widths[index % len(images)]
+        zoom = np.exp(rng.normal(0, 0.25) if rng.random() < 0.7 else rng.uniform(-0.9, 1.1))
+        if width > 48:
+            zoom *= (48 / width) ** rng.random()  # Such an image is often cut at a smaller size.
+        sides = np.minimum(truth.shape, int(1.4 * LARGEST_SIDE / zoom))
+        part = _window(rng, truth.shape, sides)
+        pixels = (pixels[part] / np.float32(pixels.max()) + 0.01) ** float(rng.lognormal(0, 0.2))
         how = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
         pixels = np.atleast_3d(cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=how))
         if pixels.shape[2] == 3:
@@ -64,13 +76,16 @@ def real_examples(samples: list[Sample], count: int, rng: Generator) -> list[Sce
         if rng.random() < 0.35:
             pixels += rng.normal(0, pixels.std() * np.exp(rng.uniform(-4, -1)), pixels.shape)
         size, nearest = pixels.shape[1::-1], cv2.INTER_NEAREST_EXACT
-        labels = cv2.resize(truth.astype(np.int32), size, interpolation=nearest)
-        whole = example_of(pixels, labels, labels > 0)
-        top, left = rng.integers(np.maximum(np.subtract(labels.shape, LARGEST_SIDE), 0) + 1)
-        window = np.s_[..., top : top + LARGEST_SIDE, left : left + LARGEST_SIDE]
-        return SceneExample(*(array[window].copy() for array in vars(whole).values()))
+        labels = cv2.resize(truth[part].astype(np.int32), size, interpolation=nearest)
+        window = _window(rng, labels.shape, np.minimum(labels.shape, LARGEST_SIDE))
+        return example_of(pixels, labels, (labels > 0) & (labels != UNKNOWN), window)
 
     return threads.run_all(lambda job: varied(*job), enumerate(rng.spawn(count)))
+
+
+def _window(rng: Generator, shape: tuple[int, ...], sides: Array) -> tuple[slice, ...]:
+    corner = rng.integers(shape - sides + 1)
+    return tuple(map(slice, corner, corner + sides))
 
 
 def kept(path: Path, make: Callable[[], Any]) -> Any:
@@ -107,8 +122,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--drawings", type=int, default=9_000)
+    parser.add_argument("--drawings", type=int, default=DRAWINGS)
     parser.add_argument("--steps", type=int, default=120_000, help="windows to train on")
+    parser.add_argument("--start", type=Path, help="a model to go on from")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
         "--output", type=Path, default=Path(models.__file__).with_name("scenes.npz")
@@ -117,14 +133,20 @@ def main() -> None:
     given.work.mkdir(exist_ok=True)
     pick = picker(given.data, given.work, given.drawings, given.seed)
     for_pixels, for_pairs = np.random.default_rng(given.seed).spawn(2)
+    start = given.start and models.read_model(given.start)
     with progress.showing():
         pixels = kept(
             given.work / f"pixels-{given.steps}.pickle",
-            lambda: scenes.fit_pixels(pick, given.steps, for_pixels, start=None),
+            lambda: scenes.fit_pixels(pick, given.steps, for_pixels, start and start.pixels),
         )
         model = replace(SceneModel.blank(), pixels=pixels)
         pairs = scenes.fit_pairs(model, pick, given.steps, for_pairs, start=None)
-    models.save_model(replace(model, pairs=pairs), given.output)
+    examples = (pick(for_pairs) for _ in range(500))
+    on_ground = (each for each in examples if 0.01 < each.is_object.mean() < 0.7)
+    # With weaker leanings, evenly filled cells lose arms, and evenly filled discs run together.
+    choices = product((1.5, 2), [0], (25, 30))
+    model = scenes.with_best_leanings(replace(model, pairs=pairs), on_ground, choices)
+    models.save_model(model, given.output)
 
 
 if __name__ == "__main__":

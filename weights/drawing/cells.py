@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from drawing import sensors, shapes, textures
+from drawing import figures, sensors, shapes, surroundings, textures
 from drawing.canvas import Array, Canvas, Drawing, bell, blurred, depth, ramp
 from drawing.shapes import Objects
 from drawing.textures import any_texture
@@ -47,12 +47,97 @@ def _inner_pattern(c: Canvas, objects: Objects, size: float) -> Array:
 def objects_on_ground(c: Canvas) -> Drawing:
     """Nuclei, cells, colonies or particles: glowing, absorbing, or seen only by their relief."""
     size = c.scale(8, 45) if c.chance(0.75) else c.scale(45, 130)
-    objects = _any_objects(c, size)
+    return _lit(c, _any_objects(c, size), size)
+
+
+def spots(c: Canvas) -> Drawing:
+    """Objects of a few pixels, at times among far larger ones."""
+    size = c.scale(3.2, 8)
+    if c.chance(0.15):
+        return _lit(c, shapes.lattice(c, size, c.between(2, 9)), size)
+    form = {"wobble": 0.02, "oblong": 0.1, "variety": 0.2, "clumping": c.between(0, 0.1)}
+    labels = shapes.scatter(c, size, c.scale(0.003, 0.15), **form).labels
+    for _ in range(c.rng.integers(1, 3) * c.chance(0.45)):
+        larger = shapes.scatter(c, c.scale(12, 220), c.scale(0.05, 0.3), clumping=0).labels
+        clear = (depth(larger) > 4) & (larger == 0)
+        labels = np.where(larger > 0, larger + labels.max(), labels * clear)
+    return _lit(c, figures.of_labels(labels), size)
+
+
+def odd_shapes(c: Canvas) -> Drawing:
+    kinds = (figures.strands, 3.5, 22), (figures.branched, 12, 55), (figures.rings, 18, 100)
+    figure, least, most = kinds[c.rng.choice(3, p=(0.5, 0.38, 0.12))]
+    size = c.scale(least, most)
+    return _lit(c, figure(c, size), min(size, 12) if figure is not figures.strands else size)
+
+
+def silhouettes(c: Canvas) -> Drawing:
+    """Evenly filled objects, of which only the shape tells where one ends and the next begins."""
+    kind, size = c.rng.choice(3, p=(0.55, 0.2, 0.25)), c.scale(14, 45)
+    if kind == 2:
+        form = {"wobble": 0.01, "oblong": 0.05, "clumping": 0.6, "variety": 0.15}
+        labels = shapes.scatter(c, size, c.scale(0.05, 0.3), **form).labels
+    else:
+        labels = (figures.strands(c, size / 4) if kind else figures.branched(c, size)).labels
+    pixels = c.tinted((labels > 0).astype(np.float32)) * c.sign(0.65)
+    return Drawing(sensors.recorded(c, pixels, c.scale(0.01, 0.15), blur=1.5), labels, labels > 0)
+
+
+def bacteria(c: Canvas) -> Drawing:
+    """Rods or cocci, dark in a bright halo as phase contrast shows them, or glowing."""
+    width = c.scale(5, 20)
+    rods = figures.colony(c, width) if c.chance(0.8) else figures.strands(c, width)
+    if c.chance(0.25):
+        return _lit(c, rods, width)
+    labels, inside = rods.labels, rods.labels > 0
+    thickness = np.sqrt(1 - rods.radius**2) * inside * c.each(labels, c.between(0.6, 1), 1)
+    thickness *= 1 - c.between(0.1, 0.8) * bell(depth(labels), 0.6 + width / 12)
+    thickness *= np.exp(c.noise(width / 2) * c.scale(0.02, 0.15))
+    halo = blurred(thickness, width * c.scale(0.4, 2.5)) * c.between(0.4, 1.4)
+    pixels = c.tinted(halo - thickness, 0.2) + any_texture(c, width / 2) * c.scale(0.005, 0.06)
+    pixels = sensors.recorded(c, pixels, c.scale(0.01, 0.12), blur=0.5 + width / 7)
+    return Drawing(pixels, labels, inside)
+
+
+def spread_cells(c: Canvas) -> Drawing:
+    """Whole cells with a grainy cytoplasm that thins out, and a nucleus that is no segment."""
+    size = c.scale(20, 75)
+    if c.chance(0.5):
+        labels = figures.branched(c, 0.8 * size).labels
+    else:
+        form = {"wobble": c.between(0.1, 0.25), "oblong": c.between(0.2, 0.7)}
+        labels = shapes.scatter(c, 1.2 * size, c.scale(0.08, 0.9), **form).labels
+    inside, inward = labels > 0, depth(labels)
+    body = (0.25 + inward / size) ** c.between(0.2, 1.6) * np.exp(c.each(labels, -1, 1))
+    body *= np.exp(c.fractal(1, size / 3, 0.6) * c.scale(0.1, 0.5)) * inside
+    body *= 1 + c.between(0, 0.3) * textures.fibres(c, 2) + textures.spots(c, 2).clip(0) * 0.15
+    centre = blurred(figures.of_labels(labels).radius, size / 8) < c.between(0.3, 0.5)
+    body *= 1 + blurred(centre, 1.2) * c.between(-0.7, 1.2)
+    body += blurred(body, size / 4) * c.scale(0.02, 0.4)
+    noise = np.median(body[inside] if inside.any() else 1) * c.scale(0.03, 0.7)
+    return Drawing(sensors.recorded(c, c.tinted(body) * c.sign(0.8), noise), labels, inside)
+
+
+def blank(c: Canvas) -> Drawing:
+    """Bare glass or an empty field, of which the camera records only a few levels."""
+    pixels = c.rng.standard_normal((*c.shape, c.bands), np.float32)
+    pixels = blurred(pixels, c.scale(0.1, 0.8)) * c.scale(0.8, 5)
+    pixels = np.rint(
+        c.between(30, 230) + pixels + c.tinted(c.noise(300), 0.1) * c.scale(0.01, 8)
+    ).clip(0, 255)
+    if c.bands in (1, 3) and c.chance(0.8):
+        pixels = sensors.as_jpeg(pixels, int(c.between(55, 92)))
+    return Drawing(pixels, np.zeros(c.shape, np.int32), np.zeros(c.shape, bool))
+
+
+def _lit(c: Canvas, objects: Objects, size: float) -> Drawing:
     labels, inside, count = objects.labels, objects.labels > 0, objects.labels.max() + 1
     brightness = np.exp(c.rng.normal(0, c.scale(0.08, 0.55), count)).astype(np.float32)[labels]
     signal = inside * brightness * _inner_pattern(c, objects, size)
-    if c.chance(0.15):  # solid particles, which only their outlines tell apart
+    if c.chance(0.2):  # solid particles, which only their outlines tell apart
         signal = inside * brightness ** c.between(0, 0.5)
+    if c.chance(0.1):  # a few outshine the rest
+        signal *= np.where(c.each(labels) < c.scale(0.04, 0.3), c.scale(4, 150), 1)
     if c.chance(0.3):  # some are out of focus
         soft = signal * (c.each(labels) < 0.35)
         signal += blurred(soft, size * c.between(0.03, 0.1)) - soft
@@ -63,20 +148,20 @@ def objects_on_ground(c: Canvas) -> Drawing:
         relief = c.turned(c.between(0, 7), down, across)[0] if c.chance(0.5) else 2 * halo
         signal = signal * c.between(-0.3, 0.5) + relief
     else:
-        signal += blurred(signal, size * c.between(0.15, 0.6)) * c.scale(0.02, 0.6)
+        signal += blurred(signal.clip(max=6), size * c.between(0.15, 0.6)) * c.scale(0.01, 0.6)
     tints = c.tint(0.6) + c.colours(count) * c.scale(0.02, 0.5) * (c.bands > 1)
     pixels = signal[..., None] * tints[labels]
 
-    if c.chance(0.35):  # cytoplasm, which is ground
+    if c.chance(0.3):  # cytoplasm, which is ground
         reach = size * c.between(0.2, 0.8) * np.exp(0.4 * c.noise(size / 2))
         around = ramp((reach - depth(inside) * ~inside) / c.scale(1, size / 2))
         faint = around * np.exp(0.3 * textures.fibres(c, 2)) * c.scale(0.05, 0.3)
         pixels += c.tinted(faint, 0.8)
     pixels += any_texture(c, size / 4) * c.scale(0.004, 0.13)
     pixels += c.tinted(c.fractal(size, 200, 1)) * c.scale(0.01, 0.25)
-    if c.chance(0.3):  # dust
+    if c.chance(0.3) and size > 8:  # dust
         pixels += c.tinted(np.maximum(c.noise(c.scale(0.8, 2)) - 3, 0)) * c.scale(0.5, 4)
-    noise = c.scale(0.008, min(0.8, size / 45))
+    noise = c.scale(0.008, np.clip(size / 45, 0.15, 0.8))
     if c.chance(0.5):  # photon noise
         shot = c.rng.standard_normal(pixels.shape, np.float32) * np.sqrt(abs(pixels) + 0.05)
         pixels += shot * noise * 2
@@ -85,7 +170,8 @@ def objects_on_ground(c: Canvas) -> Drawing:
     pixels = sensors.recorded(c, pixels, noise, blur=min(2.2, 0.6 + size / 18))
     if c.chance(0.2):  # the camera's black level hides the ground
         pixels = np.maximum(pixels, np.median(pixels[~inside], axis=0) if not inside.all() else 0)
-    return Drawing(pixels * c.sign(0.62), labels, inside)
+    drawing = Drawing(pixels * c.sign(0.62), labels, inside)
+    return surroundings.in_dish(c, drawing) if c.chance(0.18) else drawing
 
 
 def stained_tissue(c: Canvas) -> Drawing:

@@ -156,9 +156,9 @@ def town(c: Canvas) -> Drawing:
 
 def woodland(c: Canvas) -> Drawing:
     """Ragged crowns from close by, which may differ from the ground in little but their tint."""
-    size = c.scale(18, 70)
+    size = c.scale(12, 70)
     form = {"wobble": c.between(0.06, 0.16), "variety": 0.3, "clumping": c.between(0.1, 0.6)}
-    labels, radius, _ = shapes.scatter(c, size, c.scale(0.15, 1.2), **form)
+    labels, radius, _ = shapes.scatter(c, size, c.scale(0.2, 2), **form)
     twigs = c.fractal(1, size / 5, c.between(0, 0.6))
     inward = depth(labels > 0) * np.where(labels > 0, 1, -1) / size
     foliage = ramp(inward * c.scale(5, 30) + 0.5 * twigs)
@@ -167,6 +167,8 @@ def woodland(c: Canvas) -> Drawing:
     dome = blurred(np.sqrt(1 - radius**2) * (labels > 0), 1.5) * size / 4
     light = c.turned(c.between(0, 7), *np.gradient(dome))[0].clip(-1, 1) * c.between(0.1, 0.7)
     crowns = leaf + 0.2 * c.colours(labels.max() + 1)[labels] + (light - 0.4 * radius**4)[..., None]
+    gaps = bell(depth(labels), size / 12) * ramp(c.noise(size / 4) + 0.3)
+    crowns -= gaps[..., None] * c.between(0, 1.2)
     crowns += c.tinted(twigs + textures.canopy(c, c.scale(1, 3)), 0.15) * c.scale(0.15, 0.55)
     ground = c.tinted(c.fractal(0.8, size, c.between(0, 0.5)), 0.15) * c.scale(0.25, 0.9)
     shadow = textures.shadow_of(c, foliage > 0.5, size * c.scale(0.15, 0.9)) * ramp(twigs + 1)

@@ -15,9 +15,11 @@ def recorded(c: Canvas, pixels: Array, noise: float, blur: float = 1.3) -> Array
         pixels, calm = np.atleast_3d(pixels), blurred(np.atleast_3d(pixels), 8)
         pixels = calm + (pixels - calm) * np.exp(c.between(0, 0.3) * c.noise(30))[..., None]
     pixels = blurred(pixels, c.scale(0.4, blur))
+    if c.chance(0.06):  # a stack, seen from the side
+        pixels = np.atleast_3d(cv2.GaussianBlur(pixels, (0, 0), 0.1, sigmaY=c.between(1, 2.5)))
     if c.chance(0.15):  # sharpened, with halos
         pixels += c.between(0.3, 1.5) * (pixels - blurred(pixels, c.between(1, 2)))
-    pixels += c.tinted(c.noise(c.scale(80, 300)), 0.2) * c.between(0, 0.3) * pixels.std()
+    pixels += c.tinted(c.noise(c.scale(80, 300)), 0.2) * c.between(0, 0.3) * min(pixels.std(), 2)
     grain = c.rng.standard_normal(pixels.shape, np.float32)
     if c.chance(0.5):
         grain += c.between(0, 2) * c.noise(0)[..., None]
@@ -52,7 +54,7 @@ def exposed(c: Canvas, pixels: Array) -> Array:
 
 def enlarged(c: Canvas, drawing: Drawing) -> Drawing:
     """A corner of a drawing at the size of the whole, as an instrument that oversamples sees it."""
-    part = np.s_[: (side := round(c.side / c.between(1.3, 2.5))), :side]
+    part = np.s_[: (side := round(c.side / c.scale(1.3, 3.5))), :side]
     pixels = cv2.resize(drawing.pixels[part].astype("f4"), c.shape, interpolation=cv2.INTER_CUBIC)
     pixels = np.atleast_3d(pixels)
     pixels += c.rng.standard_normal(pixels.shape, np.float32) * pixels.std() * c.scale(0.003, 0.1)
@@ -80,6 +82,11 @@ def _coarse_band(c: Canvas, band: Array) -> Array:
 
 
 def _compressed(pixels: Array, quality: int) -> Array:
-    levels = cv2.normalize(pixels, None, 0, 255, cv2.NORM_MINMAX).round().astype(np.uint8)
-    stored = cv2.imencode(".jpg", levels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
-    return cv2.imdecode(stored, cv2.IMREAD_UNCHANGED).reshape(pixels.shape).astype(np.float32)
+    pixels = pixels.clip(max=np.median(pixels) + 12)  # The brightest objects are overexposed.
+    levels = cv2.normalize(pixels, None, 0, 255, cv2.NORM_MINMAX)
+    return as_jpeg(levels.reshape(pixels.shape).round(), quality)
+
+
+def as_jpeg(levels: Array, quality: int) -> Array:
+    stored = cv2.imencode(".jpg", levels.astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+    return cv2.imdecode(stored, cv2.IMREAD_UNCHANGED).reshape(levels.shape).astype(np.float32)

@@ -145,9 +145,9 @@ def scatter(
     return Objects(labels, radius, across)
 
 
-def lattice(c: Canvas, size: float) -> Objects:
+def lattice(c: Canvas, size: float, spread: float = 2.5) -> Objects:
     """Equal discs or squares in rows, like wells or printed spots."""
-    pitch = size * c.between(1.05, 2.5)
+    pitch = size * c.between(1.05, spread)
     u, v = (each / pitch + 100 for each in c.turned(c.between(0, 7) * c.chance(0.5)))
     v = v + 0.5 * np.floor(u) * c.chance(0.3)
     du, dv = (abs(each % 1 - 0.5) * 2 * pitch / size for each in (u, v))
