@@ -99,7 +99,7 @@ def simpleitk(bench):
 
 def released_filters(bench):
     for name in ("max_likelihood", "spatial_mean_shift", "blurring_mean_shift"):
-        release.compare(bench, name, "find_modes", bench.photos, 1.3, filter=name)
+        release.compare(bench, name, "find_modes", bench.photos, 0.9, filter=name)
 
 
 def first_run(bench):
@@ -110,7 +110,7 @@ def first_run(bench):
     peer = release.environment(bench)
     turns = [(seconds(f"ours{turn}"), seconds(f"theirs{turn}", **peer)) for turn in range(3)]
     ours, theirs = map(statistics.median, zip(*turns, strict=True))
-    bench.ratio("shiftseg segment photo.jpg, empty cache", ours, "the release", theirs, 1.7)
+    bench.ratio("shiftseg segment photo.jpg, empty cache", ours, "the release", theirs, 1)
 
 
 def run(bench):

@@ -14,7 +14,7 @@ from harness import once
 
 import shiftseg
 
-COMMIT = "8e15157"
+COMMIT = "5b2a769"
 SERVE = """
 import pickle, sys, time, shiftseg
 while sys.stdin.buffer.peek():

@@ -15,9 +15,9 @@ import shiftseg
 
 def planes(bench):
     scene = shiftseg.read_image(make_scene(bench.data, bench.scratch / "scene.tif", 1265)).pixels
-    release.compare(bench, "segment, 1.6 Mpx × 4 bands", "segment", [scene], 0.67, alpha=False)
+    release.compare(bench, "segment, 1.6 Mpx × 4 bands", "segment", [scene], 1.5, alpha=False)
     colour = (scene[..., :3] // 16).clip(0, 255).astype(np.uint8)
-    release.compare(bench, "the same in colour", "segment", [colour], 0.67, content="scene")
+    release.compare(bench, "the same in colour", "segment", [colour], 1.5, content="scene")
     whole = bench.seconds(shiftseg.segment, [scene])
     zones = np.indices(scene.shape[:2]).sum(axis=0) // 200 + 1
     clouds = np.random.default_rng(0).random(scene.shape) > 0.05

@@ -1,6 +1,6 @@
-"""Score the default on labelled scenes and volumes, beside scikit-image (docs/scenes.md).
+"""Score the default on labelled images and volumes, beside scikit-image (docs/scenes.md).
 
-Only images that the bundled rule was not fitted on are scored.
+Only images that the bundled weights were not fitted on are scored. Each set also leaves a picture.
 """
 
 import json
@@ -8,16 +8,25 @@ from statistics import fmean
 
 import numpy as np
 from common import arguments, print_table
+from PIL import Image
 from scipy import ndimage
 from skimage import feature, filters, segmentation
 
 import shiftseg
 from shiftseg import metrics
 
-# Of each set, every so manyth image is scored. The rule was fitted on the others.
-PLANES = dict.fromkeys(["fields", "crops", "city", "land", "radar"], 1)
-PLANES |= {"nuclei": 4, "tissue": 1, "membranes": 1, "alloy": 2}
-WITH_GROUND = ("nuclei", "tissue", "nuclei3d")
+# Of these sets, every so manyth image is scored. The scene model was fitted on the others.
+EVERY = {"nuclei": 4} | dict.fromkeys(
+    ["alloy", "fibroblasts", "axons", "powder", "red_cells", "mars_rocks", "coco"], 2
+)
+PLANES = [
+    *("fields", "crops", "city", "land", "radar", "buildings", "crowns", "mars_rocks"),
+    *("nuclei", "tissue", "glands", "membranes", "axons", "cytoplasm", "fibroblasts", "red_cells"),
+    *("bacteria", "alloy", "powder", "particles", "metal_grains", "leaves", "nuts"),
+    *("coco", "streets", "everyday"),
+]
+VOLUMES = ["neurons3d", "nuclei3d", "packed3d", "chloroplasts3d"]
+WITH_GROUND = {"nuclei", "tissue", "axons", "bacteria", "powder", "leaves", "nuclei3d", "packed3d"}
 UNKNOWN = 65535
 
 
@@ -62,7 +71,7 @@ def peers(image, has_ground):
     return found | {("Otsu", d): otsu_and_watershed(grey, d) for d in (5, 10) if has_ground}
 
 
-def score_set(samples, has_ground):
+def score_set(samples, has_ground, picture):
     ours, theirs = [], []
     for sample in samples:
         image, truth = sample.read_image(), sample.read_truths()[0]
@@ -72,10 +81,13 @@ def score_set(samples, has_ground):
             return metrics.object_covering(labels, truth, ignore_label=UNKNOWN), f1
 
         labels = shiftseg.segment(image)
+        if not ours and labels.ndim == 2:
+            Image.fromarray(shiftseg.preview(labels, image)).save(picture)
         ours.append(
             scores(labels, shiftseg.segment(image, background=True) if has_ground else labels)
         )
-        theirs.append({key: scores(each, each) for key, each in peers(image, has_ground).items()})
+        others = peers(image, has_ground)
+        theirs.append({key: scores(each, each) for key, each in others.items()})
     means = {key: np.mean([each[key] for each in theirs], axis=0) for key in theirs[0]}
     best = max(means, key=lambda key: means[key][0])
     return {
@@ -91,11 +103,13 @@ def score_set(samples, has_ground):
 def main():
     given = arguments(__doc__)
     rows = {}
-    for name, every in (PLANES | {"neurons3d": 1, "nuclei3d": 1}).items():
+    for name in PLANES + VOLUMES:
         path = given.output / f"{name}.json"
         if not path.exists():
-            samples = shiftseg.load_dataset(given.data / "labelled" / name)[::every]
-            path.write_text(json.dumps(score_set(samples, name in WITH_GROUND)))
+            samples = shiftseg.load_dataset(given.data / "labelled" / name)[:: EVERY.get(name, 1)]
+            path.write_text(
+                json.dumps(score_set(samples, name in WITH_GROUND, path.with_suffix(".jpg")))
+            )
         rows[name] = {"set": name} | json.loads(path.read_text())
     print_table("Object covering with no options, and F1 with background", list(rows.values()))
     for column in ("covering", "best peer"):

@@ -33,3 +33,8 @@ def aligned(size: int) -> Array:
     """Uninitialised float32 values that start on a cache line, where vector stores are fastest."""
     spare = np.empty(size + 15, np.float32)
     return spare[-spare.ctypes.data % 64 // 4 :][:size]
+
+
+def logistic(log_odds: Floats) -> Floats:
+    """Chances. Unlike the exponential, `tanh` cannot overflow."""
+    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * log_odds))

@@ -68,9 +68,9 @@ class Plan:
     finds_objects: bool = False
     """Whether that rule tells objects from the ground."""
     working_pixels: int | None = None
-    """A photo is judged as a whole, at about this size. A scene has None, and is never reduced."""
+    """A photo, or a scene of large objects, is merged as a whole at about this size."""
     bounds: Window | None = None
-    """For a photo, the box around the pixels that have data."""
+    """For such an image, and for superpixels, the box around the pixels that have data."""
     superpixel_size: float | None = None
     """The whole image's pixels that have data, over `n_segments`."""
     band_model: BandModel | None = None

@@ -127,7 +127,7 @@ def test_a_saved_model_gives_the_same_labels(tmp_path, photo, content):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"shiftseg_model": 3}, "format 3.*upgrade"),
+        ({"shiftseg_model": 4}, "format 4.*upgrade"),
         ({"shiftseg_model": 2}, "damaged"),
         ({"bands": 7}, "damaged"),
         ({"bands": -1}, "damaged"),
@@ -187,7 +187,7 @@ def test_a_stack_is_fitted_by_its_planes_and_swept_as_it_is_segmented(tmp_path, 
     shiftseg.fit(samples, path, steps=2, options={"content": "scene"})
     assert shiftseg.segment(image, model=path).shape == (3, 64, 64)
     found = labelled(samples[0], {}, {"content": "scene"}, None)
-    examples = [example for each in found for example in scene_examples(each)]
+    examples = [example for each in found for example in scene_examples(each, 30)]
     assert np.array_equal([each.labels for each in examples], truths)
     ((_, swept),) = segment_each(image, {0: {"level": 0.3}})
     assert np.array_equal(swept, shiftseg.segment(image, level=0.3))

@@ -75,7 +75,7 @@ def test_an_empty_ground_has_no_objects():
     ("options", "message"),
     [
         ({"background": True, "n_segments": 5}, "no n_segments"),
-        ({"background": True, "content": "photo"}, "only the rule for scenes"),
+        ({"background": True, "content": "photo"}, "only a model for scenes"),
         ({"background": True, "grouping": "adaptive"}, "background would be ignored"),
         ({"band_contrast": 3, "content": "photo"}, "band_contrast would be ignored"),
         ({"band_contrast": (3, 4)}, "2 numbers for 3 band"),
@@ -162,7 +162,8 @@ def test_calm_sea_leaves_the_land_alone(spain, bands, width):
     land = spain[..., bands]
     sea = np.random.default_rng(0).normal(150, 5, (512, width, len(bands)))
     alone, beside = (
-        shiftseg.segment(each, content="scene")[:, :512] for each in (land, np.hstack([land, sea]))
+        shiftseg.segment(each, content="scene", level=0.2)[:, :512]
+        for each in (land, np.hstack([land, sea]))
     )
     assert 0.9 < len(np.unique(beside)) / alone.max() < 1.1
 

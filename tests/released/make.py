@@ -75,6 +75,14 @@ def make_labels():
         command("smooth", image, "-o", f"labels/{name}.smoothed.zarr")
 
 
+def make_trees():
+    Path("trees").mkdir()
+    for name, image in {"photo": "colour/images/a.png", "scene": "scene.tif"}.items():
+        tree = shiftseg.hierarchy(shiftseg.read_image(image))
+        tree.save(f"trees/{name}.npz")
+        np.save(f"trees/{name}.npy", [tree.cut(), tree.cut(level=0.1), tree.cut(n_segments=3)])
+
+
 def make_batch():
     """A batch of three images that was stopped after two."""
     Path("batch/in").mkdir(parents=True)
@@ -92,5 +100,6 @@ if __name__ == "__main__":
     make_data_sets()
     make_models()
     make_labels()
+    make_trees()
     make_batch()
     command("sweep", "colour", "-o", "sweep", "--grouping", "adaptive", "--k", "100,300")

@@ -59,6 +59,15 @@ def test_smoothed_microscopy_keeps_its_channels_and_its_scale():
     assert np.allclose(table["area_um2"], table["pixels"] * 0.5 * 0.25)
 
 
+@pytest.mark.parametrize("name", ["photo", "scene"])
+def test_a_tree_cuts_as_it_did(name):
+    if not Path("trees").exists():
+        pytest.skip("this release saved no trees")
+    tree = shiftseg.load_hierarchy(f"trees/{name}.npz")
+    cuts = tree.cut(), tree.cut(level=0.1), tree.cut(n_segments=3)
+    assert np.array_equal(cuts, np.load(f"trees/{name}.npy"))
+
+
 def test_a_sweep_gives_its_scores_again(cli):
     before = rows_of("sweep/scores.csv")
     Path("sweep/scores.csv").unlink()

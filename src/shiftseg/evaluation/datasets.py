@@ -12,8 +12,12 @@ from shiftseg.disk.output import StrPath
 from shiftseg.errors import FileError, OptionError
 from shiftseg.evaluation.pairing import PAINTED_FOLDER, files_in, folders_in, name_of, pair_folders
 from shiftseg.evaluation.truth_files import read_painted_object, read_segmentations
+from shiftseg.files.metadata.header import Header
+from shiftseg.files.reading.handed_in import HandedImage, samples_with_header
 from shiftseg.files.reading.readers import check_same_place, open_image, open_labels, read_image
 from shiftseg.files.reading.source import Image
+from shiftseg.files.vectors.vector_masks import burnt, may_be_vectors, read_features
+from shiftseg.image.axes import axes_of
 
 TRUTH_FOLDERS = ("labels", "masks", "truth", "groundTruth", "ground_truth", "annotations")
 # The public archives put their data at these places, below the folder that they unpack to.
@@ -44,6 +48,10 @@ class Sample:
         """
         if self.painted:
             return [read_painted_object(self.truths)]
+        if may_be_vectors(path := self.truths[0]):
+            image = open_image(self.image).header
+            if (features := read_features(path, image, str(path))) is not None:
+                return [_burnt(features, image)]
         if self.image.suffix.lower() not in (".mat", ".npy"):  # Those two are never on a map.
             for path in (path for path in self.truths if path.suffix.lower() != ".mat"):
                 if (truth := open_labels(path).header).georeference:
@@ -59,6 +67,20 @@ class Sample:
         return [labels for _, labels in truths]
 
 
+def outlines_on(features: Any, image: Any, axes: str | None, channel_axis: int | None) -> Array:
+    """A GeoDataFrame's polygons as labels of an image, masked where there is none."""
+    if isinstance(image, np.ndarray):  # Only with labels does a plain array tell its axes.
+        axes = axes_of(image.shape, axes, channel_axis)
+        return _burnt(features, samples_with_header(image, axes)[1])
+    handed = HandedImage.of(image, None, axes=axes, spacing=None, channel_axis=channel_axis)
+    return _burnt(features, handed.source.header)
+
+
+def _burnt(features: Any, image: Header) -> Array:
+    plane = burnt(features.geometry, image, "the layer of outlines")
+    return np.ma.masked_equal(plane.decode(plane.whole)[0][..., 0], 0)
+
+
 def load_dataset(
     folder: StrPath, *, split: str | None = None, truth: StrPath | None = None
 ) -> list[Sample]:
@@ -69,12 +91,15 @@ def load_dataset(
             and `labels` (or `masks`, or `truth`) with files of the same names.
         split: The subfolder of both to use, such as "train". Needed where there are several.
         truth: The folder of label images, where it lies elsewhere. `folder` then holds the images.
+            Or the labels or polygons of the one image that `folder` names.
 
     Example:
         >>> load_dataset("photos")[0].name
         'a'
     """
     folder = Path(folder).absolute()
+    if truth is not None and folder.is_file() and split is None:
+        return [Sample(name_of(folder), folder, (Path(truth).absolute(),))]
     if truth is not None:
         return _paired(folder, Path(truth).absolute(), split)
     for root in (folder / below for below in _ROOTS):

@@ -35,7 +35,9 @@ _NOT_FOR_GRIDS = {"mask", "alpha", "channel_axis", "axes", "threads", "progress"
 # For a version and a grouping, the earlier version whose scores still hold. Any other pair has
 # scores of its own, so a version that is missing here costs time and never gives a stale score.
 _SAME_SCORES_AS = {
-    ("0.2.0", grouping): "0.1.0" for grouping in ("components", "joint_components", "adaptive")
+    (version, grouping): "0.1.0"
+    for version in ("0.2.0", "0.3.0")
+    for grouping in ("components", "joint_components", "adaptive")
 }
 # All versions read these formats alike. In others, a later version may find more nodata or masks.
 _READ_ALIKE = (".png", ".jpg", ".jpeg", ".npy", ".mat")

@@ -23,6 +23,10 @@ _ABOUT_THE_ARRAY = ("mask", "channel_axis", "axes", "within")
 _PER_PIXEL = ("mask", "within", "markers")
 
 
+class Implied(str):
+    """A value that the image implies. Nobody asked for it, so a method may leave it unused."""
+
+
 def _plain(given: Any, device: Device = CPU) -> Any:
     """An option's array on a device, with 0 wherever it is masked."""
     return device.take(given.filled(0) if hasattr(given, "filled") else given)
@@ -92,7 +96,7 @@ def take_in(image: Any, options: Mapping[str, object]) -> tuple[Raster, Settings
     if has_alpha(image):
         given.setdefault("alpha", True)
     if is_on_gpu(image) and given.get("filter") != "none":
-        given.setdefault("device", "cuda")
+        given.setdefault("device", Implied("cuda"))
     about = {name: given.pop(name) for name in _ABOUT_THE_ARRAY if name in given}
     axes = about.get("axes", "")
     # Microscopes and satellites record no opacity, but a clip or a pile of pictures may.

@@ -2,21 +2,24 @@
 
 The unit is the step between neighbours at a clear edge. It is measured where the image has detail,
 so calm sea, an empty ground or a flat fill changes nothing, however much of the image it takes.
+Rare steps count only up to a limit, so a few very bright things cannot hide all the others.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from shiftseg.arrays import Array, Planes
+from shiftseg.arrays import Array, Planes, Valid
 from shiftseg.image.encoding import in_chunks
 from shiftseg.image.raster import Raster
-from shiftseg.image.survey import Survey
+from shiftseg.image.survey import LazySurvey, Survey
 from shiftseg.runtime.devices import CPU
 
 MOST_PLANES = 6
 _COSINES = 3
 _FARTHEST = 3000.0  # Values are clipped this many units from the centre.
+# No step counts as more than so many times the one that this share of all steps is below.
+_MOST_TIMES, _COMMON = 4.0, 0.96
 # A band's range over its noise is about 6 for white noise. It counts fully from 25 on.
 _NOISY, _CLEAN, _LEAST_WEIGHT = 5.0, 25.0, 0.03
 
@@ -48,6 +51,12 @@ class Projection:
     def times(self, factor: float) -> "Projection":
         return Projection(self.centre, self.matrix * factor)
 
+    def pixels_of(self, planes: Planes) -> Array:
+        """(H, W, bands) pixels that have these planes."""
+        scales = abs(self.matrix).max(axis=0)
+        inverse = np.linalg.pinv(self.matrix / scales) / scales[:, None]
+        return np.asarray(np.einsum("bp,pyx->yxb", inverse, planes) + self.centre)
+
     def encode(self, raster: Raster) -> Planes:
         """Contiguous planes, 0 where there is no data."""
         shape, raster = raster.shape, raster.flat()
@@ -69,18 +78,27 @@ class Projection:
         return planes.reshape(-1, *shape)
 
 
-def estimate_bands(survey: Survey, wanted: Array | float = 1.0) -> tuple[Array, Array]:
+def estimate_bands(
+    survey: Survey, wanted: Array | float = 1.0, robust: bool = True
+) -> tuple[Array, Array]:
     """Each band's contrast, which is larger for a band that is mostly noise, and its centre.
 
-    `wanted` has the weight that the user gives each band.
+    `wanted` has the weight that the user gives each band. Models of format 2 were fitted to
+    estimates that are not `robust` against the highest steps and against single pixels.
     """
     if not survey.values.size:
         return np.ones(survey.bands), np.nan_to_num(survey.low, posinf=0.0)
     differences = np.nan_to_num(survey.differences).clip(-1e100, 1e100)
+    values = survey.values
+    if robust:
+        # The median of each 2 x 2 block stands for its first pixel.
+        values = values + np.median([*differences, np.zeros_like(values)], axis=0)
+        highest = _MOST_TIMES * np.array([[_step_at(steps, _COMMON)] for steps in survey.steps])
+        differences = differences.clip(-highest, highest)
     found = [_edge_step(abs(differences[:, band])) for band in range(survey.bands)]
     steps = np.array([step for step, _ in found])
     detail = np.sum([weights for _, weights in found], axis=0) + 1e-12
-    centre = np.array([_weighted_quantile(values, detail, 0.5) for values in survey.values])
+    centre = np.array([_weighted_quantile(band, detail, 0.5) for band in values])
     weights = np.array(
         [_signal_weight(*each) for each in zip(survey.values, survey.steps, strict=True)]
     )
@@ -89,6 +107,13 @@ def estimate_bands(survey: Survey, wanted: Array | float = 1.0) -> tuple[Array, 
     contrast = np.where(steps > 0, steps, 1.0) / (weights * wanted)
     together = np.sqrt(np.square(differences / contrast[:, None]).sum(axis=1))
     return contrast * (_edge_step(together)[0] or 1.0), centre
+
+
+def overall_contrast(planes: Planes, valid: Valid) -> float:
+    """The step at a clear edge, in all planes together. It changes when they are resized."""
+    differences = LazySurvey(Raster(np.moveaxis(planes, 0, -1), valid)).differences
+    steps = np.sqrt(np.square(np.nan_to_num(differences)).sum(axis=1))
+    return _edge_step(steps.clip(max=_MOST_TIMES * _step_at(steps, _COMMON)))[0] or 1.0
 
 
 def _edge_step(steps: Array) -> tuple[float, Array]:
@@ -109,13 +134,17 @@ def _edge_step(steps: Array) -> tuple[float, Array]:
     return float((weights * capped).sum()), weights
 
 
+def _step_at(steps: Array, share: float) -> float:
+    """A quantile of the steps between neighbours that differ at all."""
+    return _quantile(steps[steps > 0], share) if steps.any() else 0.0
+
+
 def _signal_weight(values: Array, steps: Array) -> float:
     """From nearly 0 for a band of noise, to 1 for one whose range is far above its noise."""
-    changes = steps[steps > 0]
-    if not changes.size:
+    if not steps.any():
         return 1.0
     # Where few neighbours differ, the steps are edges and no noise.
-    noise = _quantile(changes, 0.5) * min(1, 10 * changes.size / steps.size)
+    noise = _step_at(steps, 0.5) * min(1, 10 * np.count_nonzero(steps) / steps.size)
     ratio = (_quantile(values, 0.998) - _quantile(values, 0.002)) / noise
     return float(np.clip((ratio - _NOISY) / (_CLEAN - _NOISY), _LEAST_WEIGHT, 1))
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.image.raster import Raster
+from shiftseg.image.views import ViewPiece, view_pieces
 from shiftseg.lattice.windows import Tile, Window, corner_of, shape_of
 from shiftseg.runtime.devices import CPU
 
@@ -46,6 +47,7 @@ class Survey:
     """How many pixels have data."""
     is_grey: bool = False
     """Whether there are three bands, and they are equal wherever there is data."""
+    view_pieces: Sequence[ViewPiece] = ()
 
     @property
     def bands(self) -> int:
@@ -71,14 +73,16 @@ class Survey:
 
     def first_band(self) -> "Survey":
         one = self.low[:1], self.high[:1], self.box, self.places, self.values[:1]
-        return Survey(self.dtype, *one, self.differences[:, :1], self.count)
+        return Survey(
+            self.dtype, *one, self.differences[:, :1], self.count, False, self.view_pieces
+        )
 
     @classmethod
     def assumed(cls, bands: int, ndim: int = 2) -> "Survey":
         """That of a made-up 8-bit image, for what must be planned before any pixel is read."""
         pixels = np.array([[0] * bands, [255] * bands], np.uint8, ndmin=ndim + 1)
         made_up = LazySurvey(Raster(pixels, np.ones(pixels.shape[:-1], np.bool_))).complete()
-        made_up.is_grey = False
+        made_up.is_grey, made_up.view_pieces = False, ()
         return made_up
 
     @classmethod
@@ -97,6 +101,7 @@ class Survey:
             sampled("differences").take(order, axis=-1),
             sum(part.count for part in parts),
             all(part.is_grey for part in parts),
+            [piece for part in parts for piece in part.view_pieces],
         )
 
 
@@ -207,6 +212,10 @@ class LazySurvey(Survey):
             if (((red != green) | (red != blue)) & self._raster.valid[rows]).any():
                 return False
         return True
+
+    @cached_property
+    def view_pieces(self) -> Sequence[ViewPiece]:
+        return view_pieces(self._raster, self._tile)
 
     def complete(self) -> Survey:
         return Survey(*(getattr(self, field.name) for field in fields(Survey)))

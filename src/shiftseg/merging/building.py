@@ -1,7 +1,7 @@
 """From pixels to leaves and their tree. Images in memory and tiles on Dask share these steps."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from shiftseg.arrays import Array, Floats, Labels, Planes, Valid
 from shiftseg.filters.modes import Modes
 from shiftseg.grouping.regions import Regions
-from shiftseg.image.encoding import Encoding
 from shiftseg.image.raster import Raster
 from shiftseg.lattice.cracks import Cracks
 from shiftseg.lattice.windows import Grid, Halo, Shape, Tile, Window, corner_of, within
-from shiftseg.merging.graph import RegionGraph, Rule, Sums
+from shiftseg.merging.graph import OBJECT_SIZE, SIZE, RegionGraph, Rule, Sums
 from shiftseg.merging.hierarchy import Hierarchy
 from shiftseg.merging.leaves import LEAF_SIZE
 from shiftseg.merging.reduction import Reduction
@@ -48,9 +47,9 @@ def build_hierarchy(modes: Modes) -> Hierarchy:
         leaves, graph = _measure_scene(modes)
         tree = grow_tree(graph, plan)
     elif reduction.reduced == raster.shape:
-        leaves, graph, tree = _merge_photo(modes, plan.min_size)
+        leaves, graph, tree = _merge_whole(modes, plan.min_size)
     else:
-        planes = rule.plain().encode(raster)
+        planes = rule.to_reduce(raster)
         thumbnail = Thumbnail.of(reduction.sums(planes, raster.valid), reduction, plan)
         leaves, sums = zoned(*thumbnail.refine(planes, raster.valid), raster)
         del planes
@@ -118,12 +117,16 @@ class _WalledSums:
 
 @dataclass(frozen=True)
 class PieceSums:
-    """Sizes and lengths, and for each region the sum of the `leaves` that it is a piece of."""
+    """Sizes, sizes on objects and lengths, and last the leaf that each region is a piece of."""
 
     leaves: Labels
+    object_shares: Array
+    """For each leaf, how much of it is likely to be on an object."""
 
     def of_regions(self, labels: Labels, count: int) -> NDArray[np.float64]:
-        return region_sums(labels, count, self.leaves[None])
+        sizes, leaves = region_sums(labels, count, self.leaves[None]).T
+        shares = self.object_shares[np.rint(leaves / np.maximum(sizes, 1)).astype(np.intp) - 1]
+        return np.column_stack([sizes, sizes * shares, leaves])
 
     def of_boundaries(self, cracks: Cracks, rows: Labels, count: int) -> Floats:
         return np.bincount(rows, minlength=count).astype(np.float32)[:, None]
@@ -131,32 +134,33 @@ class PieceSums:
     @staticmethod
     def leaves_in(graph: RegionGraph) -> Labels:
         """The leaf, from 0, of each region of a graph that these sums made."""
-        return np.rint(graph.regions[:, 1] / graph.regions[:, 0]).astype(np.int32) - 1
+        return np.rint(graph.regions[:, -1] / graph.regions[:, SIZE]).astype(np.int32) - 1
 
 
 @dataclass(frozen=True)
 class Thumbnail:
-    """A large photo, merged at the size for which the cues are made."""
+    """A large photo, or a scene of large objects, merged at the size that its networks know."""
 
     reduction: Reduction
     planes: Planes
     leaves: Labels
+    object_shares: Array
     tree: Tree
     min_size: int
 
     @classmethod
     def of(cls, sums: Array, reduction: Reduction, plan: Plan) -> "Thumbnail":
-        """`sums` is the total of `reduction.sums` over all windows, in the rule's plain planes."""
-        (planes, valid), plain = reduction.means(sums), rule_of(plan).plain()
-        assert isinstance(plain, Encoding)
-        pixels = planes.transpose(1, 2, 0) / np.array(plain.scale) + np.array(plain.offset)
-        leaves, _, tree = _merge_photo(Modes(Raster(pixels, valid), plan), min_size=0)
-        return cls(reduction, planes, leaves, tree, plan.min_size)
+        """`sums` is the total of `reduction.sums` of `Rule.to_reduce`, over all windows."""
+        planes, valid = reduction.means(sums)
+        raster, rule = rule_of(plan).reduced(planes, valid)
+        leaves, graph, tree = _merge_whole(Modes(raster, replace(plan, rule=rule)), min_size=0)
+        shares = graph.regions[:, OBJECT_SIZE] / graph.regions[:, SIZE] * plan.finds_objects
+        return cls(reduction, planes, leaves, shares, tree, plan.min_size)
 
     def refine(self, planes: Planes, valid: Valid, origin: Shape = (0, 0)) -> tuple[Labels, Sums]:
         """Like `Rule.measure`, for a window's plain planes. A leaf may come in several pieces."""
         leaves = self.reduction.refine(planes, valid, self.planes, self.leaves, origin)
-        return leaves, PieceSums(leaves)
+        return leaves, PieceSums(leaves, self.object_shares)
 
     def tree_of(self, graph: RegionGraph) -> Tree:
         """The tree over the pieces of the refined leaves."""
@@ -165,7 +169,7 @@ class Thumbnail:
         return self.tree.carried_to(graph, PieceSums.leaves_in(graph), min_size)
 
 
-def _merge_photo(modes: Modes, min_size: int) -> tuple[Labels, RegionGraph, Tree]:
+def _merge_whole(modes: Modes, min_size: int) -> tuple[Labels, RegionGraph, Tree]:
     rule = rule_of(modes.plan)
     graph = RegionGraph.of(*(measured := zoned(*rule.measure(modes), modes.raster)))
     return measured[0], graph, Tree.grow(graph, rule.cost(graph, modes.raster.shape), min_size)

@@ -7,11 +7,13 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftseg.arrays import Array, Floats, Indices, Labels
+from shiftseg.arrays import Array, Floats, Indices, Labels, Planes, Valid
 from shiftseg.filters.modes import Modes
 from shiftseg.image.encoding import Encoder
+from shiftseg.image.raster import Raster
 from shiftseg.lattice.cracks import Cracks
 from shiftseg.lattice.windows import Halo, Shape
+from shiftseg.merging.leaves import LEAF_SIZE
 from shiftseg.regions.adjacency import adjacency, distinct_pairs
 from shiftseg.regions.sums import pooled
 from shiftseg.regions.union_find import as_lookup
@@ -24,7 +26,8 @@ SIZE, OBJECT_SIZE = range(2)
 """The first columns of a region's sums. Only the scene rule has the second: how many of the
 region's pixels are likely to be on an object, and not on the ground."""
 _OBJECT_SHARE, _SPARE_PIXELS = 0.45, 6
-"""So much of an object must be likely to be one. A speck must be surer: it is often a fragment."""
+"""A region is an object if this share of its pixels, and so many more, are likely to be on one.
+The extra pixels keep out tiny regions, which are often chips off a larger object."""
 
 
 def side_by_side(one: Callable[[], One], other: Callable[[], Other]) -> tuple[One, Other]:
@@ -80,13 +83,16 @@ class RegionGraph:
         """The same graph with nothing but its first columns: sizes and lengths."""
         return RegionGraph(self.regions[:, :2].copy(), self.pairs, self.boundaries[:, :1].copy())
 
-    def objects_among(self, groups: Indices, leeway: Array | float = 0.0) -> Labels:
+    def objects_among(self, groups: Indices, min_size: int, leeway: Array | float = 0.0) -> Labels:
         """A table from label to label that numbers the groups that are objects; the ground is 0.
 
         `leeway` lowers, for each group, the share of its pixels that must be on an object.
         """
         sizes, on_objects = (np.bincount(groups, self.regions[:, n]) for n in (SIZE, OBJECT_SIZE))
-        is_object = on_objects > (_OBJECT_SHARE - leeway) * sizes + _SPARE_PIXELS
+        spare = (
+            _SPARE_PIXELS * min(min_size / LEAF_SIZE, 1) ** 2
+        )  # A low `min_size` asks for specks.
+        is_object = on_objects > (_OBJECT_SHARE - leeway) * sizes + spare
         return as_lookup((np.cumsum(is_object) * is_object)[groups] - 1)
 
     def contracted(self, groups: Indices) -> "RegionGraph":
@@ -109,10 +115,16 @@ class Rule(Protocol):
         """How far around a tile the rule must see."""
 
     def plain(self) -> Encoder:
-        """How to get planes of about 0 to 255, in which photos are reduced and leaves are split."""
+        """How to get planes of about 0 to 255, in which leaves are split and cuts are guided."""
+
+    def to_reduce(self, raster: Raster) -> Planes:
+        """Such planes of an image, or of a window, for a `Reduction`."""
+
+    def reduced(self, planes: Planes, valid: Valid) -> tuple[Raster, "Rule"]:
+        """Those planes, once they are reduced, as an image and the rule that merges it."""
 
     def measure(self, modes: Modes, origin: Shape = (0, 0)) -> tuple[Labels, Sums]:
         """The leaves of an image, or of a window whose first pixel is at `origin`, and its sums."""
 
     def cost(self, graph: RegionGraph, shape: Shape | None) -> Cost:
-        """The cost for one merging of `graph`. A photo's `shape` is given, and a scene has none."""
+        """The cost for one merging of `graph`. `shape` is that of an image that is merged whole."""

@@ -230,7 +230,7 @@ class Hierarchy:
         if given.get("background", self.plan.background):
             check_background(chosen, self.plan.finds_objects)
             groups = self.tree.cut(self.tree.merges_up_to(chosen["level"]))
-            return painted(self.graph.objects_among(groups), self.leaves)
+            return painted(self.graph.objects_among(groups, self.plan.min_size), self.leaves)
         if "level" in chosen:
             return self._after(self.tree.merges_up_to(chosen["level"]))
         fine = self._fine_enough_for(chosen["n_segments"])

@@ -24,7 +24,7 @@ def even_patches(filtered: Planes, valid: Valid, plan: Plan) -> Labels:
     """Leaves of even colour in the filtered image."""
     k = _LEAF_K[plan.encoding.color_space]
     # A scene has no bound on its size, and noise would make a leaf of each of its pixels.
-    least = min(plan.min_size, LEAF_SIZE) if plan.working_pixels else LEAF_SIZE
+    least = min(plan.min_size, LEAF_SIZE) if plan.content == "photo" else LEAF_SIZE
     return small_regions(filtered, valid, k, least)
 
 

@@ -146,7 +146,9 @@ def _objects_among_nodes(hierarchy: Hierarchy) -> Array:
     for one, other in hierarchy.linkage()[: len(hierarchy.merges), :2].astype(int).tolist():
         sums.append(sums[one] + sums[other])
     nodes = replace(graph, regions=np.array(sums))
-    return np.asarray(nodes.objects_among(np.arange(len(sums), dtype=np.int32))[1:] != 0)
+    return np.asarray(
+        nodes.objects_among(np.arange(len(sums), dtype=np.int32), hierarchy.plan.min_size)[1:] != 0
+    )
 
 
 def _tree(hierarchy: Hierarchy, reach: int, window: Window) -> dict[str, Any]:

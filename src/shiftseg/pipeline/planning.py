@@ -8,22 +8,27 @@ from shiftseg.arrays import Array
 from shiftseg.errors import OptionError
 from shiftseg.image import estimates
 from shiftseg.image.encoding import Encoding
+from shiftseg.image.intake import Implied
 from shiftseg.image.projection import Projection, estimate_bands
 from shiftseg.image.survey import Survey
+from shiftseg.image.views import joined_views
 from shiftseg.lattice.windows import Shape
 from shiftseg.merging.guided.marks import check_markers
 from shiftseg.merging.reduction import WORKING_PIXELS
 from shiftseg.methods import FILTERS, GROUPINGS
 from shiftseg.options import Settings, check_background, detail
 from shiftseg.pipeline.filter_planning import for_each_band, plan_filter, with_grouping
+from shiftseg.pipeline.scaling import LARGEST_SIZE, least_size, scale_of_scene
 from shiftseg.plan import Plan
 from shiftseg.rules.content import is_photo
+from shiftseg.rules.glance import estimate_object_size
 from shiftseg.rules.models import Model, bundled_model, read_model
 from shiftseg.rules.photo import GREY, PHOTO_LEVEL, PICTURES, PhotoModel, PhotoRule
 from shiftseg.rules.scene import SCENE_LEVEL, SceneModel, SceneRule
 from shiftseg.rules.volume import VolumeRule
 
 _BAND_OPTIONS = ("band_contrast", "band_centre")
+_SCENE_OPTIONS = {"band_weights", "object_size", *_BAND_OPTIONS}
 _PER_BAND = ("range_bandwidth", "band_weights", *_BAND_OPTIONS)
 # Whether these suit the image can depend on its values. None of them changes a halo.
 _JUDGED_BY_DATA = (
@@ -32,8 +37,10 @@ _JUDGED_BY_DATA = (
     "range_bandwidth",
     "model",
     "band_weights",
+    "object_size",
     *_BAND_OPTIONS,
 )
+_MOST_STRETCH = 4.0  # Longer pixels are seen squashed, since time grows with the stretch.
 _FILTER_OPTIONS = {"value_range"}.union(*(row.options for row in FILTERS.values()))
 
 
@@ -59,6 +66,8 @@ def sketch_plan(given: Settings, bands: int, grouping: str | None, space: Shape)
     survey = replace(
         Survey.assumed(bands - bool(given.get("alpha")), len(space)), count=math.prod(space)
     )
+    if "device" in known:  # Only the pixels can tell whether it will be of use.
+        known["device"] = Implied(known["device"])
     return make_plan({"content": "scene"} | known, survey, grouping)
 
 
@@ -66,6 +75,12 @@ def may_be_photo(given: Settings, bands: int) -> bool:
     """Whether an image of so many bands, alpha included, could be merged as a photo."""
     without_alpha = bands - given.get("alpha", bands == 4)
     return _declared_content(given, None, without_alpha) != "scene"
+
+
+def may_be_reduced(given: Settings) -> bool:
+    """Whether a plane could be merged at a smaller size, for all that its options tell."""
+    size = given.get("object_size", math.inf)
+    return isinstance(size, str) or size > LARGEST_SIZE
 
 
 def content_of(given: Settings, survey: Survey) -> str:
@@ -81,7 +96,7 @@ def _declared_content(given: Settings, model: Model | None, bands: int) -> str |
         return str(given["content"])
     if model:
         return "photo" if isinstance(model, PhotoModel) and model.of_photos else "scene"
-    only_for_scenes = given.get("background") or given.keys() & {*_BAND_OPTIONS, "band_weights"}
+    only_for_scenes = given.get("background") or given.keys() & _SCENE_OPTIONS
     is_picture = bands == 1 or (bands == 3 and given.get("color_space") != "native")
     return None if is_picture and not only_for_scenes else "scene"
 
@@ -129,6 +144,11 @@ def _plan_scene(given: Settings, survey: Survey, grouping: str, model: SceneMode
     shapes_leaves = given.keys() & {"filter", *_FILTER_OPTIONS}
     if shapes_leaves or given.get("color_space") in ("luv", "lab", "rgb"):
         plan = plan_filter(given, survey, grouping)
+    elif given.get("device", "cpu") != "cpu" and not isinstance(given["device"], Implied):
+        raise OptionError(
+            f"device {given['device']} would be ignored: only filters run on a GPU, and a scene "
+            "needs none: leave it out, or name a filter"
+        )
     else:  # The network finds the leaves in the image itself, so no filter is needed.
         unfiltered = given | {"filter": "none", "color_space": "native", "device": "cpu"}
         plan = plan_filter(unfiltered, Survey.assumed(survey.bands, survey.ndim), grouping)
@@ -138,16 +158,27 @@ def _plan_scene(given: Settings, survey: Survey, grouping: str, model: SceneMode
         raise OptionError("band_weights would be ignored: band_contrast holds the weights already")
     weights = for_each_band("band_weights", given.get("band_weights", 1), survey.bands)
     is_given = given.keys() >= set(_BAND_OPTIONS)
-    estimated = (None, None) if is_given else estimate_bands(survey, weights)
+    estimated = (None, None) if is_given else estimate_bands(survey, weights, model.adapts)
     contrast, centre = (
         for_each_band(name, given.get(name, estimate), survey.bands)
         for name, estimate in zip(_BAND_OPTIONS, estimated, strict=True)
     )
-    rule = SceneRule(model, projection := Projection.of(survey, contrast, centre))
+    plan = with_grouping(plan, given, grouping)
+    projection, size = Projection.of(survey, contrast, centre), plan.object_size
+    if not size and model.adapts and "object_size" in plan.reported:
+        size = round(float(model.object_size[0]), 2)
+        size = size or estimate_object_size(joined_views(survey.view_pieces), projection)
+    zoom, working_pixels = scale_of_scene(size, survey)
+    down, across = (min(step, _MOST_STRETCH if model.adapts else 1) for step in plan.steps[-2:])
+    rule = SceneRule(model, projection, (zoom * down, zoom * across))
     if survey.ndim == 3:
-        rule = VolumeRule(model, projection, voxel=math.prod(plan.steps))
+        rule = VolumeRule(model, projection, (zoom, zoom), steps=plan.steps)
     return replace(
-        with_grouping(plan, given, grouping),
+        plan,
+        object_size=size,
+        min_size=given.get("min_size", least_size(size, plan.min_size, survey.ndim)),
+        working_pixels=working_pixels,
+        bounds=survey.bounds if working_pixels else None,
         band_contrast=_as_option(contrast),
         band_centre=_as_option(centre),
         level=SCENE_LEVEL,
@@ -162,7 +193,7 @@ def _as_option(values: Array) -> float | tuple[float, ...]:
 
 def _plan_photo(given: Settings, survey: Survey, grouping: str, model: PhotoModel | None) -> Plan:
     """The plan for a photo, or for a scene under a model of format 1."""
-    for name in given.keys() & _BAND_OPTIONS:
+    for name in given.keys() & {*_BAND_OPTIONS, "object_size"}:
         raise OptionError(f"{name} would be ignored: only the rule for scenes reads it")
     if "band_weights" in given and given["content"] == "photo" and survey.bands in (1, 3):
         raise OptionError("band_weights would be ignored in a photo: set content to scene")
@@ -184,10 +215,13 @@ def _plan_photo(given: Settings, survey: Survey, grouping: str, model: PhotoMode
     elif survey.bands == 1:
         value_range = given.get("value_range") or estimates.stretched_range(survey, is_scene)
         view = Encoding.of_picture("lab", value_range, 1)
-    level = 0.25 if is_scene else PHOTO_LEVEL  # People outline objects in photos, and not patches.
     if model:
         _check_suits(model, given["model"], survey.bands, view.is_picture)
-        level = level if model.of_photos else 0.5  # even odds, by the labels that it was fitted to
+    level = PHOTO_LEVEL
+    if model and not model.of_photos:
+        level = 0.5  # even odds, by the labels that it was fitted to
+    elif is_scene:  # This is a model for photos, in which people outline things and not patches.
+        level = 0.25
     return replace(
         with_grouping(plan, given, grouping),
         value_range=value_range,

@@ -1,7 +1,8 @@
-"""Whether a plain picture is a photo or a scene, judged from its layout.
+"""Whether a plain picture is a photo or a scene, judged from a small view of all of it.
 
 Photos have a top and a bottom, a subject, and parts that are calm or busy. Scenes look alike all
-over and from any side. A small network weighs such cues, measured on the survey's lattice.
+over and from any side. A small network weighs such cues. Frames, caption bars and other flat
+margins are left out.
 """
 
 import math
@@ -11,26 +12,29 @@ from typing import Any
 
 import numpy as np
 
-from shiftseg.arrays import Array
+from shiftseg.arrays import Array, Valid
+from shiftseg.image.raster import Raster
 from shiftseg.image.survey import Survey
+from shiftseg.image.views import joined_views
 from shiftseg.lattice.windows import shape_of
 
 _SIDE = 64
-_DOUBT = 0.25  # in log-odds
 # From red, green and blue to brightness and two opponent colours.
 _OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [1, 0, -1], [-0.5, 1, -0.5]])
+_FLAT = 0.004  # Neighbours this close, between black and white, are equal but for compression.
 
 
 def is_photo(survey: Survey) -> bool:
     """For an image of one or three bands. Where there is doubt, it is a photo."""
     if not survey.values.size or math.prod(shape_of(survey.bounds or ())) < _SIDE**2:
         return True  # It is too small to judge.
-    return log_odds(layout_cues(survey), _weights()) > -_DOUBT
+    *_, whole = joined_views(survey.view_pieces).values()
+    return not whole.valid.any() or log_odds(content_cues(whole), _weights()) > 0
 
 
 def log_odds(cues: Array, weights: dict[str, Array]) -> float:
     """That an image with these cues is a photo."""
-    hidden = np.maximum(cues @ weights["hidden"] + weights["hidden_bias"], 0)
+    hidden = np.maximum(np.einsum("c,ch->h", cues, weights["hidden"]) + weights["hidden_bias"], 0)
     return float(hidden @ weights["output"] + weights["output_bias"])
 
 
@@ -40,9 +44,30 @@ def _weights() -> dict[str, Array]:
         return dict(stored)
 
 
-def layout_cues(survey: Survey) -> Array:
-    """Numbers that depend neither on the image's size, nor on its unit, nor on a masked frame."""
-    sums = _lattice(survey).cumsum(axis=1)
+def content_cues(view: Raster) -> Array:
+    """Numbers that depend neither on the image's size, nor on its unit, nor on its margins."""
+    colours = _colours(view)
+    steps = [abs(np.diff(colours[0], axis=axis, append=0)) for axis in (0, 1)]
+    detailed = (np.minimum(*steps) > 0) & (np.maximum(*steps) > _FLAT) & view.valid
+    inside = _without_margins(detailed, view.valid)
+    if detailed[inside].size < detailed.size:
+        colours = _colours(view.part(inside))
+    margins = [detailed.mean(), detailed[inside].mean(), detailed[inside].size / detailed.size]
+    return np.concatenate([_layout_cues(colours), margins])
+
+
+def _without_margins(detailed: Valid, valid: Valid) -> tuple[slice, ...]:
+    """The box in which rows and columns have detail, as measured against the usual one."""
+    box = []
+    for shares in (detailed.mean(axis=1), detailed.mean(axis=0)):
+        scores = np.append(0, np.cumsum(shares - 0.4 * np.quantile(shares, 0.7) - 1e-6))
+        stop = int(np.argmax(scores - np.minimum.accumulate(scores)))
+        box.append(slice(int(np.argmin(scores[: stop + 1])), stop))
+    return tuple(box) if valid[*box].sum() > 16**2 else np.s_[0 : len(valid), 0 : valid.shape[1]]
+
+
+def _layout_cues(colours: Array) -> Array:
+    sums = colours.cumsum(axis=1)
     small = _from_sums(sums, _SIDE)
     light, variances = small[0], small.var(axis=(1, 2))
     standard = (light - light.mean()) / (np.sqrt(variances[0]) + 1e-4)
@@ -70,22 +95,20 @@ def layout_cues(survey: Survey) -> Array:
     return np.concatenate(cues)
 
 
-def _lattice(survey: Survey) -> Array:
-    """Brightness from about 0 to 1, and two opponent colours, over the box that has data."""
-    values = _OPPONENTS @ survey.values[np.arange(3) % survey.bands].clip(-1e100, 1e100)
-    ordered = np.sort(values[0, :: values.shape[1] // 4000 + 1])
+def _colours(view: Raster) -> Array:
+    """Brightness from about 0 to 1, and two opponent colours. Their mean stands in for no data."""
+    bands = np.where(view.valid[..., None], view.pixels, 0).astype(float).clip(-1e100, 1e100)
+    values = np.einsum("cb,yxb->cyx", _OPPONENTS, bands[..., np.arange(3) % view.bands])
+    ordered = np.sort(values[0][view.valid])
     black, white = ordered[len(ordered) // 200], ordered[-1 - len(ordered) // 200]
     # A lamp in a dark picture must not flatten the rest.
     white = min(white, black + (3 * (ordered[-1 - len(ordered) // 30] - black) or np.inf))
     values[0] -= black
-    values = (values / (white - black or 1.0)).clip([[-0.2], [-2], [-2]], [[1.2], [2], [2]])
-    places = survey.places - survey.places.min(axis=1, keepdims=True)
-    shape = places.max(axis=1) + 1
-    if shape.prod() == values.shape[1]:
-        return np.asarray(values.reshape(3, *shape))
-    lattice = np.zeros((3, *shape)) + values.mean(axis=1)[:, None, None]
-    lattice[:, *places] = values
-    return np.asarray(lattice)
+    values /= white - black or 1.0
+    values[0], values[1:] = values[0].clip(-0.2, 1.2), values[1:].clip(-2, 2)
+    if not view.valid.all():
+        values[:, ~view.valid] = values[:, view.valid].mean(axis=1, keepdims=True)
+    return np.asarray(values)
 
 
 def _edge_cues(light: Array) -> list[float]:

@@ -1,11 +1,13 @@
 """Fitted models as files of plain numbers.
 
-Format 1 holds a `PhotoModel`, and format 2 a `SceneModel`.
+Format 1 holds a `PhotoModel`, and format 3 a `SceneModel`. Format 2 holds only the
+networks of one, which does not adapt.
 """
 
 import os
 import zipfile
 import zlib
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,20 +16,29 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.errors import FileError, OptionError
+from shiftseg.networks.layers import Layer
+from shiftseg.networks.pair_network import PairNetwork
 from shiftseg.rules.photo import PhotoModel
 from shiftseg.rules.scene import SceneModel
 
 Model = PhotoModel | SceneModel
-_PHOTO_FORMAT, _SCENE_FORMAT = 1, 2
+_PHOTO_FORMAT, _PLAIN_SCENE_FORMAT, _SCENE_FORMAT = 1, 2, 3
+_PLAIN_LEANINGS = 0.9, 10.0, 0.0
 _MOST_BANDS = 32  # of a model of format 1
 _LARGEST_FILE = 1 << 24  # unpacked; several times the largest model
 
 
 def parameters(model: Model) -> dict[str, Array]:
     """The model's own arrays, by their names in a file."""
+    named = _of_layers("pixels", model.pixels.layers) | _of_layers("pairs", model.pairs.layers)
+    if isinstance(model, SceneModel) and model.adapts:
+        named |= {"leanings": model.leanings, "object_size": model.object_size}
+    return named
+
+
+def _of_layers(name: str, layers: list[Layer]) -> dict[str, Array]:
     return {
         f"{name}_{index}_{part}": getattr(layer, part)
-        for name, layers in (("pixels", model.pixels.layers), ("pairs", model.pairs.layers))
         for index, layer in enumerate(layers)
         for part in ("weights", "bias")
     }
@@ -58,8 +69,9 @@ def read_model(path: str | os.PathLike[str]) -> Model:
             if sum(member.file_size for member in members) > _LARGEST_FILE:
                 raise ValueError("too large")
             version = int(stored["shiftseg_model"])
-            if version in (_PHOTO_FORMAT, _SCENE_FORMAT):
-                return _filled(_blank(version, stored), stored)
+            if version in (_PHOTO_FORMAT, _PLAIN_SCENE_FORMAT, _SCENE_FORMAT):
+                _fill(parameters(model := _blank(version, stored)), stored)
+                return model
     except OSError as error:
         raise FileError(f"cannot read the model {path}: {error.strerror or error}") from None
     except (ValueError, TypeError, KeyError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
@@ -75,19 +87,32 @@ def read_model(path: str | os.PathLike[str]) -> Model:
 def _blank(version: int, stored: "np.lib.npyio.NpzFile") -> Model:
     if version == _SCENE_FORMAT:
         return SceneModel.blank()
+    if version == _PLAIN_SCENE_FORMAT:
+        return replace(SceneModel.blank(), leanings=np.array(_PLAIN_LEANINGS, "f4"), adapts=False)
     if not 0 <= int(stored["bands"]) <= _MOST_BANDS:
         raise ValueError("bands")
     return PhotoModel.blank(int(stored["bands"]), bool(stored["of_photos"]))
 
 
-def _filled(model: Model, stored: "np.lib.npyio.NpzFile") -> Model:
-    for name, array in parameters(model).items():
+def _fill(arrays: dict[str, Array], stored: "np.lib.npyio.NpzFile") -> None:
+    for name, array in arrays.items():
         found = stored[name]
         # The kernels trust these shapes, and check no bounds.
         if found.shape != array.shape or found.dtype.kind != "f" or not np.isfinite(found).all():
             raise ValueError(name)
         array[...] = found
-    return model
+
+
+def save_network(network: PairNetwork, path: Path) -> None:
+    """Write one of the small networks that come with shiftseg."""
+    np.savez_compressed(path, allow_pickle=False, **_of_layers("dense", network.layers))
+
+
+def read_network(path: Path, cues: int) -> PairNetwork:
+    network = PairNetwork.blank(cues)
+    with np.load(path) as stored:
+        _fill(_of_layers("dense", network.layers), stored)
+    return network
 
 
 @cache

@@ -9,6 +9,7 @@ import numpy as np
 from shiftseg.arrays import Labels, Planes, Valid
 from shiftseg.filters.modes import Modes
 from shiftseg.image.encoding import Encoding
+from shiftseg.image.raster import Raster
 from shiftseg.lattice.windows import Halo, Shape
 from shiftseg.merging.graph import Cost, RegionGraph, Sums, side_by_side
 from shiftseg.merging.leaves import even_patches
@@ -99,6 +100,13 @@ class PhotoRule:
 
     def plain(self) -> Encoding:
         return self.view.unconverted
+
+    def to_reduce(self, raster: Raster) -> Planes:
+        return self.plain().encode(raster)
+
+    def reduced(self, planes: Planes, valid: Valid) -> tuple[Raster, "PhotoRule"]:
+        pixels = planes.transpose(1, 2, 0) / np.array(self.view.scale) + np.array(self.view.offset)
+        return Raster(pixels, valid), self
 
     def measure(self, modes: Modes, origin: Shape = (0, 0)) -> tuple[Labels, Sums]:
         def sums() -> Sums:

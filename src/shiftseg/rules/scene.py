@@ -1,15 +1,21 @@
 """The rule for scenes: fields, cells, membranes and grains, in any number of bands."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
-from shiftseg.arrays import Labels, Planes, Valid
+import numpy as np
+
+from shiftseg.arrays import Floats, Labels, Planes, Valid
 from shiftseg.filters.modes import Modes
 from shiftseg.image.blur import blur
-from shiftseg.image.projection import Projection
+from shiftseg.image.projection import Projection, overall_contrast
+from shiftseg.image.raster import Raster
+from shiftseg.image.resizing import resized
+from shiftseg.image.wild_pixels import tamed
 from shiftseg.lattice.windows import Halo, Shape
 from shiftseg.merging.graph import Cost, RegionGraph, Sums
 from shiftseg.merging.leaves import basins, even_patches
+from shiftseg.networks.layers import MARGIN
 from shiftseg.networks.pair_network import PairNetwork
 from shiftseg.networks.pixel_network import PixelNetwork
 from shiftseg.regions.pieces import pieces_of_both
@@ -18,7 +24,9 @@ from shiftseg.rules.scene_network import BOUNDARY, OBJECT, STRIDE, blank_network
 from shiftseg.rules.scene_sums import SceneSums
 
 SCENE_LEVEL = 0.45
+UNZOOMED = 1.0, 1.0
 _SMOOTHING = 0.6  # The four pixels of a block differ a little, and each dip would be a basin.
+_SIDE_STEP = np.float32(8)  # For the basins, objects differ from the background by this much more.
 _LEVELS_PER_UNIT = 30.0  # A clear edge of an 8-bit picture is about so many levels high.
 
 
@@ -28,25 +36,51 @@ class SceneModel:
 
     pixels: PixelNetwork
     pairs: PairNetwork
+    leanings: Floats
+    """The weights of `SceneCues.leanings`."""
+    object_size: Floats
+    """One number: the width of the objects that it was fitted to, or 0 for objects of any size."""
+    adapts: bool = True
+    """False for format 2, which was fitted to images with their wild pixels, at their own size."""
 
     @classmethod
     def blank(cls) -> "SceneModel":
-        return cls(blank_network(), PairNetwork.blank(CUE_COUNT))
+        numbers = np.zeros(3, np.float32), np.zeros(1, np.float32)
+        return cls(blank_network(), PairNetwork.blank(CUE_COUNT), *numbers)
 
-    def sums(self, planes: Planes, valid: Valid) -> SceneSums:
-        """Run the pixel network on an image in the planes of its `Projection`."""
-        outputs = self.pixels.apply(planes, valid)
-        boundary, objects = (by_pixel(outputs, each, valid.shape) for each in (BOUNDARY, OBJECT))
+    def sums(self, planes: Planes, valid: Valid, zoom: tuple[float, float] = UNZOOMED) -> SceneSums:
+        """Run the pixel network on an image in the planes of its `Projection`.
+
+        With `zoom`, the network sees it so many times as high and as wide.
+        """
+        seen, there = planes, valid
+        if zoom != UNZOOMED:
+            shape = tuple(np.ceil(np.multiply(valid.shape, zoom)).astype(int))
+            both = resized(np.concatenate([planes, valid[None]]), zoom, shape)
+            there = both[-1] > 0.25
+            seen = both[:-1] * (there / np.maximum(both[-1], np.float32(0.25)))
+        outputs = self.pixels.apply(seen, there)
+        boundary, objects = (by_pixel(outputs, each, there.shape) for each in (BOUNDARY, OBJECT))
+        if zoom != UNZOOMED:
+            back = 1 / zoom[0], 1 / zoom[1]
+            boundary, objects = resized(np.array([boundary, objects]), back, valid.shape)
+            blocks = outputs[:, MARGIN:-MARGIN, : -(-there.shape[1] // 2)]
+            blocks = resized(blocks, back, tuple(-(-side // 2) for side in valid.shape))
+            outputs = np.pad(blocks, [(0, 0), (MARGIN, MARGIN), (0, 0)])
         return SceneSums(planes, boundary, objects, outputs)
 
-    def measure(self, planes: Planes, valid: Valid) -> tuple[Labels, SceneSums]:
+    def measure(
+        self, planes: Planes, valid: Valid, zoom: tuple[float, float] = UNZOOMED
+    ) -> tuple[Labels, SceneSums]:
         """The leaves and the sums of such an image."""
-        sums = self.sums(planes, valid)
+        sums = self.sums(planes, valid, zoom)
+        if self.adapts:  # A spot or a thin line is all boundary, and would have no basin.
+            planes = np.concatenate([planes, _SIDE_STEP * (sums.objects[None] > 0)])
         return basins(blur(sums.boundary[None], valid, _SMOOTHING)[0], planes, valid), sums
 
     def cost(self, graph: RegionGraph) -> Cost:
         cues = SceneCues(graph)
-        return partial(self.pairs.price, cues, lean=cues.leanings)
+        return partial(self.pairs.price, cues, lean=partial(cues.leanings, self.leanings))
 
 
 @dataclass(frozen=True)
@@ -55,13 +89,28 @@ class SceneRule:
 
     model: SceneModel
     projection: Projection
+    zoom: tuple[float, float] = UNZOOMED
+    """Down and across: it enlarges tiny objects, and makes oblong pixels square."""
     halo: Halo = Halo(2 * STRIDE, STRIDE)  # noqa: RUF009
 
     def plain(self) -> Projection:
         return self.projection.times(_LEVELS_PER_UNIT)
 
+    def planes(self, raster: Raster) -> Planes:
+        """What the networks read."""
+        planes = self.projection.encode(raster)
+        return tamed(planes) * raster.valid if self.model.adapts else planes
+
+    def to_reduce(self, raster: Raster) -> Planes:
+        return self.planes(raster) * np.float32(_LEVELS_PER_UNIT)
+
+    def reduced(self, planes: Planes, valid: Valid) -> tuple[Raster, "SceneRule"]:
+        # Reducing makes blurred edges steeper, and noise weaker.
+        projection = self.projection.times(_LEVELS_PER_UNIT / overall_contrast(planes, valid))
+        return Raster(self.plain().pixels_of(planes), valid), replace(self, projection=projection)
+
     def measure(self, modes: Modes, origin: Shape = (0, 0)) -> tuple[Labels, Sums]:
-        leaves, sums = self.model.measure(self.projection.encode(modes.raster), modes.mask)
+        leaves, sums = self.model.measure(self.planes(modes.raster), modes.mask, self.zoom)
         return split_by_filter(leaves, modes), sums
 
     def cost(self, graph: RegionGraph, shape: Shape | None) -> Cost:

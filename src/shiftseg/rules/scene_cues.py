@@ -23,7 +23,8 @@ _PLANES = _EMBEDDED + EMBEDDING
 _DIFFERENCES = 13
 CUE_COUNT = 2 * _TRAITS + s.BOUNDARY_COLUMNS + _DIFFERENCES
 _RIM_COLUMNS = np.array([s.LENGTH, s.CHANCES, s.OBJECT_STEPS])
-_PIECE_WEIGHT, _WAIST_WEIGHT = 0.9, 10.0
+PIECE, WAIST, ROUND_WAIST = range(3)  # the leanings
+_LEAST_ROUND = 3.35  # in `_LOG_RAGGEDNESS`, which is 3.0 for a disc
 _GROUNDED = 5.0  # An object is on a ground if its chance falls by a fifth across its outline.
 # Regions and boundaries that are larger than any seen in training look alike.
 _LARGEST, _LONGEST, _RAGGEDEST = np.float32(11), np.float32(7), np.float32(6)
@@ -45,31 +46,41 @@ class SceneCues:
         _compare(regions, pairs, boundaries, self._profiles, out)
         return out
 
-    def leanings(self, regions: Array, pairs: Indices, boundaries: Floats) -> Floats:
+    def leanings(
+        self, weights: Floats, regions: Array, pairs: Indices, boundaries: Floats
+    ) -> Floats:
         """What is added to the network's log-odds, so that objects on a ground count rightly.
 
         A doubtful piece of an object joins more readily, as it would count as one more. But two
-        objects that would be less round as one stay apart, even where no line shows between them.
+        round objects that would be less round as one stay apart, even where no line shows between
+        them. Models of format 2 do that for objects of any shape, which breaks up rods.
         """
         out = np.empty(len(pairs), np.float32)
-        _lean(regions, pairs, boundaries, self._profiles, out)
+        _lean(regions, pairs, boundaries, self._profiles, weights, out)
         return out
 
 
 @kernel
 def _lean(
-    regions: Array, pairs: Indices, boundaries: Floats, profiles: Floats, out: Floats
+    regions: Array,
+    pairs: Indices,
+    boundaries: Floats,
+    profiles: Floats,
+    weights: Floats,
+    out: Floats,
 ) -> None:
     for edge in range(len(pairs)):
         one, other = pairs[edge, 0], pairs[edge, 1]
         a, b = profiles[one], profiles[other]
         both = min(a[_ON_GROUND], b[_ON_GROUND])
-        out[edge] = -_PIECE_WEIGHT * max(a[_ON_GROUND] * b[_OBJECT], b[_ON_GROUND] * a[_OBJECT])
+        out[edge] = -weights[PIECE] * max(a[_ON_GROUND] * b[_OBJECT], b[_ON_GROUND] * a[_OBJECT])
         if both > 0.1:
             rim = max(a[_RIM] + b[_RIM] - 2 * boundaries[edge, s.LENGTH], np.float32(4))
             joint = log(rim * rim / (regions[one, SIZE] + regions[other, SIZE]))
             apart = max(a[_LOG_RAGGEDNESS], b[_LOG_RAGGEDNESS])
-            out[edge] += _WAIST_WEIGHT * both * max(joint - apart, np.float32(0))
+            are_round = min(max((_LEAST_ROUND - apart) / 0.2, 0.0), 1.0)
+            weight = weights[WAIST] + weights[ROUND_WAIST] * are_round
+            out[edge] += weight * both * max(joint - apart, np.float32(0))
 
 
 @kernel

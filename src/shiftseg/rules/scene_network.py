@@ -21,12 +21,12 @@ EMBEDDED, EMBEDDING = 9, 7  # Numbers that are close for blocks of one segment.
 _DOWN, _ACROSS, _TINT_DOWN, _TINT_ACROSS, _BRIGHTNESS = range(5)
 _SHARE_WITH_DATA, _TINT, _TINT_SIZE, _INPUTS = 20, 21, 23, 24
 
-_STAGES = Stage(24, 1, 1), Stage(32, 2, 1), Stage(48, 2, 1), Stage(64, 2, 1), Stage(64, 2, 1)
-STRIDE = 2 ** len(_STAGES)
+STAGES = Stage(24, 1, 1), Stage(32, 2, 1), Stage(48, 2, 1), Stage(64, 2, 1), Stage(64, 2, 1)
+STRIDE = 2 ** len(STAGES)
 
 
 def blank_network() -> PixelNetwork:
-    return PixelNetwork.blank(_STAGES, _inputs, _INPUTS, EMBEDDED + EMBEDDING)
+    return PixelNetwork.blank(STAGES, _inputs, _INPUTS, EMBEDDED + EMBEDDING)
 
 
 def by_pixel(outputs: Floats, first: int, shape: tuple[int, ...]) -> Floats:

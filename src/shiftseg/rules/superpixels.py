@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from shiftseg.arrays import Array, Floats, Labels, Planes, Valid
+from shiftseg.arrays import Array, Floats, Labels, Planes, Valid, logistic
 from shiftseg.filters.modes import Modes
 from shiftseg.grouping.compact_growth import grown_compactly
 from shiftseg.grouping.regions import Regions
@@ -129,7 +129,7 @@ def _seen(raster: Raster, plan: Plan) -> Planes:
     """The planes that the rule's network reads."""
     rule = rule_of(plan)
     assert isinstance(rule, PhotoRule | SceneRule)
-    return (rule.view if isinstance(rule, PhotoRule) else rule.projection).encode(raster)
+    return rule.view.encode(raster) if isinstance(rule, PhotoRule) else rule.planes(raster)
 
 
 def _colours(modes: Modes) -> Planes:
@@ -173,13 +173,9 @@ def _chances(seen: Planes, valid: Valid, origin: Shape, plan: Plan) -> Floats | 
     if any(count for count, _ in before):
         seen, valid = np.pad(seen, [(0, 0), *before]), np.pad(valid, before)
     if isinstance(rule, SceneRule):
-        chances = _logistic(rule.model.sums(seen, valid).boundary)
+        chances = logistic(_SHARPNESS * rule.model.sums(seen, valid, rule.zoom).boundary)
     else:
         outputs = rule.model.sums(seen, valid).outputs[:, MARGIN:-MARGIN]
-        chances = _logistic(np.maximum(outputs[0], outputs[len(REACHES)]))
+        chances = logistic(_SHARPNESS * np.maximum(outputs[0], outputs[len(REACHES)]))
         chances = chances.repeat(2, axis=1).repeat(2, axis=0)
     return chances[before[0][0] : valid.shape[0], before[1][0] : valid.shape[1]]
-
-
-def _logistic(log_odds: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(0.5 * _SHARPNESS * log_odds)  # type: ignore[no-any-return]

@@ -82,7 +82,8 @@ def _merge_block(
         )
     else:
         merges = tree.merges_leaving(plan.settings["n_segments"])
-    cut = (graph.objects_among if plan.background else as_lookup)(tree.cut(merges))
+    groups = tree.cut(merges)
+    cut = graph.objects_among(groups, plan.min_size) if plan.background else as_lookup(groups)
     segments = [cut[lookup] for lookup in lookups]
 
     def beyond(index: int, axis: int) -> Labels:

@@ -14,7 +14,7 @@ from shiftseg.merging.building import Thumbnail
 from shiftseg.merging.reduction import Reduction
 from shiftseg.merging.seams import TileGraph
 from shiftseg.options import Settings
-from shiftseg.pipeline.planning import may_be_photo
+from shiftseg.pipeline.planning import may_be_reduced
 from shiftseg.plan import Plan
 from shiftseg.regions.pieces import pieces
 from shiftseg.regions.zones import within_zones
@@ -46,13 +46,13 @@ def halo_for(sketch: Plan) -> Halo:
 def segment_tiles(engine: Engine, given: Settings, sketch: Plan, plan: Any) -> list[Any]:
     """Each tile's `JoinedTile`.
 
-    A graph that is computed later cannot know if its image will be judged a photo. It then has the
-    passes for both, and each does nothing for the other kind.
+    A graph that is computed later cannot know if its image will be reduced. It then has the
+    passes for both, and each does nothing in the other case.
     """
     grid, spill, halo = engine.grid, engine.spill, halo_for(sketch)
     known = plan if isinstance(plan, Plan) else sketch
     blocks, thumbnail, is_plane = [Tile.whole(grid.shape)], None, len(grid.shape) == 2
-    if known.working_pixels or (known is sketch and is_plane and may_be_photo(given, engine.bands)):
+    if known.working_pixels or (known is sketch and is_plane and may_be_reduced(given)):
         shares = engine.on_tiles(_reduce, Halo(), plan, what="reducing")
         thumbnail = engine.call(_thumbnail, shares, plan)
     measured = engine.on_tiles(_measure, halo, plan, thumbnail, spill, what="segmenting")
@@ -71,11 +71,11 @@ def segment_tiles(engine: Engine, given: Settings, sketch: Plan, plan: Any) -> l
 
 
 def _reduce(patch: Patch, plan: Plan) -> tuple[Any, Array] | None:
-    """The part of a photo's thumbnail that a tile adds to, and what it adds."""
+    """The part of the thumbnail that a tile adds to, and what it adds."""
     if not (reduction := Reduction.planned(plan)):
         return None
     raster = patch.opaque(plan).part(within(patch.tile.core, patch.window))
-    planes = building.rule_of(plan).plain().encode(raster)
+    planes = building.rule_of(plan).to_reduce(raster)
     sums = reduction.sums(planes, raster.valid, corner_of(patch.window))
     reached = np.ix_(range(len(sums)), sums[-1].any(axis=1), sums[-1].any(axis=0))
     return reached, sums[reached]
@@ -100,7 +100,7 @@ def _measure(
     if thumbnail:
         window = tile.grown(1, 1)
         raster = raster.part(within(window, patch.window))
-        planes = building.rule_of(plan).plain().encode(raster)
+        planes = building.rule_of(plan).to_reduce(raster)
         refined = thumbnail.refine(planes, raster.valid, corner_of(window))
         labels, graph = TileGraph.of(*building.zoned(*refined, raster), within(tile.core, window))
     else:

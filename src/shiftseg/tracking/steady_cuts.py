@@ -22,7 +22,11 @@ _OBJECT_LEEWAY = 0.15
 def plain_cut(tree: Hierarchy) -> Labels:
     """The plan's cut, as a table from each leaf's label to its segment's."""
     groups = tree.tree.cut(tree.tree.merges_up_to(tree.plan.settings["level"]))
-    return tree.graph.objects_among(groups) if tree.plan.background else as_lookup(groups)
+    return (
+        tree.graph.objects_among(groups, tree.plan.min_size)
+        if tree.plan.background
+        else as_lookup(groups)
+    )
 
 
 def steady_cut(tree: Hierarchy, with_leaves: Overlaps) -> Labels:
@@ -52,7 +56,9 @@ def steady_cut(tree: Hierarchy, with_leaves: Overlaps) -> Labels:
     groups = groups_of(parent)[groups]
     if not tree.plan.background:
         return as_lookup(groups)
-    return tree.graph.objects_among(groups, _OBJECT_LEEWAY * _are_heirs(with_groups(groups)))
+    return tree.graph.objects_among(
+        groups, tree.plan.min_size, _OBJECT_LEEWAY * _are_heirs(with_groups(groups))
+    )
 
 
 @kernel

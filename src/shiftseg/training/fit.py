@@ -1,23 +1,35 @@
-"""Fitting the merge rule to a data set on disk."""
+"""Fitting a model to labelled images."""
 
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 from shiftseg.disk.output import StrPath, check_outputs, check_suffix, replacing
-from shiftseg.errors import OptionError
+from shiftseg.errors import ImageError, OptionError
 from shiftseg.evaluation.datasets import Sample
+from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings
+from shiftseg.pipeline.one_image import grouped, planned
 from shiftseg.rules.models import Model, save_model
 from shiftseg.runtime import threads
 from shiftseg.runtime.progress import track
-from shiftseg.training.preparing import fit_model, labelled
+from shiftseg.training.few_labels import HeldOut, hold_out
+from shiftseg.training.preparing import Pair, fit_model, labelled
 
 # The steps for each image, and the fewest and most in all.
 _STEPS = {False: (100, 1_200, 20_000), True: (200, 3_000, 40_000)}
 
 
+class Fitted(int):
+    """The number of steps that `fit` took, and the object covering of the labels it held out."""
+
+    before: float | None = None
+    """Under the bundled model. It is None if there were too few labels to spare any."""
+    after: float | None = None
+
+
 def fit(
-    samples: Sequence[Sample],
+    samples: Sequence[Sample | Pair],
     output: StrPath,
     *,
     steps: int | None = None,
@@ -27,17 +39,18 @@ def fit(
     overwrite: bool = False,
     reading: Mapping[str, Any] | None = None,
     options: Settings | None = None,
-) -> int:
-    """Fit a model, write it to `output`, and return the number of steps taken.
+) -> Fitted:
+    """Fit a model and write it to `output`. Return the steps taken, with `.before` and `.after`.
 
     Args:
-        samples: From `load_dataset`. If most are photos, so is the model; else it is for scenes.
+        samples: From `load_dataset`, or pairs of an image and its labels, as an array or as
+            polygons. If most are photos, so is the model; else it is for scenes.
             A volume teaches by its slices, and a series by its frames.
         output: An .npz file, to pass as `model`.
         steps: How long to train. The default is 100 for each image, from 1,200 to 20,000, and
             about twice that from scratch.
         seed: The same seed, data and kind of processor give the same model.
-        ignore_label: The value that marks a truth's unlabelled pixels.
+        ignore_label: The value that marks unlabelled pixels: 0, if only some objects are outlined.
         from_scratch: Start from random weights, and not from the bundled rule. That needs many
             more images.
         overwrite: Replace `output` if it exists.
@@ -50,7 +63,9 @@ def fit(
         2
     """
     check_suffix(output, (".npz",), "a model")
-    inputs = [path for sample in samples for path in (sample.image, *sample.truths)]
+    inputs = [
+        path for each in samples if isinstance(each, Sample) for path in (each.image, *each.truths)
+    ]
     check_outputs([output], inputs=inputs, overwrite=overwrite)
     if steps is None:
         each, fewest, most = _STEPS[from_scratch]
@@ -58,15 +73,29 @@ def fit(
     if steps < 1 or seed < 0:
         raise OptionError("steps must be at least 1, and seed at least 0")
 
-    def job() -> Model:
+    def job() -> tuple[Model, list[HeldOut]]:
         images = [
             each
             for sample in track(samples, len(samples), "reading")
             for each in labelled(sample, reading or {}, options or {}, ignore_label)
         ]
-        return fit_model(images, steps, seed, from_scratch)
+        if not any(each.truths.max() > 1 or each.is_sparse for each in images):
+            raise ImageError("no label image has two regions, so there is nothing to learn from")
+        held = hold_out(images)
+        return fit_model(images, steps, seed, from_scratch), held
 
-    model = threads.interruptible(job)
+    model, held = threads.interruptible(job)
     with replacing(output, overwrite=overwrite) as scratch:
         save_model(model, scratch)
-    return steps
+    fitted = Fitted(steps)
+    if held:
+        fitted.before, fitted.after = _score(held, {}), _score(held, {"model": output})
+    return fitted
+
+
+def _score(held: list[HeldOut], options: Settings) -> float:
+    def score(part: HeldOut) -> float:
+        given = part.image.given | options
+        return part.score(grouped(planned(part.image.raster, given, DEFAULT_GROUPING)))
+
+    return fmean(map(score, held))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shiftseg.arrays import Array, Floats, Indices, Labels
+from shiftseg.arrays import Array, Floats, Indices, Labels, logistic
 from shiftseg.errors import ImageError
 from shiftseg.merging.engine import merge
 from shiftseg.merging.graph import Cost, RegionGraph
@@ -30,8 +30,8 @@ class Case:
     """The graph of one variation of an example.
 
     From column `columns[t]` to `columns[t + 1]`, a region counts its pixels in each segment of
-    truth `t`, and in the last column those on an object. These counts add on merging, like the
-    other sums.
+    truth `t`, and last the weights of its labels and its pixels on an object. These counts add on
+    merging, like the other sums.
     """
 
     graph: RegionGraph
@@ -48,7 +48,11 @@ class Samples(NamedTuple):
 
 
 def with_truths(
-    graph: RegionGraph, leaves: Labels, truths: Array, is_object: Array | None = None
+    graph: RegionGraph,
+    leaves: Labels,
+    truths: Array,
+    is_object: Array | None = None,
+    weights: Floats | None = None,
 ) -> tuple[RegionGraph, Array]:
     """The graph and the columns of a `Case`. A truth's 0 is unlabelled."""
     tables: list[Array] = [graph.regions]
@@ -62,6 +66,8 @@ def with_truths(
         tables.append(counts[:, counts.any(axis=0)])
     columns = np.cumsum([table.shape[1] for table in tables])
     on_objects = leaves[is_object] if is_object is not None else leaves[:0].ravel()
+    counted = None if weights is None else weights.ravel()
+    tables.append(np.bincount(leaves.ravel(), counted, len(graph.regions) + 1)[1:, None])
     tables.append(np.bincount(on_objects, minlength=len(graph.regions) + 1)[1:, None])
     return RegionGraph(np.hstack(tables), graph.pairs, graph.boundaries), columns
 
@@ -117,6 +123,7 @@ def _sample(case: Case, network: PairNetwork | None, rng: np.random.Generator) -
         weights = known * np.maximum(wanted[kept], 1).astype(np.float32)
         # An object that joins the ground is lost, where a stray piece of ground does little harm.
         sides = graph.pairs[kept].T
+        weights *= (graph.regions[sides, -2] / graph.regions[sides, 0]).max(axis=0)
         one, other = graph.regions[sides, -1] / graph.regions[sides, 0]
         stress = 1 + _LOSS_OF_OBJECT * np.where(a[kept] < b[kept], one, other) * abs(one - other)
         total = (stress * targets + 1 - targets).astype(np.float32)
@@ -162,7 +169,7 @@ def _descend(
         cues += noise[:, at : at + _BATCH]
         activations = network.activations(cues)
         error = np.zeros_like(activations[-1])
-        error[0] = (0.5 + 0.5 * np.tanh(activations[-1][0] / 2) - samples.targets[batch]) / _BATCH
+        error[0] = (logistic(activations[-1][0]) - samples.targets[batch]) / _BATCH
         optimiser.update(network.gradients(activations, error))
 
     # The first layer takes over the standardising.

@@ -1,14 +1,17 @@
 """From labelled images to the examples of one rule, and so to a model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from shiftseg.arrays import Array, Valid
 from shiftseg.errors import ImageError
-from shiftseg.evaluation.datasets import Sample
+from shiftseg.evaluation.datasets import Sample, outlines_on
+from shiftseg.files.reading.handed_in import paired
+from shiftseg.files.reading.xarrays import is_xarray
 from shiftseg.filters.modes import Modes
 from shiftseg.image.axes import arranged, label_axes
 from shiftseg.image.intake import take_in
@@ -17,31 +20,37 @@ from shiftseg.merging.reduction import Reduction
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings
 from shiftseg.pipeline.one_image import planned
+from shiftseg.pipeline.scaling import SMALLEST_SIZE
+from shiftseg.regions.pieces import pieces
 from shiftseg.rules.models import Model, bundled_model
 from shiftseg.rules.photo import PICTURES, PhotoRule, model_channels
 from shiftseg.rules.scene import SceneRule
+from shiftseg.training.few_labels import Labelled, filled_in, has_outlines
 from shiftseg.training.photo_examples import Example
 from shiftseg.training.photos import fit_photos
-from shiftseg.training.scene_examples import SceneExample
+from shiftseg.training.scene_examples import SceneExample, typical_width
 from shiftseg.training.scenes import fit_scenes
 
-
-class Labelled(NamedTuple):
-    name: str
-    image: Modes
-    """With the plan that `segment` would make for it."""
-    truths: Array
-    """(T, H, W): each numbered from 1, with 0 for pixels that teach nothing."""
-    grounds: Valid
-    """(T, H, W): where each truth had the label 0."""
+Pair = tuple[Any, Any]
+"""An image as `segment` takes it, and its labels: an array, or polygons in a GeoDataFrame."""
 
 
 def labelled(
-    sample: Sample, reading: Mapping[str, Any], options: Settings, ignore_label: int | None
+    sample: Sample | Pair, reading: Mapping[str, Any], options: Settings, ignore_label: int | None
 ) -> list[Labelled]:
     """A sample's plane or volume, or each one of its series."""
-    raster, given = take_in(sample.read_image(**reading), options)
-    name, truths = str(sample.image), sample.read_truths()
+    if isinstance(sample, Sample):
+        name, pixels = str(sample.image), sample.read_image(**reading)
+        truths = sample.read_truths(warn=False)
+    else:
+        name, (pixels, truth) = "an image", sample
+        if hasattr(truth, "to_crs"):
+            truth = outlines_on(truth, pixels, options.get("axes"), options.get("channel_axis"))
+        if is_xarray(pixels):
+            pair = paired(truth, pixels)
+            pixels, truth = pair.read(), np.ma.masked_array(pair.labels, np.ma.getmask(truth))
+        truths = [np.asanyarray(truth)]
+    raster, given = take_in(pixels, options)
     shape = raster.labels_as_given(raster.valid).shape
     for truth in (truth for truth in truths if truth.shape != shape):
         raise ImageError(
@@ -50,25 +59,48 @@ def labelled(
     truths = [arranged(each, label_axes(raster.axes)).reshape(raster.shape) for each in truths]
     found = []
     for place in np.ndindex(raster.shape[: len(raster.series_axes)]):
-        image = planned(reduce(Raster.item, place, raster), given, DEFAULT_GROUPING)
+        image = planned(reduce(Raster.item, place, raster).as_arranged(), given, DEFAULT_GROUPING)
         numbered = np.stack([_numbered(each[place], image.mask, ignore_label) for each in truths])
         grounds = np.array([np.asarray(each[place]) == 0 for each in truths])
-        found.append(Labelled(name, image, numbered, grounds))
+        # A photo's model learns only from the labelled pixels themselves.
+        is_sparse = has_outlines(numbered[0], grounds[0], image.mask)
+        is_sparse &= given.get("content") != "photo"
+        found.append(Labelled(name, image, numbered, grounds, is_sparse))
     return found
 
 
 def fit_model(images: list[Labelled], steps: int, seed: int, from_scratch: bool) -> Model:
     """Fit the rule that most of the images would get. The list is emptied, to spare memory."""
-    if not any(each.truths.max() > 1 for each in images):
-        raise ImageError("no label image has two regions, so there is nothing to learn from")
-    photos = sum(each.image.plan.content == "photo" for each in images)
+    photos = sum(each.image.plan.content == "photo" and not each.is_sparse for each in images)
     content = "photo" if 2 * photos > len(images) else "scene"
     start = None if from_scratch else bundled_model(content)
     taken = (images.pop(0) for _ in range(len(images)))
     if content == "photo":
         return fit_photos([photo_example(each) for each in taken], steps, seed, start)
-    scenes = [example for each in taken for example in scene_examples(each)]
-    return fit_scenes(lambda rng: scenes[rng.integers(len(scenes))], steps, seed, start)
+    size = _object_size(images)
+    # An enlarged scene has one label for several pixels, so none is fitted on.
+    scenes = [
+        example for each in taken for example in scene_examples(each, max(size, SMALLEST_SIZE))
+    ]
+    model = fit_scenes(lambda rng: scenes[rng.integers(len(scenes))], steps, seed, start)
+    return replace(model, object_size=np.array([size], "f4"))
+
+
+def _object_size(images: list[Labelled]) -> float:
+    """The typical width of the labelled objects, which a model then expects of other images."""
+    sizes = [each.image.given.get("object_size") or _width(each) for each in images]
+    return float(f"{np.median([size for size in sizes if size] or [0]):.2g}")
+
+
+def _width(image: Labelled) -> float:
+    objects = image.objects.astype(np.int32)
+    if objects.ndim == 3:
+        objects = np.vstack(list(np.moveaxis(objects, int(np.argmax(image.image.plan.steps)), 0)))
+    objects = pieces(objects)
+    if objects.max() > 2 and not (image.is_sparse or image.grounds.any()):
+        # In a map of classes, the largest patch is likely to be the background.
+        objects *= objects != 1 + np.bincount(objects.ravel())[1:].argmax()
+    return typical_width(objects)
 
 
 def photo_example(labelled: Labelled) -> Example:
@@ -86,28 +118,39 @@ def photo_example(labelled: Labelled) -> Example:
     return Example(model_channels(planes, valid, PICTURES), valid, truths)
 
 
-def scene_examples(labelled: Labelled) -> list[SceneExample]:
-    image = _planned_as("scene", labelled.image)
-    assert isinstance(image.plan.rule, SceneRule)
-    planes = image.plan.rule.projection.encode(image.raster)
-    valid, truths, grounds = image.mask, labelled.truths, labelled.grounds
+def scene_examples(labelled: Labelled, object_size: float) -> list[SceneExample]:
+    """At the size at which a scene of such objects is cut."""
+    image = _planned_as("scene", labelled.image, object_size=object_size)
+    labelled, weights = labelled._replace(image=image), None
+    if labelled.is_sparse:
+        labelled, weights = filled_in(labelled)
+    rule, raster, truths, grounds = image.plan.rule, image.raster, labelled.truths, labelled.grounds
+    assert isinstance(rule, SceneRule)
+    if (reduction := Reduction.planned(image.plan)) and image.plan.bounds:
+        sums, box = reduction.sums(rule.to_reduce(raster), raster.valid), image.plan.bounds
+        raster, rule = rule.reduced(*reduction.means(sums))
+        truths, grounds = (reduction.sample(each[:, *box]) for each in (truths, grounds))
+        weights = None if weights is None else reduction.sample(weights[box])
+    planes, valid = rule.planes(raster), raster.valid
     # The rule sees a volume in slices. Those across the thickest axis are the sharpest.
     cuts: list[tuple[Any, ...]] = [()]
     if valid.ndim == 3:
         normal = int(np.argmax(image.plan.steps))
         cuts = [(*[slice(None)] * normal, index) for index in range(valid.shape[normal])]
+    # Volumes are often labelled in only a few slices.
     return [
-        SceneExample.of(planes[:, *at], valid[at], truth[at], ~ground[at] & (truth[at] > 0))
+        replace(
+            SceneExample.of(planes[:, *at], valid[at], truth[at], ~ground[at] & (truth[at] > 0)),
+            weights=None if weights is None else weights[at],
+        )
         for truth, ground in zip(truths, grounds, strict=True)
         for at in cuts
-        if not at or truth[at].any()  # Volumes are often labelled in only a few slices.
+        if (truth[at].any() if weights is None else weights[at].max() == 1) or not at
     ]
 
 
-def _planned_as(content: str, image: Modes) -> Modes:
-    if image.plan.content == content:
-        return image
-    return planned(image.raster, image.given | {"content": content}, DEFAULT_GROUPING)
+def _planned_as(content: str, image: Modes, **options: float) -> Modes:
+    return planned(image.raster, image.given | {"content": content, **options}, DEFAULT_GROUPING)
 
 
 def _numbered(truth: Array, valid: Valid, ignore_label: int | None) -> Array:

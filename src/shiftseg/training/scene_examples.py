@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shiftseg.arrays import Array, Planes, Valid
+from shiftseg.arrays import Array, Floats, Planes, Valid
 from shiftseg.lattice.cracks import Cracks
 from shiftseg.metrics.edges import distance_map
 
 _EIGHTHS = 8  # Distances are kept as bytes, in these parts of a pixel.
 UNKNOWN = 255
+_NEAR_SURE = 0.8  # the share of windows that hold some of the labels that count most
 _WIDEST_GAP = 10
 """An unlabelled strip up to this wide, such as a membrane, holds the boundary of its two sides."""
 
@@ -24,6 +25,8 @@ class SceneExample:
     distances: Array
     """uint8: how far each pixel is from those beside a boundary, or `UNKNOWN`."""
     is_object: Valid
+    weights: Floats | None = None
+    """How much each pixel's label counts, up to 1, if they differ."""
 
     @classmethod
     def of(cls, planes: Planes, valid: Valid, labels: Array, is_object: Valid) -> "SceneExample":
@@ -33,8 +36,7 @@ class SceneExample:
                 filled = np.where(filled > 0, filled, _largest_around(filled))
             # A boundary may run along the edge of a wider gap, so nothing near that is sure.
             sure = distance_map(unlabelled & (filled == 0)) > _WIDEST_GAP // 2 + 2
-        cracks, beside = Cracks.between(filled * valid), np.zeros(labels.shape, np.bool_)
-        beside.flat[cracks.first] = beside.flat[cracks.second] = True
+        beside = _beside_boundaries(filled * valid)
         distances = np.minimum(_EIGHTHS * distance_map(beside), UNKNOWN - 1).round()
         distances = np.where(sure & valid, distances, UNKNOWN).astype(np.uint8)
         small = labels.astype(np.uint16 if labels.max() < 2**16 else np.uint32)
@@ -50,6 +52,9 @@ class SceneExample:
         if rng.random() < 0.04:  # Small images have little context.
             shape = np.minimum(rng.integers(8, side, 2), shape)
         top, left = rng.integers(self.valid.shape - shape + 1)
+        if self.weights is not None and rng.random() < _NEAR_SURE:
+            centre = rng.choice(np.argwhere(self.weights == self.weights.max()))
+            top, left = (centre - rng.integers(shape)).clip(0, self.valid.shape - shape)
         down, across, turn = rng.choice((1, -1), 3)
 
         def placed(array: Array) -> Array:
@@ -58,7 +63,7 @@ class SceneExample:
 
         planes, valid = placed(self.planes).astype(np.float32), placed(self.valid)
         # Real scenes have some far stronger edges, which lower the contrast of all the others.
-        gains = np.exp(rng.normal(-0.3, 0.6) + rng.normal(0, 0.25, len(planes)))
+        gains = np.exp(rng.normal(-0.15, 0.65) + rng.normal(0, 0.25, len(planes)))
         planes *= gains.astype(np.float32)[:, None, None]
         spreads = np.minimum(planes[:, ::8, ::8].std(axis=(1, 2)), 3) * rng.choice((0.3, 1.5))
         planes += rng.normal(0, spreads).astype(np.float32)[:, None, None]
@@ -66,7 +71,28 @@ class SceneExample:
             valid = valid & _random_mask(rng, valid.shape)
         distances = np.where(valid, placed(self.distances), np.uint8(UNKNOWN))
         labels, is_object = placed(self.labels) * valid, placed(self.is_object) & valid
-        return SceneExample(planes * valid, valid, labels, distances, is_object)
+        weights = None if self.weights is None else placed(self.weights)
+        return SceneExample(planes * valid, valid, labels, distances, is_object, weights)
+
+
+def typical_width(objects: Array) -> float:
+    """The geometric mean of the widths of a plane's objects, each counting by its area's root.
+
+    A width is that of the largest disc inside. It is 0 if there is no object.
+    """
+    sizes = np.bincount(objects.ravel())[1:]
+    if not sizes.any():
+        return 0.0
+    depths = distance_map(_beside_boundaries(objects.astype(np.int32) + 1))
+    deepest = np.zeros(len(sizes) + 1)
+    np.maximum.at(deepest, objects.ravel(), depths.ravel().clip(max=max(objects.shape)))
+    return float(np.exp(np.average(np.log(2 * deepest[1:] + 2), weights=np.sqrt(sizes))))
+
+
+def _beside_boundaries(labels: Array) -> Valid:
+    cracks, beside = Cracks.between(labels), np.zeros(labels.shape, np.bool_)
+    beside.flat[cracks.first] = beside.flat[cracks.second] = True
+    return beside
 
 
 def _largest_around(labels: Array) -> Array:

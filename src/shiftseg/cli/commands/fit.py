@@ -24,18 +24,21 @@ from shiftseg.runtime import threads
 )
 @click.option("--seed", type=int, default=0, metavar="N", help="Of the random draws. Default: 0.")
 @click.option(
-    "--from-scratch", is_flag=True, help="Start from random weights, not the bundled rule."
+    "--from-scratch", is_flag=True, help="Start from random weights, not the bundled model."
 )
 @options.overwrite_option
 @options.reading_options
-@options.method_options("content", "color_space", "value_range", "channel_axis", "alpha", "threads")
+@options.method_options(
+    "content", "object_size", "color_space", "value_range", "channel_axis", "alpha", "threads"
+)
 def command(
     dataset: Path, output: Path, split: str | None, truth: Path | None, **values: Any
 ) -> None:
-    """Learn the merge rule from labelled images.
+    """Fit a model to labelled images.
 
-    DATASET is BSDS500, or a folder with 'images' and 'labels' in it. The model starts from
-    the bundled rule, for photos or for scenes. Use the result with --model.
+    DATASET is BSDS500, a folder with 'images' and 'labels' in it, or one image whose labels or
+    polygons --truth names. If only some objects are outlined, add --ignore-label 0. Use the
+    result with --model.
     """
     from shiftseg.evaluation.datasets import load_dataset
     from shiftseg.files.reading.readers import split_reading
@@ -52,4 +55,6 @@ def command(
         steps = fit(samples, output, reading=reading, options=given, **own)
     images = f"{len(samples)} image{'s' * (len(samples) != 1)}"
     say(f"wrote {output}, fitted to {images} in {steps} steps")
+    if steps.before is not None:
+        say(f"  covering of held-out labels: {steps.before:.2f} before, {steps.after:.2f} now")
     say(f"  use it with --model {shlex.quote(str(output))}")

@@ -1,0 +1,198 @@
+"""The default on scenes of any contrast, shape and size, and the steps that prepare them."""
+
+import io
+
+import dask.array as da
+import numpy as np
+import pytest
+import skimage.data
+from PIL import Image
+from scipy import ndimage
+
+import shiftseg
+from shiftseg import metrics
+from shiftseg.image.intake import as_raster
+from shiftseg.image.resizing import resized
+from shiftseg.image.views import joined_views, view_lines, view_pieces
+from shiftseg.image.wild_pixels import tamed
+from shiftseg.lattice.windows import Grid
+
+Y, X = np.mgrid[:360, :360]
+ALONG = np.linspace(0, 1, 600)
+
+
+def recorded(light, ground=60):
+    blurred = ndimage.gaussian_filter(1.0 * light, 0.9)
+    return np.random.default_rng(0).poisson(blurred + ground).astype("u2")
+
+
+def discs(radius, pitch, side=360):
+    y, x = np.ogrid[:side, :side]
+    return np.hypot(y % pitch - pitch // 2, x % pitch - pitch // 2) < radius
+
+
+def thick(paths, width):
+    off = np.ones(Y.shape, bool)
+    for rows, columns in paths:
+        off[rows.astype(int), columns.astype(int)] = False
+    return ndimage.distance_transform_edt(off) <= width / 2
+
+
+def with_hot_pixels(image):
+    return np.where(np.random.default_rng(1).random(image.shape) < 0.004, 60000, image)
+
+
+def stars():
+    ways = 0.3 + np.arange(6) * np.pi / 3
+    centres = [(row, column) for row in (90, 270) for column in (90, 270)]
+    arms = [
+        (r + 60 * ALONG * np.sin(a), c + 60 * ALONG * np.cos(a)) for r, c in centres for a in ways
+    ]
+    return thick(arms, 7) | discs(15, 180)
+
+
+def worms_in_a_well():
+    paths = [(95 + 42 * n + 9 * np.sin(7 * ALONG + n), 110 + 140 * ALONG) for n in range(5)]
+    well = np.hypot(Y - 180, X - 180) < 170
+    return recorded(1500 * well * np.where(thick(paths, 8), 0.5, 1))
+
+
+def blank_jpeg():
+    pixels = np.random.default_rng(0).normal(225, 3, (360, 360, 3)).astype("u1")
+    Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=80)
+    return np.array(Image.open(file))
+
+
+COUNTED = {
+    "hot pixels": (lambda: with_hot_pixels(recorded(250 * discs(10, 60))), 36),
+    "two that outshine": (
+        lambda: recorded(discs(10, 60) * np.where(Y // 60 + X // 120, 150, 9e3)),
+        36,
+    ),
+    "rods": (
+        lambda: recorded(
+            250 * thick([(20 + 50 * n + 40 * ALONG, 60 + 230 * ALONG) for n in range(6)], 6)
+        ),
+        6,
+    ),
+    "branched cells": (lambda: recorded(250 * stars()), 4),
+    "rings": (lambda: recorded(250 * (discs(28, 90) ^ discs(19, 90))), 16),
+    "worms in a well": (worms_in_a_well, 5),
+    "a huge disc": (lambda: recorded(200 * discs(330, 1100, 1100)), 1),
+    "large discs and hot pixels": (
+        lambda: with_hot_pixels(recorded(200 * discs(150, 500, 1000))),
+        4,
+    ),
+    "two sizes": (lambda: recorded(250 * np.where(X < 180, discs(60, 180), discs(5, 30))), 74),
+    "blank glass": (blank_jpeg, 0),
+    "one colour": (lambda: np.full((80, 90), 7), 0),
+}
+
+
+@pytest.mark.parametrize("name", COUNTED)
+def test_objects_are_counted(name):
+    draw, count = COUNTED[name]
+    assert shiftseg.segment(draw(), background=True).max() == count
+
+
+@pytest.mark.parametrize("radius", [1.5, 2.3])
+def test_spots_are_counted(radius):
+    image = recorded(500 * discs(radius, 30))
+    assert 142 <= shiftseg.segment(image, background=True, min_size=3).max() <= 144
+
+
+def test_the_hole_of_a_ring_is_background():
+    labels = shiftseg.segment(COUNTED["rings"][0](), background=True)
+    assert labels[45, 45 + 23] > labels[45, 45] == 0
+
+
+def test_a_page_is_cut_into_words_or_letters():
+    assert 40 < shiftseg.segment(skimage.data.page()).max() < 400
+
+
+@pytest.mark.parametrize("width", [12, 40, 150, 500])
+def test_the_size_is_estimated_reported_and_taken_back(width):
+    image = recorded(200 * discs(width / 2, 2 * width, max(360, 2 * width)))
+    tree = shiftseg.hierarchy(image, content="scene")
+    assert 0.4 < tree.settings["object_size"] / width < 1.5
+    assert np.array_equal(shiftseg.segment(image, **tree.settings), tree.cut())
+
+
+def test_a_given_size_picks_which_objects_are_found():
+    """Each of four large patches is made of small discs."""
+    image = recorded(200 * (discs(4, 12, 1200) & discs(220, 600, 1200)))
+    small, large = (shiftseg.segment(image, background=True, object_size=n) for n in (8, 440))
+    assert small.max() > 3000
+    assert large.max() == 4
+
+
+def test_a_reduced_scene_keeps_its_outlines_in_tiles_and_in_a_saved_tree(tmp_path):
+    truth = ndimage.label(discs(130, 400, 800))[0]
+    image = recorded(200 * (truth > 0))
+    tree = shiftseg.hierarchy(image, background=True)
+    assert metrics.object_covering(tree.cut(), truth) > 0.97
+    tiled = shiftseg.segment(da.from_array(image, 170), background=True, tile_size=300).compute()
+    assert np.array_equal(tiled, tree.cut())
+    tree.save(tmp_path / "tree.npz")
+    assert np.array_equal(shiftseg.load_hierarchy(tmp_path / "tree.npz").cut(), tree.cut())
+
+
+@pytest.mark.parametrize("margins", [[(0, 50), (0, 0)], [(30, 30), (30, 30)]])
+@pytest.mark.parametrize("paper", [0, 255])
+def test_a_caption_bar_or_a_frame_changes_no_content(photo, margins, paper):
+    for image, content in ((np.dstack([skimage.data.gravel()] * 3), "scene"), (photo, "photo")):
+        framed = np.pad(image, [*margins, (0, 0)], constant_values=paper)
+        framed[-20:-10, 40:120:4] = 255 - paper
+        assert shiftseg.hierarchy(framed).settings["content"] == content
+
+
+def test_oblong_pixels_are_seen_square():
+    image = recorded(200 * discs(14, 40))[::3]
+    trees = [shiftseg.hierarchy(image, background=True, spacing=each) for each in (1, (3, 1))]
+    assert not np.array_equal(trees[0].leaves, trees[1].leaves)
+    assert trees[1].cut().max() == 81
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"content": "scene", "device": "cuda"}, "device cuda would be ignored"),
+        ({"content": "photo", "object_size": 30}, "object_size would be ignored"),
+        ({"object_size": "12um"}, "size of a pixel"),
+    ],
+)
+def test_options_that_cannot_be_honoured_are_refused(photo, options, message):
+    with pytest.raises(ValueError, match=message):
+        shiftseg.segment(photo, **options)
+
+
+@pytest.mark.parametrize("shape", [(2, 9, 11), (1, 3, 2, 40), (1, 1, 5), (1, 4, 1)])
+def test_wild_pixels_are_brought_into_their_neighbours_range(shape):
+    planes = np.random.default_rng(0).standard_cauchy(shape).astype("f4") ** 3
+    around = np.ones((1,) * (planes.ndim - 2) + (3, 3), bool)
+    around[..., 1, 1] = False
+    low, high = (ndimage.rank_filter(planes, n, footprint=around, mode="mirror") for n in (1, 6))
+    held = planes.clip(low, high)
+    expected = np.where(abs(planes - held) > 3 * (high - low) + 1, held, planes)
+    assert np.array_equal(tamed(planes), expected)
+
+
+@pytest.mark.parametrize("zoom", [(2, 3), (0.5, 0.25), (1, 1.5)])
+def test_resizing_is_pillows_away_from_the_frame(zoom):
+    plane = np.random.default_rng(0).random((24, 32), "f4")
+    shape = int(24 * zoom[0]), int(32 * zoom[1])
+    expected = np.array(Image.fromarray(plane).resize(shape[::-1], Image.Resampling.BILINEAR))
+    found = resized(plane[None], zoom, shape)[0]
+    np.testing.assert_allclose(found[1:-1, 1:-1], expected[1:-1, 1:-1], atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(700, 901), (3, 5000), (1, 1), (5, 300, 310)])
+def test_the_views_of_tiles_make_up_those_of_the_whole(shape):
+    image = np.random.default_rng(0).random(shape)
+    raster = as_raster(image, axes="zyx"[-len(shape) :])
+    tiles = Grid.regular(shape, (2, 230, 170)[-len(shape) :]).tiles
+    views = joined_views([p for tile in tiles for p in view_pieces(raster.part(tile.span), tile)])
+    plane = image if image.ndim == 2 else image[len(image) // 2]
+    assert list(views) == list(view_lines(plane.shape))
+    for stride, lines in view_lines(plane.shape).items():
+        assert np.array_equal(views[stride].pixels[..., 0], plane[np.ix_(*lines)])

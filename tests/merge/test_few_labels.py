@@ -1,0 +1,85 @@
+"""Fitting to arrays, to polygons and to a few outlined objects, and the score that it reports."""
+
+import geopandas
+import numpy as np
+import pytest
+import shapely
+import tifffile
+import xarray
+from scipy import ndimage
+
+import shiftseg
+from shiftseg import metrics
+from shiftseg.training.few_labels import hold_out
+from shiftseg.training.preparing import labelled
+from shiftseg.training.scene_examples import typical_width
+
+
+def pairs_of_discs(seed):
+    """Each object is two discs with a dark line between them, which the default takes for two."""
+    y, x = np.mgrid[:200, :240]
+    left, right = (np.hypot(y % 40 - 20, x % 48 - at) < 9 for at in (16, 32))
+    truth = ndimage.label((left | right) & (y < 160))[0]
+    image = ndimage.gaussian_filter(60.0 * (truth > 0) * (abs(x % 48 - 24) > 0), 1)
+    return image + np.random.default_rng(seed).normal(100, 5, truth.shape), truth
+
+
+def test_a_few_outlines_teach_the_rest_and_leave_the_background_empty(tmp_path):
+    image, truth = pairs_of_discs(0)
+    path, outlined = tmp_path / "m.npz", truth * (truth % 2)
+    fitted = shiftseg.fit(
+        [(image, outlined)], path, steps=300, ignore_label=0, options={"content": "scene"}
+    )
+    assert fitted == 300
+    assert fitted.before < 0.7 < 0.8 < fitted.after
+    labels = shiftseg.segment(pairs_of_discs(1)[0], model=path, background=True)
+    assert metrics.object_covering(labels, truth) > 0.8
+    assert not labels[165:].any()
+
+
+@pytest.mark.parametrize("ignore_label", [None, 0])
+def test_what_is_scored_is_not_learnt_from(ignore_label):
+    image, truth = pairs_of_discs(0)
+    images = labelled((image, truth), {}, {"content": "scene"}, ignore_label)
+    assert images[0].is_sparse == (ignore_label == 0)
+    (held,) = hold_out(images)
+    assert 0.1 < (held.truth > 0).sum() / (truth > 0).sum() < 0.3
+    assert not images[0].truths[0][held.truth > 0].any()
+    assert held.score(truth) == 1
+
+
+def test_polygons_are_outlines_from_python_and_from_a_file(command, tmp_path):
+    image, boxes = (
+        pairs_of_discs(0)[0],
+        [shapely.box(9 + 48 * n, 11, 39 + 48 * n, 29) for n in range(5)],
+    )
+    outlines = geopandas.GeoDataFrame(geometry=boxes)
+    (found,) = labelled((image, outlines), {}, {}, None)
+    assert np.bincount(found.truths.ravel())[1:].tolist() == [30 * 18] * 5
+    tifffile.imwrite("a.tif", image)
+    outlines.to_file("a.gpkg")
+    assert "held-out" in command("fit", "a.tif", "--truth", "a.gpkg", "-o", "m.npz", "--steps", 4)
+    assert shiftseg.hierarchy(image, model="m.npz").settings["object_size"] == 18
+
+
+def test_large_objects_are_fitted_and_cut_at_a_smaller_size(tmp_path):
+    image, truth = (each[:80, :96].repeat(9, 0).repeat(9, 1) for each in pairs_of_discs(0))
+    shiftseg.fit([(image, truth)], tmp_path / "m.npz", steps=4, options={"content": "scene"})
+    plan = shiftseg.hierarchy(image, model=tmp_path / "m.npz").plan
+    assert plan.object_size == pytest.approx(typical_width(truth), 0.05)
+    assert plan.working_pixels < image.size / 8
+
+
+def test_a_map_of_classes_has_the_size_of_its_patches(tmp_path):
+    image, truth = pairs_of_discs(0)
+    shiftseg.fit(
+        [(image, 1 + (truth > 0))], tmp_path / "m.npz", steps=2, options={"content": "scene"}
+    )
+    assert 15 < shiftseg.hierarchy(image, model=tmp_path / "m.npz").settings["object_size"] < 21
+
+
+def test_data_arrays_are_paired_by_their_coordinates():
+    coords = {"y": np.arange(200), "x": np.arange(240)}
+    image, truth = (xarray.DataArray(each, coords) for each in pairs_of_discs(0))
+    (found,) = labelled((image, truth.sortby("y", ascending=False)), {}, {}, None)
+    assert np.array_equal(found.truths[0], truth + 1)
