@@ -67,7 +67,7 @@ def test_parcels_keep_their_attributes_and_outlines(cli, geotiff, rgb, parcels, 
     assert_geoseries_equal(
         found.geometry[:7], given.geometry[:7], check_less_precise=True, normalize=True
     )
-    assert found["owner"].equals(given["owner"])
+    assert found["owner"].fillna("?").tolist() == given["owner"].fillna("?").tolist()
     assert found["label_input"].tolist() == given["label"].tolist()
     assert found["sown"].dt.date.equals(given["sown"].dt.date)
     assert pd.read_csv("a.csv")["owner"][0] == "'=Å"
