@@ -17,7 +17,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 import shiftseg
 from shiftseg.cli import run
-from shiftseg.merging.guided.matting import own_colours
+from shiftseg.guiding.matting import own_colours
 from shiftseg.methods import FILTERS
 
 DOCS = Path(__file__).parent

@@ -17,8 +17,8 @@ import shiftseg
 from shiftseg import metrics
 from shiftseg.evaluation.datasets import load_dataset
 from shiftseg.filters.modes import replanned
+from shiftseg.hierarchies.building import build_hierarchy
 from shiftseg.image.intake import take_in
-from shiftseg.merging.building import build_hierarchy
 from shiftseg.pipeline.one_image import planned
 from shiftseg.rules.models import bundled_model
 from shiftseg.rules.photo import PICTURES, PhotoModel

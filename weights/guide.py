@@ -14,9 +14,9 @@ from guide_examples import flat_example, make_examples
 from guide_users import episode
 
 import shiftseg
-from shiftseg.merging.guided import network as guide
-from shiftseg.merging.guided.cues import CUE_COUNT, ROUNDS
-from shiftseg.merging.guided.network import STATE, Network, product, sparse_product
+from shiftseg.guiding import network as guide
+from shiftseg.guiding.cues import CUE_COUNT, ROUNDS
+from shiftseg.guiding.network import STATE, Network, product, sparse_product
 from shiftseg.networks.layers import Layer
 from shiftseg.training.optimisers import Adam, Muon
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 import shiftseg
-from shiftseg.merging.guided.patches import Patches
+from shiftseg.guiding.patches import Patches
 from shiftseg.regions.pieces import pieces as connected_pieces
 
 STRIDE = 3

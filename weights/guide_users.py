@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from guide_examples import STRIDE
 
-from shiftseg.merging.guided.clicks import Click, Selection, distance_to
-from shiftseg.merging.guided.cues import Box, Cues
+from shiftseg.guiding.clicks import Click, Selection, distance_to
+from shiftseg.guiding.cues import Box, Cues
 
 
 class Task(NamedTuple):

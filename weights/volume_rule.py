@@ -13,8 +13,8 @@ from drawing.volumes import Stack, draw_stack
 from scene_rule import kept
 
 from shiftseg.arrays import Floats, Indices
+from shiftseg.hierarchies.building import rule_of
 from shiftseg.image.intake import take_in
-from shiftseg.merging.building import rule_of
 from shiftseg.merging.graph import RegionGraph
 from shiftseg.pipeline.one_image import planned
 from shiftseg.rules import models, volume, volume_cues

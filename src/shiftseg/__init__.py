@@ -22,7 +22,7 @@ _HOMES = {
     "evaluation.evaluate": ["evaluate"],
     "training.fit": ["fit"],
     "evaluation.sweep": ["sweep"],
-    "merging.hierarchy": ["Hierarchy", "load_hierarchy"],
+    "hierarchies.hierarchy": ["Hierarchy", "load_hierarchy"],
     "filters.modes": ["Modes"],
     "runtime.progress": ["watching"],
     "pictures.segments": ["outlines", "preview", "region_means"],
@@ -52,12 +52,12 @@ if TYPE_CHECKING:
     from shiftseg.files.writing.writers import write_image as write_image
     from shiftseg.files.writing.writers import write_labels as write_labels
     from shiftseg.filters.modes import Modes as Modes
+    from shiftseg.hierarchies.hierarchy import Hierarchy as Hierarchy
+    from shiftseg.hierarchies.hierarchy import load_hierarchy as load_hierarchy
     from shiftseg.measure.polygons import polygons as polygons
     from shiftseg.measure.polygons import write_polygons as write_polygons
     from shiftseg.measure.segment_tables import adjacency as adjacency
     from shiftseg.measure.segment_tables import region_statistics as region_statistics
-    from shiftseg.merging.hierarchy import Hierarchy as Hierarchy
-    from shiftseg.merging.hierarchy import load_hierarchy as load_hierarchy
     from shiftseg.pictures.compare import compare as compare
     from shiftseg.pictures.segments import outlines as outlines
     from shiftseg.pictures.segments import preview as preview

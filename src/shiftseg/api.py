@@ -9,9 +9,9 @@ from typing import Any, TypeVar, Unpack
 
 from shiftseg.errors import OptionError
 from shiftseg.filters.modes import Modes
+from shiftseg.hierarchies.hierarchy import Hierarchy
 from shiftseg.image.intake import is_lazy
 from shiftseg.image.wrapper import Wrapper
-from shiftseg.merging.hierarchy import Hierarchy
 from shiftseg.methods import DEFAULT_FILTER, DEFAULT_GROUPING, FILTERS
 from shiftseg.option_types import Choice
 from shiftseg.options import (

@@ -114,7 +114,7 @@ GROUPINGS: dict[str, Grouping] = {
         works_in_rgb=True,
     ),
     "merge": Grouping(
-        "shiftseg.merging.building:merge",
+        "shiftseg.hierarchies.building:merge",
         {"n_segments", "level", "background", "min_size", "model", "content"}
         | {"object_size", "band_contrast", "band_centre", "markers", "reach"},
         # The filter only has to shape the leaves, so a cheap one will do.
@@ -123,14 +123,14 @@ GROUPINGS: dict[str, Grouping] = {
         builds_tree=True,
     ),
     "superpixels": Grouping(
-        "shiftseg.rules.superpixels:superpixels",
+        "shiftseg.superpixels.method:superpixels",
         {"n_segments", "compactness", "min_size", "model", "content"}
         | {"band_contrast", "band_centre"},
         defaults={"n_segments": 400, "min_size": 1, "compactness": 10.0},
         seeded=Seeds(
-            "shiftseg.rules.superpixels:by_seed",
-            "shiftseg.rules.superpixels:halo",
-            "shiftseg.rules.superpixels:fragment_size",
+            "shiftseg.superpixels.method:by_seed",
+            "shiftseg.superpixels.method:halo",
+            "shiftseg.superpixels.method:fragment_size",
         ),
         default_filter={"filter": "none"},
         uses_rule=True,

@@ -11,7 +11,7 @@ import shapely
 from PIL import Image
 
 from shiftseg import hierarchy, read_image, read_labels, segment
-from shiftseg.merging.hierarchy import load_hierarchy
+from shiftseg.hierarchies.hierarchy import load_hierarchy
 
 EXACT = ["--filter", "bilateral", "--grouping", "components"]
 TILES = pytest.mark.parametrize("tiles", [[], ["--tile-size", 32]])

@@ -4,7 +4,7 @@ import pytest
 from shiftseg import metrics
 from shiftseg.errors import LimitError
 from shiftseg.metrics import matching
-from shiftseg.metrics.edges import distance_map, thin, thin_edges
+from shiftseg.metrics.boundary_pixels import distance_map, thin, thin_edges
 
 distance = pytest.importorskip("scipy.spatial.distance")
 optimize = pytest.importorskip("scipy.optimize")

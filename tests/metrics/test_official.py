@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from shiftseg import metrics
-from shiftseg.metrics.edges import thin_edges
+from shiftseg.metrics.boundary_pixels import thin_edges
 
 io = pytest.importorskip("scipy.io")
 

@@ -11,7 +11,7 @@ from shiftseg.disk import gdal_names
 from shiftseg.disk.paths import entries_of, is_folder, stem_of, suffix_of
 from shiftseg.disk.short_names import some_of
 from shiftseg.errors import FileError
-from shiftseg.evaluation.pairing import name_of
+from shiftseg.evaluation.file_pairs import name_of
 from shiftseg.files.rasters import formats
 from shiftseg.files.reading.readers import ROLES
 from shiftseg.files.vectors import vector_masks

@@ -44,8 +44,8 @@ from shiftseg.plan import Plan
 from shiftseg.runtime import threads
 from shiftseg.tiling import smoothing
 from shiftseg.tiling.dropping import thinned
-from shiftseg.tiling.engine import Patch
 from shiftseg.tiling.mosaic import read_window
+from shiftseg.tiling.passes import Patch
 from shiftseg.tiling.segmenting import lay_out, segment_tiles
 from shiftseg.tiling.sizes import USUAL_SIDE, choose_grid, tiles_at_once
 from shiftseg.tiling.spill import Spill, Spilled

@@ -17,8 +17,8 @@ from shiftseg.files.reading.sample_values import opaque
 from shiftseg.files.reading.source import Image
 from shiftseg.files.writing import storing
 from shiftseg.files.writing.record import describe
-from shiftseg.merging.guided.matting import own_colours
-from shiftseg.merging.hierarchy import Hierarchy
+from shiftseg.guiding.matting import own_colours
+from shiftseg.hierarchies.hierarchy import Hierarchy
 from shiftseg.options import Settings
 from shiftseg.pipeline.segmenting import image_hierarchy
 

@@ -11,7 +11,7 @@ from shiftseg.errors import require
 from shiftseg.files.reading.source import Source
 from shiftseg.lattice.windows import Grid, Halo, Tile
 from shiftseg.runtime import progress, threads
-from shiftseg.tiling.engine import Patch
+from shiftseg.tiling.passes import Patch
 from shiftseg.tiling.spill import Spill
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from shiftseg.disk.paths import explaining
 from shiftseg.errors import ImageError
 from shiftseg.files.reading.source import Image
-from shiftseg.merging.hierarchy import Hierarchy, load_hierarchy
+from shiftseg.hierarchies.hierarchy import Hierarchy, load_hierarchy
 
 
 def save_tree(tree: Hierarchy, image: Image, path: Path) -> None:

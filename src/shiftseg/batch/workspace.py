@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.batch import cells
+from shiftseg.batch import nuclei
 from shiftseg.batch.job import Job
 from shiftseg.batch.trees import save_tree
 from shiftseg.files.metadata.header import Decoded, Header
@@ -97,14 +97,16 @@ class InMemory:
     def _nuclei(self) -> Segmentation | None:
         bands = self._job.options.get("nuclei")
         return (
-            None if bands is None else cells.nuclei_in(self._image, bands, self._job.method_options)
+            None
+            if bands is None
+            else nuclei.nuclei_in(self._image, bands, self._job.method_options)
         )
 
     @cached_property
     def _options(self) -> Settings:
         given = self._job.method_options
         if self._nuclei:
-            given = cells.growing_from(self._nuclei, given)
+            given = nuclei.growing_from(self._nuclei, given)
         return self._image.with_options(given)
 
     def smooth(self) -> tuple[Header, Settings]:
@@ -115,7 +117,7 @@ class InMemory:
     def segment(self) -> Segmented:
         if not self._job.needs_tree:
             labels, _, settings = segment_image(self._image.pixels, self._options)
-            return Segmented([self._segments(labels)], cells.both_settings(settings, self._nuclei))
+            return Segmented([self._segments(labels)], nuclei.both_settings(settings, self._nuclei))
         dropping, options = Dropping.taken_from(self._options)
         chosen = {n: options.pop(n) for n in OF_THE_CUT if n in options}
         tree = image_hierarchy(self._image.pixels, options)
@@ -134,7 +136,7 @@ class InMemory:
         measure = partial(measure_in_memory, labels, self._image)
         if self._job.grows_cells:
             in_nucleus = (self._options["markers"] != 0) & (labels != 0)
-            measure = partial(cells.measure_cells, labels, in_nucleus, self._image)
+            measure = partial(nuclei.measure_cells, labels, in_nucleus, self._image)
             shown = 2 * labels.astype(np.int64) + in_nucleus
         return Segments(census, labels.__getitem__, measure, partial(self._sample, shown))
 

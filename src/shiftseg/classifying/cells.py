@@ -14,12 +14,12 @@ import numpy as np
 from shiftseg.arrays import Array, Floats, Labels, Planes, Valid
 from shiftseg.errors import ImageError, OptionError, require
 from shiftseg.files.reading.source import Source
+from shiftseg.hierarchies.hierarchy import Hierarchy
 from shiftseg.image.axes import arranged, label_axes
 from shiftseg.image.blur import blur
 from shiftseg.image.intake import take_in
 from shiftseg.image.projection import Projection
 from shiftseg.image.raster import Raster
-from shiftseg.merging.hierarchy import Hierarchy
 from shiftseg.options import Settings, detail
 from shiftseg.pipeline.segmenting import image_hierarchy
 from shiftseg.regions.adjacency import adjacency

@@ -10,7 +10,13 @@ import numpy as np
 from shiftseg.arrays import Array
 from shiftseg.disk.output import StrPath
 from shiftseg.errors import FileError, OptionError
-from shiftseg.evaluation.pairing import PAINTED_FOLDER, files_in, folders_in, name_of, pair_folders
+from shiftseg.evaluation.file_pairs import (
+    PAINTED_FOLDER,
+    files_in,
+    folders_in,
+    name_of,
+    pair_folders,
+)
 from shiftseg.evaluation.truth_files import read_painted_object, read_segmentations
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.reading.handed_in import HandedImage, samples_with_header

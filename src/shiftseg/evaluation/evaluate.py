@@ -12,7 +12,7 @@ from shiftseg.disk.output import StrPath
 from shiftseg.disk.paths import is_folder
 from shiftseg.errors import FileError, OptionError
 from shiftseg.evaluation.datasets import Sample
-from shiftseg.evaluation.pairing import (
+from shiftseg.evaluation.file_pairs import (
     PAINTED_FOLDER,
     files_in,
     find_truths,

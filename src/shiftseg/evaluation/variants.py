@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 from shiftseg.arrays import Labels
 from shiftseg.filters.modes import Modes, replanned
+from shiftseg.hierarchies.building import build_hierarchy
 from shiftseg.image.intake import take_in
-from shiftseg.merging.building import build_hierarchy
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import GroupingOptions, Settings, detail, names_in
 from shiftseg.pipeline.one_image import grouped, planned

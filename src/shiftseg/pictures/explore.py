@@ -17,8 +17,8 @@ from shiftseg.errors import ImageError, LimitError, OptionError
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.reading.sample_values import opaque
 from shiftseg.files.reading.source import Image
+from shiftseg.hierarchies.hierarchy import Hierarchy
 from shiftseg.lattice.windows import Shape, Window, shape_of
-from shiftseg.merging.hierarchy import Hierarchy
 from shiftseg.options import Settings, detail
 from shiftseg.pictures.display import displayed, shown_bands, stretch_of
 from shiftseg.pipeline.segmenting import image_hierarchy

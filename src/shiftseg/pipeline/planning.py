@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from shiftseg.arrays import Array
 from shiftseg.errors import OptionError
+from shiftseg.guiding.marks import check_markers
 from shiftseg.image import estimates
 from shiftseg.image.encoding import Encoding
 from shiftseg.image.intake import Implied
@@ -13,7 +14,6 @@ from shiftseg.image.projection import Projection, estimate_bands
 from shiftseg.image.survey import Survey
 from shiftseg.image.views import joined_views
 from shiftseg.lattice.windows import Shape
-from shiftseg.merging.guided.marks import check_markers
 from shiftseg.merging.reduction import WORKING_PIXELS
 from shiftseg.methods import FILTERS, GROUPINGS
 from shiftseg.options import Settings, check_background, detail

@@ -10,11 +10,11 @@ import numpy as np
 from shiftseg.arrays import Array, Labels
 from shiftseg.errors import ImageError, OptionError
 from shiftseg.filters.modes import Modes, replanned, smoothed
+from shiftseg.hierarchies.building import build_hierarchy
+from shiftseg.hierarchies.hierarchy import Hierarchy
 from shiftseg.image.gaps import with_gaps
 from shiftseg.image.intake import is_lazy, take_in
 from shiftseg.image.raster import Raster
-from shiftseg.merging.building import build_hierarchy
-from shiftseg.merging.hierarchy import Hierarchy
 from shiftseg.methods import DEFAULT_GROUPING, GROUPINGS
 from shiftseg.options import (
     OF_THE_CUT,

@@ -12,12 +12,12 @@ import numpy as np
 from shiftseg.arrays import Array, Labels
 from shiftseg.errors import OptionError
 from shiftseg.filters.modes import Modes
+from shiftseg.hierarchies.building import build_hierarchy
 from shiftseg.image.alpha import alpha_counts, is_alpha, may_have_alpha
 from shiftseg.image.gaps import BandModel, sample_with_gaps
 from shiftseg.image.raster import Raster
 from shiftseg.image.survey import LazySurvey, Survey
 from shiftseg.lattice.windows import Shape
-from shiftseg.merging.building import build_hierarchy
 from shiftseg.methods import GROUPINGS
 from shiftseg.options import Settings
 from shiftseg.pipeline.dropping import Dropping

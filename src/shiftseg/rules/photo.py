@@ -13,10 +13,10 @@ from shiftseg.image.raster import Raster
 from shiftseg.lattice.windows import Halo, Shape
 from shiftseg.merging.graph import Cost, RegionGraph, Sums, side_by_side
 from shiftseg.merging.leaves import even_patches
-from shiftseg.merging.mumford_shah import BandSums, mumford_shah
 from shiftseg.merging.reduction import WORKING_PIXELS
 from shiftseg.networks.pair_network import PairNetwork
 from shiftseg.networks.pixel_network import PixelNetwork
+from shiftseg.rules.mumford_shah import BandSums, mumford_shah
 from shiftseg.rules.photo_cues import PhotoCues, cue_count
 from shiftseg.rules.photo_network import blank_network
 from shiftseg.rules.photo_sums import CueSums

@@ -12,13 +12,13 @@ import numpy as np
 
 from shiftseg.arrays import Array, Labels
 from shiftseg.errors import LimitError
+from shiftseg.hierarchies import building
+from shiftseg.hierarchies.building import Thumbnail
 from shiftseg.lattice.windows import Grid, Tile
-from shiftseg.merging import building
-from shiftseg.merging.building import Thumbnail
 from shiftseg.merging.seams import TileGraph, stitch
 from shiftseg.plan import Plan
 from shiftseg.regions.union_find import as_lookup
-from shiftseg.tiling.engine import Engine, parts
+from shiftseg.tiling.passes import Engine, parts
 from shiftseg.tiling.spill import Spilled
 
 # For planes and for volumes, the side of a block, and how far around it is merged with it.

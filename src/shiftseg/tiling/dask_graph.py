@@ -16,7 +16,7 @@ from shiftseg.image.raster import Raster
 from shiftseg.lattice.windows import Grid, Halo, Window, within
 from shiftseg.options import Settings
 from shiftseg.runtime import threads
-from shiftseg.tiling.engine import Patch
+from shiftseg.tiling.passes import Patch
 from shiftseg.tiling.spill import Spill
 
 _PER_LINK = 16

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from shiftseg.arrays import Array, Labels
 from shiftseg.lattice.windows import Shape, Window
 from shiftseg.pipeline.dropping import Dropping, Sizes, relabelled
-from shiftseg.tiling.engine import Engine
+from shiftseg.tiling.passes import Engine
 from shiftseg.tiling.stitching import LabelledTile
 
 

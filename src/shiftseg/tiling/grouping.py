@@ -15,7 +15,7 @@ from shiftseg.options import Settings
 from shiftseg.plan import Plan
 from shiftseg.regions.pieces import pieces
 from shiftseg.regions.zones import split_by_zones, within_zones
-from shiftseg.tiling.engine import Engine, Patch
+from shiftseg.tiling.passes import Engine, Patch
 from shiftseg.tiling.small_pieces import JoinedTile, join_in_tile
 from shiftseg.tiling.spill import Spill
 

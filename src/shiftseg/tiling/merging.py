@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shiftseg.arrays import Array, Labels
+from shiftseg.hierarchies import building
+from shiftseg.hierarchies.building import Thumbnail
 from shiftseg.lattice.edges import Edges
 from shiftseg.lattice.windows import Halo, Tile, corner_of, shape_of, within
-from shiftseg.merging import building
-from shiftseg.merging.building import Thumbnail
 from shiftseg.merging.reduction import Reduction
 from shiftseg.merging.seams import TileGraph
 from shiftseg.options import Settings
@@ -19,7 +19,7 @@ from shiftseg.plan import Plan
 from shiftseg.regions.pieces import pieces
 from shiftseg.regions.zones import within_zones
 from shiftseg.tiling.blocks import TileSegments, blocks_of, merge_blocks
-from shiftseg.tiling.engine import Engine, Patch, unzipped
+from shiftseg.tiling.passes import Engine, Patch, unzipped
 from shiftseg.tiling.small_pieces import JoinedTile, join_in_tile
 from shiftseg.tiling.spill import Spill, Spilled
 

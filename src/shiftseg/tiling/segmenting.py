@@ -11,7 +11,7 @@ from shiftseg.options import Settings
 from shiftseg.pipeline.one_image import grouped, planned
 from shiftseg.plan import Plan
 from shiftseg.tiling import grouping, merging, small_pieces, stitching
-from shiftseg.tiling.engine import Engine, Patch, parts, unzipped
+from shiftseg.tiling.passes import Engine, Patch, parts, unzipped
 from shiftseg.tiling.sizes import choose_grid
 from shiftseg.tiling.spill import Spill
 from shiftseg.tiling.stitching import LabelledTile

@@ -3,9 +3,9 @@
 import math
 
 from shiftseg.errors import LimitError, OptionError
+from shiftseg.hierarchies.building import tile_side
 from shiftseg.lattice.windows import Grid, Halo, Shape, shape_of
 from shiftseg.limits import MAX_PIXELS, MAX_VALUES
-from shiftseg.merging.building import tile_side
 from shiftseg.option_types import Number
 
 _TILE_SIZE = Number(16, whole=True)

@@ -6,7 +6,7 @@ from shiftseg.lattice.windows import Halo, within
 from shiftseg.options import Settings
 from shiftseg.pipeline.one_image import smoothed_but_gaps
 from shiftseg.plan import Plan
-from shiftseg.tiling.engine import Patch
+from shiftseg.tiling.passes import Patch
 from shiftseg.tiling.surveying import sketch_tiles
 
 

@@ -14,7 +14,7 @@ from shiftseg.lattice.windows import Halo, Shape, within
 from shiftseg.options import Settings
 from shiftseg.pipeline.planning import make_plan, sketch_plan
 from shiftseg.plan import Plan
-from shiftseg.tiling.engine import Engine, Patch
+from shiftseg.tiling.passes import Engine, Patch
 
 _Surveyed = tuple[dict[bool | None, Survey], Array | None]
 """A tile's survey for each value that `alpha` may have, and the counts that choose among them."""

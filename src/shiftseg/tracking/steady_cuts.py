@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from shiftseg.arrays import Array, Indices, Labels
-from shiftseg.merging.hierarchy import Hierarchy
+from shiftseg.hierarchies.hierarchy import Hierarchy
 from shiftseg.regions.overlaps import Overlaps
 from shiftseg.regions.union_find import as_lookup, find, groups_of, joined, link, singletons
 from shiftseg.runtime.compiling import kernel

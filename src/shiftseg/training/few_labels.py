@@ -10,9 +10,9 @@ import numpy as np
 
 from shiftseg.arrays import Array, Floats, Valid
 from shiftseg.filters.modes import Modes
+from shiftseg.hierarchies.building import build_hierarchy
 from shiftseg.image.blur import blur
 from shiftseg.lattice.cracks import Cracks
-from shiftseg.merging.building import build_hierarchy
 from shiftseg.metrics import object_covering
 
 _HELD_OUT = 0.2

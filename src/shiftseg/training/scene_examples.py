@@ -6,7 +6,7 @@ import numpy as np
 
 from shiftseg.arrays import Array, Floats, Planes, Valid
 from shiftseg.lattice.cracks import Cracks
-from shiftseg.metrics.edges import distance_map
+from shiftseg.metrics.boundary_pixels import distance_map
 
 _EIGHTHS = 8  # Distances are kept as bytes, in these parts of a pixel.
 UNKNOWN = 255

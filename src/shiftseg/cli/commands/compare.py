@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
-from shiftseg.cli import axes
+from shiftseg.cli import value_lists
 from shiftseg.cli.messages import say
 from shiftseg.cli.options import PATH, output_option, overwrite_option
 from shiftseg.errors import OptionError
 
 
-@click.command(epilog=axes.HELP)
+@click.command(epilog=value_lists.HELP)
 @click.argument("image", type=PATH)
 @output_option("SHEET", "The contact sheet: .png, .jpg, .webp or .tif.")
 @click.option(
@@ -30,7 +30,7 @@ from shiftseg.errors import OptionError
     help="Work on this part only. A filter's effect is too fine to see in a shrunken image.",
 )
 @overwrite_option
-@axes.axis_options
+@value_lists.axis_options
 def command(
     image: Path,
     output: Path,

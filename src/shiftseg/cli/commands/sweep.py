@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from shiftseg.cli import axes
+from shiftseg.cli import value_lists
 from shiftseg.cli.messages import say
 from shiftseg.cli.options import dataset_options, output_option, overwrite_option, scheduler_option
 from shiftseg.cli.scores import HEADINGS, say_table, scoring_options
@@ -24,7 +24,7 @@ _SHOWN = (
 )
 
 
-@click.command(epilog=axes.HELP)
+@click.command(epilog=value_lists.HELP)
 @output_option("DIR", "The folder for the tables and the plot. Run again to resume.")
 @dataset_options
 @click.option(
@@ -35,7 +35,7 @@ _SHOWN = (
 @scoring_options
 @overwrite_option
 @scheduler_option
-@axes.axis_options
+@value_lists.axis_options
 def command(
     dataset: Path, output: Path, split: str | None, truth: Path | None, **values: Any
 ) -> None:

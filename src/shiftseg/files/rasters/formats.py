@@ -64,7 +64,7 @@ class Format(NamedTuple):
 
 def _photo(name: str, suffixes: str, signature: bytes | None, holds: Holds | None = None) -> Format:
     """A row of a format that Pillow reads, and knows by this name."""
-    return Format(name, "photos", suffixes, signature, holds, has_sidecars=True)
+    return Format(name, "pillow", suffixes, signature, holds, has_sidecars=True)
 
 
 TIFF_SUFFIXES, NIFTI_SUFFIXES = (".tif", ".tiff"), (".nii", ".nii.gz")

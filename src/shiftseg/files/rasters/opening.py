@@ -33,7 +33,7 @@ def read_header(path: Path, naming: Naming) -> Header:
     if header.dtype.kind not in "biuf" or not header.size * header.count:
         raise ImageError(f"{path} holds no image of real numbers, but {header.dtype} values")
     # An array may have an axis of length 1 for the letter.
-    is_array = kind and kind.home not in ("photos", "heifs", "tiffs")
+    is_array = kind and kind.home not in ("pillow", "heifs", "tiffs")
     if set(naming.axes or "") & set("itz") and not (header.stack_axes or is_array):
         raise OptionError(f"{path} is one plane, so axes {naming.axes} does not fit: leave it out")
     others = (file for file in header.files if not file.samefile(name.file))
@@ -48,7 +48,7 @@ def _read_part(path: Path, naming: Naming) -> Header:
         return header
     # GDAL applies neither a photo's orientation nor its colour profile.
     kind = format_of(path)
-    own = kind.module.read_header(path, naming) if kind and kind.home == "photos" else None
+    own = kind.module.read_header(path, naming) if kind and kind.home == "pillow" else None
     return own or header
 
 

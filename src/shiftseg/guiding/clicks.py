@@ -1,0 +1,99 @@
+"""A selection that clicks correct one by one.
+
+A click far from the selection's outline asks for a large change, and one beside it for a small
+one. So the network sees the selection so far, and how deep in the error the newest click lies.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from shiftseg.arrays import Array, Floats, Labels
+from shiftseg.guiding.cues import Box, Correction, Cues
+from shiftseg.regions.union_find import joined
+
+_SURE = 20.0  # the log-odds of a patch that a click has settled
+_SETTLED_WITHIN = 2.0  # A click settles its patch if that is at most so many depths wide.
+_SAMPLES = 16  # A depth is exact up to so many pixels, and then to one part in so many.
+
+
+class Click(NamedTuple):
+    place: Array
+    """The pixel's coordinates."""
+    patch: int
+    is_inside: bool
+    depth: float = math.inf
+    """Its distance in pixels from where the selection was already as it asks. 0 if it was there."""
+
+
+class Selection:
+    def __init__(self, cues: Cues, box: Box | None) -> None:
+        self.cues, self.box, count = cues, box, len(cues.patches)
+        self.chosen = np.zeros(count, np.bool_)
+        self.settled = np.zeros(count, np.float32)
+        """1 for a patch that must be chosen, -1 for one that must not, and 0 for the others."""
+        if box:
+            self.settled[box.shares == 0] = -1
+        self._marked = np.zeros((2, count), np.bool_)  # outside, and inside
+        self._reaches: dict[bool, Floats] = {}
+        self._odds: Floats | None = None
+        self._newest: Click | None = None
+
+    def add(self, *clicks: Click) -> None:
+        patches = self.cues.patches
+        for click in clicks:
+            self._marked[int(click.is_inside), click.patch] = True
+            width = patches.sizes[click.patch] ** (1 / len(click.place))
+            is_settled = not 0 < click.depth < width / _SETTLED_WITHIN
+            self.settled[click.patch] = is_settled * (1 if click.is_inside else -1)
+            self._newest = click
+            self._reaches.pop(click.is_inside, None)
+
+    def rows(self) -> Floats:
+        """The cues for the network's next run."""
+        click, correction = self._newest, None
+        if click and self._odds is not None:
+            sign = 1 if click.is_inside else -1
+            correction = Correction(self._odds, click.place, sign, click.depth)
+        for side in {False, True} - self._reaches.keys():
+            self._reaches[side] = self.cues.reach(self._marked[int(side)])
+        return self.cues.of(self._reaches[True], self._reaches[False], True, self.box, correction)
+
+    def accept(self, odds: Floats) -> None:
+        """Choose the likely patches that are connected to an inside click, or else the most."""
+        patches, inside = self.cues.patches, self._marked[1]
+        odds = np.where(self.settled, np.float32(_SURE) * self.settled, odds)
+        if (click := self._newest) and (odds[click.patch] > 0) == click.is_inside:
+            self.settled[click.patch] = 1 if click.is_inside else -1
+        likely = (odds > 0) | inside
+        if not likely.any():
+            likely[odds.argmax()] = True
+        pieces = joined(len(patches), patches.pairs[np.logical_and(*likely.take(patches.pairs.T))])
+        wanted = np.zeros(len(patches), np.bool_)
+        if inside.any() or not self.box:
+            wanted[pieces[inside]] = True
+        else:
+            wanted[np.bincount(pieces, likely * patches.sizes * self.box.shares).argmax()] = True
+        self.chosen = likely & wanted[pieces] & ((odds > 0) | ~inside)
+        self._odds = np.copysign(odds, self.chosen - np.float32(0.5))
+
+
+def distance_to(wanted: Array, labels: Labels, place: Array, steps: tuple[float, ...]) -> float:
+    """From a pixel to the nearest whose label is `wanted`, or infinity. It looks ever farther."""
+    reach = _SAMPLES
+    while True:
+        strides = [max(1, int(reach / _SAMPLES / step)) for step in steps]
+        window = tuple(
+            slice(max(at - _SAMPLES * stride, at % stride), at + _SAMPLES * stride + 1, stride)
+            for at, stride in zip(place.tolist(), strides, strict=True)
+        )
+        found = np.nonzero(wanted.take(labels[window]))
+        squares = sum(
+            np.square((line * side.step + (side.start - at)) * float(step))
+            for line, side, at, step in zip(found, window, place, steps, strict=True)
+        )
+        least = math.sqrt(np.min(squares, initial=np.inf))
+        if least <= reach or reach >= max(np.multiply(labels.shape, steps)):
+            return least
+        reach *= 4

@@ -1,0 +1,1 @@
+"""From an image to its `Hierarchy`, and what a user does with one: cut, steer and save it."""

@@ -1,0 +1,64 @@
+"""The finer leaves that are needed when more segments are asked for than a tree has."""
+
+import numpy as np
+
+from shiftseg.arrays import Array, Floats, Labels, Planes
+from shiftseg.errors import LimitError
+from shiftseg.grouping.adaptive import small_regions
+from shiftseg.limits import MAX_SPECKS
+from shiftseg.merging.engine import LIMIT, merge
+from shiftseg.merging.graph import RegionGraph
+from shiftseg.merging.tree import Tree
+from shiftseg.regions.painting import painted
+from shiftseg.regions.pieces import pieces
+from shiftseg.regions.union_find import as_lookup, joined
+from shiftseg.rules.mumford_shah import BandSums, mumford_shah
+
+# It puts the costs of specks, for each pixel of their side, in the engine's range.
+_SPECK_WEIGHT = 0.02
+
+
+class _StackedSums(BandSums):
+    """Its planes have a volume's slices one below the other."""
+
+    def of_regions(self, labels: Labels, count: int) -> Array:
+        return super().of_regions(labels.reshape(self.planes.shape[1:]), count)
+
+
+def subdivided(segments: Labels, planes: Planes, size: int) -> tuple[Labels, RegionGraph, Tree]:
+    """Split segments into leaves of at least `size` pixels, and merge those back within each."""
+    if segments.size > MAX_SPECKS * max(size // 3, 1):
+        raise LimitError(
+            f"so many segments in so large an image would not fit in memory (the limit is "
+            f"{MAX_SPECKS:,} pieces): lower n_segments, or use the grouping superpixels"
+        )
+    valid = segments != 0
+    specks = small_regions(planes, valid, 0.0, size // 3)
+    # A flat area would stay one speck, so a grid cuts it too.
+    side = int(size ** (1 / valid.ndim) + 1e-9)
+    keys = segments * np.int64(specks.max() + 1) + specks
+    for line in np.indices(valid.shape, sparse=True):
+        keys *= 2
+        keys += line // side % 2
+    keys *= valid
+    leaves = pieces(keys)
+    del keys, specks
+
+    graph = RegionGraph.of(leaves, _StackedSums(planes.reshape(len(planes), -1, valid.shape[-1])))
+    owners = np.zeros(len(graph.regions) + 1, np.int32)
+    owners[leaves] = segments
+    sides = owners[graph.pairs + 1]
+    inside = sides[:, 0] == sides[:, 1]
+    graph = RegionGraph(graph.regions, graph.pairs[inside], graph.boundaries[inside])
+    cost = mumford_shah(_SPECK_WEIGHT * side)
+
+    def cost_of_packing(graph: RegionGraph, changed: Labels) -> Floats:
+        # Small joins small first, so that few leaves end up much larger than they must.
+        one, other = graph.regions[graph.pairs, 0].T / size
+        costs = 0.5 * cost(graph, changed).clip(-4, 4) + 2 * np.log(np.minimum(one + other, 3))
+        costs += 3 * (np.maximum(one, other) >= 1)
+        return np.where(np.minimum(one, other) < 1, costs, np.inf).astype(np.float32)
+
+    groups = joined(len(graph.regions), merge(graph, cost_of_packing, ceiling=LIMIT - 1)[0])
+    graph = graph.contracted(groups)
+    return painted(as_lookup(groups), leaves), graph, Tree.grow(graph, cost, size)

@@ -1,0 +1,1 @@
+"""The grouping `superpixels`: seeds on a lattice grow until they meet the rule's boundaries."""
