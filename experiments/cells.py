@@ -49,7 +49,7 @@ def scores(folder):
         objects = np.where(known := truth != UNKNOWN, truth, 0).astype(np.int32)
         markers = inner_thirds(objects)
         ours = shiftseg.hierarchy(image, background=True).cut(markers=markers)
-        results = ours, *watersheds(image.picked, markers)
+        results = ours, *watersheds(image._picked, markers)
         yield [covering(labels, objects, known) for labels in results]
 
 

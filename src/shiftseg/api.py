@@ -190,7 +190,7 @@ def hierarchy(image: Any, **options: Unpack[SegmentOptions]) -> Hierarchy:
 
 def _unwrapped(image: Any, options: Mapping[str, Any]) -> tuple[Any, Settings, Wrapper]:
     """A plain image and its options, and how to wrap its results again."""
-    if not (hasattr(image, "with_options") or hasattr(image, "coords")):
+    if not (hasattr(image, "_with_options") or hasattr(image, "coords")):
         return image, dict(options), Wrapper()  # An array needs no code for files.
     from shiftseg.files.reading.xarrays import unwrapped
 

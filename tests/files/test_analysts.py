@@ -110,7 +110,7 @@ def test_a_vector_file_in_any_crs_is_a_mask_or_zones(tmp_path, geotiff, rgb, nam
     image = read_image(geotiff(rgb), mask=path, within=path)
     assert np.array_equal(image.valid, expected > 0)
     assert np.array_equal(image.options["within"], expected)
-    assert np.array_equal(image.source.read(np.s_[5:20, 9:15]).zones, expected[5:20, 9:15])
+    assert np.array_equal(image.source.read(np.s_[5:20, 9:15])._zones, expected[5:20, 9:15])
     with pytest.raises(ImageError, match="no shape on the image"):
         read_image(geotiff(rgb, transform=grid(10, LEFT + 5000)), mask=path)
 
@@ -123,8 +123,10 @@ def test_with_partial_a_pixel_needs_only_one_band(geotiff, rgb):
     image = read_image(path, mask=mask, partial=True)
     assert np.array_equal(image.valid, held.any(axis=2))
     assert np.array_equal(image.options["mask"], held)
-    assert np.array_equal(image.measurable().mask, ~held)
-    assert np.array_equal(read_image(path, mask=mask).with_options({"partial": True})["mask"], held)
+    assert np.array_equal(image._measurable().mask, ~held)
+    assert np.array_equal(
+        read_image(path, mask=mask)._with_options({"partial": True})["mask"], held
+    )
     with pytest.raises(ImageError, match="each band or date"):
         read_image(path, mask=geotiff(clear[..., :2], "two.tif"), partial=True).options  # noqa: B018
 
@@ -142,7 +144,7 @@ def test_dates_on_a_map_are_bands_with_gaps(tmp_path, geotiff, array):
     assert np.array_equal(segment(read_image(tmp_path / "a.zarr")), labels)
     clear = np.ones((48, 64, 2), np.uint8)
     clear[20:, :, 1] = 0
-    gaps = read_image(tmp_path / "a.zarr", mask=geotiff(clear, "clear.tif")).measurable().mask
+    gaps = read_image(tmp_path / "a.zarr", mask=geotiff(clear, "clear.tif"))._measurable().mask
     assert gaps[30, 30].tolist() == [False, True] * 3
 
 
@@ -158,13 +160,13 @@ def test_dates_on_a_map_are_bands_with_gaps(tmp_path, geotiff, array):
 def test_min_size_in_map_units(geotiff, rgb, options, size, pixels):
     options = {"transform": Affine(10, 0, 1e6 if options else LEFT, 0, -10, 2e5)} | options
     assert (
-        read_image(geotiff(rgb, **options)).with_options({"min_size": size})["min_size"] == pixels
+        read_image(geotiff(rgb, **options))._with_options({"min_size": size})["min_size"] == pixels
     )
 
 
 def test_min_size_in_units_needs_a_scale(example):
     with pytest.raises(OptionError, match="size of a pixel"):
-        read_image(example).with_options({"min_size": "1ha"})
+        read_image(example)._with_options({"min_size": "1ha"})
 
 
 @pytest.mark.parametrize("part", [np.s_[:, 4:, 10:], np.s_[:, ::2, ::4], np.s_[:, ::-1]])

@@ -157,8 +157,8 @@ def test_a_volume_is_guided_cut_finely_and_saved(spacing, tmp_path):
         assert iou(tree.select([middle]), truth) > 0.85
         assert iou(tree.select(box=(6, 3, 0, 34, 31, len(ball))), truth) > 0.85
         assert tree.contours().shape == truth.shape
-        fine = tree.cut(n_segments=tree.tree.leaves + 20)
-        assert fine.max() == tree.tree.leaves + 20 == pieces(fine).max()
+        fine = tree.cut(n_segments=tree._tree.leaves + 20)
+        assert fine.max() == tree._tree.leaves + 20 == pieces(fine).max()
 
 
 def test_a_single_slice_takes_three_coordinates(tmp_path):

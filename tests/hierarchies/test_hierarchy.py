@@ -198,7 +198,7 @@ def test_a_hierarchy_is_plain_data(photo):
     for one, other in tree.merges[tree.levels <= 0.3] + 1:
         labels[labels == labels[tree.leaves == other][0]] = labels[tree.leaves == one][0]
     assert shiftseg.metrics.rand_index(labels, tree.cut(level=0.3)) == 1
-    assert tree.graph.regions[:, 0].tolist() == np.bincount(tree.leaves.ravel())[1:].tolist()
+    assert tree._graph.regions[:, 0].tolist() == np.bincount(tree.leaves.ravel())[1:].tolist()
 
 
 def test_noise_makes_few_leaves_whatever_the_least_size():

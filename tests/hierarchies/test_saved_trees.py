@@ -25,8 +25,8 @@ def test_a_loaded_hierarchy_cuts_and_selects_as_before(any_image, tmp_path):
     loaded = load_hierarchy(tmp_path / "again")
     markers = np.zeros(valid.shape, int)
     markers[10, 5:60], markers[11, 20:], markers[100, 100] = 1, 2, 3
-    cuts = [{}, {"level": 0.1}, {"n_segments": tree.tree.leaves + 9}, {"markers": markers}]
-    for cut in cuts + [{"background": True}] * tree.plan.finds_objects:
+    cuts = [{}, {"level": 0.1}, {"n_segments": tree._tree.leaves + 9}, {"markers": markers}]
+    for cut in cuts + [{"background": True}] * tree._plan.finds_objects:
         assert np.array_equal(loaded.cut(**cut), tree.cut(**cut))
     for clicks in ({"inside": [(60, 100)], "outside": [(60, 101)]}, {"box": (9, 80, 90, 150)}):
         assert np.array_equal(loaded.select(**clicks), tree.select(**clicks))

@@ -118,7 +118,7 @@ def test_masks_zones_and_classes_lie_on_any_grid(geotiff, blocks, rgb, kind):
     path, scene = geotiff(stored, "over.tif", **grid), geotiff(rgb[PART], transform=ON_PART)
     image, array = shiftseg.read_image(scene), rioxarray.open_rasterio(scene)
     assert np.array_equal(shiftseg.read_image(scene, mask=path).valid, values[PART] != 0)
-    assert np.array_equal(shiftseg.read_image(scene, within=path).zones, values[PART])
+    assert np.array_equal(shiftseg.read_image(scene, within=path)._zones, values[PART])
     for given in (path, rioxarray.open_rasterio(path)):
         for beneath in (image, array):
             table = measured(blocks[PART], beneath, classes=given)

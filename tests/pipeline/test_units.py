@@ -19,13 +19,13 @@ def calibrated(path, shape, **about):
 @pytest.mark.parametrize(("text", "pixels"), [("12um", 24), ("1.2e-2 mm", 24), ("300nm", 0.6)])
 def test_a_length_becomes_pixels(tmp_path, name, text, pixels):
     image = calibrated(tmp_path / "a.tif", (20, 20))
-    assert image.with_options({name: text})[name] == pytest.approx(pixels)
+    assert image._with_options({name: text})[name] == pytest.approx(pixels)
 
 
 @pytest.mark.parametrize(("slices", "pixels"), [(2, 24), (0.25, 48)])
 def test_a_volume_counts_pixels_of_its_finest_axis(tmp_path, slices, pixels):
     image = calibrated(tmp_path / "a.tif", (5, 20, 20), spacing=slices)
-    assert image.with_options({"reach": "12um"})["reach"] == pytest.approx(pixels)
+    assert image._with_options({"reach": "12um"})["reach"] == pytest.approx(pixels)
 
 
 @pytest.mark.parametrize("bad", ["12um2", "1ha", "12 parsnips", "0um", "1.2.3um", "1e999m", 0, "x"])

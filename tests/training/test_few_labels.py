@@ -65,7 +65,7 @@ def test_polygons_are_outlines_from_python_and_from_a_file(command, tmp_path):
 def test_large_objects_are_fitted_and_cut_at_a_smaller_size(tmp_path):
     image, truth = (each[:80, :96].repeat(9, 0).repeat(9, 1) for each in pairs_of_discs(0))
     shiftseg.fit([(image, truth)], tmp_path / "m.npz", steps=4, options={"content": "scene"})
-    plan = shiftseg.hierarchy(image, model=tmp_path / "m.npz").plan
+    plan = shiftseg.hierarchy(image, model=tmp_path / "m.npz")._plan
     assert plan.object_size == pytest.approx(typical_width(truth), 0.05)
     assert plan.working_pixels < image.size / 8
 

@@ -61,7 +61,7 @@ class InFrames:
         """Segment or smooth every frame. Return what reads the results, and the settings."""
         header, results = self.source.header, list[Spilled[Array]]()
         settings = run_series(
-            lambda index: self.source.read(self._frames[index]).raster,
+            lambda index: self.source.read(self._frames[index])._raster,
             lambda frame: results.append(self._spill.put(frame[(None,) * self._series])),
             header.series_shape,
             "t" in header.axes,

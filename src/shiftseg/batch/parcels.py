@@ -112,7 +112,7 @@ def _measure_frame(
         if not len(rows):
             return []
         window = shapes.box(rows, tile).span
-        pixels = image.read(in_series(window, at)).measurable().reshape(*shape_of(window), -1)
+        pixels = image.read(in_series(window, at))._measurable().reshape(*shape_of(window), -1)
         alone, found = shapes.alone[rows] | touched, []
         for group in filter(len, [rows[~alone], *rows[alone, None]]):
             box = shapes.box(group, tile)

@@ -63,7 +63,7 @@ def _saved(path: Path, image: Image, options: Settings) -> Hierarchy:
     for name in options.keys() & {"content", "model", "mask", "nodata"}:
         raise OptionError(f"{name} would be ignored, as the tree is made already: leave it out")
     hierarchy = load_tree(path, image)
-    return replace(hierarchy, raster=hierarchy.raster.as_arranged())
+    return replace(hierarchy, _raster=hierarchy._raster.as_arranged())
 
 
 def _mask(path: Path, image: Image, selected: Array) -> Header:
@@ -72,7 +72,7 @@ def _mask(path: Path, image: Image, selected: Array) -> Header:
 
 
 def _cutout(image: Image, selected: Array, valid: Valid) -> Header:
-    samples = storing.as_samples(image.picked, None)
+    samples = storing.as_samples(image._picked, None)
     samples = own_colours(samples, selected, valid)
     alpha = selected * np.float64(opaque(samples) if image.alpha is None else image.alpha)
     alpha = (alpha if samples.dtype.kind == "f" else np.rint(alpha)).astype(samples.dtype)

@@ -110,4 +110,4 @@ def _on_tile(
     source: Source, function: Callable[..., Any], halo: Halo, arguments: Sequence[Any], tile: Tile
 ) -> Any:
     window = tile.around(*halo)
-    return function(Patch(tile, window, source.read(window).raster), *arguments)
+    return function(Patch(tile, window, source.read(window)._raster), *arguments)

@@ -206,7 +206,7 @@ def _measure(
     has_pairs = "texture" in measurer.wanted.features
     window = Tile(labels.core, grid.shape).span if has_pairs else labels.core
     image = source.read(in_series(window, at) if source.header.series_shape else window)
-    pixels = image.measurable().reshape(*shape_of(window), -1)
+    pixels = image._measurable().reshape(*shape_of(window), -1)
     parts = measurer.parts(labels.load(), pixels, labels.core, at)
     names = parts["sums"].label
     groups = {

@@ -91,7 +91,7 @@ class InMemory:
 
     @property
     def coverage(self) -> Coverage:
-        return self._image.coverage
+        return self._image._coverage
 
     @cached_property
     def _nuclei(self) -> Segmentation | None:
@@ -107,11 +107,11 @@ class InMemory:
         given = self._job.method_options
         if self._nuclei:
             given = nuclei.growing_from(self._nuclei, given)
-        return self._image.with_options(given)
+        return self._image._with_options(given)
 
     def smooth(self) -> tuple[Header, Settings]:
         pixels, settings = smooth_image(self._image.pixels, self._options)
-        samples = storing.as_samples(pixels.reshape(self._image.picked.shape), self._image)
+        samples = storing.as_samples(pixels.reshape(self._image._picked.shape), self._image)
         return storing.image_header(self.source).holding(samples, self._image.valid), settings
 
     def segment(self) -> Segmented:
@@ -123,7 +123,7 @@ class InMemory:
         tree = image_hierarchy(self._image.pixels, options)
         cuts = [tree.cut(**chosen | each) for each in self._job.levels or [{}]]
         cuts = [dropping.applied(each, renumber="markers" not in chosen) for each in cuts]
-        settings = tree.settings | (chosen or detail(tree.plan.settings)) | dropping.settings
+        settings = tree.settings | (chosen or detail(tree._plan.settings)) | dropping.settings
         return Segmented(
             [*map(self._segments, cuts)], settings, partial(save_tree, tree, self._image)
         )
@@ -162,7 +162,7 @@ def summed(parts: Iterable[Coverage]) -> Coverage:
 
 
 def options_for_parts(job: Job, source: Source) -> Settings:
-    """The checked options for the rasters that `Image.raster` makes of an image's windows."""
+    """The checked options for the rasters that `Image._raster` makes of an image's windows."""
     given = checked(source.with_options(job.method_options))
     return {name: value for name, value in given.items() if name not in ("axes", "channel_axis")}
 

@@ -119,16 +119,16 @@ class Cells:
             given["level"] = 0  # Only whole segments have that size.
         cut = {name: given.pop(name) for name in detail(given)}
         tree = image_hierarchy(image, given if "model" in given else {"content": "scene"} | given)
-        recipe = recipe or Recipe.of(tree.raster, tree.settings | cut, names)
+        recipe = recipe or Recipe.of(tree._raster, tree.settings | cut, names)
         segments = None
         if cut:
-            axes = label_axes(tree.raster.axes)
+            axes = label_axes(tree._raster.axes)
             segments = arranged(tree.cut(**cut), axes).reshape(tree.leaves.shape)
         return cls._in(tree, recipe, segments)
 
     @classmethod
     def _in(cls, tree: Hierarchy, recipe: Recipe, segments: Labels | None) -> Self:
-        leaves, raster = tree.leaves, tree.raster
+        leaves, raster = tree.leaves, tree._raster
         if len(recipe.cell) != leaves.ndim:
             raise ImageError("the classifier is for planes or for volumes, and this is the other")
         # What was learnt on a small image must not cut a large one into single pixels.
@@ -143,7 +143,7 @@ class Cells:
         own_leaves = leaves.take(firsts) - 1
         pairs, _, rows = adjacency(labels)
         lengths, sides = np.bincount(rows, minlength=len(pairs)), own_leaves[pairs]
-        levels = np.where(sides[:, 0] == sides[:, 1], 0, tree.tree.levels_joining(sides))
+        levels = np.where(sides[:, 0] == sides[:, 1], 0, tree._tree.levels_joining(sides))
         ties = require("scipy.sparse", "classify").coo_array(
             (lengths * (1 - levels), pairs.T), (count, count)
         )
@@ -158,7 +158,7 @@ class Cells:
         places = np.array(np.unravel_index(firsts, labels.shape))
         features = [bands / sums[:, _SIZE, None], _described(sums)]
         for level in _LEVELS:
-            groups = tree.tree.cut(tree.tree.merges_up_to(level))[own_leaves]
+            groups = tree._tree.cut(tree._tree.merges_up_to(level))[own_leaves]
             features.append(_of_segments(sums, groups, pairs, lengths)[groups])
         features += [_of_surroundings(sums, places // (n * side)) for n in _REACHES]
         return cls(

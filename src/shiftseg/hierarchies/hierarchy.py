@@ -56,11 +56,11 @@ class Hierarchy:
 
     leaves: Labels
     """(H, W) or (Z, H, W): the regions that merging starts from. Leaf `i` is label `i + 1`."""
-    tree: Tree
-    graph: RegionGraph
+    _tree: Tree
+    _graph: RegionGraph
     """The leaves' sizes, which of them touch, and the lengths of those boundaries."""
-    plan: Plan | SavedPlan
-    raster: Raster
+    _plan: Plan | SavedPlan
+    _raster: Raster
     """The image, for splitting the leaves and for what marked regions look like."""
     _split_size: float | None
     """The size into which leaves are split for a finer cut; None if they can be no smaller."""
@@ -69,22 +69,24 @@ class Hierarchy:
     _wrapper: Wrapper = Wrapper()  # noqa: RUF009
 
     def __repr__(self) -> str:
-        return f"<Hierarchy of a {'×'.join(map(str, self.leaves.shape[::-1]))} {self.plan.content}>"
+        return (
+            f"<Hierarchy of a {'×'.join(map(str, self.leaves.shape[::-1]))} {self._plan.content}>"
+        )
 
     @property
     def merges(self) -> Indices:
         """(M, 2): merge `i` joins the two regions that hold these leaves."""
-        return self.tree.merges
+        return self._tree.merges
 
     @property
     def levels(self) -> Floats:
         """(M,): the level of each merge, rising from 0 to 1."""
-        return self.tree.levels
+        return self._tree.levels
 
     @property
     def settings(self) -> Settings:
         """Every option as it was used, estimates included, but for the level of detail."""
-        settings = self.plan.settings
+        settings = self._plan.settings
         return {name: value for name, value in settings.items() if name not in detail(settings)}
 
     def cut(
@@ -127,7 +129,7 @@ class Hierarchy:
             return self._outward(self._cut(given))
         markers = self._wrapper.plain_markers(markers)
         marks = marks_of_markers(markers, self._addressed_leaves, self._axes)
-        background = given.get("background", self.plan.background)
+        background = given.get("background", self._plan.background)
         return self._outward(self._grown(marks, background, given.get("reach")))
 
     def select(
@@ -194,7 +196,7 @@ class Hierarchy:
         """
         pairs, cracks, rows = adjacency(self.leaves)
         strengths = np.zeros(self.leaves.shape, np.float32)
-        np.maximum.at(strengths.ravel(), cracks.first, self.tree.levels_joining(pairs)[rows])
+        np.maximum.at(strengths.ravel(), cracks.first, self._tree.levels_joining(pairs)[rows])
         return self._outward(strengths, "contours")
 
     def linkage(self) -> Array:
@@ -203,38 +205,38 @@ class Hierarchy:
         Observation `i` is leaf `i`, which has the label `i + 1` in `leaves`, and a distance is a
         level. SciPy needs a single root, so islands are joined last, at a distance of 2.
         """
-        return self.tree.linkage()
+        return self._tree.linkage()
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write one .npz file, from which `load_hierarchy` makes the same cuts and selections.
 
         It holds a compressed copy of the image, which guided and very fine cuts read, and no path.
         """
-        plan = self.plan
+        plan = self._plan
         settings = {name: value for name, value in plan.settings.items() if name != "model"}
         kept = SavedPlan(
             settings, plan.content, plan.min_size, plan.background, plan.finds_objects, plan.steps
         )
         planes, axes = self._planes(), self._axes
-        saved = Saved(self.leaves, self.tree, self.graph, kept, planes, axes, self._split_size)
+        saved = Saved(self.leaves, self._tree, self._graph, kept, planes, axes, self._split_size)
         tree_file.write(saved, path, overwrite)
 
     def _fine_enough_for(self, n_segments: int) -> "Hierarchy":
         """This hierarchy or, if it has too few leaves, a finer one that merges up to those."""
-        if self._split_size is None or not 0 < self.tree.most_segments < n_segments:
+        if self._split_size is None or not 0 < self._tree.most_segments < n_segments:
             return self
         return self._split._fine_enough_for(n_segments)
 
     def _cut(self, given: Settings) -> Labels:
-        chosen = detail(given) or detail(self.plan.settings)
-        if given.get("background", self.plan.background):
-            check_background(chosen, self.plan.finds_objects)
-            groups = self.tree.cut(self.tree.merges_up_to(chosen["level"]))
-            return painted(self.graph.objects_among(groups, self.plan.min_size), self.leaves)
+        chosen = detail(given) or detail(self._plan.settings)
+        if given.get("background", self._plan.background):
+            check_background(chosen, self._plan.finds_objects)
+            groups = self._tree.cut(self._tree.merges_up_to(chosen["level"]))
+            return painted(self._graph.objects_among(groups, self._plan.min_size), self.leaves)
         if "level" in chosen:
-            return self._after(self.tree.merges_up_to(chosen["level"]))
+            return self._after(self._tree.merges_up_to(chosen["level"]))
         fine = self._fine_enough_for(chosen["n_segments"])
-        return fine._after(fine.tree.merges_leaving(chosen["n_segments"]))
+        return fine._after(fine._tree.merges_leaving(chosen["n_segments"]))
 
     def _grown(self, marks: Marks, background: bool | None, reach: float | None) -> Labels:
         if not (background or len(marks.pixels)):
@@ -244,12 +246,12 @@ class Hierarchy:
         if not (background or reach):
             return grown(self._measured_leaves, marks)
         values, numbers = np.unique(marks.values, return_inverse=True)
-        markers, steps = np.zeros_like(self.leaves), self.plan.steps
+        markers, steps = np.zeros_like(self.leaves), self._plan.steps
         markers.put(marks.pixels, numbers + 1)
         if background:
-            sums = self.graph.regions.T
-            shares = sums[OBJECT_SIZE] / sums[SIZE] if self.plan.finds_objects else 0 * sums[SIZE]
-            labels = grown_objects(self.leaves, self.tree, shares, self._planes(), markers, steps)
+            sums = self._graph.regions.T
+            shares = sums[OBJECT_SIZE] / sums[SIZE] if self._plan.finds_objects else 0 * sums[SIZE]
+            labels = grown_objects(self.leaves, self._tree, shares, self._planes(), markers, steps)
         else:
             labels = grown(self._measured_leaves, Marks(marks.pixels, markers.take(marks.pixels)))
         labels = within_reach(labels, markers, reach, steps) if reach else labels
@@ -257,11 +259,11 @@ class Hierarchy:
 
     def _after(self, merges: int) -> Labels:
         # Leaves are in raster order, and so are their groups.
-        return painted(as_lookup(self.tree.cut(merges)), self.leaves)
+        return painted(as_lookup(self._tree.cut(merges)), self.leaves)
 
     @property
     def _axes(self) -> str:
-        return label_axes(self.raster.axes)
+        return label_axes(self._raster.axes)
 
     @property
     def _addressed_leaves(self) -> Labels:
@@ -270,33 +272,37 @@ class Hierarchy:
 
     def _outward(self, image: Array, name: str | None = None) -> Array:
         """An array like the leaves, with the axes, device and wrapper of the user's image."""
-        image = np.ascontiguousarray(self.raster.labels_as_given(image))
+        image = np.ascontiguousarray(self._raster.labels_as_given(image))
         image = devices.cuda().take(image) if self._on_gpu else image
         return self._wrapper.wrapped(image, name)  # type: ignore[no-any-return]
 
     def _planes(self, window: Window | None = None) -> Planes:
-        return _planes_in(self.plan, self.raster, window or Tile.whole(self.leaves.shape).core)
+        return _planes_in(self._plan, self._raster, window or Tile.whole(self.leaves.shape).core)
 
     @cached_property
     def _measured_leaves(self) -> Leaves:
         planes_in, is_photo = (
-            partial(_planes_in, self.plan, self.raster),
-            self.plan.content == "photo",
+            partial(_planes_in, self._plan, self._raster),
+            self._plan.content == "photo",
         )
-        return Leaves.of(self.leaves, self.tree, self.graph, planes_in, self.plan.steps, is_photo)
+        return Leaves.of(
+            self.leaves, self._tree, self._graph, planes_in, self._plan.steps, is_photo
+        )
 
     @cached_property
     def _split(self) -> "Hierarchy":
         assert self._split_size is not None
-        least = max(self.plan.min_size, 1)
+        least = max(self._plan.min_size, 1)
         size = max(round(self._split_size), least)
 
         def split() -> tuple[Labels, RegionGraph, Tree]:
-            return subdivided(self._after(self.tree.merges_up_to(0)), self._planes(), size)
+            return subdivided(self._after(self._tree.merges_up_to(0)), self._planes(), size)
 
-        leaves, graph, tree = threads.interruptible_if_large(split, 10 * self.raster.pixels.size)
+        leaves, graph, tree = threads.interruptible_if_large(split, 10 * self._raster.pixels.size)
         next_size = self._split_size / _FINER if size > least else None
-        return replace(self, leaves=leaves, tree=tree, graph=graph.outline(), _split_size=next_size)
+        return replace(
+            self, leaves=leaves, _tree=tree, _graph=graph.outline(), _split_size=next_size
+        )
 
 
 def load_hierarchy(path: str | os.PathLike[str]) -> Hierarchy:

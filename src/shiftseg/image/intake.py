@@ -85,8 +85,8 @@ def take_in(image: Any, options: Mapping[str, object]) -> tuple[Raster, Settings
     """
     if isinstance(image, str | os.PathLike):
         raise ImageError(f"an image is an array, not a path: pass shiftseg.read_image('{image}')")
-    if hasattr(image, "with_options"):  # what `read_image` returns
-        image, options = image.pixels, image.with_options(options)
+    if hasattr(image, "_with_options"):  # what `read_image` returns
+        image, options = image.pixels, image._with_options(options)
     given = checked(options)
     for name in (name for name in _PER_PIXEL if isinstance(given.get(name), str | os.PathLike)):
         raise OptionError(

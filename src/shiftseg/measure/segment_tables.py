@@ -265,7 +265,7 @@ def measure_pair(
     pair: Pair, wanted: Wanted, kinds: Collection[str], at: Position = NO_SERIES
 ) -> Iterator[Rows]:
     """`measure_in_memory` for labels that have been laid on their image."""
-    labels, header, pixels = pair.labels, pair.header, pair.read().measurable()
+    labels, header, pixels = pair.labels, pair.header, pair.read()._measurable()
     wanted = replace(wanted, classes=as_classes(wanted.classes, "classes", pair.image))
     measurer, series = Measurer.of(wanted, kinds, header), header.axes.rstrip(SPACE)
 

@@ -55,7 +55,7 @@ def displacement_scores(
     values, prepared = _planes(labels, truths, ignore_label)
     directed, edges = _directed_error(values, prepared)
     counted = edges[prepared.labelled.take(edges)]
-    reverse = prepared.mean_edge_distance[counted if counted.size else edges].mean()
+    reverse = prepared._mean_edge_distance[counted if counted.size else edges].mean()
     return {"boundary_error": directed, "symmetric_boundary_error": float(directed + reverse) / 2}
 
 
@@ -79,14 +79,14 @@ def boundary_scores(
     disc = disc_search(edges, MATCH_RADIUS * math.hypot(*values.shape))
     matched = np.zeros(disc.columns.size, dtype=bool)
     recalled = 0
-    for true_points in prepared.thin_edges:
+    for true_points in prepared._thin_edges:
         paired = match(true_points, disc) >= 0
         matched |= paired
         recalled += int(paired.sum())
     counts = {
         "computed_edges": int((matched | prepared.labelled[edges]).sum()),
         "computed_edges_matched": int(matched.sum()),
-        "true_edges": sum(map(len, prepared.thin_edges)),
+        "true_edges": sum(map(len, prepared._thin_edges)),
         "true_edges_matched": recalled,
     }
     return boundary_ratios(counts) | counts
@@ -105,5 +105,5 @@ def _directed_error(labels: Array, truths: Truths) -> tuple[float, Indices]:
     """Return the error from the truths to the labels, and the labels' boundary pixels."""
     edges = gradient_edges(labels, truths.valid)
     distances = distance_map(edges)
-    error = np.mean([distances.take(pixels).mean() for pixels in truths.gradient_edges])
+    error = np.mean([distances.take(pixels).mean() for pixels in truths._gradient_edges])
     return float(error), np.flatnonzero(edges)

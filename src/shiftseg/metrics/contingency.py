@@ -28,12 +28,12 @@ class Contingency(NamedTuple):
 
 def contingencies(labels: Array, truths: Truths) -> Iterator[Contingency]:
     """Yield the table of `labels` against each truth, without that truth's unlabelled pixels."""
-    starts = truths.run_starts.copy()
+    starts = truths._run_starts.copy()
     mark_run_starts(labels, starts)
     first_pixels = np.flatnonzero(starts)
     segments = small_numbers(labels.take(first_pixels))
-    runs = _runs_by_segment(segments, first_pixels, truths.run_starts)
-    for regions in truths.run_regions:
+    runs = _runs_by_segment(segments, first_pixels, truths._run_starts)
+    for regions in truths._run_regions:
         yield Contingency(*_tabulate(*runs, regions, int(regions.max()) + 1))
 
 

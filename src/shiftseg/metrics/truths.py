@@ -65,7 +65,7 @@ class Truths:
             self.valid = both(self.valid, valid)
 
     @cached_property
-    def run_starts(self) -> Mask:
+    def _run_starts(self) -> Mask:
         """For each pixel in raster order, whether a truth or the mask differs from the last."""
         starts = np.zeros(self.maps[0].size, dtype=bool)
         for values in self.maps if self.valid is None else [*self.maps, self.valid]:
@@ -73,9 +73,9 @@ class Truths:
         return starts
 
     @cached_property
-    def run_regions(self) -> list[Indices]:
+    def _run_regions(self) -> list[Indices]:
         """For each truth, the region that each run lies in, or UNLABELLED."""
-        first_pixels = np.flatnonzero(self.run_starts)
+        first_pixels = np.flatnonzero(self._run_starts)
         found = []
         for values in self.maps:
             run_labels = values.take(first_pixels)
@@ -97,12 +97,12 @@ class Truths:
         return np.asarray(np.any([values != self.ignore_label for values in self.maps], axis=0))
 
     @cached_property
-    def gradient_edges(self) -> list[Indices]:
+    def _gradient_edges(self) -> list[Indices]:
         """For each truth, the flat indices of its boundary pixels for the displacement error."""
         return [np.flatnonzero(gradient_edges(values, self.valid)) for values in self.maps]
 
     @cached_property
-    def mean_edge_distance(self) -> NDArray[np.float64]:
+    def _mean_edge_distance(self) -> NDArray[np.float64]:
         """For each pixel in raster order, its mean distance to the truths' boundaries."""
         total = np.zeros(self.maps[0].size)
         for values in self.maps:
@@ -110,7 +110,7 @@ class Truths:
         return total / len(self.maps)
 
     @cached_property
-    def thin_edges(self) -> list[Indices]:
+    def _thin_edges(self) -> list[Indices]:
         """For each truth, the (row, column) of its boundary pixels for the BSDS500 benchmark."""
         flat = (np.flatnonzero(thin_edges(values, self.valid)) for values in self.maps)
         return [np.column_stack(np.divmod(pixels, self.shape[1])) for pixels in flat]

@@ -142,12 +142,12 @@ def _as_url(greys: Array, size: Shape, kind: str) -> str:
 
 def _objects_among_nodes(hierarchy: Hierarchy) -> Array:
     """For each leaf, and then for what each merge makes, whether that is an object."""
-    graph, sums = hierarchy.graph, list(hierarchy.graph.regions)
+    graph, sums = hierarchy._graph, list(hierarchy._graph.regions)
     for one, other in hierarchy.linkage()[: len(hierarchy.merges), :2].astype(int).tolist():
         sums.append(sums[one] + sums[other])
     nodes = replace(graph, regions=np.array(sums))
     return np.asarray(
-        nodes.objects_among(np.arange(len(sums), dtype=np.int32), hierarchy.plan.min_size)[1:] != 0
+        nodes.objects_among(np.arange(len(sums), dtype=np.int32), hierarchy._plan.min_size)[1:] != 0
     )
 
 
@@ -157,14 +157,14 @@ def _tree(hierarchy: Hierarchy, reach: int, window: Window) -> dict[str, Any]:
     merges = [finest.merges + 1]
     for each in reversed(coarser):
         # The merges so far rebuild this hierarchy's leaves, so any finest leaf in one can name it.
-        stand_ins = np.zeros(each.tree.leaves + 1, np.int32)
+        stand_ins = np.zeros(each._tree.leaves + 1, np.int32)
         stand_ins[each.leaves] = finest.leaves
         merges.append(stand_ins[each.merges[each.levels > 0] + 1])
     leaves = finest.leaves[window].ravel()
     starts = np.flatnonzero(np.concatenate([[True], leaves[1:] != leaves[:-1]]))
     return {
-        "leafCount": finest.tree.leaves,
-        "most": finest.tree.most_segments,
+        "leafCount": finest._tree.leaves,
+        "most": finest._tree.most_segments,
         "runLeaves": _packed(leaves[starts], "<u4"),
         "runLengths": _packed(np.diff(starts, append=len(leaves)), "<u4"),
         "merges": _packed(np.concatenate(merges), "<u4"),
@@ -175,7 +175,7 @@ def _tree(hierarchy: Hierarchy, reach: int, window: Window) -> dict[str, Any]:
 def _ever_finer(hierarchy: Hierarchy, reach: int) -> Iterator[Hierarchy]:
     """The hierarchy, and those that go on from its finest cut until one has `reach` segments."""
     yield hierarchy
-    most = hierarchy.tree.most_segments
+    most = hierarchy._tree.most_segments
     if most < reach and (finer := hierarchy._fine_enough_for(most + 1)) is not hierarchy:
         yield from _ever_finer(finer, reach)
 

@@ -21,10 +21,10 @@ _OBJECT_LEEWAY = 0.15
 
 def plain_cut(tree: Hierarchy) -> Labels:
     """The plan's cut, as a table from each leaf's label to its segment's."""
-    groups = tree.tree.cut(tree.tree.merges_up_to(tree.plan.settings["level"]))
+    groups = tree._tree.cut(tree._tree.merges_up_to(tree._plan.settings["level"]))
     return (
-        tree.graph.objects_among(groups, tree.plan.min_size)
-        if tree.plan.background
+        tree._graph.objects_among(groups, tree._plan.min_size)
+        if tree._plan.background
         else as_lookup(groups)
     )
 
@@ -34,17 +34,17 @@ def steady_cut(tree: Hierarchy, with_leaves: Overlaps) -> Labels:
 
     `with_leaves` says how the leaves overlap that frame's segments.
     """
-    level = min(max(tree.plan.settings["level"], 1e-6), 1 - 1e-6)
+    level = min(max(tree._plan.settings["level"], 1e-6), 1 - 1e-6)
     low, high = (1 / (1 + (1 / level - 1) * math.exp(by)) for by in (_TO_VANISH, -_TO_APPEAR))
-    order = np.argsort(dates := tree.tree.joining(tree.graph.pairs), kind="stable")
-    levels = tree.tree.levels[dates[order]]
+    order = np.argsort(dates := tree._tree.joining(tree._graph.pairs), kind="stable")
+    levels = tree._tree.levels[dates[order]]
 
     def with_groups(groups: Indices) -> Overlaps:
         return with_leaves.regrouped(as_lookup(groups))
 
     # Boundaries under `low` vanish, whatever was there before.
-    groups = tree.tree.cut(tree.tree.merges_up_to(low))
-    pairs, count = groups[tree.graph.pairs[order]], int(groups.max(initial=-1)) + 1
+    groups = tree._tree.cut(tree._tree.merges_up_to(low))
+    pairs, count = groups[tree._graph.pairs[order]], int(groups.max(initial=-1)) + 1
     # Those under `high` do not appear within what was one segment.
     owners = with_groups(groups).majorities()[1:][pairs]
     were_one = (owners[:, 0] == owners[:, 1]) & (owners[:, 0] > 0)
@@ -54,10 +54,10 @@ def steady_cut(tree: Hierarchy, with_leaves: Overlaps) -> Labels:
     parent = singletons(int(groups.max(initial=-1)) + 1)
     _join_newcomers(pairs, _are_heirs(with_groups(groups)), parent)
     groups = groups_of(parent)[groups]
-    if not tree.plan.background:
+    if not tree._plan.background:
         return as_lookup(groups)
-    return tree.graph.objects_among(
-        groups, tree.plan.min_size, _OBJECT_LEEWAY * _are_heirs(with_groups(groups))
+    return tree._graph.objects_among(
+        groups, tree._plan.min_size, _OBJECT_LEEWAY * _are_heirs(with_groups(groups))
     )
 
 

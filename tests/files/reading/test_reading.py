@@ -159,7 +159,7 @@ def test_masks_add_up(tmp_path, geotiff, rgb):
     assert image.valid.all(axis=1).tolist() == [False] * 4 + [True] * 20
     more = np.arange(24)[:, None] != np.full(32, 4)
     for mask in (more, np.where(more, 1, np.nan), np.ma.masked_array(np.ones((24, 32)), ~more)):
-        assert image.with_options({"mask": mask})["mask"].sum() == 19 * 32
+        assert image._with_options({"mask": mask})["mask"].sum() == 19 * 32
 
 
 def test_a_mask_must_cover_the_image(geotiff, rgb):

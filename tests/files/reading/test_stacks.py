@@ -261,10 +261,10 @@ def test_a_picture_cannot_hold_a_stack(tmp_path):
 
 def test_sizes_in_microns(saved):
     path = saved("raw.tif")
-    assert read_image(path).with_options({"min_size": "5um3"})["min_size"] == 20
-    assert read_image(path, at="z=0").with_options({"min_size": "1.1 µm²"})["min_size"] == 9
+    assert read_image(path)._with_options({"min_size": "5um3"})["min_size"] == 20
+    assert read_image(path, at="z=0")._with_options({"min_size": "1.1 µm²"})["min_size"] == 9
     with pytest.raises(OptionError, match="a volume"):
-        read_image(path).with_options({"min_size": "5um2"})
+        read_image(path)._with_options({"min_size": "5um2"})
 
 
 def test_a_volumes_preview_has_three_slices_in_proportion():

@@ -181,7 +181,7 @@ class Classifying:
         if self._last and self._last[0] is image.job and self._last[1] == window:
             return self._last[2]
         self._last, pixels = None, image.source.read(window)
-        if len(image.tiles) > 1 and not pixels.coverage.with_data:
+        if len(image.tiles) > 1 and not pixels._coverage.with_data:
             return None
         options = image.job.method_options
         if len(image.tiles) > 1 and "n_segments" in options | (recipe.settings if recipe else {}):

@@ -31,7 +31,7 @@ class ClassMap:
     """The text that each number from 0 stands for, or None if the numbers are the classes."""
 
     def read(self, window: Window) -> Array:
-        values = self.source.read(window).measurable()[..., 0]
+        values = self.source.read(window)._measurable()[..., 0]
         return as_floats(values) if self.numbers is None else np.asarray(self.numbers[values])
 
     def shown(self, numbers: Array) -> Array:

@@ -49,7 +49,7 @@ class Pair:
         whole = self.image.held or self.image.source.read()
         if self.header.shape == whole.header.shape:
             return whole
-        part = on_grid(whole.header.holding(whole.measurable()), self.header, "the image")
+        part = on_grid(whole.header.holding(whole._measurable()), self.header, "the image")
         return _holding(whole.source.path, self.header, part.decode(part.whole)[0])
 
 
@@ -172,7 +172,7 @@ def _with_axes(image: Image, axes: str | None) -> Image:
         return image
     if len(letters) != len(header.axes):
         raise OptionError(f"the image has the axes {header.axes}: pass {axes} to read_image")
-    samples = arranged(image.measurable(), letters + "c")
+    samples = arranged(image._measurable(), letters + "c")
     named = Header.of(samples, stack_axes=arranged_axes(letters)[:-2])
     header = replace(header, stack_axes=named.stack_axes, stack_shape=named.stack_shape)
     header = header if "z" in letters else replace(header, spacing=None)

@@ -194,7 +194,7 @@ class Source:
         header = self.header
         masked = self.mask or self.nodata_values or header.stores_mask or header.alpha != "no"
         if masked or header.dtype.kind == "f":
-            return self.read(window).coverage
+            return self.read(window)._coverage
         pixels = math.prod(side.stop - side.start for side in window)
         return Coverage(pixels, 0, np.zeros(len(self.picks), int))
 
@@ -257,9 +257,9 @@ class Image:
     samples: Array
     """(..., H, W, C): every band but alpha, picked or not. `header.axes` names the other axes."""
     alpha: Array | None
-    stored_valid: Valid | None
+    _stored_valid: Valid | None
     """Where alpha and a mask band keep pixels, or None if that is everywhere."""
-    overlays: Mapping[str, "Image"] = field(default_factory=dict)
+    _overlays: Mapping[str, "Image"] = field(default_factory=dict)
     """The same window of each of the source's `overlays`."""
 
     @cached_property
@@ -275,10 +275,10 @@ class Image:
     @cached_property
     def _unmasked(self) -> Valid | None:
         """Like `valid`, but without regard to what marks single bands."""
-        mask = self.overlays.get("mask")
+        mask = self._overlays.get("mask")
         if mask is None or self.source.mask_bands:
-            return all_of(self.stored_valid, None if mask is None else mask.stored_valid)
-        return all_of(self.stored_valid, mask.nonzero)
+            return all_of(self._stored_valid, None if mask is None else mask._stored_valid)
+        return all_of(self._stored_valid, mask._nonzero)
 
     @cached_property
     def _gaps(self) -> Array | None:
@@ -286,7 +286,7 @@ class Image:
         marks = self.source.nodata_marks(self.samples)
         if (bands := self.source.mask_bands) is None:
             return marks
-        masked: Array = np.nan_to_num(np.ma.filled(self.overlays["mask"].measurable(), 0)) == 0
+        masked: Array = np.nan_to_num(np.ma.filled(self._overlays["mask"]._measurable(), 0)) == 0
         return masked[..., bands] if marks is None else marks | masked[..., bands]
 
     @property
@@ -294,27 +294,27 @@ class Image:
         return None if self._gaps is None else self._gaps[..., self.source.picks]
 
     @property
-    def nonzero(self) -> Valid:
+    def _nonzero(self) -> Valid:
         """Where the image keeps pixels as a mask: where it has data, and that is not 0."""
         kept = np.asarray(np.nan_to_num(self.samples).any(axis=-1))
         return kept if self.valid is None else kept & self.valid
 
     @property
-    def marks(self) -> Array:
+    def _marks(self) -> Array:
         """The image as zones or markers: whole numbers, and 0 wherever it has no data."""
         numbers, valid = whole_numbers(self.source.path, self.samples, self.valid)
         return np.where(valid, numbers, 0)
 
     @cached_property
-    def zones(self) -> Array | None:
+    def _zones(self) -> Array | None:
         """The zone of each pixel, if the image was read with `within`."""
-        return self.overlays["within"].marks if "within" in self.overlays else None
+        return self._overlays["within"]._marks if "within" in self._overlays else None
 
     @property
-    def raster(self) -> Raster:
+    def _raster(self) -> Raster:
         """The picked bands as the pipeline works on them."""
         axes, partial = self.header.axes + "c", bool(self.source.partial)
-        return as_raster(self.picked, self._mask(), axes=axes, within=self.zones, partial=partial)
+        return as_raster(self._picked, self._mask(), axes=axes, within=self._zones, partial=partial)
 
     def _mask(self) -> Array | None:
         """The option `mask` for `pixels`, which has their bands if those have gaps of their own."""
@@ -324,7 +324,7 @@ class Image:
         return ~gaps if self.valid is None else ~gaps & self.valid[..., None]
 
     @cached_property
-    def picked(self) -> Array:
+    def _picked(self) -> Array:
         """The picked bands, as (..., H, W, C)."""
         picks = self.source.picks
         if len(picks) == 1:
@@ -334,13 +334,13 @@ class Image:
 
     @cached_property
     def pixels(self) -> Array:
-        """Like `picked`, but with no axis of bands if there is one band."""
-        return self.picked[..., 0] if self.picked.shape[-1] == 1 else self.picked
+        """Like `_picked`, but with no axis of bands if there is one band."""
+        return self._picked[..., 0] if self._picked.shape[-1] == 1 else self._picked
 
     @cached_property
-    def coverage(self) -> Coverage:
+    def _coverage(self) -> Coverage:
         """How much of the image has data."""
-        pixels = self.picked
+        pixels = self._picked
         kept = all_of(self.valid, finite_pixels(pixels))
         if self.source.partial and pixels.dtype.kind == "f":
             held = (
@@ -352,7 +352,7 @@ class Image:
         with_data = pixels[..., 0].size if kept is None else int(np.count_nonzero(kept))
         by_band = np.zeros(pixels.shape[-1], int)
         if not with_data:
-            held = np.ma.filled(np.isfinite(self.measurable()), False)
+            held = np.ma.filled(np.isfinite(self._measurable()), False)
             by_band = held.sum(axis=tuple(range(held.ndim - 1)))[list(self.source.picks)]
         # In a picture format, a stored mask takes the place of alpha.
         opacity = self.valid if self.alpha is None and self.header.stores_mask else self.alpha
@@ -380,20 +380,22 @@ class Image:
     @property
     def options(self) -> Settings:
         """The options for `pixels` that the file implies."""
-        return self.with_options({})
+        return self._with_options({})
 
-    def with_options(self, options: Mapping[str, Any]) -> Settings:
+    def _with_options(self, options: Mapping[str, Any]) -> Settings:
         """Like `Source.with_options`, with a mask that leaves out the pixels without data too."""
         partial = options.get("partial")
         if isinstance(partial, bool) and partial != bool(self.source.partial):
-            return replace(self, source=replace(self.source, partial=partial)).with_options(options)
-        self.source.check_coverage(self.coverage)
+            return replace(self, source=replace(self.source, partial=partial))._with_options(
+                options
+            )
+        self.source.check_coverage(self._coverage)
         given = self.source.with_options(options)
         if (own := self._mask()) is not None:
             given["mask"] = own if given.get("mask") is None else self._both(own, given["mask"])
-        for name in self.overlays.keys() - {"mask"}:
+        for name in self._overlays.keys() - {"mask"}:
             if given.get(name) is None:
-                given[name] = self.overlays[name].marks
+                given[name] = self._overlays[name]._marks
         return given
 
     def _both(self, own: Array, mask: Any) -> Array:
@@ -406,7 +408,7 @@ class Image:
         both: Array = own.reshape(*shape, -1) & mask
         return both[..., 0] if both.shape[-1] == 1 else both
 
-    def measurable(self) -> Array:
+    def _measurable(self) -> Array:
         """`samples`, masked band by band where nodata values or masks say that there is no data."""
         gaps = self._gaps
         if self._unmasked is not None:  # Labels from elsewhere may cover pixels without data.

@@ -178,7 +178,7 @@ def _overlay_options(options: Settings, image: Source, about: Described | None) 
             source = open_over(Path(given), header, role)
         else:
             continue
-        values = source.read().nonzero if name == "mask" else source.read().marks
+        values = source.read()._nonzero if name == "mask" else source.read()._marks
         found[name] = layout.as_stored(values[..., None])
     return found
 

@@ -166,7 +166,7 @@ def _can_hold(dtype: np.dtype[Any], value: float) -> bool:
 
 def _restore_nodata(samples: Array, image: Image, nodata: float) -> None:
     """Change `samples` so that each band holds `nodata` just where that of `image` had no data."""
-    before = image.picked
+    before = image._picked
     has_data = np.True_ if image.valid is None else image.valid[..., None]
     was_nodata = before == nodata
     if declared := image.header.band_nodata:

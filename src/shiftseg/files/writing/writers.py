@@ -116,13 +116,13 @@ def _made_from(pixels: Any, given: Any, axes: str | None) -> tuple[Header, int]:
         samples = samples if image.alpha is None else samples[..., : image.header.bands]
     else:
         samples = np.asarray(as_shown(pixels))
-    if samples.shape not in (image.pixels.shape, image.picked.shape):
+    if samples.shape not in (image.pixels.shape, image._picked.shape):
         raise ImageError(
             f"pixels of shape {np.shape(pixels)} don't fit an image of shape {image.pixels.shape}"
         )
-    samples = storing.as_samples(samples.reshape(image.picked.shape), image)
+    samples = storing.as_samples(samples.reshape(image._picked.shape), image)
     header = storing.image_header(image.source).holding(samples, image.valid)
-    return header, image.coverage.translucent
+    return header, image._coverage.translucent
 
 
 @contextmanager
