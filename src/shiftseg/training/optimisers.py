@@ -65,18 +65,35 @@ class Muon:
 def _orthogonal(matrix: Floats) -> Floats:
     """Bring all singular values near 1, by four steps of Newton and Schulz's iteration.
 
-    The products use our own layers, as those of BLAS would depend on its number of threads.
+    It runs on the small matrix of the rows' products, so the wide one is multiplied only twice.
     """
     rows, columns = matrix.shape
-    result = np.zeros((rows, aligned(columns)), np.float32)
-    result[:, :columns] = matrix / (np.sqrt(np.square(matrix).sum()) + np.float32(1e-20))
-    ones, product = np.ones(result.shape[1], np.float32), Layer.blank(rows, rows, rectified=False)
+    wide = np.zeros((rows, aligned(columns)), np.float32)
+    wide[:, :columns] = matrix / (np.sqrt(np.square(matrix).sum()) + np.float32(1e-20))
+    gram = Layer.blank(rows, rows).gradients(wide, wide)[0][..., 0]
+    total = unit = np.eye(rows, dtype=np.float32)
     for _ in range(4):
-        gram = product.gradients(result, result)[0][..., 0]
-        square = np.einsum("ij,jk->ik", gram, gram)
-        product.weights[..., 0] = 3.4445 * np.eye(rows) - 4.775 * gram + 2.0315 * square
-        result = product.apply(result, ones)
-    return result[:, :columns]
+        step = 3.4445 * unit - 4.775 * gram + 2.0315 * _product(gram, gram)
+        total, gram = _product(step, total), _product(step, _product(step, gram))
+    return _product(total, wide)[:, :columns]
+
+
+@kernel
+def _product(left: Floats, right: Floats) -> Floats:
+    """That of BLAS would depend on its number of threads."""
+    out = np.zeros((len(left), right.shape[1]), np.float32)
+    for row in range(len(left)):
+        line = out[row]
+        for k in range(0, len(right), 4):  # Layers have a multiple of four outputs.
+            a, b, c, d = left[row, k], left[row, k + 1], left[row, k + 2], left[row, k + 3]
+            for x in range(len(line)):
+                line[x] += (
+                    a * right[k, x]
+                    + b * right[k + 1, x]
+                    + c * right[k + 2, x]
+                    + d * right[k + 3, x]
+                )
+    return out
 
 
 @kernel
