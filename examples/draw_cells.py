@@ -1,7 +1,5 @@
 """Draw the files of docs/how-to/microscopy.md in the current folder: python draw_cells.py"""
 
-from pathlib import Path
-
 import numpy as np
 import tifffile
 
@@ -50,7 +48,4 @@ for time in range(6):  # The nuclei swirl around the middle.
     frames.append(below(radii[which], near))
 save("movie.tif", frames, axes="TYX", finterval=120)
 
-for folder in ("images", "labels"):
-    Path("labelled", folder).mkdir(parents=True, exist_ok=True)
-save("labelled/images/first.tif", nuclei, axes="YX")
-tifffile.imwrite("labelled/labels/first.tif", np.uint8((cell + 1) * (nearest < 9)))
+tifffile.imwrite("outlined.tif", np.uint8((cell + 1) * (nearest < 9) * (cell % 2)))  # every second

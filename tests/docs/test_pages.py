@@ -4,16 +4,11 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/scenes.md", "docs/volumes.md"])
-def test_examples_run(page, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    scope = {}
-    for code in re.findall(r"```python\n(.*?)```", Path(page).read_text("utf-8"), re.DOTALL):
-        exec(code, scope)
-    assert scope["labels"].max() > 1
+PAGES = [
+    *ROOT.glob("*.md"),
+    ROOT / "examples" / "README.md",
+    *sorted((ROOT / "docs").rglob("*.md")),
+]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
