@@ -52,6 +52,13 @@ def test_windows_wider_than_the_lanes_or_the_image(name, shape):
     assert agreement(name, "gaussian", crop(3, shape), valid, 9.5, 20, max_iter=4, tol=0) >= 0.98
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (1, 40), (40, 1), (2, 2), (3, 17), (12, 32)])
+@pytest.mark.parametrize("hs", [1, 9.5])
+def test_pairs_share_their_weights_in_any_shape(shape, hs):
+    for valid in (np.ones(shape, bool), holes(shape)):
+        assert agreement("bilateral", "gaussian", crop(3, shape), valid, hs, 20) == 1
+
+
 def test_sorted_references_are_exact_where_their_positions_wrap_around():
     image, valid = np.zeros((1030, 1040, 3)), np.zeros((1030, 1040), bool)
     image[-12:, -27:], valid[-12:, -27:] = crop(3, (12, 27)), True

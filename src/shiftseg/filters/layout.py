@@ -29,7 +29,8 @@ class Layout:
         depth, height, width = (1, *self.shape)[-3:]
         radii = (min(radius, n - 1) for radius, n in zip(self.radii, self.shape, strict=True))
         slices, rows, columns = (0, *radii)[-3:]
-        stride = width + columns  # One row's right margin is the next row's left margin.
+        # One row's right margin is the next row's left margin. It holds any lanes past the row.
+        stride = width + max(columns, -width % WIDTH)
         size = (depth * (height + rows) + rows + 1) * stride + 2 * WIDTH
         # An odd number of cache lines between planes keeps them from evicting each other.
         return (size // 16 + 1 | 1) * 16, stride, slices, rows, columns, depth, height

@@ -8,7 +8,7 @@ from shiftseg.arrays import Array, Valid
 from shiftseg.filters.layout import Layout
 from shiftseg.filters.step import Step
 from shiftseg.filters.walks import batch_scratch, list_points, step_listed, step_on_grid
-from shiftseg.filters.window import Taps
+from shiftseg.filters.window import GAUSSIAN
 from shiftseg.runtime import threads
 from shiftseg.runtime.compiling import bound
 from shiftseg.runtime.lanes import WIDTH
@@ -31,7 +31,6 @@ class Points:
         self._is_moving, moving, stopped = scratch[: 3 * valid.size].reshape(3, -1, layout.width)
         counts = np.empty((layout.row_count, 2), np.int64)
         self._lists = moving.view(np.int32), stopped.view(np.int32), counts
-        self._taps: dict[Step, Taps] = {}
 
     def release_all(self, grid_steps: int = 0) -> None:
         """Let every point move again, from where it is."""
@@ -70,19 +69,23 @@ class Points:
         layout, constants = self.layout, step.constants(self.layout.channels)
         where = layout.geometry, step.scales
         on_grid = min(steps, self._grid_steps)
-        if on_grid and step not in self._taps:
-            self._taps[step] = step.taps(layout.geometry)
-        taps = self._taps.get(step)
+        # Pairs pay where weights are dear, and hold only for one step from the references' colours.
+        paired = step.kernel == GAUSSIAN and not step.moves_position and len(layout.shape) == 2
+        paired = paired and steps == on_grid == 1 and source is references
+        taps = step.taps(layout.geometry, paired) if on_grid else None
+        ring = paired * (layout.geometry[3] + 2) * layout.stride + WIDTH
         groups = max(1, _WAITING_SUMS // WIDTH // (len(layout.shape) + 1 + layout.channels))
         # When updating in place, each point must see the new colour of the one before it.
         batch = 1 if references is target else groups * WIDTH
-        grid_walk = bound(step_on_grid, **constants)
+        grid_walk = bound(step_on_grid, **constants, PAIRED=paired)
         list_walk = bound(step_listed, **constants, SORTED=isinstance(references, tuple))
 
-        def run(top: int, bottom: int) -> int:
+        def run(band: tuple[int, int]) -> int:
+            top, bottom = band
             arrays = references, source, target, self.shift
+            owed = np.zeros((1 + layout.channels, ring), np.float32)
             for _ in range(on_grid):
-                remaining = grid_walk(arrays, self._is_moving, taps, *where, top, bottom)
+                remaining = grid_walk(arrays, self._is_moving, owed, taps, *where, top, bottom)
                 arrays = references, target, target, self.shift
             if steps > on_grid:
                 if not self._listed:
@@ -94,6 +97,7 @@ class Points:
             return int(remaining)
 
         cost = self._moving / layout.row_count * layout.window_cost * min(steps, 5 + steps // 4)
-        self._moving = sum(threads.over_rows(run, layout.row_count, cost, what="filtering"))
+        bands = threads.row_bands(layout.row_count, cost, even=paired)
+        self._moving = sum(threads.run_all(run, bands, "filtering"))
         self._grid_steps -= on_grid
         self._listed = steps > on_grid

@@ -49,11 +49,15 @@ class Step:
         )
         return tuple(map(np.float32, scales))
 
-    def taps(self, geometry: Geometry) -> Taps:
+    def taps(self, geometry: Geometry, paired: bool) -> Taps:
+        """With `paired`, only those that come after the window's middle, from right to left."""
         _, stride, slices, rows, columns, _, height = geometry
         pixel, ball = self.scales[:2]
         radii = np.array([slices, rows, columns])
         offsets = np.indices(2 * radii + 1).reshape(3, -1).T - radii
+        if paired:  # In this order, a pixel's sums do not depend on which lane it is in.
+            offsets = offsets[: len(offsets) // 2 : -1]
+            offsets = offsets[np.argsort(-offsets[:, 2], kind="stable")]
         table = np.column_stack([offsets, offsets**2 @ self.scales[5:] * pixel]).astype(np.float32)
         inside = (table[:, 3] <= ball) | (self.kernel != EPANECHNIKOV)  # It skips the corners.
         offsets = offsets[inside]

@@ -19,10 +19,13 @@ from shiftseg.filters.window import (
     NDIM,
     Geometry,
     Scales,
+    Sums,
     Taps,
+    bell,
     centre_of,
     mean_step,
     moved,
+    no_sums,
     read_point,
     row_start,
     sum_window,
@@ -32,6 +35,8 @@ from shiftseg.filters.window import (
 from shiftseg.runtime.compiling import kernel
 from shiftseg.runtime.lanes import (
     WIDTH,
+    add_weighted,
+    compare,
     first,
     load,
     load_color,
@@ -43,14 +48,45 @@ from shiftseg.runtime.lanes import (
     store,
     store_color,
     total,
+    zero_color,
 )
 
 SORTED = False  # `bind` sets this where the references are sorted by `cells.Cells`.
+PAIRED = False  # It sets this where the points are their own references, in a plane, and stay put.
+
+
+def _sum_pairs(
+    references: Array, index: int, owed: Array, taps: Taps, geometry: Geometry, scales: Scales
+) -> Sums:
+    """`sum_windows_on_grid` from half as many weights, since two pixels weigh each other alike.
+
+    `taps` holds only later pixels. Their shares wait in `owed`, whose planes are rings of rows.
+    A ring has a spare row, into which the lanes past a row's end reach.
+    """
+    strides, table, _ = taps
+    plane, ring, size = geometry[0], (geometry[3] + 2) * geometry[1], owed.shape[1]
+    color, own = load_color(references, index, plane, CHANNELS), index % ring
+    mass, deeper, down, across, change = no_sums()
+    for tap in range(np.uint64(len(strides))):
+        spatial, at = splat(table[tap, 3]), own + strides[tap]
+        distance, difference = compare(spatial, color, references, index + strides[tap], plane)
+        weight, at = bell(distance, scales), at - ring * (at >= ring)
+        mass, change = mass + weight, add_weighted(change, weight, difference)
+        their_mass = load(owed, at) + weight
+        theirs = add_weighted(load_color(owed, at + size, size, CHANNELS), weight, difference)
+        store_color(owed, at + size, size, theirs, WIDTH)
+        store(owed, at, their_mass, WIDTH)
+    mass += load(owed, own) + 1.0  # A pixel is its own reference too.
+    change = add_weighted(change, splat(-1), load_color(owed, own + size, size, CHANNELS))
+    store(owed, own, 0.0, WIDTH)
+    store_color(owed, own + size, size, zero_color(CHANNELS), WIDTH)
+    return mass, deeper, down, across, change
 
 
 def step_on_grid(
     arrays: Any,
     is_moving: Array,
+    owed: Array,
     taps: Taps,
     geometry: Geometry,
     scales: Scales,
@@ -61,21 +97,25 @@ def step_on_grid(
     references, source, target, shift = arrays
     plane, width = geometry[0], is_moving.shape[1]
     remaining = 0
-    for row in range(top, bottom):
+    for row in range(max(0, top - PAIRED * geometry[3]), bottom):
         start = row_start(row, geometry)
         for column in range(0, width, WIDTH):
             index, count = start + column, width - column
+            if PAIRED:
+                sums = _sum_pairs(references, index, owed, taps, geometry, scales)
+                if row < top:  # The rows above a band only leave their shares.
+                    continue
             point = splat(0), splat(0), splat(0), load_color(source, index, plane, CHANNELS)
             active = load_some(is_moving, row * width + column, count)
             if first(total(active)):
-                mass, deeper, down, across, change = sum_windows_on_grid(
-                    references, index, point[3], taps, geometry, scales
-                )
+                if not PAIRED:
+                    sums = sum_windows_on_grid(references, index, point[3], taps, geometry, scales)
+                mass, deeper, down, across, change = sums
                 step, moves = mean_step((mass * active, deeper, down, across, change), scales)
                 point = moved(point, step)
                 store(is_moving, row * width + column, moves * active, count)
                 remaining += int(first(total(moves * active)))
-            write_points(target, shift, index, plane, point, count)
+            write_points(target, shift, index, plane, point, WIDTH)
     return remaining
 
 

@@ -106,14 +106,14 @@ class Encoding:
             planes, self.color_space, self.unconverted.color_space, False, device
         )
         offset, scale = self._columns(xp)
-        whole = pixels.dtype.kind != "f"
+        bounds = None if pixels.dtype.kind == "f" else _bounds(pixels.dtype)
         as_is = pixels.dtype.itemsize < 8 and self._keeps_units
         all_kept = raster.valid.all() and self.is_picture
 
         def decode_rows(rows: slice) -> None:
             values = planes[:, rows] if as_is else planes[:, rows] / scale + offset
-            if whole:
-                values = xp.clip(xp.rint(values), *_bounds(pixels.dtype))
+            if bounds:
+                values = xp.rint(values).clip(*bounds).astype(pixels.dtype)
             for band, value in enumerate(values):
                 pixels[rows, :, band] = value
             if not all_kept:

@@ -98,23 +98,19 @@ def run_all(
     return results
 
 
-def row_bands(height: int, cost_per_row: float) -> list[tuple[int, int]]:
-    """Split rows into (top, bottom) tasks of a useful size."""
-    cost = height * cost_per_row
-    for_threads = min(_TASKS_PER_THREAD * count(), cost // _SMALLEST_TASK) if count() > 1 else 1
+def row_bands(height: int, cost_per_row: float, even: bool = False) -> list[tuple[int, int]]:
+    """Split rows into (top, bottom) tasks of a useful size. `even` rows take equally long."""
+    cost, each = height * cost_per_row, 1 if even or count() == 1 else _TASKS_PER_THREAD
+    for_threads = min(each * count(), cost // _SMALLEST_TASK)
     tasks = int(min(height, max(1, for_threads, cost // LARGEST_TASK)))
     return [(height * task // tasks, height * (task + 1) // tasks) for task in range(tasks)]
 
 
 def over_rows(
-    kernel: Callable[..., Result],
-    height: int,
-    cost_per_row: float,
-    *arguments: Any,
-    what: str | None = None,
+    kernel: Callable[..., Result], height: int, cost_per_row: float, *arguments: Any
 ) -> list[Result]:
     """Call `kernel(*arguments, top, bottom)` for bands that cover all rows."""
-    return run_all(lambda band: kernel(*arguments, *band), row_bands(height, cost_per_row), what)
+    return run_all(lambda band: kernel(*arguments, *band), row_bands(height, cost_per_row))
 
 
 def interruptible_if_large(job: Callable[[], Result], values: int) -> Result:
