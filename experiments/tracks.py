@@ -20,8 +20,8 @@ from scipy.spatial import KDTree
 import shiftseg
 
 # Lengths are in widths of a cell, and rates are for one cell and frame.
-USUAL = dict.fromkeys(("glide", "drift", "shake", "blinks", "dies", "divides"), 0)
-USUAL |= {"cells": 30, "wander": 0.15}
+USUAL = dict.fromkeys(("glide", "drift", "shake", "blinks", "dies", "divides", "hides", "grain"), 0)
+USUAL |= {"cells": 30, "wander": 0.15, "leap": 1.6}
 KINDS = {
     "slow": {},
     "wandering": {"wander": 0.45},
@@ -33,12 +33,20 @@ KINDS = {
     "blinking": {"blinks": 0.1},
     "coming and going": {"dies": 0.08},
     "dividing": {"cells": 20, "divides": 0.05},
+    "dividing far": {"cells": 8, "divides": 0.08, "leap": 4},
+    "dividing unseen": {"cells": 15, "divides": 0.06, "leap": 2.5, "hides": 2},
+    "grainy": {"cells": 12, "grain": 0.2},
+    "very grainy": {"cells": 6, "grain": 0.3},
 }
 SIDE, WIDTH, FRAMES = 256, 16, 12
 
 
-def drawn(seed, *, cells, wander, glide, drift, shake, blinks, dies, divides):
-    """Frames of cells that come and go at the edges, their true tracks, and each one's mother."""
+def drawn(seed, *, cells, wander, glide, drift, shake, blinks, dies, divides, leap, hides, grain):
+    """Frames of cells that come and go at the edges, their true tracks, and each one's mother.
+
+    A daughter lands up to `leap` radii from her mother, who `hides` for up to so many frames first.
+    `grain` mottles the cells and the ground, in units of a cell's brightness.
+    """
     rng, field = np.random.default_rng(seed), 3 * SIDE  # The view is the middle of a torus.
     count = cells * 9
     places, heading = rng.uniform(0, field, (count, 2)), rng.uniform(0, 2 * np.pi, count + 1)
@@ -46,14 +54,17 @@ def drawn(seed, *, cells, wander, glide, drift, shake, blinks, dies, divides):
     drifting, moves = drift * moves[-1], glide * moves[:-1]
     radii, shades = WIDTH / 2 * rng.lognormal(0, 0.12, count), rng.lognormal(0, 0.25, count)
     names, mothers, frames, truths = np.arange(1, count + 1), {}, [], []
+    due = {}  # the time at which each cell that is dividing will be two
     for time in range(FRAMES):
         places = places + moves + drifting + rng.normal(0, shake * WIDTH, 2)
         places = (places + rng.normal(0, wander * WIDTH, places.shape)) % field
         for at in np.flatnonzero(rng.random(len(names)) < dies):  # Another appears elsewhere.
             names[at], places[at] = names.max() + 1, rng.uniform(0, field, 2)
         for at in np.flatnonzero((rng.random(len(names)) < divides) & (radii > 0.45 * WIDTH)):
+            due.setdefault(names[at], time + rng.integers(hides + 1))
+        for at in np.flatnonzero([due.get(name) == time for name in names]):
             angle, first = rng.uniform(0, np.pi), names.max() + 1
-            apart = rng.uniform(0.8, 1.6) * radii[at] * np.array([np.sin(angle), np.cos(angle)])
+            apart = rng.uniform(0.8, leap) * radii[at] * np.array([np.sin(angle), np.cos(angle)])
             mothers |= {first: names[at], first + 1: names[at]}
             names[at], radii[at] = first, radii[at] * rng.uniform(0.68, 0.85)
             places, moves = np.vstack([places, places[at] + apart]), np.vstack([moves, moves[at]])
@@ -66,11 +77,15 @@ def drawn(seed, *, cells, wander, glide, drift, shake, blinks, dies, divides):
         truth, image = np.zeros((SIDE, SIDE), int), np.zeros((SIDE, SIDE))
         y, x = np.ogrid[SIDE : 2 * SIDE, SIDE : 2 * SIDE]
         in_view = (abs(places - field / 2) < SIDE / 2 + WIDTH).all(axis=1)
+        in_view &= ~np.isin(names, list(due))
         for at in np.flatnonzero(in_view & (rng.random(len(names)) >= blinks)):
             tall, wide = radii[at] * rng.lognormal(0, 0.08, 2)
             inside = np.hypot((y - places[at, 0]) / tall, (x - places[at, 1]) / wide) < 1
             truth[inside], image[inside] = names[at], shades[at] * rng.lognormal(0, 0.08)
         truth[np.bincount(truth.ravel())[truth] < WIDTH**2 / 6] = 0  # a sliver at the edge
+        if grain:
+            grains = ndimage.gaussian_filter(rng.gamma(0.1, 1, image.shape), 1.2)
+            image += grain * (grains - grains.mean()) / grains.std() * (1 + image)
         image = ndimage.gaussian_filter(100 * image * 0.97**time, 1)
         frames.append(image + rng.normal(30, 7, image.shape))
         truths.append(truth)
@@ -98,6 +113,12 @@ def found_under(labels, truth):
     return {name: label for (name, label), _ in reversed(pairs.most_common())}
 
 
+def false_objects(labels, truth):
+    """How many of a frame's objects touch no cell. Slivers at the edge are not in the truth."""
+    excused = np.pad(truth[1:-1, 1:-1] > 0, 1, constant_values=True)
+    return len(np.setdiff1d(labels[labels > 0], labels[excused]))
+
+
 def steps_kept(labels, truths):
     """Counts of the steps from one sighting of a true track to its next, by what became of them."""
     last, owners, counts = {}, {}, Counter()
@@ -118,10 +139,12 @@ def steps_kept(labels, truths):
 def divisions_found(labels, truths, mothers, table):
     """How many true divisions are in view, how many of those are found, and how many in all."""
     parents = dict(zip(table["label"].tolist(), table["parent"].tolist(), strict=True))
-    true = right = 0
-    for before, now in pairwise(map(found_under, labels, truths)):
+    true, right, before = 0, 0, {}
+    for last, now in pairwise(map(found_under, labels, truths)):
+        before |= last
         for first in list(mothers)[::2]:
-            if mothers[first] in before and first in now and first + 1 in now:
+            is_new = first not in before and first + 1 not in before
+            if is_new and mothers[first] in before and first in now and first + 1 in now:
                 mother, daughters = before[mothers[first]], {now[first], now[first + 1]}
                 true += 1
                 right += any(parents.get(each) == mother != 0 for each in daughters - {mother})
@@ -137,14 +160,16 @@ def row(name, counts, **more):
 def score_drawn(seeds):
     rows = []
     for name, kind in KINDS.items():
-        counts, divisions = Counter(), 0
+        counts, divisions, false = Counter(), 0, 0
         for seed in seeds:
             frames, truths, mothers = drawn(seed, **USUAL | kind)
             labels = shiftseg.segment(frames, axes="tyx", background=True)
             table = shiftseg.region_statistics(labels, frames, axes="tyx")
             counts += steps_kept(labels, truths)
             divisions += divisions_found(labels, truths, mothers, table)
-        rows.append(row(name, counts, **{"divisions: true, right, found": divisions.tolist()}))
+            false += sum(map(false_objects, labels, truths))
+        more = {"false objects": false, "divisions: true, right, found": divisions.tolist()}
+        rows.append(row(name, counts, **more))
     print_table("Drawn series", rows)
 
 
@@ -164,7 +189,9 @@ def score_public(data):
     labels = shiftseg.segment(frames, axes="tyxc", background=True)
     table = shiftseg.region_statistics(labels, frames, axes="tyxc")
     daughters = np.unique(table["label"][table["parent"] > 0])
-    print(f"\nThe embryo has {labels.max()} tracks, of which {len(daughters)} have a parent.")
+    lengths = np.sort(np.bincount(table["label"])[1:])[::-1]
+    print(f"\nThe embryo has four nuclei, none of which has divided by frame {len(frames)}.")
+    print(f"Our tracks last {lengths.tolist()} frames, and {len(daughters)} have a parent.")
 
 
 def score_stills(data):

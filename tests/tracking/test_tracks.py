@@ -1,13 +1,16 @@
 """Labels that follow moving cells, and the divisions in their table."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 import tifffile
 from PIL import Image
-from scipy import ndimage
+from scipy import ndimage, special
 
 import shiftseg
+from shiftseg.rules.scene import SceneModel
 
 
 def filmed(frames, shape=(200, 200), noise=5):
@@ -89,6 +92,45 @@ def test_a_cell_under_a_mask_waits_for_as_long_as_it_is_hidden():
     assert tracks[1] == tracks[6] == [2, 1]
 
 
+def doubting(monkeypatch, chances):
+    """Cap each frame's chances of an object, for the left half and for the right one."""
+    sums, chances = SceneModel.sums, iter(chances)
+
+    def capped(*arguments):
+        found = sums(*arguments)
+        caps = np.repeat(special.logit(np.float32(next(chances))), 100)
+        return replace(found, objects=np.minimum(found.objects, caps))
+
+    monkeypatch.setattr(SceneModel, "sums", capped)
+
+
+@pytest.mark.parametrize(
+    ("chances", "expected"),
+    [
+        ([(1, 1), (1, 0.25), (1, 0.03)], [True, True, False]),
+        ([(1, 0.42), (1, 0.42)], [False, False]),
+        ([(0.55, 0.42), (0.55, 0.42)], [True, True]),
+    ],
+    ids=["once found", "beside a sure one", "beside a doubtful one"],
+)
+def test_whether_a_doubtful_cell_is_an_object(monkeypatch, chances, expected):
+    doubting(monkeypatch, chances)
+    tracks = followed([[(100, 50, 20, 120), (100, 150, 20, 120)]] * len(chances), object_size=35)
+    assert [right > 0 for _, right in tracks] == expected
+
+
+def test_the_ground_does_not_swallow_a_cell_whose_outline_grows_doubtful(monkeypatch):
+    prices = iter([5.0, -1.5, -5.0])  # in log-odds; the cut is at about 0
+    cost = SceneModel.cost
+
+    def capped(model, graph):
+        price, highest = cost(model, graph), np.float32(next(prices))
+        return lambda *arguments: np.minimum(price(*arguments), highest)
+
+    monkeypatch.setattr(SceneModel, "cost", capped)
+    assert followed([[(100, 100, 20, 120)]] * 3, object_size=35) == [[1], [1], [0]]
+
+
 def test_cells_in_volumes():
     frames = [[(12, 12, 10 + 9 * t, 6, 120), (12, 36, 38 - 9 * t, 6, 120)] for t in range(3)]
     assert_each_keeps_a_label_of_its_own(followed(frames, (24, 48, 48)))
@@ -133,6 +175,18 @@ def test_a_division_is_in_every_table(cli):
     in_python = shiftseg.region_statistics(labels, shiftseg.read_image("movie.tif"))
     assert pd.read_csv("b.csv")["parent"].tolist() == in_python["parent"].tolist()
     assert in_python["parent"].tolist() == table["parent"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("unseen", "leap", "is_found"), [(0, 50, True), (1, 15, True), (2, 15, True), (3, 15, False)]
+)
+def test_a_mother_may_fade_first_and_her_daughters_land_far_apart(unseen, leap, is_found):
+    labels = np.zeros((unseen + 2, 40, 140), int)
+    labels[0, 10:30, 60:80] = 1
+    for label, middle in (2, 70 - leap), (3, 70 + leap):
+        labels[-1, 13:27, middle - 8 : middle + 8] = label
+    table = shiftseg.region_statistics(labels, labels, axes="tyx")
+    assert table["parent"].tolist() == [0, is_found, is_found]
 
 
 def test_labels_from_elsewhere_may_give_both_daughters_new_ones():

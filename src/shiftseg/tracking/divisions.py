@@ -1,55 +1,74 @@
 """Which track each new one split from. It needs only sizes and centres, so it suits any labels."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from shiftseg.arrays import Array
+from shiftseg.tracking.linking import LONGEST_GAP
 from shiftseg.tracking.pairing import assigned, near_pairs
 
 # These were chosen on the drawn series of experiments/tracks.py.
-_FARTHEST, _USUAL_OFFSET = 2.0, 0.4  # in the mother's width
+_FARTHEST, _USUAL_OFFSET = 3.0, 0.4  # in the mother's width
 _USUAL_GAIN = 1.15
 """Two daughters together are about this many times as large as their mother."""
 _SISTERS_DIFFER, _GAINS_DIFFER = np.log(1.35), np.log(1.6)
 _MOST_MISFIT = 2.8
 
 
+class _Sightings(NamedTuple):
+    """A row for each track, as it was last seen, and how many frames ago that was."""
+
+    labels: Array
+    centres: Array
+    sizes: Array
+    ages: Array
+
+
 class Lineage:
-    """Is shown the frames of one series in order, and keeps only the last."""
+    """Is shown the frames of one series in order, and keeps only the tracks seen of late."""
 
     def __init__(self) -> None:
         self._parents: dict[int, int] = {}
-        self._last: tuple[Array, Array, Array] | None = None
+        self._last: _Sightings | None = None
 
     def parents(self, labels: Array, centres: Array, sizes: Array) -> Array:
         """For each segment of the next frame, the label from which its track split, or 0."""
         is_new = np.array([label not in self._parents for label in labels.tolist()], bool)
         self._parents |= dict.fromkeys(labels[is_new].tolist(), 0)
-        if self._last and is_new.any():
-            daughters, mothers = _divisions(self._last, (labels, centres, sizes), is_new)
+        now = _Sightings(labels, centres, sizes, np.zeros(len(labels), int))
+        if last := self._last:
+            _, old, kept = np.intersect1d(last.labels, labels, True, return_indices=True)
+            if len(kept) > 2:  # The whole field may have drifted.
+                drift = np.median(centres[kept] - last.centres[old], axis=0)
+                last = last._replace(centres=last.centres + drift)
+            heirs = np.full(len(last.labels), -1)
+            heirs[old] = kept
+            daughters, mothers = _divisions(last, now, heirs, is_new)
             self._parents |= zip(daughters.tolist(), mothers.tolist(), strict=True)
-        self._last = labels, centres, sizes
+            # A nucleus often fades while it divides, so a mother need not be in the last frame.
+            waits = (heirs < 0) & (last.ages < LONGEST_GAP) & ~np.isin(last.labels, mothers)
+            both = zip(now, last._replace(ages=last.ages + 1), strict=True)
+            now = _Sightings(*(np.concatenate([seen, unseen[waits]]) for seen, unseen in both))
+        self._last = now
         return np.array([self._parents[label] for label in labels.tolist()], labels.dtype)
 
 
 def _divisions(
-    before: tuple[Array, Array, Array], now: tuple[Array, Array, Array], is_new: Array
+    before: _Sightings, now: _Sightings, heirs: Array, is_new: Array
 ) -> tuple[Array, Array]:
     """The labels of the new segments that are daughters, and those of their mothers.
 
     Two sisters are about as large as each other, lie on either side of where their mother was, and
-    add up to about her size.
+    add up to about her size. `heirs` has the row in which each earlier track goes on, or -1.
     """
-    (old_labels, old_centres, old_sizes), (labels, centres, sizes) = before, now
-    _, old, kept = np.intersect1d(old_labels, labels, assume_unique=True, return_indices=True)
-    if len(kept) > 2:  # The whole field may have drifted.
-        old_centres = old_centres + np.median(centres[kept] - old_centres[old], axis=0)
+    (old_labels, old_centres, old_sizes, _), (labels, centres, sizes, _) = before, now
     widths, new = old_sizes ** (1 / centres.shape[1]), np.flatnonzero(is_new)
     near = near_pairs(old_centres, centres[new], _FARTHEST * widths)
     near[:, 1] = new[near[:, 1]]
 
     # One sister has her mother's label. Where none has, the nearest new segment stands in.
-    heirs = np.full(len(old_labels), -1)
-    heirs[old] = kept
+    heirs = heirs.copy()
     ended = near[heirs[near[:, 0]] < 0]
     distances = np.linalg.norm(old_centres[ended[:, 0]] - centres[ended[:, 1]], axis=1)
     ended = ended[assigned(ended, _FARTHEST - distances / widths[ended[:, 0]])]

@@ -6,6 +6,7 @@ import numpy as np
 
 from shiftseg.arrays import Array, Indices, Labels
 from shiftseg.hierarchies.hierarchy import Hierarchy
+from shiftseg.merging.graph import OBJECT_SIZE, SIZE
 from shiftseg.regions.overlaps import Overlaps
 from shiftseg.regions.union_find import as_lookup, find, groups_of, joined, link, singletons
 from shiftseg.runtime.compiling import kernel
@@ -15,18 +16,16 @@ _TO_APPEAR, _TO_VANISH = 2.0, 3.0
 """By how many log-odds a boundary must pass the cut's level to appear or to vanish."""
 _LEAST_OVERLAP = 0.15
 """The intersection over union below which a segment is no longer the one before it."""
-_OBJECT_LEEWAY = 0.15
+_OBJECT_LEEWAY = 0.35
 """How much less sure the model may be of an object that it found in the frame before."""
+_USUALLY_SURE = 0.8
+"""The model is at least so sure of the objects in the kinds of image that it knows."""
 
 
 def plain_cut(tree: Hierarchy) -> Labels:
     """The plan's cut, as a table from each leaf's label to its segment's."""
     groups = tree._tree.cut(tree._tree.merges_up_to(tree._plan.settings["level"]))
-    return (
-        tree._graph.objects_among(groups, tree._plan.min_size)
-        if tree._plan.background
-        else as_lookup(groups)
-    )
+    return _objects_among(tree, groups) if tree._plan.background else as_lookup(groups)
 
 
 def steady_cut(tree: Hierarchy, with_leaves: Overlaps) -> Labels:
@@ -52,22 +51,34 @@ def steady_cut(tree: Hierarchy, with_leaves: Overlaps) -> Labels:
     groups, pairs = kept[groups], kept[pairs[levels <= level]]
     # The others under `level` vanish, unless they lie between what were two segments.
     parent = singletons(int(groups.max(initial=-1)) + 1)
-    _join_newcomers(pairs, _are_heirs(with_groups(groups)), parent)
+    overlapping = with_groups(groups)
+    were = np.where(_are_heirs(overlapping), np.arange(1, len(parent) + 1), 0)
+    if tree._plan.background:  # The ground goes on too, and may not swallow a doubtful object.
+        may_be_objects = tree._graph.objects_among(groups, tree._plan.min_size, _OBJECT_LEEWAY)[1:]
+        was_ground = overlapping.majorities()[1:] == 0
+        were[was_ground & (were == 0) & (np.bincount(groups, may_be_objects) == 0)] = -1
+    _join_newcomers(pairs, were, parent)
     groups = groups_of(parent)[groups]
     if not tree._plan.background:
         return as_lookup(groups)
-    return tree._graph.objects_among(
-        groups, tree._plan.min_size, _OBJECT_LEEWAY * _are_heirs(with_groups(groups))
-    )
+    return _objects_among(tree, groups, _OBJECT_LEEWAY * _are_heirs(with_groups(groups)))
+
+
+def _objects_among(tree: Hierarchy, groups: Indices, leeway: Array | float = 0.0) -> Labels:
+    """If the model doubts even the objects that it finds, more like them have just fallen short."""
+    graph, min_size = tree._graph, tree._plan.min_size
+    found = graph.regions[graph.objects_among(groups, min_size)[1:] > 0]
+    doubt = _USUALLY_SURE - found[:, OBJECT_SIZE].sum() / found[:, SIZE].sum() if len(found) else 0
+    return graph.objects_among(groups, min_size, np.maximum(leeway, doubt / 2))
 
 
 @kernel
-def _join_newcomers(pairs: Indices, is_heir: Array, parent: Array) -> None:
-    """Join pairs in order, but never two sets that each go on from a segment of the last frame."""
+def _join_newcomers(pairs: Indices, were: Array, parent: Array) -> None:
+    """Join pairs in order, but never sets that `were` two things in the last frame. 0 is none."""
     for index in range(len(pairs)):
         one, other = find(parent, pairs[index, 0]), find(parent, pairs[index, 1])
-        if not (is_heir[one] and is_heir[other]):
-            is_heir[link(parent, one, other)] = is_heir[one] or is_heir[other]
+        if were[one] == were[other] or not (were[one] and were[other]):
+            were[link(parent, one, other)] = were[one] or were[other]
 
 
 def _are_heirs(found: Overlaps) -> Array:
