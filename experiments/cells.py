@@ -11,6 +11,7 @@ import shiftseg
 UNKNOWN = 65535
 SETS = "cytoplasm", "fibroblasts", "red_cells"
 RELIEFS = "watershed of the gradient", "of the intensity", "of the distance"
+CEILING = "the truth, moved by one pixel"  # about as well as a drawn outline can be matched
 
 
 def inner_thirds(objects):
@@ -49,7 +50,7 @@ def scores(folder):
         objects = np.where(known := truth != UNKNOWN, truth, 0).astype(np.int32)
         markers = inner_thirds(objects)
         ours = shiftseg.hierarchy(image, background=True).cut(markers=markers)
-        results = ours, *watersheds(image._picked, markers)
+        results = ours, *watersheds(image._picked, markers), np.roll(objects, 1, axis=0)
         yield [covering(labels, objects, known) for labels in results]
 
 
@@ -57,7 +58,9 @@ def main():
     data, rows = arguments(__doc__).data, []
     for name in SETS:
         ours, *peers = np.mean(list(scores(data / "labelled" / name)), axis=0)
-        rows.append({"set": name, "ours": ours} | dict(zip(RELIEFS, peers, strict=True)))
+        rows.append(
+            {"set": name, "ours": ours} | dict(zip((*RELIEFS, CEILING), peers, strict=True))
+        )
     print_table("Objects from markers", rows)
 
 
