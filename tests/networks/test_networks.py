@@ -28,7 +28,7 @@ def assert_gradients(layers, gradients, loss, rng):
         array -= 2 * nudge
         lower = loss()
         array += nudge
-        assert (higher - lower) / 2 == pytest.approx((gradient * nudge).sum(), rel=0.05, abs=5e-5)
+        assert (higher - lower) / 2 == pytest.approx((gradient * nudge).sum(), rel=0.05)
 
 
 def test_convolution_matches_scipy():

@@ -4,12 +4,16 @@ Values are planar: one contiguous plane for each channel. A dense layer and a 3 
 convolution are then the same loop, and differ only in where their inputs lie.
 """
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftseg.arrays import Floats
+from shiftseg.arrays import Array, Floats
 from shiftseg.runtime.compiling import inline, kernel
 from shiftseg.runtime.lanes import (
     WIDTH,
@@ -68,28 +72,22 @@ class Layer:
     def apply(self, values: Floats, keep: Floats) -> Floats:
         """Run the layer forwards."""
         out = np.empty((len(self.bias), *values.shape[1:]), np.float32)
-        start, stop = _span(values)
+        start, stop = span(values)
         if start:
             out[:, :MARGIN] = out[:, -MARGIN:] = 0
-        offsets = self._offsets(values)
+        offsets = tap_offsets(values.shape, self.weights.shape[2])
         weights = self.weights.reshape(len(out), -1)
         floor = 0.0 if self.rectified else -np.inf
-        step = aligned(_PRODUCTS_PER_TASK // weights.size + 1)
-
         arguments = values.ravel(), offsets, weights, self.bias, floor, keep.ravel(), out.ravel()
-        if stop - start <= step:
-            _weigh(*arguments, start, stop)
-        else:
-            run_all(
-                lambda at: _weigh(*arguments, at, min(at + step, stop)), range(start, stop, step)
-            )
+        in_spans(_weigh, arguments, start, stop, weights.size)
         return out
 
     def gradients(self, values: Floats, error: Floats) -> list[Floats]:
         """Differentiate by weights and bias, given the loss's gradient before the rectifier."""
         by_weight = np.zeros_like(self.weights)
         flat = by_weight.reshape(len(error), -1)
-        _correlate(values.ravel(), self._offsets(values), error.ravel(), flat, *_span(values))
+        offsets = tap_offsets(values.shape, self.weights.shape[2])
+        _correlate(values.ravel(), offsets, error.ravel(), flat, *span(values))
         return [by_weight, error.reshape(len(error), -1).sum(axis=1)]
 
     def send_back(self, error: Floats, keep: Floats, inputs: int | None = None) -> Floats:
@@ -97,18 +95,32 @@ class Layer:
         mirrored = np.ascontiguousarray(self.weights[:, :inputs, ::-1].transpose(1, 0, 2))
         return Layer(mirrored, np.zeros(len(mirrored), np.float32), False).apply(error, keep)
 
-    def _offsets(self, values: Floats) -> NDArray[np.int64]:
-        plane = values.size // len(values)
-        planes = np.arange(0, values.size, plane)
-        if self.weights.shape[2] == 1:
-            return planes
-        window = [down * values.shape[2] + right for down in (-1, 0, 1) for right in (-1, 0, 1)]
-        return np.add.outer(planes, window).ravel()
+
+@lru_cache(256)
+def tap_offsets(shape: tuple[int, ...], taps: int) -> NDArray[np.int64]:
+    """How far each input of a layer lies from its output's place, plane by plane."""
+    planes = np.arange(shape[0]) * math.prod(shape[1:])
+    if taps == 1:
+        return planes
+    window = [down * shape[2] + right for down in (-1, 0, 1) for right in (-1, 0, 1)]
+    return np.add.outer(planes, window).ravel()
 
 
-def _span(values: Floats) -> tuple[int, int]:
+def span(values: Array) -> tuple[int, int]:
+    """The flat indices of a plane that lie between its margins."""
     margin = MARGIN * values.shape[2] if values.ndim == 3 else 0
     return margin, values[0].size - margin
+
+
+def in_spans(
+    weigh: Callable[..., None], arguments: tuple[Any, ...], start: int, stop: int, products: int
+) -> None:
+    """Run a layer's kernel on all threads. It takes so many products at each place."""
+    step = aligned(_PRODUCTS_PER_TASK // products + 1)
+    if stop - start <= step:
+        weigh(*arguments, start, stop)
+    else:
+        run_all(lambda at: weigh(*arguments, at, min(at + step, stop)), range(start, stop, step))
 
 
 @kernel

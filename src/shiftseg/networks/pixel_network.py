@@ -4,13 +4,15 @@ At each resolution the encoder sees the finer encoder's result and a description
 that resolution. On the way back, each decoder's result is added to the finer encoder's.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from shiftseg.arrays import Floats, Valid
+from shiftseg.lattice.windows import Shape
 from shiftseg.networks.layers import MARGIN, Layer, aligned
 from shiftseg.runtime.compiling import kernel
 
@@ -31,7 +33,7 @@ class Stage(NamedTuple):
 class Resolution:
     """One step of the image pyramid, and the activations that training needs from it."""
 
-    shape: tuple[int, int]
+    shape: Shape
     keep: Floats
     encoded: Floats
     inputs: list[Floats]
@@ -63,6 +65,23 @@ class PixelNetwork:
     def layers(self) -> list[Layer]:
         return [layer for group in self.groups for layer in group]
 
+    def trainable(self) -> "PixelNetwork":
+        """A copy that runs in floats, and whose weights may be changed."""
+        return PixelNetwork(self.stages, deepcopy(self.groups), self.describe)
+
+    def described(self, values: Floats, valid: Valid) -> Iterator[tuple[Shape, Floats, Floats]]:
+        """For each resolution its shape, its `keep`, and what `describe` makes of the image."""
+        weight, channels = valid.astype(np.float32), self.groups[0][0].weights.shape[1]
+        for _ in self.stages:
+            finer, (height, width) = (values, weight), (-(-side // 2) for side in weight.shape)
+            keep = np.zeros((height + 2 * MARGIN, aligned(width + 1)), np.float32)
+            inputs = np.zeros((channels, *keep.shape), np.float32)
+            values = np.empty((len(values), height, width), np.float32)
+            weight = np.empty((height, width), np.float32)
+            self.describe(*finer, values, weight, inputs)
+            keep[MARGIN:-MARGIN, :width] = weight
+            yield (height, width), keep, inputs
+
     def apply(self, values: Floats, valid: Valid) -> Floats:
         """The outputs, padded as `Layer` describes. `values` must be 0 where there is no data."""
         return self.activations(values, valid, remember=False)[0]
@@ -79,19 +98,13 @@ class PixelNetwork:
             return flow
 
         pyramid: list[Resolution] = []
-        weight = valid.astype(np.float32)
-        for stage, group in zip(self.stages, self.groups, strict=True):
-            height, width = (-(-side // 2) for side in weight.shape)
-            keep = np.zeros((height + 2 * MARGIN, aligned(width + 1)), np.float32)
-            flow = np.zeros((group[0].weights.shape[1], *keep.shape), np.float32)
-            finer, pooled = (values, weight), len(pyramid[-1].encoded) if pyramid else 0
-            values = np.empty((len(values), height, width), np.float32)
-            weight = np.empty((height, width), np.float32)
-            self.describe(*finer, values, weight, flow[pooled:])
-            keep[MARGIN:-MARGIN, :width] = weight
+        described = self.described(values, valid)
+        for stage, group, (shape, keep, flow) in zip(
+            self.stages, self.groups, described, strict=True
+        ):
             if pyramid:
-                _pool(pyramid[-1].encoded, flow, height, width, 0.25)
-            pyramid.append(at := Resolution((height, width), keep, flow, []))
+                flow = np.concatenate([_pooled(pyramid[-1].encoded, keep, shape, 0.25), flow])
+            pyramid.append(at := Resolution(shape, keep, flow, []))
             flow = at.encoded = run(group[: stage.encoders], at, flow)
         for stage, group, at in reversed(list(zip(self.stages, self.groups, pyramid, strict=True))):
             if at is not pyramid[-1]:
@@ -118,8 +131,7 @@ class PixelNetwork:
         by_encoded = []
         for (_, encoders, _), group, at in parts:
             if at is not pyramid[0]:
-                finer, error = error, np.zeros((len(error), *at.keep.shape), np.float32)
-                _pool(finer, error, *at.shape, 1.0)
+                error = _pooled(error, at.keep, at.shape, 1.0)
             error = back(group[encoders:], at.inputs[encoders:], at.keep, error)
             error = group[encoders].send_back(error, at.keep)
             by_encoded.append(error)
@@ -134,13 +146,15 @@ class PixelNetwork:
 
 
 @kernel
-def _pool(fine: Floats, out: Floats, height: int, width: int, factor: float) -> None:
+def _pooled(fine: Floats, keep: Floats, shape: Shape, factor: float) -> Floats:
+    out, (height, width) = np.zeros((len(fine), *keep.shape), np.float32), shape
     for channel in range(len(fine)):
         for y in range(height):
             top, bottom = fine[channel, 2 * y + MARGIN], fine[channel, 2 * y + MARGIN + 1]
             for x in range(width):
                 block = top[2 * x] + top[2 * x + 1] + bottom[2 * x] + bottom[2 * x + 1]
                 out[channel, y + MARGIN, x] = np.float32(factor) * block
+    return out
 
 
 @kernel

@@ -1,7 +1,7 @@
 """Fitted models as files of plain numbers.
 
 Format 1 holds a `PhotoModel`, and format 3 a `SceneModel`. Format 2 holds only the
-networks of one, which does not adapt.
+networks of one, which does not adapt. The pixel network runs on bytes if a file has its `limits`.
 """
 
 import os
@@ -16,6 +16,7 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.errors import FileError, OptionError
+from shiftseg.networks.byte_network import LEAST_LIMIT, ByteNetwork
 from shiftseg.networks.layers import Layer
 from shiftseg.networks.pair_network import PairNetwork
 from shiftseg.rules.photo import PhotoModel
@@ -47,6 +48,8 @@ def _of_layers(name: str, layers: list[Layer]) -> dict[str, Array]:
 def save_model(model: Model, path: Path) -> None:
     """Write an .npz file of numbers only."""
     stored: dict[str, Any] = parameters(model)
+    if isinstance(model.pixels, ByteNetwork):
+        stored["limits"] = model.pixels.limits
     if isinstance(model, PhotoModel):
         about = {"bands": model.bands, "of_photos": model.of_photos}
         stored = {"shiftseg_model": _PHOTO_FORMAT, **about, **stored}
@@ -71,7 +74,7 @@ def read_model(path: str | os.PathLike[str]) -> Model:
             version = int(stored["shiftseg_model"])
             if version in (_PHOTO_FORMAT, _PLAIN_SCENE_FORMAT, _SCENE_FORMAT):
                 _fill(parameters(model := _blank(version, stored)), stored)
-                return model
+                return _with_limits(model, stored) if "limits" in stored else model
     except OSError as error:
         raise FileError(f"cannot read the model {path}: {error.strerror or error}") from None
     except (ValueError, TypeError, KeyError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
@@ -92,6 +95,15 @@ def _blank(version: int, stored: "np.lib.npyio.NpzFile") -> Model:
     if not 0 <= int(stored["bands"]) <= _MOST_BANDS:
         raise ValueError("bands")
     return PhotoModel.blank(int(stored["bands"]), bool(stored["of_photos"]))
+
+
+def _with_limits(model: Model, stored: "np.lib.npyio.NpzFile") -> Model:
+    floats = model.pixels
+    limits = np.empty(sum(layer.weights.shape[1] for layer in floats.layers), np.float32)
+    _fill({"limits": limits}, stored)
+    if limits.min() < LEAST_LIMIT:
+        raise ValueError("limits")
+    return replace(model, pixels=ByteNetwork(floats.stages, floats.groups, floats.describe, limits))
 
 
 def _fill(arrays: dict[str, Array], stored: "np.lib.npyio.NpzFile") -> None:

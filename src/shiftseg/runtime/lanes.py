@@ -2,7 +2,8 @@
 
 Lanes take + - * / and comparisons, and a plain number beside them stands for itself in every lane.
 A colour is a tuple of lanes, one for each channel. The IR is generic, so it runs on AVX-512, AVX2
-and NEON. `thread_lanes` has the same primitives at width 1.
+and NEON. `thread_lanes` has the same primitives at width 1. The primitives for bytes take a lane's
+32 bits as four bytes, or as one integer.
 """
 
 import functools
@@ -27,6 +28,8 @@ _I32 = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTS = ir.VectorType(_I32, WIDTH)
 _BITS = ir.VectorType(ir.IntType(1), WIDTH)
+_SHORTS = ir.VectorType(ir.IntType(16), 2 * WIDTH)
+_FEATURES = frozenset(cpu_features().split(","))
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
@@ -192,7 +195,38 @@ class _Emitter:
         series = self.polynomial(self.math("fmul", ratio, ratio), _LOG2_SERIES)
         return self.fma(series, ratio, self.builder.sitofp(exponent, _FLOATS))
 
+    def add_byte_products(self, total: Any, factors: list[tuple[Any, Any]]) -> Any:
+        """To each integer, add the products of its lane's unsigned and signed bytes."""
+        builder = self.builder
+        if ("+avx512vnni" if WIDTH == 16 else "+avxvnni") in _FEATURES:
+            for pair in factors:
+                total = self.call(f"x86.avx512.vpdpbusd.{32 * WIDTH}", _INTS, total, *pair)
+            return total
+        shorts = functools.reduce(builder.add, [self.paired(*pair, _SHORTS) for pair in factors])
+        return builder.add(total, self.paired(shorts, _SHORTS(1), _INTS))
 
+    def paired(self, left: Any, right: Any, wide: Any) -> Any:
+        """Multiply integers of half the width, and add neighbours. Left bytes are unsigned."""
+        builder, bits = self.builder, wide.element.width // 2
+        if ("+avx512bw" if WIDTH == 16 else "+avx2") in _FEATURES:
+            narrow = ir.VectorType(ir.IntType(bits), 2 * wide.count)
+            factors = builder.bitcast(left, narrow), builder.bitcast(right, narrow)
+            return self.call(f"x86.{_PAIRED[WIDTH, bits]}", wide, *factors)
+
+        def halves(value: Any, down: Any) -> list[Any]:
+            value = builder.bitcast(value, wide)
+            return [down(each, wide(bits)) for each in (value, builder.shl(value, wide(bits)))]
+
+        lefts = halves(left, builder.lshr if bits == 8 else builder.ashr)
+        return builder.add(*map(builder.mul, lefts, halves(right, builder.ashr)))
+
+
+_PAIRED = {
+    (8, 8): "avx2.pmadd.ub.sw",
+    (8, 16): "avx2.pmadd.wd",
+    (16, 8): "avx512.pmaddubs.w.512",
+    (16, 16): "avx512.pmaddw.d.512",
+}
 # These minimax fits of 2 ** x on [-0.5, 0.5] are exactly 1 at 0, and err by 3e-6 and 1e-7 of it.
 _EXP2_QUICK = (0.00958287326, 0.0559064813, 0.240240986, 0.693124187, 1.0)
 _EXP2_CLOSE = (
@@ -417,6 +451,56 @@ def load_distances(emit: _Emitter, array: Any, index: Any, origin: Any) -> Lanes
     numbers = emit.builder.bitcast(emit.load(array, index), _INTS)
     distances = emit.builder.sub(numbers, emit.spread(emit.builder.trunc(origin, _I32)))
     return emit.builder.sitofp(distances, _FLOATS)
+
+
+@_primitive(_same_type)
+def add_byte_products(
+    emit: _Emitter, sums: Color, values: Color, weights: Any, index: Any
+) -> Color:
+    """To each integer of `sums`, add all the unsigned bytes of `values` times signed weights.
+
+    Each sum takes a word of four `weights` for each of the values, from `index` on. The products of
+    bytes 0 and 1, and those of bytes 2 and 3, must fit 16 bits however they are added up. Then all
+    processors give the exact sum.
+    """
+    builder, results = emit.builder, []
+    places = emit.channel_indices(index, index.type(1), len(sums) * len(values))
+    words = (emit.spread(builder.load(builder.gep(weights, [at]))) for at in places)
+    for total in sums:
+        factors = [(builder.bitcast(value, _INTS), next(words)) for value in values]
+        results.append(emit.add_byte_products(builder.bitcast(total, _INTS), factors))
+    return [builder.bitcast(result, _FLOATS) for result in results]
+
+
+@_primitive(_LANES)
+def from_integers(emit: _Emitter, integers: Lanes) -> Lanes:
+    return emit.builder.sitofp(emit.builder.bitcast(integers, _INTS), _FLOATS)
+
+
+@_primitive(_LANES)
+def from_byte(emit: _Emitter, words: Lanes, place: Any) -> Lanes:
+    """The unsigned byte at a place from 0 to 3."""
+    builder = emit.builder
+    shift = builder.mul(emit.spread(builder.trunc(place, _I32)), _INTS(8))
+    shifted = builder.lshr(builder.bitcast(words, _INTS), shift)
+    return builder.sitofp(builder.and_(shifted, _INTS(255)), _FLOATS)
+
+
+@_primitive(_LANES)
+def push_byte(emit: _Emitter, words: Lanes, value: Lanes) -> Lanes:
+    """Move the bytes down by one. The last becomes `value`, rounded down and held to 0 to 255."""
+    builder = emit.builder
+    for symbol, limit in ((">", 0), ("<", 255)):
+        value = builder.select(emit.compare(symbol, value, limit), value, emit.wide(limit))
+    rest = builder.lshr(builder.bitcast(words, _INTS), _INTS(8))
+    last = builder.shl(builder.fptosi(value, _INTS), _INTS(24))
+    return builder.bitcast(builder.or_(rest, last), _FLOATS)
+
+
+@_primitive(_LANES)
+def doubled(emit: _Emitter, value: Lanes) -> Lanes:
+    """Each lane of the first half, twice."""
+    return emit.shuffle(value, [lane // 2 for lane in range(WIDTH)])
 
 
 @_primitive(types.none)

@@ -1,7 +1,6 @@
 """Fit the photo rule's two networks, from a seed."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 
@@ -32,7 +31,8 @@ def fit_photos(
 ) -> PhotoModel:
     """Train the pixel network for `steps`, then the pair network with effort in proportion."""
     for_pixels, for_pairs = np.random.default_rng(seed).spawn(2)
-    model = deepcopy(start) if start else PhotoModel.blank(PICTURES, of_photos=True)
+    model = start or PhotoModel.blank(PICTURES, of_photos=True)
+    model = replace(model, pixels=model.pixels.trainable())
     for layer in model.pixels.layers * (not start):
         layer.randomise(for_pixels)
     train_pixel_network(model.pixels, examples, steps, 4e-4 if start else 2e-3, for_pixels)

@@ -1,7 +1,6 @@
 """Fit the scene rule's two networks, from a seed."""
 
 from collections.abc import Callable, Iterable, Sequence
-from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -74,7 +73,7 @@ def fit_pixels(
     pick: Pick, windows: int, rng: np.random.Generator, start: PixelNetwork | None
 ) -> PixelNetwork:
     """The windows of a batch are worked on side by side, and their gradients added in order."""
-    network = deepcopy(start) if start else blank_network()
+    network = start.trainable() if start else blank_network()
     for layer in network.layers * (not start):
         layer.randomise(rng)
     rate, batch = (0.003 if start else 0.007), (2 if windows < _LONG_RUN else 4)

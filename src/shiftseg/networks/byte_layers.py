@@ -1,0 +1,169 @@
+"""Layers on 8-bit integers, which give the same bits on every processor.
+
+Values are laid out as for `Layer`, but a plane holds words of four channels. Weights are so small
+that the products of three words can be added in 16 bits, which AVX2 does fastest.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shiftseg.arrays import Array, Floats
+from shiftseg.networks.layers import BLOCK, MARGIN, Layer, in_spans, span, tap_offsets
+from shiftseg.runtime.compiling import kernel
+from shiftseg.runtime.lanes import (
+    WIDTH,
+    add_byte_products,
+    doubled,
+    from_byte,
+    from_integers,
+    load,
+    push_byte,
+    splat,
+    store,
+    zero_color,
+)
+
+Words = NDArray[np.uint32]
+
+SIGNED_ZERO = 128
+"""The byte that stands for 0 in a channel that can be negative."""
+_CHAIN = 3
+_HEAVIEST = 121  # Rounding adds at most 6 to six weights, and 127 × 255 fits 16 bits.
+
+
+class Scale(NamedTuple):
+    """For each channel, value = (byte - zero) × step."""
+
+    steps: Floats
+    zeros: Floats
+
+    @classmethod
+    def up_to(cls, limits: Floats, zeros: Floats) -> "Scale":
+        return cls(limits / (255 - zeros), zeros)
+
+
+@dataclass(frozen=True)
+class ByteLayer:
+    weights: NDArray[np.int32]
+    """Words of signed bytes, by block of outputs, chain, output, and place in the chain."""
+    taps: int
+    gains: Floats
+    bias: Floats
+    gives_bytes: bool
+
+    @classmethod
+    def of(cls, layer: Layer, given: Scale, steps: Floats | None) -> "ByteLayer":
+        """A layer that reads bytes. It gives floats, or is rectified and gives bytes of `steps`."""
+        outputs, _, taps = layer.weights.shape
+        exact = layer.weights * given.steps[:, None].astype(float)
+        halves = _in_chains(exact).reshape(outputs, -1, _CHAIN, 2, 2)
+        heaviest = np.max([(sign * halves).clip(0).sum(axis=(2, 4)) for sign in (1, -1)], (0, 2, 3))
+        gains = np.maximum(heaviest, 1e-20) / _HEAVIEST
+        # Neighbouring pixels are alike, so each tap makes up for the rounding of the one before.
+        whole = np.diff(np.rint(exact.cumsum(axis=2) / gains[:, None, None]), axis=2, prepend=0)
+        bias = layer.bias - gains * (whole.sum(axis=2) * given.zeros).sum(axis=1)
+        if steps is not None:
+            gains, bias = gains / steps, bias / steps + 0.5
+        blocks = _in_chains(whole).reshape(outputs // BLOCK, BLOCK, -1, 4 * _CHAIN).swapaxes(1, 2)
+        words = blocks.astype(np.int8).ravel().view(np.int32)
+        return cls(words, taps, gains.astype("f4"), bias.astype("f4"), steps is not None)
+
+    def apply(self, words: Words, keep: Floats) -> Array:
+        planes = len(self.bias) // (4 if self.gives_bytes else 1)
+        out = np.empty((planes, *keep.shape), np.uint32)
+        out[:, :MARGIN] = out[:, -MARGIN:] = 0
+        offsets = np.resize(
+            tap_offsets(words.shape, self.taps), len(self.weights) // len(self.bias)
+        )
+        arguments = words, offsets, self.weights, self.gains, self.bias, self.gives_bytes, keep, out
+        in_spans(_weigh, arguments, *span(words), len(self.weights))
+        return out if self.gives_bytes else out.view(np.float32)
+
+
+def _in_chains(weights: Array) -> Array:
+    """(outputs, inputs, taps) as (outputs, words, 4), filled up to whole chains with 0."""
+    outputs, inputs, taps = weights.shape
+    quads = np.pad(weights, [(0, 0), (0, -inputs % 4), (0, 0)]).reshape(outputs, -1, 4, taps)
+    words = quads.swapaxes(2, 3).reshape(outputs, -1, 4)
+    return np.pad(words, [(0, 0), (0, -words.shape[1] % _CHAIN), (0, 0)])
+
+
+@kernel
+def _weigh(
+    words: Words,
+    offsets: NDArray[np.int64],
+    weights: NDArray[np.int32],
+    gains: Floats,
+    bias: Floats,
+    gives_bytes: bool,
+    keep: Floats,
+    out: Words,
+    start: int,
+    stop: int,
+) -> None:
+    for at in range(start, stop, WIDTH):
+        for block in range(len(bias) // BLOCK):
+            sums, index = zero_color(BLOCK), block * BLOCK * len(offsets)
+            for chain in range(len(offsets) // _CHAIN):
+                one = load(words, at + offsets[_CHAIN * chain])
+                two = load(words, at + offsets[_CHAIN * chain + 1])
+                three = load(words, at + offsets[_CHAIN * chain + 2])
+                sums = add_byte_products(sums, (one, two, three), weights, index)
+                index += _CHAIN * BLOCK
+            packed = kept = load(keep, at)
+            for i in range(BLOCK):
+                o = block * BLOCK + i
+                result = (from_integers(sums[i]) * gains[o] + bias[o]) * kept
+                packed = push_byte(packed, result)
+                if not gives_bytes:
+                    store(out, o * keep.size + at, result, WIDTH)
+                elif i % 4 == 3:
+                    store(out, o // 4 * keep.size + at, packed, WIDTH)
+
+
+@kernel
+def pack(values: Floats, steps: Floats, out: Words) -> None:
+    """Round signed values to bytes. The last channel fills up the last word."""
+    plane = out[0].size
+    for quad in range(len(out)):
+        for at in range(0, plane, WIDTH):
+            packed = splat(0)
+            for i in range(4):
+                channel = min(4 * quad + i, len(values) - 1)
+                value = load(values, channel * plane + at) * (1 / steps[channel])
+                packed = push_byte(packed, value + (SIGNED_ZERO + 0.5))
+            store(out, quad * plane + at, packed, WIDTH)
+
+
+@kernel
+def pool(fine: Words, out: Words, height: int, width: int) -> None:
+    """The rounded means of 2 x 2 blocks. Every second byte of a word is added up at once."""
+    even, two = np.uint32(0x00FF00FF), np.uint32(0x00020002)
+    for quad in range(len(fine)):
+        for y in range(height):
+            top, bottom = fine[quad, 2 * y + MARGIN], fine[quad, 2 * y + MARGIN + 1]
+            for x in range(width):
+                low = high = two
+                for word in (top[2 * x], top[2 * x + 1], bottom[2 * x], bottom[2 * x + 1]):
+                    low, high = np.uint32(low + (word & even)), np.uint32(high + (word >> 8 & even))
+                out[quad, y + MARGIN, x] = low >> 2 & even | (high >> 2 & even) << 8
+
+
+@kernel
+def add_enlarged(fine: Words, own: Floats, coarse: Floats, keep: Floats, steps: Floats) -> None:
+    """Add floats of half the resolution to bytes of their `own` steps. The sums are signed."""
+    (height, stride), (_, rows, columns) = keep.shape, coarse.shape
+    for quad in range(len(fine)):
+        for y in range(height):
+            for x in range(0, stride, WIDTH):
+                at, place = y * stride + x, (y + MARGIN) // 2 * columns + x // 2
+                packed = words = load(fine, quad * keep.size + at)
+                for i in range(4):
+                    channel = 4 * quad + i
+                    added = doubled(load(coarse, channel * rows * columns + place))
+                    value = (from_byte(words, i) * own[channel] + added) * load(keep, at)
+                    packed = push_byte(packed, value * (1 / steps[channel]) + (SIGNED_ZERO + 0.5))
+                store(fine, quad * keep.size + at, packed, WIDTH)
