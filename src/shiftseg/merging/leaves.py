@@ -7,7 +7,7 @@ from shiftseg.grouping.adaptive import small_regions
 from shiftseg.lattice.neighbours import as_volume
 from shiftseg.plan import Plan
 from shiftseg.regions.union_find import find, link, singletons, to_labels
-from shiftseg.runtime.compiling import kernel
+from shiftseg.runtime.compiling import inline, kernel
 
 LEAF_SIZE = 20
 """The fewest pixels in a leaf that follows the filtered colours. A photo's heed `min_size`."""
@@ -18,6 +18,7 @@ _CLIFF = 16.0  # A squared step above this is a boundary, even beside one that i
 # On a crest, log-odds are added to a neighbour of another colour. Draining uphill would leave many
 # flakes there, so it costs more than any step but a cliff.
 _STEP_WEIGHT, _HALF_STEP, _UPHILL, _CLIFF_WEIGHT = map(np.float32, (3, 0.1, 6, 8))
+_LOWEST, _LOWEST_EQUAL, _EQUALS, _STEP = range(4)  # what is known of each pixel of a row
 
 
 def even_patches(filtered: Planes, valid: Valid, plan: Plan) -> Labels:
@@ -33,46 +34,82 @@ def basins(height: Floats, planes: Planes, valid: Valid, not_along: int | None =
 
     In a volume, no basin reaches along the axis `not_along`.
     """
-    parent, volume = singletons(valid.size), as_volume(valid)
-    reach = np.array([axis != not_along for axis in range(3)]) * volume.shape
-    _drain(height.ravel(), planes.reshape(len(planes), -1), volume, reach, parent)
+    parent, shape = singletons(valid.size), as_volume(valid).shape
+    reach = np.array([axis != not_along for axis in range(3)]) * shape
+    height = np.where(valid, height, np.float32(np.inf)).reshape(shape)
+    lines, moves = np.empty((4, shape[2]), np.float32), np.empty((2, shape[2]), np.int32)
+    _drain(height, planes.reshape(len(planes), -1), reach, lines, moves, parent)
     return to_labels(parent, valid)
 
 
 @kernel
-def _drain(height: Floats, planes: Floats, volume: Valid, reach: Array, parent: Array) -> None:
-    (depth, rows, columns), valid = volume.shape, volume.ravel()
+def _drain(
+    volume: Floats, planes: Floats, reach: Array, lines: Floats, moves: Array, parent: Array
+) -> None:
+    """A row's pixels choose their neighbours on vectors. Without data, a height is infinite."""
+    (depth, rows, columns), height = volume.shape, volume.ravel()
     for line in range(depth * rows):
-        z, y = divmod(line, rows)
-        # A step of 0 stands for a neighbour that is not there.
+        (z, y), start = divmod(line, rows), line * columns
+        # A stride of 0 stands for a neighbour that is not there.
         below, above = rows * columns * (0 < z < reach[0]), rows * columns * (z + 1 < reach[0])
         up, down = columns * (0 < y < reach[1]), columns * (y + 1 < reach[1])
+        aside = np.int64(reach[2] > 0)
         for x in range(columns):
-            pixel = np.uint32(line * columns + x)
-            if not valid[pixel]:
+            lines[_LOWEST, x] = lines[_LOWEST_EQUAL, x] = np.inf
+            lines[_EQUALS, x] = moves[0, x] = 0
+        for side, stride in enumerate((-below, -up, -aside, aside, down, above)):
+            if stride:
+                first, last = np.int64(side == 2), columns - (side == 3)
+                _look_at(height, planes, start, stride, first, last, lines, moves)
+        for x in range(columns):
+            pixel = np.uint32(start + x)
+            if height[pixel] == np.inf:
                 continue
-            own, lowest, drain = height[pixel], np.float32(np.inf), pixel
-            equals, equal = 0, pixel
-            left, right = np.int64(0 < x < reach[2]), np.int64(x + 1 < reach[2])
-            for stride in (-below, -up, -left, right, down, above):
-                other = np.uint32(pixel + stride)
-                if stride == 0 or not valid[other]:
-                    continue
-                there = height[other]
-                if max(own, there) < _FLOOR and stride < 0:
-                    link(parent, find(parent, pixel), find(parent, other))
-                step = np.float32(0)
-                for channel in range(len(planes) * (own > _FLOOR)):
-                    step += (planes[channel, pixel] - planes[channel, other]) ** 2
-                if own > _CREST or step > _CLIFF:
-                    if step == 0:
-                        equals += 1
-                        equal = other if equals == 1 or there < height[equal] else equal
-                    there += _UPHILL * (there >= own)
-                    there += _STEP_WEIGHT * step / (step + _HALF_STEP)
-                    there += _CLIFF_WEIGHT * step / (step + np.float32(4 * _CLIFF))
-                if there < lowest:
-                    lowest, drain = there, other
-            if equals >= 2 + (depth > 1):  # The corner of a flat shape stays with that shape.
-                drain = equal
-            link(parent, find(parent, pixel), find(parent, drain))
+            # The corner of a flat shape stays with that shape.
+            move = moves[np.uint32(lines[_EQUALS, x] >= 2 + (depth > 1)), x]
+            root = link(parent, find(parent, pixel), find(parent, np.uint32(pixel + move)))
+            if height[pixel] < _FLOOR:
+                for stride in (below, up, aside * (x > 0)):
+                    other = np.uint32(pixel - stride)
+                    if stride and height[other] < _FLOOR:
+                        root = link(parent, root, find(parent, other))
+
+
+@inline
+def _look_at(
+    height: Floats,
+    planes: Floats,
+    start: int,
+    stride: int,
+    first: int,
+    last: int,
+    lines: Floats,
+    moves: Array,
+) -> None:
+    """Keep the move to each pixel's best neighbour, and that to the lowest one of its colour."""
+    columns = range(np.uint64(first), np.uint64(last))
+    here, beside, zero = np.uint64(start), np.uint64(start + stride), np.float32(0)
+    for x in columns:
+        lines[_STEP, x] = 0
+    for channel in range(len(planes)):
+        for x in columns:
+            lines[_STEP, x] += (planes[channel, here + x] - planes[channel, beside + x]) ** 2
+    for x in columns:
+        own, there, step = height[here + x], height[beside + x], lines[_STEP, x]
+        by_colour = (own > _CREST) | (step > _CLIFF) & (own > _FLOOR)
+        is_equal = by_colour & (step == 0) & (there < np.inf)
+        cost = there + (_UPHILL if there >= own else zero)
+        cost += _STEP_WEIGHT * step / (step + _HALF_STEP)
+        cost += _CLIFF_WEIGHT * step / (step + np.float32(4 * _CLIFF))
+        lines[_EQUALS, x] += np.float32(is_equal)
+        _keep_lower(lines, moves, _LOWEST, x, cost if by_colour else there, stride)
+        _keep_lower(
+            lines, moves, _LOWEST_EQUAL, x, there if is_equal else np.float32(np.inf), stride
+        )
+
+
+@inline
+def _keep_lower(lines: Floats, moves: Array, kind: int, x: int, value: float, stride: int) -> None:
+    lowest, move = lines[kind, x], moves[kind, x]
+    lines[kind, x] = value if value < lowest else lowest
+    moves[kind, x] = np.int32(stride) if value < lowest else move
