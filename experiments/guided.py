@@ -52,6 +52,8 @@ def cutout_scores(sample, folder, peers=True):
     for count, mask in zip(range(1, CLICKS[-1] + 1), clicked(tree, truth, known), strict=False):
         if count in CLICKS:
             masks[f"{count} click{'s' * (count > 1)}"] = mask
+    on_white = shiftseg.hierarchy(np.where((labels != 0)[..., None], pixels, np.uint8(255)))
+    masks["1 click, with the ground painted white"] = next(clicked(on_white, truth, known))
     places = np.argwhere(truth)
     masks["a box, 10 pixels loose"] = tree.select(box=(*places.min(0) - 10, *places.max(0) + 11))
     votes = np.bincount(tree.leaves.ravel(), (2 * truth - 1 * known).ravel())
