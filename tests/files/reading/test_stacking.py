@@ -82,6 +82,16 @@ def test_frames_on_a_map_share_their_place(geotiff, rgb):
         read_image(paths, axes="tyx")
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_frames_of_unlike_extent_are_cut_to_the_smallest(geotiff, rgb, order):
+    inner = Affine(10, 0, 500_050, 0, -10, 4_999_970)
+    frames = [(rgb, {}), (255 - rgb[3:20, 5:30], {"transform": inner})][::order]
+    paths = [geotiff(pixels, f"{n}.tif", **place) for n, (pixels, place) in enumerate(frames)]
+    image = read_image(paths, axes="tyx")
+    assert np.array_equal(image.pixels, [rgb[3:20, 5:30], 255 - rgb[3:20, 5:30]][::order])
+    assert image.georeference.transform == inner
+
+
 def test_the_commands_take_a_folder_of_frames(cli, frames):
     saved("clip", frames)
     line = "segment", "clip", "--stack", "--axes", "tyx", "-o", "clip", "--preview", "clip"

@@ -13,7 +13,7 @@ from shiftseg.files.metadata.layout import Naming
 from shiftseg.files.rasters import opening
 from shiftseg.files.reading import band_files
 from shiftseg.files.reading.folders import images_in, is_dicom, slices_in
-from shiftseg.files.reading.overlays import check_same_place
+from shiftseg.files.reading.overlays import check_same_place, on_grid, shared_grid
 from shiftseg.image.axes import arranged_axes
 
 
@@ -43,6 +43,9 @@ def _stacked(paths: Sequence[Path], naming: Naming) -> Header:
     if not (naming.axes and (of_each := _naming_of_each(paths[0], naming))):
         return band_files.read_header(paths, naming)
     parts = [(path, opening.read_header(path, of_each)) for path in _in_natural_order(paths)]
+    if all(part.georeference for _, part in parts):  # Dates are put on one grid, as bands are.
+        grid = shared_grid([part for _, part in parts])
+        parts = [(path, on_grid(part, grid, str(path))) for path, part in parts]
     header = joined(parts, naming.axes[0])
     for path, part in parts[1:]:
         check_same_place(str(path), part, parts[0][1])
