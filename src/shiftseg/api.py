@@ -4,7 +4,6 @@ import inspect
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any, TypeVar, Unpack
 
 from shiftseg.errors import OptionError
@@ -194,15 +193,7 @@ def _unwrapped(image: Any, options: Mapping[str, Any]) -> tuple[Any, Settings, W
         return image, dict(options), Wrapper()  # An array needs no code for files.
     from shiftseg.files.reading.xarrays import unwrapped
 
-    plain, given, as_labels, as_smoothed = unwrapped(image, options)
-    if plain is image:
-        return plain, given, Wrapper()
-    naming = {name: options.get(name) for name in ("axes", "channel_axis", "spacing")}
-    return plain, given, Wrapper(as_labels, as_smoothed, partial(_plain_markers, image, naming))
-
-
-def _plain_markers(image: Any, naming: Settings, markers: Any) -> Any:
-    return _unwrapped(image, naming | {"markers": markers})[1]["markers"]
+    return unwrapped(image, options)
 
 
 def _in_tiles(image: Any, tile_size: int | None) -> bool:

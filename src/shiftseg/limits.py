@@ -23,11 +23,16 @@ def check_bands(bands: int) -> None:
         )
 
 
+def is_too_large(shape: tuple[int, ...]) -> bool:
+    """Whether an image with its bands last is past the limits in memory."""
+    return math.prod(shape[:-1]) > MAX_PIXELS or math.prod(shape) > MAX_VALUES
+
+
 def check_shape(shape: tuple[int, ...]) -> None:
     """Refuse a plane or a volume, with its bands last, that is too large to work on whole."""
     *space, bands = shape
     check_bands(bands)
-    if math.prod(space) > MAX_PIXELS or math.prod(shape) > MAX_VALUES:
+    if is_too_large(shape):
         raise LimitError(
             f"{'×'.join(map(str, space[::-1]))} pixels of {bands} band(s) are past the limit "
             f"in memory ({MAX_PIXELS:,} pixels, {MAX_VALUES:,} values): work in tiles, from a "

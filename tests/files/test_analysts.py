@@ -98,7 +98,7 @@ def test_a_mask_may_be_coarser(geotiff, rgb, rng):
     assert np.array_equal(read_image(scene, mask=path).valid, expected)
     array = rioxarray.open_rasterio(scene)
     for given in (path, rioxarray.open_rasterio(path)):
-        assert np.array_equal(unwrapped(array, {"mask": given}).options["mask"], expected)
+        assert np.array_equal(unwrapped(array, {"mask": given})[1]["mask"], expected)
 
 
 @pytest.mark.parametrize("name", ["a.gpkg", "a.shp", "a.geojson"])
@@ -179,7 +179,7 @@ def test_a_volumes_spacing_comes_from_its_coordinates():
     steps = {"z": 2000, "y": 500, "x": 500}
     coords = {name: (name, np.arange(4) * step, {"units": "nm"}) for name, step in steps.items()}
     volume = xarray.DataArray(np.zeros((4, 4, 2, 4)), coords, ("y", "x", "channel", "z"))
-    options = unwrapped(volume, {"min_size": "5um3"}).options
+    options = unwrapped(volume, {"min_size": "5um3"})[1]
     assert [options[name] for name in ("axes", "spacing", "min_size")] == [
         "yxcz",
         (2, 0.5, 0.5),
@@ -191,14 +191,14 @@ def test_a_dimension_of_unknown_meaning_is_not_taken_for_bands():
     frames = xarray.DataArray(np.zeros((3, 8, 8)), dims=("frame", "y", "x"))
     with pytest.raises(ImageError, match="axes"):
         unwrapped(frames, {})
-    assert unwrapped(frames, {"axes": "tyx"}).as_labels(frames.data).dims == frames.dims
-    assert unwrapped(frames.rename(frame="rgb").T, {}).options["axes"] == "xyc"
+    assert unwrapped(frames, {"axes": "tyx"})[2].as_labels(frames.data).dims == frames.dims
+    assert unwrapped(frames.rename(frame="rgb").T, {})[1]["axes"] == "xyc"
 
 
 def test_writers_keep_a_data_arrays_place(tmp_path, scene, array):
     image = read_image(scene)
     plain = (np.arange(48 * 64).reshape(48, 64) // 500 + 1).astype(np.int32)
-    labels = unwrapped(array, {}).as_labels(plain)
+    labels = unwrapped(array, {})[2].as_labels(plain)
     pairs = [(labels, None), (labels.T, array), (plain, array), (labels, image.pixels)]
     for number, (given, beneath) in enumerate(pairs):
         write_labels(path := tmp_path / f"{number}.tif", given, beneath)

@@ -113,7 +113,7 @@ def test_modes_of_any_image_can_be_merged(any_image):
 @pytest.mark.parametrize("extra", [{}, {"filter": "bilateral"}, {"range_bandwidth": 9}])
 def test_settings_give_the_same_labels_back(any_image, extra):
     image, options = any_image
-    labels, _, settings = segment_image(image * 0.37, options | extra)
+    labels, settings = segment_image(image * 0.37, options | extra)
     assert segment_image(image * 0.37, settings).settings == settings
     assert np.array_equal(shiftseg.segment(image * 0.37, **settings), labels)
 
@@ -133,7 +133,7 @@ def test_a_photo_is_cut_alike_at_any_size_and_with_full_detail(example):
 @pytest.mark.parametrize("bands", [3, 5])
 def test_a_crop_of_a_scene_is_cut_like_its_surroundings(large_photo, bands):
     scene = np.dstack([large_photo, large_photo])[..., :bands]
-    whole, _, settings = segment_image(scene, {"content": "scene"})
+    whole, settings = segment_image(scene, {"content": "scene"})
     crop = shiftseg.segment(scene[96:352, 128:448], **settings)
     inner = np.s_[32:-32, 32:-32]
     density = outlines(crop)[inner].mean() / outlines(whole[96:352, 128:448])[inner].mean()

@@ -10,6 +10,7 @@ from PIL import Image
 
 from shiftseg.batch import tiled_tables
 from shiftseg.cli.commands.measure import command
+from shiftseg.files.reading.handed_in import paired
 from shiftseg.files.reading.readers import read_image
 from shiftseg.files.vectors import simplifying
 from shiftseg.measure.segment_tables import Wanted, measure_in_memory, region_statistics
@@ -205,7 +206,7 @@ def test_other_formats_in_tiles(cli, geotiff, rgb, rng, suffix):
 
 def test_zones(geotiff):
     zones = read_image(geotiff(np.uint8([[40, 40, 7]]))).source
-    (rows,) = measure_in_memory([[1, 2, 3]], [[5, 5, 5]], Wanted(zones=zones))
+    (rows,) = measure_in_memory(paired([[1, 2, 3]], [[5, 5, 5]]), Wanted(zones=zones))
     assert rows.table["zone"].tolist() == [40, 40, 7]
 
 

@@ -263,6 +263,17 @@ def test_a_file_opens_with_its_channels_and_scale_which_name_the_columns(
     assert (shown.rowCount(), shown.index(0, 1).data()) == (1, str(wanted["pixels"][0]))
 
 
+def test_a_large_file_is_read_as_its_planes_are_shown(tmp_path, monkeypatch):
+    from shiftseg_napari import reading
+
+    stack = np.arange(3 * 2 * 8 * 1100, dtype=">u2").reshape(3, 2, 8, 1100)
+    tifffile.imwrite(tmp_path / "a.ome.tif", stack, metadata={"axes": "ZCYX"})
+    monkeypatch.setattr(reading, "_MOST_VALUES_AT_ONCE", stack.size - 1)
+    _, (second, _, _) = reading.read_layers(str(tmp_path / "a.ome.tif"))
+    assert second.chunksize == (1, 8, 1024)
+    assert np.array_equal(second, stack[:, 1])
+
+
 def test_the_reader_offers_itself_for_every_format_and_keeps_a_photo_whole(viewer, example):
     from npe2 import PluginManager
 

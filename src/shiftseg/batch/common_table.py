@@ -21,10 +21,10 @@ _ADVICE = "name another table, or pass --overwrite to replace"
 class CommonTable:
     """The table's file, which is checked before the work and written after it."""
 
-    def __init__(self, path: Path, jobs: Sequence[Job], *, overwrite: bool, resume: bool) -> None:
-        self.path = path
-        self._jobs, self._overwrite, self._resume = jobs, overwrite, resume
-        if not overwrite and (stored := self._read()):
+    def __init__(self, path: Path, jobs: Sequence[Job]) -> None:
+        self.path, self._jobs = path, jobs
+        self._overwrite, self._resume = jobs[0].overwrite, jobs[0].resume
+        if not self._overwrite and (stored := self._read()):
             listed = self._jobs_of(_rows_by_file(stored)).values()
             if listed and not any(os.path.exists(job.outputs["labels"]) for job in listed):  # noqa: PTH110
                 raise FileError(
@@ -49,6 +49,7 @@ class CommonTable:
         }
         current = {name: listed[name].path for name in held if tables.agrees(*held[name])}
         stale = [name for name in rows if name not in current]
+        # Rows of version 0.2 differ only in how outlines were measured, and may be replaced.
         is_old = all(name in held and tables.has_old_outlines(*held[name]) for name in stale)
         if not (is_old or self._overwrite):
             raise FileError(

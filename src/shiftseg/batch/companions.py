@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from shiftseg.batch.job import Job
-from shiftseg.batch.targets import NAME
+from shiftseg.batch.job import NAME, Job
 from shiftseg.disk import gdal_names
 from shiftseg.disk.paths import entries_of, is_folder, stem_of, suffix_of
 from shiftseg.disk.short_names import some_of

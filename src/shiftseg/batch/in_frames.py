@@ -19,10 +19,11 @@ from shiftseg.batch.workspace import (
     summed,
 )
 from shiftseg.files.metadata.header import Header
+from shiftseg.files.reading.handed_in import paired
 from shiftseg.files.reading.source import Coverage, Source
-from shiftseg.lattice.windows import Grid, Shape, Window
-from shiftseg.measure.frames import over_frames
-from shiftseg.measure.segment_tables import Rows, Wanted, in_series, measure_in_memory, position_of
+from shiftseg.lattice.windows import Grid, Window
+from shiftseg.measure.frames import Position, Rows, in_series, over_frames
+from shiftseg.measure.segment_tables import Wanted, measure_in_memory
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings
 from shiftseg.pipeline.series import run_series
@@ -90,9 +91,9 @@ class InFrames:
     ) -> Iterator[Rows]:
         header = self.source.header
 
-        def of_frame(index: Shape) -> Iterator[Rows]:
-            at = position_of(header.axes[: self._series], index)
+        def of_frame(at: Position) -> Iterator[Rows]:
             frame = in_series(header.whole[self._series :], at)
-            return measure_in_memory(read(frame), self.source.read(frame), wanted, kinds, at=at)
+            pair = paired(read(frame), self.source.read(frame))
+            return measure_in_memory(pair, wanted, kinds, at)
 
         return over_frames(of_frame, header)

@@ -34,10 +34,10 @@ from shiftseg.disk.scratch import scratch_folder
 from shiftseg.errors import FileError, ImageError
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.reading.source import Coverage, Source
-from shiftseg.lattice.windows import Halo, Shape, Window
+from shiftseg.lattice.windows import Halo, Window
 from shiftseg.limits import check_bands
-from shiftseg.measure.frames import over_frames
-from shiftseg.measure.segment_tables import Rows, Wanted, position_of
+from shiftseg.measure.frames import Position, Rows, over_frames
+from shiftseg.measure.segment_tables import Wanted
 from shiftseg.options import Settings
 from shiftseg.pipeline.dropping import Dropping
 from shiftseg.plan import Plan
@@ -107,16 +107,15 @@ class InTiles:
     def _measure_frames(
         self, tiles: Sequence[StoredTile], wanted: Wanted, kinds: Collection[str]
     ) -> Iterator[Rows]:
-        """Only measuring works on a series in tiles."""
-        header, runner = self.source.header, copy(self._runner)
+        """Measure a series of large frames. No other job works on a series in tiles."""
+        runner = copy(self._runner)
 
-        def of_frame(index: Shape) -> Iterator[Rows]:
-            at = position_of(header.axes[: len(index)], index)
+        def of_frame(at: Position) -> Iterator[Rows]:
             with scratch_folder(self._folder) as folder:
                 runner.spill, frame = Spill(folder), [tile._replace(at=at) for tile in tiles]
                 yield from measure_in_tiles(runner, frame, wanted, kinds, at=at)
 
-        return over_frames(of_frame, header)
+        return over_frames(of_frame, self.source.header)
 
     def _segments(self, tiles: Sequence[AnyTile], *, multi: bool) -> Segments:
         runner, reader = self._runner, cache(partial(self._reader, tiles))

@@ -4,10 +4,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from shiftseg.arrays import Array
-from shiftseg.files.reading.readers import READING_OPTIONS
+from shiftseg.files.reading.readers import READING_OPTIONS, open_image, split_reading
+from shiftseg.files.reading.source import Source
 from shiftseg.files.writing.record import FILE_OPTIONS
 from shiftseg.measure.segment_tables import Wanted
 from shiftseg.options import Settings, detail
+
+NAME = "{name}"
+"""In the path of an output or a mask, this stands for the name of each input."""
 
 
 @dataclass(frozen=True)
@@ -18,9 +22,9 @@ class Job:
     name: str
     """What the `file` column of a table calls the image."""
     outputs: dict[str, Path]
-    """By kind: "smoothed", or `label_kinds` and any others of `targets.KINDS`, or only tables."""
+    """By kind. The kinds are those of `targets.KINDS`, and `label_kinds` for coarser levels."""
     options: Settings
-    """As the user gave them: those of `open_image` and of the method, and a few more."""
+    """As given: those of `open_image` and of the method, and `tile_size`, `stack` and `nuclei`."""
     overwrite: bool = False
     resume: bool = False
     mean_colors: bool = False
@@ -79,6 +83,14 @@ class Job:
     def option_files(self) -> dict[str, Path]:
         """The files that options name, such as the mask and the model."""
         return {name: Path(self.options[name]) for name in FILE_OPTIONS if name in self.options}
+
+    @property
+    def inputs(self) -> list[Path]:
+        """What the user named to be read. Each may be one of GDAL's names for part of a file."""
+        return [self.path, *self.band_files, *self.option_files.values()]
+
+    def open_image(self) -> Source:
+        return open_image(self.band_files or self.path, **split_reading(self.options)[0])
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,16 @@
-"""Measuring a file of labels over an image file, and writing the rows that measuring yields."""
+"""Measuring a file of labels or polygons over an image file."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from shiftseg.batch.job import Job
 from shiftseg.batch.opening import needs_tiles, open_workspace
+from shiftseg.batch.output_files import drafted, write_rows
 from shiftseg.batch.staging import scratch_beside
-from shiftseg.disk.output import check_outputs, check_suffix, together
+from shiftseg.disk.output import check_outputs, check_suffix
 from shiftseg.disk.short_names import short_names
 from shiftseg.errors import require
 from shiftseg.files.metadata.georeference import Georeference
@@ -20,19 +19,11 @@ from shiftseg.files.reading.class_maps import files_of
 from shiftseg.files.reading.overlays import places_of
 from shiftseg.files.reading.readers import open_image, open_over
 from shiftseg.files.vectors import vector_masks
-from shiftseg.files.vectors.geopackage import update_for
-from shiftseg.files.vectors.tables import append_csv, chosen
+from shiftseg.files.vectors.drivers import check_format
 from shiftseg.files.writing.record import describe
-from shiftseg.measure.columns import Table
-from shiftseg.measure.segment_tables import (
-    Rows,
-    Wanted,
-)
+from shiftseg.measure.segment_tables import Wanted
 from shiftseg.options import Settings
 from shiftseg.tiling.sizes import USUAL_SIDE, check_tile_size
-
-Writing = Callable[[str], AbstractContextManager[tuple[Path, str]]]
-"""Gives, for a kind of output, the place for its draft and the record to store in that."""
 
 
 def measure_file(
@@ -41,9 +32,9 @@ def measure_file(
     outputs: Mapping[str, Path],
     wanted: Wanted,
     reading: Settings,
+    tile_size: int | None,
     *,
-    tile_size: int | None = None,
-    overwrite: bool = False,
+    overwrite: bool,
 ) -> int:
     """Write `outputs`, by kind, and return the number of rows.
 
@@ -58,8 +49,6 @@ def measure_file(
     place = image.header.georeference if parcels is None else _place_of(parcels)
     for kind, path in outputs.items():
         if kind == "polygons":
-            from shiftseg.files.vectors.polygon_files import check_format
-
             check_format(path, place)
         else:
             check_suffix(path, [".csv"], "a table")
@@ -67,13 +56,7 @@ def measure_file(
     check_outputs(list(outputs.values()), inputs=inputs, overwrite=overwrite)
     record = describe({"command": "measure", "given": reading | wanted.record})
     job = Job(first, name, dict(outputs), {} if tile_size is None else {"tile_size": tile_size})
-    with together(overwrite=overwrite) as drafts, ExitStack() as stack:
-
-        @contextmanager
-        def writing(kind: str) -> Iterator[tuple[Path, str]]:
-            with drafts.writing(outputs[kind], update_for(outputs[kind])) as draft:
-                yield draft, record
-
+    with drafted(outputs, record, overwrite) as writing, ExitStack() as stack:
         if parcels is None:
             labels = open_over(labels_path, whole, places=places_of(reading.get("at") or {}))
             workspace = stack.enter_context(open_workspace(job, image, needs_tiles(job, image)))
@@ -94,41 +77,3 @@ def _place_of(parcels: Any) -> Georeference | None:
     if not parcels.crs or parcels.crs.is_engineering:
         return None
     return Georeference(rasterio.CRS.from_user_input(parcels.crs), rasterio.Affine.identity())
-
-
-def write_rows(
-    rows: Iterable[Rows],
-    kinds: Collection[str],
-    writing: Writing,
-    name: str,
-    place: Georeference | None,
-    columns: Sequence[str],
-) -> Iterator[Table]:
-    """Write these kinds of output side by side, and yield the statistics as they are written.
-
-    `name` is for the tables' column `file`. The files are whole only when the iterator has ended.
-    """
-
-    def named(table: Table) -> Table:
-        return {"file": np.full(len(table["label"]), name, object), **table}
-
-    with ExitStack() as files:
-        tables = {
-            kind: files.enter_context(writing(kind))[0]
-            for kind in ("stats", "adjacency")
-            if kind in kinds
-        }
-        if "polygons" in kinds:
-            from shiftseg.files.vectors.polygon_files import polygon_writer
-
-            draft, record = files.enter_context(writing("polygons"))
-            write_polygons = files.enter_context(polygon_writer(draft, place, record))
-        for whole, polygons, adjacency in rows:
-            table = chosen(whole, columns)
-            if polygons:
-                write_polygons(polygons, table)
-            if adjacency:
-                append_csv(tables["adjacency"], named(adjacency))
-            if "stats" in tables:
-                append_csv(tables["stats"], named(table))
-            yield named(table)

@@ -1,31 +1,16 @@
 """Several nested levels from one run: where their labels go, and their rows in one table."""
 
 from collections.abc import Collection, Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 
 from shiftseg.batch.job import Job
 from shiftseg.batch.workspace import Segments
-from shiftseg.disk.paths import stem_of
 from shiftseg.lattice.windows import Window
 from shiftseg.measure.columns import Table
-from shiftseg.measure.segment_tables import Rows, Wanted
+from shiftseg.measure.frames import Rows
+from shiftseg.measure.segment_tables import Wanted
 from shiftseg.options import Settings
-
-_ENDINGS = (".ome", ".labels")
-
-
-def coarser_outputs(job: Job) -> dict[str, Path]:
-    """The labels of each level but the finest, by kind: out.level-0.5.tif beside out.tif."""
-    if not job.levels:
-        return {}
-    path = job.outputs["labels"]
-    stem = stem_of(path)
-    for ending in _ENDINGS:
-        stem = stem.removesuffix(ending)
-    rest = path.name[len(stem) :]
-    return {kind: path.with_name(f"{stem}.{kind}{rest}") for kind in job.label_kinds[1:]}
 
 
 def nested_rows(

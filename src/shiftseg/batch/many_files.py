@@ -3,7 +3,7 @@
 import math
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,19 +11,15 @@ from typing import TypeVar
 
 from shiftseg.arrays import Array
 from shiftseg.batch.common_table import CommonTable
-from shiftseg.batch.companions import with_companions
 from shiftseg.batch.job import Job, Outcome
-from shiftseg.batch.levels import coarser_outputs
 from shiftseg.batch.one_file import open_source, run_job
 from shiftseg.batch.opening import needs_tiles
-from shiftseg.batch.targets import named_images, place_outputs
+from shiftseg.batch.targets import Jobs
 from shiftseg.disk import gdal_names
-from shiftseg.disk.output import check_outputs, make_folder
 from shiftseg.disk.paths import explaining
 from shiftseg.errors import FileError, OptionError, ShiftsegError, require
-from shiftseg.measure.segment_tables import Wanted
 from shiftseg.methods import DEFAULT_GROUPING, FILTERS, GROUPINGS
-from shiftseg.options import Settings, applicable, refuse_ignored
+from shiftseg.options import applicable, refuse_ignored
 from shiftseg.pipeline.dropping import Dropping
 from shiftseg.runtime import progress, threads
 from shiftseg.runtime.workers import map_tasks
@@ -39,46 +35,19 @@ _free_shares, _turn = threading.Semaphore(_BUDGET_SHARES), threading.Lock()
 
 
 class Batch:
-    """Jobs whose outputs have been placed and checked. `place_outputs` describes `targets`."""
+    """Jobs of `segment` or `smooth`, which have been checked as far as can be before any runs."""
 
-    def __init__(
-        self,
-        paths: Sequence[Path],
-        targets: Mapping[str, str],
-        options: Settings,
-        *,
-        overwrite: bool = False,
-        resume: bool = False,
-        mean_colors: bool = False,
-        wanted: Wanted | None = None,
-    ) -> None:
-        names, stems, band_files, many = named_images(paths, options)
-        outputs, table, folders = place_outputs(stems, targets, many=many)
-        shared: Settings = {"overwrite": overwrite, "resume": resume, "mean_colors": mean_colors}
-        shared |= {
-            "returns_table": bool(table),
-            "wanted": wanted or Wanted(),
-            "band_files": band_files,
-        }
-        jobs = (Job(path, names[path], each, options, **shared) for path, each in outputs.items())
-        self.jobs = [replace(job, outputs=job.outputs | coarser_outputs(job)) for job in jobs]
-        self.jobs = with_companions(self.jobs, stems)
+    def __init__(self, jobs: Jobs) -> None:
+        self.jobs, first = jobs.all, jobs.all[0]
         # Some input must exist; one that is missing among many fails on its own.
         present = (job for job in self.jobs if os.path.exists(gdal_names.parse(job.path).file))  # noqa: PTH110
-        _refuse_early(next(present, self.jobs[0]))
-        for folder in folders:
-            make_folder(folder)
-        written = [path for job in self.jobs for path in job.outputs.values()]
-        written += [table] if table else []
-        named = {*names, *band_files, *self.jobs[0].wanted.files}
-        named.update(path for job in self.jobs for path in job.option_files.values())
-        inputs = [gdal_names.parse(path).file for path in named]
+        _refuse_early(next(present, first))
         # What no flag can cure is refused first, so that the advice below is true.
-        check_outputs(written, inputs=inputs, overwrite=True)
-        if not (overwrite or resume) and (there := next(filter(os.path.exists, written), None)):
+        existing = filter(os.path.exists, jobs.checked_outputs(overwrite=True))
+        if not (first.overwrite or first.resume) and (there := next(existing, None)):
             go_on = ", or --resume to go on with the batch" * (len(self.jobs) > 1)
             raise FileError(f"{there} exists: pass --overwrite to replace it{go_on}")
-        self.table = table and CommonTable(table, self.jobs, overwrite=overwrite, resume=resume)
+        self.table = jobs.table and CommonTable(jobs.table, self.jobs)
         self.table_written = False
 
     def run(self, scheduler: str | None = None) -> Iterator[Outcome]:
@@ -96,7 +65,7 @@ class Batch:
             job = self.jobs[0]
             source = open_source(job)
             if (tiled := needs_tiles(job, source)) or scheduler is None:
-                yield threads.interruptible(lambda: run_job(job, source, tiled, scheduler))
+                yield run_job(job, source, tiled, scheduler)
                 return
         cores = 1 if scheduler else threads.count()
         attempt = partial(_caught, partial(_in_memory, cores, max(1, cores // len(self.jobs))))
@@ -108,12 +77,12 @@ class Batch:
             else:  # The user is shown the paths that were typed, and not a worker's.
                 yield replace(result, job=by_name[result.job.name])
         for job in large:  # These run one at a time, as the tiles of each keep all workers busy.
-            yield threads.interruptible(partial(_caught, partial(_in_tiles, scheduler), job))
+            yield _caught(partial(_in_tiles, scheduler), job)
 
 
 def _refuse_early(job: Job) -> None:
     """Report once the mistakes that would fail every file, before anything is made."""
-    for path in (job.path, *job.band_files, *job.option_files.values()):
+    for path in job.inputs:
         with explaining(path):
             gdal_names.local_file(path).stat()
     if "polygons" in job.outputs:

@@ -9,18 +9,18 @@ from dataclasses import replace
 
 from shiftseg.arrays import Array
 from shiftseg.batch.job import Job, Outcome
-from shiftseg.batch.label_files import write_rows
 from shiftseg.batch.levels import nested_rows
 from shiftseg.batch.opening import open_workspace
+from shiftseg.batch.output_files import check_formats, write_rows
 from shiftseg.batch.resuming import Outputs
 from shiftseg.batch.workspace import Segments, Workspace
 from shiftseg.disk.output import check_inputs_spared, together
 from shiftseg.errors import LimitError, OptionError
 from shiftseg.files.metadata.header import Header
-from shiftseg.files.reading.readers import READING_OPTIONS, open_image, open_over, split_reading
+from shiftseg.files.reading.readers import READING_OPTIONS, open_over
 from shiftseg.files.reading.source import Source
 from shiftseg.files.writing import storing
-from shiftseg.limits import check_shape
+from shiftseg.limits import is_too_large
 from shiftseg.measure.segment_tables import Measurer, stacked
 from shiftseg.options import Settings
 from shiftseg.pictures.segments import preview
@@ -33,19 +33,14 @@ _TABLES = {"stats", "polygons", "adjacency"}
 
 def open_source(job: Job) -> Source:
     """Read the image's header, and refuse whatever can be refused from that."""
-    source = open_image(job.band_files or job.path, **split_reading(job.options)[0])
+    source = job.open_image()
     if "nuclei" in job.options:
         stain = replace(source, bands=job.options["nuclei"]).picks
         others = [band + 1 for band in source.picks if band not in stain]
         if others and "bands" not in job.options:  # A nucleus's own edge would hold its cell back.
             source = replace(source, bands=others)
     check_inputs_spared(job.outputs.values(), source.files)
-    if path := job.outputs.get("labels"):
-        storing.check_fits(path, storing.labels_header(path, source.header))
-    if path := job.outputs.get("polygons"):
-        from shiftseg.files.vectors.polygon_files import check_format
-
-        check_format(path, source.header.georeference)
+    check_formats(job.outputs, source.header)
     if (path := job.outputs.get("smoothed")) and source.header.alpha != "maybe":
         storing.check_fits(path, storing.image_header(source))
     Measurer.of(job.wanted, job.outputs, source.header)
@@ -60,13 +55,11 @@ def _check_series(job: Job, source: Source) -> None:
             raise OptionError(f"{name} is for one plane or volume: pick one frame with --at")
     if job.needs_tree:
         raise OptionError("a tree and its levels are of one plane or volume: pick one with --at")
-    try:
-        check_shape((*source.header.frame_shape, len(source.picks)))
-    except LimitError:
+    if is_too_large((*source.header.frame_shape, len(source.picks))):
         raise LimitError(
             f"{job.path} has frames of the shape {source.header.frame_shape}, past the limit in "
             "memory: pick one with --at, which is then worked on in tiles"
-        ) from None
+        )
 
 
 def run_job(job: Job, source: Source, tiled: bool = False, scheduler: str | None = None) -> Outcome:

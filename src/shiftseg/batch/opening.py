@@ -1,6 +1,5 @@
 """The one choice between memory, frames and tiles, for every command that reads an image file."""
 
-import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
@@ -10,7 +9,7 @@ from shiftseg.batch.staging import scratch_beside
 from shiftseg.batch.workspace import InMemory, Workspace
 from shiftseg.errors import OptionError, require
 from shiftseg.files.reading.source import Source
-from shiftseg.limits import MAX_PIXELS, MAX_VALUES
+from shiftseg.limits import is_too_large
 from shiftseg.methods import DEFAULT_GROUPING, GROUPINGS
 from shiftseg.pipeline.planning import may_be_photo
 from shiftseg.runtime.workers import connect
@@ -35,8 +34,7 @@ def needs_tiles(job: Job, source: Source) -> bool:
         needed //= 3  # Most of the work is done on a thumbnail.
     if options.get("update") == "in_place" or job.needs_whole or not find_spec("dask"):
         # Tiles cannot work, so they are tried only past the limits, for the error that says why.
-        pixels = math.prod(header.frame_shape)
-        return pixels > MAX_PIXELS or pixels * header.count > MAX_VALUES
+        return is_too_large((*header.frame_shape, header.count))
     return needed > _MEMORY_FOR_WHOLE
 
 

@@ -20,7 +20,8 @@ from shiftseg.files.reading.source import Source
 from shiftseg.files.vectors import polygon_files, vector_masks
 from shiftseg.lattice.windows import Grid, Tile, shape_of, within
 from shiftseg.measure.columns import Figures, Table, plain_columns
-from shiftseg.measure.segment_tables import Measurer, Position, Rows, Wanted, in_series, position_of
+from shiftseg.measure.frames import Position, Rows, in_series, positions
+from shiftseg.measure.segment_tables import Measurer, Wanted
 from shiftseg.regions.features import Parts, contacts, joined
 from shiftseg.regions.tallies import Tally
 from shiftseg.runtime import threads
@@ -48,8 +49,7 @@ def measure_parcels(
     tiles = Grid.regular(header.frame_shape, sides).tiles
     outlines = polygon_files.as_they_are(parcels.geometry) if "polygons" in kinds else None
     figures = shapes.columns(header) if len(sides) == 2 else {}
-    for index in np.ndindex(header.series_shape):
-        at = position_of(header.axes[: len(index)], index)
+    for at in positions(header):
         parts = _measure_frame(shapes, image, measurer, at, tiles)
         table, _, pairs = measurer.rows(parts, None, at)
         table = measurer.placed(_for_all(table, len(parcels)) | figures, at)
@@ -63,7 +63,7 @@ class _Shapes:
     shapes: Array
     bounds: Array
     alone: Array
-    """Whether a parcel may share pixels with another, and so cannot be measured along with it."""
+    """Whether a parcel may share pixels with another. It is then measured by itself."""
 
     @classmethod
     def of(cls, shapes: Array) -> Self:

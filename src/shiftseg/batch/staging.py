@@ -12,7 +12,6 @@ import numpy as np
 from shiftseg.disk.output import explaining_writes
 from shiftseg.disk.scratch import scratch_folder
 from shiftseg.files.metadata.header import Decoded
-from shiftseg.files.metadata.layout import Layout
 from shiftseg.files.rasters import npy
 from shiftseg.files.reading.source import Source
 from shiftseg.lattice.windows import Window
@@ -40,8 +39,8 @@ def staged(source: Source, side: int, folder: Path, name: str = "image") -> Sour
         return source
     path = folder / f"{name}.npy"
     # A mask that is stored with the image is copied as one more band.
-    layout = Layout(header.axes + "c", (*header.shape, header.count + header.stores_mask))
-    npy.create(path, layout.shape, header.dtype.newbyteorder("="))
+    shape = *header.shape, header.count + header.stores_mask
+    npy.create(path, shape, header.dtype.newbyteorder("="))
 
     def copy(window: Window) -> None:
         samples, valid = source.decode(window)
@@ -54,10 +53,10 @@ def staged(source: Source, side: int, folder: Path, name: str = "image") -> Sour
     # Very large strips are decoded one at a time, to save memory.
     with threads.limit(1 if pixels > 16 * _PIXELS_PER_READ else None):
         threads.run_all(copy, header.windows(*depths, rows, columns), "unpacking")
-    decode = partial(_decode, path, layout, header.stores_mask)
+    decode = partial(_decode, path, header.stores_mask)
     return replace(source, header=replace(header, decode=decode, windowed=True, block=(1, 1)))
 
 
-def _decode(path: Path, layout: Layout, has_mask: bool, window: Window) -> Decoded:
-    samples, _ = npy.read_window(path, layout, window)
+def _decode(path: Path, has_mask: bool, window: Window) -> Decoded:
+    samples = npy.read_window(path, window)
     return (samples[..., :-1], samples[..., -1] != 0) if has_mask else (samples, None)

@@ -1,14 +1,18 @@
-"""From the inputs and outputs that a user names to each file's own outputs."""
+"""From the inputs and outputs that a user names to a job for each image."""
 
 import os
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from shiftseg.batch.companions import with_companions
+from shiftseg.batch.job import NAME, Job
 from shiftseg.disk.gdal_names import parse
-from shiftseg.disk.output import LONGEST_NAME, check_suffix, name_length
-from shiftseg.disk.paths import is_folder, suffix_of
+from shiftseg.disk.output import LONGEST_NAME, check_outputs, check_suffix, make_folder, name_length
+from shiftseg.disk.paths import is_folder, stem_of, suffix_of
 from shiftseg.disk.short_names import output_names, short_names
 from shiftseg.errors import OptionError
 from shiftseg.files.rasters import formats
@@ -18,9 +22,7 @@ from shiftseg.files.reading.stacking import counts_files
 from shiftseg.files.vectors.drivers import POLYGON_DRIVERS
 from shiftseg.options import Settings
 
-NAME = "{name}"
-"""In an output's path, this stands for the name of each input."""
-
+_LABEL_ENDINGS = (".ome", ".labels")
 _ROOM_FOR_SIDECARS = len(".aux.xml")
 
 
@@ -50,72 +52,92 @@ KINDS = {
 }
 
 
-class Images(NamedTuple):
-    """The images that a user's paths stand for, each by its first file."""
+class Jobs:
+    """A job for each image that `paths` stand for, with a place for each of its outputs.
 
-    names: dict[Path, str]
-    """What tables call them."""
-    stems: dict[Path, str]
-    """What their outputs are named after."""
-    band_files: tuple[Path, ...]
-    """With `stack`, the files of the one image."""
-    many: bool
-
-
-def named_images(paths: Sequence[Path], options: Settings) -> Images:
-    images = find_images(paths)
-    first, *others = images
-    if options.get("stack") and (others or not is_folder(first)):  # DICOM slices need no --stack.
-        is_whole = len(paths) == 1 and is_folder(paths[0]) and counts_files(options.get("axes"))
-        names = {first: paths[0].resolve().name if is_whole else common_name([*images])}
-        return Images(names, names, tuple(images), many=False)
-    many = len(images) > 1 or any(is_folder(path) and path not in images for path in paths)
-    return Images(short_names(images), output_names(images), (), many)
-
-
-def place_outputs(
-    names: Mapping[Path, str], targets: Mapping[str, str], *, many: bool
-) -> tuple[dict[Path, dict[str, Path]], Path | None, set[Path]]:
-    """Place each kind of output. A target is a file, a folder, or a path with `{name}` in it.
-
-    Return the outputs by kind of each input in `names`, the one CSV file for all inputs if there is
-    one, and the folders that may have to be made. `many` says that a target may not be a single
-    image's file.
+    `targets` has a file, a folder or a path with `{name}` in it for each kind of output, or None.
+    `fields` are those that all the jobs share.
     """
-    outputs: dict[Path, dict[str, Path]] = {path: {} for path in names}
-    table, folders = None, set()
-    for kind, target in targets.items():
+
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        targets: Mapping[str, str | None],
+        options: Settings,
+        **fields: Any,
+    ) -> None:
+        images = _find_images(paths)
+        first, *others = images
+        if options.get("stack") and (others or not is_folder(first)):  # DICOM needs no --stack.
+            is_whole = len(paths) == 1 and is_folder(paths[0]) and counts_files(options.get("axes"))
+            names = stems = {first: paths[0].resolve().name if is_whole else common_name([*images])}
+            fields["band_files"], many = tuple(images), False
+        else:
+            names, stems = short_names(images), output_names(images)
+            many = bool(others) or any(is_folder(path) and path not in images for path in paths)
+        self.table: Path | None = None
+        """The one CSV file for all images, if there is one."""
+        self._folders: set[Path] = set()
+        outputs: dict[Path, dict[str, Path]] = {path: {} for path in names}
+        for kind, target in targets.items():
+            for path, output in self._place(kind, target, stems, many):
+                outputs[path][kind] = output
+        fields["returns_table"] = bool(self.table)
+        jobs = (Job(path, names[path], each, options, **fields) for path, each in outputs.items())
+        self.all = with_companions([*map(_with_coarser_outputs, jobs)], stems)
+
+    def checked_outputs(
+        self, *, overwrite: bool, inputs: Iterable[Path] = (), others: Iterable[Path] = ()
+    ) -> list[Path]:
+        """Make the outputs' folders, and check and list them, with any further ones."""
+        for folder in self._folders:
+            make_folder(folder)
+        written = [path for job in self.all for path in job.outputs.values()]
+        written += filter(None, [self.table, *others])
+        named = {*inputs, *self.all[0].wanted.files, *(p for job in self.all for p in job.inputs)}
+        check_outputs(written, inputs=[parse(path).file for path in named], overwrite=overwrite)
+        return written
+
+    def _place(
+        self, kind: str, target: str | None, stems: Mapping[Path, str], many: bool
+    ) -> Iterator[tuple[Path, Path]]:
+        """Yield each image with its output of this kind. With `many`, no one file serves."""
+        if target is None:
+            return
         what, ending, suffixes = KINDS[kind]
         path = Path(target)
-        is_named = NAME in target or (
-            path.suffix and target[-1] not in "/\\" and not is_folder(path)
-        )
+        is_file = path.suffix and target[-1] not in "/\\" and not is_folder(path)
+        is_named = is_file or NAME in target
         path = path if is_named else path / (NAME + ending)
         check_suffix(path, suffixes, what)
-        if NAME in str(path) or not many:
-            for source, name in names.items():
-                # Only another NIfTI file can hold the affine of one.
-                is_nifti = (
-                    not is_named
-                    and path.suffix == ".tif"
-                    and suffix_of(source) in formats.NIFTI_SUFFIXES
+        if many and NAME not in str(path):
+            if kind != "stats":
+                raise OptionError(
+                    f"{target} can hold {what} of one image only: name a folder, or a pattern "
+                    f"such as '{path.with_stem(NAME)}'"
                 )
-                outputs[source][kind] = _filled(
-                    path.with_suffix(".nii.gz") if is_nifti else path, name
-                )
-                if NAME in str(path):
-                    folders.add(outputs[source][kind].parent)
-        elif kind == "stats":
-            table = path
-        else:
-            raise OptionError(
-                f"{target} can hold {what} of one image only: name a folder, or a pattern "
-                f"such as '{path.with_stem(NAME)}'"
-            )
-    return outputs, table, folders
+            self.table = path
+            return
+        for image, stem in stems.items():
+            # Only another NIfTI file can hold the affine of one.
+            is_nifti = suffix_of(image) in formats.NIFTI_SUFFIXES and path.suffix == ".tif"
+            own = _filled(path.with_suffix(".nii.gz") if is_nifti and not is_named else path, stem)
+            if NAME in str(path):
+                self._folders.add(own.parent)
+            yield image, own
 
 
-def find_images(paths: Sequence[Path]) -> dict[Path, int]:
+def _with_coarser_outputs(job: Job) -> Job:
+    """Add the labels of each level but the finest: out.level-0.5.tif beside out.tif."""
+    if not job.levels or not (path := job.outputs.get("labels")):
+        return job
+    stem = reduce(str.removesuffix, _LABEL_ENDINGS, stem_of(path))
+    rest = path.name[len(stem) :]
+    coarser = {kind: path.with_name(f"{stem}.{kind}{rest}") for kind in job.label_kinds[1:]}
+    return replace(job, outputs=job.outputs | coarser)
+
+
+def _find_images(paths: Sequence[Path]) -> dict[Path, int]:
     """The files among `paths`, and the images directly in the folders among them, each once.
 
     With each comes how many last parts of its path the user named. Only those may be shown.

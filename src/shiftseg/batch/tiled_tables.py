@@ -20,7 +20,8 @@ from shiftseg.batch.tile_engine import Runner
 from shiftseg.files.reading.readers import labels_in
 from shiftseg.files.reading.source import Source
 from shiftseg.lattice.windows import Grid, Tile, Window, corner_of, shape_of, within
-from shiftseg.measure.segment_tables import NO_SERIES, Measurer, Position, Rows, Wanted, in_series
+from shiftseg.measure.frames import NO_SERIES, Position, Rows, in_series
+from shiftseg.measure.segment_tables import Measurer, Wanted
 from shiftseg.pictures.segments import shown_pixels
 from shiftseg.regions.features import Parts, between, joined, joined_in_turn
 from shiftseg.regions.rings import Rings, trace
@@ -32,7 +33,7 @@ from shiftseg.tiling.stitching import LabelledTile
 _PIXELS_PER_GROUP = 1 << 21
 _LABELS_PER_GROUP = 1 << 16
 _SAMPLES_PER_TILE = 64
-_MOST_BYTES_AT_ONCE = 1 << 25  # Of a group's parts as they are spilled; a huge segment has more.
+_MOST_BYTES_AT_ONCE = 1 << 25  # A group with more spilled bytes is joined a few parts at a time.
 _PREVIEW_SIDE = 2048
 
 
@@ -156,7 +157,10 @@ def _with_staged_overlays(measurer: Measurer, spill: Spill) -> Measurer:
 
 
 def _survey(spill: Spill, tile: AnyTile) -> tuple[list[Spilled[Array]], tuple[Array, float]]:
-    """A tile's rims, and labels that split its work evenly, with the share of a group for each."""
+    """A tile's outermost pixels, and a sample for `_group_starts`.
+
+    The sample is labels that split the tile's work evenly, and how much of a group each stands for.
+    """
     labels = tile.load()
     rims = (labels.take([end], axis) for axis in range(labels.ndim) for end in (0, -1))
     runs = Runs.of(labels)
@@ -185,7 +189,10 @@ def _spans(starts: Array, labels: Array) -> dict[int, slice]:
 
 
 def _by_group(tiles: Iterable[dict[int, Spilled[Any]]]) -> dict[int, list[Spilled[Any]]]:
-    """What the tiles hold of each group. Group -1 has no rows, and is kept only if it is alone."""
+    """What the tiles hold of each group.
+
+    A tile without segments gives the group -1, which only serves to write an empty table.
+    """
     groups = defaultdict(list)
     for parts in tiles:
         for group, part in parts.items():

@@ -3,7 +3,7 @@
 This is all that differs between the three. `one_file` writes the outputs from any of them.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -16,11 +16,13 @@ from shiftseg.batch import nuclei
 from shiftseg.batch.job import Job
 from shiftseg.batch.trees import save_tree
 from shiftseg.files.metadata.header import Decoded, Header
-from shiftseg.files.reading.label_values import labels_in
-from shiftseg.files.reading.source import Coverage, Source
+from shiftseg.files.reading.handed_in import paired
+from shiftseg.files.reading.readers import labels_in
+from shiftseg.files.reading.source import Coverage, Image, Source
 from shiftseg.files.writing import storing
 from shiftseg.lattice.windows import Window
-from shiftseg.measure.segment_tables import Rows, Wanted, measure_in_memory
+from shiftseg.measure.frames import Rows
+from shiftseg.measure.segment_tables import Wanted, measure_in_memory
 from shiftseg.options import OF_THE_CUT, Settings, checked, detail
 from shiftseg.pictures.segments import shown_pixels
 from shiftseg.pictures.stacks import montage
@@ -65,7 +67,7 @@ class Workspace(Protocol):
     """An image that is open for work."""
 
     source: Source
-    """It is known by now whether its last band is alpha."""
+    """Any doubt whether its last band is alpha has been settled."""
     tiles: int
 
     @property
@@ -95,12 +97,9 @@ class InMemory:
 
     @cached_property
     def _nuclei(self) -> Segmentation | None:
-        bands = self._job.options.get("nuclei")
-        return (
-            None
-            if bands is None
-            else nuclei.nuclei_in(self._image, bands, self._job.method_options)
-        )
+        if (bands := self._job.options.get("nuclei")) is None:
+            return None
+        return nuclei.nuclei_in(self._image, bands, self._job.method_options)
 
     @cached_property
     def _options(self) -> Settings:
@@ -116,8 +115,9 @@ class InMemory:
 
     def segment(self) -> Segmented:
         if not self._job.needs_tree:
-            labels, _, settings = segment_image(self._image.pixels, self._options)
-            return Segmented([self._segments(labels)], nuclei.both_settings(settings, self._nuclei))
+            labels, settings = segment_image(self._image.pixels, self._options)
+            settings = nuclei.both_settings(settings, self._nuclei) if self._nuclei else settings
+            return Segmented([self._segments(labels)], settings)
         dropping, options = Dropping.taken_from(self._options)
         chosen = {n: options.pop(n) for n in OF_THE_CUT if n in options}
         tree = image_hierarchy(self._image.pixels, options)
@@ -133,7 +133,7 @@ class InMemory:
 
     def _segments(self, labels: Array) -> Segments:
         census, shown = cache(partial(Census.of, labels)), labels
-        measure = partial(measure_in_memory, labels, self._image)
+        measure = partial(_measure, labels, self._image)
         if self._job.grows_cells:
             in_nucleus = (self._options["markers"] != 0) & (labels != 0)
             measure = partial(nuclei.measure_cells, labels, in_nucleus, self._image)
@@ -145,6 +145,10 @@ class InMemory:
         if header.stack_axes:
             labels, pixels = montage(header, labels.__getitem__, pixels.__getitem__)
         return labels, pixels, 1
+
+
+def _measure(labels: Array, image: Image, wanted: Wanted, kinds: Collection[str]) -> Iterator[Rows]:
+    return measure_in_memory(paired(labels, image), wanted, kinds)
 
 
 def distinct(labels: Array) -> Array:

@@ -41,7 +41,7 @@ class Classifiable:
 
     def __init__(self, image: Any, classifier: Classifier | None = None, **options: Any) -> None:
         layout: Settings = {name: options.get(name) for name in ("axes", "spacing", "channel_axis")}
-        plain, given, self._wrap, _ = xarrays.unwrapped(image, options)
+        plain, given, self._wrapper = xarrays.unwrapped(image, options)
         source, recipe = (
             xarrays.source_of(image, **layout),
             classifier.recipe if classifier else None,
@@ -65,7 +65,7 @@ class Classifiable:
             numbers, confidence = classifier.apply(cells, marks)
         images = (classifier.values_of(numbers), confidence)
         as_given = (np.ascontiguousarray(cells.raster.labels_as_given(each)) for each in images)
-        classes, confidence = map(self._wrap, as_given)
+        classes, confidence = map(self._wrapper.as_labels, as_given)
         if xarrays.is_xarray(classes):
             classes.name, confidence.name = "classes", "confidence"
             confidence.attrs.pop("_FillValue", None)

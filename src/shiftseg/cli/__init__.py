@@ -8,6 +8,7 @@ import pkgutil
 import signal
 import sys
 from collections.abc import Sequence
+from functools import partial
 from types import FrameType
 from typing import NoReturn
 
@@ -18,12 +19,17 @@ from shiftseg.cli import commands
 from shiftseg.cli.messages import complain, say
 from shiftseg.disk.scratch import abandon_scratch
 from shiftseg.errors import ShiftsegError
-from shiftseg.options import by_topic
-from shiftseg.runtime import progress
+from shiftseg.options import by_topic, checked
+from shiftseg.runtime import progress, threads
 
 
 class _Command(click.Command):
-    """Lists its options by topic."""
+    """Lists its options by topic, and runs on as many threads as `--threads` says."""
+
+    def invoke(self, ctx: click.Context) -> object:
+        count = checked({"threads": ctx.params.pop("threads", None)}).get("threads")
+        with threads.limit(count):
+            return threads.interruptible(partial(super().invoke, ctx))
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         options = (each for each in self.params if isinstance(each, click.Option))
@@ -87,10 +93,10 @@ def main() -> NoReturn:
     logger = logging.getLogger("shiftseg")
     logger.setLevel(logging.INFO)
     logger.addHandler(_Notices())
-    # Importing and compiling make millions of objects that last, and looking among them for
-    # garbage would take a third of a short run: most of it on the way out.
+    # Importing and compiling make millions of lasting objects. Searching them for garbage would
+    # take a third of a short run, so the collector runs rarely, and not at all on exit.
     gc.set_threshold(100_000)
-    # Once glibc has freed a block this large, it keeps each image's memory for the next.
+    # Freeing one large block makes glibc keep freed memory, which the next image then reuses.
     bytes(30 << 20)
     status = run()
     gc.freeze()

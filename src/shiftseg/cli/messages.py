@@ -3,7 +3,7 @@
 import re
 import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -22,9 +22,19 @@ def say(line: str, *, err: bool = False) -> None:
         click.echo(text, err=err)
 
 
-def complain(message: str) -> None:
-    """Print an error as one line on stderr."""
-    say(f"shiftseg: error: {message}", err=True)
+def complain(message: object, path: object = "") -> None:
+    """Print an error as one line on stderr. In a batch, `path` says which file it is about."""
+    named = "" if str(path) in str(message) else f"{path}: "
+    say(f"shiftseg: error: {named}{message}", err=True)
+
+
+def say_table(rows: Iterable[Sequence[object]], indent: str = "") -> None:
+    """Print rows with their first cell to the left, and the others to the right."""
+    lines = [[*map(str, row)] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for first, *rest in lines:
+        cells = first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])
+        say(indent + "  ".join(cells).rstrip())
 
 
 def as_percent(share: float) -> str:

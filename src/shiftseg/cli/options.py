@@ -9,7 +9,7 @@ import click
 
 from shiftseg import option_types
 from shiftseg.cli.messages import flag
-from shiftseg.options import OPTIONS, described
+from shiftseg.options import OPTIONS, Settings, checked, described, detail
 
 Decorator = Callable[[Any], Any]
 
@@ -38,6 +38,17 @@ def levels_option(name: str) -> Decorator:
 
     text = f"{described(name)} Several give nested levels, and each segment's parent."
     return click.option(flag(name), type=numbers, metavar=metavar, help=text)
+
+
+def checked_flags(values: Settings) -> Settings:
+    """The options that were given. Those of `shiftseg.options` are checked, each of a list too."""
+    given = {name: value for name, value in values.items() if value is not None}
+    for name, value in given.items():
+        if name in detail(given) and isinstance(value, tuple):
+            given[name] = tuple(checked({name: each})[name] for each in value)
+        elif name in OPTIONS:
+            given[name] = checked({name: value})[name]
+    return given
 
 
 def method_options(*names: str) -> Decorator:
@@ -93,6 +104,7 @@ overwrite_option = click.option(
 stack_option = click.option(
     "--stack",
     is_flag=True,
+    default=None,
     help="The files are one image's bands; with --axes tyx its frames, or zyx its slices.",
 )
 tile_size_option = click.option(

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from shiftseg.cli.messages import say
+from shiftseg.cli.messages import say_table
 from shiftseg.cli.options import all_of, ignore_label_option
 
 HEADINGS = {
@@ -39,13 +39,10 @@ scoring_options = all_of(
 )
 
 
-def say_table(rows: Sequence[Mapping[str, Any]]) -> None:
-    """Print rows that share their keys: the first column to the left, the others to the right."""
-    lines = [[HEADINGS.get(name, name) for name in rows[0]]]
-    lines += [[_cell(value) for value in row.values()] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for first, *rest in lines:
-        say("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]))
+def say_scores(rows: Sequence[Mapping[str, Any]]) -> None:
+    """Print rows that share their keys, under the measures' short names."""
+    headings = [HEADINGS.get(name, name) for name in rows[0]]
+    say_table([headings, *([*map(_cell, row.values())] for row in rows)])
 
 
 def _cell(value: Any) -> str:

@@ -16,22 +16,8 @@ HELP = (
     "option's default. Bandwidths for each band are written 5/3/3."
 )
 _SINGLE = ("channel_axis", "alpha", "spacing", "partial", "value_range", "device", "threads")
-_AXES = [
-    name
-    for name in OPTIONS
-    if name
-    not in (
-        *_SINGLE,
-        "axes",
-        "mask",
-        "within",
-        "markers",
-        "reach",
-        "max_size",
-        "clear_border",
-        "progress",
-    )
-]
+_NOT_TAKEN = ("axes", "mask", "within", "markers", "reach", "max_size", "clear_border", "progress")
+_LISTED = [name for name in OPTIONS if name not in _SINGLE + _NOT_TAKEN]
 _LONGEST_RANGE = 10_000
 
 
@@ -71,7 +57,7 @@ def _number(text: str | Decimal) -> float:
     return int(number) if number.is_integer() else number
 
 
-def _axis_option(name: str) -> Decorator:
+def _list_option(name: str) -> Decorator:
     kind, text = OPTIONS[name].kind, described(name)
     if isinstance(kind, option_types.Choice):
         text += f" Any of {', '.join(kind.names)}."
@@ -79,8 +65,8 @@ def _axis_option(name: str) -> Decorator:
     return click.option(flag(name), callback=_values, multiple=True, metavar=metavar, help=text)
 
 
-axis_options = all_of(
-    *map(_axis_option, dict.fromkeys(["filter", "grouping", *_AXES])),
+list_options = all_of(
+    *map(_list_option, dict.fromkeys(["filter", "grouping", *_LISTED])),
     reading_options,
     method_options(*_SINGLE),
 )

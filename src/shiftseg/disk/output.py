@@ -165,7 +165,7 @@ def _with_companions(paths: Iterable[StrPath]) -> list[Path]:
 def _put_in_place(draft: Path, path: Path, overwrite: bool) -> None:
     target = _resolved(path)
     parts = list(zip(companions(draft), companions(target), strict=False))
-    # If the run is killed here, a Shapefile lacks its table but never shows that of other shapes.
+    # A Shapefile's old parts go first, so a run that is killed never leaves them with new shapes.
     for new, old in parts if overwrite else ():
         if old.exists():
             _copy_permissions(old, new)

@@ -20,7 +20,8 @@ from shiftseg.evaluation.file_pairs import (
 from shiftseg.evaluation.truth_files import read_painted_object, read_segmentations
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.reading.handed_in import HandedImage, samples_with_header
-from shiftseg.files.reading.readers import check_same_place, open_image, open_labels, read_image
+from shiftseg.files.reading.overlays import check_same_place
+from shiftseg.files.reading.readers import open_image, open_labels, read_image
 from shiftseg.files.reading.source import Image
 from shiftseg.files.vectors.vector_masks import burnt, may_be_vectors, read_features
 from shiftseg.image.axes import axes_of

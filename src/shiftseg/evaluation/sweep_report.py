@@ -97,7 +97,7 @@ class Report:
 
 
 def all_measures_in(folder: Path, measures: tuple[str, ...]) -> tuple[str, ...]:
-    """What "all" means in a folder. A sweep that began before there were "objects" goes on so."""
+    """What "all" means in a folder. A sweep begun before "objects" existed resumes without."""
     with suppress(OSError, ValueError, LookupError, TypeError):
         earlier = tuple(json.loads((folder / _PLAN).read_bytes())["measures"])
         if (*earlier, "objects") == measures:

@@ -1,33 +1,58 @@
-"""The rows of a series, frame by frame. Those in time get the column `parent`."""
+"""The rows that measuring yields, and those of a series, frame by frame."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from shiftseg.files.metadata.header import Header
-from shiftseg.lattice.windows import Shape
+from shiftseg.lattice.windows import Window
+from shiftseg.measure.columns import Table
 from shiftseg.runtime import progress
 
-Rows = TypeVar("Rows", bound=Any)  # those of `segment_tables`, which imports this module
+if TYPE_CHECKING:
+    from shiftseg.files.vectors.polygon_files import Features
 
+Position = Mapping[str, int]
+"""Which frame of a series is meant, as the columns that say so: `{"t": 3}`."""
+NO_SERIES: Position = {}
 _CENTROID = ("centroid_slice", "centroid_row", "centroid_col")
 
 
-def over_frames(measure: Callable[[Shape], Iterable[Rows]], header: Header) -> Iterator[Rows]:
-    """Yield what `measure` gives for each frame's index. In tiles, that is several `Rows`."""
+class Rows(NamedTuple):
+    """Some segments, in order of label."""
+
+    table: Table
+    polygons: "Features | None"
+    adjacency: Table | None
+
+
+def positions(header: Header) -> Iterator[Position]:
+    """Each frame of a series, in order. If the axis `i` repeats, the later ones are `i2`..."""
+    axes = header.axes[: len(header.series_shape)]
+    names = [f"i{n + 1}" if n and axis == "i" else axis for n, axis in enumerate(axes)]
+    return (dict(zip(names, index, strict=True)) for index in np.ndindex(header.series_shape))
+
+
+def in_series(window: Window, at: Position) -> Window:
+    """A window of one frame, as a window of the whole series."""
+    return (*(slice(index, index + 1) for index in at.values()), *window)
+
+
+def over_frames(measure: Callable[[Position], Iterable[Rows]], header: Header) -> Iterator[Rows]:
+    """Yield what `measure` gives for each frame. Frames in time get the column `parent`."""
     from shiftseg.tracking.divisions import Lineage
 
-    shape, ndim = header.series_shape, len(header.frame_shape)
+    ndim = len(header.frame_shape)
     steps = np.broadcast_to(header.spacing or 1.0, ndim)
-    for index in progress.track(np.ndindex(shape), math.prod(shape), "measuring"):
-        if "t" not in header.axes:
-            yield from measure(index)
+    for at in progress.track(positions(header), math.prod(header.series_shape), "measuring"):
+        if "t" not in at:
+            yield from measure(at)
             continue
-        if index[-1] == 0:
+        if at["t"] == 0:
             lineage = Lineage()
-        parts = list(measure(index))
+        parts = list(measure(at))
         labels, sizes, *centres = (
             np.concatenate([part.table[name] for part in parts])
             for name in ("label", "pixels", *_CENTROID[-ndim:])

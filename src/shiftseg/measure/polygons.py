@@ -11,11 +11,12 @@ from shiftseg.disk.output import StrPath, check_outputs, replacing
 from shiftseg.errors import OptionError, require
 from shiftseg.files.reading.handed_in import Pair, paired
 from shiftseg.files.reading.source import Image
+from shiftseg.files.vectors.drivers import check_format
 from shiftseg.files.vectors.geopackage import update_for
 from shiftseg.files.vectors.tables import Columns
 from shiftseg.files.writing.record import describe
 from shiftseg.measure.columns import Table
-from shiftseg.measure.segment_tables import Wanted, measure_pair, stacked
+from shiftseg.measure.segment_tables import Wanted, measure_in_memory, stacked
 from shiftseg.runtime.devices import on_host
 
 _OF_STATISTICS = ("features", "indices", "classes", "class_field", "band_names")
@@ -73,7 +74,7 @@ def write_polygons(
     from shiftseg.files.vectors import polygon_files
 
     pair, wanted = _checked(labels, image, simplify, options)
-    polygon_files.check_format(path, place := pair.header.georeference)
+    check_format(path, place := pair.header.georeference)
     check_outputs([path], inputs=pair.image.source.files + wanted.files, overwrite=overwrite)
     table, features = _measured(pair, wanted)
     record = describe(settings and {"settings": settings})
@@ -96,7 +97,7 @@ def _checked(
 
 def _measured(pair: Pair, wanted: Wanted) -> tuple[Table, Any]:
     """The table and the features of all frames."""
-    rows = list(measure_pair(pair, wanted, ["polygons"]))
+    rows = list(measure_in_memory(pair, wanted, ["polygons"]))
     frames = [each.polygons for each in rows if each.polygons]
     features = frames[0]._replace(wkb=np.concatenate([each.wkb for each in frames]))
     return stacked(each.table for each in rows), features

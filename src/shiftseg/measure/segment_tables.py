@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,16 +24,12 @@ from shiftseg.image.axes import SPACE
 from shiftseg.lattice.windows import Tile, Window, corner_of, shape_of
 from shiftseg.measure import columns
 from shiftseg.measure.columns import Table
-from shiftseg.measure.frames import over_frames
+from shiftseg.measure.frames import NO_SERIES, Position, Rows, in_series, over_frames
 from shiftseg.regions.features import FEATURES, NormalisedDifference, Parts, measure
 from shiftseg.runtime.devices import on_host
 
 if TYPE_CHECKING:
     from shiftseg.files.vectors.polygon_files import Features
-
-Position = Mapping[str, int]
-"""Which frame of a series is meant, as the columns that say so: `{"t": 3}`."""
-NO_SERIES: Position = {}
 
 
 @dataclass(frozen=True)
@@ -77,14 +73,6 @@ class Wanted:
         for name in ("classes", "zones"):
             given[name] = next(iter(files_of(given[name])), given[name] is not None)
         return {name: value for name, value in given.items() if value}
-
-
-class Rows(NamedTuple):
-    """Some segments, in order of label."""
-
-    table: Table
-    polygons: "Features | None"
-    adjacency: Table | None
 
 
 @dataclass(frozen=True)
@@ -205,10 +193,8 @@ def region_statistics(
         ([2, 1], [15.0, 7.0], [1, 1])
     """
     wanted = Wanted(features or (), indices or {}, classes, class_field, band_names=band_names)
-    rows = measure_in_memory(
-        labels, image, wanted, axes=axes, spacing=spacing, channel_axis=channel_axis
-    )
-    return stacked(each.table for each in rows)
+    pair = paired(labels, image, axes=axes, spacing=spacing, channel_axis=channel_axis, crop=True)
+    return stacked(each.table for each in measure_in_memory(pair, wanted))
 
 
 @on_host
@@ -233,44 +219,21 @@ def adjacency(
         >>> pairs["label"].tolist(), pairs["neighbour"].tolist(), pairs["sides"].tolist()
         ([1, 2], [2, 3], [2, 1])
     """
-    rows = measure_in_memory(
-        labels,
-        image,
-        Wanted(),
-        ["adjacency"],
-        axes=axes,
-        spacing=spacing,
-        channel_axis=channel_axis,
-    )
+    pair = paired(labels, image, axes=axes, spacing=spacing, channel_axis=channel_axis, crop=True)
+    rows = measure_in_memory(pair, Wanted(), ["adjacency"])
     return stacked(each.adjacency or {} for each in rows)
 
 
 def measure_in_memory(
-    labels: ArrayLike,
-    image: Image | ArrayLike | None,
-    wanted: Wanted,
-    kinds: Collection[str] = ("stats",),
-    *,
-    at: Position = NO_SERIES,
-    **layout: Any,
+    pair: Pair, wanted: Wanted, kinds: Collection[str] = ("stats",), at: Position = NO_SERIES
 ) -> Iterator[Rows]:
-    """Yield the rows of each frame. If the image is one frame of a series, `at` says which.
-
-    `layout` has any of the options `axes`, `spacing` and `channel_axis`.
-    """
-    return measure_pair(paired(labels, image, **layout, crop=True), wanted, kinds, at)
-
-
-def measure_pair(
-    pair: Pair, wanted: Wanted, kinds: Collection[str], at: Position = NO_SERIES
-) -> Iterator[Rows]:
-    """`measure_in_memory` for labels that have been laid on their image."""
+    """Yield the rows of each frame. If the image is one frame of a series, `at` says which."""
     labels, header, pixels = pair.labels, pair.header, pair.read()._measurable()
     wanted = replace(wanted, classes=as_classes(wanted.classes, "classes", pair.image))
     measurer, series = Measurer.of(wanted, kinds, header), header.axes.rstrip(SPACE)
 
-    def of_frame(index: tuple[int, ...]) -> Iterator[Rows]:
-        position = at or position_of(series, index)
+    def of_frame(position: Position) -> Iterator[Rows]:
+        index = (0,) * len(series) if at else tuple(position.values())
         frame = np.pad(labels[index], 1)
         parts = measurer.parts(frame, pixels[index], Tile.whole(labels[index].shape).core, position)
         polygons = None
@@ -281,18 +244,7 @@ def measure_pair(
             polygons = features_of(labels[index], place, wanted.simplify, multi=bool(position))
         yield measurer.rows(parts, polygons, position)
 
-    return over_frames(of_frame, header) if series and not at else of_frame((0,) * len(series))
-
-
-def position_of(series: str, index: Sequence[int]) -> Position:
-    """A frame's `index` along the axes of a series. If `i` repeats, the later ones are `i2`..."""
-    names = [f"i{n + 1}" if n and axis == "i" else axis for n, axis in enumerate(series)]
-    return dict(zip(names, index, strict=True))
-
-
-def in_series(window: Window, at: Position) -> Window:
-    """A window of one frame, as a window of the whole series."""
-    return (*(slice(index, index + 1) for index in at.values()), *window)
+    return over_frames(of_frame, header) if series and not at else of_frame(at)
 
 
 def stacked(tables: Iterable[Table]) -> Table:

@@ -18,13 +18,14 @@ from shiftseg.metrics.boundaries import (
 from shiftseg.metrics.objects import object_covering, object_scores
 from shiftseg.metrics.pooling import Optimum, optima, pool
 from shiftseg.metrics.regions import (
+    achievable_segmentation_accuracy,
     covering,
     global_consistency_error,
     rand_index,
     region_scores,
+    undersegmentation_error,
     variation_of_information,
 )
-from shiftseg.metrics.superpixels import achievable_segmentation_accuracy, undersegmentation_error
 from shiftseg.metrics.truths import Truths
 from shiftseg.metrics.unsupervised import (
     color_entropy,

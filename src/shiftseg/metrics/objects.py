@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from statistics import fmean
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,7 @@ from shiftseg.arrays import Array
 from shiftseg.errors import OptionError
 from shiftseg.metrics.contingency import Contingency, contingencies
 from shiftseg.metrics.label_maps import open_to_ctrl_c
-from shiftseg.metrics.truths import Truths, TruthsLike, pair_up
+from shiftseg.metrics.truths import Scoring, Truths, TruthsLike, pair_up
 
 
 class _Overlaps(NamedTuple):
@@ -26,13 +26,7 @@ class _Overlaps(NamedTuple):
 
 
 @open_to_ctrl_c
-def object_covering(
-    labels: ArrayLike,
-    truth: TruthsLike,
-    *,
-    ignore_label: int | None = None,
-    axes: str | None = None,
-) -> float:
+def object_covering(labels: ArrayLike, truth: TruthsLike, **options: Unpack[Scoring]) -> float:
     """Return each true object's best intersection over union, averaged by area; 1 is best.
 
     The truth's 0 is no object, but a segment that spills onto it loses overlap. A truth with no
@@ -42,22 +36,17 @@ def object_covering(
         >>> object_covering([[1, 1, 1, 1]], [[0, 0, 0, 5]])
         0.25
     """
-    return fmean(map(_covering, _overlaps(*pair_up(labels, truth, ignore_label, axes))))
+    return fmean(map(_covering, _overlaps(*pair_up(labels, truth, **options))))
 
 
 @open_to_ctrl_c
 def object_scores(
-    labels: ArrayLike,
-    truth: TruthsLike,
-    iou: float = 0.5,
-    *,
-    ignore_label: int | None = None,
-    axes: str | None = None,
+    labels: ArrayLike, truth: TruthsLike, iou: float = 0.5, **options: Unpack[Scoring]
 ) -> dict[str, float]:
     """Match the objects that were found with the true ones, one to one. 0 is the ground in both.
 
     Args:
-        labels, truth, ignore_label, axes: As for `region_scores`.
+        labels, truth, **options: As for `region_scores`.
         iou: Two objects match if their intersection over union is above this, from 0.5 to 1.
 
     Returns:
@@ -75,7 +64,7 @@ def object_scores(
         raise OptionError(f"iou must be from 0.5, where matches are unique, to under 1, not {iou}")
     each = [
         _matches(overlaps, iou) | _as_one_object(overlaps)
-        for overlaps in _overlaps(*pair_up(labels, truth, ignore_label, axes))
+        for overlaps in _overlaps(*pair_up(labels, truth, **options))
     ]
     return each[0] if len(each) == 1 else {name: fmean(s[name] for s in each) for name in each[0]}
 

@@ -1,23 +1,20 @@
 """Measures of how a segmentation's regions overlap the true ones."""
 
 import math
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shiftseg.metrics.contingency import contingencies
 from shiftseg.metrics.label_maps import Indices, open_to_ctrl_c
-from shiftseg.metrics.truths import TruthsLike, pair_up
+from shiftseg.metrics.truths import Scoring, TruthsLike, pair_up
 from shiftseg.runtime.compiling import kernel
 
 
 @open_to_ctrl_c
 def region_scores(
-    labels: ArrayLike,
-    truths: TruthsLike,
-    *,
-    ignore_label: int | None = None,
-    axes: str | None = None,
+    labels: ArrayLike, truths: TruthsLike, **options: Unpack[Scoring]
 ) -> dict[str, float]:
     """Return all four region measures, for the cost of one.
 
@@ -36,7 +33,7 @@ def region_scores(
         >>> region_scores([[1, 1], [2, 2]], [[7, 7], [7, 7]])["covering"]
         0.5
     """
-    tables = contingencies(*pair_up(labels, truths, ignore_label, axes))
+    tables = contingencies(*pair_up(labels, truths, **options))
     rand, information, inconsistency, covered, pixels = np.array(
         [_read_table(*table[:5]) for table in tables]
     ).T
@@ -49,13 +46,7 @@ def region_scores(
     }
 
 
-def rand_index(
-    labels: ArrayLike,
-    truths: TruthsLike,
-    *,
-    ignore_label: int | None = None,
-    axes: str | None = None,
-) -> float:
+def rand_index(labels: ArrayLike, truths: TruthsLike, **options: Unpack[Scoring]) -> float:
     """Return the share of pixel pairs that both put together or both keep apart; 1 is best.
 
     With several truths this is the probabilistic Rand index (Unnikrishnan, Pantofaru and Hebert).
@@ -65,15 +56,11 @@ def rand_index(
         >>> rand_index([[1, 1, 2, 2]], [[1, 1, 1, 2]])
         0.5
     """
-    return region_scores(labels, truths, ignore_label=ignore_label, axes=axes)["rand_index"]
+    return region_scores(labels, truths, **options)["rand_index"]
 
 
 def variation_of_information(
-    labels: ArrayLike,
-    truths: TruthsLike,
-    *,
-    ignore_label: int | None = None,
-    axes: str | None = None,
+    labels: ArrayLike, truths: TruthsLike, **options: Unpack[Scoring]
 ) -> float:
     """Return H(labels | truth) + H(truth | labels) in bits (Meila); 0 is best.
 
@@ -83,17 +70,11 @@ def variation_of_information(
         >>> variation_of_information([[1, 1, 2, 2]], [[1, 1, 1, 1]])
         1.0
     """
-    return region_scores(labels, truths, ignore_label=ignore_label, axes=axes)[
-        "variation_of_information"
-    ]
+    return region_scores(labels, truths, **options)["variation_of_information"]
 
 
 def global_consistency_error(
-    labels: ArrayLike,
-    truths: TruthsLike,
-    *,
-    ignore_label: int | None = None,
-    axes: str | None = None,
+    labels: ArrayLike, truths: TruthsLike, **options: Unpack[Scoring]
 ) -> float:
     """Return how far the two are from one refining the other (Martin et al.); 0 is best.
 
@@ -104,18 +85,10 @@ def global_consistency_error(
         >>> global_consistency_error([[1, 1], [2, 2]], [[1, 2], [1, 2]])
         0.5
     """
-    return region_scores(labels, truths, ignore_label=ignore_label, axes=axes)[
-        "global_consistency_error"
-    ]
+    return region_scores(labels, truths, **options)["global_consistency_error"]
 
 
-def covering(
-    labels: ArrayLike,
-    truths: TruthsLike,
-    *,
-    ignore_label: int | None = None,
-    axes: str | None = None,
-) -> float:
+def covering(labels: ArrayLike, truths: TruthsLike, **options: Unpack[Scoring]) -> float:
     """Return each true region's best intersection over union, averaged by area; 1 is best.
 
     The arguments are those of `region_scores`.
@@ -124,7 +97,48 @@ def covering(
         >>> covering([[1, 1, 1, 1]], [[1, 1, 1, 2]])
         0.625
     """
-    return region_scores(labels, truths, ignore_label=ignore_label, axes=axes)["covering"]
+    return region_scores(labels, truths, **options)["covering"]
+
+
+@open_to_ctrl_c
+def achievable_segmentation_accuracy(
+    labels: ArrayLike, truths: TruthsLike, **options: Unpack[Scoring]
+) -> float:
+    """Return the share of pixels that are right if each segment takes its commonest true label.
+
+    This is ASA (Liu, Tuzel, Ramalingam and Chellappa), and 1 is best. More segments score higher,
+    so compare only equal numbers. The arguments are those of `region_scores`.
+
+    Example:
+        >>> achievable_segmentation_accuracy([[1, 1, 1, 2]], [[1, 1, 2, 2]])
+        0.75
+    """
+    scores = []
+    for table in contingencies(*pair_up(labels, truths, **options)):
+        largest = np.zeros_like(table.segment_sizes)
+        np.maximum.at(largest, table.segment, table.overlap)
+        scores.append(largest.sum() / table.overlap.sum())
+    return float(np.mean(scores))
+
+
+@open_to_ctrl_c
+def undersegmentation_error(
+    labels: ArrayLike, truths: TruthsLike, **options: Unpack[Scoring]
+) -> float:
+    """Return how much segments leak across true boundaries, as a share of the pixels; 0 is best.
+
+    For each true region and each segment that overlaps it, the smaller of the segment's parts
+    inside and outside counts (Neubert and Protzel). The arguments are those of `region_scores`.
+
+    Example:
+        >>> undersegmentation_error([[1, 1, 1, 2]], [[1, 1, 2, 2]])
+        0.5
+    """
+    scores = []
+    for table in contingencies(*pair_up(labels, truths, **options)):
+        outside = table.segment_sizes[table.segment] - table.overlap
+        scores.append(np.minimum(table.overlap, outside).sum() / table.overlap.sum())
+    return float(np.mean(scores))
 
 
 @kernel

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import chain
 from numbers import Real
-from typing import TypeAlias, cast
+from typing import TypeAlias, TypedDict, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,6 +24,13 @@ from shiftseg.metrics.label_maps import (
 )
 
 UNLABELLED = -1
+
+
+class Scoring(TypedDict, total=False):
+    """The options of every measure of regions, which `region_scores` describes."""
+
+    ignore_label: int | None
+    axes: str | None
 
 
 class Truths:
@@ -120,7 +127,7 @@ TruthsLike: TypeAlias = Truths | ArrayLike | Iterable[ArrayLike]
 
 
 def pair_up(
-    labels: ArrayLike, truths: TruthsLike, ignore_label: int | None, axes: str | None = None
+    labels: ArrayLike, truths: TruthsLike, ignore_label: int | None = None, axes: str | None = None
 ) -> tuple[Array, Truths]:
     """Check labels against their truths, and mask the truths where the labels have no data."""
     axes = axes or (truths.axes if isinstance(truths, Truths) else None)

@@ -36,11 +36,11 @@ def checked_window(box: Sequence[int] | None, header: Header) -> Window | None:
     header.check_one("a page shows one plane")
     if box is None:
         return None
-    top, left, bottom, right = box
+    top, left, bottom, right = box if len(box) == 4 else (0, 0, 0, 0)
     if not (0 <= top < bottom <= header.height and 0 <= left < right <= header.width):
         raise OptionError(
-            "window must be TOP,LEFT,BOTTOM,RIGHT within the image, "
-            f"0,0,{header.height},{header.width}, not {top},{left},{bottom},{right}"
+            "window must be four whole numbers, TOP,LEFT,BOTTOM,RIGHT within the image, "
+            f"0,0,{header.height},{header.width}, not {','.join(map(str, box))}"
         )
     if (bottom - top) * (right - left) > _MOST_WINDOW_PIXELS:
         raise LimitError(

@@ -43,10 +43,11 @@ def region_means(
         [[15, 15, 7, 99]]
     """
     layout: Settings = {"axes": axes, "channel_axis": None if channel_axis == -1 else channel_axis}
-    labels, plain = paired(labels, image, **layout).labels, xarrays.unwrapped(image, layout)
-    pixels = plain.image.compute() if is_lazy(plain.image) else as_shown(plain.image)
+    labels = paired(labels, image, **layout).labels
+    plain, options, wrapper = xarrays.unwrapped(image, layout)
+    pixels = plain.compute() if is_lazy(plain) else as_shown(plain)
     result: Array = np.array(pixels, subok=True)
-    axes = (image.options if isinstance(image, Image) else plain.options).get("axes") or axes
+    axes = (image.options if isinstance(image, Image) else options).get("axes") or axes
     axes = axes or axes_of(result.shape, None, channel_axis if result.ndim > 2 else None)
     stored = Layout(axes, result.shape)
     bands = stored.as_samples(result).reshape(*labels.shape, -1)
@@ -56,7 +57,7 @@ def region_means(
     means = means if result.dtype.kind == "f" else np.rint(np.nan_to_num(means))
     painting = regions.paint(means.astype(result.dtype)).reshape(bands.shape)
     np.copyto(bands, painting, where=labels[..., None] != 0)
-    return cast(Array, plain.as_smoothed(stored.as_stored(bands)))
+    return cast(Array, wrapper.as_smoothed(stored.as_stored(bands)))
 
 
 @on_host

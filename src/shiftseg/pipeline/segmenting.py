@@ -37,7 +37,6 @@ Result = TypeVar("Result")
 
 class Segmentation(NamedTuple):
     labels: Labels
-    count: int  # type: ignore[assignment]
     settings: Settings
 
 
@@ -168,8 +167,8 @@ def _held_whole(job: str, image: Any, options: Mapping[str, object]) -> tuple[Ra
 
 def _as_given(raster: Raster, labels: Labels, settings: Settings) -> Segmentation:
     """Labels get the image's order of axes, and go to the device that holds it."""
-    count, labels = int(labels.max()), np.ascontiguousarray(raster.labels_as_given(labels))
-    return Segmentation(devices.holding(raster.pixels).take(labels), count, settings)
+    labels = np.ascontiguousarray(raster.labels_as_given(labels))
+    return Segmentation(devices.holding(raster.pixels).take(labels), settings)
 
 
 def _run(job: Callable[[], Result], given: Settings, raster: Raster) -> Result:

@@ -35,7 +35,7 @@ def segment_lazily(image: Any, options: Mapping[str, object], tiling: int | Grid
         pixels: Any = raster.pixels
         dropping, others = Dropping.taken_from(given)
         graph = DaskGraph(raster, lay_out(others, pixels.shape, tiling)[0], others)
-        tiles = thinned(graph, segment_tiles(graph, others).tiles, dropping)
+        tiles = thinned(graph, segment_tiles(graph, others)[0], dropping)
         blocks = [graph.call(_load, tile) for tile in tiles]
         return graph.array(blocks, np.dtype(np.int32), pixels.chunks[:-1])
 

@@ -109,7 +109,7 @@ def _measure(
 
 
 def _level_in_tiles(plan: Plan) -> float:
-    """Past a point segments are too large beside a tile, and are left to the blocks."""
+    """How far each tile merges by itself. Coarser segments would often outgrow a tile."""
     return float(min(plan.settings["level"], _MOST_IN_TILES))
 
 
@@ -145,7 +145,7 @@ def _safe_level(counts: Sequence[list[int]], plan: Plan) -> float:
 def _paint(
     tile: Tile, leaves: _Leaves, merged: TileSegments, plan: Plan, spill: Spill
 ) -> JoinedTile:
-    """Label a tile's span as its block merged it. Across a seam, either block may join."""
+    """Label a tile's span. Segments on two sides of a seam join if either block joins them."""
     segments = merged.regions if leaves.lookup is None else merged.regions[leaves.lookup]
     span, core = np.zeros(shape_of(tile.span), np.int32), within(tile.core, tile.span)
     span[core] = segments.take(leaves.labels.load())

@@ -1,6 +1,6 @@
 """Segmenting in tiles: each tile makes its pieces, and one step joins them across the seams."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,12 +18,6 @@ from shiftseg.tiling.stitching import LabelledTile
 from shiftseg.tiling.surveying import plan_tiles, sketch_tiles
 
 
-class TiledLabels(NamedTuple):
-    tiles: list[Any]
-    """A `LabelledTile` for each tile of the grid."""
-    settings: Any
-
-
 def lay_out(given: Settings, shape: Shape, tiling: int | Grid | None) -> tuple[Grid, Halo]:
     """The tiles of an image whose bands come last, and their halo."""
     sketch = _sketch(given, shape[-1], shape[:-1])
@@ -31,11 +25,12 @@ def lay_out(given: Settings, shape: Shape, tiling: int | Grid | None) -> tuple[G
     return choose_grid(shape, halo, tiling), halo
 
 
-def segment_tiles(engine: Engine, given: Settings) -> TiledLabels:
+def segment_tiles(engine: Engine, given: Settings) -> tuple[list[Any], Any]:
+    """A `LabelledTile` for each tile of the grid, and the settings that were used."""
     if len(engine.grid.tiles) == 1:
         (result,) = engine.on_tiles(_segment_whole, Halo(), given, engine.spill, what="segmenting")
         tile, settings = parts(engine, result, 2)
-        return TiledLabels([tile], settings)
+        return [tile], settings
     sketch = _sketch(given, engine.bands, engine.grid.shape)
     plan = plan_tiles(engine, given, sketch.grouping)
     pieces, undecided = unzipped(engine, _method(sketch).segment_tiles(engine, given, sketch, plan))
@@ -43,7 +38,7 @@ def segment_tiles(engine: Engine, given: Settings) -> TiledLabels:
         engine, engine.call(small_pieces.join_across, engine.grid, undecided), len(pieces)
     )
     tiles = [engine.call(LabelledTile, *pair) for pair in zip(pieces, numbers, strict=True)]
-    return TiledLabels(tiles, engine.call(getattr, plan, "settings"))
+    return tiles, engine.call(getattr, plan, "settings")
 
 
 def _sketch(given: Settings, bands: int, space: Shape) -> Plan:

@@ -5,7 +5,7 @@ import math
 from shiftseg.errors import LimitError, OptionError
 from shiftseg.hierarchies.building import tile_side
 from shiftseg.lattice.windows import Grid, Halo, Shape, shape_of
-from shiftseg.limits import MAX_PIXELS, MAX_VALUES
+from shiftseg.limits import is_too_large
 from shiftseg.option_types import Number
 
 _TILE_SIZE = Number(16, whole=True)
@@ -49,8 +49,7 @@ def choose_grid(shape: Shape, halo: Halo, tiling: int | Grid | None) -> Grid:
         side *= min(4, max(1, -(-_SIDE_PER_HALO * halo.width // side)))
     if (count := math.prod(-(-length // side) for length in space)) > _MOST_TILES:
         raise LimitError(f"{count:,} tiles are past the limit of {_MOST_TILES:,}: raise tile_size")
-    window = math.prod(min(length, side + 2 * halo.width + 1) for length in space)
-    if window > MAX_PIXELS or window * bands > MAX_VALUES:
+    if is_too_large((*(min(length, side + 2 * halo.width + 1) for length in space), bands)):
         raise LimitError(
             f"tiles of {side} pixels with a halo of {halo.width} are too large for memory: lower "
             "tile_size, or max_iter or spatial_bandwidth, whose product is the halo"

@@ -27,8 +27,6 @@ def sketch_tiles(given: Settings, bands: int, grouping: str | None, space: Shape
             "update in_place goes through the whole image in order, so it cannot work in tiles: "
             "leave it out"
         )
-    if "markers" in given:
-        raise OptionError("markers need the whole image in memory, so they cannot work in tiles")
     may_have_alpha(bands, given)  # This raises if `alpha` is given for bands that can have none.
     return sketch_plan(given, bands, grouping, space)
 

@@ -49,3 +49,13 @@ def test_axes_in_another_order_leave_each_voxel_in_its_place(tmp_path):
     files = [nibabel.as_closest_canonical(nibabel.load(tmp_path / n)) for n in ("a.nii", "b.nii")]
     assert np.array_equal(files[0].dataobj, files[1].dataobj)
     assert np.allclose(files[0].affine, files[1].affine)
+
+
+@pytest.mark.parametrize("shape", [(4, 5), (4, 5, 1)])
+def test_labels_of_one_slice_have_the_shape_of_their_image(tmp_path, shape):
+    voxels = VOXELS[..., 0].reshape(shape)
+    nibabel.Nifti1Image(voxels, SCANNER).to_filename(tmp_path / "a.nii")
+    image = read_image(tmp_path / "a.nii")
+    write_labels(tmp_path / "b.nii", image.pixels, image)
+    assert np.array_equal(nibabel.load(tmp_path / "b.nii").dataobj, voxels)
+    assert np.allclose(geometry(tmp_path / "b.nii"), geometry(tmp_path / "a.nii"), atol=1e-6)

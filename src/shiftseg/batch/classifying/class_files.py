@@ -2,7 +2,7 @@
 
 import colorsys
 import re
-from contextlib import ExitStack
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,20 +13,19 @@ import numpy as np
 from shiftseg.arrays import Array
 from shiftseg.batch.job import Job
 from shiftseg.batch.opening import needs_tiles, open_workspace
+from shiftseg.batch.output_files import Writing, drafted, write_rows
 from shiftseg.classifying.classifier import Classifier
 from shiftseg.classifying.samples import Legend
-from shiftseg.disk.output import Drafts, together
 from shiftseg.disk.sidecars import aux_xml
 from shiftseg.files.metadata.header import Decoded, Header
-from shiftseg.files.metadata.layout import Layout
 from shiftseg.files.rasters import npy
 from shiftseg.files.reading.source import Source
-from shiftseg.files.vectors.geopackage import update_for
 from shiftseg.files.vectors.tables import append_csv
 from shiftseg.files.writing import storing
 from shiftseg.files.writing.record import describe
 from shiftseg.lattice.windows import Window
 from shiftseg.measure.columns import Table
+from shiftseg.measure.frames import Rows
 
 _PATCHES = {"filter": "none", "grouping": "components", "range_bandwidth": 0.5, "min_size": 0}
 """The options of `segment` that make a segment of each connected patch of one class."""
@@ -49,24 +48,8 @@ class ClassFiles:
 
     def __init__(self, job: Job, image: Header, classifier: Classifier, folder: Path) -> None:
         self._job, self._image, self._classifier = job, image, classifier
-        self._path, self._layout = (
-            folder / "classes.npy",
-            Layout(image.axes + "c", (*image.shape, 2)),
-        )
-        npy.create(self._path, self._layout.shape, np.dtype(np.float32))
-        legend = dict(zip(*classifier.legend, strict=True))
-        self._record = describe({"command": "classify", "given": job.options, "classes": legend})
-
-    @staticmethod
-    def check(job: Job, image: Header) -> None:
-        """Refuse, before any work, formats that cannot hold this image's results."""
-        for kind in job.outputs.keys() & {"classes", "confidence"}:
-            storing.check_fits(job.outputs[kind], storing.labels_header(job.outputs[kind], image))
-        if path := job.outputs.get("polygons"):
-            from shiftseg.files.vectors.polygon_files import check_format
-
-            image.check_one(f"{job.path}: polygons are of one plane")
-            check_format(path, image.georeference)
+        self._path = folder / "classes.npy"
+        npy.create(self._path, (*image.shape, 2), np.dtype(np.float32))
 
     def put(self, window: Window, numbers: Array, confidence: Array) -> None:
         """Keep a window's classes, counted from 1. A window that is never put has no data."""
@@ -74,75 +57,71 @@ class ClassFiles:
 
     def write(self) -> Table:
         """Write the outputs, and return the area of each class."""
-        outputs = self._job.outputs
-        with together(overwrite=self._job.overwrite) as drafts:
-            with drafts.writing(outputs["classes"]) as draft:
-                self._write_map(draft)
-            if path := outputs.get("confidence"):
-                header = replace(self._header(path, 1), decode=self._confidence)
-                with drafts.writing(path) as draft:
-                    storing.store(draft, header, self._record)
-            areas = self._measure(drafts)
-            if path := outputs.get("stats"):
-                with drafts.writing(path) as draft:
+        job, legend = self._job, dict(zip(*self._classifier.legend, strict=True))
+        record = describe({"command": "classify", "given": job.options, "classes": legend})
+        with drafted(job.outputs, record, job.overwrite) as writing:
+            with writing("classes") as (draft, _):
+                self._write_map(draft, record)
+            if path := job.outputs.get("confidence"):
+                with writing("confidence") as (draft, _):
+                    storing.store(draft, self._header(path, 1, self._confidence), record)
+            areas = self._measure(writing)
+            if "stats" in job.outputs:
+                with writing("stats") as (draft, _):
                     append_csv(draft, areas)
         return areas
 
     def _both(self, window: Window) -> Decoded:
-        samples = npy.read_window(self._path, self._layout, window)[0]
+        samples = npy.read_window(self._path, window)
         return np.where(samples[..., :1] == 0, np.float32(np.nan), samples), None
 
     def _confidence(self, window: Window) -> Decoded:
         return self._both(window)[0][..., 1:], None
 
     def _values(self, window: Window) -> Array:
-        numbers = npy.read_window(self._path, self._layout, window)[0][..., 0]
+        numbers = npy.read_window(self._path, window)[..., 0]
         return self._classifier.values_of(numbers.astype(np.uint8))
 
-    def _header(self, path: Path, count: int) -> Header:
-        floats: dict[str, Any] = {"dtype": np.dtype(np.float32), "nodata": np.nan}
+    def _header(self, path: Path, count: int, decode: Callable[[Window], Decoded]) -> Header:
+        floats: dict[str, Any] = {"dtype": np.dtype(np.float32), "nodata": np.nan, "decode": decode}
         header = storing.labels_header(path, self._image)
         return replace(header, **floats, count=count, holds_labels=False, windowed=True)
 
-    def _write_map(self, draft: Path) -> None:
+    def _write_map(self, draft: Path, record: str) -> None:
         legend = self._classifier.legend
         low, high = min(0, *legend.values), max(legend.values)
         header = storing.labels_header(draft, self._image, low, high, np.min_scalar_type(-high))
         is_indexed = low == 0 and high < 1 << 16
         if is_indexed:
             header = replace(header, dtype=np.min_scalar_type(high), palette=_palette(legend))
-        storing.store_labels(draft, header, self._values, self._record)
+        storing.store_labels(draft, header, self._values, record)
         if is_indexed and draft.suffix in (".tif", ".tiff", ".png"):
             _add_legend(aux_xml(draft), legend)
 
-    def _measure(self, drafts: Drafts) -> Table:
+    def _measure(self, writing: Writing) -> Table:
         """Measure each patch of one class, and write its outline if that is asked for."""
         job, legend = self._job, self._classifier.legend
-        header = replace(self._header(job.outputs["classes"], 2), decode=self._both)
+        header = self._header(job.outputs["classes"], 2, self._both)
         header = replace(header, band_names=("class", "confidence"), spacing=self._image.spacing)
         source = Source(job.path, header, bands=[1])
         patches = Job(job.path, job.name, {"labels": job.outputs["classes"]}, _PATCHES)
         names, values, totals = np.array(legend.names, object), np.array(legend.values), Table()
-        with ExitStack() as stack:
-            work = stack.enter_context(
-                open_workspace(patches, source, needs_tiles(patches, source))
-            )
-            if path := job.outputs.get("polygons"):
-                from shiftseg.files.vectors.polygon_files import polygon_writer
+        kinds = job.outputs.keys() & {"polygons"}
 
-                draft = stack.enter_context(drafts.writing(path, update_for(path)))
-                write = stack.enter_context(
-                    polygon_writer(draft, header.georeference, self._record)
-                )
-            kinds = job.outputs.keys() & {"polygons"}
-            for table, polygons, _ in work.segment().levels[0].measure(job.wanted, kinds):
-                rows, confidence = table["max_class"].astype(int) - 1, table["mean_confidence"]
-                sizes = {name: table[name] for name in table if _SIZES.fullmatch(name)}
-                if polygons:
-                    own = {"class": names[rows], "value": values[rows], "confidence": confidence}
-                    write(polygons, {"label": table["label"]} | own | sizes)
-                for name, each in (sizes | {"confidence": confidence * table["pixels"]}).items():
-                    totals[name] = totals.get(name, 0) + np.bincount(rows, each, len(names))
+        def described(found: Rows) -> Rows:
+            """The patches' attributes. Their sizes are added to the totals of their classes."""
+            table = found.table
+            rows, confidence = table["max_class"].astype(int) - 1, table["mean_confidence"]
+            sizes = {name: table[name] for name in table if _SIZES.fullmatch(name)}
+            for name, each in (sizes | {"confidence": confidence * table["pixels"]}).items():
+                totals[name] = totals.get(name, 0) + np.bincount(rows, each, len(names))
+            own = {"class": names[rows], "value": values[rows], "confidence": confidence}
+            return found._replace(table={"label": table["label"]} | own | sizes)
+
+        with open_workspace(patches, source, needs_tiles(patches, source)) as work:
+            rows = map(described, work.segment().levels[0].measure(job.wanted, kinds))
+            for _ in write_rows(rows, kinds, writing, job.name, header.georeference, ()):
+                pass
         pixels = totals["pixels"] = totals["pixels"].astype(np.int64)
         totals["confidence"] /= np.where(pixels, pixels, np.nan)
         named = {"file": np.full(len(names), job.name, object), "class": names, "value": values}

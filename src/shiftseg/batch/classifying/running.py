@@ -1,6 +1,6 @@
 """Learning from the samples on some image files, and classifying each, whole or in tiles."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,22 +11,19 @@ import numpy as np
 from shiftseg.arrays import Array
 from shiftseg.batch.classifying.class_files import ClassFiles
 from shiftseg.batch.job import Job
+from shiftseg.batch.output_files import check_formats
 from shiftseg.batch.staging import scratch_beside, staged
-from shiftseg.batch.targets import named_images, place_outputs
+from shiftseg.batch.targets import Jobs
 from shiftseg.classifying.cells import Cells, Recipe
 from shiftseg.classifying.classifier import Classifier, Examples, load_classifier
 from shiftseg.classifying.samples import Marks, keys_named_in
-from shiftseg.disk import gdal_names
-from shiftseg.disk.output import check_inputs_spared, check_outputs, make_folder, replacing
+from shiftseg.disk.output import check_inputs_spared, replacing
 from shiftseg.errors import ElsewhereError, ImageError, OptionError, ShiftsegError
 from shiftseg.files.reading.class_maps import ClassMap, files_of, open_classes
-from shiftseg.files.reading.readers import open_image, split_reading
 from shiftseg.files.reading.source import Source
 from shiftseg.files.vectors.tables import append_csv
 from shiftseg.lattice.windows import Grid, Tile, Window, within
 from shiftseg.measure.columns import Table
-from shiftseg.measure.segment_tables import Wanted
-from shiftseg.options import Settings
 from shiftseg.runtime import progress
 from shiftseg.tiling.sizes import check_tile_size, working_bytes
 
@@ -43,6 +40,10 @@ class Teaching(NamedTuple):
     classifier: Path | None
     check: Path | None
 
+    @property
+    def files(self) -> list[Path]:
+        return [*filter(None, [self.classifier]), *files_of(self.samples), *files_of(self.check)]
+
 
 class Result(NamedTuple):
     job: Job
@@ -52,33 +53,14 @@ class Result(NamedTuple):
 
 
 class Classifying:
-    """Jobs whose outputs have been placed and checked. `place_outputs` describes `targets`."""
+    """Jobs of `classify`, with the classifier that has been learnt or loaded for all of them."""
 
-    def __init__(
-        self,
-        paths: Sequence[Path],
-        targets: Mapping[str, str],
-        options: Settings,
-        teaching: Teaching,
-        *,
-        others: Sequence[Path],
-        simplify: float,
-        overwrite: bool,
-    ) -> None:
+    def __init__(self, jobs: Jobs, teaching: Teaching, others: Sequence[Path]) -> None:
         """`others` are further outputs, which the caller writes."""
-        names, stems, band_files, many = named_images(paths, options)
-        outputs, self.table, folders = place_outputs(stems, targets, many=many)
-        shared: Settings = {"wanted": Wanted(simplify=simplify), "band_files": band_files}
-        self.jobs = [Job(p, names[p], o, options, overwrite, **shared) for p, o in outputs.items()]
-        self._teaching, self._overwrite = teaching, overwrite
-        self._written = [path for job in self.jobs for path in job.outputs.values()]
-        self._written += filter(None, [self.table, *others])
-        named = [*names, *band_files, *self.jobs[0].option_files.values(), teaching.classifier]
-        inputs = [gdal_names.parse(path).file for path in named if path]
-        for folder in folders:
-            make_folder(folder)
-        inputs += files_of(teaching.samples) + files_of(teaching.check)
-        check_outputs(self._written, inputs=inputs, overwrite=overwrite)
+        self.jobs, self._table, self._teaching = jobs.all, jobs.table, teaching
+        self._written = jobs.checked_outputs(
+            overwrite=self.jobs[0].overwrite, inputs=teaching.files, others=others
+        )
         self._last: tuple[Job, Window, Cells] | None = None
         self.classifier = (
             load_classifier(teaching.classifier) if teaching.classifier else self._learnt()
@@ -95,8 +77,8 @@ class Classifying:
                 yield Result(job, areas)
             except ShiftsegError as error:
                 yield Result(job, None, error)
-        if self.table and tables:
-            with replacing(self.table, overwrite=self._overwrite) as draft:
+        if self._table and tables:
+            with replacing(self._table, overwrite=self.jobs[0].overwrite) as draft:
                 for table in tables:
                     append_csv(draft, table, dict.fromkeys(n for each in tables for n in each))
 
@@ -150,10 +132,12 @@ class Classifying:
 
     @contextmanager
     def _opened(self, job: Job) -> Iterator["_Image"]:
-        source = open_image(job.band_files or job.path, **split_reading(job.options)[0])
+        source = job.open_image()
         check_inputs_spared(self._written, source.files)
         source.header.check_one(f"{job.path}: classify takes one plane or volume", "z")
-        ClassFiles.check(job, source.header)
+        if "polygons" in job.outputs:
+            source.header.check_one(f"{job.path}: polygons are of one plane")
+        check_formats(job.outputs, source.header)
         shape, side = source.header.shape, job.options.get("tile_size")
         if side is not None:
             check_tile_size(side)
@@ -177,7 +161,7 @@ class Classifying:
         return None
 
     def _cells(self, image: "_Image", window: Window, recipe: Recipe | None) -> Cells | None:
-        """The cells of a window, or None if it has no data. The last are kept for applying."""
+        """The cells of a window, or None if it has no data. The last window's are reused."""
         if self._last and self._last[0] is image.job and self._last[1] == window:
             return self._last[2]
         self._last, pixels = None, image.source.read(window)

@@ -7,11 +7,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from shiftseg.cli import options
-from shiftseg.cli.messages import complain, say
+from shiftseg.cli.messages import complain, say, say_table
 from shiftseg.cli.table_options import simplify_option
 from shiftseg.errors import OptionError
-from shiftseg.options import checked
-from shiftseg.runtime import threads
 
 if TYPE_CHECKING:
     from shiftseg.batch.classifying.running import Classifying
@@ -63,7 +61,9 @@ def command(
     With --level, --n-segments or --min-size, each segment of that cut gets one class.
     """
     from shiftseg.batch.classifying.running import Classifying, Teaching
+    from shiftseg.batch.targets import Jobs
     from shiftseg.disk.output import check_suffix
+    from shiftseg.measure.segment_tables import Wanted
 
     teaching = Teaching(*(values.pop(name) for name in Teaching._fields))
     targets = {kind: values.pop(kind) for kind in ("polygons", "confidence", "stats")}
@@ -80,33 +80,26 @@ def command(
     others = {path: kind for path, kind in ((confusion, ".csv"), (save_classifier, ".npz")) if path}
     for path, suffix in others.items():
         check_suffix(path, [suffix], "this")
-    values["stack"] = values["stack"] or None
-    given = {name: value for name, value in values.items() if value is not None}
-    given |= checked({name: given[name] for name in given.keys() & {*_OF_THE_CUT, *_OF_THE_ARRAY}})
-    named = {"classes": output} | {kind: target for kind, target in targets.items() if target}
-    more = {"others": [*others], "simplify": simplify or 0, "overwrite": overwrite}
-
-    def work() -> bool:
-        run = Classifying(images, named, given, teaching, **more)  # type: ignore[arg-type]
-        if save_classifier:
-            run.classifier.save(save_classifier, overwrite=overwrite)
-        has_failed = _report_images(run)
-        if teaching.check:
-            _report_accuracy(run, confusion, overwrite)
-        for path in filter(None, (run.table, *others)):
-            say(f"wrote {path}")
-        return has_failed
-
-    with threads.limit(given.pop("threads", None)):
-        if threads.interruptible(work):
-            raise click.exceptions.Exit(1)
+    given = options.checked_flags(values)
+    wanted = Wanted(simplify=simplify or 0)
+    jobs = Jobs(images, {"classes": output} | targets, given, overwrite=overwrite, wanted=wanted)
+    run = Classifying(jobs, teaching, [*others])
+    if save_classifier:
+        run.classifier.save(save_classifier, overwrite=overwrite)
+    has_failed = _report_images(run)
+    if teaching.check:
+        _report_accuracy(run, confusion, overwrite)
+    for path in filter(None, (jobs.table, *others)):
+        say(f"wrote {path}")
+    if has_failed:
+        raise click.exceptions.Exit(1)
 
 
 def _report_images(run: "Classifying") -> bool:
     has_failed = False
     for job, areas, error in run.run():
         if not areas:
-            complain(str(error) if str(job.path) in str(error) else f"{job.path}: {error}")
+            complain(error, job.path)
             has_failed = True
             continue
         size = [name for name in areas if name.startswith(("pixels", "area", "volume"))][-1]
@@ -116,7 +109,7 @@ def _report_images(run: "Classifying") -> bool:
             (name, value, f"{n:,.0f}", f"{s:.1%}")
             for name, value, n, s in zip(*columns, strict=True)
         ]
-        _say_table([("class", "value", size, "share"), *rows])
+        say_table([("class", "value", size, "share"), *rows], "  ")
         say("  wrote " + ", ".join(map(str, job.outputs.values())))
     return has_failed
 
@@ -135,15 +128,8 @@ def _report_accuracy(run: "Classifying", path: Path | None, overwrite: bool) -> 
         for sums in (matrix.sum(axis=1), matrix.sum(axis=0))
     )
     rows = [(name, *row, share) for name, row, share in zip(names, matrix, recall, strict=True)]
-    _say_table([("true \\ found", *names, "recall"), *rows, ("precision", *precision, "")])
+    say_table([("true \\ found", *names, "recall"), *rows, ("precision", *precision, "")], "  ")
     if path:
         found = {f"found_{name}": column for name, column in zip(names, matrix.T, strict=True)}
         with replacing(path, overwrite=overwrite) as draft:
             append_csv(draft, {"class": names} | found)
-
-
-def _say_table(rows: Sequence[Sequence[object]]) -> None:
-    first, *widths = (max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True))
-    for name, *cells in rows:
-        numbers = (str(cell).rjust(width + 2) for cell, width in zip(cells, widths, strict=True))
-        say(f"  {name!s:{first}}{''.join(numbers)}".rstrip())

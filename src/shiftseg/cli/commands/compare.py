@@ -30,7 +30,7 @@ from shiftseg.errors import OptionError
     help="Work on this part only. A filter's effect is too fine to see in a shrunken image.",
 )
 @overwrite_option
-@value_lists.axis_options
+@value_lists.list_options
 def command(
     image: Path,
     output: Path,

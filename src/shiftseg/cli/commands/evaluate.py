@@ -3,15 +3,13 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from shiftseg.cli.messages import say
 from shiftseg.cli.options import PATH, method_options, output_option, overwrite_option
-from shiftseg.cli.scores import HEADINGS, say_table, scoring_options
-from shiftseg.options import checked
-from shiftseg.runtime import threads
+from shiftseg.cli.scores import HEADINGS, say_scores, scoring_options
 
 if TYPE_CHECKING:
     from shiftseg.evaluation.evaluate import Evaluation
@@ -46,7 +44,6 @@ def command(
     ignore_label: int | None,
     skip_unpaired: bool,
     overwrite: bool,
-    **values: Any,
 ) -> None:
     """Score label images against ground truth.
 
@@ -63,8 +60,7 @@ def command(
         suffix = check_suffix(output, (".csv", ".json"), "scores")
         inputs = [path for sample in samples for path in (sample.image, *sample.truths)]
         check_outputs([output], inputs=inputs, overwrite=overwrite)
-    with threads.limit(checked(values).get("threads")):
-        result = score_samples(samples, measures, ignore_label)
+    result = score_samples(samples, measures, ignore_label)
 
     columns, document = as_columns(result.rows()), json.dumps(result.as_json(), indent=1)
     if output:
@@ -88,7 +84,7 @@ def _say_tables(result: "Evaluation") -> None:
     shown = [name for name in ("image", "level", "segments", *HEADINGS) if name in rows[0]]
     if any(row["share_scored"] < 1 for row in rows):
         shown.append("share_scored")
-    say_table([{name: row[name] for name in shown} for row in rows])
+    say_scores([{name: row[name] for name in shown} for row in rows])
     if optima := result.optima():
         say("")
-        say_table(optima)
+        say_scores(optima)

@@ -14,13 +14,7 @@ from shiftseg.options import FilterOptions, Settings, checked, names_in
 # The page shows cuts by level, and segments that grow from markers are none.
 _OF_THE_TREE = GROUPINGS[DEFAULT_GROUPING].options - {"markers", "reach"}
 _OPTIONS = ("filter", *sorted(_OF_THE_TREE), *names_in(FilterOptions))
-_NOT_REPEATED = ("n_segments", "level", "threads")
-
-
-def _box(text: str) -> tuple[int, ...]:
-    if len(sides := text.split(",")) != 4:
-        raise ValueError("it takes four whole numbers: TOP,LEFT,BOTTOM,RIGHT.")
-    return tuple(map(int, sides))
+_NOT_REPEATED = ("n_segments", "level")
 
 
 @click.command()
@@ -29,7 +23,7 @@ def _box(text: str) -> tuple[int, ...]:
 @options.overwrite_option
 @click.option(
     "--window",
-    type=_box,
+    type=options.whole_numbers,
     metavar="TOP,LEFT,BOTTOM,RIGHT",
     help="Show these rows and columns at full resolution. Default: all, at up to 2048 on a side.",
 )

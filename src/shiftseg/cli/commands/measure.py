@@ -16,8 +16,6 @@ from shiftseg.cli.options import (
     tile_size_option,
 )
 from shiftseg.cli.table_options import measuring_options
-from shiftseg.options import checked
-from shiftseg.runtime import threads
 
 if TYPE_CHECKING:
     from shiftseg.measure.segment_tables import Wanted
@@ -35,7 +33,7 @@ if TYPE_CHECKING:
 def command(
     labels: Path,
     images: Sequence[Path],
-    stack: bool,
+    stack: bool | None,
     wanted: "Wanted",
     overwrite: bool,
     tile_size: int | None,
@@ -50,6 +48,7 @@ def command(
     attributes and its outline.
     """
     from shiftseg.batch.label_files import measure_file
+    from shiftseg.files.reading.readers import split_reading
 
     targets = {kind: values.pop(kind) for kind in ("stats", "polygons", "adjacency")}
     outputs = {kind: Path(target) for kind, target in targets.items() if target is not None}
@@ -57,13 +56,7 @@ def command(
         raise click.UsageError("Name an output: --stats, --polygons or --adjacency.")
     if len(images) > 1 and not stack:
         raise click.UsageError("Name one IMAGE, or a file for each band and --stack.")
-    thread_count = checked({"threads": values.pop("threads")}).get("threads")
-    reading = {name: value for name, value in values.items() if value is not None}
-    with threads.limit(thread_count):
-        rows = threads.interruptible(
-            lambda: measure_file(
-                labels, images, outputs, wanted, reading, tile_size=tile_size, overwrite=overwrite
-            )
-        )
+    reading = split_reading(values)[0]
+    rows = measure_file(labels, images, outputs, wanted, reading, tile_size, overwrite=overwrite)
     say(f"{labels}: measured {rows} segment{'s' * (rows != 1)}")
     say("  wrote " + ", ".join(map(str, outputs.values())))

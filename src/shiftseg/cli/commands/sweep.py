@@ -8,7 +8,7 @@ import click
 from shiftseg.cli import value_lists
 from shiftseg.cli.messages import say
 from shiftseg.cli.options import dataset_options, output_option, overwrite_option, scheduler_option
-from shiftseg.cli.scores import HEADINGS, say_table, scoring_options
+from shiftseg.cli.scores import HEADINGS, say_scores, scoring_options
 
 if TYPE_CHECKING:
     from shiftseg.evaluation.curves import Curve
@@ -35,7 +35,7 @@ _SHOWN = (
 @scoring_options
 @overwrite_option
 @scheduler_option
-@value_lists.axis_options
+@value_lists.list_options
 def command(
     dataset: Path, output: Path, split: str | None, truth: Path | None, **values: Any
 ) -> None:
@@ -49,14 +49,14 @@ def command(
     from shiftseg.evaluation.sweep import sweep
     from shiftseg.files.reading.readers import split_reading
 
-    own = ("parameter", "measures", "ignore_label", "overwrite", "scheduler", "threads")
+    own = ("parameter", "measures", "ignore_label", "overwrite", "scheduler")
     arguments = {name: values.pop(name) for name in own}
     if arguments["parameter"]:
         arguments["parameter"] = arguments["parameter"].replace("-", "_")
     reading, grid = split_reading(values)
     samples = load_dataset(dataset, split=split, truth=truth)
     curves = sweep(samples, *([grid] if grid else []), output=output, reading=reading, **arguments)
-    say_table([_summary(curve) for curve in curves])
+    say_scores([_summary(curve) for curve in curves])
     say(f"ODS / OIS over {len(samples)} images; see summary.csv, curves.png and more in {output}")
 
 

@@ -1,8 +1,9 @@
 """What is known of an image file before any pixel is decoded, or before any is written."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -51,6 +52,8 @@ class Orientation(NamedTuple):
 
     They may differ, and programs disagree on which counts, so outputs get both as they are.
     """
+    has_z: bool = False
+    """Whether the file stores an axis of slices, even of one. Its outputs then do too."""
 
     @classmethod
     def of(cls, affine: Array, unit: str, forms: Iterable[tuple[Array, int]]) -> "Orientation":
@@ -72,11 +75,16 @@ class Orientation(NamedTuple):
         shift = np.eye(4)
         shift[2, 3] = places.get("z", 0)
         forms = ((form @ shift, code) for form, code in self.forms)
-        return self.of(self.affine @ shift, self.unit, forms)
+        moved = self.of(self.affine @ shift, self.unit, forms)
+        return moved._replace(has_z=self.has_z and "z" not in places)
 
 
 def _no_pixels(window: Window) -> Decoded:
     raise TypeError("this header has been given no pixels")
+
+
+def _decode_stored(layout: Layout, read: Callable[[Window], Any], window: Window) -> Decoded:
+    return layout.as_samples(np.asarray(read(layout.selection(window)))), None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +96,7 @@ class Header:
     height: int
     width: int
     stack_axes: str = ""
-    """The letters of the axes before y and x, arranged as i, t, z. None has the length 1."""
+    """The letters of the axes before y and x, in the order i, t, z. Each is longer than 1."""
     stack_shape: Shape = ()
     file_axes: str = ""
     """A stack's axes as its file has them, so that its outputs can have them too."""
@@ -146,6 +154,24 @@ class Header:
         header = replace(header, stack_axes=stack_axes, stack_shape=tuple(stack))
         colors = RGB if count - alpha == 3 else ()
         return replace(header, color_bands=colors, alpha="yes" if alpha else "no").holding(samples)
+
+    @classmethod
+    def of_stored(cls, layout: Layout, dtype: Any, read: Callable[[Window], Any]) -> "Header":
+        """The header of an array of which `read` gives any part, with its axes as it is stored."""
+        decode = partial(_decode_stored, layout, read)
+        return cls(decode=decode, **layout.fields, dtype=np.dtype(dtype), windowed=True)
+
+    def as_array(self) -> "Header":
+        """This header with an array's rules: three bands are colours, and a fourth may be alpha."""
+        may_be_alpha = self.count == 4 and not self.stack_axes
+        colors = RGB if self.count == 3 or may_be_alpha else ()
+        return replace(self, color_bands=colors, alpha="maybe" if may_be_alpha else "no")
+
+    def with_nodata(self, values: Sequence[float | None]) -> "Header":
+        """This header with a value that means no data for each band."""
+        if len(set(map(str, values))) == 1:  # They are compared as text, since NaN equals nothing.
+            return replace(self, nodata=values[0], band_nodata=())
+        return replace(self, nodata=None, band_nodata=tuple(values))
 
     def holding(self, samples: Array, valid: Valid | None = None) -> "Header":
         """This header with pixels that are in memory."""
@@ -219,10 +245,14 @@ class Header:
         """Windows that cover the image, in raster order. `sides` are for the last axes; else 1."""
         return (tile.core for tile in Grid.regular(self.shape, self._padded(sides)).tiles)
 
-    def blocks(self) -> Iterator[Window]:
-        """Windows that cover the image, such that no part of the file is decoded twice."""
+    @property
+    def read_shape(self) -> Shape:
+        """The shape of large windows by which no part of the file is decoded twice."""
         *depths, rows, columns = self.block_shape
-        return self.windows(*depths, *(n * max(1, _READ_SIDE // n) for n in (rows, columns)))
+        return (*depths, *(n * max(1, _READ_SIDE // n) for n in (rows, columns)))
+
+    def blocks(self) -> Iterator[Window]:
+        return self.windows(*self.read_shape)
 
     def _padded(self, sides: Shape) -> Shape:
         return (1,) * (len(self.shape) - len(sides)) + sides

@@ -34,7 +34,7 @@ class Layout:
 
     @property
     def _squeezed(self) -> str:
-        """The letters, but with one slice or one frame counted among the bands, to be rid of it."""
+        """The letters, with `c` for a stack's axes of length 1: they vanish among the bands."""
         pairs = zip(self.axes, self.shape, strict=True)
         return "".join(axis if length > 1 or axis in "yx" else "c" for axis, length in pairs)
 

@@ -22,9 +22,8 @@ from shiftseg.files.metadata import units
 from shiftseg.files.metadata.attributes import Coding
 from shiftseg.files.metadata.georeference import Georeference
 from shiftseg.files.metadata.header import RGB, Decoded, Header
-from shiftseg.files.metadata.layout import Layout, Naming, letters_of
+from shiftseg.files.metadata.layout import Naming, letters_of
 from shiftseg.files.rasters.gdal_parts import checked_parts
-from shiftseg.files.rasters.npy import as_array
 from shiftseg.lattice.windows import Window
 from shiftseg.runtime import threads
 
@@ -101,17 +100,14 @@ def _header(name: gdal_names.Name, file: Any, indices: bool) -> Header:
         float(np.float32(value)) if value and dtype == "float32" else value
         for value, dtype in zip(file.nodatavals, file.dtypes, strict=True)
     )
-    shared = len(set(map(str, nodata))) == 1  # As text, since NaN does not equal itself.
     return replace(
-        header,
+        header.with_nodata(nodata),
         count=file.count,
         dtype=np.result_type(*file.dtypes),
         band_names=file.descriptions,
         color_bands=tuple(map(kinds.index, _COLORS)) if set(_COLORS) <= set(kinds) else (),
         alpha=_alpha(file),
         premultiplied=_is_premultiplied(file),
-        nodata=nodata[0] if shared else None,
-        band_nodata=() if shared else nodata,
         band_scaling=tuple(zip(file.scales, file.offsets, file.units, strict=True)),
     )
 
@@ -154,14 +150,12 @@ def _as_array(path: Path, header: Header, naming: Naming, tags: dict[str, str]) 
         own = "yxc" if header.width <= _MOST_COLORS < header.count else "cyx"
     if (layout := naming.layout(path, shape, own)).axes == "cyx":
         return header
-    decode = partial(_decode_array, header, layout)
-    array = Header(decode=decode, **layout.fields, dtype=header.dtype, nodata=header.nodata)
-    return as_array(replace(array, windowed=True, files=header.files))
+    array = Header.of_stored(layout, header.dtype, partial(_read_array, header))
+    return replace(array, nodata=header.nodata, files=header.files).as_array()
 
 
-def _decode_array(header: Header, layout: Layout, window: Window) -> Decoded:
-    first, *others = layout.selection(window)
-    return layout.as_samples(np.moveaxis(header.decode(tuple(others))[0], -1, 0)[first]), None
+def _read_array(header: Header, selection: Window) -> Any:
+    return np.moveaxis(header.decode(selection[1:])[0], -1, 0)[selection[0]]
 
 
 def _choice_of_images(file: Any, path: Path) -> str:
@@ -326,7 +320,7 @@ def _decode(
 ) -> Decoded:
     place = rasterio.windows.Window.from_slices(*window)
     with opened(name) as file:
-        # Zeros, so that a driver which stops early can never pass on another image's memory.
+        # The array starts as zeros, so a driver that stops early leaks no other image's memory.
         planes = np.zeros((file.count, place.height, place.width), np.result_type(*file.dtypes))
         if len(set(file.dtypes)) == 1:
             file.read(window=place, out=planes)

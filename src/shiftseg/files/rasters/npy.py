@@ -2,7 +2,6 @@
 
 import math
 import operator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,8 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.errors import ImageError
-from shiftseg.files.metadata.header import RGB, Decoded, Header
-from shiftseg.files.metadata.layout import Layout, Naming
+from shiftseg.files.metadata.header import Header
+from shiftseg.files.metadata.layout import Naming
 from shiftseg.lattice.windows import Window
 
 _WINDOW_BYTES = 64 << 20
@@ -22,15 +21,7 @@ def read_header(path: Path, naming: Naming) -> Header:
     """Describe the array under the same rules as one in memory."""
     array = _mapped(path)
     layout = naming.layout(path, array.shape)
-    decode = partial(read_window, path.absolute(), layout)
-    return as_array(Header(decode=decode, **layout.fields, dtype=array.dtype, windowed=True))
-
-
-def as_array(header: Header) -> Header:
-    """The header with an array's rules: three bands are colours, and a fourth may be alpha."""
-    may_be_alpha = header.count == 4 and not header.stack_axes
-    colors = RGB if header.count == 3 or may_be_alpha else ()
-    return replace(header, color_bands=colors, alpha="maybe" if may_be_alpha else "no")
+    return Header.of_stored(layout, array.dtype, partial(read_window, path.absolute())).as_array()
 
 
 def write(path: Path, header: Header, record: str, side: int) -> None:
@@ -83,5 +74,5 @@ def _mapped(path: Path) -> Any:
         ) from error
 
 
-def read_window(path: Path, layout: Layout, window: Window) -> Decoded:
-    return np.array(layout.as_samples(_mapped(path)[layout.selection(window)])), None
+def read_window(path: Path, window: Window) -> Array:
+    return np.array(_mapped(path)[window])

@@ -26,13 +26,13 @@ def read_header(path: Path, naming: Naming) -> Header:
             if kind in (None, TIFF) and not path.is_dir():  # A camera's raw file may be a TIFF.
                 refuse_unread(path)
             own = kind.module.read_header(path, naming) if kind else None
-            # Sidecars place a plane, and GDAL reads no stack.
+            # Only GDAL reads sidecars, and it reads no stack.
             if kind and kind.has_sidecars and own and not own.stack_axes:
                 own = _with_sidecars(path, own, kind, naming)
             header = own or _read_with_gdal(path, naming)
     if header.dtype.kind not in "biuf" or not header.size * header.count:
         raise ImageError(f"{path} holds no image of real numbers, but {header.dtype} values")
-    # An array may have an axis of length 1 for the letter.
+    # An array may be a stack of one plane, and so may be given a stack's axes.
     is_array = kind and kind.home not in ("pillow", "heifs", "tiffs")
     if set(naming.axes or "") & set("itz") and not (header.stack_axes or is_array):
         raise OptionError(f"{path} is one plane, so axes {naming.axes} does not fit: leave it out")

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,10 +20,8 @@ from shiftseg.files.metadata.attributes import (
 )
 from shiftseg.files.metadata.calibration import calibrated
 from shiftseg.files.metadata.georeference import Georeference, even_steps
-from shiftseg.files.metadata.header import MICROMETER, Axis, Decoded, Header
+from shiftseg.files.metadata.header import MICROMETER, Axis, Header
 from shiftseg.files.metadata.layout import Layout, Naming, band_dates, letters_of
-from shiftseg.files.rasters.npy import as_array
-from shiftseg.lattice.windows import Window
 
 WHAT = "the DataArray"
 VARIABLE = "variable"
@@ -64,14 +61,11 @@ def described(given: Any, naming: Naming, *, spaced: bool = False, what: Any = W
     layout = naming.layout(what, array.shape, letters)
     count = layout.fields["count"]
     sources = (each.encoding.get("source") for each in (given, *variables))
-    header = Header(
-        decode=partial(_decode, array, layout),
-        **layout.fields,
-        dtype=array.dtype,
+    header = replace(
+        Header.of_stored(layout, array.dtype, array.variable.__getitem__),
         band_names=_band_names(array, layout),
         band_dates=band_dates(names, layout),
         scene=bool(place),
-        windowed=True,
         georeference=place,
         files=tuple({Path(each) for each in sources if isinstance(each, str)}),
     )
@@ -79,7 +73,7 @@ def described(given: Any, naming: Naming, *, spaced: bool = False, what: Any = W
     if not spaced:
         header = _with_scale(what, header, array, layout)
     if not (header.band_dates or header.microscopy or (place and array.dtype != np.uint8)):
-        header = as_array(header)
+        header = header.as_array()
     elif count == 4 and place and not header.band_dates:
         header = replace(header, alpha="maybe")
     bands = np.atleast_1d(array.coords["band"]).tolist() if "band" in array.coords else []
@@ -126,17 +120,11 @@ def _as_meant(array: Any) -> Any:
     return array
 
 
-def _decode(array: Any, layout: Layout, window: Window) -> Decoded:
-    return layout.as_samples(np.asarray(array.variable[layout.selection(window)])), None
-
-
 def _with_nodata(header: Header, variables: list[Any]) -> Header:
     found = [Coding.of(each.attrs, each.dtype).nodata for each in variables]
     values = [None if value is None or np.isnan(value) else value for value in found]
-    if len(set(values)) == 1:
-        return replace(header, nodata=values[0])
-    each = header.count // len(values)
-    return replace(header, band_nodata=tuple(value for value in values for _ in range(each)))
+    each = max(1, header.count // len(values))
+    return header.with_nodata([value for value in values for _ in range(each)])
 
 
 def _band_names(array: Any, layout: Layout) -> tuple[str, ...]:

@@ -20,7 +20,6 @@ from shiftseg.files.metadata.calibration import calibrated
 from shiftseg.files.metadata.header import RGB, Axis, Decoded, Header
 from shiftseg.files.metadata.layout import UNKNOWN, Layout, Naming, letters_of
 from shiftseg.files.rasters import zarr_writing
-from shiftseg.files.rasters.npy import as_array
 from shiftseg.files.rasters.xarray_headers import described
 from shiftseg.lattice.windows import Shape, Window
 
@@ -61,7 +60,7 @@ def read_header(path: Path, naming: Naming) -> Header:
         _, layout, header = described(standin, naming, spaced=naming.spaced, what=path)
     else:  # xarray is slow to load, and would have nothing to say.
         layout = naming.layout(path, array.shape, letters_of(names, array.shape))
-        header = with_attributes(as_array(Header(**layout.fields, dtype=coding.dtype)), about)
+        header = with_attributes(Header(**layout.fields, dtype=coding.dtype).as_array(), about)
     chunks = layout.as_samples(np.broadcast_to(0, np.minimum(array.chunks, array.shape)))
     about_groups = (group / name for group in groups for name in _METADATA_FILES)
     return replace(

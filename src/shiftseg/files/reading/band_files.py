@@ -36,11 +36,10 @@ def read_header(paths: Sequence[Path], naming: Naming) -> Header:
         for own in names_of(each)
     )
     nodata = tuple(v for h in headers for v in (h.band_nodata or [h.nodata] * h.count)[: h.bands])
-    is_shared = len(set(map(str, nodata))) == 1  # As text, since NaN does not equal itself.
     scaling = (s for h in headers for s in (h.band_scaling or [UNSCALED] * h.count)[: h.bands])
     dtype = np.result_type(*(each.dtype for each in headers))
     return replace(
-        finest,
+        finest.with_nodata(nodata),
         decode=partial(_decode, parts, dtype),
         count=len(names),
         dtype=dtype,
@@ -48,8 +47,6 @@ def read_header(paths: Sequence[Path], naming: Naming) -> Header:
         color_bands=RGB if [name.lower() for name in names] == ["red", "green", "blue"] else (),
         alpha="no",
         premultiplied=False,
-        nodata=nodata[0] if is_shared else None,
-        band_nodata=() if is_shared else nodata,
         band_dates=(),
         band_scaling=tuple(scaling),
         scene=True,

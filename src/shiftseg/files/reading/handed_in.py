@@ -13,8 +13,8 @@ from shiftseg.files.metadata.calibration import respaced
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.metadata.layout import Layout
 from shiftseg.files.reading import xarrays
-from shiftseg.files.reading.label_values import labels_in
 from shiftseg.files.reading.overlays import laid_over, on_grid, shared_grid
+from shiftseg.files.reading.readers import labels_in
 from shiftseg.files.reading.source import Image, Source
 from shiftseg.image.axes import arranged, arranged_axes, axes_of, label_axes
 from shiftseg.image.intake import as_shown

@@ -17,7 +17,6 @@ from shiftseg.files.metadata.header import Header
 from shiftseg.files.metadata.layout import Naming
 from shiftseg.files.rasters import opening
 from shiftseg.files.reading import stacking
-from shiftseg.files.reading.label_values import labels_in as labels_in
 from shiftseg.files.reading.overlays import (
     At,
     laid_over,
@@ -27,7 +26,7 @@ from shiftseg.files.reading.overlays import (
     repeats_in,
     shared_grid,
 )
-from shiftseg.files.reading.overlays import check_same_place as check_same_place
+from shiftseg.files.reading.sample_values import whole_numbers
 from shiftseg.files.reading.source import Image, Source
 from shiftseg.files.vectors import vector_masks
 from shiftseg.options import Settings, checked
@@ -203,3 +202,13 @@ def read_labels(
     source = open_labels(Path(path), checked({"axes": axes}).get("axes"))
     source = source if at is None else source.at(places_of(at))
     return labels_in(source.read(), declared_nodata=declared_nodata)
+
+
+def labels_in(image: Image, *, declared_nodata: bool = False) -> Array:
+    """The labels that the image of a label file holds. The option is that of `read_labels`."""
+    labels, valid = whole_numbers(image.source.path, image.samples, image.valid)
+    if image.alpha is not None and not image.georeference and (clear := image.alpha == 0).any():
+        painted = labels[~clear]
+        background = 0 if painted.all() else int(painted.max()) + 1
+        labels, valid = np.where(clear, np.int64(background), labels), valid | clear
+    return np.ma.masked_array(labels, ~valid) if declared_nodata and not valid.all() else labels

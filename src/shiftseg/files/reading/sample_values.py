@@ -42,7 +42,7 @@ def equal(samples: Array, value: float | None) -> Array:
 
 
 def whole_numbers(what: object, samples: Array, valid: Valid | None) -> tuple[Array, Valid]:
-    """One number for each pixel of (..., C) samples, as for each colour, and where there is one."""
+    """Each pixel of (..., C) samples as one number, even a colour, and where there is data."""
     valid = np.ones(samples.shape[:-1], bool) if valid is None else valid
     if samples.dtype.kind == "f":
         valid = valid & np.isfinite(samples).all(axis=-1)

@@ -28,7 +28,14 @@ from shiftseg.image.alpha import last_band_is_alpha
 from shiftseg.image.intake import as_raster, finite_pixels, kept_by
 from shiftseg.image.raster import Raster
 from shiftseg.lattice.windows import Window, shape_of
-from shiftseg.limits import MAX_BANDS, MAX_PIXELS, MAX_VALUES, check_bands, check_shape
+from shiftseg.limits import (
+    MAX_BANDS,
+    MAX_PIXELS,
+    MAX_VALUES,
+    check_bands,
+    check_shape,
+    is_too_large,
+)
 from shiftseg.options import Settings, with_units
 
 _AUTOMATIC = ("color_space", "auto")
@@ -100,8 +107,8 @@ class Source:
     def missing(self, samples: Array, bands: Iterable[int]) -> Iterator[tuple[list[int], Valid]]:
         """Where nodata values mark `bands`: groups of bands, each with the pixels that it lacks.
 
-        One band of a dark or bright pixel can well be 0 or 255, so such values count only together.
-        With `partial` each counts alone, since a pixel loses little with one band.
+        One band of a dark or bright pixel can well be 0 or 255. So 0, and any 8-bit value, means no
+        data only where all bands hold it. With `partial`, each band is judged by itself.
         """
         wanted = set(bands)
         for values in self.nodata_values:
@@ -124,18 +131,15 @@ class Source:
     @property
     def mask_bands(self) -> Sequence[int] | None:
         """The mask's band for each of the image's, if it has one for each band or date."""
-        if (
-            not (self.partial and self.mask)
-            or self.mask.header.color_bands
-            or self.mask.header.bands == 1
-        ):
+        mask = self.mask
+        if not (self.partial and mask) or mask.header.color_bands or mask.header.bands == 1:
             return None
-        own, bands, dates = self.mask.header.bands, self.header.bands, self.header.band_dates
+        own, bands, dates = mask.header.bands, self.header.bands, self.header.band_dates
         if dates and own == max(dates) + 1:
             return dates
         if bands % own or (dates and own != bands):
             raise ImageError(
-                f"the mask {self.mask.path} has {own} bands and the image {bands}: "
+                f"the mask {mask.path} has {own} bands and the image {bands}: "
                 "give it one band, or one for each band or date"
             )
         return [band * own // bands for band in range(bands)]
@@ -156,7 +160,7 @@ class Source:
             implied["spacing"] = self.header.spacing
         sizes = with_units(options).items()
         options = {**options, **{name: in_pixels(name, text, self.header) for name, text in sizes}}
-        # Whoever names black and white says that the bands are a picture's.
+        # `value_range` names black and white, so with it three bands count as colours.
         is_color = picks == self.header.color_bands or options.get("value_range") is not None
         if len(picks) == 3 and not is_color:
             implied["color_space"] = "native"
@@ -226,17 +230,14 @@ class Source:
 
     def decode(self, window: Window) -> Decoded:
         """A window of all bands, and of any mask that is stored with them."""
-        *stack, height, width = shape = shape_of(
-            window if self.header.windowed else self.header.whole
-        )
+        header = self.header
+        *stack, height, width = shape = shape_of(window) if header.windowed else header.shape
         check_bands(len(self.picks))
         # Bands that are not picked are decoded too, for their statistics.
-        pixels, bands = math.prod(shape), min(self.header.count, MAX_BANDS)
-        if stack and (pixels > MAX_PIXELS or pixels * bands > MAX_VALUES):
-            unpack = (
-                ""
-                if self.header.windowed
-                else "save it as an OME-TIFF, Zarr or plain .nii file; then "
+        bands = min(header.count, MAX_BANDS)
+        if stack and is_too_large((*shape, bands)):
+            unpack = "save it as an OME-TIFF, Zarr or plain .nii file; then " * (
+                not header.windowed
             )
             raise LimitError(
                 f"{self.path} has the shape {shape}, which is past the limit in memory "
@@ -245,7 +246,7 @@ class Source:
             )
         check_shape((height, width, bands))
         with explaining(self.path):
-            samples, mask = self.header.decode(window)
+            samples, mask = header.decode(window)
         return samples.astype(samples.dtype.newbyteorder("="), copy=False), mask
 
 
@@ -343,11 +344,9 @@ class Image:
         pixels = self._picked
         kept = all_of(self.valid, finite_pixels(pixels))
         if self.source.partial and pixels.dtype.kind == "f":
-            held = (
-                np.isfinite(pixels)
-                if (gaps := self._picked_gaps) is None
-                else np.isfinite(pixels) & ~gaps
-            )
+            held = np.isfinite(pixels)
+            if (gaps := self._picked_gaps) is not None:
+                held &= ~gaps
             kept = all_of(self.valid, np.asarray(held.any(axis=-1)))
         with_data = pixels[..., 0].size if kept is None else int(np.count_nonzero(kept))
         by_band = np.zeros(pixels.shape[-1], int)

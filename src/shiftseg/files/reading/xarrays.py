@@ -5,11 +5,11 @@ Importing this does not import xarray.
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -23,18 +23,10 @@ from shiftseg.files.reading.readers import ROLES, open_over, source_for
 from shiftseg.files.reading.source import Image, Source
 from shiftseg.image.axes import SPACE, label_axes
 from shiftseg.image.intake import is_lazy
+from shiftseg.image.wrapper import Wrapper
 from shiftseg.options import Settings, checked
 
 _ABOUT_THE_PLACE = ("crs", "grid_mapping", "transform")
-
-
-class Unwrapped(NamedTuple):
-    """An image and its options as the pipeline takes them, and the way back for its results."""
-
-    image: Any
-    options: Settings
-    as_labels: Callable[[Any], Any]
-    as_smoothed: Callable[[Any], Any]
 
 
 def is_xarray(image: Any) -> bool:
@@ -42,16 +34,17 @@ def is_xarray(image: Any) -> bool:
     return bool(xarray and isinstance(image, xarray.DataArray | xarray.Dataset))
 
 
-def unwrapped(image: Any, options: Mapping[str, Any]) -> Unwrapped:
+def unwrapped(image: Any, options: Mapping[str, Any]) -> tuple[Any, Settings, Wrapper]:
     """Take the NumPy or Dask array out of xarray's wrapper. Other images pass through.
 
-    With xarray or an `Image`, the options `mask`, `within` and `markers` may also be files.
+    Return it with its options and the way back for its results. With xarray or an `Image`, the
+    options `mask`, `within` and `markers` may also be files.
     """
     options = dict(options)
     if isinstance(image, Image):
         options |= _overlay_options(options, image.source, None)
     if not is_xarray(image):
-        return Unwrapped(image, options, _as_it_is, _as_it_is)
+        return image, options, Wrapper()
     about, source = opened(image, options)
     array, layout, header = about
     options |= _overlay_options(options, source, about)
@@ -60,7 +53,8 @@ def unwrapped(image: Any, options: Mapping[str, Any]) -> Unwrapped:
     if header.alpha == "maybe":  # The pipeline judges it, as only it reads the pixels.
         implied["alpha"] = options.get("alpha")
     pixels = _masked(array.data, layout, source) if source.nodata_values else array.data
-    return Unwrapped(pixels, implied, partial(_labels, about), partial(_smoothed, image, array))
+    ways_back = partial(_labels, about), partial(_smoothed, image, array)
+    return pixels, implied, Wrapper(*ways_back, partial(_plain_markers, source, about))
 
 
 def as_image(image: Any, **options: Any) -> Any:
@@ -137,12 +131,8 @@ def arranged_pixels(pixels: Any, image: Any, **options: Any) -> Array:
 
 def opened(image: Any, options: Mapping[str, Any]) -> tuple[Described, Source]:
     """What a DataArray or Dataset says of itself, and how it is read."""
-    given = checked(
-        {
-            name: options.get(name)
-            for name in ("axes", "channel_axis", "spacing", "alpha", "partial")
-        }
-    )
+    names = "axes", "channel_axis", "spacing", "alpha", "partial"
+    given = checked({name: options.get(name) for name in names})
     naming = Naming(given.pop("axes", None), given.pop("channel_axis", None))
     about = described(image, naming, spaced="spacing" in given)
     return about, source_for(Path(WHAT), about.header, **given)
@@ -181,6 +171,10 @@ def _overlay_options(options: Settings, image: Source, about: Described | None) 
         values = source.read()._nonzero if name == "mask" else source.read()._marks
         found[name] = layout.as_stored(values[..., None])
     return found
+
+
+def _plain_markers(image: Source, about: Described, markers: Any) -> Any:
+    return _overlay_options({"markers": markers}, image, about).get("markers", markers)
 
 
 def _letters(about: Described) -> dict[Any, str]:
@@ -271,7 +265,3 @@ def _smoothed(given: Any, array: Any, pixels: Any) -> Any:
         band = smoothed.sel({VARIABLE: name}).transpose(*given[name].dims)
         bands[name] = given[name].copy(data=band.data.astype(given[name].dtype))
     return given.assign(bands)
-
-
-def _as_it_is(result: Any) -> Any:
-    return result

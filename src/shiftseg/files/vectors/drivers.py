@@ -1,5 +1,11 @@
 """The formats of vector files. Importing this loads no library."""
 
+from dataclasses import replace
+
+from shiftseg.disk.output import StrPath, check_suffix
+from shiftseg.errors import ImageError, require
+from shiftseg.files.metadata.georeference import Georeference
+
 POLYGON_DRIVERS = {
     ".gpkg": "GPKG",
     ".geojson": "GeoJSON",
@@ -11,3 +17,22 @@ POLYGON_DRIVERS = {
 """The name of GDAL's driver for each suffix."""
 LAYER = "segments"
 """The name of the layer that is written."""
+
+
+def check_format(path: StrPath, place: Georeference | None = None) -> None:
+    """Refuse a path to which the polygons of an image at this place could not be written."""
+    suffix = check_suffix(path, POLYGON_DRIVERS, "polygons")
+    for library in ("pyogrio", "shapely", *["pyarrow"] * (suffix == ".parquet")):
+        require(library, "geo")
+    if POLYGON_DRIVERS[suffix] == "GeoJSON" and place:
+        crs = place.map_crs
+        if not crs:
+            raise not_for_geojson("this image doesn't say what CRS it has")
+        if not ((crs.is_geographic or crs.is_projected) and replace(place, crs=crs).is_on_earth):
+            raise not_for_geojson("this image's CRS is a local grid or another planet's")
+
+
+def not_for_geojson(cause: str) -> ImageError:
+    return ImageError(
+        f"GeoJSON is in longitude and latitude on Earth, and {cause}: name a .gpkg or .fgb file"
+    )

@@ -6,20 +6,18 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.disk.output import StrPath, check_suffix
 from shiftseg.disk.paths import companions
 from shiftseg.disk.scratch import scratch_folder
 from shiftseg.errors import ImageError, OptionError, require
 from shiftseg.files.metadata.georeference import Georeference, transformed
 from shiftseg.files.vectors import shapefiles, simplifying
-from shiftseg.files.vectors.drivers import LAYER, POLYGON_DRIVERS
+from shiftseg.files.vectors.drivers import LAYER, POLYGON_DRIVERS, not_for_geojson
 from shiftseg.files.vectors.tables import Columns, append_csv
 from shiftseg.lattice.windows import Tile, corner_of
 from shiftseg.regions.rings import Rings, trace
@@ -48,19 +46,6 @@ class Features(NamedTuple):
     wkb: Array
     kind: str
     """GDAL's name for the type of all shapes in the layer, such as "MultiPolygon"."""
-
-
-def check_format(path: StrPath, place: Georeference | None = None) -> None:
-    """Refuse a path to which the polygons of an image at this place could not be written."""
-    suffix = check_suffix(path, POLYGON_DRIVERS, "polygons")
-    if suffix == ".parquet":
-        _parquet()  # Importing it reports a missing extra.
-    if POLYGON_DRIVERS[suffix] == "GeoJSON" and place:
-        crs = place.map_crs
-        if not crs:
-            raise _not_for_geojson("this image doesn't say what CRS it has")
-        if not ((crs.is_geographic or crs.is_projected) and replace(place, crs=crs).is_on_earth):
-            raise _not_for_geojson("this image's CRS is a local grid or another planet's")
 
 
 def with_columns(table: dict[str, Array], columns: Columns) -> dict[str, Array]:
@@ -166,7 +151,7 @@ def polygon_writer(
         if in_degrees:  # Off the globe, GDAL would fail or write features without geometry.
             points = shapely.get_coordinates(shapely.from_wkb(features.wkb))
             if not (abs(transformed(crs, "EPSG:4326", points)) <= _FARTHEST_DEGREES).all():
-                raise _not_for_geojson("this image's CRS gives none for some of its pixels")
+                raise not_for_geojson("this image's CRS gives none for some of its pixels")
         pyogrio.raw.write(
             gathered,
             features.wkb,
@@ -274,12 +259,6 @@ def _parquet() -> Any:
 def _layer(path: Path) -> str | None:
     """A Shapefile's one layer is named after the file."""
     return None if path.suffix.lower() == ".shp" else LAYER
-
-
-def _not_for_geojson(cause: str) -> ImageError:
-    return ImageError(
-        f"GeoJSON is in longitude and latitude on Earth, and {cause}: name a .gpkg or .fgb file"
-    )
 
 
 @contextmanager

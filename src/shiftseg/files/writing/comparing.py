@@ -50,7 +50,7 @@ def holds_same(path: Path, fresh: Path) -> bool:
 
 def _same_image(path: Path, fresh: Path) -> bool:
     if aux_xml(fresh).exists() and not aux_xml(path).exists():
-        # Earlier versions wrote no sidecar, and a file that is kept gets it. So compare without it.
+        # Earlier versions wrote no sidecar, so the fresh file is compared without its own.
         fresh = Path(shutil.copyfile(fresh, fresh.with_stem("bare")))
     stored, made = open_labels(path), open_labels(fresh)
     return _declared(stored.header) == _declared(made.header) and all(

@@ -56,7 +56,8 @@ def _orientation(about: Any, axes: str, unit: str) -> Orientation:
     unset = np.diag([*about["pixdim"][1:4], 1])  # This keeps the voxel's size.
     forms = about.get_qform(coded=True), about.get_sform(coded=True)
     ordered = (((form if code else unset)[:, columns], code) for form, code in forms)
-    return Orientation.of(about.get_best_affine()[:, columns], unit, ordered)
+    found = Orientation.of(about.get_best_affine()[:, columns], unit, ordered)
+    return found._replace(has_z="z" in axes)
 
 
 def read_record(path: Path) -> str:
@@ -66,7 +67,8 @@ def read_record(path: Path) -> str:
 
 def write(path: Path, header: Header, record: str, side: int) -> None:
     """Copy the image that `header` decodes, a plane at a time."""
-    order = "xyzt"[: 4 if "t" in header.axes or header.count > 1 else 2 + ("z" in header.axes)]
+    has_z = "z" in header.axes or bool(header.orientation and header.orientation.has_z)
+    order = "xyzt"[: 4 if "t" in header.axes or header.count > 1 else 2 + has_z]
     layout = header.stored_as(order)
     about = (nibabel.Nifti2Header if max(layout.shape) > _LONGEST_SIDE else nibabel.Nifti1Header)()
     about.set_data_shape(layout.shape)
@@ -84,7 +86,7 @@ def write(path: Path, header: Header, record: str, side: int) -> None:
 
 
 def _place(about: Any, header: Header, layout: Layout) -> None:
-    _, unit, (qform, sform) = header.orientation or _upright(header)
+    _, unit, (qform, sform), _ = header.orientation or _upright(header)
     about.set_qform(np.array(qform[0]), qform[1])
     about.set_sform(np.array(sform[0]), sform[1])
     time = header.axis("t")
