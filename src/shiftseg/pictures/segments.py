@@ -115,15 +115,17 @@ def preview(
     bands = bands[..., :1] if has_alpha(image) and bands.shape[-1] == 2 else bands
     valid = as_raster(bands, channel_axis=2).valid
     stretch = stretch_of(bands, valid & ~_fill(labels, bands), value_range)
-    regions, outlined = _Regions(labels), labels
+    outlined = labels
     if min_outlined:
+        regions = _Regions(labels)
         outlined = regions.paint(np.where(regions.sizes < min_outlined, -1, regions.labels))
     lines = _visible_outlines(outlined)
     if means:
-        picture = _in_mean_colors(regions, bands, stretch, lines)
+        picture = _in_mean_colors(_Regions(labels), bands, stretch, lines)
     else:
         picture = displayed(bands, valid, stretch)
-        picture[lines] = line_color(picture[lines])
+        pixels, on_lines = picture.reshape(-1, 3), np.flatnonzero(lines)
+        pixels[on_lines] = line_color(pixels.take(on_lines, axis=0))
     draw_tracks(picture, pair.header, pair.labels.__getitem__)
     return picture
 
