@@ -16,6 +16,7 @@ from shiftseg.arrays import Array
 from shiftseg.errors import require
 from shiftseg.lattice.windows import Grid, Shape
 from shiftseg.regions.rings import Rings, trace
+from shiftseg.regions.statistics import Runs
 from shiftseg.runtime.compiling import kernel
 
 shapely = require("shapely", "geo")
@@ -33,8 +34,9 @@ def cells_of(shape: Shape) -> Grid:
 def simplified(frame: Array, origin: Shape, tolerance: float) -> Rings:
     """Like `trace` of a framed cell, with outlines that are straight within `tolerance` pixels."""
     # The label 0 is outlined too, since its pieces may not be crossed either.
-    names, ranks = np.unique(frame.astype(np.int64), return_inverse=True)
-    rings = trace(ranks + 1, origin, framed=True)
+    runs = Runs.of(frame)
+    names, ranks = np.unique(runs.labels.astype(np.int64), return_inverse=True)
+    rings = trace(np.repeat(ranks + 1, runs.lengths).reshape(frame.shape), origin, framed=True)
     labels = np.repeat(names[rings.labels - 1], np.diff(rings.label_offsets))
     pieces = _straightened(_Mesh.of(rings, origin), tolerance)
     pieces, labels = pieces[labels != 0], labels[labels != 0]
@@ -125,26 +127,33 @@ def _straightened(mesh: _Mesh, tolerance: float) -> Array:
     """A polygon for each piece."""
     # The third coordinate is each point's place in `arcs`, by which those that stay are known.
     numbered = np.column_stack([mesh.points[mesh.arcs], np.arange(len(mesh.arcs))])
-    stairs = shapely.linestrings(numbered, indices=mesh.arc_of)
+    stairs, places = shapely.linestrings(numbered, indices=mesh.arc_of), numbered[:, :2] @ (1, 1j)
     lines, tolerances = stairs.copy(), np.full(len(stairs), float(tolerance))
     areas, reach = mesh.areas(mesh.points, np.ones(len(mesh.points), bool)), 2 * tolerance
     allowed, blamed = np.maximum(_AREA_SHARE * areas, _AREA_PIXELS), np.arange(len(stairs))
+    points, straight = mesh.points.copy(), np.empty(len(mesh.arcs), object)
     while True:
         lines[blamed] = shapely.simplify(
             stairs[blamed], tolerances[blamed], preserve_topology=False
         )
         corners = shapely.get_coordinates(lines, include_z=True)[:, 2].astype(np.intp)
-        corners = corners[_needed(numbered[:, :2] @ (1, 1j), corners, mesh.arc_of, tolerances)]
+        corners = corners[_needed(places, corners, mesh.arc_of, tolerances)]
         is_kept = mesh.is_fixed.copy()
         is_kept[mesh.arcs[corners]] = True
         first, last = np.array([corners[:-1], corners[1:]])[:, np.diff(mesh.arc_of[corners]) == 0]
-        points = _fitted(mesh, first, last, tolerances / 2)
-
         ends, owners = np.column_stack([mesh.arcs[first], mesh.arcs[last]]), mesh.arc_of[first]
-        edges = shapely.STRtree(shapely.linestrings(points[ends]))
-        one, other = edges.query(edges.geometries)
-        are_apart = (one < other) & (ends[one, :, None] != ends[other, None]).all(axis=(1, 2))
-        pairs = np.array([one, other])[:, are_apart]
+        # Only the edges that touch a blamed arc can have changed since the last round.
+        is_loose = np.zeros(len(points), bool)
+        is_loose[mesh.arcs[np.isin(mesh.arc_of, blamed)]] = True
+        new = np.flatnonzero(is_loose[ends[:, 0]] | is_loose[ends[:, 1]])
+        points[is_loose] = _fitted(mesh, first[new], last[new], tolerances / 2)[is_loose]
+        straight[first[new]] = shapely.linestrings(points[ends[new]])
+
+        edges = shapely.STRtree(straight[first])
+        pairs = edges.query(straight[first[new]])
+        pairs[0] = new[pairs[0]]
+        (a, b), (c, d) = ends[pairs[0]].T, ends[pairs[1]].T
+        pairs = pairs[:, (a != c) & (a != d) & (b != c) & (b != d)]
         crossing = pairs[:, shapely.intersects(*edges.geometries[pairs])]
         is_off = np.abs(mesh.areas(points, is_kept) - areas) > allowed
         blamed = np.union1d(owners[crossing], mesh.arcs_around(is_off))
@@ -154,8 +163,8 @@ def _straightened(mesh: _Mesh, tolerance: float) -> Array:
             if not len(reasons):
                 return pieces
             # An edge has leapt over an island. A reason ends with its place, as in "...[3 4]".
-            places = shapely.points([[*map(float, r[:-1].split("[")[1].split())] for r in reasons])
-            blamed, reach = np.unique(owners[edges.query(places, "dwithin", reach)[1]]), reach + 1
+            faults = shapely.points([[*map(float, r[:-1].split("[")[1].split())] for r in reasons])
+            blamed, reach = np.unique(owners[edges.query(faults, "dwithin", reach)[1]]), reach + 1
         tolerances[blamed] *= np.where(tolerances[blamed] > _SMALLEST_TOLERANCE / 0.6, 0.6, 0)
 
 
@@ -184,20 +193,21 @@ def _fitted(mesh: _Mesh, first: Array, last: Array, leeways: Array) -> Array:
     The edges run from `first` to `last` in the mesh's arcs. `leeways` limit each arc's moves.
     """
     edge_of = np.repeat(np.arange(len(first)), last - first)
-    steps = np.flatnonzero(np.diff(mesh.arc_of) == 0)
-    places, starts = mesh.points[mesh.arcs], mesh.points[mesh.arcs[first]]
-    strides = places[steps + 1] - places[steps]
-    middles, lengths = places[steps] + strides / 2 - starts[edge_of], np.abs(strides).sum(axis=1)
+    steps = (last - np.cumsum(last - first))[edge_of] + np.arange(len(edge_of))
+    places = mesh.points.view(complex)[:, 0]
+    starts, before, after = (places[mesh.arcs[each]] for each in (first, steps, steps + 1))
+    middle, stride = (before + after) / 2 - starts[edge_of], after - before
+    lengths = abs(stride.real) + abs(stride.imag)
 
     def mean(values: Array) -> Array:
         return np.asarray(np.bincount(edge_of, values * lengths) / total)
 
     # As complex numbers, the points' mean square about their centre has twice the line's angle.
-    total, middle, stride = np.bincount(edge_of, lengths), middles @ (1, 1j), strides @ (1, 1j)
+    total = np.bincount(edge_of, lengths)
     squares, centre = middle**2 + stride**2 / 12, mean(middle.real) + 1j * mean(middle.imag)
     angles = np.angle(mean(squares.real) + 1j * mean(squares.imag) - centre**2) / 2
     normals = np.column_stack([-np.sin(angles), np.cos(angles)])
-    centres = starts + np.column_stack([centre.real, centre.imag])
+    centres = (starts + centre).view(float).reshape(-1, 2)
 
     count = len(mesh.points)
     stiffness, pull = np.tile(_INERTIA * np.eye(2), (count, 1, 1)), np.zeros((count, 2))
