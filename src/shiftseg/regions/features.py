@@ -25,7 +25,7 @@ Parts = dict[Any, Any]
 names of overlays. Each has `label`, `rows` and `joined`."""
 
 # The size of a block is fixed, so that sums are rounded alike for any number of threads.
-_PIXELS_PER_BLOCK = 1 << 18
+_PIXELS_PER_BLOCK = 1 << 18  # A volume takes a quarter, since its runs have more sums.
 _PIECES_AT_ONCE = 16
 _KEYS_PER_SAMPLE = 512
 
@@ -64,7 +64,7 @@ def measure(
         overlays: Numbers to count, such as classes, for each pixel. NaN is left out.
     """
     length, *others = inside(frame).shape
-    step = max(1, _PIXELS_PER_BLOCK // math.prod(others))
+    step = max(1, _PIXELS_PER_BLOCK // math.prod(others) // len(others) ** 2)
 
     def measure_block(top: int) -> Parts:
         block, corner = frame[top : top + step + 2], (origin[0] + top, *origin[1:])

@@ -25,10 +25,10 @@ def sum_values(values: Array, starts: Array, lengths: Array, out: Array) -> None
 
 
 @kernel
-def count_flags(flags: Array, starts: Array, lengths: Array, out: Array) -> None:
-    """Add the number of true flags in each run to `out`."""
-    for run in range(len(starts)):
-        count = 0
-        for pixel in range(starts[run], starts[run] + lengths[run]):
-            count += flags[np.uint64(pixel)]
-        out[run] += count
+def count_flags(flags: Array, is_first: Array, out: Array) -> None:
+    """Fill `out` with the number of true flags before each run, and last with that of all."""
+    count = run = np.uint64(0)
+    for pixel in range(len(flags)):  # A loop for each run would end on a mispredicted branch.
+        out[run] = count
+        run, count = run + np.uint64(is_first[pixel]), count + np.uint64(flags[pixel])
+    out[run] = count

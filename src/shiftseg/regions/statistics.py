@@ -41,15 +41,17 @@ class Runs(NamedTuple):
         """Sum values of the labels' shape over each run."""
         return np.add.reduceat(values.ravel(), self.starts, dtype=np.float64)
 
-    def exits(self, frame: NDArray[Any]) -> NDArray[np.float64]:
+    def exits(self, frame: NDArray[Any]) -> NDArray[Any]:
         """How often a run's pixels, inside a frame, have another label next in each direction."""
         from shiftseg.regions.run_sums import count_flags  # Reading a file needs no Numba.
 
-        counts = np.zeros((len(directions(frame.ndim)), len(self.starts)))
+        labels = inside(frame)
+        is_first = np.zeros(labels.size, bool)
+        is_first[self.starts] = True
+        counts = np.empty((len(directions(frame.ndim)), len(self.starts) + 1), np.int32)
         for offset, row in zip(directions(frame.ndim), counts, strict=True):
-            flags = inside(frame) != shifted(frame, offset)
-            count_flags(flags.ravel(), self.starts, self.lengths, row)
-        return counts.T
+            count_flags((labels != shifted(frame, offset)).ravel(), is_first, row)
+        return np.subtract(counts[:, 1:].T, counts[:, :-1].T, order="C")
 
 
 @dataclass(frozen=True)
@@ -64,15 +66,15 @@ class ByLabel:
     @classmethod
     def gathered(cls, parts: Sequence[Self]) -> tuple[Self, NDArray[np.intp], NDArray[np.intp]]:
         """All rows but those of 0 in order of label, with each label's first row and its count."""
-        labels = np.concatenate([part.label for part in parts])
+
+        def whole(name: str) -> NDArray[Any]:
+            columns = [getattr(part, name) for part in parts]
+            return np.concatenate(columns) if len(parts) > 1 else np.asarray(columns[0])
+
+        labels = whole("label")
         order = np.argsort(labels, kind="stable")
         order = order[labels[order] != 0]
-        rows = cls(
-            *(
-                np.concatenate([getattr(part, field.name) for part in parts]).take(order, axis=0)
-                for field in fields(cls)
-            )
-        )
+        rows = cls(*(whole(field.name).take(order, axis=0) for field in fields(cls)))
         return rows, *np.unique(rows.label, return_index=True, return_counts=True)[1:]
 
 
@@ -86,7 +88,7 @@ class RegionSums(ByLabel):
     first: NDArray[np.int64]
     """(N, D) least indices."""
     last: NDArray[np.int64]
-    exits: NDArray[np.float64]
+    exits: NDArray[np.int64]
     """For each of `directions`, how many of the pixels have their next one outside the region."""
     count: NDArray[np.float64]
     """(N, C) counts of the pixels that have a value in each band."""
