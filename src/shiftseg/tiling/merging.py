@@ -53,7 +53,7 @@ def segment_tiles(engine: Engine, given: Settings, sketch: Plan, plan: Any) -> l
     known = plan if isinstance(plan, Plan) else sketch
     blocks, thumbnail, is_plane = [Tile.whole(grid.shape)], None, len(grid.shape) == 2
     if known.working_pixels or (known is sketch and is_plane and may_be_reduced(given)):
-        shares = engine.on_tiles(_reduce, Halo(), plan, what="reducing")
+        shares = engine.on_tiles(_reduce, Halo(1), plan, what="reducing")
         thumbnail = engine.call(_thumbnail, shares, plan)
     measured = engine.on_tiles(_measure, halo, plan, thumbnail, spill, what="segmenting")
     if math.prod(grid.shape) > _ONE_GRAPH_PIXELS and not known.working_pixels:
@@ -74,9 +74,9 @@ def _reduce(patch: Patch, plan: Plan) -> tuple[Any, Array] | None:
     """The part of the thumbnail that a tile adds to, and what it adds."""
     if not (reduction := Reduction.planned(plan)):
         return None
-    raster = patch.opaque(plan).part(within(patch.tile.core, patch.window))
-    planes = building.rule_of(plan).to_reduce(raster)
-    sums = reduction.sums(planes, raster.valid, corner_of(patch.window))
+    raster, core = patch.opaque(plan), within(patch.tile.core, patch.window)
+    planes = building.rule_of(plan).to_reduce(raster)[:, *core]  # It looks at pixels' neighbours.
+    sums = reduction.sums(planes, raster.valid[core], corner_of(patch.tile.core))
     reached = np.ix_(range(len(sums)), sums[-1].any(axis=1), sums[-1].any(axis=0))
     return reached, sums[reached]
 
