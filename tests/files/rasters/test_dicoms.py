@@ -126,3 +126,9 @@ def test_the_frames_of_an_enhanced_file_have_their_own_places(tmp_path, rng):
     image = read_image(tmp_path / "a.dcm")
     assert np.array_equal(image.pixels, voxels[::-1])
     assert image.header.spacing == pytest.approx((3000, 810.547, 810.547))
+
+
+def test_labels_keep_a_pixel_size_that_is_coarser_than_print(tmp_path):
+    image = read_image(EXAMPLES / "CT_small.dcm")
+    write_labels(tmp_path / "a.tif", image.pixels > 0, image)
+    assert read_image(tmp_path / "a.tif").header.pixel_size == pytest.approx((661.468, 661.468))

@@ -23,6 +23,8 @@ Decoded = tuple[Array, Valid | None]
 
 RGB = (0, 1, 2)
 MICROMETER = "micrometer"
+RECORD_START = '{"software": "shiftseg"'
+"""How the record begins that says what made one of our outputs."""
 UNSCALED = (1.0, 0.0, None)
 _READ_SIDE = 1024
 _SCANNER = 1  # NIfTI's code for a scanner's own space.

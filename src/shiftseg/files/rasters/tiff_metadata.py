@@ -11,7 +11,7 @@ from tifffile import RESUNIT, tiffcomment
 
 from shiftseg.errors import ImageError
 from shiftseg.files.metadata import units
-from shiftseg.files.metadata.header import MICROMETER, Axis, Header
+from shiftseg.files.metadata.header import MICROMETER, RECORD_START, Axis, Header
 
 _FORMATS = {
     *("imagej", "ome", "lsm", "stk", "metaseries", "micromanager", "fluoview", "scanimage", "sis"),
@@ -120,7 +120,8 @@ def pixel_size(file: Any, page: Any) -> units.PixelSize | None:
             for name, each in zip(names, page.resolution, strict=True)
         )
         return units.pixel_size(height, width)
-    measured = is_microscopy(file) and page.resolutionunit != RESUNIT.INCH
+    is_ours = page.description.startswith(RECORD_START)  # We write no resolution for print.
+    measured = (is_ours or is_microscopy(file)) and page.resolutionunit != RESUNIT.INCH
     return units.from_resolution(page.resolution, page.resolutionunit, measured=measured)
 
 

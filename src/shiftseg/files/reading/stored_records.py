@@ -10,10 +10,10 @@ from typing import Any
 from shiftseg.disk.digests import file_digest
 from shiftseg.disk.paths import explaining, suffix_of
 from shiftseg.errors import ShiftsegError
+from shiftseg.files.metadata.header import RECORD_START
 from shiftseg.files.rasters.formats import WRITTEN
 from shiftseg.files.vectors.drivers import POLYGON_DRIVERS
 
-SOFTWARE = "shiftseg"
 _ATTRIBUTE = "user.shiftseg"
 
 
@@ -31,7 +31,7 @@ def read_record(path: Path) -> dict[str, Any]:
     """The record that is attached to a file or else stored in it. Empty if none can be read."""
     with suppress(ShiftsegError), explaining(path):
         text = _attached(path) or _stored(path)
-        if text.startswith(f'{{"software": "{SOFTWARE}"'):
+        if text.startswith(RECORD_START):
             return dict(json.loads(text))
     return {}
 

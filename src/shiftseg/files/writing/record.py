@@ -8,7 +8,6 @@ from typing import Any
 
 import shiftseg
 from shiftseg.disk.gdal_names import parse
-from shiftseg.files.reading.stored_records import SOFTWARE
 
 FORMAT = 1
 FILE_OPTIONS = ("mask", "model", "within", "markers")
@@ -17,7 +16,7 @@ SUFFIXES_WITHOUT_RECORD = (".npy", ".npz", ".csv", ".shp")
 
 def describe(record: Mapping[str, Any] | None = None) -> str:
     """One line of ASCII JSON: the software, its version, the record's format, and `record`."""
-    stamp = {"software": SOFTWARE, "version": shiftseg.__version__, "format": FORMAT}
+    stamp = {"software": "shiftseg", "version": shiftseg.__version__, "format": FORMAT}
     return json.dumps(stamp | without_folders(record or {}))
 
 
