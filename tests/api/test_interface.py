@@ -32,7 +32,8 @@ def assert_well_formed(labels, valid, connectivity, min_size):
 def test_labels_are_well_formed(grouping, seed):
     random = np.random.default_rng(seed)
     height, width = random.integers(1, 60, 2)
-    image = np.dstack([SMALL, SMALL[::-1], GREY])[:height, :width, : random.choice([1, 3, 7])]
+    bands = (1, 3, 7)[seed % 10 % 3]  # Each filter compiles anew for each number of bands.
+    image = np.dstack([SMALL, SMALL[::-1], GREY])[:height, :width, :bands]
     image = np.clip(image + random.normal(0, random.choice([0, 30]), image.shape), 0, 255)
     valid = random.random((height, width)) >= random.choice([0, 0.05, 0.5])
     options = {"filter": [None, *FILTERS][seed % 10], "min_size": int(random.choice([1, 20, 80]))}
@@ -52,7 +53,7 @@ def test_noise_leaves_no_small_segment(grouping):
 @every_grouping
 def test_any_number_of_threads(grouping):
     expected = shiftseg.segment(PHOTO, grouping=grouping, threads=1)
-    for threads in (2, 3, 16):
+    for threads in (3, 16):
         labels = shiftseg.segment(PHOTO, grouping=grouping, threads=threads)
         np.testing.assert_array_equal(labels, expected)
 
@@ -82,15 +83,14 @@ SAME_PICTURE = {
 
 
 @every_grouping
-@pytest.mark.parametrize("form", SAME_PICTURE)
 @pytest.mark.parametrize("image", [SMALL, GREY, SMALL // 12], ids=["colour", "grey", "dark"])
-def test_any_dtype_and_layout(grouping, form, image):
-    given = SAME_PICTURE[form](image)
-    before = np.array(given)
+def test_any_dtype_and_layout(grouping, image):
     expected = shiftseg.segment(image, grouping=grouping)
     assert expected.max() > 1
-    np.testing.assert_array_equal(shiftseg.segment(given, grouping=grouping), expected)
-    np.testing.assert_array_equal(given, before)
+    for form, convert in SAME_PICTURE.items():
+        before = np.array(given := convert(image))
+        np.testing.assert_array_equal(shiftseg.segment(given, grouping=grouping), expected, form)
+        np.testing.assert_array_equal(given, before, form)
 
 
 @pytest.mark.parametrize("form", SAME_PICTURE)

@@ -155,3 +155,11 @@ def test_the_sea_is_water(cli, data):
     assert water[:, 250:].mean() < 0.01
     assert urban[400:450, 110:170].mean() > 0.8
     assert grass.mean() > 0.5
+
+
+def test_a_mask_may_be_a_pattern_as_for_segment(cli, geotiff, truth):
+    geotiff((np.indices(truth.shape)[1] < 100).astype(np.uint8), "scene_mask.tif")
+    cli("classify", "scene.tif", "--samples", "samples.gpkg", "--mask", "{name}_mask.tif")
+    classes = tifffile.imread("scene.classes.tif")
+    assert np.array_equal(classes[:, :100] != 0, truth[:, :100] != 0)
+    assert not classes[:, 100:].any()

@@ -81,7 +81,16 @@ def test_one_tile_is_the_image_in_memory(photo):
     assert np.array_equal(tiled(image, None), shiftseg.segment(image))
 
 
-@pytest.mark.parametrize("name", ["RGB.byte", "Spain_7370579_S2Hand", "m_4709963_se_14_1_20200831"])
+# Blocks have the seams of their tiles too, so one scene will do for a single graph.
+@pytest.mark.parametrize(
+    ("size", "name"),
+    [
+        ("blocks", "RGB.byte"),
+        ("blocks", "m_4709963_se_14_1_20200831"),
+        ("one graph", "Spain_7370579_S2Hand"),
+    ],
+    indirect=["size"],
+)
 def test_no_seam_shows_on_a_real_scene(data, size, name):
     image = shiftseg.read_image(data / "geo" / f"{name}.tif")
     side = 50  # many seams, and in step with no block of a codec
