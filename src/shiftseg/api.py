@@ -60,7 +60,10 @@ def _listing(names: Iterable[str]) -> Callable[[Function], Function]:
 
 @_listing(OPTIONS)
 def segment(image: Any, *, tile_size: int | None = None, **options: Unpack[SegmentOptions]) -> Any:
-    """Cut an image into segments: an edge-preserving filter, then a grouping of pixels.
+    """Cut an image into segments.
+
+    By default, small bundled neural networks merge its regions, after a light filter in photos
+    and none in scenes. The papers' method is an edge-preserving `filter`, then a `grouping`.
 
     Args:
         image: (H, W) or (H, W, C) of any real dtype, or a volume or series with `axes`; a Pillow

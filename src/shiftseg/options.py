@@ -294,8 +294,8 @@ TOPICS = {
     "Options": "output preview stats background level object_size n_segments overwrite",
     "Choosing segments": "min_size max_size clear_border within model content",
     "Growing from markers": "markers nuclei reach",
-    "More outputs": "polygons simplify adjacency features index classes class_field mean_colors "
-    "save_tree",
+    "More outputs": "polygons simplify adjacency features columns index classes class_field "
+    "mean_colors save_tree",
     "Reading the image": "bands stack axes spacing at channel_axis mask nodata alpha partial",
     "Batches and large images": "resume tile_size scheduler threads progress verbose",
     "Contrast and colour": "band_weights band_contrast band_centre color_space value_range",

@@ -58,7 +58,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="shiftseg", message="%(prog)s %(version)s")
 def shiftseg() -> None:
-    """Segment images with an edge-preserving filter and a grouping of pixels."""
+    """Segment images, with bundled neural networks or with mean shift and a grouping."""
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

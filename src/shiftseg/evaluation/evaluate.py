@@ -89,7 +89,7 @@ def evaluate(
         measures: Any of "regions", "displacement", "boundary_f" and "objects", or "all". The
             default is the first two.
         ignore_label: The value that marks a truth's unlabelled pixels. Pixels that a file
-            declares as nodata are left out too, but for a 0 that is the ground, and
+            declares as nodata are left out too, but for a 0 that is the background, and
             `share_scored` says what remains.
         partial: Score the files that have a partner, and warn of the others, instead of refusing.
 

@@ -1,4 +1,4 @@
-"""How well single objects, such as cells or fields, are found. A truth's 0 is ground."""
+"""How well single objects, such as cells or fields, are found. A truth's 0 is the background."""
 
 from collections.abc import Iterator
 from statistics import fmean
@@ -43,7 +43,7 @@ def object_covering(labels: ArrayLike, truth: TruthsLike, **options: Unpack[Scor
 def object_scores(
     labels: ArrayLike, truth: TruthsLike, iou: float = 0.5, **options: Unpack[Scoring]
 ) -> dict[str, float]:
-    """Match the objects that were found with the true ones, one to one. 0 is the ground in both.
+    """Match the found objects with the true ones, one to one. 0 is the background in both.
 
     Args:
         labels, truth, **options: As for `region_scores`.

@@ -39,7 +39,7 @@ def command(
     tile_size: int | None,
     **values: Any,
 ) -> None:
-    """Measure labels or polygons that exist, over any image of their ground.
+    """Measure existing labels or polygons on an image.
 
     LABELS is an image of whole numbers, from any program. The label 0, and pixels that it declares
     to have no data, belong to no segment. One plane of labels serves for all frames of a series.
