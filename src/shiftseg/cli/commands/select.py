@@ -64,7 +64,7 @@ def command(
 
     To correct the result, run it again with one more --inside or --outside.
     """
-    from shiftseg.batch.selecting import select_in_file
+    from shiftseg.batch.cutouts import select_in_file
 
     outputs = {kind: path for kind, path in (("mask", output), ("cutout", cutout)) if path}
     if not outputs:

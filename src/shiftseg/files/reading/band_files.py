@@ -15,7 +15,7 @@ from shiftseg.disk.short_names import output_names
 from shiftseg.files.metadata.bands import names_of
 from shiftseg.files.metadata.header import RGB, UNSCALED, Decoded, Header
 from shiftseg.files.metadata.layout import Naming
-from shiftseg.files.rasters import opening
+from shiftseg.files.rasters import any_format
 from shiftseg.files.reading.overlays import laid_over, shared_grid
 from shiftseg.lattice.windows import Window
 
@@ -24,7 +24,7 @@ _BAND_IN_NAME = re.compile(r"(?<![a-z0-9])B[0-9]{1,2}A?(?![a-z0-9])", re.IGNOREC
 
 def read_header(paths: Sequence[Path], naming: Naming) -> Header:
     """Describe the files as the bands of one image, on the finest grid among them."""
-    headers = [opening.read_header(path, naming) for path in paths]
+    headers = [any_format.read_header(path, naming) for path in paths]
     finest = shared_grid(headers)
     parts = [
         (path, each if each is finest else laid_over(each, finest, f"the band {path}"))

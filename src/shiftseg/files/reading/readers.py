@@ -15,7 +15,7 @@ from shiftseg.files.metadata.bands import Picks
 from shiftseg.files.metadata.calibration import respaced
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.metadata.layout import Naming
-from shiftseg.files.rasters import opening
+from shiftseg.files.rasters import any_format
 from shiftseg.files.reading import stacking
 from shiftseg.files.reading.overlays import (
     At,
@@ -130,7 +130,7 @@ def open_over(
 def _header_like(path: Path, image: Header) -> Header:
     """The header of a file of labels. If it does not name its axes, they are the image's."""
     like = replace(image, count=1).stored_as()
-    return opening.read_header(path, Naming(of_labels=True, like=like))
+    return any_format.read_header(path, Naming(of_labels=True, like=like))
 
 
 def read_image(
@@ -181,7 +181,7 @@ def read_image(
 
 def open_labels(path: Path, axes: str | None = None) -> Source:
     """Read the header of a file whose values count as they are stored, palette or not."""
-    return Source(path, opening.read_header(path, Naming(axes, of_labels=True)))
+    return Source(path, any_format.read_header(path, Naming(axes, of_labels=True)))
 
 
 def read_labels(

@@ -10,7 +10,7 @@ from shiftseg.errors import ImageError, OptionError
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.metadata.joining import joined
 from shiftseg.files.metadata.layout import Naming
-from shiftseg.files.rasters import opening
+from shiftseg.files.rasters import any_format
 from shiftseg.files.reading import band_files
 from shiftseg.files.reading.folders import images_in, is_dicom, slices_in
 from shiftseg.files.reading.overlays import check_same_place, on_grid, shared_grid
@@ -24,7 +24,7 @@ def read_header(path: Path | Sequence[Path], naming: Naming) -> Header:
     if counts_files(naming.axes) and is_folder(path):
         return _stacked(images_in(path), naming)
     slices = slices_in(path)
-    return _stacked(slices, naming) if slices else opening.read_header(path, naming)
+    return _stacked(slices, naming) if slices else any_format.read_header(path, naming)
 
 
 def counts_files(axes: str | None) -> bool:
@@ -42,7 +42,7 @@ def _stacked(paths: Sequence[Path], naming: Naming) -> Header:
             return read_slices(paths, naming)
     if not (naming.axes and (of_each := _naming_of_each(paths[0], naming))):
         return band_files.read_header(paths, naming)
-    parts = [(path, opening.read_header(path, of_each)) for path in _in_natural_order(paths)]
+    parts = [(path, any_format.read_header(path, of_each)) for path in _in_natural_order(paths)]
     if all(part.georeference for _, part in parts):  # Dates are put on one grid, as bands are.
         grid = shared_grid([part for _, part in parts])
         parts = [(path, on_grid(part, grid, str(path))) for path, part in parts]
@@ -58,7 +58,7 @@ def _naming_of_each(first: Path, naming: Naming) -> Naming | None:
         for axes in (naming.axes[1:], None):  # An array's axis of colours need not be named.
             with suppress(ImageError, OptionError):
                 of_each = naming._replace(axes=axes)
-                if opening.read_header(first, of_each).axes == arranged_axes(naming.axes[1:]):
+                if any_format.read_header(first, of_each).axes == arranged_axes(naming.axes[1:]):
                     return of_each
     return None
 
