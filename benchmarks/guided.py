@@ -1,20 +1,16 @@
-"""Superpixels, cuts from strokes, further clicks and soft edges."""
+"""Superpixels, cuts from strokes and further clicks."""
 
 import itertools
 from functools import partial
-from pathlib import Path
 
 import cv2
 import numpy as np
-import pymatting
 from harness import Bench, once
-from PIL import Image
-from scipy import ndimage
 from skimage.segmentation import slic
 
 import shiftseg
 
-EXAMPLE = Path(__file__).parents[1] / "examples" / "coffee.png"
+SUPERPIXELS = partial(shiftseg.segment, grouping="superpixels", n_segments=400)
 # As shares of the image's sides: three clicks inside, and two outside.
 INSIDE, OUTSIDE = [(0.5, 0.5), (0.6, 0.42), (0.38, 0.55)], [(0.3, 0.25), (0.75, 0.7)]
 
@@ -40,12 +36,6 @@ def lsc(image):
     return found.getLabels()
 
 
-def seeds(image):
-    found = cv2.ximgproc.createSuperpixelSEEDS(*image.shape[1::-1], 3, 400, 4)
-    found.iterate(cv2.cvtColor(image, cv2.COLOR_RGB2HSV), 4)
-    return found.getLabels()
-
-
 def further_seconds(trees):
     """The median time of a fifth click that follows four, and that of a longer stroke."""
     clicks, strokes = [], []
@@ -58,26 +48,13 @@ def further_seconds(trees):
     return {"click": np.median(clicks), "stroke": np.median(strokes)}
 
 
-def soft_cut_out(bench):
-    """Ours includes the hard selection. PyMatting is given the same band around that one."""
-    image, clicks = np.asarray(Image.open(EXAMPLE).resize((1224, 816))), [(470, 590), (130, 590)]
-    tree = shiftseg.hierarchy(image)
-    ours = bench.seconds(partial(tree.select, soft=True), [clicks])
-    mask = tree.select(clicks)
-    depths = ndimage.distance_transform_edt(mask) + ndimage.distance_transform_edt(~mask)
-    trimap = np.where(depths > 25, mask, 0.5)
-    peer = bench.seconds(partial(pymatting.estimate_alpha_cf, image / 255), [trimap], 1)
-    bench.ratio("a soft cut-out of 1 Mpx", ours, "PyMatting's closed form", peer, 5)
-
-
 def run(bench: Bench) -> None:
     bench.section("guided cuts and superpixels")
     photos = bench.photos
-    ours = bench.seconds(partial(shiftseg.segment, grouping="superpixels", n_segments=400), photos)
+    ours = bench.seconds(SUPERPIXELS, photos)
     peers = (
         ("skimage slic", partial(slic, n_segments=400), 4),
         ("OpenCV LSC", lsc, 8),
-        ("OpenCV SEEDS", seeds, None),
     )
     for name, peer, must in peers:
         bench.ratio("400 superpixels", ours, name, bench.seconds(peer, photos, 1), must)
@@ -86,8 +63,6 @@ def run(bench: Bench) -> None:
     ours = bench.seconds(lambda each: shiftseg.hierarchy(each[0]).cut(markers=each[1]), marked)
     peer = bench.seconds(lambda each: grab_cut(*each), marked[:5], 1)
     bench.ratio("tree and cut from strokes", ours, "OpenCV grabCut, 5 steps", peer, 15)
-
-    soft_cut_out(bench)
 
     building = bench.seconds(shiftseg.hierarchy, photos)
     for name, seconds in further_seconds(map(shiftseg.hierarchy, photos)).items():

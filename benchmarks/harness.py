@@ -14,6 +14,7 @@ import numpy as np
 from PIL import Image
 
 SHIFTSEG = (sys.executable, "-m", "shiftseg")
+EXAMPLE = Path(__file__).parents[1] / "examples" / "coffee.png"
 
 
 class Bench:
@@ -63,7 +64,7 @@ class Bench:
         figures = subprocess.check_output(
             [sys.executable, launcher, *map(str, arguments)],
             cwd=self.scratch,
-            env=os.environ | environment,
+            env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment,  # as when installed
         )
         seconds, peak = map(float, figures.split())
         return seconds, peak
@@ -78,7 +79,7 @@ class Bench:
         verdict = self._verdict(job, must, must is None or peer / ours >= must, "at least")
         print(
             f"{job:58} {duration(ours):>9} | {peer_name} {duration(peer)} | "
-            f"{peer / ours:.1f}×{verdict}",
+            f"{peer / ours:.3g}×{verdict}",
             flush=True,
         )
 

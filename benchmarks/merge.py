@@ -1,11 +1,10 @@
-"""The default `segment`: beside scikit-image, a further cut, and growth with the image."""
+"""The default `segment`: a further cut, and growth with the image."""
 
 import tracemalloc
 from functools import partial
 
 import numpy as np
 from harness import Bench
-from skimage.segmentation import felzenszwalb
 
 import shiftseg
 
@@ -21,12 +20,6 @@ def peak_bytes(job, image):
 def run(bench: Bench) -> None:
     bench.section("merge")
     photos = bench.photos
-    peer = bench.seconds(lambda image: felzenszwalb(image, 500, 0.5, 20), photos, 1)
-    ours = bench.seconds(shiftseg.segment, photos)
-    bench.ratio("segment, all defaults", ours, "skimage felzenszwalb", peer, 7)
-    alone = bench.seconds(partial(shiftseg.segment, threads=1), photos)
-    bench.ratio("the same on one thread", alone, "skimage felzenszwalb", peer)
-
     building = bench.seconds(shiftseg.hierarchy, photos)
     trees = [shiftseg.hierarchy(photo) for photo in photos]
     for name, detail in (("n_segments", 40), ("level", 0.3)):

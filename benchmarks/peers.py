@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import statistics
 import subprocess
 from functools import partial
 
@@ -10,13 +9,11 @@ import cv2
 import numpy as np
 import release
 import tifffile
-from harness import SHIFTSEG
-from skimage.segmentation import felzenszwalb
+from targets import IN_RGB, bilateral
 
 import shiftseg
 
 BALL = {"filter": "mode_finding", "kernel": "epanechnikov"}
-IN_RGB = {"color_space": "rgb", "range_bandwidth": 15}
 
 EDISON = """
 import statistics, sys, time, numpy, pymeanshift
@@ -30,25 +27,9 @@ print(min(statistics.median(seconds(image, level) for image in images) for level
 """
 
 
-def opencv(bench):
-    photos = bench.photos
-    peer = bench.seconds(lambda im: cv2.pyrMeanShiftFiltering(im, 5, 15, maxLevel=0), photos, 1)
-    for threads, must in [(None, 15), (1, 2.5)]:
-        job = partial(shiftseg.smooth, **BALL, **IN_RGB, max_iter=5, threads=threads)
-        name = "mode_finding, 5 steps" + ", one thread" * bool(threads)
-        bench.ratio(name, bench.seconds(job, photos), "cv2.pyrMeanShiftFiltering", peer, must)
-    for dtype, must in [(np.float32, 1.5), (np.uint8, 1.3)]:
-        images = [photo.astype(dtype) for photo in photos]
-        ours = bench.seconds(partial(shiftseg.smooth, filter="bilateral", **IN_RGB), images, 7)
-        peer = bench.seconds(lambda image: cv2.bilateralFilter(image, 11, 15, 5), images, 7)
-        bench.ratio(f"bilateral, {dtype.__name__}", ours, "cv2.bilateralFilter", peer, must)
-
-
 def graph_based(bench):
     photos = bench.photos
     ours = bench.seconds(partial(shiftseg.segment, filter=None, grouping="adaptive"), photos)
-    peer = bench.seconds(lambda image: felzenszwalb(image, 500, 0.5, 20), photos, 1)
-    bench.ratio("adaptive, no filter", ours, "skimage felzenszwalb", peer, 9)
     segmenter = cv2.ximgproc.segmentation.createGraphSegmentation(0.5, 500, 20)
     peer = bench.seconds(segmenter.processImage, photos, 1)
     bench.ratio("adaptive, no filter", ours, "cv2 GraphSegmentation", peer, 2.5)
@@ -102,18 +83,8 @@ def released_filters(bench):
         release.compare(bench, name, "find_modes", bench.photos, 0.9, filter=name)
 
 
-def first_run(bench):
-    def seconds(cache, **variables):
-        command = *SHIFTSEG, "segment", "--overwrite", bench.photo_paths[0]
-        return bench.command(*command, SHIFTSEG_CACHE=str(bench.scratch / cache), **variables)[0]
-
-    peer = release.environment(bench)
-    turns = [(seconds(f"ours{turn}"), seconds(f"theirs{turn}", **peer)) for turn in range(3)]
-    ours, theirs = map(statistics.median, zip(*turns, strict=True))
-    bench.ratio("shiftseg segment photo.jpg, empty cache", ours, "the release", theirs, 1)
-
-
 def run(bench):
     bench.section("Beside the peers, on BSDS500 photos")
-    for compare in (opencv, graph_based, edison, orfeo, simpleitk, released_filters, first_run):
+    bilateral(bench, "bilateral, float32", 1.5, np.float32)
+    for compare in (graph_based, edison, orfeo, simpleitk, released_filters):
         compare(bench)

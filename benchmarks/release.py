@@ -10,7 +10,7 @@ import tarfile
 from functools import partial
 from pathlib import Path
 
-from harness import once
+from harness import SHIFTSEG, once
 
 import shiftseg
 
@@ -52,4 +52,16 @@ def compare(bench, job, name, images, must, **options):
         turn(images[0])
         turns = [turn(image) for image in images for _ in range(3)]
     ours, theirs = map(statistics.fmean, zip(*turns, strict=True))
+    bench.ratio(job, ours, "the release", theirs, must)
+
+
+def compare_commands(bench, job, arguments, must, turns=3, to_warm=()):
+    """The same for a command. A first run, with the further arguments `to_warm`, compiles."""
+
+    def turn(*more):
+        command = *SHIFTSEG, *arguments, "--overwrite", *more
+        return [bench.command(*command, **each)[0] for each in ({}, environment(bench))]
+
+    turn(*to_warm)
+    ours, theirs = map(statistics.median, zip(*(turn() for _ in range(turns)), strict=True))
     bench.ratio(job, ours, "the release", theirs, must)

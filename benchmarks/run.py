@@ -1,5 +1,6 @@
 """Time shiftseg beside its peers: python benchmarks/run.py [--full] [AREA ...]
 
+The area `targets` has the headline figures, and `targets.photo` is one of its functions.
 SHIFTSEG_DATA names the folder that holds BSDS500. Nothing else should run meanwhile.
 """
 
@@ -15,15 +16,14 @@ from pathlib import Path
 from harness import Bench
 
 AREAS = [
+    "targets",
     "peers",
     "filters",
     "groupings",
     "merge",
     "scenes",
     "guided",
-    "tracks",
     "statistics_rows",
-    "classify",
     "napari_rows",
     "startup",
     "metrics",
@@ -57,7 +57,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(os.environ["SHIFTSEG_DATA"]).resolve(), Path(scratch), arguments.full)
         for area in arguments.areas:
-            importlib.import_module(area).run(bench)
+            module, _, function = area.partition(".")
+            getattr(importlib.import_module(module), function or "run")(bench)
     print("\nMissed: " + "; ".join(bench.misses) if bench.misses else "\nNo target was missed.")
 
 

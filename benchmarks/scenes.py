@@ -1,4 +1,4 @@
-"""The default on scenes beside the release, on volumes beside scikit-image, and on frames."""
+"""The default on scenes with options, on large volumes, and on frames."""
 
 from functools import partial
 
@@ -7,7 +7,6 @@ import release
 import tifffile
 from harness import SHIFTSEG
 from merge import peak_bytes
-from skimage.segmentation import slic
 from tiles import make_scene
 
 import shiftseg
@@ -15,7 +14,6 @@ import shiftseg
 
 def planes(bench):
     scene = shiftseg.read_image(make_scene(bench.data, bench.scratch / "scene.tif", 1265)).pixels
-    release.compare(bench, "segment, 1.6 Mpx × 4 bands", "segment", [scene], 1.5, alpha=False)
     colour = (scene[..., :3] // 16).clip(0, 255).astype(np.uint8)
     release.compare(bench, "the same in colour", "segment", [colour], 1.5, content="scene")
     whole = bench.seconds(shiftseg.segment, [scene])
@@ -32,11 +30,8 @@ def planes(bench):
 
 def volumes(bench):
     job = partial(shiftseg.segment, axes="zyx")
-    for name in ("neurons3d", "nuclei3d"):
-        volume = tifffile.imread(bench.data / "labelled" / name / "images/volume.tif")
-        peer = bench.seconds(partial(slic, compactness=0.1, channel_axis=None), [volume], 1)
-        ours = bench.seconds(job, [volume])
-        bench.ratio(f"segment, {name}, 1 Mvoxel", ours, "skimage slic", peer, 2)
+    volume = tifffile.imread(bench.data / "labelled/nuclei3d/images/volume.tif")
+    ours = bench.seconds(job, [volume])
     large = np.pad(volume, [(0, 115)] * 3, "symmetric")
     growth = bench.seconds(job, [large], 1) / large.size / (ours / volume.size)
     bench.figure("time per voxel at 10 Mvoxel over that at 1", growth, "×", 1.3)

@@ -1,7 +1,9 @@
-"""The table of statistics, against scikit-image's with the same columns."""
+"""The table of statistics, against scikit-image's with the same columns, and the release's."""
 
 from functools import partial
 
+import release
+import tifffile
 from skimage.measure import regionprops_table
 
 import shiftseg
@@ -33,3 +35,12 @@ def run(bench):
         peer = partial(regionprops_table, intensity_image=image, properties=PROPERTIES)
         seconds, theirs = bench.seconds(ours, [labels]), bench.seconds(peer, [labels], 1)
         bench.ratio(f"statistics with shape: {name}", seconds, "regionprops_table", theirs, 10)
+    options = {"labels": labels, "image": image, "simplify": 1.5, "overwrite": True}
+    paths = [bench.scratch / "simple.gpkg"]
+    release.compare(bench, "simplified polygons of those", "write_polygons", paths, 0.9, **options)
+    labels, volume = (
+        tifffile.imread(bench.data / "labelled/neurons3d" / kind / "volume.tif")
+        for kind in ("labels", "images")
+    )
+    job, options = "statistics of 1 Mvoxel", {"image": volume, "axes": "zyx"}
+    release.compare(bench, job, "region_statistics", [labels], 0.9, **options)

@@ -1,7 +1,6 @@
-"""Large GeoTIFFs through the whole command: growth with size, memory, and Orfeo ToolBox."""
+"""Large GeoTIFFs through the whole command: agreement of tiles, growth with size, and memory."""
 
 import math
-import shutil
 from pathlib import Path
 
 import dask.array as da
@@ -70,15 +69,8 @@ def run(bench: Bench) -> None:
     groupings_agreement(bench)
     bench.section("Large images, whole command")
     small = make_scene(bench.data, bench.scratch / "small.tif", 1200)
-    for options in ((), OUR_EQUIVALENT):  # compiles
-        segment(bench, small, *options, *TILES, "--polygons", "segments.gpkg")
+    segment(bench, small, *TILES, "--polygons", "segments.gpkg")  # compiles
     growth(bench, 20_000 if bench.full else None)
-    if not shutil.which(ORFEO):
-        bench.skip("against Orfeo ToolBox", f"{ORFEO} is not installed")
-    elif not bench.full:
-        bench.skip("against Orfeo ToolBox", "needs --full")
-    else:
-        against_orfeo(bench, 5000)
 
 
 def filters_agreement(bench: Bench) -> None:
@@ -142,16 +134,3 @@ def growth(bench: Bench, full_side: int | None) -> None:
         bench.figure("time per pixel, over that at a tenth", rates[1] / rates[0], "×", most=1.3)
     else:
         bench.skip("400 Mpx", "needs --full")
-
-
-def against_orfeo(bench: Bench, side: int) -> None:
-    scene = make_scene(bench.data, bench.scratch / "scene.tif", side)
-    outputs = "-mode", "raster", "-mode.raster.out", "orfeo.tif", "uint32"
-    theirs, _ = bench.command(ORFEO, "-in", scene, *ORFEO_SETTINGS, *outputs)
-    for name, options in (("its settings", OUR_EQUIVALENT), ("our defaults", ())):
-        for where, tiling in (("", ()), (", in tiles", TILES)):
-            ours, _ = segment(bench, scene, *options, *tiling)
-            job = f"{side * side / 1e6:.2g} Mpx to labels, {name}{where}"
-            bench.ratio(
-                job, ours, "LargeScaleMeanShift", theirs, must=10 if options or tiling else 40
-            )

@@ -1,4 +1,4 @@
-"""What linking adds to segmenting the frames of a series."""
+"""A series of many cells, and what linking adds to segmenting its frames."""
 
 import time
 from functools import partial
@@ -36,12 +36,3 @@ def seconds_in_parts(frames, clock=time.perf_counter):
     with mock.patch.multiple(series, **clocks):
         shiftseg.segment(frames, axes="tyx", background=True)
     return spent["build_hierarchy"], spent["next_frame"] - spent["build_hierarchy"]
-
-
-def run(bench):
-    bench.section("Tracks")
-    frames = np.array([*wandering_cells(100 if bench.full else 10)])
-    seconds_in_parts(frames[:2])
-    segmenting, linking = seconds_in_parts(frames)
-    job = f"linking 2,025 objects in each of {len(frames)} frames"
-    bench.ratio(job, linking, "segmenting them", segmenting, 5)
