@@ -11,8 +11,8 @@ from scipy import ndimage
 import shiftseg
 from shiftseg import metrics
 from shiftseg.training.few_labels import hold_out
-from shiftseg.training.preparing import labelled
-from shiftseg.training.scene_examples import typical_width
+from shiftseg.training.preparing import content_for, labelled, scene_examples
+from shiftseg.training.scene_examples import SceneExample, typical_width
 
 
 def pairs_of_discs(seed):
@@ -45,7 +45,7 @@ def test_what_is_scored_is_not_learnt_from(ignore_label):
     (held,) = hold_out(images)
     assert 0.1 < (held.truth > 0).sum() / (truth > 0).sum() < 0.3
     assert not images[0].truths[0][held.truth > 0].any()
-    assert held.score(truth) == 1
+    assert np.array_equal(held.truth > 0, (truth > 0) & (images[0].truths[0] == 0))
 
 
 def test_polygons_are_outlines_from_python_and_from_a_file(command, tmp_path):
@@ -83,3 +83,41 @@ def test_data_arrays_are_paired_by_their_coordinates():
     image, truth = (xarray.DataArray(each, coords) for each in pairs_of_discs(0))
     (found,) = labelled((image, truth.sortby("y", ascending=False)), {}, {}, None)
     assert np.array_equal(found.truths[0], truth + 1)
+
+
+def test_cells_between_unlabelled_membranes_need_no_stand_in_labels():
+    y, x = np.mgrid[:120, :120]
+    cells = (1 + y // 30 * 4 + x // 30) * (y % 30 > 3) * (x % 30 > 3)
+    for truth, is_sparse in (cells, False), (cells * (cells % 3 == 0), True):
+        assert labelled((cells, truth), {}, {}, 0)[0].is_sparse == is_sparse
+
+
+def test_the_labels_settle_whether_a_picture_is_a_photo(photo):
+    as_photo, as_scene = (shiftseg.segment(photo, content=each) for each in ("photo", "scene"))
+    assert content_for(labelled((photo, as_photo), {}, {}, None)) == "photo"
+    assert content_for(labelled((photo, as_scene), {}, {}, None)) == "scene"
+    assert content_for(labelled((photo, as_scene), {}, {"content": "photo"}, None)) == "photo"
+
+
+@pytest.mark.parametrize(
+    ("shape", "spacing", "size", "seen"),
+    [
+        ((40, 48), (1, 1), 5, (80, 96)),
+        ((40, 48), (2, 1), 20, (80, 48)),
+        ((3, 40, 48), (2, 1, 1), 100, (20, 24)),
+    ],
+)
+def test_the_network_learns_at_the_zoom_at_which_it_is_used(shape, spacing, size, seen):
+    truth = np.broadcast_to(1 + (np.arange(48) >= 24), shape)
+    options = {"content": "scene", "spacing": spacing, "axes": "zyx"[-len(shape) :]}
+    (image,) = labelled((truth * 50.0, truth), {}, options, None)
+    zoomed = scene_examples(image, size)[0].zoomed(1)
+    assert zoomed.labels.shape == seen
+    assert np.array_equal(zoomed.planes[0] > zoomed.planes[0].mean(), zoomed.labels == 2)
+
+
+def test_most_parts_hold_an_outline_however_rare_those_are():
+    labels, rng = np.ones((400, 400), int), np.random.default_rng(0)
+    labels[300:310, 50:60] = 2
+    example = SceneExample.of(labels[None], labels > 0, labels, labels > 1)
+    assert 0.6 < np.mean([example.part(rng, 40).is_object.any() for _ in range(200)]) < 0.95

@@ -14,7 +14,7 @@ from shiftseg.merging.graph import RegionGraph
 from shiftseg.rules.models import bundled_model, parameters, read_model, save_model
 from shiftseg.rules.photo import PICTURES, PhotoModel
 from shiftseg.training.preparing import labelled, scene_examples
-from shiftseg.training.scene_examples import UNKNOWN, SceneExample
+from shiftseg.training.scene_examples import EIGHTHS, UNKNOWN, SceneExample
 
 RELEASED = Path(__file__).parents[1] / "released/0.1.0/models"
 
@@ -47,7 +47,7 @@ def write_set(folder, kinds):
 
 def test_a_fitted_rule_learns_what_the_labels_care_for(command, tmp_path):
     write_set(tmp_path / "set", [5] * 8)
-    assert "8 images" in command("fit", "set", "-o", "m.npz", "--steps", 600, "--ignore-label", 255)
+    assert "8 images" in command("fit", "set", "-o", "m.npz", "--steps", 300, "--ignore-label", 255)
     image, truth = scene(100, 5)
     assert metrics.covering(shiftseg.segment(image), truth) < 0.85
     tifffile.imwrite("new.tif", image, photometric="minisblack", planarconfig="contig")
@@ -97,7 +97,7 @@ def test_a_model_of_format_1_remembers_its_content():
 def test_an_unlabelled_strip_holds_a_boundary_and_a_wide_gap_teaches_nothing():
     labels = np.repeat([[1] * 20 + [0] * 6 + [2] * 20 + [0] * 40], 8, axis=0)
     example = SceneExample.of(np.zeros((1, 8, 86), "f4"), labels >= 0, labels, labels > 0)
-    assert example.pixels_to_boundary[4, 20:26].tolist() == [2, 1, 0, 0, 1, 2]
+    assert (example.distances[4, 20:26] / EIGHTHS).tolist() == [2, 1, 0, 0, 1, 2]
     assert (example.distances[:, 44:] == UNKNOWN).all()
 
 

@@ -4,7 +4,8 @@ An image may have only some objects outlined. The bundled model's own cut then s
 labels around them, at a low weight, so the fitted model keeps what that knew of the background.
 """
 
-from typing import NamedTuple
+from statistics import fmean
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,11 +14,17 @@ from shiftseg.filters.modes import Modes
 from shiftseg.hierarchies.building import build_hierarchy
 from shiftseg.image.blur import blur
 from shiftseg.lattice.cracks import Cracks
+from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.metrics import object_covering
+from shiftseg.pipeline.one_image import grouped, planned
+from shiftseg.training.scene_examples import without_strips
 
 _HELD_OUT = 0.2
 _MOST_SCORED = 5  # images
-_STAND_IN_WEIGHT = 0.3  # of all stand-in labels together, beside 1 for the outlined objects
+_LEAST_GAPS = 0.1  # of an image
+# The weights of the stand-in labels, beside 1 for the outlined objects.
+_NEAR_WEIGHT, _EMPTY_WEIGHT, _FAR_WEIGHT = 0.9, 0.05, 0.01
+_FINE_LEVEL, _EMPTY_SIZE = 0.15, 4  # Empty ground is so many times any outlined object, even then.
 
 
 class Labelled(NamedTuple):
@@ -38,25 +45,40 @@ class Labelled(NamedTuple):
 
 
 def has_outlines(truth: Array, ground: Valid, valid: Valid) -> bool:
-    """Whether it labels single objects: there is no label beyond most of their outlines."""
+    """Whether it labels single objects: most outlines face a gap, and not just a membrane."""
     cracks = Cracks.between((truth.astype(np.int32) + 1) * valid)
     is_open = np.minimum(truth.take(cracks.first), truth.take(cracks.second)) == 0
-    return bool(2 * is_open.sum() > len(is_open) and not (ground & (truth > 0)).any())
+    if 2 * is_open.sum() <= len(is_open) or (ground & (truth > 0)).any():
+        return False
+    gaps = without_strips(truth.reshape(-1, truth.shape[-1])).reshape(truth.shape) == 0
+    return bool(gaps[valid].mean() > _LEAST_GAPS)
 
 
-class HeldOut(NamedTuple):
+class Scored(NamedTuple):
     image: Modes
     truth: Array
     """Its objects from 1, with 0 for the background and -1 for pixels that are not scored."""
 
-    def score(self, labels: Array) -> float:
-        return object_covering(labels, np.ma.masked_less(self.truth, 0), axes="zyx"[-labels.ndim :])
+
+def covering(parts: list[Scored], **options: Any) -> float:
+    """The mean object covering of the cuts that `segment` makes with these further options."""
+
+    def score(image: Modes, truth: Array) -> float:
+        labels = grouped(planned(image.raster, image.given | options, DEFAULT_GROUPING))
+        return object_covering(labels, np.ma.masked_less(truth, 0), axes="zyx"[-labels.ndim :])
+
+    return fmean(score(*part) for part in parts)
 
 
-def hold_out(images: list[Labelled]) -> list[HeldOut]:
+def spread(images: list[Labelled]) -> list[Labelled]:
+    """A few of the images, to score."""
+    return images[:: -(-len(images) // _MOST_SCORED)]
+
+
+def hold_out(images: list[Labelled]) -> list[Scored]:
     """Take the rightmost labels out of a few of the images, in place, and return them."""
     held = []
-    for image in images[:: -(-len(images) // _MOST_SCORED)]:
+    for image in spread(images):
         objects = image.objects.astype(np.int32)
         columns = np.broadcast_to(np.arange(objects.shape[-1]), objects.shape)
         if image.is_sparse:  # Only whole objects can be outlines.
@@ -67,7 +89,7 @@ def hold_out(images: list[Labelled]) -> list[HeldOut]:
         taken = columns > np.quantile(columns[objects > 0], 1 - _HELD_OUT, method="lower")
         if objects[taken].any():
             scored = image.is_sparse or taken & (image.truths[0] > 0)
-            held.append(HeldOut(image.image, np.where(scored, objects * taken, -1)))
+            held.append(Scored(image.image, np.where(scored, objects * taken, -1)))
             image.truths[:, taken] = 0
     return held
 
@@ -78,8 +100,10 @@ def filled_in(image: Labelled) -> tuple[Labelled, Floats]:
     outlined, own = image.truths[0] > 0, image.truths[0].astype(np.int32)
     truth = np.where(outlined, own, tree.cut() + own.max()) * image.image.mask
     ground = ~outlined & (tree.cut(background=True) == 0)
-    # The pixels just outside an outline are as sure as those inside.
-    sure = blur(outlined[None].astype(np.float32), image.image.mask, 1.5)[0] > 0.03
-    rest = min(_STAND_IN_WEIGHT * sure.sum() / max((~sure).sum(), 1), 1)
-    weights = np.where(sure, 1, rest).astype(np.float32)
+    # The pixels just outside an outline are nearly as sure as those inside.
+    near = blur(outlined[None].astype(np.float32), image.image.mask, 1.5)[0] > 0.03
+    fine, largest = tree.cut(level=_FINE_LEVEL), np.bincount(own.ravel())[1:].max(initial=0)
+    empty = ground & (np.bincount(fine.ravel()) > _EMPTY_SIZE * largest)[fine]
+    choices = np.array([1, _NEAR_WEIGHT, _EMPTY_WEIGHT], np.float32)
+    weights = np.select([outlined, near, empty], list(choices), np.float32(_FAR_WEIGHT))
     return image._replace(truths=truth[None], grounds=ground[None]), weights

@@ -1,23 +1,19 @@
 """Fitting a model to labelled images."""
 
 from collections.abc import Mapping, Sequence
-from statistics import fmean
 from typing import Any
 
 from shiftseg.disk.output import StrPath, check_outputs, check_suffix, replacing
 from shiftseg.errors import ImageError, OptionError
 from shiftseg.evaluation.datasets import Sample
-from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings
-from shiftseg.pipeline.one_image import grouped, planned
 from shiftseg.rules.models import Model, save_model
 from shiftseg.runtime import threads
 from shiftseg.runtime.progress import track
-from shiftseg.training.few_labels import HeldOut, hold_out
-from shiftseg.training.preparing import Pair, fit_model, labelled
+from shiftseg.training.few_labels import Scored, covering, hold_out
+from shiftseg.training.preparing import Pair, content_for, fit_model, labelled
 
-# The steps for each image, and the fewest and most in all.
-_STEPS = {False: (100, 1_200, 20_000), True: (200, 3_000, 40_000)}
+_FEWEST_STEPS, _MOST_STEPS = {"scene": 600, "photo": 1_200}, 20_000
 
 
 class Fitted(int):
@@ -44,14 +40,14 @@ def fit(
 
     Args:
         samples: From `load_dataset`, or pairs of an image and its labels, as an array or as
-            polygons. If most are photos, so is the model; else it is for scenes.
+            polygons. The model is for scenes, unless most are photos and cut better as such.
             A volume teaches by its slices, and a series by its frames.
         output: An .npz file, to pass as `model`.
-        steps: How long to train. The default is 100 for each image, from 1,200 to 20,000, and
-            about twice that from scratch.
+        steps: How long to train. The default is 100 for each image, from 600 (for photos 1,200)
+            to 20,000. From scratch it is twice that, and at least 3,000.
         seed: The same seed, data and kind of processor give the same model.
         ignore_label: The value that marks unlabelled pixels: 0, if only some objects are outlined.
-        from_scratch: Start from random weights, and not from the bundled rule. That needs many
+        from_scratch: Start from random weights, and not from the bundled model. That needs many
             more images.
         overwrite: Replace `output` if it exists.
         reading: Options of `read_image`.
@@ -67,13 +63,10 @@ def fit(
         path for each in samples if isinstance(each, Sample) for path in (each.image, *each.truths)
     ]
     check_outputs([output], inputs=inputs, overwrite=overwrite)
-    if steps is None:
-        each, fewest, most = _STEPS[from_scratch]
-        steps = min(max(each * len(samples), fewest), most)
-    if steps < 1 or seed < 0:
+    if (steps is not None and steps < 1) or seed < 0:
         raise OptionError("steps must be at least 1, and seed at least 0")
 
-    def job() -> tuple[Model, list[HeldOut]]:
+    def job() -> tuple[Model, list[Scored], int]:
         images = [
             each
             for sample in track(samples, len(samples), "reading")
@@ -81,21 +74,15 @@ def fit(
         ]
         if not any(each.truths.max() > 1 or each.is_sparse for each in images):
             raise ImageError("no label image has two regions, so there is nothing to learn from")
-        held = hold_out(images)
-        return fit_model(images, steps, seed, from_scratch), held
+        held, content = hold_out(images), content_for(images)
+        usual = min(max(100 * len(samples), _FEWEST_STEPS[content]), _MOST_STEPS)
+        taken = steps or (max(2 * usual, 3_000) if from_scratch else usual)
+        return fit_model(images, content, taken, seed, from_scratch), held, taken
 
-    model, held = threads.interruptible(job)
+    model, held, taken = threads.interruptible(job)
     with replacing(output, overwrite=overwrite) as scratch:
         save_model(model, scratch)
-    fitted = Fitted(steps)
+    fitted = Fitted(taken)
     if held:
-        fitted.before, fitted.after = _score(held, {}), _score(held, {"model": output})
+        fitted.before, fitted.after = covering(held), covering(held, model=output)
     return fitted
-
-
-def _score(held: list[HeldOut], options: Settings) -> float:
-    def score(part: HeldOut) -> float:
-        given = part.image.given | options
-        return part.score(grouped(planned(part.image.raster, given, DEFAULT_GROUPING)))
-
-    return fmean(map(score, held))

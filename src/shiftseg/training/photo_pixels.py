@@ -28,16 +28,17 @@ def train_pixel_network(
     """Fit the network in place, one random window a step."""
     optimiser = Adam(network.layers, steps, rate, decay=0.03)
     for _ in track(range(steps), steps, "learning boundaries"):
-        factor = (
-            min(1.0, rng.uniform(0.55, 1.35)) if rng.random() < 0.95 else rng.uniform(0.1, 0.55)
-        )
-        side = round(_WINDOW / factor)
-        example = examples[int(rng.integers(len(examples)))].cropped(rng, side, side).scaled(factor)
-        example = example.repainted(rng, flat_share=0.03)
-        example = example.turned(int(rng.integers(8))).recoloured(rng)
+        example = varied_window(examples, rng)
         outputs, scales = network.activations(example.values, example.valid)
         error = loss_gradient(outputs, example.truths, rng)
         optimiser.update(network.gradients(scales, error))
+
+
+def varied_window(examples: Sequence[Example], rng: np.random.Generator) -> Example:
+    factor = min(1.0, rng.uniform(0.55, 1.35)) if rng.random() < 0.95 else rng.uniform(0.1, 0.55)
+    side = round(_WINDOW / factor)
+    example = examples[int(rng.integers(len(examples)))].cropped(rng, side, side).scaled(factor)
+    return example.repainted(rng, flat_share=0.03).turned(int(rng.integers(8))).recoloured(rng)
 
 
 def loss_gradient(outputs: Floats, truths: Array, rng: np.random.Generator) -> Floats:

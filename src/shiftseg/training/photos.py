@@ -12,6 +12,7 @@ from shiftseg.merging.graph import SIZE, RegionGraph
 from shiftseg.merging.leaves import even_patches
 from shiftseg.merging.reduction import working_shape
 from shiftseg.methods import DEFAULT_GROUPING
+from shiftseg.networks.byte_network import in_bytes
 from shiftseg.networks.pair_network import PairNetwork
 from shiftseg.networks.pixel_network import PixelNetwork
 from shiftseg.pipeline.planning import sketch_plan
@@ -20,7 +21,7 @@ from shiftseg.rules.photo_cues import PhotoCues
 from shiftseg.rules.photo_sums import LENGTH, LOG_ODDS, CueSums
 from shiftseg.training.pairs import Case, train_pair_network, with_truths
 from shiftseg.training.photo_examples import Example
-from shiftseg.training.photo_pixels import train_pixel_network
+from shiftseg.training.photo_pixels import train_pixel_network, varied_window
 
 _STEPS_PER_CASE = 25
 _STEPS_PER_PAIR_STEP = 5
@@ -36,8 +37,10 @@ def fit_photos(
     for layer in model.pixels.layers * (not start):
         layer.randomise(for_pixels)
     train_pixel_network(model.pixels, examples, steps, 4e-4 if start else 2e-3, for_pixels)
-    pairs = fit_pairs(examples, model.pixels, steps, for_pairs, start.pairs if start else None)
-    return replace(model, pairs=pairs)
+    seen = (varied_window(examples, for_pixels) for _ in range(32))
+    pixels = in_bytes(model.pixels, ((each.values, each.valid) for each in seen))
+    pairs = fit_pairs(examples, pixels, steps, for_pairs, start and start.pairs)
+    return replace(model, pixels=pixels, pairs=pairs)
 
 
 def fit_pairs(

@@ -20,12 +20,12 @@ from shiftseg.merging.reduction import Reduction
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings
 from shiftseg.pipeline.one_image import planned
-from shiftseg.pipeline.scaling import SMALLEST_SIZE
 from shiftseg.regions.pieces import pieces
+from shiftseg.rules.glance import USUAL_SIZE
 from shiftseg.rules.models import Model, bundled_model
 from shiftseg.rules.photo import PICTURES, PhotoRule, model_channels
 from shiftseg.rules.scene import SceneRule
-from shiftseg.training.few_labels import Labelled, filled_in, has_outlines
+from shiftseg.training.few_labels import Labelled, Scored, covering, filled_in, has_outlines, spread
 from shiftseg.training.photo_examples import Example
 from shiftseg.training.photos import fit_photos
 from shiftseg.training.scene_examples import SceneExample, typical_width
@@ -69,21 +69,30 @@ def labelled(
     return found
 
 
-def fit_model(images: list[Labelled], steps: int, seed: int, from_scratch: bool) -> Model:
-    """Fit the rule that most of the images would get. The list is emptied, to spare memory."""
-    photos = sum(each.image.plan.content == "photo" and not each.is_sparse for each in images)
-    content = "photo" if 2 * photos > len(images) else "scene"
+def content_for(images: list[Labelled]) -> str:
+    """Photo if most images look like photos, unless the rule for scenes suits the labels better."""
+    photos = [each for each in images if each.image.plan.content == "photo" and not each.is_sparse]
+    if 2 * len(photos) <= len(images):
+        return "scene"
+    if "content" in photos[0].image.given:
+        return "photo"
+    some = spread(photos)
+    parts = [Scored(e.image, np.where(e.truths[0], e.objects.astype(np.int32), -1)) for e in some]
+    as_scene = covering(parts, content="scene", object_size=_object_size(some) or USUAL_SIZE)
+    return "photo" if covering(parts) > as_scene else "scene"
+
+
+def fit_model(
+    images: list[Labelled], content: str, steps: int, seed: int, from_scratch: bool
+) -> Model:
+    """The list is emptied, to spare memory."""
     start = None if from_scratch else bundled_model(content)
     taken = (images.pop(0) for _ in range(len(images)))
     if content == "photo":
         return fit_photos([photo_example(each) for each in taken], steps, seed, start)
     size = _object_size(images)
-    # An enlarged scene has one label for several pixels, so none is fitted on.
-    scenes = [
-        example for each in taken for example in scene_examples(each, max(size, SMALLEST_SIZE))
-    ]
-    model = fit_scenes(lambda rng: scenes[rng.integers(len(scenes))], steps, seed, start)
-    return replace(model, object_size=np.array([size], "f4"))
+    scenes = [example for each in taken for example in scene_examples(each, size or USUAL_SIZE)]
+    return replace(fit_scenes(scenes, steps, seed, start), object_size=np.array([size], "f4"))
 
 
 def _object_size(images: list[Labelled]) -> float:
@@ -142,6 +151,7 @@ def scene_examples(labelled: Labelled, object_size: float) -> list[SceneExample]
         replace(
             SceneExample.of(planes[:, *at], valid[at], truth[at], ~ground[at] & (truth[at] > 0)),
             weights=None if weights is None else weights[at],
+            zoom=rule.zoom,
         )
         for truth, ground in zip(truths, grounds, strict=True)
         for at in cuts

@@ -1,16 +1,19 @@
 """Labelled scenes to learn from, and the variations that stretch a small data set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from shiftseg.arrays import Array, Floats, Planes, Valid
+from shiftseg.image.resizing import resized
 from shiftseg.lattice.cracks import Cracks
 from shiftseg.metrics.boundary_pixels import distance_map
+from shiftseg.rules.scene import UNZOOMED
 
-_EIGHTHS = 8  # Distances are kept as bytes, in these parts of a pixel.
+EIGHTHS = 8  # Distances are kept as bytes, in these parts of a pixel.
 UNKNOWN = 255
-_NEAR_SURE = 0.8  # the share of windows that hold some of the labels that count most
+_ON_OUTLINE = 0.8  # the share of the parts that are placed on a labelled boundary
 _WIDEST_GAP = 10
 """An unlabelled strip up to this wide, such as a membrane, holds the boundary of its two sides."""
 
@@ -27,24 +30,47 @@ class SceneExample:
     is_object: Valid
     weights: Floats | None = None
     """How much each pixel's label counts, up to 1, if they differ."""
+    zoom: tuple[float, float] = UNZOOMED
+    """That of the `SceneRule`."""
 
     @classmethod
     def of(cls, planes: Planes, valid: Valid, labels: Array, is_object: Valid) -> "SceneExample":
         filled, sure = labels.astype(np.int32), np.ones(labels.shape, np.bool_)
-        if (unlabelled := valid & (labels == 0)).any():
-            for _ in range(_WIDEST_GAP // 2):
-                filled = np.where(filled > 0, filled, _largest_around(filled))
+        if (valid & (labels == 0)).any():
+            filled = without_strips(filled)
             # A boundary may run along the edge of a wider gap, so nothing near that is sure.
-            sure = distance_map(unlabelled & (filled == 0)) > _WIDEST_GAP // 2 + 2
+            sure = distance_map(valid & (filled == 0)) > _WIDEST_GAP // 2 + 2
         beside = _beside_boundaries(filled * valid)
-        distances = np.minimum(_EIGHTHS * distance_map(beside), UNKNOWN - 1).round()
+        distances = np.minimum(EIGHTHS * distance_map(beside), UNKNOWN - 1).round()
         distances = np.where(sure & valid, distances, UNKNOWN).astype(np.uint8)
         small = labels.astype(np.uint16 if labels.max() < 2**16 else np.uint32)
         return cls(planes.astype(np.float16), valid, small, distances, is_object)
 
-    @property
-    def pixels_to_boundary(self) -> Array:
-        return self.distances * np.float32(1 / _EIGHTHS)
+    @cached_property
+    def _outlines(self) -> Array:
+        return np.argwhere((self.distances == 0) & (self.weights is None or self.weights == 1))
+
+    def part(self, rng: np.random.Generator, side: float) -> "SceneExample":
+        """A random window, mostly on an outline, that is up to `side` wide once it is zoomed."""
+        shape = np.minimum(np.divide(side, self.zoom), self.valid.shape).astype(int)
+        corner = rng.integers((room := self.valid.shape - shape) + 1)
+        if len(self._outlines) and rng.random() < _ON_OUTLINE:
+            corner = (rng.choice(self._outlines) - rng.integers(shape)).clip(0, room)
+        at = ..., *map(slice, corner, corner + shape)
+        arrays = self.planes, self.valid, self.labels, self.distances, self.is_object, self.weights
+        return SceneExample(*(each if each is None else each[at] for each in arrays), self.zoom)
+
+    def zoomed(self, scale: float) -> "SceneExample":
+        """As the pixel network would see it, if it were `scale` times as large."""
+        zoom = scale * self.zoom[0], scale * self.zoom[1]
+        rows, columns = (
+            np.arange(min(0.5 / factor, side / 2), side, 1 / factor).astype(int).clip(max=side - 1)
+            for side, factor in zip(self.valid.shape, zoom, strict=True)
+        )
+        planes = resized(self.planes.astype(np.float32), zoom, (len(rows), len(columns)))
+        at = np.ix_(rows, columns)
+        zoomed = SceneExample.of(planes, self.valid[at], self.labels[at], self.is_object[at])
+        return replace(zoomed, weights=None if self.weights is None else self.weights[at])
 
     def varied(self, rng: np.random.Generator, side: int) -> "SceneExample":
         """A random window of up to this side, turned, in other contrast, and at times with gaps."""
@@ -52,9 +78,6 @@ class SceneExample:
         if rng.random() < 0.04:  # Small images have little context.
             shape = np.minimum(rng.integers(8, side, 2), shape)
         top, left = rng.integers(self.valid.shape - shape + 1)
-        if self.weights is not None and rng.random() < _NEAR_SURE:
-            centre = rng.choice(np.argwhere(self.weights == self.weights.max()))
-            top, left = (centre - rng.integers(shape)).clip(0, self.valid.shape - shape)
         down, across, turn = rng.choice((1, -1), 3)
 
         def placed(array: Array) -> Array:
@@ -72,7 +95,8 @@ class SceneExample:
         distances = np.where(valid, placed(self.distances), np.uint8(UNKNOWN))
         labels, is_object = placed(self.labels) * valid, placed(self.is_object) & valid
         weights = None if self.weights is None else placed(self.weights)
-        return SceneExample(planes * valid, valid, labels, distances, is_object, weights)
+        zoom = self.zoom[::-1] if turn < 0 else self.zoom
+        return SceneExample(planes * valid, valid, labels, distances, is_object, weights, zoom)
 
 
 def typical_width(objects: Array) -> float:
@@ -95,10 +119,13 @@ def _beside_boundaries(labels: Array) -> Valid:
     return beside
 
 
-def _largest_around(labels: Array) -> Array:
-    padded = np.pad(labels, 1)
-    sides = padded[2:, 1:-1], padded[:-2, 1:-1], padded[1:-1, 2:], padded[1:-1, :-2]
-    return np.asarray(np.max(sides, axis=0))
+def without_strips(labels: Array) -> Array:
+    """The labels, grown so far that they meet across an unlabelled strip."""
+    for _ in range(_WIDEST_GAP // 2):
+        padded = np.pad(labels, 1)
+        sides = padded[2:, 1:-1], padded[:-2, 1:-1], padded[1:-1, 2:], padded[1:-1, :-2]
+        labels = np.where(labels > 0, labels, np.max(sides, axis=0))
+    return labels
 
 
 def _random_mask(rng: np.random.Generator, shape: tuple[int, ...]) -> Valid:

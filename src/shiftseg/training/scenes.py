@@ -1,18 +1,20 @@
 """Fit the scene rule's two networks, from a seed."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from shiftseg.arrays import Array, Floats, Indices, logistic
+from shiftseg.arrays import Array, Floats, Indices, Labels, logistic
 from shiftseg.merging.graph import RegionGraph
 from shiftseg.merging.leaves import LEAF_SIZE
 from shiftseg.merging.tree import Tree
 from shiftseg.metrics import object_covering, object_scores
+from shiftseg.networks.byte_network import in_bytes
 from shiftseg.networks.layers import MARGIN
 from shiftseg.networks.pair_network import PairNetwork
 from shiftseg.networks.pixel_network import PixelNetwork
+from shiftseg.regions.union_find import as_lookup
 from shiftseg.rules.scene import SCENE_LEVEL, SceneModel
 from shiftseg.rules.scene_cues import SceneCues
 from shiftseg.rules.scene_network import BOUNDARY, EMBEDDED, NEAR_BOUNDARY, OBJECT, blank_network
@@ -22,29 +24,52 @@ from shiftseg.runtime.threads import run_all
 from shiftseg.training.losses import compare_embeddings
 from shiftseg.training.optimisers import Muon
 from shiftseg.training.pairs import Case, train_pair_network, with_truths
-from shiftseg.training.scene_examples import UNKNOWN, SceneExample
+from shiftseg.training.scene_examples import EIGHTHS, UNKNOWN, SceneExample
 
 Pick = Callable[[np.random.Generator], SceneExample]
 """Chooses one of the examples at random."""
 
 _WINDOW = 222  # Its planes and their spare column fill whole vectors at each resolution.
-_PAIR_WINDOW = 512
-_TRIALS = 8  # windows on which these leanings are compared
-_LEANINGS = (1, 0, 10), (1.5, 0, 25), (1.5, 0, 0), (0.7, 0, 0), (0, 0, 0)
+_SMALL_WINDOW = 120  # So do these. In a short run, more steps teach more than larger windows.
+_PAIR_WINDOW, _SMALL_PAIR_WINDOW = 512, 352
+_SCALE_SPREAD = 0.2
+_TRIALS = 10  # windows on which these leanings and levels are compared
+_LEANINGS = (1, 0, 10), (1.5, 0, 25), (0, 0, 0)
+_LEVELS = 0.15, 0.25, 0.35, SCENE_LEVEL, 0.55, 0.65
+_PULL = 0.1  # A level's score falls by this times its distance from the usual one.
+_RATE = 0.14  # over the root of the steps: a shorter run must take longer ones
 _LONG_RUN = 30_000  # windows, from which larger batches pay
 # The distances in pixels at which the two outputs for boundaries should be down to even odds.
 _BESIDE, _NEAR = 1.2, 6.0
 _OBJECT_WEIGHT, _EMBEDDING_WEIGHT = 0.45, 0.125
 
 
-def fit_scenes(pick: Pick, steps: int, seed: int, start: SceneModel | None) -> SceneModel:
+def fit_scenes(
+    examples: Sequence[SceneExample], steps: int, seed: int, start: SceneModel | None
+) -> SceneModel:
     """Train the pixel network on `steps` windows, then the pair network in proportion."""
-    for_pixels, for_pairs, for_leanings = np.random.default_rng(seed).spawn(3)
-    pixels = fit_pixels(pick, steps, for_pixels, start.pixels if start else None)
-    model = replace(SceneModel.blank(), pixels=pixels)
-    pairs = fit_pairs(model, pick, steps, for_pairs, start.pairs if start else None)
-    examples = (pick(for_leanings).varied(for_leanings, _PAIR_WINDOW) for _ in range(_TRIALS))
-    return with_best_leanings(replace(model, pairs=pairs), examples, _LEANINGS)
+    rng = np.random.default_rng(seed)
+
+    def window(rng: np.random.Generator) -> SceneExample:
+        scale, side = rng.lognormal(0, _SCALE_SPREAD), _SMALL_WINDOW if start else _WINDOW
+        return examples[rng.integers(len(examples))].part(rng, side / scale).zoomed(scale)
+
+    def part(rng: np.random.Generator) -> SceneExample:
+        return examples[rng.integers(len(examples))].part(rng, _SMALL_PAIR_WINDOW)
+
+    pixels = fit_pixels(window, steps, rng, start and start.pixels)
+    seen = (window(rng).varied(rng, _WINDOW) for _ in range(2 * _TRIALS))
+    model = replace(
+        SceneModel.blank(), pixels=in_bytes(pixels, ((e.planes, e.valid) for e in seen))
+    )
+    model = replace(model, pairs=fit_pairs(model, part, steps, rng, start and start.pairs))
+    trials = [part(rng).varied(rng, _PAIR_WINDOW) for _ in range(_TRIALS)]
+    counted = (each for each in trials if each.weights is None)
+    model = with_best_leanings(model, counted, _LEANINGS)
+    # The costs are shifted, so that the usual level gives the best cut.
+    odds = (1 / _best_level(model, trials) - 1) / (1 / SCENE_LEVEL - 1)
+    model.pairs.layers[-1].bias += np.log(odds)
+    return model
 
 
 def with_best_leanings(
@@ -53,20 +78,36 @@ def with_best_leanings(
     """The first of the choices with which the examples' objects are covered and counted best."""
     models = [replace(model, leanings=np.array(each, np.float32)) for each in choices]
     scores = np.zeros(len(models))
-    for example in examples:
-        unsure = example.labels == 0 if example.weights is None else example.weights < 1
-        truth = np.ma.masked_array(example.labels * example.is_object, unsure)
-        if not truth.filled(0).any():
-            continue
-        leaves, sums = model.measure(example.planes.astype(np.float32), example.valid)
-        graph = RegionGraph.of(leaves, sums)
+    for leaves, graph, truth in _measured(model, examples):
         for index, each in enumerate(models):
             tree = Tree.grow(graph, each.cost(graph), LEAF_SIZE)
-            objects = graph.objects_among(tree.cut(tree.merges_up_to(SCENE_LEVEL)), LEAF_SIZE)[
-                leaves
-            ]
+            groups = tree.cut(tree.merges_up_to(SCENE_LEVEL))
+            objects = graph.objects_among(groups, LEAF_SIZE)[leaves]
             scores[index] += object_covering(objects, truth) + object_scores(objects, truth)["f1"]
     return models[scores.argmax()]
+
+
+def _best_level(model: SceneModel, examples: Iterable[SceneExample]) -> float:
+    scores = np.zeros(len(_LEVELS))
+    for leaves, graph, truth in _measured(model, examples):
+        tree = Tree.grow(graph, model.cost(graph), LEAF_SIZE)
+        for index, level in enumerate(_LEVELS):
+            labels = as_lookup(tree.cut(tree.merges_up_to(level)))[leaves]
+            scores[index] += object_covering(labels, truth) - _PULL * abs(level - SCENE_LEVEL)
+    return _LEVELS[scores.argmax()] if scores.any() else SCENE_LEVEL
+
+
+def _measured(
+    model: SceneModel, examples: Iterable[SceneExample]
+) -> Iterator[tuple[Labels, RegionGraph, Array]]:
+    """The leaves, the graph and the true objects of each example that has some."""
+    for example in examples:
+        objects = example.labels * example.is_object
+        objects *= example.weights is None or example.weights == 1
+        if objects.any():
+            leaves, sums = model.measure(example.planes.astype("f4"), example.valid, example.zoom)
+            truth = np.ma.masked_array(objects, example.labels == 0)
+            yield leaves, RegionGraph.of(leaves, sums), truth
 
 
 def fit_pixels(
@@ -76,8 +117,9 @@ def fit_pixels(
     network = start.trainable() if start else blank_network()
     for layer in network.layers * (not start):
         layer.randomise(rng)
-    rate, batch = (0.003 if start else 0.007), (2 if windows < _LONG_RUN else 4)
+    batch = 2 if windows < _LONG_RUN else 4
     steps = max(2, windows // batch)
+    rate = float(np.clip(_RATE / np.sqrt(steps), 0.003, 0.01)) if start else 0.007
 
     def gradients(rng: np.random.Generator) -> list[Floats]:
         example = pick(rng).varied(rng, _WINDOW)
@@ -108,10 +150,8 @@ def loss_gradient(outputs: Floats, example: SceneExample, rng: np.random.Generat
 
     inside = np.s_[:EMBEDDED, MARGIN : MARGIN + height, :width]
     chances, out = logistic(outputs[inside]), error[inside]
-    squared, sure = (
-        by_block(example.pixels_to_boundary) ** 2,
-        by_block(example.distances != UNKNOWN),
-    )
+    squared = (by_block(example.distances) * np.float32(1 / EIGHTHS)) ** 2
+    sure = by_block(example.distances != UNKNOWN)
     beside, objects = slice(BOUNDARY, BOUNDARY + 4), slice(OBJECT, OBJECT + 4)
     out[beside] = (chances[beside] - 1 / (1 + squared / _BESIDE**2)) * sure
     out[objects] = (chances[objects] - by_block(example.is_object)) * by_block(example.labels != 0)
@@ -132,7 +172,7 @@ def fit_pairs(
 ) -> PairNetwork:
     def vary(_index: int, rng: np.random.Generator) -> Case:
         example = pick(rng).varied(rng, _PAIR_WINDOW)
-        leaves, sums = model.measure(example.planes, example.valid)
+        leaves, sums = model.measure(example.planes, example.valid, example.zoom)
         graph = RegionGraph.of(leaves, sums)
         judged = with_truths(
             graph, leaves, example.labels[None], example.is_object, example.weights
