@@ -33,18 +33,15 @@ def cells_of(shape: Shape) -> Grid:
 
 def simplified(frame: Array, origin: Shape, tolerance: float) -> Rings:
     """Like `trace` of a framed cell, with outlines that are straight within `tolerance` pixels."""
-    # The label 0 is outlined too, since its pieces may not be crossed either.
     runs = Runs.of(frame)
     names, ranks = np.unique(runs.labels.astype(np.int64), return_inverse=True)
-    rings = trace(np.repeat(ranks + 1, runs.lengths).reshape(frame.shape), origin, framed=True)
-    labels = np.repeat(names[rings.labels - 1], np.diff(rings.label_offsets))
-    pieces = _straightened(_Mesh.of(rings, origin), tolerance)
-    pieces, labels = pieces[labels != 0], labels[labels != 0]
-    if not len(labels):
-        return rings.rows(slice(0, 0))
-    _, points, (ring_offsets, polygon_offsets) = shapely.to_ragged_array(pieces)
-    labels, firsts = np.unique(labels, return_index=True)
-    return Rings(labels, points, ring_offsets, polygon_offsets, np.append(firsts, len(pieces)))
+    # The label 0 is outlined too, as 1, since its pieces may not be crossed either.
+    ranks = np.repeat(np.where(runs.labels == 0, 1, ranks + 2), runs.lengths)
+    rings = trace(ranks.reshape(frame.shape), origin, framed=True)
+    points, ring_offsets = _straightened(_Mesh.of(rings, origin), tolerance)
+    rings = rings._replace(points=points, ring_offsets=ring_offsets)
+    rings = rings.rows(slice(int(rings.labels[0] == 1), len(rings.labels)))
+    return rings._replace(labels=names[rings.labels - 2])
 
 
 class _Mesh(NamedTuple):
@@ -97,18 +94,16 @@ class _Mesh(NamedTuple):
 
     def areas(self, points: Array, is_kept: Array) -> Array:
         """Each piece's area, which is negative if it has been turned inside out."""
-        kept = np.flatnonzero(is_kept[self.rings])
-        x, y = (points[self.rings[kept]] - self.points[0]).T
+        corners, offsets = self.outlines(points - self.points[0], is_kept)
+        x, y = corners.T
         terms = np.append(x[:-1] * y[1:] - x[1:] * y[:-1], 0)
-        terms[np.searchsorted(kept, self.ring_offsets[1:]) - 1] = 0
-        firsts = np.searchsorted(kept, self.ring_offsets[self.polygon_offsets[:-1]])
-        return np.asarray(np.add.reduceat(terms, firsts) / 2)
+        terms[offsets[1:] - 1] = 0
+        return np.asarray(np.add.reduceat(terms, offsets[self.polygon_offsets[:-1]]) / 2)
 
-    def pieces(self, points: Array, is_kept: Array) -> Array:
+    def outlines(self, points: Array, is_kept: Array) -> tuple[Array, Array]:
+        """The kept points of one ring after another, and the rings' offsets among them."""
         kept = np.flatnonzero(is_kept[self.rings])
-        offsets = np.searchsorted(kept, self.ring_offsets), self.polygon_offsets
-        kind = shapely.GeometryType.POLYGON
-        return np.asarray(shapely.from_ragged_array(kind, points[self.rings[kept]], offsets))
+        return points.take(self.rings[kept], axis=0), np.searchsorted(kept, self.ring_offsets)
 
     def arcs_around(self, is_chosen: Array) -> Array:
         """The arcs of some pieces."""
@@ -123,8 +118,8 @@ def _middles(values: Array, starts: Array) -> Array:
     return np.asarray((low + high) / 2)
 
 
-def _straightened(mesh: _Mesh, tolerance: float) -> Array:
-    """A polygon for each piece."""
+def _straightened(mesh: _Mesh, tolerance: float) -> tuple[Array, Array]:
+    """The mesh's `outlines`, made straight."""
     # The third coordinate is each point's place in `arcs`, by which those that stay are known.
     numbered = np.column_stack([mesh.points[mesh.arcs], np.arange(len(mesh.arcs))])
     stairs, places = shapely.linestrings(numbered, indices=mesh.arc_of), numbered[:, :2] @ (1, 1j)
@@ -158,10 +153,12 @@ def _straightened(mesh: _Mesh, tolerance: float) -> Array:
         is_off = np.abs(mesh.areas(points, is_kept) - areas) > allowed
         blamed = np.union1d(owners[crossing], mesh.arcs_around(is_off))
         if not len(blamed):
-            pieces = mesh.pieces(points, is_kept)
+            kept, offsets = mesh.outlines(points, is_kept)
+            kind = shapely.GeometryType.POLYGON
+            pieces = shapely.from_ragged_array(kind, kept, (offsets, mesh.polygon_offsets))
             reasons = shapely.is_valid_reason(pieces[~shapely.is_valid(pieces)])
             if not len(reasons):
-                return pieces
+                return kept, offsets
             # An edge has leapt over an island. A reason ends with its place, as in "...[3 4]".
             faults = shapely.points([[*map(float, r[:-1].split("[")[1].split())] for r in reasons])
             blamed, reach = np.unique(owners[edges.query(faults, "dwithin", reach)[1]]), reach + 1
