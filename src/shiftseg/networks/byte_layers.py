@@ -5,13 +5,14 @@ that the products of three words can be added in 16 bits, which AVX2 does fastes
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shiftseg.arrays import Array, Floats
-from shiftseg.networks.layers import BLOCK, MARGIN, Layer, in_spans, span, tap_offsets
+from shiftseg.networks.layers import BLOCK, MARGIN, Layer, in_spans, tap_offsets
 from shiftseg.runtime.compiling import kernel
 from shiftseg.runtime.lanes import (
     WIDTH,
@@ -79,7 +80,7 @@ class ByteLayer:
             tap_offsets(words.shape, self.taps), len(self.weights) // len(self.bias)
         )
         arguments = words, offsets, self.weights, self.gains, self.bias, self.gives_bytes, keep, out
-        in_spans(_weigh, arguments, *span(words), len(self.weights))
+        in_spans(partial(_weigh, *arguments), words, 2 * len(self.weights))
         return out if self.gives_bytes else out.view(np.float32)
 
 

@@ -7,8 +7,7 @@ convolution are then the same loop, and differ only in where their inputs lie.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,12 +27,12 @@ from shiftseg.runtime.lanes import (
     where,
     zero_color,
 )
-from shiftseg.runtime.threads import run_all
+from shiftseg.runtime.threads import row_bands, run_all
 
 BLOCK = 8  # outputs computed at once; every layer has a multiple of this
 ALIGN = 16  # rows are padded to a multiple of this, and so of every vector width
 MARGIN = 2  # empty rows above and below an image, so that no tap needs a bounds check
-_PRODUCTS_PER_TASK = 1 << 24
+_COST_OF_PRODUCT = 0.2
 _CACHED_SPAN = 1024
 _VECTORS = WIDTH // 8  # With 32 registers, two vectors of pixels share each load of a weight.
 _GROUP = WIDTH // 2  # Three sums for each of so many outputs fit the vector registers.
@@ -72,14 +71,13 @@ class Layer:
     def apply(self, values: Floats, keep: Floats) -> Floats:
         """Run the layer forwards."""
         out = np.empty((len(self.bias), *values.shape[1:]), np.float32)
-        start, stop = span(values)
-        if start:
+        if values.ndim == 3:
             out[:, :MARGIN] = out[:, -MARGIN:] = 0
         offsets = tap_offsets(values.shape, self.weights.shape[2])
         weights = self.weights.reshape(len(out), -1)
         floor = 0.0 if self.rectified else -np.inf
         arguments = values.ravel(), offsets, weights, self.bias, floor, keep.ravel(), out.ravel()
-        in_spans(_weigh, arguments, start, stop, weights.size)
+        in_spans(partial(_weigh, *arguments), values, weights.size)
         return out
 
     def gradients(self, values: Floats, error: Floats) -> list[Floats]:
@@ -87,7 +85,7 @@ class Layer:
         by_weight = np.zeros_like(self.weights)
         flat = by_weight.reshape(len(error), -1)
         offsets = tap_offsets(values.shape, self.weights.shape[2])
-        _correlate(values.ravel(), offsets, error.ravel(), flat, *span(values))
+        _correlate(values.ravel(), offsets, error.ravel(), flat, *_span(values))
         return [by_weight, error.reshape(len(error), -1).sum(axis=1)]
 
     def send_back(self, error: Floats, keep: Floats, inputs: int | None = None) -> Floats:
@@ -106,21 +104,20 @@ def tap_offsets(shape: tuple[int, ...], taps: int) -> NDArray[np.int64]:
     return np.add.outer(planes, window).ravel()
 
 
-def span(values: Array) -> tuple[int, int]:
+def _span(values: Array) -> tuple[int, int]:
     """The flat indices of a plane that lie between its margins."""
     margin = MARGIN * values.shape[2] if values.ndim == 3 else 0
     return margin, values[0].size - margin
 
 
-def in_spans(
-    weigh: Callable[..., None], arguments: tuple[Any, ...], start: int, stop: int, products: int
-) -> None:
+def in_spans(weigh: Callable[[int, int], None], values: Array, products: int) -> None:
     """Run a layer's kernel on all threads. It takes so many products at each place."""
-    step = aligned(_PRODUCTS_PER_TASK // products + 1)
-    if stop - start <= step:
-        weigh(*arguments, start, stop)
+    start, stop = _span(values)
+    bands = row_bands((stop - start) // ALIGN, products * ALIGN * _COST_OF_PRODUCT)
+    if len(bands) == 1:
+        weigh(start, stop)
     else:
-        run_all(lambda at: weigh(*arguments, at, min(at + step, stop)), range(start, stop, step))
+        run_all(lambda band: weigh(start + ALIGN * band[0], start + ALIGN * band[1]), bands)
 
 
 @kernel
