@@ -12,11 +12,15 @@ from shiftseg.arrays import Array, Floats, Labels, Valid
 from shiftseg.lattice.windows import Shape, Window, corner_of, shape_of
 from shiftseg.plan import Plan
 from shiftseg.runtime.compiling import kernel
+from shiftseg.runtime.lanes import WIDTH, fma, load, load_some, splat, store, where
 from shiftseg.runtime.threads import over_rows, run_all
 
 WORKING_PIXELS = 481 * 321  # the size of the photos that the bundled model knows best
 _TOLERATED = 1.25  # a photo this much larger is not worth reducing
 _NOISE = 8.0  # colour differences below this hardly move a boundary
+
+_Places = tuple[Array, Floats]
+"""Along one axis: each reduced pixel's first pixel, and each pixel's offset from its middle."""
 
 
 def working_shape(shape: Shape, working_pixels: int = WORKING_PIXELS) -> Shape:
@@ -81,12 +85,14 @@ class Reduction:
         """
         whole = np.zeros(valid.shape, np.int32)
         values, valid, origin, inside = self._inside(values, valid, origin)
-        out = np.empty(valid.shape, np.int32)
-        settled = _settled(labels) | (self.shape == self.reduced)
-        rows, columns = (self._centres(axis, origin[axis], valid.shape[axis]) for axis in (0, 1))
-        arguments = values, valid, reduced, labels, settled, rows, columns, out
-        over_rows(_vote, len(out), 100 * values[:, :1].size, *arguments)
-        whole[inside] = out
+        if self.shape == self.reduced:
+            out = labels[tuple(map(slice, origin, np.add(origin, valid.shape)))]
+        else:
+            out = whole if whole.shape == valid.shape else np.empty(valid.shape, np.int32)
+            places = (self._places(axis, origin[axis], valid.shape[axis]) for axis in (0, 1))
+            cost = 100 * values.size / len(labels)
+            over_rows(_vote, len(labels), cost, values, reduced, labels, *places, out)
+        np.multiply(out, valid, out=whole[inside])
         return whole
 
     def _inside(
@@ -101,8 +107,10 @@ class Reduction:
         )
         return values, valid, tuple((-starts).clip(0).tolist()), inside
 
-    def _centres(self, axis: int, first: int, count: int) -> NDArray[np.float64]:
-        return (np.arange(first, first + count) + 0.5) * (self.reduced[axis] / self.shape[axis])
+    def _places(self, axis: int, first: int, count: int) -> _Places:
+        centres = (np.arange(first, first + count) + 0.5) * (self.reduced[axis] / self.shape[axis])
+        starts = np.searchsorted(centres, np.arange(self.reduced[axis] + 1))
+        return starts, (centres % 1 - 0.5).astype(np.float32)
 
     def _overlaps(self, axis: int, first: int, count: int) -> tuple[NDArray[np.int64], Floats]:
         """The reduced pixel in which each pixel starts, and the share of it that lies there."""
@@ -110,14 +118,6 @@ class Reduction:
         starts = np.arange(first, first + count, dtype=np.int64) * reduced
         cells = starts // full
         return cells, np.minimum(((cells + 1) * full - starts) / reduced, 1).astype(np.float32)
-
-
-def _settled(labels: Labels) -> Valid:
-    """Where a label has only itself in its 3 x 3 neighbourhood."""
-    padded = np.pad(labels, 1, mode="edge")
-    height, width = labels.shape
-    same = [padded[y : y + height, x : x + width] == labels for y in range(3) for x in range(3)]
-    return np.logical_and.reduce(same)  # type: ignore[no-any-return]
 
 
 @kernel
@@ -153,44 +153,51 @@ def _spread(
 @kernel
 def _vote(
     values: Floats,
-    valid: Valid,
     reduced: Floats,
     labels: Labels,
-    settled: Valid,
-    rows: NDArray[np.float64],
-    columns: NDArray[np.float64],
+    rows: _Places,
+    columns: _Places,
     out: Labels,
     top: int,
     bottom: int,
 ) -> None:
-    height, width = labels.shape
-    candidates, votes = np.empty(9, np.int32), np.empty(9, np.float32)
-    for y in range(top, bottom):
-        row = int(rows[y])
-        for x in range(len(columns)):
-            column = int(columns[x])
-            out[y, x] = labels[row, column] if valid[y, x] else 0
-            if settled[row, column] or not valid[y, x]:
+    """The pixels within a reduced pixel share nine voters: that one, and those around it."""
+    (height, width), (row_starts, downs), (column_starts, acrosses) = labels.shape, rows, columns
+    voters, votes = np.empty((9, 3), np.int64), np.empty(9 * WIDTH, np.float32)
+    candidates = np.zeros(9, np.int32)
+    for row in range(top, bottom):
+        for column in range(width):
+            left, right = column_starts[column], column_starts[column + 1]
+            if left == right or row_starts[row] == row_starts[row + 1]:  # It is past the window.
                 continue
-            count = 0
+            heard = count = 0
             for j in range(max(row - 1, 0), min(row + 2, height)):
                 for i in range(max(column - 1, 0), min(column + 2, width)):
-                    if labels[j, i] == 0:
-                        continue
-                    apart = np.float32((j + 0.5 - rows[y]) ** 2 + (i + 0.5 - columns[x]) ** 2)
-                    nearness = max(np.float32(2.25) - apart, np.float32(0))
-                    unlike = np.float32(_NOISE**2)
-                    for channel in range(len(values)):
-                        unlike += (values[channel, y, x] - reduced[channel, j, i]) ** 2
-                    slot = 0
-                    while slot < count and candidates[slot] != labels[j, i]:
-                        slot += 1
-                    if slot == count:
-                        candidates[slot], votes[slot] = labels[j, i], 0
-                        count += 1
-                    votes[slot] += nearness * nearness / (unlike * unlike)
-            best = 0
-            for slot in range(1, count):
-                if votes[slot] > votes[best]:
-                    best = slot
-            out[y, x] = candidates[best]
+                    if labels[j, i]:
+                        slot = 0
+                        while slot < count and candidates[slot] != labels[j, i]:
+                            slot += 1
+                        candidates[slot], voters[heard] = labels[j, i], (j, i, slot * WIDTH)
+                        heard, count = heard + 1, max(count, slot + 1)
+            for y in range(row_starts[row], row_starts[row + 1]):
+                for x in range(left, right, WIDTH):
+                    at, across = y * out.shape[1] + x, load_some(acrosses, x, right - x)
+                    for slot in range(count):
+                        store(votes, slot * WIDTH, 0.0, WIDTH)
+                    for voter in range(heard if count > 1 else 0):
+                        j, i, place = voters[voter, 0], voters[voter, 1], voters[voter, 2]
+                        dy, dx = splat(j - row) - downs[y], splat(i - column) - across
+                        nearness, unlike = 2.25 - fma(dy, dy, dx * dx), splat(_NOISE**2)
+                        for channel in range(len(values)):
+                            own = load_some(values, channel * out.size + at, right - x)
+                            step = own - reduced[channel, j, i]
+                            unlike = fma(step, step, unlike)
+                        root = where(nearness > 0.0, nearness / unlike, 0.0)
+                        store(votes, place, fma(root, root, load(votes, place)), WIDTH)
+                    most, best = splat(-1), splat(0)
+                    for slot in range(count):
+                        vote = load(votes, slot * WIDTH)
+                        most, best = where(vote > most, vote, most), where(vote > most, slot, best)
+                    store(votes, 0, best, WIDTH)
+                    for lane in range(min(WIDTH, right - x)):
+                        out[y, x + lane] = candidates[np.uint32(votes[lane])]
