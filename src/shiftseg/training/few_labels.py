@@ -23,7 +23,7 @@ _HELD_OUT = 0.2
 _MOST_SCORED = 5  # images
 _LEAST_GAPS = 0.1  # of an image
 # The weights of the stand-in labels, beside 1 for the outlined objects.
-_NEAR_WEIGHT, _EMPTY_WEIGHT, _FAR_WEIGHT = 0.9, 0.05, 0.01
+_NEAR_WEIGHT, _EMPTY_WEIGHT, _FAR_WEIGHT = 0.9, 0.02, 0.002
 _FINE_LEVEL, _EMPTY_SIZE = 0.15, 4  # Empty ground is so many times any outlined object, even then.
 
 

@@ -14,6 +14,7 @@ from shiftseg.training.few_labels import Scored, covering, hold_out
 from shiftseg.training.preparing import Pair, content_for, fit_model, labelled
 
 _FEWEST_STEPS, _MOST_STEPS = {"scene": 600, "photo": 1_200}, 20_000
+_STEPS_PER_OUTLINE = 25  # With more, a few outlines are learnt by heart.
 
 
 class Fitted(int):
@@ -44,7 +45,7 @@ def fit(
             A volume teaches by its slices, and a series by its frames.
         output: An .npz file, to pass as `model`.
         steps: How long to train. The default is 100 for each image, from 600 (for photos 1,200)
-            to 20,000. From scratch it is twice that, and at least 3,000.
+            to 20,000, or fewer for a few outlines. From scratch it is twice that, from 3,000.
         seed: The same seed, data and kind of processor give the same model.
         ignore_label: The value that marks unlabelled pixels: 0, if only some objects are outlined.
         from_scratch: Start from random weights, and not from the bundled model. That needs many
@@ -76,6 +77,9 @@ def fit(
             raise ImageError("no label image has two regions, so there is nothing to learn from")
         held, content = hold_out(images), content_for(images)
         usual = min(max(100 * len(samples), _FEWEST_STEPS[content]), _MOST_STEPS)
+        if all(each.is_sparse for each in images):
+            outlines = sum(int(each.truths.max()) for each in images)
+            usual = min(usual, _STEPS_PER_OUTLINE * max(outlines, 8))
         taken = steps or (max(2 * usual, 3_000) if from_scratch else usual)
         return fit_model(images, content, taken, seed, from_scratch), held, taken
 

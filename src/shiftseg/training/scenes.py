@@ -164,6 +164,8 @@ def loss_gradient(outputs: Floats, example: SceneExample, rng: np.random.Generat
     if example.weights is not None:
         weights = by_block(example.weights).mean(axis=0)
         error[:, MARGIN : MARGIN + height, :width] *= weights / (weights.mean() + 0.05)
+        # Only the stand-in labels show the background, so for that they count more.
+        out[objects] /= np.sqrt(weights)
     return error
 
 

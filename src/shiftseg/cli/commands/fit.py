@@ -20,7 +20,7 @@ from shiftseg.runtime import threads
     "--steps",
     type=int,
     metavar="N",
-    help="How long to train. Default: 100 for each image, from 600 (photos: 1200) to 20000.",
+    help="How long to train. Default: from 200 to 20000, by the number of labels.",
 )
 @click.option("--seed", type=int, default=0, metavar="N", help="Of the random draws. Default: 0.")
 @click.option(
