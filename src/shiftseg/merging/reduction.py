@@ -177,7 +177,8 @@ def _vote(
                         slot = 0
                         while slot < count and candidates[slot] != labels[j, i]:
                             slot += 1
-                        candidates[slot], voters[heard] = labels[j, i], (j, i, slot * WIDTH)
+                        candidates[slot] = labels[j, i]
+                        voters[heard, 0], voters[heard, 1], voters[heard, 2] = j, i, slot * WIDTH
                         heard, count = heard + 1, max(count, slot + 1)
             for y in range(row_starts[row], row_starts[row + 1]):
                 for x in range(left, right, WIDTH):
