@@ -45,7 +45,7 @@ def _stacked(paths: Sequence[Path], naming: Naming) -> Header:
     parts = [(path, any_format.read_header(path, of_each)) for path in _in_natural_order(paths)]
     if all(part.georeference for _, part in parts):  # Dates are put on one grid, as bands are.
         grid = shared_grid([part for _, part in parts])
-        parts = [(path, on_grid(part, grid, str(path))) for path, part in parts]
+        return joined([(p, on_grid(part, grid, str(p))) for p, part in parts], naming.axes[0])
     header = joined(parts, naming.axes[0])
     for path, part in parts[1:]:
         check_same_place(str(path), part, parts[0][1])
