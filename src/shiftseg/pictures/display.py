@@ -59,6 +59,8 @@ def _knots(values: Array) -> Array:
 
 def displayed(bands: Array, valid: Valid, stretch: Array) -> NDArray[np.uint8]:
     """(H, W, 3) uint8 of one to three (H, W, C) bands, black where they have no data."""
+    if bands.dtype == np.uint8 and np.array_equal(stretch, [_LEVELS] * 3) and valid.all():
+        return np.array(bands, order="C")  # It is shown as it is.
     picture = np.empty((*valid.shape, 3), np.uint8)
     tables = None
     if bands.dtype in (np.uint8, np.uint16):

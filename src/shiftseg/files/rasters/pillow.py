@@ -29,7 +29,8 @@ from shiftseg.files.rasters.formats import format_of
 from shiftseg.lattice.windows import Window
 
 _TEXT_KEY = "Description"
-_END_OF_PNG_HEADER = 33
+_FILTER_UP, _PNG_CHUNK = 2, 1 << 20
+_PNG_COLOR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of bands
 _QUALITY = 95
 
 
@@ -88,13 +89,26 @@ def write(path: Path, header: Header, record: str, side: int) -> None:
 
 
 def _encode_png(samples: Array, record: str) -> bytes:
+    """This compresses with libdeflate, in half the time that libpng's zlib takes."""
+    height, width, bands = samples.shape
+    rows = np.ascontiguousarray(samples, samples.dtype.newbyteorder(">")).view(np.uint8)
+    rows = rows.reshape(height, -1)
     # Flat regions repeat the row above; trying every filter takes twice as long and gains little.
-    quickly: Any = {"filter": imagecodecs.PNG.FILTER.UP, "strategy": imagecodecs.PNG.STRATEGY.RLE}
-    encoded = imagecodecs.png_encode(samples.ravel().reshape(samples.shape), level=1, **quickly)
-    text = f"{_TEXT_KEY}\0{record}".encode()
-    checksum = zlib.crc32(b"tEXt" + text)
-    chunk = struct.pack(f">I4s{len(text)}sI", len(text), b"tEXt", text, checksum)
-    return b"".join([encoded[:_END_OF_PNG_HEADER], chunk, encoded[_END_OF_PNG_HEADER:]])
+    lines: Any = np.empty((height, 1 + rows.shape[1]), np.uint8)
+    lines[:, 0], lines[0, 1:] = _FILTER_UP, rows[0]
+    np.subtract(rows[1:], rows[:-1], out=lines[1:, 1:])
+    packed: Any = memoryview(imagecodecs.deflate_encode(lines, level=1))
+    kind = 8 * samples.itemsize, _PNG_COLOR_TYPES[bands]
+    parts: list[Any] = [b"\x89PNG\r\n\x1a\n"]
+    for name, content in (
+        (b"IHDR", struct.pack(">IIBB3x", width, height, *kind)),
+        (b"tEXt", f"{_TEXT_KEY}\0{record}".encode()),
+        *((b"IDAT", packed[at : at + _PNG_CHUNK]) for at in range(0, len(packed), _PNG_CHUNK)),
+        (b"IEND", b""),
+    ):
+        checksum = zlib.crc32(content, zlib.crc32(name))
+        parts += [len(content).to_bytes(4), name, content, checksum.to_bytes(4)]
+    return b"".join(parts)
 
 
 @contextmanager
