@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -49,6 +49,7 @@ class Step:
         )
         return tuple(map(np.float32, scales))
 
+    @lru_cache(4)  # noqa: B019
     def taps(self, geometry: Geometry, paired: bool) -> Taps:
         """With `paired`, only those that come after the window's middle, from right to left."""
         _, stride, slices, rows, columns, _, height = geometry
