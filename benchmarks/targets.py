@@ -27,7 +27,7 @@ from shiftseg.runtime.lanes import WIDTH
 IN_RGB = {"color_space": "rgb", "range_bandwidth": 15}
 AVX2 = {
     "NUMBA_CPU_NAME": "x86-64-v3",
-    "NUMBA_CPU_FEATURES": "",
+    "NUMBA_CPU_FEATURES": "+avx2",
     "OPENCV_CPU_DISABLE": "AVX512-SKX",
     "OPENCV_IPP": "avx2",
     "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
