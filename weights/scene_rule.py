@@ -1,6 +1,6 @@
 """Fit the bundled rule for scenes: `python weights/scene_rule.py DATA WORK_FOLDER`.
 
-It learns from drawings, and from part of eight openly licensed sets. The examples and the pixel
+It learns from drawings, and from part of seven openly licensed sets. The examples and the pixel
 network are kept in the work folder, so a run that was stopped repeats only one stage. Afterwards
 run `size_rule.py` and `volume_rule.py`, whose networks build on this one.
 """
@@ -33,10 +33,11 @@ from shiftseg.training import scenes
 from shiftseg.training.scene_examples import SceneExample, typical_width
 
 REAL_SHARES = {"nuclei": 0.17, "fibroblasts": 0.03, "axons": 0.03, "powder": 0.03}
-REAL_SHARES |= {"alloy": 0.02, "red_cells": 0.02, "mars_rocks": 0.015, "coco": 0.02}
-"""Beside the drawings' shares, which add up to 1."""
+REAL_SHARES |= {"alloy": 0.02, "red_cells": 0.02, "mars_rocks": 0.015}
+"""Beside the drawings' shares. A set that leaves clear things unlabelled must not be among them:
+the networks would learn to take whatever is real and crowded for background."""
 LARGEST_SIDE = 320
-DRAWINGS = 5_500
+DRAWINGS = 4_000
 
 
 def example_of(pixels: Array, labels: Array, is_object: Array, window: Any = ()) -> SceneExample:

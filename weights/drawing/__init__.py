@@ -18,16 +18,17 @@ Family = Callable[[Canvas], Drawing]
 
 # Each family's share of the drawings, the side of its canvas, and the share that has one band.
 FAMILIES = {
-    land.farmland: (0.16, 256, 0.08),
+    land.farmland: (0.19, 256, 0.08),
     land.land_cover: (0.07, 384, 0.12),
-    land.town: (0.06, 256, 0.12),
+    land.town: (0.04, 256, 0.12),
+    land.suburb: (0.06, 256, 0.15),
     land.woodland: (0.03, 256, 0.08),
     land.terrain: (0.01, 256, 0.85),
     cells.objects_on_ground: (0.09, 256, 0.65),
     cells.spots: (0.05, 256, 0.65),
     cells.odd_shapes: (0.08, 256, 0.8),
     cells.silhouettes: (0.1, 256, 0.85),
-    cells.bacteria: (0.05, 256, 0.9),
+    cells.bacteria: (0.08, 256, 0.9),
     cells.spread_cells: (0.035, 256, 0.8),
     cells.blank: (0.03, 256, 0.35),
     cells.stained_tissue: (0.14, 256, 0.06),

@@ -85,17 +85,22 @@ def silhouettes(c: Canvas) -> Drawing:
 
 def bacteria(c: Canvas) -> Drawing:
     """Rods or cocci, dark in a bright halo as phase contrast shows them, or glowing."""
-    width = c.scale(5, 20)
-    rods = figures.colony(c, width) if c.chance(0.8) else figures.strands(c, width)
-    if c.chance(0.25):
+    width = c.scale(4.5, 18)
+    kinds = figures.packed_colony, figures.colony, figures.strands
+    rods = c.rng.choice(kinds, p=(0.6, 0.27, 0.13))(c, width)
+    if c.chance(0.2):
         return _lit(c, rods, width)
     labels, inside = rods.labels, rods.labels > 0
     thickness = np.sqrt(1 - rods.radius**2) * inside * c.each(labels, c.between(0.6, 1), 1)
-    thickness *= 1 - c.between(0.1, 0.8) * bell(depth(labels), 0.6 + width / 12)
+    if c.chance(0.6):  # Thick cells are evenly dark.
+        thickness = np.tanh(thickness * c.between(1.5, 4))
+    cleft = c.scale(0.12, 0.7) * np.exp(0.35 * c.noise(width))
+    thickness *= 1 - cleft.clip(max=1) * bell(depth(labels), 0.6 + width / 12)
     thickness *= np.exp(c.noise(width / 2) * c.scale(0.02, 0.15))
-    halo = blurred(thickness, width * c.scale(0.4, 2.5)) * c.between(0.4, 1.4)
+    halo = blurred(thickness, width * c.scale(0.5, 2.5)) * c.between(0.3, 1.2)
+    halo *= 1 - thickness.clip(max=1) * c.between(0, 0.9)
     pixels = c.tinted(halo - thickness, 0.2) + any_texture(c, width / 2) * c.scale(0.005, 0.06)
-    pixels = sensors.recorded(c, pixels, c.scale(0.01, 0.12), blur=0.5 + width / 7)
+    pixels = sensors.recorded(c, pixels, c.scale(0.005, 0.1), blur=0.6 + width / 7)
     return Drawing(pixels, labels, inside)
 
 

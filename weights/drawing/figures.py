@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import cv2
 import numpy as np
-from scipy.ndimage import maximum
+from scipy.ndimage import distance_transform_edt, maximum
 
 from drawing import shapes
 from drawing.canvas import Array, Canvas, depth
@@ -118,6 +118,28 @@ def colony(c: Canvas, width: float) -> Objects:
     names = np.append(0, np.unique(cores[cores > 0], return_inverse=True)[1] + 1)
     radius = np.minimum(apart / (width * c.between(0.5, 0.62)), 1)
     return Objects(names[nearest.clip(max=len(names) - 1)] * (radius < 1), radius, radius)
+
+
+def packed_colony(c: Canvas, width: float) -> Objects:
+    """Rods that have grown until they press on each other, in rafts that each lie one way."""
+    length = width * c.between(2.2, 5)
+    rafts = shapes.voronoi(c, length * c.between(1, 3), 0.08)
+    angle = c.between(0, 7) + c.each(rafts, -1, 1) * c.between(0.3, 1.5)
+    y, x = c.warped(4 * length, c.between(0, 0.07))
+    along, across = y * np.cos(angle) + x * np.sin(angle), x * np.cos(angle) - y * np.sin(angle)
+
+    def numbered(parts: Array, coordinate: Array) -> Array:
+        steps = np.floor(coordinate).astype(np.int64)
+        return np.unique(parts * 4096 + steps, return_inverse=True)[1].reshape(c.shape)
+
+    lanes = numbered(rafts, across / width)
+    cells = numbered(lanes, along / (length * c.each(lanes, 0.7, 1.4)) + c.each(lanes))
+    grown = c.noise(length * c.scale(0.9, 3.5)) - c.between(-0.8, 0.7)
+    is_grown = np.bincount(cells.ravel(), grown.ravel()) > 0
+    # Growing each cell back from its core rounds its ends, and leaves out slivers.
+    cores = (depth(cells) + 0.5 >= 0.33 * width) & is_grown[cells]
+    apart, nearest = distance_transform_edt(~cores, return_indices=True)
+    return of_labels((cells[*nearest] + 1) * (apart < width * c.between(0.35, 0.48)))
 
 
 def rosettes(c: Canvas, size: float) -> Objects:

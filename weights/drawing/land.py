@@ -3,7 +3,7 @@
 import numpy as np
 
 from drawing import sensors, shapes, textures
-from drawing.canvas import Array, Canvas, Drawing, bell, blurred, depth, mixed, ramp
+from drawing.canvas import Array, Canvas, Drawing, bell, blurred, depth, mixed, ramp, shifted
 from drawing.textures import any_texture
 
 _ROUGH = (textures.blocks, textures.blocks, textures.canopy, textures.mottle, textures.spots)
@@ -152,6 +152,69 @@ def town(c: Canvas) -> Drawing:
         labels, is_object = np.where(tall, labels.max() + things.labels, labels), is_object | tall
     pixels = sensors.recorded(c, sensors.exposed(c, pixels), c.scale(0.01, 0.12), blur=1.1)
     return Drawing(pixels, labels, is_object)
+
+
+def suburb(c: Canvas) -> Drawing:
+    """Rows of houses with wings and pitched roofs, crowded by drives, sheds, cars and trees."""
+    size = c.scale(12, 75)
+    pixels, labels = _cover(c, c.scale(120, 400), c.scale(0.08, 0.45))
+    pixels, is_object = 0.4 * pixels + 0.4 * c.colours(1) - 0.3, np.zeros(c.shape, bool)
+    sun, shade, turn = c.between(0, 7), c.between(0.3, 0.9), c.between(0, 7) * c.chance(0.8)
+    grain = any_texture(c, 2) * c.scale(0.02, 0.15) + c.tinted(c.noise(size / 4)) * 0.06
+    along, across = c.turned(turn, c.y - c.side / 2, c.x - c.side / 2)
+
+    def lay(where: Array, filling: Array, height: float, counts: bool) -> None:
+        """`where` has a number from 1 for each thing."""
+        nonlocal pixels, labels, is_object
+        if height:
+            offset = height * np.cos(sun), height * np.sin(sun)
+            cast = np.maximum(*(shifted(where > 0, *np.multiply(offset, n)) for n in (0.5, 1)))
+            pixels = mixed(pixels, -1.7, cast * shade)
+        pixels = mixed(pixels, filling + grain, where > 0)
+        labels = np.where(where > 0, labels.max() + where, labels)
+        is_object = np.where(where > 0, counts, is_object)
+
+    pitch = size * c.between(1.25, 2.2), size * c.between(1.5, 2.6)
+    across = across + c.between(40, 41) * pitch[1]
+    row, v = (across // pitch[1]).astype(int), (across % pitch[1] - pitch[1] / 2) / size
+    along = along + c.each(row, 0, pitch[0])
+    lots = 64 * row + np.floor(along / pitch[0]).astype(int) % 64
+    u = (along % pitch[0] - pitch[0] / 2) / size
+    is_built = np.bincount(lots.ravel(), c.noise(4 * size).ravel() + c.between(-0.2, 1.5)) > 0
+    lots = (lots + 1) * is_built[lots]
+
+    def boxes(share: float, side: float, scatter: float) -> tuple[Array, Array]:
+        """A box in some of the lots: the depth below its outline, and which way it slopes."""
+        du, dv = (each + c.each(lots, -scatter, scatter) for each in (u, v))
+        ends, sides = (side / 2 * c.each(lots, 0.55, 1.25) - abs(each) for each in (du, dv))
+        slope = np.where(
+            ends * c.each(lots, 0, 3).clip(1) ** 3 < sides, np.sign(du), 0.7 * np.sign(dv)
+        )
+        return np.where((lots > 0) & (c.each(lots) < share), np.minimum(ends, sides), -1), slope
+
+    def painted(spread: float, brighter: float) -> Array:
+        return 0.4 * c.colours(1) + spread * c.colours(lots.max() + 1)[lots] + brighter
+
+    lay(lots * (boxes(c.between(0, 0.9), 1.1, 0.5)[0] > 0), painted(0.25, 0.8), 0, False)  # yards
+    street = (row % c.rng.integers(2, 4) == 0) & (v > pitch[1] / size / 2 - c.between(0.3, 0.7))
+    lay(street * row, 0.3 * c.colours(1) + c.between(-0.3, 0.8), 0, False)
+    for side in (0.22, 0.4):  # cars and sheds
+        small = boxes(c.between(0.1, 0.8), side, 0.6)[0] > 0
+        lay(lots * small, painted(1, 0.3), size * side / 8, True)
+    (main, slope), (wing, wing_slope) = boxes(0.93, 1, 0.12), boxes(c.between(0, 0.9), 0.6, 0.4)
+    roofs = (main > 0) | (wing > 0)
+    light = np.where(main > wing, slope, wing_slope) * c.each(lots, -0.2, 1).clip(0)
+    light = light * c.between(0, 0.45) + textures.spots(c, 1.5).clip(-3, 3) * c.scale(0.01, 0.08)
+    filling = painted(c.between(0.3, 0.9), c.between(0, 0.9)) + light[..., None]
+    lay(lots * roofs, filling, size * c.scale(0.03, 0.25), True)
+    where = depth(roofs) * ~roofs > size / 6
+    trees = shapes.scatter(
+        c, size * c.scale(0.35, 0.9), c.scale(0.02, 0.3), wobble=0.14, where=where
+    )
+    leaves = any_texture(c, size / 14, (textures.canopy, textures.mottle)) * c.scale(0.15, 0.45)
+    lay(trees.labels, 0.3 * c.colours(1) - 0.9 + leaves, size * c.scale(0.05, 0.3), True)
+    pixels = sensors.recorded(c, sensors.exposed(c, pixels), c.scale(0.01, 0.1), blur=0.9)
+    return Drawing(pixels, np.unique(labels, return_inverse=True)[1].reshape(c.shape), is_object)
 
 
 def woodland(c: Canvas) -> Drawing:
