@@ -26,6 +26,7 @@ from shiftseg.image.intake import as_raster
 from shiftseg.image.projection import Projection, estimate_bands
 from shiftseg.image.survey import LazySurvey
 from shiftseg.image.wild_pixels import tamed
+from shiftseg.networks.byte_network import in_bytes
 from shiftseg.rules import models
 from shiftseg.rules.scene import SceneModel
 from shiftseg.runtime import progress, threads
@@ -140,9 +141,11 @@ def main() -> None:
             given.work / f"pixels-{given.steps}.pickle",
             lambda: scenes.fit_pixels(pick, given.steps, for_pixels, start and start.pixels),
         )
+        windows = (pick(for_pairs).varied(for_pairs, 256) for _ in range(100))
+        pixels = in_bytes(pixels, ((each.planes, each.valid) for each in windows))
         model = replace(SceneModel.blank(), pixels=pixels)
         pairs = scenes.fit_pairs(model, pick, given.steps, for_pairs, start=None)
-    examples = (pick(for_pairs) for _ in range(500))
+    examples = (pick(for_pairs) for _ in range(300))
     on_ground = (each for each in examples if 0.01 < each.is_object.mean() < 0.7)
     # With weaker leanings, evenly filled cells lose arms, and evenly filled discs run together.
     choices = product((1.5, 2), [0], (25, 30))

@@ -27,7 +27,7 @@ from shiftseg.training.optimisers import Adam
 from shiftseg.training.scene_examples import typical_width
 from shiftseg.training.scenes import Pick
 
-IMAGES, STEPS, BATCH = 8000, 6000, 8
+IMAGES, STEPS, BATCH = 6000, 6000, 8
 TOO_LARGE = 1.5  # An estimate that is too large loses objects, so it costs this much more.
 
 

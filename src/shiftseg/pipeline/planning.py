@@ -106,7 +106,7 @@ def _plan_rule(given: Settings, survey: Survey, grouping: str) -> Plan:
     content = _declared_content(given, model, survey.bands)
     if survey.ndim == 3 and (isinstance(model, PhotoModel) or content == "photo"):
         raise OptionError(
-            "a volume is merged by the rule for scenes: leave out content, and a model that is "
+            "a volume is merged by the model for scenes: leave out content, and a model that is "
             "for photos or was made by shiftseg 0.1.0"
         )
     check_markers(given, "markers" in given)
@@ -194,7 +194,7 @@ def _as_option(values: Array) -> float | tuple[float, ...]:
 def _plan_photo(given: Settings, survey: Survey, grouping: str, model: PhotoModel | None) -> Plan:
     """The plan for a photo, or for a scene under a model of format 1."""
     for name in given.keys() & {*_BAND_OPTIONS, "object_size"}:
-        raise OptionError(f"{name} would be ignored: only the rule for scenes reads it")
+        raise OptionError(f"{name} would be ignored: only the model for scenes reads it")
     if "band_weights" in given and given["content"] == "photo" and survey.bands in (1, 3):
         raise OptionError("band_weights would be ignored in a photo: set content to scene")
     space, is_scene = given.get("color_space", "auto"), given["content"] == "scene"
