@@ -53,13 +53,13 @@ def _drain(
         # A stride of 0 stands for a neighbour that is not there.
         below, above = rows * columns * (0 < z < reach[0]), rows * columns * (z + 1 < reach[0])
         up, down = columns * (0 < y < reach[1]), columns * (y + 1 < reach[1])
-        aside = np.int64(reach[2] > 0)
+        aside = int(reach[2] > 0)
         for x in range(columns):
             lines[_LOWEST, x] = lines[_LOWEST_EQUAL, x] = np.inf
             lines[_EQUALS, x] = moves[0, x] = 0
         for side, stride in enumerate((-below, -up, -aside, aside, down, above)):
             if stride:
-                first, last = np.int64(side == 2), columns - (side == 3)
+                first, last = int(side == 2), columns - (side == 3)
                 _look_at(height, planes, start, stride, first, last, lines, moves)
         for x in range(columns):
             pixel = np.uint32(start + x)
@@ -109,7 +109,9 @@ def _look_at(
 
 
 @inline
-def _keep_lower(lines: Floats, moves: Array, kind: int, x: int, value: float, stride: int) -> None:
+def _keep_lower(
+    lines: Floats, moves: Array, kind: int, x: int, value: float | np.float32, stride: int
+) -> None:
     lowest, move = lines[kind, x], moves[kind, x]
     lines[kind, x] = value if value < lowest else lowest
     moves[kind, x] = np.int32(stride) if value < lowest else move
