@@ -55,6 +55,7 @@ def drawn(seed, *, cells, wander, glide, drift, shake, blinks, dies, divides, le
     radii, shades = WIDTH / 2 * rng.lognormal(0, 0.12, count), rng.lognormal(0, 0.25, count)
     names, mothers, frames, truths = np.arange(1, count + 1), {}, [], []
     due = {}  # the time at which each cell that is dividing will be two
+    specks = rng.gamma(0.1, 1, (SIDE, SIDE)) if grain else None  # Most last from frame to frame.
     for time in range(FRAMES):
         places = places + moves + drifting + rng.normal(0, shake * WIDTH, 2)
         places = (places + rng.normal(0, wander * WIDTH, places.shape)) % field
@@ -84,7 +85,8 @@ def drawn(seed, *, cells, wander, glide, drift, shake, blinks, dies, divides, le
             truth[inside], image[inside] = names[at], shades[at] * rng.lognormal(0, 0.08)
         truth[np.bincount(truth.ravel())[truth] < WIDTH**2 / 6] = 0  # a sliver at the edge
         if grain:
-            grains = ndimage.gaussian_filter(rng.gamma(0.1, 1, image.shape), 1.2)
+            specks = np.where(rng.random(image.shape) < 0.7, specks, rng.gamma(0.1, 1, image.shape))
+            grains = ndimage.gaussian_filter(specks, 1.2)
             image += grain * (grains - grains.mean()) / grains.std() * (1 + image)
         image = ndimage.gaussian_filter(100 * image * 0.97**time, 1)
         frames.append(image + rng.normal(30, 7, image.shape))

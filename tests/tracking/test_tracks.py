@@ -108,10 +108,9 @@ def doubting(monkeypatch, chances):
     ("chances", "expected"),
     [
         ([(1, 1), (1, 0.25), (1, 0.03)], [True, True, False]),
-        ([(1, 0.42), (1, 0.42)], [False, False]),
-        ([(0.55, 0.42), (0.55, 0.42)], [True, True]),
+        ([(1, 0.25), (1, 0.25)], [False, False]),
     ],
-    ids=["once found", "beside a sure one", "beside a doubtful one"],
+    ids=["once found", "never found"],
 )
 def test_whether_a_doubtful_cell_is_an_object(monkeypatch, chances, expected):
     doubting(monkeypatch, chances)

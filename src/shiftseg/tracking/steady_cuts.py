@@ -6,7 +6,6 @@ import numpy as np
 
 from shiftseg.arrays import Array, Indices, Labels
 from shiftseg.hierarchies.hierarchy import Hierarchy
-from shiftseg.merging.graph import OBJECT_SIZE, SIZE
 from shiftseg.regions.overlaps import Overlaps
 from shiftseg.regions.union_find import as_lookup, find, groups_of, joined, link, singletons
 from shiftseg.runtime.compiling import kernel
@@ -18,14 +17,16 @@ _LEAST_OVERLAP = 0.15
 """The intersection over union below which a segment is no longer the one before it."""
 _OBJECT_LEEWAY = 0.35
 """How much less sure the model may be of an object that it found in the frame before."""
-_USUALLY_SURE = 0.8
-"""The model is at least so sure of the objects in the kinds of image that it knows."""
 
 
 def plain_cut(tree: Hierarchy) -> Labels:
     """The plan's cut, as a table from each leaf's label to its segment's."""
     groups = tree._tree.cut(tree._tree.merges_up_to(tree._plan.settings["level"]))
-    return _objects_among(tree, groups) if tree._plan.background else as_lookup(groups)
+    return (
+        tree._graph.objects_among(groups, tree._plan.min_size)
+        if tree._plan.background
+        else as_lookup(groups)
+    )
 
 
 def steady_cut(tree: Hierarchy, with_leaves: Overlaps) -> Labels:
@@ -61,15 +62,9 @@ def steady_cut(tree: Hierarchy, with_leaves: Overlaps) -> Labels:
     groups = groups_of(parent)[groups]
     if not tree._plan.background:
         return as_lookup(groups)
-    return _objects_among(tree, groups, _OBJECT_LEEWAY * _are_heirs(with_groups(groups)))
-
-
-def _objects_among(tree: Hierarchy, groups: Indices, leeway: Array | float = 0.0) -> Labels:
-    """If the model doubts even the objects that it finds, more like them have just fallen short."""
-    graph, min_size = tree._graph, tree._plan.min_size
-    found = graph.regions[graph.objects_among(groups, min_size)[1:] > 0]
-    doubt = _USUALLY_SURE - found[:, OBJECT_SIZE].sum() / found[:, SIZE].sum() if len(found) else 0
-    return graph.objects_among(groups, min_size, np.maximum(leeway, doubt / 2))
+    return tree._graph.objects_among(
+        groups, tree._plan.min_size, _OBJECT_LEEWAY * _are_heirs(with_groups(groups))
+    )
 
 
 @kernel
