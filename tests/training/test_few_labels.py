@@ -121,3 +121,11 @@ def test_most_parts_hold_an_outline_however_rare_those_are():
     labels[300:310, 50:60] = 2
     example = SceneExample.of(labels[None], labels > 0, labels, labels > 1)
     assert 0.6 < np.mean([example.part(rng, 40).is_object.any() for _ in range(200)]) < 0.95
+
+
+def test_one_of_five_outlines_is_held_out_even_if_it_is_the_largest():
+    truth = np.zeros((60, 200), int)
+    for n in range(5):
+        truth[10 : 15 + 10 * n, 40 * n : 40 * n + 9] = n + 1
+    (held,) = hold_out(labelled((truth, truth), {}, {}, 0))
+    assert np.array_equal(held.truth > 0, truth == 5)

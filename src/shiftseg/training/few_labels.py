@@ -81,12 +81,14 @@ def hold_out(images: list[Labelled]) -> list[Scored]:
     for image in spread(images):
         objects = image.objects.astype(np.int32)
         columns = np.broadcast_to(np.arange(objects.shape[-1]), objects.shape)
-        if image.is_sparse:  # Only whole objects can be outlines.
-            sizes = np.bincount(objects.ravel()).clip(1)
-            columns = (np.bincount(objects.ravel(), columns.ravel()) / sizes)[objects]
         if not objects.any():
             continue
-        taken = columns > np.quantile(columns[objects > 0], 1 - _HELD_OUT, method="lower")
+        places = columns[objects > 0]
+        if image.is_sparse:  # Only whole objects can be outlines, and each counts once.
+            sizes = np.bincount(objects.ravel())
+            centres = np.bincount(objects.ravel(), columns.ravel()) / sizes.clip(1)
+            columns, places = centres[objects], centres[1:][sizes[1:] > 0]
+        taken = columns > np.quantile(places, 1 - _HELD_OUT, method="lower")
         if objects[taken].any():
             scored = image.is_sparse or taken & (image.truths[0] > 0)
             held.append(Scored(image.image, np.where(scored, objects * taken, -1)))
