@@ -10,7 +10,7 @@ from scipy import ndimage
 
 import shiftseg
 from shiftseg import metrics
-from shiftseg.training.few_labels import hold_out
+from shiftseg.training.few_labels import filled_in, hold_out
 from shiftseg.training.preparing import content_for, labelled, scene_examples
 from shiftseg.training.scene_examples import SceneExample, typical_width
 
@@ -129,3 +129,14 @@ def test_one_of_five_outlines_is_held_out_even_if_it_is_the_largest():
         truth[10 : 15 + 10 * n, 40 * n : 40 * n + 9] = n + 1
     (held,) = hold_out(labelled((truth, truth), {}, {}, 0))
     assert np.array_equal(held.truth > 0, truth == 5)
+
+
+@pytest.mark.parametrize("slices", [(), (3,)])
+def test_empty_background_counts_for_more_than_objects_without_an_outline(slices):
+    image, truth = (np.broadcast_to(each, (*slices, 200, 240)) for each in pairs_of_discs(0))
+    options = {"content": "scene", "axes": "zyx"[-image.ndim :]}
+    (found,) = labelled((image, truth * (truth == 1)), {}, options, 0)
+    weights = filled_in(found, 18)[1]
+    assert (weights[truth == 1] == 1).all()
+    assert weights[truth > 1].mean() < 0.01
+    assert weights[..., 185:, :].mean() > 0.2

@@ -16,15 +16,16 @@ from shiftseg.image.blur import blur
 from shiftseg.lattice.cracks import Cracks
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.metrics import object_covering
+from shiftseg.metrics.boundary_pixels import distance_map
 from shiftseg.pipeline.one_image import grouped, planned
-from shiftseg.training.scene_examples import without_strips
+from shiftseg.training.scene_examples import beside_boundaries, without_strips
 
 _HELD_OUT = 0.2
 _MOST_SCORED = 5  # images
 _LEAST_GAPS = 0.1  # of an image
 # The weights of the stand-in labels, beside 1 for the outlined objects.
-_NEAR_WEIGHT, _EMPTY_WEIGHT, _FAR_WEIGHT = 0.9, 0.02, 0.002
-_FINE_LEVEL, _EMPTY_SIZE = 0.15, 4  # Empty ground is so many times any outlined object, even then.
+_NEAR_WEIGHT, _EMPTY_WEIGHT, _FAR_WEIGHT = 0.9, 0.3, 0.002
+_FINE_LEVEL = 0.15  # Background is empty where even this cut has no boundary for an object's width.
 
 
 class Labelled(NamedTuple):
@@ -96,7 +97,7 @@ def hold_out(images: list[Labelled]) -> list[Scored]:
     return held
 
 
-def filled_in(image: Labelled) -> tuple[Labelled, Floats]:
+def filled_in(image: Labelled, width: float) -> tuple[Labelled, Floats]:
     """A sparse scene with labels everywhere, and how much each pixel's label counts, up to 1."""
     tree = build_hierarchy(image.image)
     outlined, own = image.truths[0] > 0, image.truths[0].astype(np.int32)
@@ -104,8 +105,8 @@ def filled_in(image: Labelled) -> tuple[Labelled, Floats]:
     ground = ~outlined & (tree.cut(background=True) == 0)
     # The pixels just outside an outline are nearly as sure as those inside.
     near = blur(outlined[None].astype(np.float32), image.image.mask, 1.5)[0] > 0.03
-    fine, largest = tree.cut(level=_FINE_LEVEL), np.bincount(own.ravel())[1:].max(initial=0)
-    empty = ground & (np.bincount(fine.ravel()) > _EMPTY_SIZE * largest)[fine]
+    edges = beside_boundaries(np.where(outlined, -1, tree.cut(level=_FINE_LEVEL)) + 2)
+    empty = ground & (distance_map(edges.reshape(-1, own.shape[-1])) > width).reshape(own.shape)
     choices = np.array([1, _NEAR_WEIGHT, _EMPTY_WEIGHT], np.float32)
     weights = np.select([outlined, near, empty], list(choices), np.float32(_FAR_WEIGHT))
     return image._replace(truths=truth[None], grounds=ground[None]), weights

@@ -132,7 +132,7 @@ def scene_examples(labelled: Labelled, object_size: float) -> list[SceneExample]
     image = _planned_as("scene", labelled.image, object_size=object_size)
     labelled, weights = labelled._replace(image=image), None
     if labelled.is_sparse:
-        labelled, weights = filled_in(labelled)
+        labelled, weights = filled_in(labelled, object_size)
     rule, raster, truths, grounds = image.plan.rule, image.raster, labelled.truths, labelled.grounds
     assert isinstance(rule, SceneRule)
     if (reduction := Reduction.planned(image.plan)) and image.plan.bounds:

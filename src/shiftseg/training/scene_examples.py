@@ -40,7 +40,7 @@ class SceneExample:
             filled = without_strips(filled)
             # A boundary may run along the edge of a wider gap, so nothing near that is sure.
             sure = distance_map(valid & (filled == 0)) > _WIDEST_GAP // 2 + 2
-        beside = _beside_boundaries(filled * valid)
+        beside = beside_boundaries(filled * valid)
         distances = np.minimum(EIGHTHS * distance_map(beside), UNKNOWN - 1).round()
         distances = np.where(sure & valid, distances, UNKNOWN).astype(np.uint8)
         small = labels.astype(np.uint16 if labels.max() < 2**16 else np.uint32)
@@ -107,13 +107,13 @@ def typical_width(objects: Array) -> float:
     sizes = np.bincount(objects.ravel())[1:]
     if not sizes.any():
         return 0.0
-    depths = distance_map(_beside_boundaries(objects.astype(np.int32) + 1))
+    depths = distance_map(beside_boundaries(objects.astype(np.int32) + 1))
     deepest = np.zeros(len(sizes) + 1)
     np.maximum.at(deepest, objects.ravel(), depths.ravel().clip(max=max(objects.shape)))
     return float(np.exp(np.average(np.log(2 * deepest[1:] + 2), weights=np.sqrt(sizes))))
 
 
-def _beside_boundaries(labels: Array) -> Valid:
+def beside_boundaries(labels: Array) -> Valid:
     cracks, beside = Cracks.between(labels), np.zeros(labels.shape, np.bool_)
     beside.flat[cracks.first] = beside.flat[cracks.second] = True
     return beside
