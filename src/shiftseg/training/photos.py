@@ -46,7 +46,7 @@ def fit_photos(
     _fit_pixels(model.pixels, examples, steps, 4e-4 if start else 2e-3, for_pixels)
     seen = (_varied_window(examples, for_pixels) for _ in range(32))
     pixels = in_bytes(model.pixels, ((each.values, each.valid) for each in seen))
-    pairs = fit_pairs(examples, pixels, steps, for_pairs, start and start.pairs)
+    pairs = fit_pairs(examples, pixels, steps, for_pairs, start.pairs if start else None)
     return replace(model, pixels=pixels, pairs=pairs)
 
 

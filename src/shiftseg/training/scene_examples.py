@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from shiftseg.rules.scene import UNZOOMED
 
 EIGHTHS = 8  # Distances are kept as bytes, in these parts of a pixel.
 UNKNOWN = 255
+_IMAGES = "planes", "valid", "labels", "distances", "is_object", "weights"
 _ON_OUTLINE = 0.8  # the share of the parts that are placed on a labelled boundary
 _WIDEST_GAP = 10
 """An unlabelled strip up to this wide, such as a membrane, holds the boundary of its two sides."""
@@ -56,9 +58,9 @@ class SceneExample:
         corner = rng.integers((room := self.valid.shape - shape) + 1)
         if len(self._outlines) and rng.random() < _ON_OUTLINE:
             corner = (rng.choice(self._outlines) - rng.integers(shape)).clip(0, room)
-        at = ..., *map(slice, corner, corner + shape)
-        arrays = self.planes, self.valid, self.labels, self.distances, self.is_object, self.weights
-        return SceneExample(*(each if each is None else each[at] for each in arrays), self.zoom)
+        at: Any = ..., *map(slice, corner, corner + shape)
+        arrays = {name: getattr(self, name) for name in _IMAGES}
+        return replace(self, **{n: each[at] for n, each in arrays.items() if each is not None})
 
     def zoomed(self, scale: float) -> "SceneExample":
         """As the pixel network would see it, if it were `scale` times as large."""

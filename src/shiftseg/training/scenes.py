@@ -52,17 +52,17 @@ def fit_scenes(
 
     def window(rng: np.random.Generator) -> SceneExample:
         scale, side = rng.lognormal(0, _SCALE_SPREAD), _SMALL_WINDOW if start else _WINDOW
-        return examples[rng.integers(len(examples))].part(rng, side / scale).zoomed(scale)
+        return examples[int(rng.integers(len(examples)))].part(rng, side / scale).zoomed(scale)
 
     def part(rng: np.random.Generator) -> SceneExample:
-        return examples[rng.integers(len(examples))].part(rng, _SMALL_PAIR_WINDOW)
+        return examples[int(rng.integers(len(examples)))].part(rng, _SMALL_PAIR_WINDOW)
 
-    pixels = fit_pixels(window, steps, rng, start and start.pixels)
+    pixels = fit_pixels(window, steps, rng, start.pixels if start else None)
     seen = (window(rng).varied(rng, _WINDOW) for _ in range(2 * _TRIALS))
     model = replace(
         SceneModel.blank(), pixels=in_bytes(pixels, ((e.planes, e.valid) for e in seen))
     )
-    model = replace(model, pairs=fit_pairs(model, part, steps, rng, start and start.pairs))
+    model = replace(model, pairs=fit_pairs(model, part, steps, rng, start.pairs if start else None))
     trials = [part(rng).varied(rng, _PAIR_WINDOW) for _ in range(_TRIALS)]
     counted = (each for each in trials if each.weights is None)
     model = with_best_leanings(model, counted, _LEANINGS)
