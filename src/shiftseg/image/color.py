@@ -27,8 +27,7 @@ GAMUT_SIDES = {
 }
 """The sides of the box around all sRGB colours."""
 
-# `bind` sets these for each kernel.
-LUV = TO_RGB = False
+TO_RGB = False  # `bind` sets this for each kernel.
 
 
 def linear(level: Lanes) -> Lanes:
@@ -53,12 +52,12 @@ def dot(row: Any, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     return fma(a, row[0], fma(b, row[1], c * row[2]))
 
 
-def from_rgb(red: Lanes, green: Lanes, blue: Lanes) -> Color:
+def from_rgb(red: Lanes, green: Lanes, blue: Lanes, luv: int) -> Color:
     r, g, b = linear(red), linear(green), linear(blue)
     x, y, z = dot(TO_X, r, g, b), dot(TO_Y, r, g, b), dot(TO_Z, r, g, b)
     root = compress(y)
     lightness = (root - 4 / 29) * 116.0
-    if LUV:
+    if luv:
         spread = x + y * 15.0 + z * 3.0
         share = 1.0 / where(spread > TINY, spread, 1.0)
         u, v = x * 4.0 * share - WHITE_U, y * 9.0 * share - WHITE_V
@@ -68,10 +67,10 @@ def from_rgb(red: Lanes, green: Lanes, blue: Lanes) -> Color:
     return lightness, red_green * 500.0, yellow_blue * 200.0
 
 
-def to_rgb(lightness: Lanes, second: Lanes, third: Lanes) -> Color:
+def to_rgb(lightness: Lanes, second: Lanes, third: Lanes, luv: int) -> Color:
     root = fma(lightness, 1 / 116, 4 / 29)
     y = expand(root)
-    if LUV:
+    if luv:
         share = where(lightness > TINY, (1 / 13) / lightness, 0.0)
         u, v = fma(second, share, WHITE_U), fma(third, share, WHITE_V)
         # Every real colour has v above 0.15; rounding near black may not.
@@ -84,28 +83,28 @@ def to_rgb(lightness: Lanes, second: Lanes, third: Lanes) -> Color:
     return encoded(r), encoded(g), encoded(b)
 
 
-def convert_pixels(source: Array, target: Array, plane: int, index: int, count: int) -> None:
-    a = load_some(source, index, count)
-    b = load_some(source, index + plane, count)
-    c = load_some(source, index + plane + plane, count)
+def convert_pixels(source: Array, target: Array, luv: int, plane: int, at: int, count: int) -> None:
+    a = load_some(source, at, count)
+    b = load_some(source, at + plane, count)
+    c = load_some(source, at + plane + plane, count)
     if TO_RGB:
-        a, b, c = to_rgb(a, b, c)
+        a, b, c = to_rgb(a, b, c, luv)
     else:
-        a, b, c = from_rgb(a, b, c)
-    store(target, index, a, count)
-    store(target, index + plane, b, count)
-    store(target, index + plane + plane, c, count)
+        a, b, c = from_rgb(a, b, c, luv)
+    store(target, at, a, count)
+    store(target, at + plane, b, count)
+    store(target, at + plane + plane, c, count)
 
 
-def _convert_rows(source: Planes, target: Planes, top: int, bottom: int) -> None:
+def _convert_rows(source: Planes, target: Planes, luv: int, top: int, bottom: int) -> None:
     _, height, width = source.shape
     for index in range(top * width, bottom * width, WIDTH):
-        convert_pixels(source, target, height * width, index, bottom * width - index)
+        convert_pixels(source, target, luv, height * width, index, bottom * width - index)
 
 
-def convert_threads(source: Array, target: Array, plane: int) -> None:
+def convert_threads(source: Array, target: Array, luv: int, plane: int) -> None:
     for index in range(first_thread(), plane, thread_count()):
-        convert_pixels(source, target, np.int64(plane), index, 1)  # type: ignore[arg-type]
+        convert_pixels(source, target, luv, np.int64(plane), index, 1)  # type: ignore[arg-type]
 
 
 def convert(
@@ -122,11 +121,12 @@ def convert(
         color = device.xp.concatenate([planes, rest, rest])
         return convert(color, source, target, True, device)[:1].copy()
     result: Planes = planes if in_place else device.xp.empty_like(planes)
-    constants = {"LUV": "luv" in (source, target), "TO_RGB": target == "rgb"}
+    constants, luv = {"TO_RGB": target == "rgb"}, int("luv" in (source, target))
     _, height, width = planes.shape
     if device.launch:
-        pixels = height * width
-        device.launch(convert_threads, constants, pixels, planes.ravel(), result.ravel(), pixels)
+        pixels, arrays = height * width, (planes.ravel(), result.ravel())
+        device.launch(convert_threads, constants, pixels, *arrays, luv, pixels)
     else:
-        threads.over_rows(bound(_convert_rows, **constants), height, 40 * width, planes, result)
+        rows = bound(_convert_rows, **constants)
+        threads.over_rows(rows, height, 40 * width, planes, result, luv)
     return result

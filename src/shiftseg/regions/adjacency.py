@@ -25,18 +25,20 @@ def adjacency(labels: Labels) -> Adjacency:
     return Adjacency(pairs - 1, cracks, boundaries)
 
 
-@kernel
 def distinct_pairs(pairs: Indices) -> tuple[Indices, Indices]:
     """The distinct unordered pairs in order of appearance, and each input's row among them.
 
     A region paired with itself is left out, and gets row -1.
     """
-    slots = 16
-    while slots < 2 * len(pairs):
-        slots *= 2
-    table = np.zeros(slots, np.int32)  # This hash table holds row + 1, or 0 in a free slot.
+    table = np.zeros(1 << (2 * len(pairs) - 1).bit_length(), np.int32)
     distinct, rows = np.empty_like(pairs), np.empty(len(pairs), np.int32)
-    count = 0
+    return distinct[: _list_distinct(pairs, table, distinct, rows)].copy(), rows
+
+
+@kernel
+def _list_distinct(pairs: Indices, table: Indices, distinct: Indices, rows: Indices) -> int:
+    """The hash table holds row + 1, or 0 in a free slot."""
+    count, slots = 0, len(table)
     for i in range(len(pairs)):
         low, high = min(pairs[i, 0], pairs[i, 1]), max(pairs[i, 0], pairs[i, 1])
         if low == high:
@@ -51,4 +53,4 @@ def distinct_pairs(pairs: Indices) -> tuple[Indices, Indices]:
             row, count = count, count + 1
             table[slot], distinct[row, 0], distinct[row, 1] = count, low, high
         rows[i] = row
-    return distinct[:count].copy(), rows
+    return count
