@@ -5,7 +5,7 @@ import math
 from shiftseg.image.survey import Survey
 from shiftseg.lattice.windows import shape_of
 
-SMALLEST_SIZE, LARGEST_SIZE = 7.0, 56.0
+SMALLEST_SIZE, LARGEST_SIZE = 7.0, 72.0
 """A scene whose typical object has a width between these is cut at its own size."""
 _REDUCED_SIZE, _LEAST_REDUCED_SIZE = 32.0, 16.0
 _FEWEST_PIXELS, _MOST_PIXELS = 96**2, 1 << 22  # of a reduced plane, which is merged in one piece
