@@ -1,12 +1,14 @@
 """Fit the weights that tell a photo from a scene: `python weights/content_rule.py DATA WORK`.
 
-The photos are BSDS500's `train`, and the COCO images that the scene model is fitted on. The scenes
-are drawings, that model's other real images, and a few that are in the public domain or from
-Sentinel-2.
+The photos are BSDS500's `train`, and the unscored COCO images. The scenes
+are drawings, the scene model's real images, and a few that are in the public domain or from
+Sentinel-2. Run it again whenever the scene model changes.
 """
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import cv2
 import drawing
@@ -23,12 +25,16 @@ from sklearn.neural_network import MLPClassifier
 import shiftseg
 from shiftseg.arrays import Array
 from shiftseg.image.intake import as_raster
+from shiftseg.image.raster import Raster
 from shiftseg.rules import content
+from shiftseg.rules.content import content_cues, sureness
 from shiftseg.runtime import threads
 
 CUE_NOISE = 1.0  # in standard deviations; 200 photos are easily learnt by heart
 MISSED_PHOTOS = 0.03  # the share of held-out variations of photos that may pass for scenes
+OVERRULED = 0.01  # the share of the others that the scene model may claim
 FOLDS = 5
+NETWORKS = 3  # Their mean is kept, as doubtful pictures would otherwise go by the seed.
 
 
 def varied(pixels: Array, rng: Generator, least_side: float, upright: bool) -> Array:
@@ -56,9 +62,9 @@ def varied(pixels: Array, rng: Generator, least_side: float, upright: bool) -> A
     return np.rint(255 * crop).astype(np.int16)
 
 
-def cues_of(views: list[Array]) -> Array:
+def each_of(views: list[Array], measure: Callable[[Raster], Any]) -> Array:
     rasters = (as_raster(view, channel_axis=2) for view in views)
-    return np.array(threads.run_all(content.content_cues, rasters))
+    return np.array(threads.run_all(measure, rasters))
 
 
 def cut_out(photo: Array, truth: Array, rng: Generator) -> Array:
@@ -213,29 +219,39 @@ def fitted(photos: Array, scenes: Array, rng: Generator) -> dict[str, Array]:
     """The weights of a network whose output is the log-odds of a photo."""
     cues, is_photo = np.vstack([photos, scenes]), np.arange(len(photos) + len(scenes)) < len(photos)
     mean, spread = cues.mean(axis=0), cues.std(axis=0) + 0.01
-    noisy = np.tile((cues - mean) / spread, (6, 1))
-    noisy += CUE_NOISE * rng.normal(size=noisy.shape)
-    network = MLPClassifier((128,), alpha=0.01, max_iter=10, random_state=0)
-    network.fit(noisy, np.tile(is_photo, 6))
-    hidden = network.coefs_[0] / spread[:, None]
+    networks = []
+    for seed in range(NETWORKS):
+        noisy = np.tile((cues - mean) / spread, (6, 1))
+        noisy += CUE_NOISE * rng.normal(size=noisy.shape)
+        network = MLPClassifier((128,), alpha=0.01, max_iter=10, random_state=seed)
+        networks.append(network.fit(noisy.astype("f4"), np.tile(is_photo, 6)))
+    hidden = np.hstack([each.coefs_[0] for each in networks]) / spread[:, None]
     return {
         "hidden": hidden,
-        "hidden_bias": network.intercepts_[0] - mean @ hidden,
-        "output": network.coefs_[1][:, 0],
-        "output_bias": network.intercepts_[1][0],
+        "hidden_bias": np.hstack([each.intercepts_[0] for each in networks]) - mean @ hidden,
+        "output": np.hstack([each.coefs_[1][:, 0] for each in networks]) / NETWORKS,
+        "output_bias": np.mean([each.intercepts_[1] for each in networks]),
     }
 
 
 def main(data: Path, work: Path) -> None:
-    photos, kinds = kept(work / "content.pickle", lambda: all_views(data, np.random.default_rng(0)))
-    photos = np.array([cues_of(views) for views in photos])
-    scenes, held_out, rng = np.vstack([*map(cues_of, kinds.values())]), [], np.random.default_rng(1)
+    views, kinds = kept(work / "content.pickle", lambda: all_views(data, np.random.default_rng(0)))
+    photos, sure = (
+        np.array([each_of(each, f) for each in views]) for f in (content_cues, sureness)
+    )
+    scenes = np.vstack([each_of(each, content_cues) for each in kinds.values()])
+    held_out, rng = np.zeros(sure.shape), np.random.default_rng(1)
     for fold in range(FOLDS):
         tested = np.arange(len(photos)) % FOLDS == fold
         weights = fitted(np.vstack(photos[~tested]), scenes, rng)
-        held_out += [content.log_odds(cues, weights) for cues in np.vstack(photos[tested])]
+        held_out[tested] = np.apply_along_axis(content.log_odds, 2, photos[tested], weights)
     weights = fitted(np.vstack(photos), scenes, rng)
-    weights["output_bias"] -= np.quantile(held_out, MISSED_PHOTOS)
+    margin = np.quantile(held_out, MISSED_PHOTOS)
+    weights["output_bias"] -= margin
+    passed = held_out > margin
+    weights["scene_say"] = 1 / np.quantile(
+        sure[passed] / (held_out[passed] - margin), 1 - OVERRULED
+    )
     output = Path(content.__file__).with_name("content.npz")
     np.savez_compressed(output, **{name: np.float32(each) for name, each in weights.items()})
 
