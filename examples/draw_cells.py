@@ -48,4 +48,4 @@ for time in range(6):  # The nuclei swirl around the middle.
     frames.append(below(radii[which], near))
 save("movie.tif", frames, axes="TYX", finterval=120)
 
-tifffile.imwrite("outlined.tif", np.uint8((cell + 1) * (nearest < 9) * (cell % 2)))  # every second
+tifffile.imwrite("corrected.tif", np.uint8((cell + 1) * (nearest < 9)))
