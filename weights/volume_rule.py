@@ -1,7 +1,7 @@
-"""Fit the cost of a merge in volumes: `python weights/volume_rule.py WORK_FOLDER`.
+"""Fit the two networks for volumes: `python weights/volume_rule.py WORK_FOLDER [STAGE ...]`.
 
-It learns from drawn stacks alone. It reads the bundled scene model's votes, so it must be fitted
-again whenever that changes.
+They learn from drawn stacks alone, and build on the bundled scene model. The stages are `voxels`,
+`adapt` and `pairs`. When that model has only been trained further, the last two are enough.
 """
 
 import sys
@@ -9,28 +9,36 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import voxel_network
 from drawing.volumes import Stack, draw_stack
 from scene_rule import kept
 
 from shiftseg.arrays import Floats, Indices
+from shiftseg.filters.modes import Modes
 from shiftseg.hierarchies.building import rule_of
 from shiftseg.image.intake import take_in
 from shiftseg.merging.graph import RegionGraph
+from shiftseg.networks.pair_network import PairNetwork
 from shiftseg.pipeline.one_image import planned
 from shiftseg.rules import models, volume, volume_cues
+from shiftseg.rules.volume_network import bundled_layers
 from shiftseg.runtime import threads
 from shiftseg.training.pairs import Case, train_pair_network, with_truths
 
-STACKS, STEPS = 460, 12_000
+STACKS, PAIR_STEPS = 600, 12_000
+
+
+def modes_of(stack: Stack) -> Modes:
+    given = {"axes": "zyx", "spacing": (stack.spacing, 1, 1)}
+    return planned(*take_in(stack.voxels, given), "merge")
 
 
 def case_of(stack: Stack) -> Case:
-    given = {"axes": "zyx", "spacing": (stack.spacing, 1, 1), "object_size": 24}
-    modes = planned(*take_in(stack.voxels, given), "merge")
+    modes = modes_of(stack)
     leaves, sums = rule_of(modes.plan).measure(modes)
-    judged = with_truths(
-        RegionGraph.of(leaves, sums), leaves, stack.labels[None] + 1, stack.is_object
-    )
+    # Where there is blur and noise, a leaning toward doubtful objects would keep many specks.
+    is_clear = stack.is_object & (stack.kind == "phantom")
+    judged = with_truths(RegionGraph.of(leaves, sums), leaves, stack.labels[None] + 1, is_clear)
     return Case(*judged, partial(volume_cues.VolumeCues, steps=modes.plan.steps), by_strength)
 
 
@@ -40,15 +48,38 @@ def by_strength(graph: RegionGraph, _changed: Indices) -> Floats:
     return np.asarray(8 * chances / sums[:, volume_cues.AREA] - 4)
 
 
-def main(work: Path) -> None:
-    rng = np.random.default_rng(2)
-    seeds = rng.spawn(STACKS)
-    stacks = kept(work / "stacks.pickle", lambda: threads.run_all(draw_stack, seeds))
+def fit_voxels(stacks: list[Stack], rng: np.random.Generator, afresh: bool) -> PairNetwork:
+    examples = threads.run_all(
+        lambda each: voxel_network.example_of(each[0], modes_of(each[0]), each[1]),
+        zip(stacks, rng.spawn(STACKS), strict=True),
+    )
+    layers = voxel_network.random_layers(rng) if afresh else bundled_layers()
+    voxel_network.train(layers, examples, *((5000, 0.015) if afresh else (1300, 0.006)), rng)
+    return PairNetwork(layers)
+
+
+def fit_pairs(stacks: list[Stack], rng: np.random.Generator) -> PairNetwork:
     cases = threads.run_all(case_of, stacks)
     # The first fifth of the turns is merged by strength, and so each stack once by a network.
-    network = train_pair_network(lambda turn, _: cases[turn % STACKS], STACKS * 5 // 4, STEPS, rng)
-    models.save_network(network, Path(volume.__file__).with_name("volumes.npz"))
+    turns = STACKS * 5 // 4
+    return train_pair_network(lambda turn, _: cases[turn % STACKS], turns, PAIR_STEPS, rng)
+
+
+STAGES = {
+    "voxels": (partial(fit_voxels, afresh=True), "voxels"),
+    "adapt": (partial(fit_voxels, afresh=False), "voxels"),
+    "pairs": (fit_pairs, "volumes"),
+}
+
+
+def main(work: Path, stages: list[str]) -> None:
+    seeds = np.random.default_rng(2).spawn(STACKS)
+    stacks = kept(work / "stacks.pickle", lambda: threads.run_all(draw_stack, seeds))
+    for stage in stages:
+        fit, name = STAGES[stage]
+        network = fit(stacks, np.random.default_rng(0))
+        models.save_network(network, Path(volume.__file__).with_name(f"{name}.npz"))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2:] or list(STAGES))

@@ -34,6 +34,26 @@ def test_balls_are_counted_in_slices_of_any_thickness(depth, thickness, dark):
     assert metrics.object_covering(found, truth) > 0.75
 
 
+@pytest.mark.parametrize("thickness", [1, 2, 3, 5, 10, 30])
+def test_a_large_ball_is_one_object(thickness):
+    z, y, x = np.ogrid[: 100 // thickness + 1, :100, :100]
+    ball = np.hypot(thickness * z - 45, np.hypot(y - 50, x - 50)) < 40
+    image = np.random.default_rng(0).normal(20 + 100 * ball, 5)
+    found = shiftseg.segment(image, axes="zyx", spacing=(thickness, 1, 1), background=True)
+    assert found.max() == 1
+    assert metrics.object_covering(found, ball) > 0.95
+
+
+@pytest.mark.parametrize("thickness", [1, 3])
+def test_neither_noise_nor_a_blur_in_depth_makes_objects(thickness):
+    truth = balls((30, 60, 90), radius=9)[1]
+    light = 1 + 8 * ndimage.gaussian_filter(1.0 * (truth > 0), (3.5, 1, 1))
+    image, truth = np.random.default_rng(0).poisson(light[::thickness]), truth[::thickness]
+    found = shiftseg.segment(image, axes="zyx", spacing=(thickness, 1, 1), background=True)
+    assert found.max() == truth.max()
+    assert metrics.object_covering(found, truth) > 0.77
+
+
 @pytest.mark.parametrize("options", [{}, {"level": 0.05, "min_size": 60}, {"spacing": (9, 1, 1)}])
 def test_labels_are_well_formed_on_any_number_of_threads(options):
     image = balls((20, 40, 50))[0]
@@ -81,7 +101,7 @@ def test_dates_and_bands_count_together():
         ({"axes": "zyx", "spacing": (1, 1)}, "one for each of z, y, x"),
         ({"axes": "zyx", "spacing": (0, 1, 1)}, "above 0"),
         ({"axes": "zyx", "channel_axis": 0}, "contradicts"),
-        ({"axes": "zyx", "content": "photo"}, "rule for scenes"),
+        ({"axes": "zyx", "content": "photo"}, "model for scenes"),
         ({"axes": "zyx", "grouping": "components", "connectivity": 2}, "across faces"),
         ({"axes": "zyx", "mask": np.ones((3, 3), bool)}, "mask must be"),
     ],
@@ -128,7 +148,9 @@ def test_sheets_hold_every_slice_apart(shape):
     assert np.array_equal(again, stack)
 
 
-@pytest.mark.parametrize(("name", "least"), [("neurons3d", 0.78), ("nuclei3d", 0.62)])
+@pytest.mark.parametrize(
+    ("name", "least"), [("neurons3d", 0.78), ("nuclei3d", 0.72), ("packed3d", 0.6)]
+)
 def test_labelled_volumes(data, name, least):
     image, truth = (
         tifffile.imread(data / "labelled" / name / kind / "volume.tif")

@@ -49,9 +49,9 @@ class Sheet:
                 sheet[self._lines(place, line)] = stack[..., index, :, :]
         return sheet
 
-    def put_back(self, sheet: Array, stack: Array, last: bool = False) -> None:
-        """Copy a sheet's slices into a whole stack, by the middle or `last` of repeated lines."""
-        line = tuple(times - 1 if last else times // 2 for times in self.stretch)
+    def put_back(self, sheet: Array, stack: Array) -> None:
+        """Copy a sheet's slices into a whole stack, by the middle of repeated lines."""
+        line = tuple(times // 2 for times in self.stretch)
         for index, place in enumerate(self._places(), self.slices.start):
             stack[..., index, :, :] = sheet[self._lines(place, line)]
 

@@ -20,46 +20,41 @@ from shiftseg.runtime.compiling import kernel
 
 # A region's columns, after SIZE and OBJECT_SIZE.
 EDGINESS, BRIGHTNESS, SQUARES = range(2, 5)
-# A boundary's columns: its area, its apartness, and then these sums for each kind of crack.
-AREA, APARTNESS, _KINDS = range(3)
-_AREA, _VOTERS, _VOTES, _VOTES_APART, _CHANCES, _OBJECT_STEPS, _DIPS, _PER_KIND = range(8)
-WITHIN, BETWEEN = _KINDS, _KINDS + _PER_KIND
+# A boundary's columns: its area, and then these sums for each kind of crack.
+_AREA, _DIPS, _CHANCES, _LIKELY, _PLAUSIBLE, _OBJECT_STEPS, _OBJECTS, _PER_KIND = range(8)
+AREA, WITHIN, BETWEEN = 0, 1, 1 + _PER_KIND
 WITHIN_CHANCES, BETWEEN_CHANCES = WITHIN + _CHANCES, BETWEEN + _CHANCES
 _RIM_COLUMNS = np.array([AREA, BETWEEN + _AREA, WITHIN_CHANCES, BETWEEN_CHANCES])
-_TRAITS, _OF_KIND, _DIFFERENCES = 8, 8, 8
-CUE_COUNT = 2 * _TRAITS + 2 * _OF_KIND + _DIFFERENCES
-# Regions and boundaries that are larger than any seen in training look alike.
-_LARGEST, _MOST_VOTERS, _RAGGEDEST = np.float32(12), np.float32(7), np.float32(5)
+_TRAITS, _DIFFERENCES = 8, 6
+CUE_COUNT = 2 * _TRAITS + 2 * _PER_KIND + _DIFFERENCES
+# Regions that are larger or more ragged than any seen in training look alike.
+_LARGEST, _RAGGEDEST = np.float32(12), np.float32(5)
+_DOUBT = 0.8  # This is taken off the log-odds of an object, or specks of noise would count.
 
 
 @dataclass(frozen=True)
 class VolumeSums:
     brightness: Floats
-    """(Z, H, W), like all but the votes and their counts."""
     boundary: Floats
-    """The log-odds that a voxel lies beside a boundary."""
+    across: Floats
     objects: Floats
-    votes: Floats
-    """(3, Z, H, W): for the crack after each voxel along each axis, the sum of slices' levels."""
-    counts: Array
-    apartness: Floats
-    """From 0 to 1, how little a voxel's segment overlaps the one in the next slice."""
+    """These three are the log-odds of `odds_in_depth`."""
     steps: tuple[float, ...]
     normal: int
     """The axis across the slices."""
 
     def of_regions(self, labels: Labels, count: int) -> NDArray[np.float64]:
-        terms = logistic(self.objects), logistic(self.boundary), self.brightness, self.brightness**2
+        chances = logistic(self.objects - _DOUBT), logistic(self.boundary)
+        terms = *chances, self.brightness, self.brightness**2
         width = labels.shape[-1]
         return region_sums(labels.reshape(-1, width), count, np.reshape(terms, (4, -1, width)))
 
     def of_boundaries(self, cracks: Cracks, rows: Indices, count: int) -> Floats:
         sums = np.zeros((count, BETWEEN + _PER_KIND), np.float32)
         areas = np.array([math.prod(self.steps) / step for step in self.steps], np.float32)
-        maps = self.brightness.ravel(), self.boundary.ravel(), self.objects.ravel()
-        ballots = self.votes.reshape(3, -1), self.counts.reshape(3, -1)
+        odds = self.boundary.ravel(), self.across.ravel(), self.objects.ravel()
         where = cracks.first, cracks.second, cracks.axes, rows
-        _add_cracks(*maps, self.apartness.ravel(), *ballots, areas, self.normal, *where, sums)
+        _add_cracks(self.brightness.ravel(), *odds, areas, self.normal, *where, sums)
         return sums
 
 
@@ -67,10 +62,8 @@ class VolumeSums:
 def _add_cracks(
     brightness: Floats,
     boundary: Floats,
+    across: Floats,
     objects: Floats,
-    apartness: Floats,
-    votes: Floats,
-    counts: Array,
     areas: Floats,
     normal: int,
     first: Indices,
@@ -82,15 +75,16 @@ def _add_cracks(
     for index in range(len(rows)):
         one, other, axis, out = first[index], second[index], axes[index], sums[rows[index]]
         area, at = areas[axis], BETWEEN if axis == normal else WITHIN
-        voters, vote = counts[axis, one], votes[axis, one]
+        beside = np.float32(0.5) * (boundary[one] + boundary[other])
+        odds = across[one] if axis == normal else beside
+        here, there = chance(objects[one]), chance(objects[other])
         out[AREA] += area
-        out[APARTNESS] += area * apartness[one] * (axis == normal)
         out[at + _AREA] += area
-        out[at + _VOTERS] += area * voters
-        out[at + _VOTES] += area * vote
-        out[at + _VOTES_APART] += area * voters * (2 * vote > voters)
-        out[at + _CHANCES] += area * chance(np.float32(0.5) * (boundary[one] + boundary[other]))
-        out[at + _OBJECT_STEPS] += area * abs(chance(objects[one]) - chance(objects[other]))
+        out[at + _LIKELY] += area * (odds > 0)
+        out[at + _PLAUSIBLE] += area * (odds > -2)
+        out[at + _CHANCES] += area * chance(odds)
+        out[at + _OBJECT_STEPS] += area * abs(here - there)
+        out[at + _OBJECTS] += area * min(here, there)
         out[at + _DIPS] += area * np.float32(0.5) * (brightness[one] + brightness[other])
 
 
@@ -132,9 +126,7 @@ def _compare(
             variance = abs(own[SQUARES] / size - mean * mean)
             means, spread = means + mean / 2, spread + variance
             cues[at] = min(log(size * voxel), _LARGEST)
-            cues[at + 1] = min(
-                log(rim) - 2 / 3 * log(size * voxel), _RAGGEDEST
-            )  # how far from a ball
+            cues[at + 1] = min(log(rim) - 2 / 3 * log(size * voxel), _RAGGEDEST)  # least in a ball
             cues[at + 2], cues[at + 3] = own[OBJECT_SIZE] / size, own[EDGINESS] / size
             cues[at + 4] = rims[region, 1] / rim  # how flat it lies
             cues[at + 5] = (rims[region, 2] + rims[region, 3]) / rim  # how clear its outline is
@@ -144,24 +136,17 @@ def _compare(
         brighter = small[BRIGHTNESS] / small[SIZE] - large[BRIGHTNESS] / large[SIZE]
         unit = np.sqrt(spread + brighter * brighter)
         for kind in (WITHIN, BETWEEN):
-            area, voters = sums[kind + _AREA] + 1e-3, sums[kind + _VOTERS] + 1e-3
-            level = (sums[kind + _VOTES] + 5e-4) / voters
-            cues[at], cues[at + 1] = area / sums[AREA], min(log(1 + voters), _MOST_VOTERS)
-            cues[at + 2], cues[at + 3] = level, log((level + 0.01) / (1.01 - min(level, 1)))
-            cues[at + 4] = sums[kind + _VOTES_APART] / voters
-            cues[at + 5] = sums[kind + _CHANCES] / area
-            cues[at + 6] = sums[kind + _OBJECT_STEPS] / area
+            area = sums[kind + _AREA] + 1e-3
             dip = (sums[kind + _DIPS] - means * sums[kind + _AREA]) / area
-            cues[at + 7] = dip / np.sqrt(unit * unit + dip * dip)
-            at += _OF_KIND
-        voters = sums[WITHIN + _VOTERS] + sums[BETWEEN + _VOTERS] + 1e-3
+            cues[at + _AREA] = area / sums[AREA]
+            cues[at + _DIPS] = dip / np.sqrt(unit * unit + dip * dip)
+            for column in range(_CHANCES, _PER_KIND):
+                cues[at + column] = sums[kind + column] / area
+            at += _PER_KIND
         joint_rim = max(rims[one, 0] + rims[other, 0] - 2 * sums[AREA], 6.0)
-        cues[at] = (sums[WITHIN + _VOTES] + sums[BETWEEN + _VOTES] + 5e-4) / voters
-        cues[at + 1] = sums[APARTNESS] / (sums[BETWEEN + _AREA] + 1e-3)
-        cues[at + 2], cues[at + 3] = brighter / unit, abs(brighter) / unit
-        cues[at + 4] = abs(cues[2] - cues[_TRAITS + 2])
-        cues[at + 5] = log(sums[AREA]) - 2 / 3 * log(small[SIZE] * voxel)  # how wide the neck is
-        cues[at + 6] = min(
-            log(joint_rim) - 2 / 3 * log((small[SIZE] + large[SIZE]) * voxel), _RAGGEDEST
-        )
-        cues[at + 7] = log(thickness)
+        joint_side = log((small[SIZE] + large[SIZE]) * voxel) / 3
+        cues[at], cues[at + 1] = brighter / unit, abs(brighter) / unit
+        cues[at + 2] = abs(cues[2] - cues[_TRAITS + 2])
+        cues[at + 3] = log(sums[AREA]) - 2 / 3 * log(small[SIZE] * voxel)  # how wide the neck is
+        cues[at + 4] = min(log(joint_rim) - 2 * joint_side, _RAGGEDEST)
+        cues[at + 5] = log(thickness)

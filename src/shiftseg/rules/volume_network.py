@@ -1,0 +1,98 @@
+"""A small network in 3-D, which corrects what the scene network saw in single slices.
+
+A slice alone cannot tell an object from the blur of one above it, nor average noise in depth.
+The network works on blocks of 2 x 2 x 2 voxels. Its layers are those for planes: with longer rows,
+the same array makes them reach across slices, or across every second row.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from shiftseg.arrays import Array, Floats, Valid
+from shiftseg.image.blur import blur
+from shiftseg.networks.layers import MARGIN, Layer, aligned
+
+THIN = 1.5
+"""Slices this close, in pixels, are much alike."""
+HIDDEN, _NEARBY = 16, 4.0  # channels, and blocks
+
+
+def odds_in_depth(seen: list[Floats], valid: Valid, steps: Sequence[float], normal: int) -> Floats:
+    """For each voxel, the log-odds that it lies beside a boundary, that there is one between it and
+    the next slice across the axis `normal`, and that it is on an object.
+    """
+    seen, there = [np.moveaxis(each, normal, 0) for each in seen], np.moveaxis(valid, normal, 0)
+    values, keep = inputs(seen, there, [steps[normal], *np.delete(steps, normal)])
+    blocks = activations(bundled_layers(), values, keep)[-1]
+    odds = np.empty((3, *valid.shape), np.float32)
+    for voxels, channels in _corners(np.moveaxis(odds, normal + 1, 1), blocks):
+        voxels[...] = channels
+    return odds
+
+
+def inputs(seen: Sequence[Floats], valid: Valid, steps: Sequence[float]) -> tuple[Floats, Floats]:
+    """The network's inputs, which leave room for its hidden channels, and which blocks have data.
+
+    `seen` has the brightness, and then two views' log-odds of a boundary and of an object.
+    """
+    there = in_blocks(valid[None])
+    keep, count = there.max(axis=0), np.maximum(there.sum(axis=0), 1)
+    values = np.zeros((6 * 8 + 2 + HIDDEN, *keep.shape), np.float32)
+    for voxels, at in zip(seen, range(8, 48, 8), strict=True):
+        in_blocks(voxels[None], values[at : at + 8])
+    maps = values[:48].reshape(6, 8, *keep.shape)
+    maps[2:] = (maps[2:] / 3).clip(-2, 2)
+    means = (maps[1:] * there).sum(axis=1) / count
+    # Brightness comes as its best linear guess nearby at the odds, so its unit and sign drop out.
+    light, odds = means[:1].clip(-100, 100), np.tanh(means[1:3] + means[3:])
+    nearby = blur(np.vstack([light, odds, light * light, light * odds]), keep > 0, _NEARBY, steps)
+    slopes = (nearby[4:] - nearby[0] * nearby[1:3]) / (abs(nearby[3] - nearby[0] ** 2) + 0.01)
+    maps[:2] = (slopes[:, None] * (maps[1] - nearby[0]) + nearby[1:3, None]).clip(-3, 3)
+    maps *= there
+    values[48], values[49] = np.log(steps[0]), steps[0] > THIN
+    return values, keep
+
+
+def activations(layers: list[Layer], values: Floats, keep: Floats) -> list[Floats]:
+    """The input of each layer, and then the output of the last."""
+    flows = [values[:-HIDDEN]]
+    for layer, row in zip(layers, row_lengths(keep), strict=True):
+        if layer is layers[-2]:  # The last two see single voxels again.
+            values[-HIDDEN:], flows[-1] = flows[-1], values
+        flow = flows[-1].reshape(len(flows[-1]), -1, row)
+        flows.append(layer.apply(flow, keep).reshape(-1, *keep.shape))
+    return flows
+
+
+def row_lengths(keep: Floats) -> list[int]:
+    row, plane = keep.shape[2], keep[0].size
+    return [plane, plane, row, plane, 2 * row, plane, plane, plane]
+
+
+def in_blocks(volumes: Array, out: Floats | None = None) -> Floats:
+    """(C, Z, H, W) volumes as 8 C channels of blocks, amid the zeros that the layers need."""
+    if out is None:
+        depth, height, width = (-(-side // 2) for side in volumes.shape[1:])
+        shape = depth + 2 * MARGIN, height + 2 + height % 2, aligned(width + 1)
+        out = np.zeros((8 * len(volumes), *shape), np.float32)
+    for voxels, channels in _corners(volumes, out):
+        channels[...] = voxels
+    return out
+
+
+def _corners(volumes: Array, blocks: Floats) -> list[tuple[Array, Floats]]:
+    parts = [volumes[:, z::2, y::2, x::2] for z, y, x in np.ndindex(2, 2, 2)]
+    return [
+        (part, blocks[corner::8, MARGIN:][*map(slice, part.shape)])
+        for corner, part in enumerate(parts)
+    ]
+
+
+@cache
+def bundled_layers() -> list[Layer]:
+    with np.load(Path(__file__).with_name("voxels.npz")) as stored:
+        weights, biases = (list(stored.values())[first::2] for first in (0, 1))
+    return [Layer(*each, each[1] is not biases[-1]) for each in zip(weights, biases, strict=True)]
