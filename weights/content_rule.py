@@ -32,7 +32,7 @@ from shiftseg.runtime import threads
 
 CUE_NOISE = 1.0  # in standard deviations; 200 photos are easily learnt by heart
 MISSED_PHOTOS = 0.03  # the share of held-out variations of photos that may pass for scenes
-OVERRULED = 0.01  # the share of the others that the scene model may claim
+OVERRULED = 0.01  # the share in which the scene model may be too sure of objects
 FOLDS = 5
 NETWORKS = 3  # Their mean is kept, as doubtful pictures would otherwise go by the seed.
 
@@ -248,10 +248,8 @@ def main(data: Path, work: Path) -> None:
     weights = fitted(np.vstack(photos), scenes, rng)
     margin = np.quantile(held_out, MISSED_PHOTOS)
     weights["output_bias"] -= margin
-    passed = held_out > margin
-    weights["scene_say"] = 1 / np.quantile(
-        sure[passed] / (held_out[passed] - margin), 1 - OVERRULED
-    )
+    weights["usual_odds"] = np.median(held_out) - margin
+    weights["too_sure"] = np.quantile(sure, 1 - OVERRULED)
     output = Path(content.__file__).with_name("content.npz")
     np.savez_compressed(output, **{name: np.float32(each) for name, each in weights.items()})
 

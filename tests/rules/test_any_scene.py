@@ -16,6 +16,7 @@ from shiftseg.image.resizing import resized
 from shiftseg.image.views import joined_views, view_lines, view_pieces
 from shiftseg.image.wild_pixels import tamed
 from shiftseg.lattice.windows import Grid
+from shiftseg.rules.content import sureness
 
 Y, X = np.mgrid[:360, :360]
 ALONG = np.linspace(0, 1, 600)
@@ -196,3 +197,19 @@ def test_the_views_of_tiles_make_up_those_of_the_whole(shape):
     assert list(views) == list(view_lines(plane.shape))
     for stride, lines in view_lines(plane.shape).items():
         assert np.array_equal(views[stride].pixels[..., 0], plane[np.ix_(*lines)])
+
+
+def test_a_plant_in_the_middle_is_cut_into_its_leaves():
+    """By its layout it is the subject of a photo, which would be one segment."""
+    rng, (y, x) = np.random.default_rng(0), np.indices((240, 240)) - 120
+    truth = np.zeros(y.shape, int)
+    for leaf, angle in enumerate(np.arange(7) * 0.9, 1):
+        along, across = y * np.cos(angle) + x * np.sin(angle), x * np.cos(angle) - y * np.sin(angle)
+        truth[np.hypot((along - 52) / 44, across / 20) < 1] = leaf
+    soil = ndimage.gaussian_filter(rng.normal(0, 60, y.shape), 2)[..., None] + (70, 55, 45)
+    light = 1 - y[..., None] / 500
+    image = np.where(truth[..., None] > 0, (90, 150, 60), soil) * light
+    image = (ndimage.gaussian_filter(image, (1, 1, 0)) + rng.normal(0, 3, image.shape)).astype("u1")
+    assert sureness(as_raster(image[::2, ::2])) > 0.5
+    assert sureness(as_raster(skimage.data.astronaut()[::4, ::4])) < 0.1
+    assert metrics.object_covering(shiftseg.segment(image), truth) > 0.85

@@ -4,8 +4,8 @@ Photos have a top and a bottom, a subject, and parts that are calm or busy. Scen
 over and from any side. A small network weighs such cues. Frames, caption bars and other flat
 margins are left out.
 
-By its layout, a plant or a particle in the middle of a picture is a subject. So the scene model has
-a say too: it is sure of such objects, and hardly ever of anything in a photo.
+By its layout, a plant or a particle in the middle of a picture is a subject. So unless the layout
+leaves no doubt, the scene model has a say: it is sure of such objects, and of little in a photo.
 """
 
 import math
@@ -16,18 +16,19 @@ from typing import Any
 import numpy as np
 
 from shiftseg.arrays import Array, Valid
-from shiftseg.image.projection import Projection, estimate_bands
+from shiftseg.image.projection import overall_contrast
 from shiftseg.image.raster import Raster
-from shiftseg.image.survey import LazySurvey, Survey
+from shiftseg.image.survey import Survey
 from shiftseg.image.views import joined_views
+from shiftseg.image.wild_pixels import tamed
 from shiftseg.lattice.windows import shape_of
 from shiftseg.merging.leaves import LEAF_SIZE
 from shiftseg.rules.models import bundled_model
-from shiftseg.rules.scene import SceneRule
 
 _SIDE = 64
 # From red, green and blue to brightness and two opponent colours.
 _OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [1, 0, -1], [-0.5, 1, -0.5]])
+_PLANE_GAINS = np.array([3**0.5, 0.5**0.5, -(1.5**-0.5)])[:, None, None]  # on to a `Projection`'s
 _FLAT = 0.004  # Neighbours this close, between black and white, are equal but for compression.
 _POSSIBLE, _SURE = -1.0, 3.0  # log-odds
 
@@ -39,16 +40,19 @@ def is_photo(survey: Survey) -> bool:
     *_, whole = joined_views(survey.view_pieces).values()
     if not whole.valid.any():
         return True
-    odds, say = log_odds(content_cues(whole), _weights()), float(_weights()["scene_say"])
-    return odds > say or (odds > 0 and odds > say * sureness(whole))
+    weights = _weights()
+    odds = log_odds(content_cues(whole), weights)
+    return bool(
+        odds > weights["usual_odds"] or (odds > 0 and sureness(whole) < weights["too_sure"])
+    )
 
 
 def sureness(view: Raster) -> float:
     """Of the pixels that may be on an object by the scene model, the share that surely are."""
-    survey = LazySurvey(view)
-    model = bundled_model("scene")
-    planes = SceneRule(model, Projection.of(survey, *estimate_bands(survey))).planes(view)
-    odds = model.sums(planes, view.valid).objects[view.valid]
+    planes = (_colours(view) * _PLANE_GAINS)[: view.bands].astype(np.float32)
+    planes = tamed((planes - np.median(planes[:, ::4, ::4], (1, 2), keepdims=True)) * view.valid)
+    planes /= np.float32(overall_contrast(planes, view.valid))
+    odds = bundled_model("scene").sums(planes, view.valid).objects[view.valid]
     return float((odds > _SURE).sum() / ((odds > _POSSIBLE).sum() + LEAF_SIZE))
 
 

@@ -26,9 +26,6 @@ from shiftseg.rules.scene_sums import SceneSums
 SCENE_LEVEL = 0.45
 UNZOOMED = 1.0, 1.0
 _SMOOTHING = 0.6  # The four pixels of a block differ a little, and each dip would be a basin.
-# For the basins, the log-odds of an object are one more plane. A step at even odds would put false
-# edges wherever the network is in doubt.
-_SIDE_WEIGHT, _SURE = 2.0, 2.0
 _LEVELS_PER_UNIT = 30.0  # A clear edge of an 8-bit picture is about so many levels high.
 
 
@@ -76,8 +73,6 @@ class SceneModel:
     ) -> tuple[Labels, SceneSums]:
         """The leaves and the sums of such an image."""
         sums = self.sums(planes, valid, zoom)
-        if self.adapts:  # A spot or a thin line is all boundary, and would have no basin.
-            planes = np.concatenate([planes, _SIDE_WEIGHT * sums.objects[None].clip(-_SURE, _SURE)])
         return basins(blur(sums.boundary[None], valid, _SMOOTHING)[0], planes, valid), sums
 
     def cost(self, graph: RegionGraph) -> Cost:
