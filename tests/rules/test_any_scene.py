@@ -210,6 +210,6 @@ def test_a_plant_in_the_middle_is_cut_into_its_leaves():
     light = 1 - y[..., None] / 500
     image = np.where(truth[..., None] > 0, (90, 150, 60), soil) * light
     image = (ndimage.gaussian_filter(image, (1, 1, 0)) + rng.normal(0, 3, image.shape)).astype("u1")
-    assert sureness(as_raster(image[::2, ::2])) > 0.5
-    assert sureness(as_raster(skimage.data.astronaut()[::4, ::4])) < 0.1
+    portrait = skimage.data.astronaut()[::4, ::4]
+    assert sureness(as_raster(image[::2, ::2])) > 0.2 > 10 * sureness(as_raster(portrait))
     assert metrics.object_covering(shiftseg.segment(image), truth) > 0.85

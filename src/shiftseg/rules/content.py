@@ -41,10 +41,9 @@ def is_photo(survey: Survey) -> bool:
     if not whole.valid.any():
         return True
     weights = _weights()
-    odds = log_odds(content_cues(whole), weights)
-    return bool(
-        odds > weights["usual_odds"] or (odds > 0 and sureness(whole) < weights["too_sure"])
-    )
+    clear = log_odds(content_cues(whole), weights) / weights["usual_odds"]
+    # The clearer the layout, the surer the scene model must be to overrule it.
+    return bool(clear > 1 or (clear > 0 and sureness(whole) < weights["too_sure"] * (1 + clear)))
 
 
 def sureness(view: Raster) -> float:
