@@ -30,7 +30,7 @@ _SIDE = 64
 _OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [1, 0, -1], [-0.5, 1, -0.5]])
 _PLANE_GAINS = np.array([3**0.5, 0.5**0.5, -(1.5**-0.5)])[:, None, None]  # on to a `Projection`'s
 _FLAT = 0.004  # Neighbours this close, between black and white, are equal but for compression.
-_POSSIBLE, _SURE = -1.0, 3.0  # log-odds
+_SURE = 3.0  # log-odds
 
 
 def is_photo(survey: Survey) -> bool:
@@ -41,18 +41,19 @@ def is_photo(survey: Survey) -> bool:
     if not whole.valid.any():
         return True
     weights = _weights()
-    clear = log_odds(content_cues(whole), weights) / weights["usual_odds"]
-    # The clearer the layout, the surer the scene model must be to overrule it.
-    return bool(clear > 1 or (clear > 0 and sureness(whole) < weights["too_sure"] * (1 + clear)))
+    odds = log_odds(content_cues(whole), weights)
+    return bool(
+        odds > weights["usual_odds"] or (odds > 0 and sureness(whole) < weights["too_sure"])
+    )
 
 
 def sureness(view: Raster) -> float:
-    """Of the pixels that may be on an object by the scene model, the share that surely are."""
+    """Of the pixels that the scene model cannot rule out as objects, the share it is sure of."""
     planes = (_colours(view) * _PLANE_GAINS)[: view.bands].astype(np.float32)
     planes = tamed((planes - np.median(planes[:, ::4, ::4], (1, 2), keepdims=True)) * view.valid)
     planes /= np.float32(overall_contrast(planes, view.valid))
     odds = bundled_model("scene").sums(planes, view.valid).objects[view.valid]
-    return float((odds > _SURE).sum() / ((odds > _POSSIBLE).sum() + LEAF_SIZE))
+    return float((odds > _SURE).sum() / ((odds > -_SURE).sum() + LEAF_SIZE))
 
 
 def log_odds(cues: Array, weights: dict[str, Array]) -> float:

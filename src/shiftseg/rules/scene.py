@@ -26,6 +26,7 @@ from shiftseg.rules.scene_sums import SceneSums
 SCENE_LEVEL = 0.45
 UNZOOMED = 1.0, 1.0
 _SMOOTHING = 0.6  # The four pixels of a block differ a little, and each dip would be a basin.
+_SURE = 2.0  # log-odds of an object
 _LEVELS_PER_UNIT = 30.0  # A clear edge of an 8-bit picture is about so many levels high.
 
 
@@ -73,6 +74,8 @@ class SceneModel:
     ) -> tuple[Labels, SceneSums]:
         """The leaves and the sums of such an image."""
         sums = self.sums(planes, valid, zoom)
+        if min(zoom) > 1:  # At its own size a spot is all boundary, and would have no basin.
+            planes = np.concatenate([planes, 2 * sums.objects[None].clip(-_SURE, _SURE)])
         return basins(blur(sums.boundary[None], valid, _SMOOTHING)[0], planes, valid), sums
 
     def cost(self, graph: RegionGraph) -> Cost:
