@@ -87,7 +87,7 @@ def train(
     optimiser = Muon(layers, steps, rate, decay=0.02)
     for _ in track(range(steps), steps, "learning voxels"):
         values, targets, there = _batch(examples, rng)
-        flows = activations(layers, values, keep := there.max(axis=0))
+        flows = list(activations(layers, values, keep := there.max(axis=0)))
         error = (logistic(flows[-1]) - targets).reshape(3, *there.shape) * (there / keep.size)
         error[2] *= _OBJECT_WEIGHT
         optimiser.update(gradients(layers, flows, keep, error.reshape(targets.shape)))

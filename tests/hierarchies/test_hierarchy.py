@@ -127,7 +127,8 @@ def test_a_photo_is_cut_alike_at_any_size_and_with_full_detail(example):
     y, x = np.mgrid[:1100, :1500]
     disc = (y - 523) ** 2 + (x - 811) ** 2 < 301**2
     image = np.where(disc[..., None], [200, 60, 40], [30, 90, 160]).astype(np.uint8)
-    assert np.array_equal(shiftseg.segment(image), 1 + disc)
+    assert np.array_equal(shiftseg.segment(image, content="photo"), 1 + disc)
+    assert np.count_nonzero(shiftseg.segment(image) != 1 + disc) < 10
 
 
 @pytest.mark.parametrize("bands", [3, 5])

@@ -205,7 +205,7 @@ def test_a_plant_in_the_middle_is_cut_into_its_leaves():
     truth = np.zeros(y.shape, int)
     for leaf, angle in enumerate(np.arange(7) * 0.9, 1):
         along, across = y * np.cos(angle) + x * np.sin(angle), x * np.cos(angle) - y * np.sin(angle)
-        truth[np.hypot((along - 52) / 44, across / 20) < 1] = leaf
+        truth[np.hypot((along - 60) / 38, across / 18) < 1] = leaf
     soil = ndimage.gaussian_filter(rng.normal(0, 60, y.shape), 2)[..., None] + (70, 55, 45)
     light = 1 - y[..., None] / 500
     image = np.where(truth[..., None] > 0, (90, 150, 60), soil) * light
@@ -213,3 +213,4 @@ def test_a_plant_in_the_middle_is_cut_into_its_leaves():
     portrait = skimage.data.astronaut()[::4, ::4]
     assert sureness(as_raster(image[::2, ::2])) > 0.2 > 10 * sureness(as_raster(portrait))
     assert metrics.object_covering(shiftseg.segment(image), truth) > 0.85
+    assert shiftseg.hierarchy(image).settings["content"] == "scene"

@@ -162,7 +162,8 @@ def test_calm_sea_leaves_the_land_alone(spain, bands, width):
     land = spain[..., bands]
     sea = np.random.default_rng(0).normal(150, 5, (512, width, len(bands)))
     alone, beside = (
-        shiftseg.segment(each, content="scene")[:, :512] for each in (land, np.hstack([land, sea]))
+        shiftseg.segment(each, content="scene", level=0.2)[:, :512]
+        for each in (land, np.hstack([land, sea]))
     )
     assert 0.9 < len(np.unique(beside)) / alone.max() < 1.1
 

@@ -43,7 +43,7 @@ def test_the_layers_are_convolutions_in_three_dimensions(shape):
     values, keep = network.inputs(*random_maps(shape), (2, 1, 1))
     expected = slow_outputs(network.bundled_layers(), values, keep)
     assert np.allclose(
-        network.activations(network.bundled_layers(), values, keep)[-1], expected, atol=1e-3
+        [*network.activations(network.bundled_layers(), values, keep)][-1], expected, atol=1e-3
     )
 
 

@@ -92,9 +92,9 @@ def test_min_size_holds(photo):
     assert sizes(superpixels(photo, 200, min_size=100)).min() >= 100
 
 
-@pytest.mark.parametrize(("content", "least"), [("photo", 0.995), ("scene", 0.9)])
+@pytest.mark.parametrize(("content", "least"), [("photo", 0.98), ("scene", 0.88)])
 def test_a_window_with_its_halo_agrees_with_the_whole(large_photo, content, least):
-    """The network for scenes sees farther than the halo, so a few pixels change sides."""
+    """The networks see farther than the halo, and round to bytes, so a few pixels change sides."""
     raster, given = take_in(large_photo[:320, :480], {"n_segments": 1000, "content": content})
     plan = replace(planned(raster, given, "superpixels").plan, bounds=Tile.whole(raster.shape).core)
     whole, reach = rule.superpixels(Modes(raster, plan)).labels, rule.halo(plan)

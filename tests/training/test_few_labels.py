@@ -104,7 +104,7 @@ def test_the_labels_settle_whether_a_picture_is_a_photo(photo):
     [
         ((40, 48), (1, 1), 5, (80, 96)),
         ((40, 48), (2, 1), 20, (80, 48)),
-        ((3, 40, 48), (2, 1, 1), 64, (20, 24)),
+        ((3, 40, 48), (2, 1, 1), 80, (20, 24)),
     ],
 )
 def test_the_network_learns_at_the_zoom_at_which_it_is_used(shape, spacing, size, seen):

@@ -1,4 +1,4 @@
-"""Several nested levels from one run: where their labels go, and their rows in one table."""
+"""Several nested levels from one run, and their rows in one table."""
 
 from collections.abc import Collection, Iterator, Sequence
 

@@ -102,7 +102,7 @@ class Jobs:
         self, kind: str, target: str | None, stems: Mapping[Path, str], many: bool
     ) -> Iterator[tuple[Path, Path]]:
         """Yield each image with its output of this kind. With `many`, no one file serves."""
-        if target is None:
+        if not target:
             return
         what, ending, suffixes = KINDS[kind]
         path = Path(target)

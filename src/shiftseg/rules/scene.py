@@ -74,7 +74,8 @@ class SceneModel:
     ) -> tuple[Labels, SceneSums]:
         """The leaves and the sums of such an image."""
         sums = self.sums(planes, valid, zoom)
-        if min(zoom) > 1:  # At its own size a spot is all boundary, and would have no basin.
+        if self.adapts and min(zoom) > 1:
+            # Back at the image's size, a spot is all boundary and would have no basin.
             planes = np.concatenate([planes, 2 * sums.objects[None].clip(-_SURE, _SURE)])
         return basins(blur(sums.boundary[None], valid, _SMOOTHING)[0], planes, valid), sums
 

@@ -5,7 +5,8 @@ The network works on blocks of 2 x 2 x 2 voxels. Its layers are those for planes
 the same array makes them reach across slices, or across every second row.
 """
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -26,7 +27,7 @@ def odds_in_depth(seen: list[Floats], valid: Valid, steps: Sequence[float], norm
     """
     seen, there = [np.moveaxis(each, normal, 0) for each in seen], np.moveaxis(valid, normal, 0)
     values, keep = inputs(seen, there, [steps[normal], *np.delete(steps, normal)])
-    blocks = activations(bundled_layers(), values, keep)[-1]
+    (blocks,) = deque(activations(bundled_layers(), values, keep), maxlen=1)
     odds = np.empty((3, *valid.shape), np.float32)
     for voxels, channels in _corners(np.moveaxis(odds, normal + 1, 1), blocks):
         voxels[...] = channels
@@ -36,7 +37,9 @@ def odds_in_depth(seen: list[Floats], valid: Valid, steps: Sequence[float], norm
 def inputs(seen: Sequence[Floats], valid: Valid, steps: Sequence[float]) -> tuple[Floats, Floats]:
     """The network's inputs, which leave room for its hidden channels, and which blocks have data.
 
-    `seen` has the brightness, and then two views' log-odds of a boundary and of an object.
+    `seen` has the brightness, and then two views' log-odds of a boundary and of an object. Each
+    takes 8 channels, one for each voxel of a block, and the brightness twice as many. Two more
+    channels give the thickness of the slices.
     """
     there = in_blocks(valid[None])
     keep, count = there.max(axis=0), np.maximum(there.sum(axis=0), 1)
@@ -56,18 +59,19 @@ def inputs(seen: Sequence[Floats], valid: Valid, steps: Sequence[float]) -> tupl
     return values, keep
 
 
-def activations(layers: list[Layer], values: Floats, keep: Floats) -> list[Floats]:
+def activations(layers: list[Layer], values: Floats, keep: Floats) -> Iterator[Floats]:
     """The input of each layer, and then the output of the last."""
-    flows = [values[:-HIDDEN]]
+    flow = values[:-HIDDEN]
     for layer, row in zip(layers, row_lengths(keep), strict=True):
         if layer is layers[-2]:  # The last two see single voxels again.
-            values[-HIDDEN:], flows[-1] = flows[-1], values
-        flow = flows[-1].reshape(len(flows[-1]), -1, row)
-        flows.append(layer.apply(flow, keep).reshape(-1, *keep.shape))
-    return flows
+            values[-HIDDEN:], flow = flow, values
+        yield flow
+        flow = layer.apply(flow.reshape(len(flow), -1, row), keep).reshape(-1, *keep.shape)
+    yield flow
 
 
 def row_lengths(keep: Floats) -> list[int]:
+    """For each layer. With a slice as its row it reaches across slices, and else within one."""
     row, plane = keep.shape[2], keep[0].size
     return [plane, plane, row, plane, 2 * row, plane, plane, plane]
 

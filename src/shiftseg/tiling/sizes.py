@@ -13,11 +13,14 @@ USUAL_SIDE = 1024
 _SIDE_PER_HALO = 4
 _MOST_TILES = 1_000_000
 _MEMORY_FOR_TILES = 2.2e9
+_PADDED_SLICES = 8  # which the network for volumes adds, and which weigh on a thin stack
 
 
 def working_bytes(*shape: int) -> int:
     """About the most memory that segmenting an image at once takes. Its bands come last."""
-    return math.prod(shape[:-1]) * (70 + 20 * shape[-1])
+    *space, bands = shape
+    padding = _PADDED_SLICES * math.prod(sorted(space)[1:]) * (len(space) == 3)
+    return (math.prod(space) + padding) * (70 + 20 * bands)
 
 
 def tiles_at_once(grid: Grid, halo: Halo, bands: int) -> int:

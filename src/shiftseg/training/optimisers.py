@@ -80,7 +80,7 @@ def _orthogonal(matrix: Floats) -> Floats:
 
 @kernel
 def _product(left: Floats, right: Floats) -> Floats:
-    """That of BLAS would depend on its number of threads."""
+    """A matrix product whose rounding does not depend on the number of threads, as BLAS's does."""
     out = np.zeros((len(left), right.shape[1]), np.float32)
     for row in range(len(left)):
         line = out[row]

@@ -85,7 +85,7 @@ def content_for(images: list[Labelled]) -> str:
 def fit_model(
     images: list[Labelled], content: str, steps: int, seed: int, from_scratch: bool
 ) -> Model:
-    """The list is emptied, to spare memory."""
+    """A model for this content, fitted to the images. Their list is emptied, to spare memory."""
     start = None if from_scratch else bundled_model(content)
     taken = (images.pop(0) for _ in range(len(images)))
     if content == "photo":

@@ -30,14 +30,14 @@ Pick = Callable[[np.random.Generator], SceneExample]
 """Chooses one of the examples at random."""
 
 _WINDOW = 222  # Its planes and their spare column fill whole vectors at each resolution.
-_SMALL_WINDOW = 120  # So do these. In a short run, more steps teach more than larger windows.
+_SMALL_WINDOW = 120  # In a short run, more steps teach more than larger windows do.
 _PAIR_WINDOW, _SMALL_PAIR_WINDOW = 512, 352
 _SCALE_SPREAD = 0.2
 _TRIALS = 10  # windows on which these leanings and levels are compared
 _LEANINGS = (1, 0, 10), (1.5, 0, 25), (0, 0, 0)
 _LEVELS = 0.15, 0.25, 0.35, SCENE_LEVEL, 0.55, 0.65
 _PULL = 0.1  # A level's score falls by this times its distance from the usual one.
-_RATE = 0.14  # over the root of the steps: a shorter run must take longer ones
+_RATE = 0.14  # It is divided by the root of the number of steps, so short runs learn faster.
 _LONG_RUN = 30_000  # windows, from which larger batches pay
 # The distances in pixels at which the two outputs for boundaries should be down to even odds.
 _BESIDE, _NEAR = 1.2, 6.0

@@ -9,7 +9,6 @@ import click
 from shiftseg.cli import options
 from shiftseg.cli.messages import say
 from shiftseg.options import checked
-from shiftseg.runtime import threads
 
 
 @click.command()
@@ -51,8 +50,7 @@ def command(
     reading, others = split_reading(values)
     given = checked(others)
     samples = load_dataset(dataset, split=split, truth=truth)
-    with threads.limit(given.pop("threads", None)):
-        steps = fit(samples, output, reading=reading, options=given, **own)
+    steps = fit(samples, output, reading=reading, options=given, **own)
     images = f"{len(samples)} image{'s' * (len(samples) != 1)}"
     say(f"wrote {output}, fitted to {images} in {steps} steps")
     if steps.before is not None:
