@@ -10,6 +10,7 @@ import pickle
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -38,9 +39,6 @@ REAL_SHARES |= {"alloy": 0.02, "red_cells": 0.02, "mars_rocks": 0.015}
 the networks would learn to take whatever is real and crowded for background."""
 LARGEST_SIDE = 320
 DRAWINGS = 4_000
-# With weaker ones, rods lose their tips and evenly filled discs run together. Real nuclei are
-# counted almost equally well with any.
-LEANINGS = np.array([2, 0, 40], np.float32)
 
 
 def example_of(pixels: Array, labels: Array, is_object: Array, window: Any = ()) -> SceneExample:
@@ -147,7 +145,12 @@ def main() -> None:
         pixels = in_bytes(pixels, ((each.planes, each.valid) for each in windows))
         model = replace(SceneModel.blank(), pixels=pixels)
         pairs = scenes.fit_pairs(model, pick, given.steps, for_pairs, start=None)
-    models.save_model(replace(model, pairs=pairs, leanings=LEANINGS), given.output)
+    examples = (pick(for_pairs) for _ in range(300))
+    on_ground = (each for each in examples if 0.01 < each.is_object.mean() < 0.7)
+    # With weaker leanings, evenly filled cells lose arms, and evenly filled discs run together.
+    choices = product((1.5, 2), [0], (25, 30))
+    model = scenes.with_best_leanings(replace(model, pairs=pairs), on_ground, choices)
+    models.save_model(model, given.output)
 
 
 if __name__ == "__main__":
