@@ -28,7 +28,7 @@ class Example(NamedTuple):
 
 def example_of(stack: Stack, modes: Modes, rng: np.random.Generator) -> Example:
     rule, labels = modes.plan.rule, stack.labels
-    seen = rule.look(rule.planes(modes.raster), modes.mask)
+    seen = rule.look(rule.planes(modes._raster), modes.mask)
     if rng.random() < _BLIND:
         seen[0] = rng.normal(0, 0.3, labels.shape)
     targets = np.zeros((3, *labels.shape), bool)

@@ -123,14 +123,14 @@ GROUPINGS: dict[str, Grouping] = {
         builds_tree=True,
     ),
     "superpixels": Grouping(
-        "shiftseg.superpixels.method:superpixels",
+        "shiftseg.superpixels.superpixel_grouping:superpixels",
         {"n_segments", "compactness", "min_size", "model", "content"}
         | {"band_contrast", "band_centre"},
         defaults={"n_segments": 400, "min_size": 1, "compactness": 10.0},
         seeded=Seeds(
-            "shiftseg.superpixels.method:by_seed",
-            "shiftseg.superpixels.method:halo",
-            "shiftseg.superpixels.method:fragment_size",
+            "shiftseg.superpixels.superpixel_grouping:by_seed",
+            "shiftseg.superpixels.superpixel_grouping:halo",
+            "shiftseg.superpixels.superpixel_grouping:fragment_size",
         ),
         default_filter={"filter": "none"},
         uses_rule=True,

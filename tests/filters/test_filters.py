@@ -12,7 +12,7 @@ from PIL import Image
 from skimage import color
 
 import shiftseg
-from shiftseg.filters import cells, run
+from shiftseg.filters import run, sorted_references
 from shiftseg.methods import FILTERS
 
 
@@ -41,7 +41,7 @@ def test_in_place_order_agrees_with_slow_version(name, kernel):
 @pytest.mark.parametrize("few", [0, 0.5, 1.1])
 @pytest.mark.parametrize("name", ["spatial_mean_shift", "blurring_mean_shift"])
 def test_settled_points_may_be_set_aside_at_any_step(name, few, monkeypatch):
-    monkeypatch.setattr(cells, "_FEW", few)
+    monkeypatch.setattr(sorted_references, "_FEW", few)
     assert agreement(name, "gaussian", crop(3), holes((21, 27)), 3, 19) >= 0.98
 
 

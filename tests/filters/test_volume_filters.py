@@ -77,7 +77,7 @@ def test_a_block_with_its_halo_equals_the_whole(core):
         Tile(core, shape).grown(halo, halo)[axis]
         for axis, halo in enumerate(reach_along(whole.plan))
     )
-    block = filter_window(whole.raster.part(held), whole.plan, within(core, held))
+    block = filter_window(whole._raster.part(held), whole.plan, within(core, held))
     np.testing.assert_array_equal(block.values, whole.values[core])
     np.testing.assert_array_equal(block.shift, whole.shift[core])
 
@@ -85,7 +85,7 @@ def test_a_block_with_its_halo_equals_the_whole(core):
 def test_a_block_of_one_slice_is_filtered_as_a_plane():
     volume, options = stack(1), {"color_space": "rgb", "range_bandwidth": 12}
     whole, first = shiftseg.find_modes(volume, axes="zyxc", **options), np.s_[0:1, 0:7, 0:19]
-    block = filter_window(whole.raster.part(first), whole.plan, first)
+    block = filter_window(whole._raster.part(first), whole.plan, first)
     plane = shiftseg.find_modes(volume[0], axes="yxc", **options)
     np.testing.assert_array_equal(block.values[0], plane.values)
     np.testing.assert_array_equal(block.shift[0], np.dstack([np.zeros((7, 19)), plane.shift]))

@@ -191,7 +191,7 @@ def test_pool_threads_keep_the_callers_device_and_stream(monkeypatch):
     options = {"filter": "bilateral", "color_space": "rgb", "device": "cuda"}
     modes = planned(as_raster(PHOTO[:4, :4]), options, None)
     with threads.limit(2):
-        threads.run_all(lambda _: smoothed(modes.raster, modes.plan), range(2))
+        threads.run_all(lambda _: smoothed(modes._raster, modes.plan), range(2))
     assert len({thread for thread, *_ in seen}) == 2
     assert {tuple(where) for _, *where in seen} == {(1, "own")}
     assert threads.interruptible(lambda: (current.device, current.stream)) == (1, "own")

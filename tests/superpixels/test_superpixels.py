@@ -16,7 +16,7 @@ from shiftseg.image.intake import take_in
 from shiftseg.lattice.windows import Tile
 from shiftseg.pipeline.one_image import planned
 from shiftseg.regions.pieces import pieces
-from shiftseg.superpixels import method as rule
+from shiftseg.superpixels import superpixel_grouping as rule
 from shiftseg.superpixels.seed_lattice import SeedLattice
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from shiftseg.arrays import Array, Valid
-from shiftseg.filters.layout import Layout
+from shiftseg.filters.flat_planes import Layout
 from shiftseg.filters.points import Points
 from shiftseg.filters.step import Step
 from shiftseg.filters.window import (

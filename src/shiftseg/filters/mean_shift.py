@@ -1,9 +1,9 @@
 """Paper A's eight filters: one step, repeated as a row of `methods.FILTERS` says."""
 
 from shiftseg.arrays import Array
-from shiftseg.filters.cells import Cells
 from shiftseg.filters.gpu_points import AnyPoints
 from shiftseg.filters.points import Points
+from shiftseg.filters.sorted_references import Cells
 from shiftseg.filters.step import Step
 from shiftseg.methods import MeanShift
 from shiftseg.plan import Plan

@@ -36,7 +36,7 @@ class Modes:
 
         `given` holds the options from which the plan was made.
         """
-        self.raster, self.plan, self._filtered, self.given = raster, plan, filtered, given or {}
+        self._raster, self.plan, self._result, self._given = raster, plan, filtered, given or {}
         if plan.filter_row and filtered is None:
             device_of(plan)  # Pool threads follow the caller's GPU only once it has been opened.
 
@@ -44,17 +44,17 @@ class Modes:
         return f"Modes(settings={self.settings})"
 
     @property
-    def filtered(self) -> Filtered:
-        if self._filtered is None:
-            home = devices.holding(self.raster.pixels)
-            planes, shift = _filter(self.raster, self.plan)
-            self._filtered = home.take(planes), home.take(shift)
-        return self._filtered
+    def _filtered(self) -> Filtered:
+        if self._result is None:
+            home = devices.holding(self._raster.pixels)
+            planes, shift = _filter(self._raster, self.plan)
+            self._result = home.take(planes), home.take(shift)
+        return self._result
 
     @property
     def planes(self) -> Planes:
         """float32 (C, H, W): the points' final colours, in the units of `plan.encoding`."""
-        return self.filtered[0]
+        return self._filtered[0]
 
     @cached_property
     def values(self) -> Array:
@@ -77,12 +77,12 @@ class Modes:
 
         For a volume it is (Z, H, W, 3), with the slices first.
         """
-        return _channels_last(self.filtered[1]).copy()
+        return _channels_last(self._filtered[1]).copy()
 
     @property
     def mask(self) -> Valid:
         """(H, W), True where there is data."""
-        return self.raster.valid
+        return self._raster.valid
 
     @property
     def settings(self) -> Settings:
@@ -92,8 +92,8 @@ class Modes:
 
 def replanned(modes: Modes, plan: Plan) -> Modes:
     """The same image on the CPU with another plan. An equal filter is not run again."""
-    cpu, kept = devices.CPU, modes._filtered if plan.filters_like(modes.plan) else None
-    return Modes(modes.raster.on(cpu), plan, kept and (cpu.take(kept[0]), cpu.take(kept[1])))
+    cpu, kept = devices.CPU, modes._result if plan.filters_like(modes.plan) else None
+    return Modes(modes._raster.on(cpu), plan, kept and (cpu.take(kept[0]), cpu.take(kept[1])))
 
 
 def filter_window(raster: Raster, plan: Plan, window: Window) -> Modes:

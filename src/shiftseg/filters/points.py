@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from shiftseg.arrays import Array, Valid
-from shiftseg.filters.layout import Layout
+from shiftseg.filters.flat_planes import Layout
 from shiftseg.filters.step import Step
 from shiftseg.filters.walks import batch_scratch, list_points, step_listed, step_on_grid
 from shiftseg.filters.window import GAUSSIAN

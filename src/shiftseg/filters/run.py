@@ -8,8 +8,8 @@ import numpy as np
 from shiftseg.arrays import Array, Planes, Valid, in_one_block
 from shiftseg.errors import DeviceError, OptionError
 from shiftseg.filters import max_likelihood
+from shiftseg.filters.flat_planes import Layout
 from shiftseg.filters.gpu_points import GpuPoints
-from shiftseg.filters.layout import Layout
 from shiftseg.filters.mean_shift import mean_shift
 from shiftseg.filters.points import Points
 from shiftseg.filters.step import Step

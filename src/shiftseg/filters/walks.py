@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from shiftseg.arrays import Array, Valid, aligned
-from shiftseg.filters.cells import sum_cells
+from shiftseg.filters.sorted_references import sum_cells
 from shiftseg.filters.window import (
     CHANNELS,
     MOVES_COLOR,

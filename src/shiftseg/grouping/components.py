@@ -33,7 +33,7 @@ def components(modes: Modes) -> Regions:
 
 def joint_components(modes: Modes) -> Regions:
     """CC5D: neighbours join if their points are close in both colour and position."""
-    plan, (planes, shift) = modes.plan, modes.filtered
+    plan, (planes, shift) = modes.plan, modes._filtered
     pixel = min(plan.plane_bandwidth / plan.spatial_bandwidth, 1e12)  # its length as a colour
     steps = [min(step, _LONGEST_STEP) for step in plan.steps]
     return _connect(Edges.of(planes, modes.mask, plan.connectivity, shift, pixel**2, steps), modes)

@@ -34,14 +34,14 @@ _FRAGMENT = 8
 def merge(modes: Modes) -> Regions:
     """The default grouping: build the tree, and cut it as the plan says."""
     tree = build_hierarchy(modes)
-    if "markers" in modes.given:
-        return Regions(tree.cut(markers=modes.given["markers"], reach=modes.plan.reach), None)
+    if "markers" in modes._given:
+        return Regions(tree.cut(markers=modes._given["markers"], reach=modes.plan.reach), None)
     return Regions(tree.cut(), None)
 
 
 def build_hierarchy(modes: Modes) -> Hierarchy:
     """Merge an image in memory."""
-    raster, plan = modes.raster, modes.plan
+    raster, plan = modes._raster, modes.plan
     reduction, rule = Reduction.planned(plan), rule_of(plan)
     if not reduction:
         leaves, graph = _measure_scene(modes)
@@ -85,7 +85,7 @@ def measure_tile(raster: Raster, held: Window, tile: Tile, plan: Plan) -> tuple[
     halo = halo_of(plan)
     window = tile.grown(halo.width, halo.width, halo.multiple)
     modes = Modes(raster.part(within(window, held)), plan)
-    measured = zoned(*rule_of(plan).measure(modes, corner_of(window)), modes.raster)
+    measured = zoned(*rule_of(plan).measure(modes, corner_of(window)), modes._raster)
     return TileGraph.of(*measured, within(tile.core, window))
 
 
@@ -171,12 +171,12 @@ class Thumbnail:
 
 def _merge_whole(modes: Modes, min_size: int) -> tuple[Labels, RegionGraph, Tree]:
     rule = rule_of(modes.plan)
-    graph = RegionGraph.of(*(measured := zoned(*rule.measure(modes), modes.raster)))
-    return measured[0], graph, Tree.grow(graph, rule.cost(graph, modes.raster.shape), min_size)
+    graph = RegionGraph.of(*(measured := zoned(*rule.measure(modes), modes._raster)))
+    return measured[0], graph, Tree.grow(graph, rule.cost(graph, modes._raster.shape), min_size)
 
 
 def _measure_scene(modes: Modes) -> tuple[Labels, RegionGraph]:
-    raster, grid = modes.raster, Grid.even(modes.raster.shape, tile_side(modes.raster.shape))
+    raster, grid = modes._raster, Grid.even(modes._raster.shape, tile_side(modes._raster.shape))
     if len(grid.tiles) == 1:
         leaves, sums = zoned(*rule_of(modes.plan).measure(modes), raster)
         return leaves, RegionGraph.of(leaves, sums)

@@ -12,6 +12,7 @@ import numpy as np
 from shiftseg.arrays import Array, Floats, Indices, Labels, Planes
 from shiftseg.errors import OptionError
 from shiftseg.guiding.growing import grown
+from shiftseg.guiding.marked_objects import grown_objects, within_reach
 from shiftseg.guiding.marks import (
     Marks,
     check_markers,
@@ -20,7 +21,6 @@ from shiftseg.guiding.marks import (
     window_of_box,
 )
 from shiftseg.guiding.matting import soft_edged
-from shiftseg.guiding.objects import grown_objects, within_reach
 from shiftseg.guiding.seeding import Leaves
 from shiftseg.guiding.selecting import selected
 from shiftseg.hierarchies import tree_file

@@ -27,7 +27,7 @@ def planned(
 
 def grouped(modes: Modes) -> Labels:
     """Run the plan's grouping. The image must be on the CPU."""
-    plan, zones = modes.plan, modes.raster.zones
+    plan, zones = modes.plan, modes._raster.zones
     labels, edges = plan.grouping_row.load()(modes)
     if not edges:
         return labels  # type: ignore[no-any-return]

@@ -63,7 +63,7 @@ def smooth_image(image: Any, options: Mapping[str, object]) -> tuple[Array, Sett
         if raster.series_axes:
             return _over_series(raster, given, None)
         modes = planned(raster, given, None)
-        return with_gaps(smoothed(modes.raster, modes.plan), raster), modes.settings
+        return with_gaps(smoothed(modes._raster, modes.plan), raster), modes.settings
 
     pixels, settings = _run(job, given, raster)
     pixels = raster.as_given(pixels)
@@ -106,7 +106,7 @@ def find_image_modes(image: Any, options: Mapping[str, object]) -> Modes:
         # With no filter, the bandwidths are kept as units for the grouping that follows.
         units = {"range_bandwidth", "spatial_bandwidth"} if given["filter"] == "none" else set()
         modes = planned(raster, given, None, frozenset(units))
-        return Modes(modes.raster, modes.plan, modes.filtered, given)
+        return Modes(modes._raster, modes.plan, modes._filtered, given)
 
     return _run(job, given, raster)
 
@@ -125,15 +125,15 @@ def group_modes(modes: Modes, options: Mapping[str, object]) -> Segmentation:
             # A tree has its own working size and exposure, so it is planned as by `segment`.
             kept = applicable(modes.plan.filter, grouping)
             kept |= set() if modes.plan.encoding.is_picture else {"range_bandwidth"}
-            inherited = {name: modes.given[name] for name in kept & modes.given.keys()}
-            plan = planned(modes.raster, inherited | given, grouping).plan
+            inherited = {name: modes._given[name] for name in kept & modes._given.keys()}
+            plan = planned(modes._raster, inherited | given, grouping).plan
         else:
             plan = with_grouping(modes.plan, given, grouping)
         again = replanned(modes, plan)
-        again.raster = again.raster.as_arranged()
+        again._raster = again._raster.as_arranged()
         return grouped(again), plan.settings
 
-    return _as_given(modes.raster, *_run(job, given, modes.raster))
+    return _as_given(modes._raster, *_run(job, given, modes._raster))
 
 
 def image_hierarchy(image: Any, options: Mapping[str, object]) -> Hierarchy:

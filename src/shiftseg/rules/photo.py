@@ -110,7 +110,7 @@ class PhotoRule:
 
     def measure(self, modes: Modes, origin: Shape = (0, 0)) -> tuple[Labels, Sums]:
         def sums() -> Sums:
-            planes = self.view.encode(modes.raster)
+            planes = self.view.encode(modes._raster)
             return self.model.sums(planes, modes.mask, origin) if self.model else BandSums(planes)
 
         # Finding leaves is mostly serial, so the model looks at the pixels meanwhile.

@@ -111,7 +111,7 @@ class SceneRule:
         return Raster(self.plain().pixels_of(planes), valid), replace(self, projection=projection)
 
     def measure(self, modes: Modes, origin: Shape = (0, 0)) -> tuple[Labels, Sums]:
-        leaves, sums = self.model.measure(self.planes(modes.raster), modes.mask, self.zoom)
+        leaves, sums = self.model.measure(self.planes(modes._raster), modes.mask, self.zoom)
         return split_by_filter(leaves, modes), sums
 
     def cost(self, graph: RegionGraph, shape: Shape | None) -> Cost:

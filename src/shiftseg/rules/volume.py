@@ -46,7 +46,7 @@ class VolumeRule(SceneRule):
         return [planes[0], *top, *side]
 
     def measure(self, modes: Modes, origin: Shape = (0, 0)) -> tuple[Labels, VolumeSums]:
-        planes, valid, normal = self.planes(modes.raster), modes.mask, int(np.argmax(self.steps))
+        planes, valid, normal = self.planes(modes._raster), modes.mask, int(np.argmax(self.steps))
         boundary, across, objects = odds_in_depth(
             self.look(planes, valid), valid, self.steps, normal
         )

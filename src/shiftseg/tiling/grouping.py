@@ -45,8 +45,8 @@ def _group(patch: Patch, plan: Plan, spill: Spill) -> JoinedTile:
     seen = tile.around(max(_context(plan), _blur_reach(plan)))
     modes = filter_window(patch.opaque(plan), plan, within(seen, patch.window))
     grown, edges = (resolve_name(row.seeded.by_seed) if row.seeded else row.load())(modes)
-    labels = split_by_zones(grown, modes.raster.zones, 1 if row.seeded else plan.connectivity)
-    edges, span = within_zones(edges, modes.raster.zones), within(tile.span, seen)
+    labels = split_by_zones(grown, modes._raster.zones, 1 if row.seeded else plan.connectivity)
+    edges, span = within_zones(edges, modes._raster.zones), within(tile.span, seen)
     if row.seeded:
         least = max(plan.min_size, resolve_name(row.seeded.fragment_size)(plan))
         edges = edges.inside(span)

@@ -65,7 +65,7 @@ def covering(parts: list[Scored], **options: Any) -> float:
     """The mean object covering of the cuts that `segment` makes with these further options."""
 
     def score(image: Modes, truth: Array) -> float:
-        labels = grouped(planned(image.raster, image.given | options, DEFAULT_GROUPING))
+        labels = grouped(planned(image._raster, image._given | options, DEFAULT_GROUPING))
         return object_covering(labels, np.ma.masked_less(truth, 0), axes="zyx"[-labels.ndim :])
 
     return fmean(score(*part) for part in parts)

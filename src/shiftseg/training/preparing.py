@@ -74,7 +74,7 @@ def content_for(images: list[Labelled]) -> str:
     photos = [each for each in images if each.image.plan.content == "photo" and not each.is_sparse]
     if 2 * len(photos) <= len(images):
         return "scene"
-    if "content" in photos[0].image.given:
+    if "content" in photos[0].image._given:
         return "photo"
     some = spread(photos)
     parts = [Scored(e.image, np.where(e.truths[0], e.objects.astype(np.int32), -1)) for e in some]
@@ -97,7 +97,7 @@ def fit_model(
 
 def _object_size(images: list[Labelled]) -> float:
     """The typical width of the labelled objects, which a model then expects of other images."""
-    sizes = [each.image.given.get("object_size") or _width(each) for each in images]
+    sizes = [each.image._given.get("object_size") or _width(each) for each in images]
     return float(f"{np.median([size for size in sizes if size] or [0]):.2g}")
 
 
@@ -120,7 +120,7 @@ def photo_example(labelled: Labelled) -> Example:
             f"a model is for one kind of image, and {labelled.name} is no colour or grey picture: "
             "set content to scene, or leave it out of the data set"
         )
-    planes, valid = rule.view.encode(image.raster), image.mask
+    planes, valid = rule.view.encode(image._raster), image.mask
     if (reduction := Reduction.planned(image.plan)) and reduction.reduced != valid.shape:
         planes, valid = reduction.means(reduction.sums(planes, valid))
         truths = reduction.sample(truths[:, *image.plan.bounds or ()])
@@ -133,7 +133,8 @@ def scene_examples(labelled: Labelled, object_size: float) -> list[SceneExample]
     labelled, weights = labelled._replace(image=image), None
     if labelled.is_sparse:
         labelled, weights = filled_in(labelled, object_size)
-    rule, raster, truths, grounds = image.plan.rule, image.raster, labelled.truths, labelled.grounds
+    rule, raster = image.plan.rule, image._raster
+    truths, grounds = labelled.truths, labelled.grounds
     assert isinstance(rule, SceneRule)
     if (reduction := Reduction.planned(image.plan)) and image.plan.bounds:
         sums, box = reduction.sums(rule.to_reduce(raster), raster.valid), image.plan.bounds
@@ -160,7 +161,7 @@ def scene_examples(labelled: Labelled, object_size: float) -> list[SceneExample]
 
 
 def _planned_as(content: str, image: Modes, **options: float) -> Modes:
-    return planned(image.raster, image.given | {"content": content, **options}, DEFAULT_GROUPING)
+    return planned(image._raster, image._given | {"content": content, **options}, DEFAULT_GROUPING)
 
 
 def _numbered(truth: Array, valid: Valid, ignore_label: int | None) -> Array:

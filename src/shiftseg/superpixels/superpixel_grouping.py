@@ -41,7 +41,7 @@ _WITHOUT_NETWORK = 0.3
 
 def superpixels(modes: Modes) -> Regions:
     """Grow a region from each cell of a lattice on `plan.bounds`, or else on the image in hand."""
-    raster, plan = modes.raster, modes.plan
+    raster, plan = modes._raster, modes.plan
     if not modes.mask.any():
         labels, may_be_torn = np.zeros(raster.shape, np.int32), False
     elif reduction := _reduction(plan, raster):
@@ -85,8 +85,8 @@ def _reduction(plan: Plan, raster: Raster) -> Reduction | None:
 
 def _grown_reduced(modes: Modes, reduction: Reduction) -> Labels:
     """A large photo is grown at the size that its network knows."""
-    plan, origin = modes.plan, modes.raster.origin or (0, 0)
-    seen = _seen(modes.raster, plan)
+    plan, origin = modes.plan, modes._raster.origin or (0, 0)
+    seen = _seen(modes._raster, plan)
     small, valid = reduction.means(reduction.sums(seen, modes.mask, origin))
     colours = small
     if plan.filter_row:
@@ -99,7 +99,7 @@ def _grown_reduced(modes: Modes, reduction: Reduction) -> Labels:
 
 def _grown_in_tiles(modes: Modes) -> tuple[Labels, bool]:
     """The labels, and whether seams or the edges of the data may have torn pieces off them."""
-    raster, plan = modes.raster, modes.plan
+    raster, plan = modes._raster, modes.plan
     origin = raster.origin or (0,) * len(raster.shape)
     bounds = plan.bounds or Tile.whole(tuple(np.add(origin, raster.shape).tolist())).core
     lattice, reach = SeedLattice.of(bounds, _size(plan), plan.steps), halo(plan)
@@ -133,7 +133,7 @@ def _seen(raster: Raster, plan: Plan) -> Planes:
 
 
 def _colours(modes: Modes) -> Planes:
-    return modes.planes if modes.plan.filter_row else _seen(modes.raster, modes.plan)
+    return modes.planes if modes.plan.filter_row else _seen(modes._raster, modes.plan)
 
 
 def _grown(
