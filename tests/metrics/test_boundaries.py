@@ -3,8 +3,9 @@ import pytest
 
 from shiftseg import metrics
 from shiftseg.errors import LimitError
+from shiftseg.lattice.distances import distance_map
 from shiftseg.metrics import matching
-from shiftseg.metrics.boundary_pixels import distance_map, thin, thin_edges
+from shiftseg.metrics.boundary_pixels import thin, thin_edges
 
 distance = pytest.importorskip("scipy.spatial.distance")
 optimize = pytest.importorskip("scipy.optimize")

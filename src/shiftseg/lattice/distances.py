@@ -7,6 +7,7 @@ import numpy as np
 
 from shiftseg.arrays import Array, Floats, Labels
 from shiftseg.runtime.compiling import kernel
+from shiftseg.runtime.threads import over_rows
 
 
 def nearest_marks(marks: Array, steps: Sequence[float] = ()) -> tuple[Floats, Labels]:
@@ -17,21 +18,45 @@ def nearest_marks(marks: Array, steps: Sequence[float] = ()) -> tuple[Floats, La
     values = marks.astype(np.int32, order="C")
     squares = np.where(values != 0, np.float32(0), np.float32(np.inf))
     for axis, step in enumerate(steps or (1,) * marks.ndim):
-        length = marks.shape[axis]
-        shape = math.prod(marks.shape[:axis]), length, -1
-        scratch = np.empty((3, length)), np.empty((2, length), np.int32)
-        _spread(squares.reshape(shape), values.reshape(shape), float(step) ** 2, *scratch)
+        shape = math.prod(marks.shape[:axis]), marks.shape[axis], -1
+        _spread(squares.reshape(shape), values.reshape(shape), float(step) ** 2, 0, shape[0])
     return np.sqrt(squares, out=squares), values
 
 
+def distance_map(marks: Array) -> Array:
+    """The distances alone, for a plane of booleans. They are float64, and come sooner."""
+    found = _squares_in_columns(np.ascontiguousarray(marks))
+    over_rows(_spread, len(marks), 200 * marks.shape[1], found[..., None], None, 1.0)
+    return found
+
+
 @kernel
-def _spread(squares: Floats, values: Labels, weight: float, reals: Array, wholes: Array) -> None:
-    """Along the middle axis, each pixel is the vertex of a parabola. Each takes the lowest one."""
-    heights, lifted, starts, places, owners = reals[0], reals[1], reals[2], wholes[0], wholes[1]
-    for outer in range(squares.shape[0]):
+def _squares_in_columns(marks: Array) -> Array:
+    height, width = marks.shape
+    squares, run = np.empty((height, width)), np.full(width, np.inf)
+    for y in range(height):
+        for x in range(width):
+            squares[y, x] = run[x] = 0 if marks[y, x] else run[x] + 1
+    for y in range(height - 1, -1, -1):
+        for x in range(width):
+            run[x] = min(squares[y, x], run[x] + 1)
+            squares[y, x] = run[x] ** 2
+    return squares
+
+
+@kernel
+def _spread(squares: Array, values: Labels | None, weight: float, top: int, bottom: int) -> None:
+    """Along the middle axis, each pixel is the vertex of a parabola. Each takes the lowest one.
+
+    With no `values` to carry on to another axis, the squares are replaced by their roots.
+    """
+    length = squares.shape[1]
+    heights, lifted, starts = np.empty(length), np.empty(length), np.empty(length)
+    places, owners = np.empty(length), np.empty(length, np.int32)
+    for outer in range(top, bottom):
         for inner in range(squares.shape[2]):
             last = -1  # the last of the parabolas that are the lowest somewhere
-            for at in range(squares.shape[1]):
+            for at in range(length):
                 height = np.float64(squares[outer, at, inner])
                 if height == np.inf:
                     continue
@@ -42,10 +67,14 @@ def _spread(squares: Floats, values: Labels, weight: float, reals: Array, wholes
                         break
                     last -= 1
                 last += 1
-                heights[last], lifted[last], starts[last] = height, lift, start
-                places[last], owners[last] = at, values[outer, at, inner]
-            for at in range(squares.shape[1] - 1 if last >= 0 else -1, -1, -1):
+                heights[last], lifted[last], starts[last], places[last] = height, lift, start, at
+                if values is not None:
+                    owners[last] = values[outer, at, inner]
+            for at in range(length - 1 if last >= 0 else -1, -1, -1):
                 while starts[last] > at:
                     last -= 1
-                squares[outer, at, inner] = heights[last] + weight * (at - places[last]) ** 2
-                values[outer, at, inner] = owners[last]
+                square = heights[last] + weight * (at - places[last]) ** 2
+                if values is None:
+                    squares[outer, at, inner] = math.sqrt(square)
+                else:
+                    squares[outer, at, inner], values[outer, at, inner] = square, owners[last]

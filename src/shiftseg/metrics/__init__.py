@@ -17,7 +17,7 @@ from shiftseg.metrics.boundaries import (
 )
 from shiftseg.metrics.objects import object_covering, object_scores
 from shiftseg.metrics.pooling import Optimum, optima, pool
-from shiftseg.metrics.regions import (
+from shiftseg.metrics.region_overlap import (
     achievable_segmentation_accuracy,
     covering,
     global_consistency_error,

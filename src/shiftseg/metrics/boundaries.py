@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from shiftseg.arrays import Array
 from shiftseg.errors import ImageError
-from shiftseg.metrics.boundary_pixels import distance_map, gradient_edges, thin_edges
+from shiftseg.lattice.distances import distance_map
+from shiftseg.metrics.boundary_pixels import gradient_edges, thin_edges
 from shiftseg.metrics.label_maps import Indices, open_to_ctrl_c
 from shiftseg.metrics.matching import disc_search, match
 from shiftseg.metrics.pooling import boundary_ratios

@@ -1,6 +1,5 @@
-"""The two definitions of a label image's boundary pixels, and distances to them."""
+"""The two definitions of a label image's boundary pixels."""
 
-import math
 from functools import cache
 from itertools import cycle
 
@@ -9,7 +8,6 @@ from numpy.typing import NDArray
 
 from shiftseg.arrays import Array
 from shiftseg.metrics.label_maps import Indices, Mask
-from shiftseg.runtime import threads
 from shiftseg.runtime.compiling import kernel
 
 Step = tuple[int, int]
@@ -32,54 +30,6 @@ def thin_edges(labels: Array, valid: Mask | None) -> Mask:
     """Mark boundaries as BSDS500 does: each mixed 2x2 block's top left pixel, then thinned."""
     here = (0, 0)
     return thin(_differ(labels, valid, [(here, (0, 1)), (here, (1, 0)), (here, (1, 1))]))
-
-
-def distance_map(edges: Mask) -> NDArray[np.float64]:
-    """Return every pixel's distance to the nearest edge pixel, by Meijster's two linear passes."""
-    height, width = edges.shape
-    distances = _distances_in_columns(np.ascontiguousarray(edges))
-    threads.over_rows(_spread_along_rows, height, 200 * width, distances)
-    return distances
-
-
-@kernel
-def _distances_in_columns(edges: Mask) -> NDArray[np.float64]:
-    height, width = edges.shape
-    distances = np.empty((height, width), np.float64)
-    for y in range(height):
-        for x in range(width):
-            distances[y, x] = 0 if edges[y, x] else distances[y - 1, x] + 1 if y else math.inf
-    for y in range(height - 2, -1, -1):
-        for x in range(width):
-            distances[y, x] = min(distances[y, x], distances[y + 1, x] + 1)
-    return distances
-
-
-@kernel
-def _spread_along_rows(distances: NDArray[np.float64], top: int, bottom: int) -> None:
-    """Along a row, each column gives a parabola of squared distances. Find their lower envelope."""
-    width = distances.shape[1]
-    columns, lifts, begins = np.empty(width), np.empty(width), np.empty(width)
-    for y in range(top, bottom):
-        last = -1
-        for x in range(width):
-            lift = distances[y, x] ** 2 + x * x
-            if lift == math.inf:
-                continue
-            begin = -math.inf
-            while last >= 0:
-                begin = (lift - lifts[last]) / (2 * (x - columns[last]))
-                if begin > begins[last]:
-                    break
-                last -= 1
-            last += 1
-            columns[last], lifts[last], begins[last] = x, lift, begin
-        for x in range(width - 1, -1, -1):
-            if last < 0:  # The image has no edges at all.
-                break
-            while begins[last] > x:
-                last -= 1
-            distances[y, x] = math.sqrt(lifts[last] + x * (x - 2 * columns[last]))
 
 
 def thin(edges: Mask) -> Mask:

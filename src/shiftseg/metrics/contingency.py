@@ -20,10 +20,15 @@ class Contingency(NamedTuple):
     segment: Indices
     region: Indices
     overlap: Indices
-    segment_sizes: Indices
-    region_sizes: Indices
     pixel: Indices
     """The flat index of one pixel of each cell."""
+    segment_sizes: Indices
+    region_sizes: Indices
+
+    def iou(self) -> Array:
+        """Each cell's intersection over union."""
+        sizes = self.segment_sizes[self.segment] + self.region_sizes[self.region]
+        return self.overlap / (sizes - self.overlap)
 
 
 def contingencies(labels: Array, truths: Truths) -> Iterator[Contingency]:
@@ -32,77 +37,52 @@ def contingencies(labels: Array, truths: Truths) -> Iterator[Contingency]:
     mark_run_starts(labels, starts)
     first_pixels = np.flatnonzero(starts)
     segments = small_numbers(labels.take(first_pixels))
-    runs = _runs_by_segment(segments, first_pixels, truths._run_starts)
+    counts = np.bincount(segments)
+    runs = _sort_runs(segments, first_pixels, truths._run_starts, counts.cumsum() - counts)
     for regions in truths._run_regions:
-        yield Contingency(*_tabulate(*runs, regions, int(regions.max()) + 1))
+        margins = np.zeros(len(counts), np.intp), np.zeros(regions.max() + 1, np.intp)
+        yield Contingency._make([*_tabulate(runs, regions, *margins), *margins])
 
 
 @kernel
-def _runs_by_segment(
-    segments: Indices, first_pixels: Indices, truth_starts: Array
-) -> tuple[Indices, Indices, Indices, Indices]:
-    """Sort the runs by segment. Return where each segment's end, and three facts of each run."""
-    n_segments = 0
-    for segment in segments:
-        n_segments = max(n_segments, segment + 1)
-    cursor = np.zeros(n_segments + 1, np.intp)
-    for segment in segments:
-        cursor[segment + 1] += 1
-    for segment in range(n_segments):
-        cursor[segment + 1] += cursor[segment]
+def _sort_runs(
+    segments: Indices, first_pixels: Indices, truth_starts: Array, places: Indices
+) -> Indices:
+    """Sort the runs by segment, from the rows in `places` on, into a table of four columns.
 
-    truth_runs = np.empty(segments.size, np.intp)
-    lengths = np.empty(segments.size, np.intp)
-    starts = np.empty(segments.size, np.intp)
+    Those are the run's segment, the truths' run in which it lies, its length and its first pixel.
+    """
+    runs = np.empty((len(segments), 4), np.intp)
     truth_run = -1
-    for run in range(segments.size):
-        truth_run += truth_starts[first_pixels[run]]
-        end = first_pixels[run + 1] if run + 1 < segments.size else truth_starts.size
-        place = cursor[segments[run]]
-        cursor[segments[run]] += 1
-        truth_runs[place] = truth_run
-        lengths[place], starts[place] = end - first_pixels[run], first_pixels[run]
-    return cursor[:n_segments], truth_runs, lengths, starts
+    for run in range(len(segments)):
+        segment, start = segments[run], first_pixels[run]
+        end = first_pixels[run + 1] if run + 1 < len(segments) else truth_starts.size
+        truth_run += truth_starts[start]
+        row = runs[places[segment]]
+        row[0], row[1], row[2], row[3] = segment, truth_run, end - start, start
+        places[segment] += 1
+    return runs
 
 
 @kernel
 def _tabulate(
-    ends: Indices,
-    truth_runs: Indices,
-    lengths: Indices,
-    starts: Indices,
-    regions: Indices,
-    n_regions: int,
-) -> tuple[Indices, Indices, Indices, Indices, Indices, Indices]:
-    cell_segment = np.empty(lengths.size, np.intp)
-    cell_region = np.empty(lengths.size, np.intp)
-    overlap = np.empty(lengths.size, np.intp)
-    pixel = np.empty(lengths.size, np.intp)
-    segment_sizes = np.zeros(ends.size, np.intp)
-    region_sizes = np.zeros(n_regions, np.intp)
-    cells_so_far = np.zeros(n_regions, np.intp)  # This is `cells` after each region's last cell.
-    cells = start = 0
-    for segment in range(ends.size):
-        earlier_cells = cells
-        for run in range(start, ends[segment]):
-            region = regions[truth_runs[run]]
-            if region == UNLABELLED:
-                continue
-            if cells_so_far[region] <= earlier_cells:
-                cell_segment[cells] = segment
-                cell_region[cells] = region
-                overlap[cells], pixel[cells] = 0, starts[run]
-                cells += 1
-                cells_so_far[region] = cells
-            overlap[cells_so_far[region] - 1] += lengths[run]
-            segment_sizes[segment] += lengths[run]
-            region_sizes[region] += lengths[run]
-        start = ends[segment]
-    return (
-        cell_segment[:cells],
-        cell_region[:cells],
-        overlap[:cells],
-        segment_sizes,
-        region_sizes,
-        pixel[:cells],
-    )
+    runs: Indices, regions: Indices, segment_sizes: Indices, region_sizes: Indices
+) -> Indices:
+    """Add up the margins, and return the first four fields of a `Contingency` as rows."""
+    cells, count = np.empty((4, len(runs)), np.intp), 0
+    segments, cell_regions, overlaps, pixels = cells[0], cells[1], cells[2], cells[3]
+    last_cell, last_segment = np.full(len(region_sizes), -1), np.full(len(region_sizes), -1)
+    for run in range(len(runs)):
+        segment, truth_run, length, start = runs[run, 0], runs[run, 1], runs[run, 2], runs[run, 3]
+        region = regions[truth_run]
+        if region == UNLABELLED:
+            continue
+        if last_segment[region] != segment:
+            last_cell[region], last_segment[region] = count, segment
+            segments[count], cell_regions[count] = segment, region
+            overlaps[count], pixels[count] = 0, start
+            count += 1
+        overlaps[last_cell[region]] += length
+        segment_sizes[segment] += length
+        region_sizes[region] += length
+    return cells[:, :count]

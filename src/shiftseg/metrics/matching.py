@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from shiftseg.errors import LimitError
 from shiftseg.metrics.label_maps import Indices, Mask
 from shiftseg.runtime import threads
-from shiftseg.runtime.compiling import inline, kernel
+from shiftseg.runtime.compiling import kernel
 
 MAX_PAIRS = 25_000_000  # This counts pairs within the radius for one truth, at 9 bytes each.
 
@@ -78,63 +78,38 @@ def match(points: Indices, disc: Disc) -> Numbers:
 def _pairs(points: Indices, disc: Disc) -> tuple[Indices, Numbers, Costs]:
     """List the computed pixels in reach of each true one: starts, pixels and distances."""
     starts = np.zeros(len(points) + 1, np.intp)
+    wanted, costs = np.empty(0, np.int32), np.empty(0, np.uint8)
     cost_per_point = 200 * disc.half_widths.size
-    for first, last in threads.row_bands(len(points), cost_per_point):
-        _count_pairs(points, disc.before, disc.half_widths, starts, first, last)
-        if starts[last] > MAX_PAIRS:
+    for band in threads.row_bands(len(points), cost_per_point):
+        _list_pairs(points, disc, starts, wanted, costs, *band)
+        if starts[band[1]] > MAX_PAIRS:
             raise LimitError(
                 f"boundary F would weigh more pairs of pixels than the limit of {MAX_PAIRS:,}: "
                 "score a smaller image, or use the other measures"
             )
     wanted, costs = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.uint8)
-    threads.over_rows(
-        _list_pairs, len(points), cost_per_point, points, *disc, starts, wanted, costs
-    )
+    threads.over_rows(_list_pairs, len(points), cost_per_point, points, disc, starts, wanted, costs)
     return starts, wanted, costs
-
-
-@inline
-def _chord(before: Numbers, y: int, x: int, half_width: int) -> tuple[int, int]:
-    """The first and past-the-last computed pixel of row `y` within `half_width` of column `x`."""
-    end = min(x + half_width + 1, before.shape[1] - 1)
-    return before[y, max(x - half_width, 0)], before[y, end]
-
-
-@kernel
-def _count_pairs(
-    points: Indices, before: Numbers, half_widths: Indices, starts: Indices, first: int, last: int
-) -> None:
-    for point in range(first, last):
-        y, x = points[point, 0], points[point, 1]
-        count = 0
-        for row in range(max(y - half_widths.size + 1, 0), min(y + half_widths.size, len(before))):
-            begin, end = _chord(before, row, x, half_widths[abs(row - y)])
-            count += end - begin
-        starts[point + 1] = starts[point] + count
 
 
 @kernel
 def _list_pairs(
-    points: Indices,
-    before: Numbers,
-    columns: Indices,
-    cost_apart: Costs,
-    half_widths: Indices,
-    starts: Indices,
-    wanted: Numbers,
-    costs: Costs,
-    first: int,
-    last: int,
+    points: Indices, disc: Disc, starts: Indices, wanted: Numbers, costs: Costs, top: int, end: int
 ) -> None:
-    for point in range(first, last):
+    """Find where each point's pairs start and, if `wanted` and `costs` have room, list them."""
+    before, columns, cost_apart, half_widths = disc
+    for point in range(top, end):
         y, x = points[point, 0], points[point, 1]
         pair = starts[point]
         for row in range(max(y - half_widths.size + 1, 0), min(y + half_widths.size, len(before))):
-            begin, end = _chord(before, row, x, half_widths[abs(row - y)])
-            for pixel in range(begin, end):
-                wanted[pair] = pixel
-                costs[pair] = cost_apart[abs(row - y), abs(columns[pixel] - x)]
-                pair += 1
+            reach = half_widths[abs(row - y)]
+            left = before[row, max(x - reach, 0)]
+            count = before[row, min(x + reach + 1, before.shape[1] - 1)] - left
+            for step in range(count if wanted.size else 0):
+                wanted[pair + step] = left + step
+                costs[pair + step] = cost_apart[abs(row - y), abs(columns[left + step] - x)]
+            pair += count
+        starts[point + 1] = pair
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from statistics import fmean
-from typing import NamedTuple, Unpack
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,19 +10,8 @@ from numpy.typing import ArrayLike
 from shiftseg.arrays import Array
 from shiftseg.errors import OptionError
 from shiftseg.metrics.contingency import Contingency, contingencies
-from shiftseg.metrics.label_maps import open_to_ctrl_c
+from shiftseg.metrics.label_maps import Mask, open_to_ctrl_c
 from shiftseg.metrics.truths import Scoring, Truths, TruthsLike, pair_up
-
-
-class _Overlaps(NamedTuple):
-    """A contingency table, with a few more facts for each of its cells."""
-
-    table: Contingency
-    iou: Array
-    on_object: Array
-    """Whether the cell lies on a true object."""
-    found: Array
-    """Whether its segment is not labelled 0."""
 
 
 @open_to_ctrl_c
@@ -36,7 +25,13 @@ def object_covering(labels: ArrayLike, truth: TruthsLike, **options: Unpack[Scor
         >>> object_covering([[1, 1, 1, 1]], [[0, 0, 0, 5]])
         0.25
     """
-    return fmean(map(_covering, _overlaps(*pair_up(labels, truth, **options))))
+    scores = []
+    for table, on_object, _ in _tables(*pair_up(labels, truth, **options)):
+        best = np.zeros(len(table.region_sizes))
+        np.maximum.at(best, table.region[on_object], table.iou()[on_object])
+        area = table.overlap[on_object].sum()
+        scores.append(best @ table.region_sizes / area if area else 1.0)
+    return fmean(scores)
 
 
 @open_to_ctrl_c
@@ -62,45 +57,27 @@ def object_scores(
     """
     if not 0.5 <= iou < 1:
         raise OptionError(f"iou must be from 0.5, where matches are unique, to under 1, not {iou}")
-    each = [
-        _matches(overlaps, iou) | _as_one_object(overlaps)
-        for overlaps in _overlaps(*pair_up(labels, truth, **options))
-    ]
+    each = [_scores(*table, iou) for table in _tables(*pair_up(labels, truth, **options))]
     return each[0] if len(each) == 1 else {name: fmean(s[name] for s in each) for name in each[0]}
 
 
-def _overlaps(labels: Array, truths: Truths) -> Iterator[_Overlaps]:
+def _tables(labels: Array, truths: Truths) -> Iterator[tuple[Contingency, Mask, Mask]]:
+    """Yield each truth's table, and which of its cells lie on a true object and on a found one."""
     for table, truth in zip(contingencies(labels, truths), truths.maps, strict=True):
-        sizes = table.segment_sizes[table.segment] + table.region_sizes[table.region]
-        on_object, found = (each.take(table.pixel) != 0 for each in (truth, labels))
-        yield _Overlaps(table, table.overlap / (sizes - table.overlap), on_object, found)
+        yield table, truth.take(table.pixel) != 0, labels.take(table.pixel) != 0
 
 
-def _covering(overlaps: _Overlaps) -> float:
-    table, iou, on_object, _ = overlaps
-    best = np.zeros(len(table.region_sizes))
-    np.maximum.at(best, table.region[on_object], iou[on_object])
-    area = table.overlap[on_object].sum()
-    return float(best @ table.region_sizes / area) if area else 1.0
-
-
-def _matches(overlaps: _Overlaps, least_iou: float) -> dict[str, float]:
-    table, iou, on_object, found = overlaps
-    matched = int(np.count_nonzero(on_object & found & (iou > least_iou)))
+def _scores(table: Contingency, on_object: Mask, found: Mask, least_iou: float) -> dict[str, float]:
+    matched = int(np.count_nonzero(on_object & found & (table.iou() > least_iou)))
     count, true = len(np.unique(table.segment[found])), len(np.unique(table.region[on_object]))
+    sizes = table.segment_sizes
+    inside = np.bincount(table.segment, table.overlap * on_object, len(sizes))
+    f_measures = 2 * inside[sizes > 5] / (sizes[sizes > 5] + inside.sum())
     return {
         "precision": matched / count if count else float(not true),
         "recall": matched / true if true else 1.0,
         "f1": 2 * matched / (count + true) if count + true else 1.0,
         "count_error": abs(count - true) / max(true, 1),
-    }
-
-
-def _as_one_object(overlaps: _Overlaps) -> dict[str, float]:
-    table, sizes = overlaps.table, overlaps.table.segment_sizes
-    inside = np.bincount(table.segment, table.overlap * overlaps.on_object, len(sizes))
-    f_measures = 2 * inside[sizes > 5] / (sizes[sizes > 5] + inside.sum())
-    return {
         "object_f": float(f_measures.max(initial=0)),
         "fragmentation": int((2 * inside > sizes).sum()),
     }

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from shiftseg.arrays import Array
 from shiftseg.errors import ImageError, OptionError
-from shiftseg.metrics.boundary_pixels import distance_map, gradient_edges, thin_edges
+from shiftseg.lattice.distances import distance_map
+from shiftseg.metrics.boundary_pixels import gradient_edges, thin_edges
 from shiftseg.metrics.label_maps import (
     Indices,
     Mask,

@@ -14,9 +14,9 @@ from shiftseg.filters.modes import Modes
 from shiftseg.hierarchies.building import build_hierarchy
 from shiftseg.image.blur import blur
 from shiftseg.lattice.cracks import Cracks
+from shiftseg.lattice.distances import distance_map
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.metrics import object_covering
-from shiftseg.metrics.boundary_pixels import distance_map
 from shiftseg.pipeline.one_image import grouped, planned
 from shiftseg.training.scene_examples import beside_boundaries, without_strips
 

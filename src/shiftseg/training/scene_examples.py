@@ -9,7 +9,7 @@ import numpy as np
 from shiftseg.arrays import Array, Floats, Planes, Valid
 from shiftseg.image.resizing import resized
 from shiftseg.lattice.cracks import Cracks
-from shiftseg.metrics.boundary_pixels import distance_map
+from shiftseg.lattice.distances import distance_map
 from shiftseg.rules.scene import UNZOOMED
 
 EIGHTHS = 8  # Distances are kept as bytes, in these parts of a pixel.

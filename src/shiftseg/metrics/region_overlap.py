@@ -4,10 +4,10 @@ import math
 from typing import Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from shiftseg.metrics.contingency import contingencies
-from shiftseg.metrics.label_maps import Indices, open_to_ctrl_c
+from shiftseg.metrics.contingency import Contingency, contingencies
+from shiftseg.metrics.label_maps import open_to_ctrl_c
 from shiftseg.metrics.truths import Scoring, TruthsLike, pair_up
 from shiftseg.runtime.compiling import kernel
 
@@ -34,9 +34,7 @@ def region_scores(
         0.5
     """
     tables = contingencies(*pair_up(labels, truths, **options))
-    rand, information, inconsistency, covered, pixels = np.array(
-        [_read_table(*table[:5]) for table in tables]
-    ).T
+    rand, information, inconsistency, covered, pixels = np.array([*map(_read_table, tables)]).T
     return {
         "covering": float(covered.sum() / pixels.sum()),
         "rand_index": float(rand.mean()),
@@ -142,15 +140,10 @@ def undersegmentation_error(
 
 
 @kernel
-def _read_table(
-    segment: Indices,
-    region: Indices,
-    overlap: Indices,
-    segment_sizes: Indices,
-    region_sizes: Indices,
-) -> tuple[float, float, float, float, float]:
+def _read_table(table: Contingency) -> tuple[float, float, float, float, float]:
     """Return the Rand index, VI, GCE, covered area and whole area against one truth."""
-    best_match: NDArray[np.float64] = np.zeros(region_sizes.size, np.float64)
+    segment, region, overlap, _, segment_sizes, region_sizes = table
+    best_match = np.zeros(region_sizes.size, np.float64)
     pixels = split_pairs = information = segments_astray = regions_astray = 0.0
     for cell in range(overlap.size):
         shared = float(overlap[cell])
