@@ -13,7 +13,11 @@ from rasterio.transform import Affine
 import shiftseg
 from shiftseg.errors import ImageError
 
-pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+# Other libraries still multiply affine transforms in the way that is deprecated.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::PendingDeprecationWarning",
+    "error::PendingDeprecationWarning:shiftseg.files.reading.overlays",
+)
 
 COLOURS = "red", "green", "blue"
 PART = np.s_[5:17, 8:28]

@@ -65,9 +65,8 @@ class Georeference:
         """The place of a picture of every `step`-th pixel, without RPCs and control points."""
         if step == 1:
             return self
-        return self.transform and Georeference(
-            self.crs, self.transform * self.transform.scale(step)
-        )
+        scaled = self.transform and composed(self.transform, self.transform.scale(step))
+        return scaled and Georeference(self.crs, scaled)
 
     def matches(self, other: "Georeference", height: int, width: int) -> bool:
         """Whether two grids of this size agree within half a pixel, as far as can be told."""
@@ -111,6 +110,11 @@ class Georeference:
         top, bottom, left, right = _geocentric(degrees).reshape(-1, 4, 3).swapaxes(0, 1)
         down, across = bottom - top, right - left
         return np.asarray(np.linalg.norm([down, across, np.cross(down, across)], axis=2).T)
+
+
+def composed(outer: Any, inner: Any) -> Any:
+    """The transform that applies `inner` first. affine 3 deprecates `*`, and affine 2 lacks `@`."""
+    return outer @ inner if hasattr(outer, "__matmul__") else outer * inner
 
 
 def even_steps(what: object, centres: Array) -> tuple[float, float]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.errors import ElsewhereError, ImageError, OptionError, require
-from shiftseg.files.metadata.georeference import Georeference
+from shiftseg.files.metadata.georeference import Georeference, composed
 from shiftseg.files.metadata.header import Decoded, Header
 from shiftseg.lattice.windows import Window, shape_of
 
@@ -148,7 +148,9 @@ def shared_grid(headers: Sequence[Header]) -> Header:
         return finest  # The files don't meet, which laying them over it will report.
     if (bottom - top, right - left) == finest.shape[-2:]:
         return finest
-    moved = Georeference(place.crs, place.transform * place.transform.translation(left, top))
+    moved = Georeference(
+        place.crs, composed(place.transform, place.transform.translation(left, top))
+    )
     grid = replace(finest, height=bottom - top, width=right - left, georeference=moved)
     return on_grid(finest, grid, "the image")
 
@@ -205,7 +207,7 @@ def _is_same_crs(image: Header, other: Georeference) -> bool:
 
 def _locator(image: Header, place: Georeference, other: Georeference) -> _Locate:
     if _is_same_crs(image, other):
-        return partial(_moved, ~other.transform * place.transform)
+        return partial(_moved, composed(~other.transform, place.transform))
     return partial(_reprojected, place, other)
 
 
