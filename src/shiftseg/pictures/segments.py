@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shiftseg.arrays import Array, Valid
-from shiftseg.files.metadata.layout import Layout
+from shiftseg.files.metadata.stored_axes import Layout
 from shiftseg.files.reading import xarrays
 from shiftseg.files.reading.handed_in import integers, paired
 from shiftseg.files.reading.source import Image

@@ -12,7 +12,7 @@ import numpy as np
 from shiftseg.arrays import Array, Valid
 from shiftseg.errors import ImageError
 from shiftseg.files.metadata import units
-from shiftseg.files.metadata.layout import Layout, layout_for
+from shiftseg.files.metadata.stored_axes import Layout, layout_for
 from shiftseg.lattice.windows import Grid, Shape, Window
 
 if TYPE_CHECKING:

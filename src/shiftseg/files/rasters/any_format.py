@@ -10,7 +10,7 @@ from shiftseg.disk import gdal_names, sidecars
 from shiftseg.disk.paths import explaining
 from shiftseg.errors import ImageError, MissingExtraError, OptionError
 from shiftseg.files.metadata.header import Decoded, Header
-from shiftseg.files.metadata.layout import Naming
+from shiftseg.files.metadata.stored_axes import Naming
 from shiftseg.files.rasters.formats import SUFFIXES, TIFF, Format, format_of, refuse_unread
 from shiftseg.lattice.windows import Window
 

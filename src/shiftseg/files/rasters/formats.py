@@ -13,7 +13,7 @@ from shiftseg.disk import gdal_names
 from shiftseg.disk.paths import is_zarr, suffix_of
 from shiftseg.errors import ImageError
 from shiftseg.files.metadata.header import Header
-from shiftseg.files.metadata.layout import Naming
+from shiftseg.files.metadata.stored_axes import Naming
 
 
 class Module(Protocol):

@@ -22,7 +22,7 @@ from shiftseg.files.metadata import units
 from shiftseg.files.metadata.attributes import Coding
 from shiftseg.files.metadata.georeference import Georeference
 from shiftseg.files.metadata.header import RGB, Decoded, Header
-from shiftseg.files.metadata.layout import Naming, letters_of
+from shiftseg.files.metadata.stored_axes import Naming, letters_of
 from shiftseg.files.rasters.gdal_parts import checked_parts
 from shiftseg.lattice.windows import Window
 from shiftseg.runtime import threads

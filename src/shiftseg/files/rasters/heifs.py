@@ -8,7 +8,7 @@ import numpy as np
 
 from shiftseg.errors import require
 from shiftseg.files.metadata.header import RGB, Decoded, Header
-from shiftseg.files.metadata.layout import Naming
+from shiftseg.files.metadata.stored_axes import Naming
 from shiftseg.files.rasters import color_profiles, cut_short
 from shiftseg.lattice.windows import Window
 

@@ -11,7 +11,7 @@ import numpy as np
 from shiftseg.arrays import Array
 from shiftseg.errors import ImageError
 from shiftseg.files.metadata.header import Header
-from shiftseg.files.metadata.layout import Naming
+from shiftseg.files.metadata.stored_axes import Naming
 from shiftseg.lattice.windows import Window
 
 _WINDOW_BYTES = 64 << 20

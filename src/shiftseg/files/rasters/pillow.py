@@ -23,7 +23,7 @@ from shiftseg.arrays import Array
 from shiftseg.disk import gdal_names
 from shiftseg.errors import ImageError
 from shiftseg.files.metadata.header import RGB, Decoded, Header
-from shiftseg.files.metadata.layout import Naming
+from shiftseg.files.metadata.stored_axes import Naming
 from shiftseg.files.rasters import color_profiles
 from shiftseg.files.rasters.formats import format_of
 from shiftseg.lattice.windows import Window

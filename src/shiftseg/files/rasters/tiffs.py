@@ -19,7 +19,7 @@ from shiftseg.errors import ImageError
 from shiftseg.files.metadata import units
 from shiftseg.files.metadata.calibration import calibrated
 from shiftseg.files.metadata.header import RGB, Decoded, Header
-from shiftseg.files.metadata.layout import ADVICE, UNKNOWN, Layout, Naming
+from shiftseg.files.metadata.stored_axes import ADVICE, UNKNOWN, Layout, Naming
 from shiftseg.files.rasters import color_profiles, tiff_metadata
 from shiftseg.files.rasters.tiff_windows import block_shape, read_part
 from shiftseg.lattice.windows import Window, shape_of

@@ -21,7 +21,7 @@ from shiftseg.files.metadata.attributes import (
 from shiftseg.files.metadata.calibration import calibrated
 from shiftseg.files.metadata.georeference import Georeference, even_steps
 from shiftseg.files.metadata.header import MICROMETER, Axis, Header
-from shiftseg.files.metadata.layout import Layout, Naming, band_dates, letters_of
+from shiftseg.files.metadata.stored_axes import Layout, Naming, band_dates, letters_of
 
 WHAT = "the DataArray"
 VARIABLE = "variable"

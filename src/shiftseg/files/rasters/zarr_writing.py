@@ -15,7 +15,7 @@ from shiftseg.errors import require
 from shiftseg.files.metadata.attributes import attributes_of
 from shiftseg.files.metadata.georeference import Georeference
 from shiftseg.files.metadata.header import Header
-from shiftseg.files.metadata.layout import Layout
+from shiftseg.files.metadata.stored_axes import Layout
 
 zarr = require("zarr", "dask")
 

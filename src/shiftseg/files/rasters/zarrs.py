@@ -18,7 +18,7 @@ from shiftseg.errors import ImageError, require
 from shiftseg.files.metadata.attributes import CRS_KEYS, GRID_KEYS, SHAPE, Coding, with_attributes
 from shiftseg.files.metadata.calibration import calibrated
 from shiftseg.files.metadata.header import RGB, Axis, Decoded, Header
-from shiftseg.files.metadata.layout import UNKNOWN, Layout, Naming, letters_of
+from shiftseg.files.metadata.stored_axes import UNKNOWN, Layout, Naming, letters_of
 from shiftseg.files.rasters import zarr_writing
 from shiftseg.files.rasters.xarray_headers import described
 from shiftseg.lattice.windows import Shape, Window

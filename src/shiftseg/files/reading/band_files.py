@@ -14,7 +14,7 @@ from shiftseg.disk.paths import explaining
 from shiftseg.disk.short_names import output_names
 from shiftseg.files.metadata.bands import names_of
 from shiftseg.files.metadata.header import RGB, UNSCALED, Decoded, Header
-from shiftseg.files.metadata.layout import Naming
+from shiftseg.files.metadata.stored_axes import Naming
 from shiftseg.files.rasters import any_format
 from shiftseg.files.reading.overlays import laid_over, shared_grid
 from shiftseg.lattice.windows import Window

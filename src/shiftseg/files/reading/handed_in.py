@@ -11,7 +11,7 @@ from shiftseg.arrays import Array
 from shiftseg.errors import ImageError, OptionError
 from shiftseg.files.metadata.calibration import respaced
 from shiftseg.files.metadata.header import Header
-from shiftseg.files.metadata.layout import Layout
+from shiftseg.files.metadata.stored_axes import Layout
 from shiftseg.files.reading import xarrays
 from shiftseg.files.reading.overlays import laid_over, on_grid, shared_grid
 from shiftseg.files.reading.readers import labels_in

@@ -14,7 +14,7 @@ from shiftseg.errors import ImageError, OptionError
 from shiftseg.files.metadata.bands import Picks
 from shiftseg.files.metadata.calibration import respaced
 from shiftseg.files.metadata.header import Header
-from shiftseg.files.metadata.layout import Naming
+from shiftseg.files.metadata.stored_axes import Naming
 from shiftseg.files.rasters import any_format
 from shiftseg.files.reading import stacking
 from shiftseg.files.reading.overlays import (

@@ -9,7 +9,7 @@ from shiftseg.disk.paths import explaining, is_folder
 from shiftseg.errors import ImageError, OptionError
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.metadata.joining import joined
-from shiftseg.files.metadata.layout import Naming
+from shiftseg.files.metadata.stored_axes import Naming
 from shiftseg.files.rasters import any_format
 from shiftseg.files.reading import band_files
 from shiftseg.files.reading.folders import images_in, is_dicom, slices_in

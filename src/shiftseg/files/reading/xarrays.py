@@ -16,7 +16,7 @@ import numpy as np
 from shiftseg.arrays import Array
 from shiftseg.errors import ImageError, require
 from shiftseg.files.metadata.header import Header
-from shiftseg.files.metadata.layout import Layout, Naming
+from shiftseg.files.metadata.stored_axes import Layout, Naming
 from shiftseg.files.rasters.xarray_headers import VARIABLE, WHAT, Described, described
 from shiftseg.files.reading.overlays import laid_over
 from shiftseg.files.reading.readers import ROLES, open_over, source_for

@@ -13,7 +13,7 @@ from tifffile import FileHandle
 from shiftseg.arrays import Array
 from shiftseg.errors import ImageError, require
 from shiftseg.files.metadata.header import MICROMETER, Header
-from shiftseg.files.metadata.layout import Naming
+from shiftseg.files.metadata.stored_axes import Naming
 from shiftseg.files.rasters.instruments.scans import Dimension, of_scenes, scan_header
 from shiftseg.lattice.windows import Window, shape_of
 

@@ -17,7 +17,7 @@ from shiftseg.arrays import Array
 from shiftseg.disk.paths import explaining
 from shiftseg.errors import ImageError, require
 from shiftseg.files.metadata.header import Header, Orientation
-from shiftseg.files.metadata.layout import UNKNOWN, Naming
+from shiftseg.files.metadata.stored_axes import UNKNOWN, Naming
 from shiftseg.files.rasters import cut_short
 from shiftseg.files.rasters.instruments.scans import Dimension, scan_header
 from shiftseg.lattice.windows import Window

@@ -7,7 +7,7 @@ from typing import Any
 
 from shiftseg.errors import require
 from shiftseg.files.metadata.header import MICROMETER, Header
-from shiftseg.files.metadata.layout import Naming
+from shiftseg.files.metadata.stored_axes import Naming
 from shiftseg.files.rasters.instruments.scans import Dimension, of_scenes, scan_header
 from shiftseg.lattice.windows import Window
 

@@ -11,7 +11,7 @@ import numpy as np
 from shiftseg.arrays import Array
 from shiftseg.errors import require
 from shiftseg.files.metadata.header import MICROMETER, Header
-from shiftseg.files.metadata.layout import Naming
+from shiftseg.files.metadata.stored_axes import Naming
 from shiftseg.files.rasters.instruments.scans import Dimension, scan_header
 from shiftseg.lattice.windows import Window, shape_of
 

@@ -11,7 +11,7 @@ import numpy as np
 from shiftseg.errors import ImageError, require
 from shiftseg.files.metadata import units
 from shiftseg.files.metadata.header import MICROMETER, Axis, Header, Orientation
-from shiftseg.files.metadata.layout import Layout, Naming
+from shiftseg.files.metadata.stored_axes import Layout, Naming
 from shiftseg.files.rasters.instruments.scans import Dimension, scan_header
 from shiftseg.lattice.windows import Window
 

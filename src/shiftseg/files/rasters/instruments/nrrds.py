@@ -10,7 +10,7 @@ import numpy as np
 from shiftseg.errors import require
 from shiftseg.files.metadata import units
 from shiftseg.files.metadata.header import Header, Orientation
-from shiftseg.files.metadata.layout import Naming
+from shiftseg.files.metadata.stored_axes import Naming
 from shiftseg.files.rasters.instruments.scans import Dimension, scan_header
 from shiftseg.lattice.windows import Window
 

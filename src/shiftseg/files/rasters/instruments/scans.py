@@ -12,7 +12,7 @@ from shiftseg.errors import ImageError, OptionError
 from shiftseg.files.metadata.calibration import calibrated
 from shiftseg.files.metadata.header import RGB, Axis, Decoded, Header
 from shiftseg.files.metadata.joining import joined, likeness
-from shiftseg.files.metadata.layout import Layout, Naming
+from shiftseg.files.metadata.stored_axes import Layout, Naming
 from shiftseg.lattice.windows import Window
 
 _MOST_LISTED = 8
