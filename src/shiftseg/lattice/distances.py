@@ -51,6 +51,8 @@ def _spread(squares: Array, values: Labels | None, weight: float, top: int, bott
     With no `values` to carry on to another axis, the squares are replaced by their roots.
     """
     length = squares.shape[1]
+    if values is None:
+        weight = 1.0  # As a constant, it spares a division for each pixel.
     heights, lifted, starts = np.empty(length), np.empty(length), np.empty(length)
     places, owners = np.empty(length), np.empty(length, np.int32)
     for outer in range(top, bottom):
