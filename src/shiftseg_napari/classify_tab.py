@@ -1,18 +1,15 @@
 """The tab that maps classes, anew after each stroke."""
 
-# mypy: disable-error-code="import-not-found", allow-subclassing-any
-
 from functools import cached_property, partial
 
 import numpy as np
-from napari import Viewer
-from qtpy.QtWidgets import QFormLayout, QWidget
 
 import shiftseg
-from shiftseg_napari.choosers import ImageChooser, button, file_to_save, note
+from shiftseg_napari.choosers import ImageChooser
 from shiftseg_napari.jobs import Jobs
 from shiftseg_napari.picked import Array, Picked
 from shiftseg_napari.session import Cut, Session
+from shiftseg_napari.tab import Tab, button, note
 
 _HOW = """Paint a few strokes of each class.
 Then paint where the map is wrong: pick
@@ -20,7 +17,7 @@ a class's label in the layer's controls."""
 
 
 class _Learner:
-    """Takes the place of a `Cutter`: it makes labels from the user's marks."""
+    """Makes a map of classes from the user's marks, and keeps the latest classifier."""
 
     def __init__(self, picked: Picked) -> None:
         self._picked, self._options = picked, picked.options
@@ -39,30 +36,29 @@ class _Learner:
         return shiftseg.Classifiable(self._picked.pixels(), **self._options)
 
 
-class ClassifyTab(QWidget):
-    def __init__(self, viewer: Viewer, image: ImageChooser, jobs: Jobs) -> None:
-        super().__init__()
-        self._viewer, self._image, self._jobs = viewer, image, jobs
+class ClassifyTab(Tab):
+    def __init__(self, image: ImageChooser, jobs: Jobs) -> None:
+        super().__init__(image, jobs)
         self.session: Session | None = None
         self._learner: _Learner | None = None
-        self.new_class = button("New class", self._paint, "Paint in a new colour.")
-        self.status = note()
-        self.save = button("Save classifier…", self._save, "For shiftseg classify --classifier.")
-        form = QFormLayout(self)
-        for widget in (self.new_class, note(_HOW), self.status, self.save):
-            form.addRow(widget)
+        self.new_class = self.add(button("New class", self._paint, "Paint in a new colour."))
+        self.add(note(_HOW))
+        self.status = self.add(note())
+        self.save = self.add(button("Save classifier…", self._save))
+        self.save.setToolTip("For shiftseg classify --classifier.")
 
     def _paint(self) -> None:
-        picked = self._image.picked()
+        picked = self.image.picked()
         if self.session is None or not self.session.is_of(picked):
-            self.session = Session(self._viewer, picked, self._update, ("classes", "samples"))
-            self.session.cutter = self._learner = _Learner(picked)
+            self.session = Session(self.viewer, picked, self._update, ("classes", "samples"))
+            self._learner = _Learner(picked)
         self.session.paint(least=1)
         self._update()
 
     def _update(self) -> None:
-        if session := self.session:
-            self._jobs.start("Classifying", session.cutting(None), partial(self._show, session))
+        if self.session and self._learner:
+            work = self.session.cutting(self._learner.labels, None)
+            self.jobs.start("Classifying", work, partial(self._show, self.session))
 
     def _show(self, session: Session, cut: Cut | None) -> None:
         if cut is not None and session is self.session:
@@ -72,5 +68,5 @@ class ClassifyTab(QWidget):
     def _save(self) -> None:
         if not (classifier := self._learner and self._learner.classifier):
             raise shiftseg.ShiftsegError("there is no classifier yet: paint two classes first")
-        if path := file_to_save(self, "classifier", "classifier.npz"):
+        if path := self.file_to_save("classifier", "classifier.npz"):
             classifier.save(path, overwrite=True)

@@ -4,9 +4,8 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from napari.utils.notifications import notification_manager, show_error
@@ -18,13 +17,10 @@ from shiftseg import ShiftsegError, watching
 _QUIET_MS = 300  # A quicker job shows no bar, which would flicker as the slider moves.
 
 
-@dataclass(eq=False)
+@dataclass
 class _Job:
-    title: str
     work: Callable[[], Any]
     then: Callable[[Any], object]
-    share: float | None = None
-    """How much of its present stage is done."""
 
 
 def notifying(action: Callable[[], object]) -> None:
@@ -37,10 +33,6 @@ def notifying(action: Callable[[], object]) -> None:
         notification_manager.receive_error(type(error), error, error.__traceback__)
 
 
-def _raise(error: Exception) -> None:
-    raise error
-
-
 class Jobs(QWidget):
     """Runs one job at a time. Of those that wait under one title, only the latest is run."""
 
@@ -50,6 +42,7 @@ class Jobs(QWidget):
         super().__init__()
         self._running: _Job | None = None
         self._waiting: dict[str, _Job] = {}
+        self._share: float | None = None  # how much of its present stage the job has done
         self.title, self.bar, self.cancel = QLabel(), QProgressBar(), QPushButton("Cancel")
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
@@ -66,7 +59,7 @@ class Jobs(QWidget):
 
     def start(self, title: str, work: Callable[[], Any], then: Callable[[Any], object]) -> None:
         """Do `work` on another thread, and give its result to `then` on this one."""
-        self._waiting[title] = _Job(title, work, then)
+        self._waiting[title] = _Job(work, then)
         if not self.busy:
             self._next()
 
@@ -76,38 +69,38 @@ class Jobs(QWidget):
         self._next()
 
     def _next(self) -> None:
-        self._running = job = self._waiting.pop(next(iter(self._waiting), ""), None)
-        if job is None:
+        title = next(iter(self._waiting), "")
+        self._running, self._share = self._waiting.pop(title, None), None
+        if self._running is None:
             self._reports.stop()
             self.hide()
             return
-        self.title.setText(job.title)
+        self.title.setText(title)
         self._reports.start()
         # A daemon doesn't keep napari from closing.
-        threading.Thread(target=self._work, args=[job], daemon=True).start()
+        threading.Thread(target=self._work, args=[self._running], daemon=True).start()
 
     def _report(self) -> None:
-        share = self._running.share if self._running else None
-        self.bar.setMaximum(0 if share is None else 100)
-        self.bar.setValue(round(100 * (share or 0)))
+        self.bar.setMaximum(0 if self._share is None else 100)
+        self.bar.setValue(round(100 * (self._share or 0)))
         self.show()
 
     def _work(self, job: _Job) -> None:
         def watch(stage: str, share: float | None) -> None:
             if job is not self._running:
                 raise CancelledError
-            job.share = share
+            self._share = share
 
-        ending: Callable[[], object]
+        outcome = Future[Any]()
         try:
             with watching(watch):
-                ending = partial(job.then, job.work())
+                outcome.set_result(job.work())
         except Exception as error:
-            ending = partial(_raise, error)
+            outcome.set_exception(error)
         if job is self._running:
-            self._ended.emit(job, ending)
+            self._ended.emit(job, outcome)
 
-    def _end(self, job: _Job, ending: Callable[[], object]) -> None:
+    def _end(self, job: _Job, outcome: Future[Any]) -> None:
         if job is self._running:
-            notifying(ending)
+            notifying(lambda: job.then(outcome.result()))
             self._next()

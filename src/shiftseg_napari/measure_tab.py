@@ -2,7 +2,6 @@
 
 # mypy: disable-error-code="import-not-found, import-untyped", allow-subclassing-any
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,9 @@ import shiftseg
 from shiftseg.disk.output import replacing
 from shiftseg.files.vectors.tables import append_csv
 from shiftseg.image.axes import arranged
-from shiftseg_napari.choosers import button, file_to_save
-from shiftseg_napari.other_tabs import LabelsTab
-from shiftseg_napari.picked import Array, Picked, at_full_size
-from shiftseg_napari.segment_tab import SegmentTab
+from shiftseg_napari.picked import at_full_size
+from shiftseg_napari.segment_tab import LabelsTab, SegmentTab
+from shiftseg_napari.tab import button
 
 _FEATURES = ("shape", "texture", "neighbours", "median", "sum")
 _SHOWN = Qt.ItemDataRole.DisplayRole
@@ -48,18 +46,22 @@ class _Table(QAbstractTableModel):
 class MeasureTab(LabelsTab):
     def __init__(self, segmenting: SegmentTab) -> None:
         super().__init__(segmenting)
-        self.features = {name: QCheckBox(name.capitalize()) for name in _FEATURES}
-        self.run = button("Measure", self._measure, "The table also becomes the layer's features.")
-        self.table, self.save = QTableView(), button("Save table…", self._save)
-        self._shown = _Table(pd.DataFrame())
+        self.features = {name: self.add(QCheckBox(name.capitalize())) for name in _FEATURES}
+        self.run = self.add(button("Measure", self._measure))
+        self.run.setToolTip("The table also becomes the layer's features.")
+        self.table, self._shown = self.add(QTableView()), _Table(pd.DataFrame())
         self.table.verticalHeader().hide()
+        self.save = self.add(button("Save table…", self._save))
         self.save.setEnabled(False)
-        for widget in (*self.features.values(), self.run, self.table, self.save):
-            self._form.addRow(widget)
 
     def _measure(self) -> None:
         picked, layer, labels = self._chosen()
         features = [name for name, box in self.features.items() if box.isChecked()]
+
+        def measure() -> pd.DataFrame:
+            in_order = arranged(labels, picked.label_axes)[..., 0]
+            table = shiftseg.region_statistics(in_order, picked.described(), features=features)
+            return pd.DataFrame({"index": table["label"], **table})  # napari finds rows by "index".
 
         def attach(table: pd.DataFrame) -> None:
             if not np.array_equal(picked.as_labels(at_full_size(layer)), labels):
@@ -75,19 +77,10 @@ class MeasureTab(LabelsTab):
             self._shown = shown  # Qt's view does not keep its model alive.
             self.save.setEnabled(True)
 
-        self._segmenting.jobs.start(
-            "Measuring", partial(_statistics, picked, labels, features), attach
-        )
+        self.jobs.start("Measuring", measure, attach)
 
     def _save(self) -> None:
-        if path := file_to_save(self, "table", "statistics.csv"):
+        if path := self.file_to_save("table", "statistics.csv"):
             with replacing(path, overwrite=True) as draft:
                 frame = self._shown.frame
                 append_csv(draft, {str(name): frame[name].to_numpy() for name in frame})
-
-
-def _statistics(picked: Picked, labels: Array, features: list[str]) -> pd.DataFrame:
-    """The table of statistics, with the column by which napari finds a label's row."""
-    labels = arranged(labels, picked.label_axes)[..., 0]
-    table = shiftseg.region_statistics(labels, picked.described(), features=features)
-    return pd.DataFrame({"index": table["label"], **table})

@@ -1,27 +1,20 @@
 """The tab that segments, and recuts as the slider moves or marks are made."""
 
-# mypy: disable-error-code="import-not-found", allow-subclassing-any
+# mypy: disable-error-code="import-not-found"
 
 from functools import partial
 
-from napari import Viewer
+from napari.layers import Labels
 from qtpy.QtCore import QSignalBlocker, Qt, Signal
-from qtpy.QtWidgets import (
-    QCheckBox,
-    QComboBox,
-    QFormLayout,
-    QHBoxLayout,
-    QLineEdit,
-    QSlider,
-    QWidget,
-)
+from qtpy.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QLineEdit, QSlider
 
 from shiftseg import ShiftsegError
-from shiftseg_napari.choosers import ImageChooser, button, note, optional_count
+from shiftseg_napari.choosers import ImageChooser, LabelsChooser
 from shiftseg_napari.cutting import Cutter
 from shiftseg_napari.jobs import Jobs, notifying
-from shiftseg_napari.picked import Options
+from shiftseg_napari.picked import Array, Options, Picked, at_full_size
 from shiftseg_napari.session import Cut, Session
+from shiftseg_napari.tab import Tab, button, note, optional_count
 
 _STEPS = 1000
 _HOW_TO_MARK = """A stroke joins the segments under it.
@@ -29,80 +22,68 @@ Two colours or points split a segment.
 Among objects, label 1 is background."""
 
 
-class SegmentTab(QWidget):
+class SegmentTab(Tab):
     result_added = Signal(object)
 
-    def __init__(self, viewer: Viewer, image: ImageChooser, jobs: Jobs) -> None:
-        super().__init__()
-        self.viewer, self.image, self.jobs = viewer, image, jobs
+    def __init__(self, image: ImageChooser, jobs: Jobs) -> None:
+        super().__init__(image, jobs)
         self.session: Session | None = None
+        self._cutter: Cutter | None = None
         self._level: float | None = None
 
-        self.content = QComboBox(toolTip="A photo is cut as a whole; a scene into cells or fields.")
+        self.content = self.add(QComboBox(), "Content")
         self.content.addItems(["automatic", "photo", "scene"])
-        self.object_size = optional_count(10**5, " pixels wide")
-        self.min_size = optional_count(10**9, " pixels")
-        self.model = QLineEdit(placeholderText="the bundled one", toolTip="An .npz file from Fit.")
-        self.background = QCheckBox("Objects on a background", toolTip="Leave the background 0.")
-        self.run = button("Segment", self._segment)
-        self.level = QSlider(
-            Qt.Orientation.Horizontal, maximum=_STEPS, value=_STEPS // 2, pageStep=50
-        )
+        self.content.setToolTip("A photo is cut as a whole; a scene into cells or fields.")
+        self.object_size = self.add(optional_count(10**5, " pixels wide"), "Object size")
+        self.min_size = self.add(optional_count(10**9, " pixels"), "Least size")
+        self.model = self.add(QLineEdit(placeholderText="the bundled one"), "Model")
+        self.model.setToolTip("An .npz file from Fit.")
+        self.background = self.add(QCheckBox("Objects on a background"))
+        self.background.setToolTip("Leave the background 0.")
+        self.run = self.add(button("Segment", self._segment))
+        slider = QSlider(Qt.Orientation.Horizontal, maximum=_STEPS, value=_STEPS // 2, pageStep=50)
+        self.level = self.add(slider, "Level")
         self.level.setToolTip("From 0, the finest, to 1, the coarsest.")
-        self.status = note()
-        self.stroke = button(
-            "New stroke", lambda: self._started().paint(), "Paint in a new colour."
-        )
-        self.points = button(
-            "Add points", lambda: self._started().add_points(), "Each is a segment."
-        )
-
-        form, marking = QFormLayout(self), QHBoxLayout()
+        self.status = self.add(note())
+        self.stroke = button("New stroke", lambda: self._begun().paint(), "Paint in a new colour.")
+        self.points = button("Add points", lambda: self._begun().add_points(), "Each is a segment.")
+        marking = self.add(QHBoxLayout())
         marking.addWidget(self.stroke)
         marking.addWidget(self.points)
-        form.addRow("Content", self.content)
-        form.addRow("Object size", self.object_size)
-        form.addRow("Least size", self.min_size)
-        form.addRow("Model", self.model)
-        form.addRow(self.background)
-        form.addRow(self.run)
-        form.addRow("Level", self.level)
-        form.addRow(self.status)
-        form.addRow(marking)
-        form.addRow(note(_HOW_TO_MARK))
+        self.add(note(_HOW_TO_MARK))
 
         self.level.valueChanged.connect(self._slide)
         self.background.toggled.connect(lambda: self.session and notifying(self._segment))
-        viewer.layers.events.removed.connect(self._layer_closed)
+        self.viewer.layers.events.removed.connect(self._layer_closed)
 
     @property
     def content_option(self) -> Options:
         return {"content": self.content.currentText()} if self.content.currentIndex() else {}
 
-    def _started(self) -> Session:
+    def _begun(self) -> Session:
         if self.session is None:
             raise ShiftsegError("press Segment first")
         return self.session
 
     def _segment(self) -> None:
-        picked, session = self.image.picked(), self.session
+        picked = self.image.picked()
         options = picked.options | self.content_option
         options |= {"min_size": self.min_size.value() or None, "model": self.model.text() or None}
         options |= {"background": self.background.isChecked() or None}
         options |= {"object_size": self.object_size.value() or None}
-        if session is None or not session.is_of(picked):
-            session = Session(self.viewer, picked, self._recut, ("segments", "strokes"))
 
         def work() -> tuple[Cutter, float | None]:
             cutter = Cutter(picked.pixels(), options)
             return cutter, cutter.default_level()
 
-        self.jobs.start("Segmenting", work, lambda made: self._begin(session, *made))
+        self.jobs.start("Segmenting", work, lambda made: self._begin(picked, *made))
 
-    def _begin(self, session: Session, cutter: Cutter, default_level: float | None) -> None:
-        if self.session not in (None, session):
-            self._level = None  # Another image starts at its own default.
-        self.session, session.cutter = session, cutter
+    def _begin(self, picked: Picked, cutter: Cutter, default_level: float | None) -> None:
+        if self.session and not self.session.is_of(picked):
+            self.session = self._level = None  # Another image starts at its own default.
+        if self.session is None:
+            self.session = Session(self.viewer, picked, self._recut, ("segments", "strokes"))
+        self._cutter = cutter
         if self._level is None and default_level is not None:
             with QSignalBlocker(self.level):
                 self.level.setValue(round(_STEPS * default_level))
@@ -115,14 +96,15 @@ class SegmentTab(QWidget):
     def _layer_closed(self) -> None:
         result = self.session and self.session.result
         if result is not None and result not in self.viewer.layers:
-            self.session = self._level = None  # This also frees the tree.
+            self.session = self._cutter = self._level = None  # This also frees the tree.
             self.status.clear()
         elif result is not None:
             self._recut()  # The layer may have held marks.
 
     def _recut(self) -> None:
-        if session := self.session:
-            self.jobs.start("Cutting", session.cutting(self._level), partial(self._show, session))
+        if self.session and self._cutter:
+            work = self.session.cutting(self._cutter.labels, self._level)
+            self.jobs.start("Cutting", work, partial(self._show, self.session))
 
     def _show(self, session: Session, cut: Cut | None) -> None:
         if cut is None or session is not self.session:
@@ -133,6 +115,20 @@ class SegmentTab(QWidget):
             self.result_added.emit(session.result)
         level = "Default level" if cut.level is None else f"Level {cut.level:g}"
         noun = "Objects" if self.background.isChecked() else "Segments"
-        self.status.setText(
-            f"{level}{', corrected' * (cut.marks is not None)}. {noun}: {cut.found:,}"
-        )
+        corrected = "" if cut.marks is None else ", corrected"
+        self.status.setText(f"{level}{corrected}. {noun}: {cut.found:,}")
+
+
+class LabelsTab(Tab):
+    """A tab that works on any labels layer, by default the latest result of segmenting."""
+
+    def __init__(self, segmenting: SegmentTab) -> None:
+        super().__init__(segmenting.image, segmenting.jobs)
+        self._segmenting = segmenting
+        self.labels = self.add(LabelsChooser(self.viewer), "Labels")
+        segmenting.result_added.connect(self.labels.choose)
+
+    def _chosen(self) -> tuple[Picked, Labels, Array]:
+        """The labels are a copy, since the user may go on painting."""
+        picked, layer = self.image.picked(), self.labels.layer()
+        return picked, layer, picked.as_labels(at_full_size(layer)).copy()

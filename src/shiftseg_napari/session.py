@@ -3,7 +3,7 @@
 # mypy: disable-error-code="import-not-found"
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, TypeGuard
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 from napari import Viewer
@@ -17,22 +17,17 @@ from shiftseg_napari.picked import Array, Picked
 _OPACITY = 0.4
 _BRUSH_SHARE = 0.01  # of the image's longer side
 
-
-class Labeller(Protocol):
-    def labels(self, level: float | None, marks: Array | None) -> Array: ...
+Labeller = Callable[[float | None, Array | None], Array]
+"""Makes labels from a level and the user's marks, either of which may be missing."""
 
 
 class Cut(NamedTuple):
-    cutter: Labeller
+    labeller: Labeller
     level: float | None
-    marks: Array | None
+    marks: Any
     labels: Array
     found: int
     """How many different labels there are."""
-
-
-def _equal(one: Array | None, other: Array | None) -> bool:
-    return one is other if one is None or other is None else np.array_equal(one, other)
 
 
 class Session:
@@ -42,7 +37,6 @@ class Session:
         """`names` are those of the result's layer and of the strokes', after the image's."""
         self.viewer, self.picked, self._shape = viewer, picked, picked.label_shape
         self._result_name, self._strokes_name = (f"{picked.name} {name}" for name in names)
-        self.cutter: Labeller | None = None
         self.result: Labels | None = None
         self._on_marks = on_marks
         self._shown: Cut | None = None
@@ -54,22 +48,20 @@ class Session:
         """Whether the same layers are picked, and their data still has the same shape."""
         return (self.picked, self._shape) == (picked, picked.label_shape)
 
-    def cutting(self, level: float | None) -> Callable[[], Cut | None]:
-        """Work for another thread: the cut as things then stand, or None if it is on show."""
+    def cutting(self, labeller: Labeller, level: float | None) -> Callable[[], Cut | None]:
+        """Work for another thread: the cut with the marks so far, or None if it is on show."""
         strokes = self._strokes.data if self._is_open(self._strokes) else None
         points = self._points
         places = map(points.data_to_world, points.data) if self._is_open(points) else ()
         pixels = list(filter(None, map(self.picked.pixel_at, places)))
 
         def work() -> Cut | None:
-            cutter, shown, marks = self.cutter, self._shown, self._marks(strokes, pixels)
-            if cutter is None:
+            shown, marks = self._shown, self._marks(strokes, pixels)
+            if shown and shown[:2] == (labeller, level) and np.array_equal(shown.marks, marks):
                 return None
-            if shown and shown[:2] == (cutter, level) and _equal(shown.marks, marks):
-                return None
-            labels = cutter.labels(level, marks)
+            labels = labeller(level, marks)
             found = np.count_nonzero(region_sizes(labels, int(labels.max()))[1:])
-            return Cut(cutter, level, marks, labels, int(found))
+            return Cut(labeller, level, marks, labels, int(found))
 
         return work
 
@@ -77,7 +69,7 @@ class Session:
         """Put a cut into the result's layer or, if the user has edited that, into a new one."""
         # The layer gets a copy, so that any edit shows as a difference.
         data, layers = self.picked.as_overlay(cut.labels.copy()), self.viewer.layers
-        if self._is_open(self.result) and not self._is_edited():
+        if self._is_open(self.result) and not self._is_edited(self.result):
             if len(self.result.features.columns):
                 self.result.features = None  # They were those of other segments.
             self.result.data = data
@@ -111,7 +103,7 @@ class Session:
             self._strokes.brush_size = max(1, round(_BRUSH_SHARE * max(blank.shape)))
             # Only the last of these tells of an undo.
             for event in ("labels_update", "paint", "set_data"):
-                getattr(self._strokes.events, event).connect(self._marked)
+                getattr(self._strokes.events, event).connect(self._on_marks)
         self._strokes.selected_label = max(int(self._strokes.data.max()) + 1, least)
         self._use(self._strokes, "paint")
 
@@ -124,18 +116,15 @@ class Session:
                 size=max(2, 1.5 * _BRUSH_SHARE * max(shape)),
                 **self.picked.overlay_placement(),
             )
-            self._points.events.data.connect(self._marked)
+            self._points.events.data.connect(self._on_marks)
         self._use(self._points, "add")
 
     def _use(self, layer: Layer, mode: str) -> None:
         self.viewer.layers.selection.active = layer
         layer.visible, layer.mode = True, mode
 
-    def _marked(self) -> None:
-        self._on_marks()
-
-    def _marks(self, strokes: Array | None, points: list[tuple[int, ...]]) -> Array | None:
-        """The strokes, with each point as one more value."""
+    def _marks(self, strokes: Array | None, points: list[tuple[int, ...]]) -> Any:
+        """The strokes, with each point as one more value. None if nothing is marked."""
         if not points:
             return self.picked.as_labels(strokes).copy() if np.any(strokes) else None
         marks = np.zeros(self.picked.label_shape, np.int32)
@@ -147,10 +136,8 @@ class Session:
     def _is_open(self, layer: Layer | None) -> TypeGuard[Layer]:
         return layer is not None and layer in self.viewer.layers
 
-    def _is_edited(self) -> bool:
+    def _is_edited(self, result: Labels) -> bool:
         assert self._shown is not None
-        assert self.result is not None
-        features = self.result.features
-        if len(features.columns) and not features.equals(self._features):
+        if len(result.features.columns) and not result.features.equals(self._features):
             return True
-        return not np.array_equal(self.result.data, self.picked.as_overlay(self._shown.labels))
+        return not np.array_equal(result.data, self.picked.as_overlay(self._shown.labels))
