@@ -100,12 +100,13 @@ def methods_in(
         raise OptionError(f"parameter must be one of the options that are swept, not '{parameter}'")
     found: dict[Any, tuple[Settings, str | None, list[Any]]] = {}
     for axes in all_axes:
-        ranges = [parameter] if parameter else []
-        ranges += sorted(_numeric_axes(axes), key=lambda name: -len(axes[name]))
+        numeric = (name for name in axes if isinstance(OPTIONS[name].kind, Number | PerBand | Size))
+        ranges = [name for name in numeric if len(axes[name]) > 1 and None not in axes[name]]
+        ranges.sort(key=lambda name: -len(axes[name]))
         for options in combinations(axes, native=native):
             if options.get("level") is not None and options.get("n_segments") is not None:
                 raise OptionError("level and n_segments both choose the cut: sweep one of them")
-            along = next((name for name in ranges if name in options), None)
+            along = next((name for name in (parameter, *ranges) if name in options), None)
             value = options.pop(along) if along else None
             options = without_defaults(options)
             key = along, frozenset(options.items())
@@ -140,16 +141,6 @@ def _without_ignored(options: Settings, grouped: bool, native: bool = False) -> 
     elif (options.get("filter"), grouping) == ("none", "adaptive"):
         read = read - {"color_space"}
     return {name: value for name, value in options.items() if name in read}
-
-
-def _numeric_axes(axes: Axes) -> list[str]:
-    return [
-        name
-        for name, values in axes.items()
-        if isinstance(OPTIONS[name].kind, Number | PerBand | Size)
-        and len(values) > 1
-        and None not in values
-    ]
 
 
 def _distinctive(options: Settings, every: list[Settings]) -> Settings:

@@ -84,20 +84,15 @@ def pair_folders(
     problems = []
     if alone := [path.name for path, truths in pairs.items() if not truths]:
         problems.append(f"no truth in {truth_folder} for {some_of(alone, 10)}")
-    if spare := [name for name, paths in _truth_entries(truth_folder) if used.isdisjoint(paths)]:
+    entries = {path.name: [path] for path in files_in(truth_folder)}
+    entries |= {f"{path.name}/": _truths_inside(path) for path in folders_in(truth_folder)}
+    if spare := [name for name, paths in entries.items() if paths and used.isdisjoint(paths)]:
         problems.append(f"no partner in {folder} for the truth {some_of(spare, 10)}")
     if problems and not (partial and used):
         raise FileError("; ".join(problems) + ": add the missing files, or move these away")
     for problem in problems:
         _log.warning("left out: %s", problem)
     return {path: truths for path, truths in pairs.items() if truths}
-
-
-def _truth_entries(folder: Path) -> list[tuple[str, list[Path]]]:
-    """List a folder's files, and its subfolders that hold any, with the files that each covers."""
-    files = [(path.name, [path]) for path in files_in(folder)]
-    folders = [(f"{path.name}/", _truths_inside(path)) for path in folders_in(folder)]
-    return [(name, paths) for name, paths in files + folders if paths]
 
 
 def _truths_inside(folder: Path) -> list[Path]:

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,6 @@ from shiftseg.arrays import Array
 from shiftseg.errors import ImageError, LimitError, OptionError
 
 MEASURES = ("regions", "displacement", "boundary_f", "objects")
-_OF_WHOLE_TRUTHS = {
-    "regions": metrics.region_scores,
-    "displacement": metrics.displacement_scores,
-    "boundary_f": metrics.boundary_scores,
-}
 
 
 def checked_measures(names: str | Iterable[str] | None) -> tuple[str, ...]:
@@ -31,57 +25,51 @@ def checked_measures(names: str | Iterable[str] | None) -> tuple[str, ...]:
 
 
 def with_ground(labels: Array) -> Array:
-    """Labels whose 0 counts as the ground, even if their file declares that it is no data."""
+    """Labels whose 0 counts as the background, even if their file declares that it is no data."""
     values = np.ma.getdata(labels)
     return np.ma.masked_array(values, np.ma.getmask(labels) & (values != 0))
 
 
-@dataclass
 class Scorer:
     """Scores any number of segmentations against the truths of one image."""
 
-    maps: list[Array]
-    measures: tuple[str, ...]
-    painted: bool
-    """Whether the truth is one object, so that Weizmann's measures apply too."""
-    ignore_label: int | None = None
-    mask: Array | None = None
-
-    @cached_property
-    def truths(self) -> metrics.Truths:
-        return self._prepared(self.maps)
-
-    @cached_property
-    def _objects(self) -> metrics.Truths:
-        return self._prepared([with_ground(each) for each in self.maps])
-
-    def _prepared(self, maps: list[Array]) -> metrics.Truths:
+    def __init__(
+        self,
+        maps: list[Array],
+        measures: tuple[str, ...],
+        painted: bool,
+        ignore_label: int | None,
+        mask: Array | None = None,
+    ) -> None:
+        """A `painted` truth is one object, so Weizmann's measures apply too."""
         axes = "tzyx"[-maps[0].ndim :]
-        return metrics.Truths(maps, ignore_label=self.ignore_label, mask=self.mask, axes=axes)
+        prepared = partial(metrics.Truths, ignore_label=ignore_label, mask=mask, axes=axes)
+        self.truths = prepared(maps)
+        self._measures, self._painted = measures, maps[0] if painted else None
+        if "objects" in measures:
+            self._objects = prepared([with_ground(each) for each in maps])
 
     def __call__(self, labels: Array) -> dict[str, float]:
         scores: dict[str, float] = {}
-        for name in self.measures:
-            if name == "objects":
-                scores |= self._object_scores(with_ground(labels))
-            elif name == "regions" or labels.ndim == 2:  # A volume has no boundary measures.
-                scores |= _OF_WHOLE_TRUTHS[name](labels, self.truths)
+        if "regions" in self._measures:
+            scores |= metrics.region_scores(labels, self.truths)
+        if "displacement" in self._measures and labels.ndim == 2:
+            scores |= metrics.displacement_scores(labels, self.truths)
+        if "boundary_f" in self._measures and labels.ndim == 2:
+            scores |= metrics.boundary_scores(labels, self.truths)
+        if "objects" in self._measures:
+            found = metrics.object_scores(objects := with_ground(labels), self._objects)
+            scores["object_covering"] = metrics.object_covering(objects, self._objects)
+            scores |= {f"object_{name}": found[name] for name in ("precision", "recall", "f1")}
+            scores["count_error"] = found["count_error"]
         if self.truths.valid is not None:
             labels = np.ma.masked_where(~self.truths.valid, labels)
-        if self.painted:
-            found = metrics.object_scores(labels, self.maps[0])
+        if self._painted is not None:
+            found = metrics.object_scores(labels, self._painted)
             scores |= {name: found[name] for name in ("object_f", "fragmentation")}
         labels = labels.reshape(-1, labels.shape[-1])
         count, size = metrics.count_segments(labels), metrics.mean_segment_size(labels)
         return {"segments": count, "mean_segment_size": size, **scores}
-
-    def _object_scores(self, labels: Array) -> dict[str, float]:
-        found = metrics.object_scores(labels, self._objects)
-        return {
-            "object_covering": metrics.object_covering(labels, self._objects),
-            **{f"object_{name}": found[name] for name in ("precision", "recall", "f1")},
-            "count_error": found["count_error"],
-        }
 
 
 def as_columns(rows: Iterable[Mapping[str, Any]]) -> dict[str, list[Any]]:

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -22,7 +22,8 @@ from shiftseg.metrics.pooling import COUNTS, pool
 FORMAT = 1
 Row = dict[str, Any]
 
-_PLAN, _PLOT = "sweep.json", "curves.png"
+_TABLES, _PLOT, _PLAN = ("scores.csv", "curves.csv", "summary.csv"), "curves.png", "sweep.json"
+_FILES = (*_TABLES, _PLOT, _PLAN)
 
 
 class Report:
@@ -50,10 +51,10 @@ class Report:
             if not (kept or self._overwrite):  # In a new folder the plan comes first, to claim it.
                 with drafts.writing(plan_file) as draft:
                     draft.write_bytes(plan)
-            for name, rows in _TABLES.items():
+            for name, rows in zip(_TABLES, _tables(shown), strict=True):
                 path = self._folder / name
                 with drafts.writing(path) as draft:
-                    append_csv(draft, as_columns(rows(shown)))
+                    append_csv(draft, as_columns(rows))
                 if name in kept:
                     if in_doubt and not holds_same(path, draft):
                         raise self._unconfirmed(in_doubt)
@@ -61,10 +62,10 @@ class Report:
             if _PLOT not in kept:
                 with drafts.writing(self._folder / _PLOT) as draft:
                     plot_curves(shown, draft)
-            elif in_doubt and _TABLES.keys().isdisjoint(kept):  # No table vouches for the plot.
+            elif in_doubt and set(kept).isdisjoint(_TABLES):  # No table confirms the old plot.
                 raise self._unconfirmed(in_doubt)
             if self._overwrite and plan_file.exists():
-                plan_file.write_bytes(b"")  # After a kill it would vouch for the wrong tables.
+                plan_file.write_bytes(b"")  # If killed now, it must not describe the new tables.
         if in_doubt or self._overwrite:
             with replacing(plan_file, overwrite=True) as draft:
                 draft.write_bytes(plan)
@@ -73,7 +74,7 @@ class Report:
         return [name for name in _FILES if (self._folder / name).exists()]
 
     def _version_in_doubt(self) -> str | None:
-        """Refuse another sweep's tables. Return the version behind any that may be out of date."""
+        """Refuse another sweep's tables. If another version of shiftseg made them, return it."""
         if self._overwrite or not (existing := self._existing()):
             return None
         with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
@@ -112,65 +113,37 @@ def _shareable(plan: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _question(plan: Mapping[str, Any]) -> dict[str, Any]:
-    """The plan without what differs between versions: their number, digests and methods' names."""
+    """What a plan asks, without what differs between versions: their number, digests and names."""
     methods = [{**method, "name": None} for method in plan["methods"]]
     return {**plan, "methods": methods, "shiftseg": None, "digest": None}
 
 
 def _with_short_models(methods: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     """The fields of methods or curves, with each model by its short name."""
-    varied: list[list[str]] = [
-        each["values"] if each["parameter"] == "model" else [] for each in methods
-    ]
-    options = [each["options"] for each in methods]
-    names = model_names([*chain(*varied), *(each.get("model") for each in options)])
-    return [
-        {
-            **method,
-            "options": with_model_named(method["options"], names),
-            "values": [names.get(path) for path in paths] or method["values"],
-        }
-        for method, paths in zip(methods, varied, strict=True)
-    ]
+    short = [dict(each) for each in methods]
+    varied = [each for each in short if each["parameter"] == "model"]
+    fixed = [each["options"].get("model") for each in short]
+    names = model_names(chain(fixed, *(each["values"] for each in varied)))
+    for each in varied:
+        each["values"] = [names.get(path) for path in each["values"]]
+    return [each | {"options": with_model_named(each["options"], names)} for each in short]
 
 
-def _points(curves: Sequence[Curve]) -> Iterator[tuple[Row, Curve, int]]:
-    """Yield the columns that name each method and value, with the curve and the value's index."""
+def _tables(curves: Sequence[Curve]) -> tuple[list[Row], list[Row], list[Row]]:
+    """The rows of `_TABLES`: for each image and setting, each setting, and each method's best."""
+    scores, points, summary = list[Row](), list[Row](), list[Row]()
     # Every method gets a column for every option, which is empty where it was not set.
-    names = [name for curve in curves for name in (*curve.options, curve.parameter) if name]
+    unset = {name: None for each in curves for name in (*each.options, each.parameter) if name}
     for curve in curves:
-        for index, options in enumerate(curve.settings()):
-            yield {"method": curve.name, **dict.fromkeys(names), **options}, curve, index
-
-
-def score_rows(curves: Sequence[Curve]) -> Iterator[Row]:
-    """Yield a row for each method, value and image."""
-    for head, curve, index in _points(curves):
-        for image, scores in zip(curve.images, curve.table, strict=True):
-            yield {"image": image, **head, **scores[index]}
-
-
-def curve_rows(curves: Sequence[Curve]) -> Iterator[Row]:
-    """Yield a row for each method and value: the data set's scores, and their medians."""
-    for head, curve, index in _points(curves):
-        images = [scores[index] for scores in curve.table]
-        pooled = {name: score for name, score in pool(images).items() if name not in COUNTS}
-        yield head | pooled | {f"median_{n}": median(each[n] for each in images) for n in pooled}
-
-
-def summary_rows(curves: Sequence[Curve]) -> Iterator[Row]:
-    """Yield a row for each method and measure."""
-    for curve in curves:
+        for options, images in zip(curve.settings(), zip(*curve.table, strict=True), strict=True):
+            head = {"method": curve.name, **unset, **options}
+            for image, each in zip(curve.images, images, strict=True):
+                scores.append({"image": image, **head, **each})
+            pooled = {name: score for name, score in pool(images).items() if name not in COUNTS}
+            medians = {f"median_{name}": median(each[name] for each in images) for name in pooled}
+            points.append(head | pooled | medians)
         for measure, best in curve.optima().items():
-            yield {
-                "method": curve.name,
-                "measure": measure,
-                "ods": best.ods,
-                "ois": best.ois,
-                "parameter": curve.parameter,
-                "best_value": curve.values[best.setting],
-            }
-
-
-_TABLES = {"scores.csv": score_rows, "curves.csv": curve_rows, "summary.csv": summary_rows}
-_FILES = (*_TABLES, _PLOT, _PLAN)
+            row = {"method": curve.name, "measure": measure, "ods": best.ods, "ois": best.ois}
+            where = {"parameter": curve.parameter, "best_value": curve.values[best.setting]}
+            summary.append(row | where)
+    return scores, points, summary

@@ -1,7 +1,6 @@
 """Contact sheets: one image under several methods or settings, side by side."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 from shiftseg.arrays import Array
@@ -94,15 +93,14 @@ def compare(image: Any, *, figure: int | None = None, size: int = 480, **options
         if figure and cell.get("grouping") in ("components", "joint_components"):
             cell.setdefault("min_size", 1)  # The paper's components have no smallest size.
     with threads.limit(shared.get("threads")), progress.showing(shared.get("progress")):
-        original, panels = threads.interruptible(
+        original, drawn = threads.interruptible(
             lambda: _panels(image, cells, shared, grouped, size)
         )
-    models = model_names(axes.get("model", ()))
-    for panel, options in zip(panels, cells, strict=True):
+    panels, models = [], model_names(axes.get("model", ()))
+    for (picture, note), options in zip(drawn, cells, strict=True):
         cell = with_model_named(options, models)
-        panel.caption[:0] = [
-            describe({name: cell[name]}) or f"default {name}" for name in varied if name in cell
-        ]
+        lines = [describe({n: cell[n]}) or f"default {n}" for n in varied if n in cell]
+        panels.append(Panel(picture, lines + note))
 
     if len(varied) > 1:
         step = len(axes[varied[0]])
@@ -125,17 +123,10 @@ def _panels(
     keys = [frozenset(without_defaults(cell).items()) for cell in cells]
     variants = {key: dict(key) for key in keys}
 
-    def drawn() -> Iterator[tuple[Any, tuple[Array, list[str]]]]:
-        if grouped:
-            for key, labels in segment_each(image, variants, shared):
-                count = int(labels.max())
-                yield key, (painter.segments(labels), [f"{count:,} segment{'s' * (count != 1)}"])
-            return
-        for key, options in variants.items():
-            plan = planned(*take_in(image, options | shared), None).plan
-            bands = smoothed(raster, plan)
-            yield key, (painter.picture(bands), [])
-
-    found = dict(progress.track(drawn(), len(variants), "comparing"))
-    panels = [Panel(found[key][0], list(found[key][1])) for key in keys]
-    return Panel(painter.original, ["original"]), panels
+    if grouped:
+        drawn = ((key, painter.segments(cut)) for key, cut in segment_each(image, variants, shared))
+    else:
+        plans = ((key, planned(*take_in(image, dict(key) | shared), None).plan) for key in variants)
+        drawn = ((key, painter.picture(smoothed(raster, plan))) for key, plan in plans)
+    found = dict(progress.track(drawn, len(variants), "comparing"))
+    return painter.original, [found[key] for key in keys]

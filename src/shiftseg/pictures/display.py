@@ -15,21 +15,18 @@ _SAMPLES = 1 << 17
 _PERCENTILES, _LEVELS = (0.01, 1, 99, 99.99), (0, 8, 215, 255)
 _LEAST_SPAN = 1 / 3
 """The linear part's least share of the range, so that noise under a few objects stays dark."""
-# Sentinel-2 and Landsat 8 and 9 number red, green and blue alike.
-_TRUE_COLORS = (r"\bred\b", r"\bgreen\b", r"\bblue\b"), (r"B0?4$", r"B0?3$", r"B0?2$")
+_TRUE_COLORS = (
+    (r"(?i)\bred\b", r"(?i)\bgreen\b", r"(?i)\bblue\b"),
+    (r"B0?4$", r"B0?3$", r"B0?2$"),  # Sentinel-2 and Landsat 8 and 9; not our own b2, b3 and b4
+)
 
 
 def shown_bands(names: Sequence[str]) -> list[int]:
     """The bands to show as red, green and blue: true colours if the names tell, else the first."""
     for patterns in _TRUE_COLORS:
-        # Our own b2, b3 and b4 for unnamed bands say nothing of colour, so only words fold case.
-        texts = [name.lower() if patterns[0].islower() else name for name in names]
-        found = [
-            [band for band, text in enumerate(texts) if re.search(pattern, text)]
-            for pattern in patterns
-        ]
+        found = [[name for name in names if re.search(pattern, name)] for pattern in patterns]
         if all(found):
-            return [min(bands, key=lambda band: len(names[band])) for bands in found]
+            return [names.index(min(matches, key=len)) for matches in found]
     return list(range(min(3, len(names))))
 
 

@@ -4,7 +4,7 @@ import base64
 import io
 import json
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib import resources
 from typing import Any
@@ -145,15 +145,18 @@ def _objects_among_nodes(hierarchy: Hierarchy) -> Array:
     graph, sums = hierarchy._graph, list(hierarchy._graph.regions)
     for one, other in hierarchy.linkage()[: len(hierarchy.merges), :2].astype(int).tolist():
         sums.append(sums[one] + sums[other])
-    nodes = replace(graph, regions=np.array(sums))
-    return np.asarray(
-        nodes.objects_among(np.arange(len(sums), dtype=np.int32), hierarchy._plan.min_size)[1:] != 0
-    )
+    nodes, each = replace(graph, regions=np.array(sums)), np.arange(len(sums), dtype=np.int32)
+    return np.asarray(nodes.objects_among(each, hierarchy._plan.min_size)[1:] != 0)
 
 
 def _tree(hierarchy: Hierarchy, reach: int, window: Window) -> dict[str, Any]:
     """One tree for every count of segments up to `reach`, and the window's leaves as runs."""
-    *coarser, finest = _ever_finer(hierarchy, reach)
+    coarser, finest = [], hierarchy
+    while (most := finest._tree.most_segments) < reach:
+        if (finer := finest._fine_enough_for(most + 1)) is finest:
+            break
+        coarser.append(finest)
+        finest = finer
     merges = [finest.merges + 1]
     for each in reversed(coarser):
         # The merges so far rebuild this hierarchy's leaves, so any finest leaf in one can name it.
@@ -164,20 +167,12 @@ def _tree(hierarchy: Hierarchy, reach: int, window: Window) -> dict[str, Any]:
     starts = np.flatnonzero(np.concatenate([[True], leaves[1:] != leaves[:-1]]))
     return {
         "leafCount": finest._tree.leaves,
-        "most": finest._tree.most_segments,
+        "most": most,
         "runLeaves": _packed(leaves[starts], "<u4"),
         "runLengths": _packed(np.diff(starts, append=len(leaves)), "<u4"),
         "merges": _packed(np.concatenate(merges), "<u4"),
         "levels": _packed(hierarchy.levels[hierarchy.levels > 0], "<f4"),
     }
-
-
-def _ever_finer(hierarchy: Hierarchy, reach: int) -> Iterator[Hierarchy]:
-    """The hierarchy, and those that go on from its finest cut until one has `reach` segments."""
-    yield hierarchy
-    most = hierarchy._tree.most_segments
-    if most < reach and (finer := hierarchy._fine_enough_for(most + 1)) is not hierarchy:
-        yield from _ever_finer(finer, reach)
 
 
 def _packed(array: Array, dtype: str) -> str:

@@ -51,12 +51,10 @@ def region_means(
     axes = axes or axes_of(result.shape, None, channel_axis if result.ndim > 2 else None)
     stored = Layout(axes, result.shape)
     bands = stored.as_samples(result).reshape(*labels.shape, -1)
-    width = labels.shape[-1]
-    regions = _Regions(labels.reshape(-1, width))
-    means = regions.means(bands.reshape(-1, width, bands.shape[-1]))
+    regions = _Regions(labels)
+    means = regions.means(bands)
     means = means if result.dtype.kind == "f" else np.rint(np.nan_to_num(means))
-    painting = regions.paint(means.astype(result.dtype)).reshape(bands.shape)
-    np.copyto(bands, painting, where=labels[..., None] != 0)
+    np.copyto(bands, regions.paint(means.astype(result.dtype)), where=labels[..., None] != 0)
     return cast(Array, wrapper.as_smoothed(stored.as_stored(bands)))
 
 
@@ -125,12 +123,12 @@ def preview(
     else:
         picture = displayed(bands, valid, stretch)
         pixels, on_lines = picture.reshape(-1, 3), np.flatnonzero(lines)
-        pixels[on_lines] = line_color(pixels.take(on_lines, axis=0))
+        pixels[on_lines] = _line_color(pixels.take(on_lines, axis=0))
     draw_tracks(picture, pair.header, pair.labels.__getitem__)
     return picture
 
 
-def line_color(under: Array) -> Array:
+def _line_color(under: Array) -> Array:
     """The colour for outlines that stands out most from the (N, 3) colours that they cover."""
     if not len(under):
         return np.asarray(_LINE_COLORS[0])
@@ -198,7 +196,7 @@ class _Regions:
             with np.errstate(invalid="ignore"):
                 return self._totals(values) / (self.sizes - self._totals(missing))
 
-        return np.column_stack(run_all(band_means, range(bands.shape[2])))
+        return np.column_stack(run_all(band_means, range(bands.shape[-1])))
 
     def paint(self, table: Array) -> Array:
         pixels = np.repeat(table[self._rows], self._runs.lengths, axis=0)

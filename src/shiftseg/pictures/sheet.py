@@ -33,21 +33,23 @@ class Painter:
         self._stretch = stretch_of(bands, raster.valid, value_range)
         self._scale = size / max(raster.valid.shape)
         self._height, self._width = (max(1, round(n * self._scale)) for n in raster.valid.shape)
-        self.original = self.picture(bands)
+        self.original = self.picture(bands)._replace(caption=["original"])
 
-    def picture(self, pixels: Array) -> Array:
+    def picture(self, pixels: Array) -> Panel:
         """Draw (H, W, C) pixels: the first three bands as RGB, and no data as black."""
         shown = Image.fromarray(displayed(pixels[..., :3], self._valid, self._stretch))
         # Enlarged pixels stay square, since smoothing them would hide what the filter did.
         method = Image.Resampling.NEAREST if self._scale > 1 else Image.Resampling.BOX
-        return np.array(shown.resize((self._width, self._height), method))
+        return Panel(np.array(shown.resize((self._width, self._height), method)), [])
 
-    def segments(self, labels: Array) -> Array:
+    def segments(self, labels: Array) -> Panel:
         """Draw segments in their mean colours. Labels are scaled first, to keep outlines thin."""
+        count, original = int(labels.max()), self.original.picture
+        caption = [f"{count:,} segment{'s' * (count != 1)}"]
         scaled = Reduction(labels.shape, (self._height, self._width)).sample(labels)
         if outlines(scaled).mean() > _MOST_OUTLINE:
-            return region_means(scaled, self.original)
-        return preview(scaled, self.original, means=True)
+            return Panel(region_means(scaled, original), caption)
+        return Panel(preview(scaled, original, means=True), caption)
 
 
 def lay_out(rows: list[list[Panel]], title: str) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.files.metadata.header import Header
-from shiftseg.lattice.windows import Window, corner_of
+from shiftseg.lattice.windows import Window
 from shiftseg.regions.statistics import Runs
 
 _MOST_FRAMES = 6
@@ -19,9 +19,10 @@ _TRACK_COLORS = np.array(
 
 
 class _View(NamedTuple):
-    window: Window
+    through: Sequence[int]
+    """The index of a pixel that lies in the view."""
     axes: tuple[int, int]
-    """The image's axes that run down and across the view. The window is 1 along the others."""
+    """The image's axes that run down and across the view."""
     size: tuple[int, int]
     corner: tuple[int, int]
 
@@ -31,8 +32,7 @@ def montage(
 ) -> tuple[Array, Array]:
     """The labels and the pixels of a stack's views, side by side. Nothing else of it is read."""
     views = _frames(header) if header.series_shape else _slices(header)
-    shape = np.max([np.add(view.corner, view.size) for view in views], axis=0)
-    return _pasted(views, shape, labels).filled(0), _pasted(views, shape, pixels)
+    return _pasted(header, views, labels).filled(0), _pasted(header, views, pixels)
 
 
 def draw_tracks(picture: Array, header: Header, labels: Callable[[Window], Array]) -> None:
@@ -45,7 +45,7 @@ def draw_tracks(picture: Array, header: Header, labels: Callable[[Window], Array
     from PIL import Image, ImageDraw
 
     series, views = header.series_shape, _frames(header)
-    shown = {corner_of(view.window)[: len(series)]: view.corner[1] for view in views}
+    shown = {tuple(view.through[: len(series)]): view.corner[1] for view in views}
     height, width = views[0].size
     for at in np.ndindex(series):
         if at[-1] == 0:
@@ -67,7 +67,7 @@ def draw_tracks(picture: Array, header: Header, labels: Callable[[Window], Array
 def _centres(labels: Array) -> tuple[Array, Array]:
     """A frame's labels but 0, and the (x, y) of each one's centre."""
     height, width = labels.shape[-2:]
-    runs = Runs.of(labels.reshape(-1, width))
+    runs = Runs.of(labels)
     names, rows = np.unique(runs.labels, return_inverse=True)
     y, x = np.divmod(runs.starts % (height * width), width)
     sums = [np.bincount(rows, runs.lengths * each) for each in (1, x + (runs.lengths - 1) / 2, y)]
@@ -82,9 +82,9 @@ def _slices(header: Header) -> list[_View]:
     depth, height, width = map(int, scaled)
     middle = [length // 2 for length in header.shape]
     return [
-        _view(header, middle, (1, 2), (height, width), (0, 0)),
-        _view(header, middle, (1, 0), (height, depth), (0, width + _GUTTER)),
-        _view(header, middle, (0, 2), (depth, width), (height + _GUTTER, 0)),
+        _View(middle, (1, 2), (height, width), (0, 0)),
+        _View(middle, (1, 0), (height, depth), (0, width + _GUTTER)),
+        _View(middle, (0, 2), (depth, width), (height + _GUTTER, 0)),
     ]
 
 
@@ -97,36 +97,22 @@ def _frames(header: Header) -> list[_View]:
     middle = [length // 2 for length in header.frame_shape]
     places = ([*map(int, np.unravel_index(at, header.series_shape)), *middle] for at in shown)
     return [
-        _view(header, place, (ndim - 2, ndim - 1), (height, width), (0, at * (width + _GUTTER)))
+        _View(place, (ndim - 2, ndim - 1), (height, width), (0, at * (width + _GUTTER)))
         for at, place in enumerate(places)
     ]
 
 
-def _view(
-    header: Header,
-    through: Sequence[int],
-    axes: tuple[int, int],
-    size: tuple[int, int],
-    corner: tuple[int, int],
-) -> _View:
-    window = (
-        header.whole[axis] if axis in axes else slice(at, at + 1) for axis, at in enumerate(through)
-    )
-    return _View(tuple(window), axes, size, corner)
-
-
-def _pasted(views: Sequence[_View], shape: Array, read: Callable[[Window], Array]) -> Any:
-    canvas = None
-    for window, axes, size, (top, left) in views:
-        part = read(window)
+def _pasted(header: Header, views: Sequence[_View], read: Callable[[Window], Array]) -> Any:
+    """The views on a canvas that is masked between them, each scaled by its nearest pixels."""
+    shape, canvas = np.max([np.add(view.corner, view.size) for view in views], axis=0), None
+    for through, axes, size, (top, left) in views:
+        window = [slice(at, at + 1) for at in through]
         index: list[Any] = [0] * len(window)
-        for axis, length, nearest in zip(axes, size, (np.s_[:, None], np.s_[:]), strict=True):
-            index[axis] = ((np.arange(length) + 0.5) * part.shape[axis] / length).astype(int)[
-                nearest
-            ]
+        for axis, steps in zip(axes, np.indices(size, sparse=True), strict=True):
+            window[axis] = header.whole[axis]
+            index[axis] = ((steps + 0.5) * header.shape[axis] / steps.size).astype(int)
+        part = read(tuple(window))[tuple(index)]
         if canvas is None:
-            canvas = np.ma.array(
-                np.zeros((*shape, *part.shape[len(window) :]), part.dtype), mask=True
-            )
-        canvas[top : top + size[0], left : left + size[1]] = part[tuple(index)]
+            canvas = np.ma.array(np.zeros((*shape, *part.shape[2:]), part.dtype), mask=True)
+        canvas[top : top + size[0], left : left + size[1]] = part
     return canvas
