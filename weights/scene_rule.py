@@ -24,7 +24,7 @@ from shiftseg.arrays import Array
 from shiftseg.evaluation.datasets import Sample
 from shiftseg.image.intake import as_raster
 from shiftseg.image.projection import Projection, estimate_bands
-from shiftseg.image.survey import LazySurvey
+from shiftseg.image.survey import Survey
 from shiftseg.image.wild_pixels import tamed
 from shiftseg.networks.byte_network import in_bytes
 from shiftseg.rules import models
@@ -44,7 +44,7 @@ DRAWINGS = 4_000
 def example_of(pixels: Array, labels: Array, is_object: Array, window: Any = ()) -> SceneExample:
     """The contrast is that of the whole image, even if only a window of it is kept."""
     raster = as_raster(pixels, channel_axis=2)
-    survey = LazySurvey(raster)
+    survey = Survey(raster)
     raster = raster.part(window) if window else raster
     planes = tamed(Projection.of(survey, *estimate_bands(survey)).encode(raster))
     labels, is_object = labels[window], is_object[window]

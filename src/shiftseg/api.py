@@ -166,7 +166,7 @@ def group(modes: Modes, grouping: str | None = None, **options: Unpack[GroupingO
     """
     if not isinstance(modes, Modes):
         raise OptionError("group takes what find_modes returns: for an image, call segment")
-    return modes._wrapper.as_labels(group_modes(modes, {"grouping": grouping, **options}).labels)
+    return modes._wrapper.as_labels(group_modes(modes, {"grouping": grouping, **options}))
 
 
 @_listing(name for name in OPTIONS if name in _TREE_OPTIONS - {*OF_THE_CUT})

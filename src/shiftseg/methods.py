@@ -1,9 +1,8 @@
 """The tables of filters and groupings. Importing them loads no Numba."""
 
-import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 
 @dataclass(frozen=True)
@@ -59,17 +58,6 @@ FILTERS: dict[str, MeanShift | MaxLikelihood] = {
 }
 
 
-class Seeds(NamedTuple):
-    """How a grouping that grows seeds works in tiles. Each is a function, as "module:name"."""
-
-    by_seed: str
-    """From a tile's `Modes` to `Regions` that number each seed alike in all tiles."""
-    halo: str
-    """From the plan to how many pixels around a tile it must see."""
-    fragment_size: str
-    """From the plan to the size under which a piece that a seam tore off joins a neighbour."""
-
-
 @dataclass(frozen=True)
 class Grouping:
     """A way of joining filtered pixels into segments."""
@@ -82,7 +70,8 @@ class Grouping:
     """Where its defaults differ from those in `shiftseg.options`."""
     halo: int = 0
     """In tiles, how many pixels around a tile it must see to group the tile's own."""
-    seeded: Seeds | None = None
+    seeded: bool = False
+    """Whether it grows the seeds of `superpixels`, by which tiles then match their regions."""
     default_filter: Mapping[str, Any] = field(default_factory=dict)
     """The filter, and defaults for that filter's options, if the user names none."""
     works_in_rgb: bool = False
@@ -91,10 +80,6 @@ class Grouping:
     """Whether its plan has a content, and so a model that prices merges."""
     builds_tree: bool = False
     """Whether it cuts a `Hierarchy`. Tiles then exchange graphs of regions instead of labels."""
-
-    def load(self) -> Callable[..., Any]:
-        function: Callable[..., Any] = pkgutil.resolve_name(self.function)
-        return function
 
 
 GROUPINGS: dict[str, Grouping] = {
@@ -127,11 +112,7 @@ GROUPINGS: dict[str, Grouping] = {
         {"n_segments", "compactness", "min_size", "model", "content"}
         | {"band_contrast", "band_centre"},
         defaults={"n_segments": 400, "min_size": 1, "compactness": 10.0},
-        seeded=Seeds(
-            "shiftseg.superpixels.superpixel_grouping:by_seed",
-            "shiftseg.superpixels.superpixel_grouping:halo",
-            "shiftseg.superpixels.superpixel_grouping:fragment_size",
-        ),
+        seeded=True,
         default_filter={"filter": "none"},
         uses_rule=True,
     ),

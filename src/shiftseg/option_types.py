@@ -9,6 +9,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from shiftseg.errors import OptionError
+
 WITH_UNIT = re.compile(
     r"\s*(?P<number>[0-9.]++(?:e[-+]?[0-9]++)?+)\s*(?P<unit>[^\W\d_²³]+)\^?(?P<power>[23²³]?)\s*"
 )
@@ -21,6 +23,14 @@ class ValueType(Protocol):
 
     def clean(self, value: Any) -> Any:
         """The value as plain Python data. Raises ValueError or TypeError for a bad one."""
+
+
+def cleaned(name: str, kind: ValueType, value: Any) -> Any:
+    """An option's value as plain Python data. A bad one is refused by name."""
+    try:
+        return kind.clean(value)
+    except (TypeError, ValueError, OverflowError):
+        raise OptionError(f"{name} must be {kind.wanted}, not {value!r}") from None
 
 
 @dataclass(frozen=True)

@@ -2,290 +2,210 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Annotated, Any, TypeAlias, TypedDict, get_type_hints
+from typing import Annotated, Any, NamedTuple, TypeAlias, TypedDict, get_type_hints
 
+from shiftseg import option_types as kinds
 from shiftseg.errors import OptionError
 from shiftseg.limits import MAX_ITERATIONS, MAX_SPATIAL_BANDWIDTH
 from shiftseg.methods import DEFAULT_FILTER, DEFAULT_GROUPING, FILTERS, GROUPINGS
-from shiftseg.option_types import (
-    Axes,
-    Choice,
-    FilePath,
-    Flag,
-    Interval,
-    Mask,
-    Number,
-    PerBand,
-    Size,
-    ValueType,
-)
+from shiftseg.option_types import Choice, Number, PerBand, Size
 
 Settings: TypeAlias = dict[str, Any]
 """Options by name, as plain data."""
 
 
-@dataclass(frozen=True)
-class Option:
-    kind: ValueType
+class Option(NamedTuple):
+    """What follows the type in each `Annotated` below."""
+
+    kind: kinds.ValueType
     help: str
     default: Any = None
     """None if there is none, or if it is estimated. A method's row may have another."""
 
 
+# Types, with their kinds, that several options share.
+_Flag = Annotated[bool | None, kinds.Flag()]
+_Count = Annotated[int | None, Number(1, whole=True)]
+_Iterations = Annotated[int | None, Number(1, MAX_ITERATIONS, whole=True)]
+_NotNegative = Annotated[float | None, Number(0)]
+_Length = Annotated[float | str | None, Size(is_length=True)]
+_Area = Annotated[int | str | None, Size()]
+_PerBand = Annotated[float | Sequence[float] | None, PerBand()]
+_PerPixel = Annotated[Any, kinds.Mask()]
+
+
 class RunOptions(TypedDict, total=False):
     """How the work is done. These change no result."""
 
-    threads: Annotated[
-        int | None, Option(Number(1, whole=True), "Threads to use. Default: one for each core.")
-    ]
-    progress: Annotated[bool | None, Option(Flag(), "Show a progress bar for long work.")]
+    threads: Annotated[_Count, "Threads to use. Default: one for each core."]
+    progress: Annotated[_Flag, "Show a progress bar for long work."]
 
 
 class ImageOptions(RunOptions, total=False):
     """How the array is to be read."""
 
     mask: Annotated[
-        Any,
-        Option(
-            Mask(),
-            "Booleans like the labels, False where there is no data. Booleans like the image mask "
-            "each band or date on its own.",
-        ),
+        _PerPixel,
+        "Booleans like the labels, False where there is no data. Booleans like the image mask "
+        "each band or date on its own.",
     ]
     channel_axis: Annotated[
-        int | None,
-        Option(Number(-3, 2, whole=True), "The axis that holds the bands. Default: the last."),
+        int | None, Number(-3, 2, whole=True), "The axis that holds the bands. Default: the last."
     ]
     axes: Annotated[
         str | None,
-        Option(
-            Axes(),
-            "A letter for each axis, as in zyx or tyxc: z, y and x for space, c for bands, t for "
-            "frames, and i for unrelated planes. Default: as the file says, or else one plane.",
-        ),
+        kinds.Axes(),
+        "A letter for each axis, as in zyx or tyxc: z, y and x for space, c for bands, t for "
+        "frames, and i for unrelated planes. Default: as the file says, or else one plane.",
     ]
     spacing: Annotated[
         float | Sequence[float] | None,
-        Option(
-            PerBand(each="of z, y and x"),
-            "A pixel's size along z, y and x, in any one unit. Default: as a volume's file says, "
-            "or else all equal.",
-        ),
+        PerBand(each="of z, y and x"),
+        "A pixel's size along z, y and x, in any one unit. Default: as a volume's file says, "
+        "or else all equal.",
     ]
     partial: Annotated[
-        bool | None,
-        Option(
-            Flag(),
-            "Count a pixel if any of its bands has data, as under clouds on some dates. Default: "
-            "only where there is a time axis.",
-        ),
+        _Flag,
+        "Count a pixel if any of its bands has data, as under clouds on some dates. Default: "
+        "only where there is a time axis.",
     ]
     band_weights: Annotated[
-        float | Sequence[float] | None,
-        Option(PerBand(), "How much each band counts, beside the others. Default: 1 for each."),
+        _PerBand, "How much each band counts, beside the others. Default: 1 for each."
     ]
     alpha: Annotated[
-        bool | None,
-        Option(
-            Flag(),
-            "Whether a fourth channel is opacity. Default: if nearly all of it is 0 or full scale.",
-        ),
+        _Flag,
+        "Whether a fourth channel is opacity. Default: if nearly all of it is 0 or full scale.",
     ]
     color_space: Annotated[
         str | None,
-        Option(
-            Choice(("auto", "luv", "lab", "rgb", "native")),
-            "Where colours are compared. Default: luv for colour pictures, else native.",
-        ),
+        Choice(("auto", "luv", "lab", "rgb", "native")),
+        "Where colours are compared. Default: luv for colour pictures, else native.",
     ]
     value_range: Annotated[
         tuple[float, float] | None,
-        Option(Interval(), "The values of black and white in a picture. Default: from the data."),
+        kinds.Interval(),
+        "The values of black and white in a picture. Default: from the data.",
     ]
 
 
 class FilterOptions(ImageOptions, total=False):
     spatial_bandwidth: Annotated[
         float | None,
-        Option(
-            Number(0, MAX_SPATIAL_BANDWIDTH, above=True),
-            "The filter's reach in pixels of the finest axis; larger is smoother and slower.",
-            5.0,
-        ),
+        Number(0, MAX_SPATIAL_BANDWIDTH, above=True),
+        "The filter's reach in pixels of the finest axis; larger is smoother and slower.",
+        5.0,
     ]
     range_bandwidth: Annotated[
-        float | Sequence[float] | None,
-        Option(
-            PerBand(),
-            "Colour differences below this are smoothed away; in native, one number or one for "
-            "each band. Default: 6.5 in luv and lab, 15 in rgb (max_likelihood: 32), estimated "
-            "in native.",
-        ),
+        _PerBand,
+        "Colour differences below this are smoothed away; in native, one number or one for "
+        "each band. Default: 6.5 in luv and lab, 15 in rgb (max_likelihood: 32), estimated "
+        "in native.",
     ]
     kernel: Annotated[
         str | None,
-        Option(
-            Choice(("gaussian", "epanechnikov")),
-            "How weight falls with distance. The Gaussian smooths more.",
-            "gaussian",
-        ),
+        Choice(("gaussian", "epanechnikov")),
+        "How weight falls with distance. The Gaussian smooths more.",
+        "gaussian",
     ]
-    max_iter: Annotated[
-        int | None,
-        Option(Number(1, MAX_ITERATIONS, whole=True), "Most steps for a point.", 20),
-    ]
-    tol: Annotated[
-        float | None,
-        Option(Number(0), "A point stops after a step under this many bandwidths.", 0.1),
-    ]
-    rounds: Annotated[
-        int | None,
-        Option(Number(1, MAX_ITERATIONS, whole=True), "Most rounds of max_likelihood.", 6),
-    ]
+    max_iter: Annotated[_Iterations, "Most steps for a point.", 20]
+    tol: Annotated[_NotNegative, "A point stops after a step under this many bandwidths.", 0.1]
+    rounds: Annotated[_Iterations, "Most rounds of max_likelihood.", 6]
     update: Annotated[
         str | None,
-        Option(
-            Choice(("synchronous", "in_place")),
-            "When others see a point's new colour: after each step, or at once, "
-            "in raster order on one thread.",
-            "synchronous",
-        ),
+        Choice(("synchronous", "in_place")),
+        "When others see a point's new colour: after each step, or at once, "
+        "in raster order on one thread.",
+        "synchronous",
     ]
-    device: Annotated[str | None, Option(Choice(("cpu", "cuda")), "Where the filter runs.", "cpu")]
+    device: Annotated[str | None, Choice(("cpu", "cuda")), "Where the filter runs.", "cpu"]
 
 
 class GroupingOptions(RunOptions, total=False):
-    n_segments: Annotated[
-        int | None, Option(Number(1, whole=True), "How many segments, or superpixels, to make.")
-    ]
+    n_segments: Annotated[_Count, "How many segments, or superpixels, to make."]
     level: Annotated[
-        float | None, Option(Number(0, 1), "The detail, from 0, the finest, to 1, the coarsest.")
+        float | None, Number(0, 1), "The detail, from 0, the finest, to 1, the coarsest."
     ]
     object_size: Annotated[
-        float | str | None,
-        Option(
-            Size(is_length=True),
-            "A typical object's width, in pixels or with a unit: 12um, 30m. Default: estimated.",
-        ),
+        _Length,
+        "A typical object's width, in pixels or with a unit: 12um, 30m. Default: estimated.",
     ]
-    background: Annotated[
-        bool | None,
-        Option(Flag(), "Find objects: the background is 0, and they are 1 to N."),
-    ]
+    background: Annotated[_Flag, "Find objects: the background is 0, and they are 1 to N."]
     model: Annotated[
         str | os.PathLike[str] | None,
-        Option(FilePath(), "A model made by `shiftseg fit`, in place of the bundled one."),
+        kinds.FilePath(),
+        "A model made by `shiftseg fit`, in place of the bundled one.",
     ]
     content: Annotated[
         str | None,
-        Option(
-            Choice(("photo", "scene")),
-            "merge: a photo is cut as a whole, alike at any resolution; a scene into fields, cells "
-            "and the like, at its own. Default: as the file says, or else judged from the pixels.",
-        ),
+        Choice(("photo", "scene")),
+        "merge: a photo is cut as a whole, alike at any resolution; a scene into fields, cells "
+        "and the like, at its own. Default: as the file says, or else judged from the pixels.",
     ]
     band_contrast: Annotated[
-        float | Sequence[float] | None,
-        Option(
-            PerBand(),
-            "merge, in a scene: the step at a clear edge, for each band. A band with a larger one "
-            "counts for less. Default: estimated.",
-        ),
+        _PerBand,
+        "merge, in a scene: the step at a clear edge, for each band. A band with a larger one "
+        "counts for less. Default: estimated.",
     ]
     band_centre: Annotated[
         float | Sequence[float] | None,
-        Option(
-            PerBand(positive=False),
-            "merge, in a scene: a middling value of each band. Default: estimated.",
-        ),
+        PerBand(positive=False),
+        "merge, in a scene: a middling value of each band. Default: estimated.",
     ]
-    threshold: Annotated[
-        float | None,
-        Option(
-            Number(0),
-            "Neighbours closer than this many bandwidths join.",
-            0.5,
-        ),
-    ]
+    threshold: Annotated[_NotNegative, "Neighbours closer than this many bandwidths join.", 0.5]
     k: Annotated[
-        float | None,
-        Option(
-            Number(0),
-            "adaptive: larger gives larger segments. Default: 45.83 × range_bandwidth + 142.5 "
-            "after a mean shift filter, else 500. In native, the bandwidth counts as 15.",
-        ),
+        _NotNegative,
+        "adaptive: larger gives larger segments. Default: 45.83 × range_bandwidth + 142.5 "
+        "after a mean shift filter, else 500. In native, the bandwidth counts as 15.",
     ]
     sigma: Annotated[
-        float | None,
-        Option(Number(0, MAX_SPATIAL_BANDWIDTH), "adaptive: blur in pixels.", 0.5),
+        float | None, Number(0, MAX_SPATIAL_BANDWIDTH), "adaptive: blur in pixels.", 0.5
     ]
     connectivity: Annotated[
         int | None,
-        Option(
-            Number(1, 2, whole=True),
-            "1 joins across sides, and 2 across corners too. A volume takes only 1.",
-            2,
-        ),
+        Number(1, 2, whole=True),
+        "1 joins across sides, and 2 across corners too. A volume takes only 1.",
+        2,
     ]
     min_size: Annotated[
-        int | str | None,
-        Option(
-            Size(), "The least segment, in pixels or with a unit: 0.5ha, 200m2, 30um2, 5um3.", 20
-        ),
+        _Area, "The least segment, in pixels or with a unit: 0.5ha, 200m2, 30um2, 5um3.", 20
     ]
     compactness: Annotated[
-        float | None,
-        Option(Number(0), "superpixels: larger is more regular, and follows edges less closely."),
+        _NotNegative, "superpixels: larger is more regular, and follows edges less closely."
     ]
 
 
 class SegmentOptions(FilterOptions, GroupingOptions, total=False):
     within: Annotated[
-        Any,
-        Option(
-            Mask(),
-            "Zones, as whole numbers like the labels. No segment crosses a zone's edge, and zone "
-            "0 is no data.",
-        ),
+        _PerPixel,
+        "Zones, as whole numbers like the labels. No segment crosses a zone's edge, and zone "
+        "0 is no data.",
     ]
     markers: Annotated[
-        Any,
-        Option(
-            Mask(),
-            "Whole numbers like the labels, 0 where unmarked. Each grows into the segment "
-            "that has its value.",
-        ),
+        _PerPixel,
+        "Whole numbers like the labels, 0 where unmarked. Each grows into the segment "
+        "that has its value.",
     ]
     reach: Annotated[
-        float | str | None,
-        Option(
-            Size(is_length=True),
-            "With background, how far an object may extend from its marker, in pixels or with a "
-            "unit: 15um. Default: any distance.",
-        ),
+        _Length,
+        "With background, how far an object may extend from its marker, in pixels or with a "
+        "unit: 15um. Default: any distance.",
     ]
     max_size: Annotated[
-        int | str | None,
-        Option(Size(), "Drop larger segments: they become 0. It is in pixels or with a unit."),
+        _Area, "Drop larger segments: they become 0. It is in pixels or with a unit."
     ]
-    clear_border: Annotated[
-        bool | None, Option(Flag(), "Drop the segments that touch the image's border.")
-    ]
+    clear_border: Annotated[_Flag, "Drop the segments that touch the image's border."]
     filter: Annotated[
-        str | None,
-        Option(Choice((*FILTERS, "none")), "The edge-preserving filter, or none."),
+        str | None, Choice((*FILTERS, "none")), "The edge-preserving filter, or none."
     ]
     grouping: Annotated[
-        str | None, Option(Choice(tuple(GROUPINGS)), "How pixels are joined.", DEFAULT_GROUPING)
+        str | None, Choice(tuple(GROUPINGS)), "How pixels are joined.", DEFAULT_GROUPING
     ]
 
 
-OPTIONS: dict[str, Option] = {
-    name: hint.__metadata__[0]
+OPTIONS = {
+    name: Option(*hint.__metadata__)
     for name, hint in get_type_hints(SegmentOptions, include_extras=True).items()
 }
-
 
 OF_THE_CUT = ("n_segments", "level", "markers", "reach")
 """The options that a hierarchy is made without, and that each of its cuts takes."""
@@ -337,20 +257,14 @@ def checked(options: Mapping[str, object]) -> Settings:
         if name == "filter" and value is None:
             value = "none"
         if value is not None:
-            kind = OPTIONS[name].kind
-            try:
-                given[name] = kind.clean(value)
-            except (TypeError, ValueError, OverflowError):
-                raise OptionError(f"{name} must be {kind.wanted}, not {value!r}") from None
+            given[name] = kinds.cleaned(name, OPTIONS[name].kind, value)
     return given
 
 
 def with_units(options: Mapping[str, Any]) -> dict[str, str]:
     """Those of the options that are sizes with a unit, and have yet to be turned into pixels."""
-    sizes = {
-        name: options.get(name) for name, each in OPTIONS.items() if isinstance(each.kind, Size)
-    }
-    return {name: value for name, value in checked(sizes).items() if isinstance(value, str)}
+    sizes = checked({n: options.get(n) for n in OPTIONS if isinstance(OPTIONS[n].kind, Size)})
+    return {name: value for name, value in sizes.items() if isinstance(value, str)}
 
 
 def refuse_units(options: Mapping[str, Any]) -> None:
@@ -374,14 +288,11 @@ def applicable(filter: str | None, grouping: str | None = None) -> set[str]:
     return names if filter == "none" else names | FILTERS[filter or DEFAULT_FILTER].options
 
 
-def asked_for(given: Mapping[str, object]) -> list[str]:
-    """The names of the options, but for `background=False`, which every method honours."""
-    return [name for name, value in given.items() if name != "background" or value]
-
-
 def refuse_ignored(given: Mapping[str, object], read: set[str], method: str) -> None:
     """Raise an error for an option that is not `read`, and say which methods do read it."""
-    for name in (name for name in asked_for(given) if name not in read):
+    for name, value in given.items():
+        if name in read or (name == "background" and not value):  # Every method honours False.
+            continue
         cure = "leave it out"
         filters = [each for each, row in FILTERS.items() if name in row.options]
         groupings = [each for each, row in GROUPINGS.items() if name in row.options]

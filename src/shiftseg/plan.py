@@ -1,6 +1,6 @@
 """The plan: all that is settled about a job before its pixels are worked on."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from shiftseg.image.encoding import Encoding
@@ -76,15 +76,16 @@ class Plan:
     band_model: BandModel | None = None
     """What stands in for the bands that a pixel lacks."""
 
-    def filled(self, raster: Raster) -> Raster:
-        """A raster of this image, with values in its gaps."""
+    def prepared(self, raster: Raster) -> Raster:
+        """A tile or a frame as the plan was made for it: alpha split off, and gaps filled."""
+        raster = raster.split_alpha(self.alpha)
         return self.band_model.filled(raster) if self.band_model else raster
 
     @property
     def settings(self) -> Settings:
         """The options that give this plan again, whatever would be estimated from the image."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {k: value for k, value in values.items() if k in self.reported and value is not None}
+        values = vars(self).items()
+        return {k: value for k, value in values if k in self.reported and value is not None}
 
     @property
     def filter_row(self) -> MeanShift | MaxLikelihood | None:

@@ -7,7 +7,7 @@ from skimage.measure import label
 
 import shiftseg
 from shiftseg.metrics import covering
-from shiftseg.tiling import blocks, merging
+from shiftseg.tiling import blocks, tiled_merging
 
 
 def tiled(image, tile_size=96, scheduler="sync", **options):
@@ -19,7 +19,7 @@ def tiled(image, tile_size=96, scheduler="sync", **options):
 def size(request, monkeypatch):
     """With "blocks", small images take the path of large ones."""
     if request.param == "blocks":
-        monkeypatch.setattr(merging, "_ONE_GRAPH_PIXELS", 0)
+        monkeypatch.setattr(tiled_merging, "_ONE_GRAPH_PIXELS", 0)
         monkeypatch.setattr(blocks, "_BLOCK", {2: 192})
         monkeypatch.setattr(blocks, "_CONTEXT", {2: 96})
 
@@ -104,7 +104,7 @@ def test_no_seam_shows_on_a_real_scene(data, size, name):
 @pytest.mark.parametrize("seed", range(12))
 def test_odd_shapes_and_masks_keep_the_rules(photo, monkeypatch, seed):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(merging, "_ONE_GRAPH_PIXELS", 0)
+    monkeypatch.setattr(tiled_merging, "_ONE_GRAPH_PIXELS", 0)
     monkeypatch.setattr(blocks, "_BLOCK", {2: 16})
     monkeypatch.setattr(blocks, "_CONTEXT", {2: 8})
     height, width = rng.choice([1, 2, 17, 33, 50]), rng.choice([17, 49, 70])

@@ -5,8 +5,8 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from shiftseg.tracking.objects import Pieces
 from shiftseg.tracking.pairing import LEAST_BID, assigned, near_pairs
+from shiftseg.tracking.traits import Pieces
 
 
 @pytest.mark.parametrize("ndim", [2, 3])

@@ -38,18 +38,16 @@ from shiftseg.lattice.windows import Halo, Window
 from shiftseg.limits import check_bands
 from shiftseg.measure.frames import Position, Rows, over_frames
 from shiftseg.measure.segment_tables import Wanted
+from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings
-from shiftseg.pipeline.dropping import Dropping
 from shiftseg.plan import Plan
 from shiftseg.runtime import threads
-from shiftseg.tiling import smoothing
-from shiftseg.tiling.dropping import thinned
 from shiftseg.tiling.mosaic import read_window
 from shiftseg.tiling.passes import Patch
-from shiftseg.tiling.segmenting import lay_out, segment_tiles
 from shiftseg.tiling.sizes import USUAL_SIDE, choose_grid, tiles_at_once
 from shiftseg.tiling.spill import Spill, Spilled
 from shiftseg.tiling.surveying import plan_tiles
+from shiftseg.tiling.tiled_jobs import lay_out, segment_tiles, smooth_tile
 
 _USUAL_BLOCK = 128
 
@@ -63,16 +61,16 @@ class InTiles:
         usual = _USUAL_BLOCK if "z" in source.header.stack_axes else USUAL_SIDE
         self._staged = partial(staged, side=max(tile_size or 0, usual), folder=folder)
         self.source = source = self._staged(source).settled()
-        self._dropping, self._given = Dropping.taken_from(options_for_parts(job, source))
+        self._given = options_for_parts(job, source)
         shape = (*source.header.frame_shape, len(source.picks))
         check_bands(shape[-1])
-        if job.main_kind == "labels":
-            grid, self._halo = lay_out(self._given, shape, tile_size)
+        if job.main_kind in ("labels", "smoothed"):
+            grouping = self._given.get("grouping", DEFAULT_GROUPING)
+            grid, self._halo = lay_out(
+                self._given, grouping if job.main_kind == "labels" else None, shape, tile_size
+            )
         else:
-            self._halo = Halo()
-            if job.main_kind == "smoothed":
-                self._halo = smoothing.halo_for(self._given, shape[-1], len(shape) - 1)
-            grid = choose_grid(shape, self._halo, tile_size)
+            grid, self._halo = choose_grid(shape, Halo(), tile_size), Halo()
         at_once = min(threads.count(), tiles_at_once(grid, self._halo, source.header.count))
         self._runner, self._folder = Runner(source, grid, Spill(folder), client, at_once), folder
         self.tiles = len(grid.tiles)
@@ -91,8 +89,7 @@ class InTiles:
     def segment(self) -> Segmented:
         tiles, settings = segment_tiles(self._runner, self._given)
         multi = settings.get("connectivity", 1) != 1
-        tiles = thinned(self._runner, tiles, self._dropping)
-        return Segmented([self._segments(tiles, multi=multi)], settings | self._dropping.settings)
+        return Segmented([self._segments(tiles, multi=multi)], settings)
 
     def segments_in(self, labels: Source) -> Segments:
         if labels.header.count > 1:  # What a colour stands for depends on those in other tiles.
@@ -144,7 +141,7 @@ class InTiles:
 
 
 def _smooth_tile(patch: Patch, plan: Plan, spill: Spill) -> Spilled[Array]:
-    return spill.put(smoothing.smooth_tile(patch, plan))
+    return spill.put(smooth_tile(patch, plan))
 
 
 def _unpacked(folder: Path, tile: AnyTile | Spilled[Array]) -> Path:

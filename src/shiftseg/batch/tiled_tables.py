@@ -88,7 +88,7 @@ class _Framed(NamedTuple):
 
 
 def highest_label(runner: Runner, tiles: Sequence[AnyTile]) -> int:
-    if isinstance(tiles[0], LabelledTile):
+    if isinstance(tiles[0], LabelledTile) and not tiles[0].changes:
         return tiles[0].numbers.segments
     return int(max(runner.map(_highest, tiles, "reading labels")))
 

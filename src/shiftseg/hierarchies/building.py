@@ -47,11 +47,12 @@ def build_hierarchy(modes: Modes) -> Hierarchy:
         leaves, graph = _measure_scene(modes)
         tree = grow_tree(graph, plan)
     elif reduction.reduced == raster.shape:
-        leaves, graph, tree = _merge_whole(modes, plan.min_size)
+        leaves, graph = _measure_whole(modes)
+        tree = Tree.grow(graph, rule.cost(graph, raster.shape), plan.min_size)
     else:
         planes = rule.to_reduce(raster)
         thumbnail = Thumbnail.of(reduction.sums(planes, raster.valid), reduction, plan)
-        leaves, sums = zoned(*thumbnail.refine(planes, raster.valid), raster)
+        leaves, sums = _zoned(*thumbnail.refine(planes, raster.valid), raster)
         del planes
         leaves = pieces(leaves)
         graph = RegionGraph.of(leaves, sums)
@@ -80,13 +81,18 @@ def halo_of(plan: Plan) -> Halo:
     return Halo(max(width, multiple * math.ceil(reach / multiple)), multiple)
 
 
-def measure_tile(raster: Raster, held: Window, tile: Tile, plan: Plan) -> tuple[Labels, TileGraph]:
+def measure_tile(
+    raster: Raster, held: Window, tile: Tile, plan: Plan, thumbnail: "Thumbnail | None" = None
+) -> tuple[Labels, TileGraph]:
     """A tile's leaves and graph. The raster is the window `held`, which covers its halo."""
-    halo = halo_of(plan)
+    halo, rule = Halo(1) if thumbnail else halo_of(plan), rule_of(plan)
     window = tile.grown(halo.width, halo.width, halo.multiple)
-    modes = Modes(raster.part(within(window, held)), plan)
-    measured = zoned(*rule_of(plan).measure(modes, corner_of(window)), modes._raster)
-    return TileGraph.of(*measured, within(tile.core, window))
+    raster = raster.part(within(window, held))
+    if thumbnail:
+        measured = thumbnail.refine(rule.to_reduce(raster), raster.valid, corner_of(window))
+    else:
+        measured = rule.measure(Modes(raster, plan), corner_of(window))
+    return TileGraph.of(*_zoned(*measured, raster), within(tile.core, window))
 
 
 def grow_tree(graph: RegionGraph, plan: Plan) -> Tree:
@@ -94,7 +100,7 @@ def grow_tree(graph: RegionGraph, plan: Plan) -> Tree:
     return Tree.grow(graph, rule_of(plan).cost(graph, None), plan.min_size)
 
 
-def zoned(leaves: Labels, sums: Sums, raster: Raster) -> tuple[Labels, Sums]:
+def _zoned(leaves: Labels, sums: Sums, raster: Raster) -> tuple[Labels, Sums]:
     """Leaves and sums by which no merge crosses the edge of a zone, if the raster has zones."""
     if raster.zones is None:
         return leaves, sums
@@ -116,7 +122,7 @@ class _WalledSums:
 
 
 @dataclass(frozen=True)
-class PieceSums:
+class _PieceSums:
     """Sizes, sizes on objects and lengths, and last the leaf that each region is a piece of."""
 
     leaves: Labels
@@ -130,11 +136,6 @@ class PieceSums:
 
     def of_boundaries(self, cracks: Cracks, rows: Labels, count: int) -> Floats:
         return np.bincount(rows, minlength=count).astype(np.float32)[:, None]
-
-    @staticmethod
-    def leaves_in(graph: RegionGraph) -> Labels:
-        """The leaf, from 0, of each region of a graph that these sums made."""
-        return np.rint(graph.regions[:, -1] / graph.regions[:, SIZE]).astype(np.int32) - 1
 
 
 @dataclass(frozen=True)
@@ -153,33 +154,33 @@ class Thumbnail:
         """`sums` is the total of `reduction.sums` of `Rule.to_reduce`, over all windows."""
         planes, valid = reduction.means(sums)
         raster, rule = rule_of(plan).reduced(planes, valid)
-        leaves, graph, tree = _merge_whole(Modes(raster, replace(plan, rule=rule)), min_size=0)
+        leaves, graph = _measure_whole(Modes(raster, replace(plan, rule=rule)))
+        tree = Tree.grow(graph, rule.cost(graph, raster.shape))
         shares = graph.regions[:, OBJECT_SIZE] / graph.regions[:, SIZE] * plan.finds_objects
         return cls(reduction, planes, leaves, shares, tree, plan.min_size)
 
     def refine(self, planes: Planes, valid: Valid, origin: Shape = (0, 0)) -> tuple[Labels, Sums]:
         """Like `Rule.measure`, for a window's plain planes. A leaf may come in several pieces."""
         leaves = self.reduction.refine(planes, valid, self.planes, self.leaves, origin)
-        return leaves, PieceSums(leaves, self.object_shares)
+        return leaves, _PieceSums(leaves, self.object_shares)
 
     def tree_of(self, graph: RegionGraph) -> Tree:
         """The tree over the pieces of the refined leaves."""
         area = self.reduction.area
         min_size = max(self.min_size, _FRAGMENT * area * (area > 1))
-        return self.tree.carried_to(graph, PieceSums.leaves_in(graph), min_size)
+        leaves = np.rint(graph.regions[:, -1] / graph.regions[:, SIZE]).astype(np.int32)
+        return self.tree.carried_to(graph, leaves - 1, min_size)
 
 
-def _merge_whole(modes: Modes, min_size: int) -> tuple[Labels, RegionGraph, Tree]:
-    rule = rule_of(modes.plan)
-    graph = RegionGraph.of(*(measured := zoned(*rule.measure(modes), modes._raster)))
-    return measured[0], graph, Tree.grow(graph, rule.cost(graph, modes._raster.shape), min_size)
+def _measure_whole(modes: Modes) -> tuple[Labels, RegionGraph]:
+    leaves, sums = _zoned(*rule_of(modes.plan).measure(modes), modes._raster)
+    return leaves, RegionGraph.of(leaves, sums)
 
 
 def _measure_scene(modes: Modes) -> tuple[Labels, RegionGraph]:
     raster, grid = modes._raster, Grid.even(modes._raster.shape, tile_side(modes._raster.shape))
     if len(grid.tiles) == 1:
-        leaves, sums = zoned(*rule_of(modes.plan).measure(modes), raster)
-        return leaves, RegionGraph.of(leaves, sums)
+        return _measure_whole(modes)
     labels, whole = np.empty(raster.shape, np.int32), Tile.whole(raster.shape).core
 
     def measure(tile: Tile) -> tuple[TileGraph, Array]:

@@ -29,7 +29,6 @@ from shiftseg.hierarchies.tree_file import Saved, SavedPlan
 from shiftseg.image.axes import label_axes
 from shiftseg.image.raster import Raster
 from shiftseg.image.wrapper import Wrapper
-from shiftseg.lattice.windows import Tile, Window
 from shiftseg.merging.graph import OBJECT_SIZE, SIZE, RegionGraph
 from shiftseg.merging.tree import Tree
 from shiftseg.options import Settings, check_background, checked, detail, refuse_units
@@ -69,9 +68,8 @@ class Hierarchy:
     _wrapper: Wrapper = Wrapper()  # noqa: RUF009
 
     def __repr__(self) -> str:
-        return (
-            f"<Hierarchy of a {'×'.join(map(str, self.leaves.shape[::-1]))} {self._plan.content}>"
-        )
+        size = "×".join(map(str, self.leaves.shape[::-1]))
+        return f"<Hierarchy of a {size} {self._plan.content}>"
 
     @property
     def merges(self) -> Indices:
@@ -213,12 +211,17 @@ class Hierarchy:
         It holds a compressed copy of the image, which guided and very fine cuts read, and no path.
         """
         plan = self._plan
-        settings = {name: value for name, value in plan.settings.items() if name != "model"}
         kept = SavedPlan(
-            settings, plan.content, plan.min_size, plan.background, plan.finds_objects, plan.steps
+            {name: value for name, value in plan.settings.items() if name != "model"},
+            plan.content,
+            plan.min_size,
+            plan.background,
+            plan.finds_objects,
+            plan.steps,
+            self._axes,
+            self._split_size,
         )
-        planes, axes = self._planes(), self._axes
-        saved = Saved(self.leaves, self._tree, self._graph, kept, planes, axes, self._split_size)
+        saved = Saved(self.leaves, self._tree, self._graph, kept, self._planes())
         tree_file.write(saved, path, overwrite)
 
     def _fine_enough_for(self, n_segments: int) -> "Hierarchy":
@@ -231,12 +234,12 @@ class Hierarchy:
         chosen = detail(given) or detail(self._plan.settings)
         if given.get("background", self._plan.background):
             check_background(chosen, self._plan.finds_objects)
-            groups = self._tree.cut(self._tree.merges_up_to(chosen["level"]))
-            return painted(self._graph.objects_among(groups, self._plan.min_size), self.leaves)
-        if "level" in chosen:
-            return self._after(self._tree.merges_up_to(chosen["level"]))
-        fine = self._fine_enough_for(chosen["n_segments"])
-        return fine._after(fine._tree.merges_leaving(chosen["n_segments"]))
+            chosen["background"] = True
+        fine = self._fine_enough_for(chosen.get("n_segments", 0))
+        return painted(fine._lookup(chosen), fine.leaves)
+
+    def _lookup(self, chosen: Settings) -> Labels:
+        return cut_lookup(self._tree, self._graph, self._plan.min_size, chosen)
 
     def _grown(self, marks: Marks, background: bool | None, reach: float | None) -> Labels:
         if not (background or len(marks.pixels)):
@@ -257,10 +260,6 @@ class Hierarchy:
         labels = within_reach(labels, markers, reach, steps) if reach else labels
         return painted(np.insert(values, 0, 0), labels)
 
-    def _after(self, merges: int) -> Labels:
-        # Leaves are in raster order, and so are their groups.
-        return painted(as_lookup(self._tree.cut(merges)), self.leaves)
-
     @property
     def _axes(self) -> str:
         return label_axes(self._raster.axes)
@@ -276,18 +275,14 @@ class Hierarchy:
         image = devices.cuda().take(image) if self._on_gpu else image
         return self._wrapper.wrapped(image, name)  # type: ignore[no-any-return]
 
-    def _planes(self, window: Window | None = None) -> Planes:
-        return _planes_in(self._plan, self._raster, window or Tile.whole(self.leaves.shape).core)
+    def _planes(self, where: Any = ...) -> Planes:
+        return _planes_in(self._plan, self._raster, where)
 
     @cached_property
     def _measured_leaves(self) -> Leaves:
-        planes_in, is_photo = (
-            partial(_planes_in, self._plan, self._raster),
-            self._plan.content == "photo",
-        )
-        return Leaves.of(
-            self.leaves, self._tree, self._graph, planes_in, self._plan.steps, is_photo
-        )
+        plan, planes_in = self._plan, partial(_planes_in, self._plan, self._raster)
+        is_photo = plan.content == "photo"
+        return Leaves.of(self.leaves, self._tree, self._graph, planes_in, plan.steps, is_photo)
 
     @cached_property
     def _split(self) -> "Hierarchy":
@@ -296,7 +291,7 @@ class Hierarchy:
         size = max(round(self._split_size), least)
 
         def split() -> tuple[Labels, RegionGraph, Tree]:
-            return subdivided(self._after(self._tree.merges_up_to(0)), self._planes(), size)
+            return subdivided(self._cut({"level": 0, "background": False}), self._planes(), size)
 
         leaves, graph, tree = threads.interruptible_if_large(split, 10 * self._raster.pixels.size)
         next_size = self._split_size / _FINER if size > least else None
@@ -307,9 +302,21 @@ class Hierarchy:
 
 def load_hierarchy(path: str | os.PathLike[str]) -> Hierarchy:
     """Read a file that `Hierarchy.save` wrote. It needs neither the image nor a model."""
-    leaves, tree, graph, plan, planes, axes, split_size = tree_file.read(path)
-    raster = Raster(np.moveaxis(planes, 0, -1), leaves != 0, axes + "c")
-    return Hierarchy(leaves, tree, graph, plan, raster, split_size)
+    leaves, tree, graph, plan, planes = tree_file.read(path)
+    raster = Raster(np.moveaxis(planes, 0, -1), leaves != 0, plan.axes + "c")
+    return Hierarchy(leaves, tree, graph, plan, raster, plan.split_size)
+
+
+def cut_lookup(tree: Tree, graph: RegionGraph, min_size: int, chosen: Settings) -> Labels:
+    """A table from each leaf's label to its segment's. Both are numbered in raster order.
+
+    `chosen` has the cut's `level` or `n_segments`, and any `background`.
+    """
+    if "level" in chosen:
+        groups = tree.cut(tree.merges_up_to(chosen["level"]))
+    else:
+        groups = tree.cut(tree.merges_leaving(chosen["n_segments"]))
+    return graph.objects_among(groups, min_size) if chosen.get("background") else as_lookup(groups)
 
 
 def _planes_in(plan: Plan | SavedPlan, raster: Raster, where: Any) -> Planes:

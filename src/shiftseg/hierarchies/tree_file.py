@@ -5,7 +5,6 @@ import os
 import zipfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,9 +25,8 @@ _ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, RuntimeError, SyntaxError)
 _WHOLE_TYPES = (np.uint8, np.int16, np.int32)
 
 
-@dataclass(frozen=True)
-class SavedPlan:
-    """As much of a `Plan` as a hierarchy's cuts read."""
+class SavedPlan(NamedTuple):
+    """As much of a `Plan` as a hierarchy's cuts read, and the hierarchy's other plain values."""
 
     settings: Settings
     content: str | None
@@ -36,6 +34,8 @@ class SavedPlan:
     background: bool | None
     finds_objects: bool
     steps: tuple[float, ...]
+    axes: str
+    split_size: float | None
 
 
 class Saved(NamedTuple):
@@ -45,26 +45,24 @@ class Saved(NamedTuple):
     plan: SavedPlan
     planes: Planes
     """The image in whole levels."""
-    axes: str
-    split_size: float | None
 
 
 def write(saved: Saved, path: str | os.PathLike[str], overwrite: bool) -> None:
     """Write the whole file or nothing."""
-    about = vars(saved.plan) | {"axes": saved.axes, "split_size": saved.split_size}
-    flat = saved.leaves.ravel()
+    leaves, tree, graph, plan, planes = saved
+    flat = leaves.ravel()
     starts = np.flatnonzero(np.diff(flat, prepend=-1))
     arrays: dict[str, Any] = {
         "shiftseg_hierarchy": FORMAT,
-        "about": np.frombuffer(json.dumps(about).encode(), np.uint8),
+        "about": np.frombuffer(json.dumps(plan._asdict()).encode(), np.uint8),
         "run_leaves": _narrowed(flat[starts]),
         "run_lengths": _narrowed(np.diff(starts, append=flat.size)),
-        "merges": _narrowed(saved.tree.merges),
-        "levels": saved.tree.levels,
-        "object_sizes": saved.graph.regions[:, 1 : 1 + saved.plan.finds_objects],
-        "pairs": _narrowed(saved.graph.pairs),
-        "lengths": saved.graph.boundaries[:, 0],
-        "pixels": _differenced(_narrowed(saved.planes)),
+        "merges": _narrowed(tree.merges),
+        "levels": tree.levels,
+        "object_sizes": graph.regions[:, 1 : 1 + plan.finds_objects],
+        "pairs": _narrowed(graph.pairs),
+        "lengths": graph.boundaries[:, 0],
+        "pixels": _differenced(_narrowed(planes)),
     }
     check_outputs([path], overwrite=overwrite)
     with replacing(path, overwrite=overwrite) as draft, draft.open("wb") as file:
@@ -94,13 +92,13 @@ def read(path: str | os.PathLike[str]) -> Saved:
 def _unpacked(stored: Mapping[str, Array]) -> Saved:
     """Kernels check no bounds, so every index and shape is checked here."""
     about = json.loads(stored["about"].tobytes())
-    axes, split_size = str(about.pop("axes")), about.pop("split_size")
     about["steps"] = tuple(map(float, about["steps"]))
     about["settings"] = {
         name: tuple(value) if isinstance(value, list) else value
         for name, value in about["settings"].items()
     }
     plan, planes = SavedPlan(**about), _summed(stored["pixels"]).astype(np.float32)
+    axes, split_size = plan.axes, plan.split_size
     _expect(planes.ndim == len(plan.steps) + 1 and 2 <= len(plan.steps) <= len(axes))
     _expect(arranged_axes(axes) == "zyx"[-len(axes) :])
     _expect(planes.size > 0 and np.isfinite(planes).all() and min(plan.steps) > 0)
@@ -120,8 +118,7 @@ def _unpacked(stored: Mapping[str, Array]) -> Saved:
     _expect((np.diff(levels, prepend=0, append=1) >= 0).all() and (lengths >= 0).all())
     tree = Tree(count, merges, levels)
     _expect(tree.cut(len(merges)).max(initial=-1) + 1 == count - len(merges))
-    graph = RegionGraph(regions, pairs, lengths[:, None])
-    return Saved(leaves, tree, graph, plan, planes, axes, split_size)
+    return Saved(leaves, tree, RegionGraph(regions, pairs, lengths[:, None]), plan, planes)
 
 
 def _expect(holds: object) -> None:
@@ -132,9 +129,7 @@ def _expect(holds: object) -> None:
 def _narrowed(whole: Array) -> Array:
     """Whole numbers in the smallest type that holds them."""
     low, high = whole.min(initial=0), whole.max(initial=0)
-    fits = (
-        kind for kind in _WHOLE_TYPES if np.iinfo(kind).min <= low and high < np.iinfo(kind).max + 1
-    )
+    fits = (t for t in _WHOLE_TYPES if np.iinfo(t).min <= low and high < np.iinfo(t).max + 1)
     return whole.astype(next(fits, whole.dtype))
 
 

@@ -17,7 +17,7 @@ _LEAST_OPAQUE = 0.2
 
 
 def may_have_alpha(bands: int, given: Settings) -> bool:
-    """Whether the options leave the question to `is_alpha`."""
+    """Whether the options leave the question to `is_alpha`. Refuses an alpha that cannot be."""
     if given.get("alpha") and bands not in (2, 4):
         raise OptionError(f"alpha needs an image of 2 or 4 channels, not {bands}")
     return bands == 4 and "alpha" not in given

@@ -15,8 +15,7 @@ def axes_of(shape: tuple[int, ...], axes: str | None, channel_axis: int | None =
     if 0 in shape:
         raise ImageError(f"the image is empty: its shape is {shape}")
     if axes is None:
-        axis = find_channel_axis(shape, channel_axis)
-        return "yx" if axis is None else ("cyx", "ycx", "yxc")[axis]
+        return _axes_of_plane(shape, channel_axis)
     if len(axes) != len(shape):
         raise OptionError(f"axes {axes} names {len(axes)} axes, and the image's shape is {shape}")
     if channel_axis is not None and axes[channel_axis % len(axes)] != "c":
@@ -24,21 +23,18 @@ def axes_of(shape: tuple[int, ...], axes: str | None, channel_axis: int | None =
     return axes
 
 
-def find_channel_axis(shape: tuple[int, ...], channel_axis: int | None = None) -> int | None:
-    """The axis that holds a plane's bands, or None for an (H, W) image. Refuses to guess."""
+def _axes_of_plane(shape: tuple[int, ...], channel_axis: int | None) -> str:
     if len(shape) not in (2, 3):
         advice = ": for a volume or a series set axes, as in tzyx or zcyx" * (len(shape) > 3)
         raise ImageError(f"an image has the shape (H, W) or (H, W, bands), not {shape}{advice}")
-    if 0 in shape:
-        raise ImageError(f"the image is empty: its shape is {shape}")
     if len(shape) == 2:
         if channel_axis is not None:
             raise OptionError(f"channel_axis needs an array with three axes, not the shape {shape}")
-        return None
+        return "yx"
     if channel_axis is not None:
-        return channel_axis % 3
+        return ("cyx", "ycx", "yxc")[channel_axis % 3]
     if shape[2] <= 4 or (shape[2] <= 16 and shape[2] < min(shape[:2])):
-        return 2
+        return "yxc"
     raise ImageError(
         f"cannot tell which axis of the shape {shape} holds the bands: set channel_axis (0 for "
         "bands first, -1 for bands last), or set axes (zyx for a volume, tyx for frames)"

@@ -78,10 +78,9 @@ def exposed_range(
     top = bright.max() if levels >= 8 else survey.high.max()
     if not 0 < top < dark * white:
         return 0.0, white
-    # No sudden change of exposure as a picture darkens, and no noise stretched into segments.
-    lowered = (
-        np.interp(top / white, [0, dark * 3 / 4, dark], [0, dark * 3 / 4 / _EXPOSED, 1]) * white
-    )
+    # White falls gradually as a picture darkens, and never so far that noise would make segments.
+    knee = dark * 3 / 4
+    lowered = np.interp(top / white, [0, knee, dark], [0, knee / _EXPOSED, 1]) * white
     return 0.0, float(min(white, max(lowered, _STEPS_PER_WHITE * step)))
 
 

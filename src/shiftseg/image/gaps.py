@@ -11,7 +11,7 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.image.raster import Raster
-from shiftseg.image.survey import LazySurvey
+from shiftseg.image.survey import Survey
 from shiftseg.lattice.windows import Tile
 from shiftseg.runtime.threads import run_all
 
@@ -21,10 +21,10 @@ _PIXELS_AT_ONCE = 8192
 
 def sample_with_gaps(raster: Raster, tile: Tile | None = None) -> tuple[Array, Array]:
     """The places of a survey's pixels, and their (C, n) values with NaN in the gaps."""
-    survey = LazySurvey(raster, tile)
+    survey = Survey(raster, tile)
     if raster.gaps is None:
         return survey.places, survey.values
-    lacking = LazySurvey(Raster(raster.gaps, raster.valid), tile).values > 0
+    lacking = Survey(Raster(raster.gaps, raster.valid), tile).values > 0
     return survey.places, np.where(lacking, np.nan, survey.values)
 
 
@@ -64,9 +64,8 @@ class BandModel:
         """(n, C) values, with the likeliest in place of those that are lacking."""
         count = self.factors.shape[1]
         products = np.einsum("ck,cl->ckl", self.factors, self.factors).reshape(len(self.mean), -1)
-        normal = (~lacking @ products).reshape(len(values), count, count) + self.noise * np.eye(
-            count
-        )
+        normal = (~lacking @ products).reshape(len(values), count, count)
+        normal += self.noise * np.eye(count)
         seen = np.where(lacking, 0, (values - self.mean) / self.spread) @ self.factors
         fit = np.linalg.solve(normal, seen[..., None])[..., 0] @ self.factors.T
         return np.where(lacking, self.mean + self.spread * fit, values)
@@ -82,9 +81,8 @@ class BandModel:
             some = tuple(each[start : start + _PIXELS_AT_ONCE] for each in places)
             values = self._completed(np.where(gaps[some], 0, pixels[some]), gaps[some])
             if pixels.dtype.kind in "iu":
-                values = np.rint(values).clip(
-                    np.iinfo(pixels.dtype).min, np.iinfo(pixels.dtype).max
-                )
+                limits = np.iinfo(pixels.dtype)
+                values = np.rint(values).clip(limits.min, limits.max)
             pixels[some] = np.where(gaps[some], values.astype(pixels.dtype), pixels[some])
 
         run_all(fill, range(0, len(places[0]), _PIXELS_AT_ONCE))

@@ -12,7 +12,7 @@ import numpy as np
 from shiftseg.arrays import Array, Planes, Valid
 from shiftseg.image.encoding import in_chunks
 from shiftseg.image.raster import Raster
-from shiftseg.image.survey import LazySurvey, Survey
+from shiftseg.image.survey import Survey
 from shiftseg.runtime.devices import CPU
 
 MOST_PLANES = 6
@@ -99,9 +99,7 @@ def estimate_bands(
     steps = np.array([step for step, _ in found])
     detail = np.sum([weights for _, weights in found], axis=0) + 1e-12
     centre = np.array([_weighted_quantile(band, detail, 0.5) for band in values])
-    weights = np.array(
-        [_signal_weight(*each) for each in zip(survey.values, survey.steps, strict=True)]
-    )
+    weights = np.array([*map(_signal_weight, survey.values, survey.steps)])
     # The sample may meet no step in a band that has a few.
     steps = np.where(steps > 0, steps, survey.high - survey.low)
     contrast = np.where(steps > 0, steps, 1.0) / (weights * wanted)
@@ -111,7 +109,7 @@ def estimate_bands(
 
 def overall_contrast(planes: Planes, valid: Valid) -> float:
     """The step at a clear edge, in all planes together. It changes when they are resized."""
-    differences = LazySurvey(Raster(np.moveaxis(planes, 0, -1), valid)).differences
+    differences = Survey(Raster(np.moveaxis(planes, 0, -1), valid)).differences
     steps = np.sqrt(np.square(np.nan_to_num(differences)).sum(axis=1))
     return _edge_step(steps.clip(max=_MOST_TIMES * _step_at(steps, _COMMON)))[0] or 1.0
 

@@ -10,6 +10,8 @@ from shiftseg.image.axes import SPACE, arranged_axes, as_given, label_axes
 from shiftseg.lattice.windows import Shape, Window, corner_of
 from shiftseg.runtime.devices import Device
 
+_PER_PIXEL = ("pixels", "valid", "alpha", "zones", "gaps")
+
 
 @dataclass(frozen=True)
 class Raster:
@@ -47,8 +49,8 @@ class Raster:
         return arranged_axes(self.axes).rstrip(SPACE)
 
     def split_alpha(self, has_alpha: bool | None) -> "Raster":
-        """If it `has_alpha`, take the last band for that: transparent pixels have no data."""
-        if not has_alpha:
+        """If it `has_alpha` among its bands, split that off: transparent pixels have no data."""
+        if not has_alpha or self.alpha is not None:
             return self
         alpha = self.pixels[..., -1:]
         valid = self.valid & (alpha[..., 0] > 0)
@@ -61,9 +63,13 @@ class Raster:
         origin = tuple(np.add(self.origin or 0, corner_of(window)).tolist())
         return replace(part, valid=np.ascontiguousarray(part.valid), alpha=None, origin=origin)
 
-    def item(self, index: int) -> "Raster":
-        """One frame or plane along the first axis."""
-        return replace(self._indexed(index), axes=arranged_axes(self.axes)[1:] + "c")
+    def item(self, *at: int) -> "Raster":
+        """The frame or plane at these places along the first axes."""
+        return replace(self._indexed(at), axes=arranged_axes(self.axes)[len(at) :] + "c")
+
+    def first_frame(self) -> "Raster":
+        """Without the axes of any series, as when one frame was read as a window of it."""
+        return self.item(*[0] * len(self.series_axes))
 
     def without_single_slice(self) -> "Raster":
         """A volume of one slice as a plane. Its results are still given with the axis `z`."""
@@ -71,14 +77,13 @@ class Raster:
         return self._indexed((slice(None),) * len(self.series_axes) + (0,)) if is_flat else self
 
     def _indexed(self, where: Any) -> "Raster":
-        arrays = {
-            name: getattr(self, name) for name in ("pixels", "valid", "alpha", "zones", "gaps")
-        }
+        arrays = {name: getattr(self, name) for name in _PER_PIXEL}
         return replace(self, **{name: a[where] for name, a in arrays.items() if a is not None})
 
     def as_arranged(self) -> "Raster":
         """The same image, as if the user had given its axes in our order."""
-        return replace(self, axes=SPACE[-len(self.shape) :] + "c", band_shape=())
+        space = SPACE[len(self.series_axes) - len(self.shape) :]
+        return replace(self, axes=self.series_axes + space + "c", band_shape=())
 
     def flat(self) -> "Raster":
         """A volume's slices one below the other, for work on each pixel by itself."""

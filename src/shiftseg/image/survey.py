@@ -3,10 +3,8 @@
 The surveys of an image's tiles add up to exactly the survey of the whole.
 """
 
-# mypy: disable-error-code="override"
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -15,142 +13,113 @@ import numpy as np
 from shiftseg.arrays import Array
 from shiftseg.image.raster import Raster
 from shiftseg.image.views import ViewPiece, view_pieces
-from shiftseg.lattice.windows import Tile, Window, corner_of, shape_of
+from shiftseg.lattice.windows import Tile, Window, corner_of, within
 from shiftseg.runtime.devices import CPU
 
 _SAMPLES = 10_000
 _SLICES = 16  # the most that are sampled of a volume
 _BESIDE = (0, 1), (1, 0), (1, 1)  # from a sampled pixel to the others of its 2 x 2 block
+_MEASURES = "low high bounds count is_grey places values differences view_pieces"
 
 
-def _on_host(array: Any) -> Array:
-    return CPU.take(array).astype(np.float64)
-
-
-@dataclass
 class Survey:
-    """An image's extremes, and a sample of its pixels on an even lattice."""
+    """An image's extremes, and a sample of its pixels on an even lattice.
 
-    dtype: np.dtype[Any]
-    low: Array
-    """Each band's least value, or infinity if there is no data."""
-    high: Array
-    box: Array
-    """(2, axes): the least and the greatest position of a pixel with data."""
-    places: Array
-    """(axes, n): where each sampled pixel is on the lattice, in raster order."""
-    values: Array
-    """(C, n): the sampled pixels."""
-    differences: Array
-    """(3, C, n): from each to the pixel on its right, below it, and between those; NaN for none."""
-    count: int
-    """How many pixels have data."""
-    is_grey: bool = False
-    """Whether there are three bands, and they are equal wherever there is data."""
-    view_pieces: Sequence[ViewPiece] = ()
+    Each is measured when it is first asked for. For a `tile`, the raster is the tile's span.
+    """
 
-    @property
-    def bands(self) -> int:
-        return len(self.low)
+    def __init__(self, raster: Raster, tile: Tile | None = None) -> None:
+        self.dtype, self.bands, self.ndim = raster.pixels.dtype, raster.bands, len(raster.shape)
+        self._raster, self._tile = raster, tile or Tile.whole(raster.shape)
 
-    @property
-    def ndim(self) -> int:
-        """2 for a plane, and 3 for a volume."""
-        return int(self.box.shape[1])
-
-    @property
-    def bounds(self) -> Window | None:
-        """The box around the pixels that have data, if any has."""
-        if not np.isfinite(self.box).all():
-            return None
-        return tuple(slice(int(first), int(last) + 1) for first, last in self.box.T)
-
-    @cached_property
-    def steps(self) -> Array:
-        """(C, m): the sizes of the differences between neighbours across a side."""
-        steps = np.hstack(list(self.differences[:2]))
-        return np.ascontiguousarray(abs(steps[:, ~np.isnan(steps[0])]))
+    def completed(self, **changes: Any) -> "Survey":
+        """A copy with everything measured, which no longer holds the image."""
+        other = Survey.__new__(Survey)
+        other.dtype, other.bands, other.ndim = self.dtype, self.bands, self.ndim
+        vars(other).update({name: getattr(self, name) for name in _MEASURES.split()}, **changes)
+        return other
 
     def first_band(self) -> "Survey":
-        one = self.low[:1], self.high[:1], self.box, self.places, self.values[:1]
-        return Survey(
-            self.dtype, *one, self.differences[:, :1], self.count, False, self.view_pieces
-        )
+        cut = {name: getattr(self, name)[:1] for name in ("low", "high", "values")}
+        return self.completed(bands=1, is_grey=False, differences=self.differences[:, :1], **cut)
 
     @classmethod
     def assumed(cls, bands: int, ndim: int = 2) -> "Survey":
         """That of a made-up 8-bit image, for what must be planned before any pixel is read."""
         pixels = np.array([[0] * bands, [255] * bands], np.uint8, ndmin=ndim + 1)
-        made_up = LazySurvey(Raster(pixels, np.ones(pixels.shape[:-1], np.bool_))).complete()
-        made_up.is_grey, made_up.view_pieces = False, ()
-        return made_up
+        made_up = cls(Raster(pixels, np.ones(pixels.shape[:-1], np.bool_)))
+        return made_up.completed(is_grey=False, view_pieces=())
 
-    @classmethod
-    def combine(cls, parts: Sequence["Survey"]) -> "Survey":
-        def sampled(name: str) -> Array:
-            return np.concatenate([getattr(part, name) for part in parts], axis=-1)
-
-        order, boxes = np.lexsort(sampled("places")[::-1]), np.array([part.box for part in parts])
-        return cls(
-            parts[0].dtype,
-            np.min([part.low for part in parts], axis=0),
-            np.max([part.high for part in parts], axis=0),
-            np.array([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)]),
-            sampled("places")[..., order],
-            sampled("values").take(order, axis=-1),
-            sampled("differences").take(order, axis=-1),
-            sum(part.count for part in parts),
-            all(part.is_grey for part in parts),
-            [piece for part in parts for piece in part.view_pieces],
+    @staticmethod
+    def combine(parts: Sequence["Survey"]) -> "Survey":
+        """The survey of a whole image, from those of its tiles or frames."""
+        places = np.hstack([part.places for part in parts])
+        order = np.lexsort(places[::-1])
+        sides = zip(*(part.bounds for part in parts if part.bounds), strict=True)
+        bounds = [slice(min(s.start for s in each), max(s.stop for s in each)) for each in sides]
+        return parts[0].completed(
+            low=np.min([part.low for part in parts], axis=0),
+            high=np.max([part.high for part in parts], axis=0),
+            bounds=tuple(bounds) or None,
+            count=sum(part.count for part in parts),
+            is_grey=all(part.is_grey for part in parts),
+            places=places[:, order],
+            values=np.hstack([part.values for part in parts]).take(order, axis=-1),
+            differences=np.dstack([part.differences for part in parts]).take(order, axis=-1),
+            view_pieces=[piece for part in parts for piece in part.view_pieces],
         )
-
-
-class LazySurvey(Survey):
-    """The survey of an image in memory, each part of which is measured when it is first asked for.
-
-    For a `tile`, the raster is the tile's span.
-    """
-
-    def __init__(self, raster: Raster, tile: Tile | None = None) -> None:
-        self.dtype, self._raster = raster.pixels.dtype, raster
-        self._tile = tile or Tile.whole(raster.shape)
-        # The spacing is odd, so as not to fall in step with JPEG blocks or enlarged pixels.
-        *depth, height, width = self._tile.image_shape
-        across = [-(-slices // _SLICES) for slices in depth]
-        area = (
-            height * width * math.prod(-(-n // step) for n, step in zip(depth, across, strict=True))
-        )
-        self._spacing = (*across, *[math.isqrt(area // _SAMPLES) | 1] * 2)
-
-    def _sample(self, offset: tuple[int, ...]) -> tuple[Array, Array]:
-        """The (C, ...) pixels at an offset in the plane from the lattice, and which have data."""
-        offset = (0, *offset)[-self.ndim :]
-        where = tuple(
-            slice(-side.start % step + by, side.stop - side.start + by, step)
-            for side, by, step in zip(self._tile.core, offset, self._spacing, strict=True)
-        )
-        pixels = np.moveaxis(CPU.take(self._raster.pixels[where]), -1, 0)
-        return pixels.astype(np.float64, order="C"), CPU.take(self._raster.valid[where])
 
     @cached_property
-    def _lattice(self) -> tuple[Array, Array]:
-        return self._sample((0, 0))
+    def low(self) -> Array:
+        """Each band's least value, or infinity if there is no data."""
+        return self._extremes[0]
 
-    def _with_data(self, sampled: Array) -> Array:
-        flat, valid = sampled.reshape(*sampled.shape[: -self.ndim], -1), self._lattice[1].ravel()
-        return flat if valid.all() else flat.compress(valid, axis=-1)
+    @cached_property
+    def high(self) -> Array:
+        return self._extremes[1]
+
+    @cached_property
+    def bounds(self) -> Window | None:
+        """The box around the pixels that have data, if any has."""
+        sides = []
+        for axis, start in enumerate(corner_of(self._tile.core)):
+            others = tuple(np.delete(range(self.ndim), axis))
+            lines = start + np.flatnonzero(CPU.take(self._raster.valid.any(axis=others)))
+            if not len(lines):
+                return None
+            sides.append(slice(int(lines[0]), int(lines[-1]) + 1))
+        return tuple(sides)
+
+    @cached_property
+    def count(self) -> int:
+        """How many pixels have data."""
+        return int(np.count_nonzero(self._raster.valid[within(self._tile.core, self._tile.span)]))
+
+    @cached_property
+    def is_grey(self) -> bool:
+        """Whether there are three bands, and they are equal wherever there is data."""
+        if self.bands != 3:
+            return False
+        for rows in (slice(None, None, 61), slice(None)):  # A few rows settle it for most pictures.
+            red, green, blue = np.moveaxis(self._raster.pixels[rows], -1, 0)
+            if (((red != green) | (red != blue)) & self._raster.valid[rows]).any():
+                return False
+        return True
 
     @cached_property
     def places(self) -> Array:
+        """(axes, n): where each sampled pixel is on the lattice, in raster order."""
         first = -(-np.array(corner_of(self._tile.core)) // self._spacing)
         return np.asarray(np.nonzero(self._lattice[1]) + first[:, None])
 
     @cached_property
     def values(self) -> Array:
+        """(C, n): the sampled pixels."""
         return self._with_data(self._lattice[0])
 
     @cached_property
     def differences(self) -> Array:
+        """(3, C, n): from each to the pixel on its right, below it, and between those, or NaN."""
         pixels = self._lattice[0]
         differences = np.full((len(_BESIDE), *pixels.shape), np.nan)
         for out, (neighbours, there) in zip(differences, map(self._sample, _BESIDE), strict=True):
@@ -160,18 +129,14 @@ class LazySurvey(Survey):
         return self._with_data(differences)
 
     @cached_property
-    def count(self) -> int:
-        return int(
-            np.count_nonzero(self._raster.valid[tuple(map(slice, shape_of(self._tile.core)))])
-        )
+    def steps(self) -> Array:
+        """(C, m): the sizes of the differences between neighbours across a side."""
+        steps = np.hstack(list(self.differences[:2]))
+        return np.ascontiguousarray(abs(steps[:, ~np.isnan(steps[0])]))
 
     @cached_property
-    def box(self) -> Array:
-        valid = self._raster.valid
-        others = [tuple(np.delete(range(self.ndim), axis)) for axis in range(self.ndim)]
-        lines = (np.flatnonzero(CPU.take(valid.any(axis=axes))) for axes in others)
-        ends = [(each[0], each[-1]) if len(each) else (np.inf, -np.inf) for each in lines]
-        return np.asarray(np.transpose(ends) + corner_of(self._tile.core))
+    def view_pieces(self) -> Sequence[ViewPiece]:
+        return view_pieces(self._raster, self._tile)
 
     @cached_property
     def _extremes(self) -> tuple[Array, Array]:
@@ -185,37 +150,31 @@ class LazySurvey(Survey):
         low = high = pixels
         for _ in range(self.ndim):
             low, high = low.min(axis=0), high.max(axis=0)
-        return _on_host(low), _on_host(high)
-
-    @property
-    def low(self) -> Array:
-        return self._extremes[0]
-
-    @property
-    def high(self) -> Array:
-        return self._extremes[1]
-
-    @property
-    def bands(self) -> int:
-        return self._raster.bands
-
-    @property
-    def ndim(self) -> int:
-        return len(self._spacing)
+        return CPU.take(low).astype(np.float64), CPU.take(high).astype(np.float64)
 
     @cached_property
-    def is_grey(self) -> bool:
-        if self.bands != 3:
-            return False
-        for rows in (slice(None, None, 61), slice(None)):  # A few rows settle it for most pictures.
-            red, green, blue = np.moveaxis(self._raster.pixels[rows], -1, 0)
-            if (((red != green) | (red != blue)) & self._raster.valid[rows]).any():
-                return False
-        return True
+    def _spacing(self) -> tuple[int, ...]:
+        """It is odd in the plane, so as not to fall in step with JPEG blocks or enlarged pixels."""
+        *depth, height, width = self._tile.image_shape
+        across = [math.ceil(count / _SLICES) for count in depth]
+        slices = math.ceil(depth[0] / across[0]) if depth else 1
+        side = math.isqrt(slices * height * width // _SAMPLES) | 1
+        return *across, side, side
 
     @cached_property
-    def view_pieces(self) -> Sequence[ViewPiece]:
-        return view_pieces(self._raster, self._tile)
+    def _lattice(self) -> tuple[Array, Array]:
+        return self._sample((0, 0))
 
-    def complete(self) -> Survey:
-        return Survey(*(getattr(self, field.name) for field in fields(Survey)))
+    def _sample(self, offset: tuple[int, ...]) -> tuple[Array, Array]:
+        """The (C, ...) pixels at an offset in the plane from the lattice, and which have data."""
+        offset = (0, *offset)[-self.ndim :]
+        where = tuple(
+            slice(-side.start % step + by, side.stop - side.start + by, step)
+            for side, by, step in zip(self._tile.core, offset, self._spacing, strict=True)
+        )
+        pixels = np.moveaxis(CPU.take(self._raster.pixels[where]), -1, 0)
+        return pixels.astype(np.float64, order="C"), CPU.take(self._raster.valid[where])
+
+    def _with_data(self, sampled: Array) -> Array:
+        flat, valid = sampled.reshape(*sampled.shape[: -self.ndim], -1), self._lattice[1].ravel()
+        return flat if valid.all() else flat.compress(valid, axis=-1)

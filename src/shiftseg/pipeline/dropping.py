@@ -2,16 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from shiftseg.arrays import Array, Labels
-from shiftseg.lattice.windows import Shape, Tile, Window
+from shiftseg.lattice.windows import Tile
 from shiftseg.options import Settings, checked, refuse_units
-
-if TYPE_CHECKING:
-    from shiftseg.regions.statistics import Runs
+from shiftseg.regions.statistics import Runs
 
 Sizes = tuple[Array, Array]
 """Labels in rising order, and each one's pixels. One on a border that is cleared has infinity."""
@@ -40,36 +38,25 @@ class Dropping(NamedTuple):
         """The labels with 0 for each that is dropped. With `renumber`, the rest are 1 to N."""
         if not self:
             return labels
-        sizes = self.sizes(labels, Tile.whole(labels.shape).core, labels.shape)
-        return relabelled(labels, *self.new_labels([sizes], renumber))
+        old, new = self.new_labels([self.sizes(labels, Tile.whole(labels.shape))], renumber)
+        runs = Runs.of(labels)  # Markers may have any values, so a table by label could be huge.
+        return new[np.searchsorted(old, runs.labels)].repeat(runs.lengths).reshape(labels.shape)
 
-    def sizes(self, labels: Labels, window: Window, shape: Shape) -> Sizes:
-        """Measure one window of an image of this shape."""
-        runs = _runs(labels)
+    def sizes(self, labels: Labels, tile: Tile) -> Sizes:
+        """Measure the labels of a tile's core."""
+        runs = Runs.of(labels)
         names, rows = np.unique(runs.labels, return_inverse=True)
         sizes = np.bincount(rows, runs.lengths)
-        for axis, (side, length) in enumerate(zip(window, shape, strict=True)):
+        for axis, (side, length) in enumerate(zip(tile.core, tile.image_shape, strict=True)):
             for end, is_border in ((0, side.start == 0), (-1, side.stop == length)):
                 if self.clear_border and is_border and length > 1:
                     sizes[np.searchsorted(names, labels.take(end, axis))] = np.inf
         return names, sizes
 
-    def new_labels(self, windows: Sequence[Sizes], renumber: bool) -> tuple[Array, Array]:
-        """All labels of the windows in rising order, and what each becomes."""
-        found, parts = map(np.concatenate, zip(*windows, strict=True))
+    def new_labels(self, tiles: Sequence[Sizes], renumber: bool) -> tuple[Array, Array]:
+        """All labels of the tiles in rising order, and what each becomes."""
+        found, parts = map(np.concatenate, zip(*tiles, strict=True))
         names, rows = np.unique(found, return_inverse=True)
         too_large = math.inf if self.max_size is None else self.max_size + 1
         is_kept = (np.bincount(rows, parts) < too_large) & (names != 0)
         return names, (is_kept * (np.cumsum(is_kept) if renumber else names)).astype(names.dtype)
-
-
-def _runs(labels: Labels) -> "Runs":
-    from shiftseg.regions.statistics import Runs  # Most jobs drop nothing, and start sooner so.
-
-    return Runs.of(labels)
-
-
-def relabelled(labels: Labels, old: Array, new: Array) -> Labels:
-    """Markers may have any values, so this searches where a table would be too long."""
-    runs = _runs(labels)
-    return new[np.searchsorted(old, runs.labels)].repeat(runs.lengths).reshape(labels.shape)

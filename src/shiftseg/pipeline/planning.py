@@ -8,6 +8,7 @@ from shiftseg.arrays import Array
 from shiftseg.errors import OptionError
 from shiftseg.guiding.marks import check_markers
 from shiftseg.image import estimates
+from shiftseg.image.alpha import may_have_alpha
 from shiftseg.image.encoding import Encoding
 from shiftseg.image.intake import Implied
 from shiftseg.image.projection import Projection, estimate_bands
@@ -17,6 +18,7 @@ from shiftseg.lattice.windows import Shape
 from shiftseg.merging.reduction import WORKING_PIXELS
 from shiftseg.methods import FILTERS, GROUPINGS
 from shiftseg.options import Settings, check_background, detail
+from shiftseg.pipeline.dropping import Dropping
 from shiftseg.pipeline.filter_planning import for_each_band, plan_filter, with_grouping
 from shiftseg.pipeline.scaling import LARGEST_SIZE, least_size, scale_of_scene
 from shiftseg.plan import Plan
@@ -31,15 +33,7 @@ _BAND_OPTIONS = ("band_contrast", "band_centre")
 _SCENE_OPTIONS = {"band_weights", "object_size", *_BAND_OPTIONS}
 _PER_BAND = ("range_bandwidth", "band_weights", *_BAND_OPTIONS)
 # Whether these suit the image can depend on its values. None of them changes a halo.
-_JUDGED_BY_DATA = (
-    "color_space",
-    "value_range",
-    "range_bandwidth",
-    "model",
-    "band_weights",
-    "object_size",
-    *_BAND_OPTIONS,
-)
+_JUDGED_BY_DATA = {"color_space", "value_range", "range_bandwidth", "model", *_SCENE_OPTIONS}
 _MOST_STRETCH = 4.0  # Longer pixels are seen squashed, since time grows with the stretch.
 _FILTER_OPTIONS = {"value_range"}.union(*(row.options for row in FILTERS.values()))
 
@@ -62,10 +56,11 @@ def sketch_plan(given: Settings, bands: int, grouping: str | None, space: Shape)
 
     What may turn out to be a photo is sketched as a scene, which needs the wider halo.
     """
+    may_have_alpha(bands, given)
+    given = Dropping.taken_from(given)[1] if grouping else given
     known = {name: value for name, value in given.items() if name not in _JUDGED_BY_DATA}
-    survey = replace(
-        Survey.assumed(bands - bool(given.get("alpha")), len(space)), count=math.prod(space)
-    )
+    survey = Survey.assumed(bands - bool(given.get("alpha")), len(space))
+    survey.count = math.prod(space)
     if "device" in known:  # Only the pixels can tell whether it will be of use.
         known["device"] = Implied(known["device"])
     return make_plan({"content": "scene"} | known, survey, grouping)

@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import reduce
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from shiftseg.arrays import Array, Labels
 from shiftseg.errors import ImageError, OptionError
-from shiftseg.filters.modes import Modes, replanned, smoothed
+from shiftseg.filters.modes import Modes, replanned
 from shiftseg.hierarchies.building import build_hierarchy
 from shiftseg.hierarchies.hierarchy import Hierarchy
-from shiftseg.image.gaps import with_gaps
 from shiftseg.image.intake import is_lazy, take_in
 from shiftseg.image.raster import Raster
 from shiftseg.methods import DEFAULT_GROUPING, GROUPINGS
@@ -29,7 +28,7 @@ from shiftseg.options import (
 )
 from shiftseg.pipeline.dropping import Dropping
 from shiftseg.pipeline.filter_planning import with_grouping
-from shiftseg.pipeline.one_image import grouped, planned
+from shiftseg.pipeline.one_image import grouped, planned, processed
 from shiftseg.runtime import devices, progress, threads
 
 Result = TypeVar("Result")
@@ -43,29 +42,14 @@ class Segmentation(NamedTuple):
 def segment_image(image: Any, options: Mapping[str, object]) -> Segmentation:
     raster, given = take_in(image, options)
     grouping = given.get("grouping", DEFAULT_GROUPING)
-
-    def job() -> tuple[Labels, Settings]:
-        if raster.series_axes:
-            return _over_series(raster, given, grouping)
-        dropping, others = Dropping.taken_from(given)
-        modes = planned(raster.on(devices.CPU).as_arranged(), others, grouping)
-        labels = dropping.applied(grouped(modes), renumber="markers" not in given)
-        return labels, modes.settings | dropping.settings
-
-    return _as_given(raster, *_run(job, given, raster))
+    labels, settings = _run(partial(_processed, raster, given, grouping), given, raster)
+    return Segmentation(_as_given(labels, raster), settings)
 
 
 def smooth_image(image: Any, options: Mapping[str, object]) -> tuple[Array, Settings]:
     raster, given = take_in(image, options)
     refuse_zones(raster)
-
-    def job() -> tuple[Array, Settings]:
-        if raster.series_axes:
-            return _over_series(raster, given, None)
-        modes = planned(raster, given, None)
-        return with_gaps(smoothed(modes._raster, modes.plan), raster), modes.settings
-
-    pixels, settings = _run(job, given, raster)
+    pixels, settings = _run(partial(_processed, raster, given, None), given, raster)
     pixels = raster.as_given(pixels)
     if hasattr(image, "filled"):
         pixels = np.ma.masked_array(pixels, image.mask, fill_value=image.fill_value, copy=True)
@@ -77,8 +61,10 @@ def refuse_zones(raster: Raster) -> None:
         raise OptionError("within would be ignored by smooth: leave it out")
 
 
-def _over_series(raster: Raster, given: Settings, grouping: str | None) -> tuple[Array, Settings]:
-    """Segment or smooth a series in memory, into one array."""
+def _processed(raster: Raster, given: Settings, grouping: str | None) -> tuple[Array, Settings]:
+    """Like `processed`, for a series too."""
+    if not raster.series_axes:
+        return processed(raster, given, grouping)
     from shiftseg.pipeline.series import run_series  # A single image needs no code for tracks.
 
     shape = raster.shape[: len(raster.series_axes)]
@@ -90,7 +76,7 @@ def _over_series(raster: Raster, given: Settings, grouping: str | None) -> tuple
     places = np.ndindex(shape)
 
     def read(index: int) -> Raster:
-        return reduce(Raster.item, map(int, np.unravel_index(index, shape)), raster)
+        return raster.item(*map(int, np.unravel_index(index, shape)))
 
     def keep(frame: Array) -> None:
         stack[next(places)] = frame
@@ -111,7 +97,7 @@ def find_image_modes(image: Any, options: Mapping[str, object]) -> Modes:
     return _run(job, given, raster)
 
 
-def group_modes(modes: Modes, options: Mapping[str, object]) -> Segmentation:
+def group_modes(modes: Modes, options: Mapping[str, object]) -> Labels:
     given = checked(options)
     grouping = given.get("grouping", DEFAULT_GROUPING)
     for name in given.keys() & {"markers", "reach", "within"}:
@@ -120,7 +106,7 @@ def group_modes(modes: Modes, options: Mapping[str, object]) -> Segmentation:
     read = own | {"grouping", "content", *names_in(RunOptions)}
     refuse_ignored(given, read, f"grouping {grouping} of an image that is already filtered")
 
-    def job() -> tuple[Labels, Settings]:
+    def job() -> Labels:
         if GROUPINGS[grouping].uses_rule:
             # A tree has its own working size and exposure, so it is planned as by `segment`.
             kept = applicable(modes.plan.filter, grouping)
@@ -131,9 +117,9 @@ def group_modes(modes: Modes, options: Mapping[str, object]) -> Segmentation:
             plan = with_grouping(modes.plan, given, grouping)
         again = replanned(modes, plan)
         again._raster = again._raster.as_arranged()
-        return grouped(again), plan.settings
+        return grouped(again)
 
-    return _as_given(modes._raster, *_run(job, given, modes._raster))
+    return _as_given(_run(job, given, modes._raster), modes._raster)
 
 
 def image_hierarchy(image: Any, options: Mapping[str, object]) -> Hierarchy:
@@ -165,10 +151,9 @@ def _held_whole(job: str, image: Any, options: Mapping[str, object]) -> tuple[Ra
     return raster.copied(), given
 
 
-def _as_given(raster: Raster, labels: Labels, settings: Settings) -> Segmentation:
+def _as_given(labels: Labels, raster: Raster) -> Labels:
     """Labels get the image's order of axes, and go to the device that holds it."""
-    labels = np.ascontiguousarray(raster.labels_as_given(labels))
-    return Segmentation(devices.holding(raster.pixels).take(labels), settings)
+    return devices.holding(raster.pixels).take(np.ascontiguousarray(raster.labels_as_given(labels)))
 
 
 def _run(job: Callable[[], Result], given: Settings, raster: Raster) -> Result:

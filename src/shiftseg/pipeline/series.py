@@ -9,27 +9,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shiftseg.arrays import Array, Labels
+from shiftseg.arrays import Labels
 from shiftseg.errors import OptionError
 from shiftseg.filters.modes import Modes
 from shiftseg.hierarchies.building import build_hierarchy
 from shiftseg.image.alpha import alpha_counts, is_alpha, may_have_alpha
 from shiftseg.image.gaps import BandModel, sample_with_gaps
 from shiftseg.image.raster import Raster
-from shiftseg.image.survey import LazySurvey, Survey
+from shiftseg.image.survey import Survey
 from shiftseg.lattice.windows import Shape
 from shiftseg.methods import GROUPINGS
 from shiftseg.options import Settings
 from shiftseg.pipeline.dropping import Dropping
-from shiftseg.pipeline.one_image import grouped, planned, smoothed_but_gaps
+from shiftseg.pipeline.one_image import grouped, processed, smoothed_but_gaps
 from shiftseg.pipeline.planning import content_of, make_plan
 from shiftseg.plan import Plan
 from shiftseg.regions.overlaps import overlaps
 from shiftseg.regions.painting import painted
 from shiftseg.runtime import devices, progress
 from shiftseg.tracking.linking import Tracks
-from shiftseg.tracking.objects import Pieces
-from shiftseg.tracking.steady_cuts import plain_cut, steady_cut
+from shiftseg.tracking.steady_cuts import steady_cut
+from shiftseg.tracking.traits import Pieces
 
 _SURVEYED_FRAMES = 8
 
@@ -57,45 +57,29 @@ def run_series(
         keep: Takes each frame's result, in order.
         shape: The lengths of the series' axes. If it is `in_time`, the frames along the last axis
             share a plan and their labels. All others are unrelated.
-        call: Runs a function. Dask's notes it as a task, and every result is then a placeholder.
+        call: Runs a function on frames in time. Dask's notes a task, and gives a placeholder.
         readers_of: Gives functions that read the frames from which a plan is made.
     """
     if "markers" in given:
         raise OptionError("markers guide one plane or volume: pick one frame of the series")
-    dropping, given = Dropping.taken_from(given) if grouping else (Dropping(), given)
+    dropping, others = Dropping.taken_from(given) if grouping else (Dropping(), given)
     readers_of = readers_of or (lambda indices: [partial(read, index) for index in indices])
     surveyed = np.unique(np.linspace(0, shape[-1] - 1, _SURVEYED_FRAMES).round().astype(int))
     count, plan, before = math.prod(shape), None, None
     for index in progress.track(range(count), count, "frames"):
         if in_time and index % shape[-1] == 0:
             readers = readers_of((index + surveyed).tolist())
-            plan, before = call(_plan_frames, readers, given, grouping), None
-        if not grouping:
-            keep(call(_smoothed, read(index), plan, given))
-        elif not in_time:
-            keep(call(dropping.applied, call(_segmented, read(index), given, grouping), True))
+            plan, before = call(_plan_frames, readers, others, grouping), None
+        if not in_time:
+            keep(processed(read(index).first_frame(), given, grouping)[0])
+        elif not grouping:
+            keep(call(smoothed_but_gaps, call(Raster.first_frame, read(index)), plan))
         else:
             before = call(next_frame, read(index), plan, before)
             keep(call(dropping.applied, call(getattr, before, "labels"), False))
-    asked = {name: value for name, value in given.items() if name not in ("threads", "progress")}
+    asked = {name: value for name, value in others.items() if name not in ("threads", "progress")}
     shared = call(getattr, plan, "settings") if in_time and count == shape[-1] else asked
     return call(operator.or_, shared, dropping.settings)
-
-
-def _frame(raster: Raster, alpha: bool | None = None) -> Raster:
-    """Drop a window's leading axes. Only a frame of a Dask array still has alpha as a band."""
-    while raster.series_axes:
-        raster = raster.item(0)
-    return raster.split_alpha(alpha and raster.alpha is None)
-
-
-def _smoothed(raster: Raster, plan: Plan | None, given: Settings) -> Array:
-    plan = plan or planned(_frame(raster), given, None).plan
-    return smoothed_but_gaps(_frame(raster, plan.alpha), plan)
-
-
-def _segmented(raster: Raster, given: Settings, grouping: str) -> Labels:
-    return grouped(planned(_frame(raster).on(devices.CPU), given, grouping))
 
 
 def _plan_frames(
@@ -104,7 +88,7 @@ def _plan_frames(
     """One plan for all frames, from a few. They are read anew for each pass, and never all held."""
 
     def frames() -> Iterator[Raster]:
-        return (_frame(read(), given.get("alpha")) for read in readers)
+        return (read().first_frame().split_alpha(given.get("alpha")) for read in readers)
 
     if "alpha" not in given and may_have_alpha(next(frames()).bands, given):
         counts = [alpha_counts(each.pixels[..., -1][each.valid]) for each in frames()]
@@ -113,32 +97,36 @@ def _plan_frames(
     if given.get("partial") and next(frames()).bands > 1:
         model = BandModel.of([sample_with_gaps(each) for each in frames()])
     rasters = map(model.filled, frames()) if model else frames()
-    surveys = [LazySurvey(raster).complete() for raster in rasters]
+    surveys = [Survey(raster).completed() for raster in rasters]
     if grouping and GROUPINGS[grouping].uses_rule and "model" not in given:
         votes = [content_of(given, survey) for survey in surveys if survey.count] or ["scene"]
         given = given | {"content": max(sorted(set(votes)), key=votes.count)}
-    survey = replace(Survey.combine(surveys), count=max(each.count for each in surveys))
+    survey = Survey.combine(surveys)
+    survey.count = max(each.count for each in surveys)
     return replace(make_plan(given, survey, grouping), band_model=model)
 
 
 def next_frame(raster: Raster, plan: Plan, before: Frame | None) -> Frame:
     """Segment a frame, so that its segments keep the labels that they had `before`."""
-    raster = plan.filled(_frame(raster, plan.alpha).on(devices.CPU))
+    raster = plan.prepared(raster.first_frame().on(devices.CPU))
     modes = Modes(raster, plan)
-    is_cut_by_level = plan.grouping_row.builds_tree and plan.level is not None
-    tree = build_hierarchy(modes) if is_cut_by_level else None
-    pieces = Pieces(tree.leaves if tree else grouped(modes), raster.pixels, plan.steps)
-    cut = plain_cut(tree) if tree else np.arange(pieces.labels.max() + 1, dtype=np.int32)
+    if plan.grouping_row.builds_tree and plan.level is not None:
+        tree = build_hierarchy(modes)
+        leaves, cut = tree.leaves, tree._lookup(plan.settings)
+    else:
+        tree, leaves = None, grouped(modes)
+        cut = np.arange(leaves.max() + 1, dtype=np.int32)
+    pieces = Pieces(leaves, raster.pixels, plan.steps)
     if not before:
-        labels = painted(cut, pieces.labels)
+        labels = painted(cut, leaves)
         return Frame(labels, Tracks.starting(pieces.objects(cut), labels, pieces.sides))
     # The frame's own cut shows the drift, and only then can the last frame steady that cut.
     tracks = before.tracks.drifted(pieces.objects(cut))
-    shared = overlaps(pieces.labels, tracks.image)
+    shared = overlaps(leaves, tracks.image)
     cut = steady_cut(tree, shared) if tree else cut
-    image = painted(cut, pieces.labels)
+    image = painted(cut, leaves)
     tracks = tracks.linked(pieces.objects(cut), image, shared.regrouped(cut), raster.valid)
-    labels = painted(np.append(np.int32(0), tracks.labels)[cut], pieces.labels)
+    labels = painted(np.append(np.int32(0), tracks.labels)[cut], leaves)
     if _is_blank(raster):
         tracks = replace(before.tracks, highest=tracks.highest)
     return Frame(labels, tracks)
@@ -146,6 +134,6 @@ def next_frame(raster: Raster, plan: Plan, before: Frame | None) -> Frame:
 
 def _is_blank(raster: Raster) -> bool:
     """Whether a frame has one colour, as when a shutter failed. It then ends no track."""
-    survey = LazySurvey(raster)
+    survey = Survey(raster)
     # The sample settles it for nearly every frame, without a pass over all pixels.
     return not ((survey.values != survey.values[:, :1]).any() or (survey.low < survey.high).any())

@@ -14,10 +14,10 @@ from shiftseg.arrays import Array, Labels
 from shiftseg.errors import LimitError
 from shiftseg.hierarchies import building
 from shiftseg.hierarchies.building import Thumbnail
+from shiftseg.hierarchies.hierarchy import cut_lookup
 from shiftseg.lattice.windows import Grid, Tile
 from shiftseg.merging.seams import TileGraph, stitch
 from shiftseg.plan import Plan
-from shiftseg.regions.union_find import as_lookup
 from shiftseg.tiling.passes import Engine, parts
 from shiftseg.tiling.spill import Spilled
 
@@ -73,17 +73,12 @@ def _merge_block(
     graph, lookups = stitch(grid, tiles)
     del tiles
     tree = thumbnail.tree_of(graph) if thumbnail else building.grow_tree(graph, plan)
-    if "level" in plan.settings:
-        merges = tree.merges_up_to(plan.settings["level"])
-    elif 0 < tree.most_segments < plan.settings["n_segments"]:
+    if plan.n_segments and 0 < tree.most_segments < plan.n_segments:
         raise LimitError(
             f"in tiles this image has at most {tree.most_segments:,} segments: lower n_segments, "
             "or a min_size under 20, or set tile_size to the longer side to work on it whole"
         )
-    else:
-        merges = tree.merges_leaving(plan.settings["n_segments"])
-    groups = tree.cut(merges)
-    cut = graph.objects_among(groups, plan.min_size) if plan.background else as_lookup(groups)
+    cut = cut_lookup(tree, graph, plan.min_size, plan.settings)
     segments = [cut[lookup] for lookup in lookups]
 
     def beyond(index: int, axis: int) -> Labels:

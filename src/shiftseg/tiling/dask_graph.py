@@ -13,7 +13,7 @@ from dask.task_spec import DataNode, List, Task, TaskRef
 from shiftseg.arrays import Array
 from shiftseg.image.intake import as_raster
 from shiftseg.image.raster import Raster
-from shiftseg.lattice.windows import Grid, Halo, Window, within
+from shiftseg.lattice.windows import Grid, Halo, Shape, Window, within
 from shiftseg.options import Settings
 from shiftseg.runtime import threads
 from shiftseg.tiling.passes import Patch
@@ -29,13 +29,10 @@ class DaskGraph:
     """
 
     def __init__(self, raster: Raster, grid: Grid, given: Settings) -> None:
-        pixels: Any = raster.pixels
-        self.grid, self.bands, self.spill = grid, pixels.shape[-1], Spill()
-        planes = {"mask": raster.valid, "within": raster.zones}
-        self._arrays: dict[str, Any] = {"image": pixels} | {
-            n: a[..., None] for n, a in planes.items() if a is not None
-        }
-        self._reading = {"axes": "tzyx"[-len(grid.shape) :] + "c", "partial": given.get("partial")}
+        self.grid, self.bands, self.spill = grid, raster.bands, Spill()
+        arrays = {"image": raster.pixels, "mask": raster.valid, "within": raster.zones}
+        self._arrays: dict[str, Any] = {name: a for name, a in arrays.items() if a is not None}
+        self._reading = {"axes": raster.as_arranged().axes, "partial": given.get("partial")}
         self._threads = given.get("threads") or 1  # Dask already runs tiles side by side.
         self._token = uuid.uuid4().hex
         self._tasks: dict[Any, Any] = {}
@@ -55,13 +52,13 @@ class DaskGraph:
     ) -> list[Any]:
         is_later = any(isinstance(each, TaskRef) for each in arguments)  # It follows another pass.
         windows = [tile.around(*halo) for tile in self.grid.tiles]
-        parts = zip(self.grid.tiles, windows, self.patches(windows, is_later), strict=True)
+        parts = zip(self.grid.tiles, windows, self.rasters(windows, is_later), strict=True)
         return [self.call(function, self.call(Patch, *each), *arguments) for each in parts]
 
-    def patches(self, windows: Sequence[Window], again: bool) -> list[Any]:
+    def rasters(self, windows: Sequence[Window], again: bool) -> list[Any]:
         """Tasks that each give a window as a `Raster`. With `again`, its chunks are read anew."""
         sources = [
-            (array, Grid.of_chunks(array.chunks[:-1]), self._copy(array) if again else {})
+            (array, Grid.of_chunks(array.chunks), self._copy(array) if again else {})
             for array in self._arrays.values()
         ]
         cuts = ([self._cut(window, *source) for source in sources] for window in windows)
@@ -69,10 +66,8 @@ class DaskGraph:
 
     def array(self, blocks: Sequence[Any], dtype: np.dtype[Any], chunks: Sequence[Any]) -> Any:
         """The array of which `blocks` are the tiles, in these chunks."""
-        name, bands = (
-            f"shiftseg-{self._token}",
-            [(sum(each),) for each in chunks[len(self.grid.cuts) :]],
-        )
+        name = f"shiftseg-{self._token}"
+        bands = [(sum(each),) for each in chunks[len(self.grid.cuts) :]]
         for index, block in enumerate(blocks):
             key = name, *self.grid.position(index), *(0 for _ in bands)
             self._tasks[key] = Alias(key, block.key)
@@ -96,15 +91,13 @@ class DaskGraph:
         return link
 
     def _cut(self, window: Window, array: Any, chunks: Grid, keys: Mapping[Any, Any]) -> list[Any]:
-        """Tasks that cut a window out of chunks, nested by axis, so that no chunk travels."""
+        """Tasks that cut a window out of chunks, so that no chunk travels, and their counts."""
+        window = (*window, slice(0, self.bands))[: array.ndim]
         parts = []
         for index in chunks.meeting(window):
-            part, at = within(window, chunks.tiles[index].core), chunks.position(index)
-            stack = ((array.name, *at, band) for band in range(array.numblocks[-1]))
-            parts.append([self.call(_part, TaskRef(keys.get(key, key)), part) for key in stack])
-        for count in chunks.subgrid(window).counts[:0:-1]:
-            parts = [parts[start : start + count] for start in range(0, len(parts), count)]
-        return parts
+            key, part = (array.name, *chunks.position(index)), chunks.tiles[index].core
+            parts.append(self.call(_part, TaskRef(keys.get(key, key)), within(window, part)))
+        return [parts, chunks.subgrid(window).counts]
 
     def _copy(self, array: Any) -> dict[Any, Any]:
         """Copy an array's tasks, so that its chunks are read anew, and return their new keys.
@@ -145,17 +138,15 @@ def _part(chunk: Any, part: Window) -> Any:
     return chunk[part].copy()  # A view would keep the whole chunk in memory.
 
 
-def _raster(
-    names: Sequence[str], reading: Settings, pixels: list[Any], *others: list[Any]
-) -> Raster:
-    planes: Settings = {
-        name: _joined(each)[..., 0] for name, each in zip(names[1:], others, strict=True)
-    }
-    return as_raster(_joined(pixels), **planes, **reading)
+def _raster(names: Sequence[str], reading: Settings, *cuts: Any) -> Raster:
+    arrays: Settings = {name: _joined(*cut) for name, cut in zip(names, cuts, strict=True)}
+    return as_raster(**arrays, **reading)
 
 
-def _joined(parts: Any, axis: int = 0) -> Array:
-    parts = [_joined(each, axis + 1) if isinstance(each, list) else each for each in parts]
+def _joined(parts: list[Array], counts: Shape) -> Array:
+    """One array from parts in raster order, of which each axis has so many."""
     join: Any = np.ma.concatenate if any(map(np.ma.isMaskedArray, parts)) else np.concatenate
-    joined: Array = parts[0] if len(parts) == 1 else join(parts, axis)
-    return joined
+    for axis, count in reversed([*enumerate(counts)]):
+        if count > 1:
+            parts = [join(parts[at : at + count], axis) for at in range(0, len(parts), count)]
+    return parts[0]

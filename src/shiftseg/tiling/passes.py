@@ -18,10 +18,9 @@ class Patch(NamedTuple):
     window: Window
     raster: Raster
 
-    def opaque(self, plan: Plan) -> Raster:
+    def prepared(self, plan: Plan) -> Raster:
         """The pixels with their gaps filled and their alpha split off, as for the whole image."""
-        placed = replace(self.raster, origin=corner_of(self.window))
-        return plan.filled(placed.split_alpha(plan.alpha))
+        return plan.prepared(replace(self.raster, origin=corner_of(self.window)))
 
 
 class Engine(Protocol):

@@ -2,13 +2,12 @@
 
 import math
 
-from shiftseg.errors import LimitError, OptionError
+from shiftseg.errors import LimitError
 from shiftseg.hierarchies.building import tile_side
 from shiftseg.lattice.windows import Grid, Halo, Shape, shape_of
 from shiftseg.limits import is_too_large
-from shiftseg.option_types import Number
+from shiftseg.option_types import Number, cleaned
 
-_TILE_SIZE = Number(16, whole=True)
 USUAL_SIDE = 1024
 _SIDE_PER_HALO = 4
 _MOST_TILES = 1_000_000
@@ -31,10 +30,7 @@ def tiles_at_once(grid: Grid, halo: Halo, bands: int) -> int:
 
 
 def check_tile_size(tile_size: object) -> int:
-    try:
-        return int(_TILE_SIZE.clean(tile_size))
-    except (TypeError, ValueError, OverflowError):
-        raise OptionError(f"tile_size must be {_TILE_SIZE.wanted}, not {tile_size!r}") from None
+    return int(cleaned("tile_size", Number(16, whole=True), tile_size))
 
 
 def choose_grid(shape: Shape, halo: Halo, tiling: int | Grid | None) -> Grid:

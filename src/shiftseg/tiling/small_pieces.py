@@ -38,9 +38,7 @@ class UndecidedEdges(NamedTuple):
     min_size: int
 
 
-class JoinedTile(NamedTuple):
-    pieces: Spilled[Pieces]
-    undecided: UndecidedEdges
+JoinedTile = tuple[Spilled[Pieces], UndecidedEdges]
 
 
 def join_in_tile(
@@ -74,7 +72,7 @@ def join_in_tile(
     in_image = np.array([tile.in_image(pixels, labels.shape) for pixels in ends])
     pairs = np.searchsorted(pieces.open, pairs).astype(np.int32)
     left = UndecidedEdges(seams, sizes[pieces.open], pairs, weights, in_image, min_size)
-    return JoinedTile(spill.put(pieces), left)
+    return spill.put(pieces), left
 
 
 @kernel

@@ -65,6 +65,8 @@ class Numbering(NamedTuple):
 class LabelledTile(NamedTuple):
     pieces: Spilled[Pieces]
     numbers: Numbering
+    changes: tuple[Array, Array] | None = None
+    """If segments are dropped: all labels in rising order, and what each becomes."""
 
     def load(self, part: Window = ()) -> Labels:
         """The core's final labels, or a part of them."""
@@ -77,6 +79,8 @@ class LabelledTile(NamedTuple):
         final = np.zeros(len(firsts), np.int32)
         final[leaders] = 1 + self.numbers.before[rows] + _ranks(rows)
         final[opened] = self.numbers.open_labels
+        if self.changes:
+            final = self.changes[1][np.searchsorted(self.changes[0], final)]
         return final.take(labels[part])
 
 

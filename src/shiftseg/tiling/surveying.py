@@ -5,30 +5,18 @@ from dataclasses import replace
 from typing import Any
 
 from shiftseg.arrays import Array
-from shiftseg.errors import OptionError
 from shiftseg.image.alpha import alpha_counts, is_alpha, may_have_alpha
 from shiftseg.image.gaps import BandModel, sample_with_gaps
 from shiftseg.image.raster import Raster
-from shiftseg.image.survey import LazySurvey, Survey
-from shiftseg.lattice.windows import Halo, Shape, within
+from shiftseg.image.survey import Survey
+from shiftseg.lattice.windows import Halo, within
 from shiftseg.options import Settings
-from shiftseg.pipeline.planning import make_plan, sketch_plan
+from shiftseg.pipeline.planning import make_plan
 from shiftseg.plan import Plan
 from shiftseg.tiling.passes import Engine, Patch
 
 _Surveyed = tuple[dict[bool | None, Survey], Array | None]
 """A tile's survey for each value that `alpha` may have, and the counts that choose among them."""
-
-
-def sketch_tiles(given: Settings, bands: int, grouping: str | None, space: Shape) -> Plan:
-    """A plan made without reading pixels, to size the tiles by. Bad options are refused here."""
-    if given.get("update") == "in_place":
-        raise OptionError(
-            "update in_place goes through the whole image in order, so it cannot work in tiles: "
-            "leave it out"
-        )
-    may_have_alpha(bands, given)  # This raises if `alpha` is given for bands that can have none.
-    return sketch_plan(given, bands, grouping, space)
 
 
 def plan_tiles(engine: Engine, given: Settings, grouping: str | None) -> Any:
@@ -53,7 +41,7 @@ def _survey(patch: Patch, given: Settings, model: BandModel | None) -> _Surveyed
         counts, choices = alpha_counts(core.pixels[..., -1][core.valid]), [False, True]
 
     def survey(raster: Raster) -> Survey:
-        return LazySurvey(model.filled(raster) if model else raster, tile).complete()
+        return Survey(model.filled(raster) if model else raster, tile).completed()
 
     return {each: survey(raster.split_alpha(each)) for each in choices}, counts
 

@@ -17,8 +17,8 @@ from shiftseg.arrays import Array, Indices, Labels, Valid
 from shiftseg.lattice.windows import Tile, within
 from shiftseg.regions.overlaps import Overlaps
 from shiftseg.regions.painting import painted
-from shiftseg.tracking.objects import Objects
 from shiftseg.tracking.pairing import assigned, near_pairs
+from shiftseg.tracking.traits import Objects
 
 LONGEST_GAP = 2
 """For how many frames a track may have no segment, and still go on."""

@@ -19,20 +19,11 @@ _OBJECT_LEEWAY = 0.35
 """How much less sure the model may be of an object that it found in the frame before."""
 
 
-def plain_cut(tree: Hierarchy) -> Labels:
-    """The plan's cut, as a table from each leaf's label to its segment's."""
-    groups = tree._tree.cut(tree._tree.merges_up_to(tree._plan.settings["level"]))
-    return (
-        tree._graph.objects_among(groups, tree._plan.min_size)
-        if tree._plan.background
-        else as_lookup(groups)
-    )
-
-
 def steady_cut(tree: Hierarchy, with_leaves: Overlaps) -> Labels:
-    """Like `plain_cut`, but doubtful boundaries are as they were in the frame before.
+    """Like the plan's cut, but doubtful boundaries are as they were in the frame before.
 
-    `with_leaves` says how the leaves overlap that frame's segments.
+    It is a table from each leaf's label to its segment's. `with_leaves` says how the leaves overlap
+    that frame's segments.
     """
     level = min(max(tree._plan.settings["level"], 1e-6), 1 - 1e-6)
     low, high = (1 / (1 + (1 / level - 1) * math.exp(by)) for by in (_TO_VANISH, -_TO_APPEAR))

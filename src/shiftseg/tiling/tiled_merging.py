@@ -25,7 +25,7 @@ from shiftseg.tiling.spill import Spill, Spilled
 
 _ONE_GRAPH_PIXELS = 1 << 24
 """A scene up to this size is merged from all its leaves at once, as in memory."""
-_MOST_IN_TILES = 0.25
+_MOST_IN_TILES = 0.25  # Segments of a higher level would often outgrow a tile.
 _LEVELS = 1 / (1 + np.exp(-np.arange(-5, 5, 0.1)))
 # For n_segments, tiles leave this many regions for each segment, and at least so many each.
 _SPARE_REGIONS, _REGIONS_PER_TILE = 4, 64
@@ -37,6 +37,9 @@ class _Leaves(NamedTuple):
     """Those of the tile's span."""
     lookup: Labels | None = None
     """From those labels to the regions of the tile's graph, once it has been coarsened."""
+
+
+_Measured = tuple[_Leaves, Spilled[TileGraph]]
 
 
 def halo_for(sketch: Plan) -> Halo:
@@ -57,13 +60,14 @@ def segment_tiles(engine: Engine, given: Settings, sketch: Plan, plan: Any) -> l
         thumbnail = engine.call(_thumbnail, shares, plan)
     measured = engine.on_tiles(_measure, halo, plan, thumbnail, spill, what="segmenting")
     if math.prod(grid.shape) > _ONE_GRAPH_PIXELS and not known.working_pixels:
+        counts = None
         if sketch.n_segments:
-            measured = _coarsen_to_count(engine, measured, plan)
+            counts = engine.each(_count_by_level, [(each, plan) for each in measured], "counting")
         else:
-            level = engine.call(_level_in_tiles, plan)
-            calls = [(each, plan, level, spill) for each in measured]
-            measured = engine.each(_coarsen, calls, what="merging in tiles")
             blocks = blocks_of(grid)
+        level = engine.call(_level_in_tiles, plan, counts)
+        calls = [(each, plan, level, spill) for each in measured]
+        measured = engine.each(_coarsen, calls, what="merging in tiles")
     leaves, graphs = unzipped(engine, measured)
     merged = merge_blocks(engine, blocks, graphs, plan, thumbnail)
     paints = [(*each, plan, spill) for each in zip(grid.tiles, leaves, merged, strict=True)]
@@ -74,7 +78,7 @@ def _reduce(patch: Patch, plan: Plan) -> tuple[Any, Array] | None:
     """The part of the thumbnail that a tile adds to, and what it adds."""
     if not (reduction := Reduction.planned(plan)):
         return None
-    raster, core = patch.opaque(plan), within(patch.tile.core, patch.window)
+    raster, core = patch.prepared(plan), within(patch.tile.core, patch.window)
     planes = building.rule_of(plan).to_reduce(raster)[:, *core]  # It looks at pixels' neighbours.
     sums = reduction.sums(planes, raster.valid[core], corner_of(patch.tile.core))
     reached = np.ix_(range(len(sums)), sums[-1].any(axis=1), sums[-1].any(axis=0))
@@ -90,56 +94,34 @@ def _thumbnail(shares: Sequence[tuple[Any, Array]], plan: Plan) -> Thumbnail | N
     return Thumbnail.of(sums, reduction, plan)
 
 
-def _measure(
-    patch: Patch, plan: Plan, thumbnail: Thumbnail | None, spill: Spill
-) -> tuple[_Leaves, Spilled[TileGraph]]:
-    tile, raster = patch.tile, patch.opaque(plan)
-    zones = (
-        None if raster.zones is None else spill.put(raster.zones[within(tile.span, patch.window)])
-    )
-    if thumbnail:
-        window = tile.grown(1, 1)
-        raster = raster.part(within(window, patch.window))
-        planes = building.rule_of(plan).to_reduce(raster)
-        refined = thumbnail.refine(planes, raster.valid, corner_of(window))
-        labels, graph = TileGraph.of(*building.zoned(*refined, raster), within(tile.core, window))
-    else:
-        labels, graph = building.measure_tile(raster, patch.window, tile, plan)
+def _measure(patch: Patch, plan: Plan, thumbnail: Thumbnail | None, spill: Spill) -> _Measured:
+    tile, held, raster = patch.tile, patch.window, patch.prepared(plan)
+    zones = None if raster.zones is None else spill.put(raster.zones[within(tile.span, held)])
+    labels, graph = building.measure_tile(raster, held, tile, plan, thumbnail)
     return _Leaves(spill.put(labels), zones), spill.put(graph)
 
 
-def _level_in_tiles(plan: Plan) -> float:
-    """How far each tile merges by itself. Coarser segments would often outgrow a tile."""
-    return float(min(plan.settings["level"], _MOST_IN_TILES))
-
-
-def _coarsen(
-    measured: tuple[_Leaves, Spilled[TileGraph]], plan: Plan, level: float, spill: Spill
-) -> tuple[_Leaves, Spilled[TileGraph]]:
-    if plan.working_pixels:
-        return measured
-    lookup, graph = measured[1].load().coarsened(building.rule_of(plan), level)
-    return measured[0]._replace(lookup=lookup), spill.put(graph)
-
-
-def _coarsen_to_count(engine: Engine, measured: list[Any], planned: Any) -> list[Any]:
-    """Merge within the tiles up to a level that leaves more than enough regions."""
-    counts = engine.each(_count_by_level, [(each, planned) for each in measured], what="counting")
-    level = engine.call(_safe_level, counts, planned)
-    calls = [(each, planned, level, engine.spill) for each in measured]
-    return engine.each(_coarsen, calls, what="merging in tiles")
-
-
-def _count_by_level(measured: tuple[_Leaves, Spilled[TileGraph]], plan: Plan) -> list[int]:
+def _count_by_level(measured: _Measured, plan: Plan) -> list[int]:
+    """How many regions a tile would have at each of the `_LEVELS`."""
     if plan.working_pixels:
         return [0] * len(_LEVELS)
     tree = building.grow_tree(measured[1].load().graph, plan)
     return [tree.leaves - tree.merges_up_to(level) for level in _LEVELS]
 
 
-def _safe_level(counts: Sequence[list[int]], plan: Plan) -> float:
+def _level_in_tiles(plan: Plan, counts: Sequence[list[int]] | None) -> float:
+    """How far each tile merges by itself. For `n_segments`, it leaves regions to spare."""
+    if counts is None:
+        return float(min(plan.settings["level"], _MOST_IN_TILES))
     least = max(_SPARE_REGIONS * plan.settings["n_segments"], _REGIONS_PER_TILE * len(counts))
     return float(_LEVELS[np.sum(counts, axis=0) >= least].max(initial=0))
+
+
+def _coarsen(measured: _Measured, plan: Plan, level: float, spill: Spill) -> _Measured:
+    if plan.working_pixels:
+        return measured
+    lookup, graph = measured[1].load().coarsened(building.rule_of(plan), level)
+    return measured[0]._replace(lookup=lookup), spill.put(graph)
 
 
 def _paint(

@@ -28,7 +28,7 @@ class Pieces:
 
     def __init__(self, labels: Labels, pixels: Array, sides: tuple[float, ...]) -> None:
         """`labels` run from 1 to N, and `pixels` are (..., C)."""
-        self.labels, self.sides, self._bands = labels, np.array(sides), pixels.shape[-1]
+        self.sides, self._bands = np.array(sides), pixels.shape[-1]
         self._sums = np.zeros((labels.max() + 1, 4 + 2 * self._bands))
         volume = labels.reshape(-1, *labels.shape[-2:])
         values = np.ascontiguousarray(pixels, np.float32 if pixels.itemsize < 8 else np.float64)

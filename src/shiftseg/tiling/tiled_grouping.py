@@ -15,6 +15,7 @@ from shiftseg.options import Settings
 from shiftseg.plan import Plan
 from shiftseg.regions.pieces import pieces
 from shiftseg.regions.zones import split_by_zones, within_zones
+from shiftseg.superpixels import superpixel_grouping as seeded
 from shiftseg.tiling.passes import Engine, Patch
 from shiftseg.tiling.small_pieces import JoinedTile, join_in_tile
 from shiftseg.tiling.spill import Spill
@@ -31,8 +32,8 @@ def segment_tiles(engine: Engine, given: Settings, sketch: Plan, plan: Any) -> l
 
 def _context(plan: Plan) -> int:
     """The grouping's own halo. Around a block, as wide a one would be most of the work."""
-    if seeded := plan.grouping_row.seeded:
-        return int(resolve_name(seeded.halo)(plan))
+    if plan.grouping_row.seeded:
+        return seeded.halo(plan)
     return plan.grouping_row.halo // (1 if len(plan.steps) == 2 else 4)
 
 
@@ -43,12 +44,13 @@ def _blur_reach(plan: Plan) -> int:
 def _group(patch: Patch, plan: Plan, spill: Spill) -> JoinedTile:
     row, tile = plan.grouping_row, patch.tile
     seen = tile.around(max(_context(plan), _blur_reach(plan)))
-    modes = filter_window(patch.opaque(plan), plan, within(seen, patch.window))
-    grown, edges = (resolve_name(row.seeded.by_seed) if row.seeded else row.load())(modes)
+    modes = filter_window(patch.prepared(plan), plan, within(seen, patch.window))
+    grown, edges = (seeded.by_seed if row.seeded else resolve_name(row.function))(modes)
+    assert edges
     labels = split_by_zones(grown, modes._raster.zones, 1 if row.seeded else plan.connectivity)
     edges, span = within_zones(edges, modes._raster.zones), within(tile.span, seen)
     if row.seeded:
-        least = max(plan.min_size, resolve_name(row.seeded.fragment_size)(plan))
+        least = max(plan.min_size, seeded.fragment_size(plan))
         edges = edges.inside(span)
         labels, seeds = _apart_at_seams(tile, labels[span], grown[span], edges)
         return join_in_tile(tile, labels, edges, least, spill, seeds)

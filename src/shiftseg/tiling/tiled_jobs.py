@@ -1,0 +1,89 @@
+"""Segmenting and smoothing in tiles.
+
+To segment, each tile makes its pieces, and one step joins them across the seams. To smooth, each is
+filtered with enough halo that it matches the same part of the whole filtered image.
+"""
+
+from operator import or_
+from typing import Any
+
+import numpy as np
+
+from shiftseg.arrays import Array
+from shiftseg.errors import OptionError
+from shiftseg.filters.run import reach
+from shiftseg.image.intake import with_alpha_settled
+from shiftseg.lattice.windows import Grid, Halo, Shape, Tile, within
+from shiftseg.methods import DEFAULT_GROUPING
+from shiftseg.options import Settings
+from shiftseg.pipeline.dropping import Dropping, Sizes
+from shiftseg.pipeline.one_image import processed, smoothed_but_gaps
+from shiftseg.pipeline.planning import sketch_plan
+from shiftseg.plan import Plan
+from shiftseg.tiling import small_pieces, stitching, tiled_grouping, tiled_merging
+from shiftseg.tiling.passes import Engine, Patch, parts, unzipped
+from shiftseg.tiling.sizes import choose_grid
+from shiftseg.tiling.spill import Spill
+from shiftseg.tiling.stitching import LabelledTile
+from shiftseg.tiling.surveying import plan_tiles
+
+
+def lay_out(
+    given: Settings, grouping: str | None, shape: Shape, tiling: int | Grid | None
+) -> tuple[Grid, Halo]:
+    """The tiles of an image whose bands come last, and their halo. Bad options are refused here."""
+    if given.get("update") == "in_place":
+        raise OptionError(
+            "update in_place goes through the whole image in order, so it cannot work in tiles: "
+            "leave it out"
+        )
+    sketch = sketch_plan(given, shape[-1], grouping, shape[:-1])
+    halo = _method(sketch).halo_for(sketch) if grouping else Halo(reach(sketch))
+    return choose_grid(shape, halo, tiling), halo
+
+
+def smooth_tile(patch: Patch, plan: Plan) -> Array:
+    """The core as `smooth` gives it: with its bands last, and of the image's own dtype."""
+    core, raster = within(patch.tile.core, patch.window), patch.raster.split_alpha(plan.alpha)
+    if not raster.valid[core].any():
+        return patch.raster.pixels[core].copy()
+    return smoothed_but_gaps(raster, plan, core)[core].copy()
+
+
+def segment_tiles(engine: Engine, given: Settings) -> tuple[list[Any], Any]:
+    """A `LabelledTile` for each tile of the grid, and the settings that were used."""
+    grid, grouping = engine.grid, given.get("grouping", DEFAULT_GROUPING)
+    if len(grid.tiles) == 1:
+        (result,) = engine.on_tiles(_segment_whole, Halo(), given, engine.spill, what="segmenting")
+        tile, settings = parts(engine, result, 2)
+        return [tile], settings
+    dropping, given = Dropping.taken_from(given)
+    sketch = sketch_plan(given, engine.bands, grouping, grid.shape)
+    plan = plan_tiles(engine, given, grouping)
+    pieces, undecided = unzipped(engine, _method(sketch).segment_tiles(engine, given, sketch, plan))
+    numbers = parts(engine, engine.call(small_pieces.join_across, grid, undecided), len(pieces))
+    numbered = list(zip(pieces, numbers, strict=True))
+    tiles = [engine.call(LabelledTile, *pair) for pair in numbered]
+    if dropping:
+        calls = [(dropping, *pair) for pair in zip(tiles, grid.tiles, strict=True)]
+        changes = engine.call(dropping.new_labels, engine.each(_sizes, calls, "dropping"), True)
+        tiles = [engine.call(LabelledTile, *pair, changes) for pair in numbered]
+    return tiles, engine.call(or_, engine.call(getattr, plan, "settings"), dropping.settings)
+
+
+def _method(sketch: Plan) -> Any:
+    """The module that has this grouping's `halo_for` and `segment_tiles`."""
+    return tiled_merging if sketch.grouping_row.builds_tree else tiled_grouping
+
+
+def _sizes(dropping: Dropping, labels: LabelledTile, tile: Tile) -> Sizes:
+    return dropping.sizes(labels.load(), tile)
+
+
+def _segment_whole(patch: Patch, given: Settings, spill: Spill) -> tuple[LabelledTile, Settings]:
+    raster, given = with_alpha_settled(patch.raster, given)
+    labels, settings = processed(raster, given, given.get("grouping", DEFAULT_GROUPING))
+    pieces, seams = stitching.cut_out(patch.tile, labels, also_open=np.empty(0, np.int32))
+    grid = Grid.regular(labels.shape, labels.shape)
+    (numbers,) = stitching.number(grid, [seams], groups=np.empty(0, np.intp))
+    return LabelledTile(spill.put(pieces), numbers), settings
