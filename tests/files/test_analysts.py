@@ -24,7 +24,7 @@ from shiftseg import (
     write_polygons,
 )
 from shiftseg.errors import ImageError, OptionError
-from shiftseg.files.reading.xarrays import as_image, unwrapped
+from shiftseg.files.reading.xarrays import source_of, unwrapped
 
 pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
 
@@ -62,7 +62,7 @@ def test_one_scene_in_every_form_gives_the_same_labels_and_polygons(geotiff, ban
     files = [
         geotiff(bands[..., n], f"T33_{name}_10m.tif", nodata=-9999) for n, name in enumerate(NAMES)
     ]
-    assert read_image(files).band_names == as_image(array).band_names == NAMES
+    assert read_image(files).band_names == source_of(array).read().band_names == NAMES
     assert np.array_equal(segment(read_image(files)), expected)
     shapes = polygons(expected, image)
     assert (shapes.crs, *shapes.total_bounds[[0, 3]]) == (array.rio.crs, LEFT, TOP)
@@ -73,7 +73,7 @@ def test_one_scene_in_every_form_gives_the_same_labels_and_polygons(geotiff, ban
         assert bool(labels.chunks) == bool(form.chunks)
         assert np.array_equal(labels.transpose("y", "x"), expected)
         assert (labels.rio.crs, labels.rio.transform()) == (array.rio.crs, grid(10))
-        assert as_image(form).georeference == image.georeference
+        assert source_of(form).read().georeference == image.georeference
         assert_geoseries_equal(polygons(labels, form).geometry, shapes.geometry)
 
 
@@ -110,7 +110,7 @@ def test_a_vector_file_in_any_crs_is_a_mask_or_zones(tmp_path, geotiff, rgb, nam
     image = read_image(geotiff(rgb), mask=path, within=path)
     assert np.array_equal(image.valid, expected > 0)
     assert np.array_equal(image.options["within"], expected)
-    assert np.array_equal(image.source.read(np.s_[5:20, 9:15])._zones, expected[5:20, 9:15])
+    assert np.array_equal(image.source.read(np.s_[5:20, 9:15])._raster.zones, expected[5:20, 9:15])
     with pytest.raises(ImageError, match="no shape on the image"):
         read_image(geotiff(rgb, transform=grid(10, LEFT + 5000)), mask=path)
 
@@ -135,7 +135,7 @@ def test_dates_on_a_map_are_bands_with_gaps(tmp_path, geotiff, array):
     dates = np.array(["2024-06-01", "2024-07-01"], "M8[ns]")
     cube = xarray.concat([array, array[::-1].assign_coords(band=array.band)], "time")
     cube = cube.assign_coords(time=dates, band=list(NAMES)).transpose("band", "time", ...)
-    assert as_image(cube).band_names[:2] == ("B02_2024-06-01", "B02_2024-07-01")
+    assert source_of(cube).read().band_names[:2] == ("B02_2024-06-01", "B02_2024-07-01")
     labels = segment(cube)
     assert labels.dims == ("y", "x")
     assert labels.all()
@@ -171,7 +171,7 @@ def test_min_size_in_units_needs_a_scale(example):
 
 @pytest.mark.parametrize("part", [np.s_[:, 4:, 10:], np.s_[:, ::2, ::4], np.s_[:, ::-1]])
 def test_a_part_of_a_data_array_has_its_own_place(array, part):
-    corner = as_image(array[part]).georeference.to_map(np.array([[1.5, 1.5]]))[0]
+    corner = source_of(array[part]).read().georeference.to_map(np.array([[1.5, 1.5]]))[0]
     assert corner.tolist() == [array[part].x[1], array[part].y[1]]
 
 

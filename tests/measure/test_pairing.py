@@ -122,7 +122,7 @@ def test_masks_zones_and_classes_lie_on_any_grid(geotiff, blocks, rgb, kind):
     path, scene = geotiff(stored, "over.tif", **grid), geotiff(rgb[PART], transform=ON_PART)
     image, array = shiftseg.read_image(scene), rioxarray.open_rasterio(scene)
     assert np.array_equal(shiftseg.read_image(scene, mask=path).valid, values[PART] != 0)
-    assert np.array_equal(shiftseg.read_image(scene, within=path)._zones, values[PART])
+    assert np.array_equal(shiftseg.read_image(scene, within=path)._raster.zones, values[PART])
     for given in (path, rioxarray.open_rasterio(path)):
         for beneath in (image, array):
             table = measured(blocks[PART], beneath, classes=given)
@@ -153,3 +153,16 @@ def test_a_layer_of_a_geopackage_is_picked_by_name(cli, geotiff, rgb):
     assert "done before" in cli(*arguments, "--stats", "a.csv", "--resume").out
     assert np.count_nonzero(tifffile.imread("a.tif")) == 100
     assert set(pd.read_csv("a.csv")["class"].dropna()) == {"woods"}
+
+
+def test_the_alpha_of_a_data_array_is_not_measured(placed, blocks, rgb):
+    image = placed(np.dstack([rgb, np.full_like(blocks, 255)]))
+    pd.testing.assert_frame_equal(measured(blocks, image), measured(blocks, placed(rgb)))
+
+
+def test_labels_are_written_whole_when_axes_move_the_rows_of_an_image(tmp_path):
+    labels = np.arange(60).reshape(3, 4, 5)
+    np.save(tmp_path / "a.npy", labels)
+    image = shiftseg.read_image(tmp_path / "a.npy", axes="zyx")
+    shiftseg.write_labels(tmp_path / "b.tif", labels, image, axes="yxz")
+    assert np.array_equal(shiftseg.read_labels(tmp_path / "b.tif"), labels.transpose(2, 0, 1))

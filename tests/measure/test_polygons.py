@@ -17,7 +17,8 @@ from shiftseg import read_labels, segment
 from shiftseg.errors import ImageError
 from shiftseg.files.reading.readers import read_image
 from shiftseg.files.vectors import simplifying
-from shiftseg.files.vectors.polygon_files import encode, features_of, polygon_writer, shapes_of
+from shiftseg.files.vectors.gdal_layers import polygon_writer
+from shiftseg.files.vectors.outlines import encode, features_of, shapes_of
 from shiftseg.measure.polygons import polygons, write_polygons
 from shiftseg.measure.segment_tables import adjacency, region_statistics
 from shiftseg.regions.rings import trace

@@ -16,7 +16,7 @@ from rasterio.transform import Affine
 
 from shiftseg import read_image, read_labels, write_image
 from shiftseg.batch import in_tiles, opening, staging, tiled_tables
-from shiftseg.files.vectors import polygon_files
+from shiftseg.files.vectors import outlines
 from shiftseg.lattice.windows import Grid, corner_of
 from shiftseg.regions.rings import trace
 from shiftseg.tiling import sizes
@@ -72,7 +72,7 @@ def test_polygons_from_tiles_are_valid_and_share_their_vertices(seed):
         rows, columns = tile.core
         window = framed[rows.start : rows.stop + 2, columns.start : columns.stop + 2]
         parts.append(trace(window, corner_of(tile.core), framed=True))
-    shapes, expected = polygon_files.united(parts), polygon_files.shapes_of(trace(labels))
+    shapes, expected = outlines.united(parts), outlines.shapes_of(trace(labels))
     assert shapely.is_valid(shapes).all()
     assert shapely.equals(shapes, expected).all()
     assert shapely.coverage_is_valid(shapes)

@@ -142,7 +142,7 @@ def _write_segments(
         _write_preview(job, header, levels[0], outputs)
     if not (kinds or job.returns_table):
         return None
-    wanted = replace(job.wanted, zones=source.within)
+    wanted = replace(job.wanted, zones=source.overlays.get("within"))
     rows = (
         nested_rows(job, levels, header.whole, wanted, kinds)
         if job.levels

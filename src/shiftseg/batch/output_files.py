@@ -9,7 +9,7 @@ import numpy as np
 from shiftseg.disk.output import together
 from shiftseg.files.metadata.georeference import Georeference
 from shiftseg.files.metadata.header import Header
-from shiftseg.files.vectors.drivers import check_format
+from shiftseg.files.vectors.drivers import check_format, module_for
 from shiftseg.files.vectors.geopackage import update_for
 from shiftseg.files.vectors.tables import append_csv, chosen
 from shiftseg.files.writing import storing
@@ -65,10 +65,9 @@ def write_rows(
             if kind in kinds
         }
         if "polygons" in kinds:
-            from shiftseg.files.vectors.polygon_files import polygon_writer
-
             draft, record = files.enter_context(writing("polygons"))
-            write_polygons = files.enter_context(polygon_writer(draft, place, record))
+            writer = module_for(draft).polygon_writer(draft, place, record)
+            write_polygons = files.enter_context(writer)
         for whole, polygons, adjacency in rows:
             table = chosen(whole, columns)
             if polygons:

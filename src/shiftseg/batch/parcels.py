@@ -17,7 +17,9 @@ from shiftseg.batch.staging import staged
 from shiftseg.errors import OptionError, require
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.reading.source import Source
-from shiftseg.files.vectors import polygon_files, vector_masks
+from shiftseg.files.vectors import vector_masks
+from shiftseg.files.vectors.drivers import RESERVED_COLUMNS
+from shiftseg.files.vectors.outlines import as_they_are
 from shiftseg.lattice.windows import Grid, Tile, shape_of, within
 from shiftseg.measure.columns import Figures, Table, plain_columns
 from shiftseg.measure.frames import Position, Rows, in_series, positions
@@ -47,7 +49,7 @@ def measure_parcels(
     measurer = Measurer.of(wanted, kinds, header)
     sides = (_SLICES_AT_ONCE, side, side)[-len(header.frame_shape) :]
     tiles = Grid.regular(header.frame_shape, sides).tiles
-    outlines = polygon_files.as_they_are(parcels.geometry) if "polygons" in kinds else None
+    outlines = as_they_are(parcels.geometry) if "polygons" in kinds else None
     figures = shapes.columns(header) if len(sides) == 2 else {}
     for at in positions(header):
         parts = _measure_frame(shapes, image, measurer, at, tiles)
@@ -151,7 +153,7 @@ def _for_all(table: Table, count: int) -> Table:
 
 def _with_attributes(table: Table, parcels: Any) -> Table:
     """The table with the parcels' attributes. One whose name is taken gets an ending."""
-    taken = {name.casefold() for name in (*table, "file", *polygon_files.RESERVED_COLUMNS)}
+    taken = {name.casefold() for name in (*table, "file", *RESERVED_COLUMNS)}
     own = {}
     for name, column in parcels.drop(columns=parcels.geometry.name).items():
         while name.casefold() in taken:

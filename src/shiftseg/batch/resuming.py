@@ -118,14 +118,14 @@ def _identify(job: Job, source: Source) -> Record:
 
     The digest is None if some lie on a server, since their changes cannot be seen from here.
     """
-    header, mask, model = source.header, source.mask, job.option_files.get("model")
+    header, mask, model = source.header, source.overlays.get("mask"), job.option_files.get("model")
     most_bytes = header.size * header.count * _BYTES_PER_SAMPLE + _SPARE_BYTES
     roles: tuple[tuple[Path, ...], ...] = (
         header.files,
         mask.files if mask else (),
         (model,) if model else (),
     )
-    roles += tuple(each.files for each in (source.within, source.markers) if each)
+    roles += tuple(each.files for name, each in source.overlays.items() if name != "mask")
     images = source, *source.overlays.values()
     names = [parse(path) for path in (*(each.path for each in images), *job.band_files)]
     found: Record = {} if header.of_patient else {"name": names[0].as_path.name}

@@ -17,6 +17,7 @@ import numpy as np
 from shiftseg.arrays import Array
 from shiftseg.batch.staging import staged
 from shiftseg.batch.tile_engine import Runner
+from shiftseg.files.reading.handed_in import checked_labels
 from shiftseg.files.reading.readers import labels_in
 from shiftseg.files.reading.source import Source
 from shiftseg.lattice.windows import Grid, Tile, Window, corner_of, shape_of, within
@@ -25,7 +26,7 @@ from shiftseg.measure.segment_tables import Measurer, Wanted
 from shiftseg.pictures.segments import shown_pixels
 from shiftseg.regions.features import Parts, between, joined, joined_in_turn
 from shiftseg.regions.rings import Rings, trace
-from shiftseg.regions.statistics import RegionSums, Runs, checked_labels
+from shiftseg.regions.statistics import RegionSums, Runs
 from shiftseg.tiling.sizes import USUAL_SIDE
 from shiftseg.tiling.spill import Spill, Spilled
 from shiftseg.tiling.stitching import LabelledTile
@@ -48,7 +49,7 @@ class StoredTile(NamedTuple):
     def load(self, part: Any = ...) -> Array:
         image = self.source.read(in_series(self.core, self.at))
         labels = labels_in(image, declared_nodata=True).reshape(shape_of(self.core))
-        return np.asarray(checked_labels(labels, "zyx"[-labels.ndim :])[part])
+        return np.asarray(checked_labels(labels)[part])
 
 
 AnyTile = LabelledTile | StoredTile
@@ -260,10 +261,10 @@ def _assemble(
     parts, rings = group
     polygons = None
     if rings:
-        from shiftseg.files.vectors import polygon_files
+        from shiftseg.files.vectors import outlines
 
-        shapes = polygon_files.united([each.load() for each in rings])
-        polygons = polygon_files.encode(shapes, measurer.header.georeference, multi=multi)
+        shapes = outlines.united([each.load() for each in rings])
+        polygons = outlines.encode(shapes, measurer.header.georeference, multi=multi)
     if sum(part.length for part in parts) > _MOST_BYTES_AT_ONCE:
         whole = joined_in_turn([part.load for part in parts])
     else:

@@ -53,8 +53,8 @@ class Figures(NamedTuple):
 
     @classmethod
     def of(cls, sums: RegionSums) -> "Figures":
-        box = sums.first, sums.last + 1
-        return cls(sums.label, sums.size, sums.centroid, *box, partial(outline, sums.exits))
+        centroid, box = sums.position / sums.size[:, None], (sums.first, sums.last + 1)
+        return cls(sums.label, sums.size, centroid, *box, partial(outline, sums.exits))
 
 
 def plain_columns(figures: Figures, header: Header) -> tuple[Table, Sizes]:
@@ -93,7 +93,7 @@ def plain_columns(figures: Figures, header: Header) -> tuple[Table, Sizes]:
 
 
 def shape_columns(parts: Parts, sizes: Sizes) -> Table:
-    found = shape_measures(parts["sums"], parts["shape"], parts.get("reaches"), sizes.sides)
+    found = shape_measures(parts["sums"], parts.get("reaches"), sizes.sides)
     return {sizes.named(name, power): values for name, (values, power) in found.items()}
 
 

@@ -2,17 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from shiftseg.files.metadata.header import Header
+from shiftseg.files.vectors.drivers import Features
 from shiftseg.lattice.windows import Window
 from shiftseg.measure.columns import Table
 from shiftseg.runtime import progress
-
-if TYPE_CHECKING:
-    from shiftseg.files.vectors.polygon_files import Features
 
 Position = Mapping[str, int]
 """Which frame of a series is meant, as the columns that say so: `{"t": 3}`."""
@@ -24,7 +22,7 @@ class Rows(NamedTuple):
     """Some segments, in order of label."""
 
     table: Table
-    polygons: "Features | None"
+    polygons: Features | None
     adjacency: Table | None
 
 

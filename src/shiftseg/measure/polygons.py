@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shiftseg.disk.output import StrPath, check_outputs, replacing
-from shiftseg.errors import OptionError, require
+from shiftseg.errors import ImageError, OptionError, require
 from shiftseg.files.reading.handed_in import Pair, paired
 from shiftseg.files.reading.source import Image
-from shiftseg.files.vectors.drivers import check_format
+from shiftseg.files.vectors.drivers import RESERVED_COLUMNS, Features, check_format, module_for
 from shiftseg.files.vectors.geopackage import update_for
 from shiftseg.files.vectors.tables import Columns
 from shiftseg.files.writing.record import describe
@@ -71,8 +71,6 @@ def write_polygons(
     Example:
         >>> write_polygons("a.gpkg", [[1, 2]], [[10, 90]], columns={"cover": ["water", "crop"]})
     """
-    from shiftseg.files.vectors import polygon_files
-
     pair, wanted = _checked(labels, image, simplify, options)
     check_format(path, place := pair.header.georeference)
     check_outputs([path], inputs=pair.image.source.files + wanted.files, overwrite=overwrite)
@@ -80,9 +78,9 @@ def write_polygons(
     record = describe(settings and {"settings": settings})
     with (
         replacing(path, overwrite=overwrite, update=update_for(Path(path))) as draft,
-        polygon_files.polygon_writer(draft, place, record) as write,
+        module_for(draft).polygon_writer(draft, place, record) as write,
     ):
-        write(features, polygon_files.with_columns(table, columns or {}))
+        write(features, _with_columns(table, columns or {}))
 
 
 def _checked(
@@ -95,9 +93,25 @@ def _checked(
     return paired(labels, image, **layout, crop=True), Wanted(simplify=simplify or 0, **given)
 
 
-def _measured(pair: Pair, wanted: Wanted) -> tuple[Table, Any]:
+def _measured(pair: Pair, wanted: Wanted) -> tuple[Table, Features]:
     """The table and the features of all frames."""
     rows = list(measure_in_memory(pair, wanted, ["polygons"]))
     frames = [each.polygons for each in rows if each.polygons]
     features = frames[0]._replace(wkb=np.concatenate([each.wkb for each in frames]))
     return stacked(each.table for each in rows), features
+
+
+def _with_columns(table: Table, columns: Columns) -> Table:
+    """`table` with a user's columns, which replace those of the very same name."""
+    for name, values in columns.items():
+        # GDAL takes names that differ only in case for the same.
+        taken = {each.casefold(): each for each in (*RESERVED_COLUMNS, *table)}
+        if name not in table and (other := taken.get(name.casefold())):
+            raise OptionError(
+                f"the column '{name}' clashes with '{other}', which is taken or reserved: rename it"
+            )
+        array, count = np.asarray(values), len(table["label"])
+        if array.shape != (count,):
+            raise ImageError(f"the column '{name}' needs {count} values, one a segment")
+        table = table | {name: array.astype(object) if array.dtype.kind == "U" else array}
+    return table

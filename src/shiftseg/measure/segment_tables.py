@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +20,7 @@ from shiftseg.files.metadata.header import Header
 from shiftseg.files.reading.class_maps import ClassMap, as_classes, files_of, open_classes
 from shiftseg.files.reading.handed_in import Pair, paired
 from shiftseg.files.reading.source import Image, Source
+from shiftseg.files.vectors.drivers import Features
 from shiftseg.image.axes import SPACE
 from shiftseg.lattice.windows import Tile, Window, corner_of, shape_of
 from shiftseg.measure import columns
@@ -27,9 +28,6 @@ from shiftseg.measure.columns import Table
 from shiftseg.measure.frames import NO_SERIES, Position, Rows, in_series, over_frames
 from shiftseg.regions.features import FEATURES, NormalisedDifference, Parts, measure
 from shiftseg.runtime.devices import on_host
-
-if TYPE_CHECKING:
-    from shiftseg.files.vectors.polygon_files import Features
 
 
 @dataclass(frozen=True)
@@ -97,15 +95,11 @@ class Measurer:
         names += tuple(wanted.indices)
         if len({name.casefold() for name in names}) < len(names) and indices:
             raise OptionError("an index needs a name that no band and no other index has")
-        given = {
-            "class": (wanted.classes, "classes", wanted.class_field),
-            "zone": (wanted.zones, "zones", None),
-        }
-        overlays = {
-            column: open_classes(*each, header)
-            for column, each in given.items()
-            if each[0] is not None
-        }
+        overlays = {}
+        if wanted.classes is not None:
+            overlays["class"] = open_classes(wanted.classes, "classes", wanted.class_field, header)
+        if wanted.zones:
+            overlays["zone"] = open_classes(wanted.zones, "zones", None, header)
         return cls(wanted, kinds, header, names, indices, overlays)
 
     def parts(self, frame: Array, pixels: Array, core: Window, at: Position) -> Parts:
@@ -120,7 +114,7 @@ class Measurer:
     def rows(
         self,
         parts: Parts,
-        polygons: "Features | None",
+        polygons: Features | None,
         at: Position,
         means_of: Callable[[Array], Array] | None = None,
     ) -> Rows:
@@ -228,7 +222,10 @@ def measure_in_memory(
     pair: Pair, wanted: Wanted, kinds: Collection[str] = ("stats",), at: Position = NO_SERIES
 ) -> Iterator[Rows]:
     """Yield the rows of each frame. If the image is one frame of a series, `at` says which."""
-    labels, header, pixels = pair.labels, pair.header, pair.read()._measurable()
+    labels, image = pair.labels, pair.read()
+    # Only reading settles whether a fourth band is alpha, which is not measured.
+    header = replace(pair.header, count=image.header.count, alpha=image.header.alpha)
+    pixels = image._measurable()
     wanted = replace(wanted, classes=as_classes(wanted.classes, "classes", pair.image))
     measurer, series = Measurer.of(wanted, kinds, header), header.axes.rstrip(SPACE)
 
@@ -238,7 +235,7 @@ def measure_in_memory(
         parts = measurer.parts(frame, pixels[index], Tile.whole(labels[index].shape).core, position)
         polygons = None
         if "polygons" in kinds:
-            from shiftseg.files.vectors.polygon_files import features_of
+            from shiftseg.files.vectors.outlines import features_of
 
             place = header.georeference
             polygons = features_of(labels[index], place, wanted.simplify, multi=bool(position))

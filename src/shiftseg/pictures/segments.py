@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from shiftseg.arrays import Array, Valid
 from shiftseg.files.metadata.stored_axes import Layout
 from shiftseg.files.reading import xarrays
-from shiftseg.files.reading.handed_in import integers, paired
+from shiftseg.files.reading.handed_in import checked_labels, paired
 from shiftseg.files.reading.source import Image
 from shiftseg.image.axes import axes_of
 from shiftseg.image.intake import as_raster, as_shown, has_alpha, is_lazy
@@ -66,7 +66,7 @@ def outlines(labels: ArrayLike) -> NDArray[np.bool_]:
         >>> outlines([[1, 1, 2, 2]]).tolist()
         [[False, True, False, False]]
     """
-    labels = integers(labels)
+    labels = checked_labels(labels)
     marked = np.zeros(labels.shape, bool)
     for axis in range(labels.ndim):
         lines, marks = labels.swapaxes(0, axis), marked.swapaxes(0, axis)

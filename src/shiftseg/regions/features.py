@@ -13,15 +13,15 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.lattice.windows import Shape
-from shiftseg.regions.shapes import ShapeSums, row_reaches
-from shiftseg.regions.statistics import RegionSums, Runs, as_floats, inside, shifted, sum_runs
+from shiftseg.regions.shapes import row_reaches
+from shiftseg.regions.statistics import RegionSums, Runs, as_floats, inside, shifted
 from shiftseg.regions.tallies import Tally
 from shiftseg.runtime.threads import run_all
 
 FEATURES = ("shape", "texture", "neighbours", "median", "sum")
 
 Parts = dict[Any, Any]
-"""By name: "sums", and any of "shape", "reaches", "texture", "neighbours", ("median", band) and the
+"""By name: "sums", and any of "reaches", "texture", "neighbours", ("median", band) and the
 names of overlays. Each has `label`, `rows` and `joined`."""
 
 # The size of a block is fixed, so that sums are rounded alike for any number of threads.
@@ -50,9 +50,9 @@ def measure(
     frame: Array,
     pixels: Array,
     origin: Shape,
-    features: Collection[str] = (),
-    indices: Sequence[NormalisedDifference] = (),
-    overlays: Mapping[str, Array] = {},
+    features: Collection[str],
+    indices: Sequence[NormalisedDifference],
+    overlays: Mapping[str, Array],
 ) -> Parts:
     """Measure a plane or a volume, or a tile of one, leaving out masked values and NaN.
 
@@ -132,6 +132,8 @@ def _measure_block(
     features: Collection[str],
     indices: Sequence[NormalisedDifference],
 ) -> Parts:
+    from shiftseg.regions.run_sums import count_exits, sum_runs  # --help needs no Numba.
+
     def bands(pixels: Array) -> Iterator[Array]:
         yield from (as_floats(pixels[..., band]) for band in range(pixels.shape[-1]))
         yield from (index.of(pixels) for index in indices)
@@ -139,12 +141,10 @@ def _measure_block(
     labels = inside(frame)
     runs, own = Runs.of(labels), pixels[tuple(map(slice, labels.shape))]
     firsts = np.column_stack(np.unravel_index(runs.starts, labels.shape)) + origin
-    by_run = sum_runs(runs, firsts, runs.exits(frame), bands(own))
+    by_run = sum_runs(runs, firsts, count_exits(runs, frame), bands(own), shape="shape" in features)
     parts: Parts = {"sums": RegionSums.joined([by_run])}
-    if "shape" in features:
-        parts["shape"] = ShapeSums.joined([ShapeSums.of(runs, firsts)])
-        if labels.ndim == 2:
-            parts["reaches"] = row_reaches(by_run)
+    if "shape" in features and labels.ndim == 2:
+        parts["reaches"] = row_reaches(by_run)
     if "texture" in features:
         ways = np.eye(labels.ndim, dtype=int)[-2:]  # Slices may be far apart, so they don't pair.
         no_exits = by_run.exits[:, :0]

@@ -1,14 +1,49 @@
-"""Kernels that sum over runs of pixels."""
+"""Sums over each run of one label along a row, from which those of regions are joined."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
 from shiftseg.arrays import Array
+from shiftseg.regions.statistics import RegionSums, Runs, directions, inside, shifted
 from shiftseg.runtime.compiling import kernel
 
 
+def sum_runs(
+    runs: Runs, firsts: Array, exits: Array, bands: Iterable[Array], *, shape: bool = False
+) -> RegionSums:
+    """A row for each run. `firsts` are the indices of their first pixels in the image.
+
+    `bands` are from `as_floats`. The rows get `products` only if their `shape` is wanted.
+    """
+    lasts, size = firsts.copy(), runs.lengths
+    lasts[:, -1] += size - 1
+    position = (firsts + lasts) / 2 * size[:, None]
+    axes = firsts.shape[1] if shape else 0
+    products = np.zeros((len(size), axes, axes))
+    if shape:
+        products[:, -1, -1] = size * (size - 1.0) * (2 * size - 1) / 6
+    by_band = [_sum_values(band.ravel(), runs.starts, size) for band in bands]
+    sums = map(np.column_stack, zip(*by_band, strict=True))
+    labels = runs.labels.astype(np.int64)
+    return RegionSums(labels, size, position, firsts, lasts, products, exits, *sums)
+
+
+def count_exits(runs: Runs, frame: Array) -> Array:
+    """How often a run's pixels, inside a frame, have another label next in each direction."""
+    labels = inside(frame)
+    is_first = np.zeros(labels.size, bool)
+    is_first[runs.starts] = True
+    counts = np.empty((len(directions(frame.ndim)), len(runs.starts) + 1), np.int32)
+    for offset, row in zip(directions(frame.ndim), counts, strict=True):
+        _count_flags((labels != shifted(frame, offset)).ravel(), is_first, row)
+    return np.subtract(counts[:, 1:].T, counts[:, :-1].T, order="C")
+
+
 @kernel
-def sum_values(values: Array, starts: Array, lengths: Array, out: Array) -> None:
-    """Fill (5, runs) with the count, total, scatter, minimum and maximum of all but NaN."""
+def _sum_values(values: Array, starts: Array, lengths: Array) -> Array:
+    """(5, runs): the count, total, scatter, minimum and maximum of all values but NaN."""
+    out = np.empty((5, len(starts)))
     for run in range(len(starts)):
         own = values[starts[run] : starts[run] + lengths[run]]
         count, total, scatter, low, high = 0, 0.0, 0.0, np.inf, -np.inf
@@ -22,10 +57,11 @@ def sum_values(values: Array, starts: Array, lengths: Array, out: Array) -> None
                 scatter += (value - mean) ** 2
         out[0, run], out[1, run], out[2, run] = count, total, scatter
         out[3, run], out[4, run] = (low, high) if count else (np.nan, np.nan)
+    return out
 
 
 @kernel
-def count_flags(flags: Array, is_first: Array, out: Array) -> None:
+def _count_flags(flags: Array, is_first: Array, out: Array) -> None:
     """Fill `out` with the number of true flags before each run, and last with that of all."""
     count = run = np.uint64(0)
     for pixel in range(len(flags)):  # A loop for each run would end on a mispredicted branch.

@@ -1,59 +1,11 @@
 """The shapes of regions, from sums that add across tiles."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.regions.outline_sizes import crofton, stairs
-from shiftseg.regions.statistics import ByLabel, RegionSums, Runs
+from shiftseg.regions.statistics import RegionSums
 from shiftseg.regions.tallies import Tally
-
-
-@dataclass(frozen=True)
-class ShapeSums(ByLabel):
-    """The moments of regions.
-
-    Offsets count from the corner of the row's own box. The sums are then whole numbers that floats
-    hold exactly, so a symmetric region has the same orientation however it was cut into tiles.
-    """
-
-    size: Array
-    corner: Array
-    offsets: Array
-    """(N, D) sums of the pixels' offsets."""
-    products: Array
-    """(N, D, D) sums of the products of their offsets."""
-
-    @classmethod
-    def of(cls, runs: Runs, corners: Array) -> Self:
-        """A row for each run. `corners` has their first pixels' indices."""
-        size = runs.lengths.astype(np.float64)
-        offsets, products = np.zeros(corners.shape), np.zeros((*corners.shape, corners.shape[1]))
-        offsets[:, -1] = size * (size - 1) / 2
-        products[:, -1, -1] = size * (size - 1) * (2 * size - 1) / 6
-        return cls(runs.labels.astype(np.int64), size, corners, offsets, products)
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        """Add up `parts`, to one row for each label but 0, in rising order."""
-        rows, starts, repeats = cls.gathered(parts)
-        corner = np.minimum.reduceat(rows.corner, starts)
-        move = rows.corner - np.repeat(corner, repeats, axis=0)
-        offsets = rows.offsets + rows.size[:, None] * move
-        products = rows.products + _outer(move, offsets) + _outer(rows.offsets, move)
-        size, offsets, products = (
-            np.add.reduceat(each, starts) for each in (rows.size, offsets, products)
-        )
-        return cls(rows.label[starts], size, corner, offsets, products)
-
-    def covariance(self, sizes: Array) -> Array:
-        """(N, D, D), of the pixels' centres, if a region's pixels have these (N, D) sizes."""
-        count = self.size[:, None, None]
-        scatter = count * self.products - _outer(self.offsets, self.offsets)
-        return np.asarray(scatter / count**2 * _outer(sizes, sizes))
 
 
 def row_reaches(runs: RegionSums) -> Tally:
@@ -64,12 +16,12 @@ def row_reaches(runs: RegionSums) -> Tally:
 
 
 def shape_measures(
-    sums: RegionSums, shape: ShapeSums, reaches: Tally | None, sizes: Array
+    sums: RegionSums, reaches: Tally | None, sizes: Array
 ) -> dict[str, tuple[Array, int]]:
     """Each measure by its name, with the power of length that it has. `sizes` is (N, D)."""
     dimensions = sizes.shape[1]
     content, outline = sums.size * sizes.prod(axis=1), crofton(sums.exits, sizes)
-    covariance, stepped = shape.covariance(sizes), stairs(sums.exits, sizes)
+    covariance, stepped = sums.covariance(sizes), stairs(sums.exits, sizes)
     least, most = _extreme_variances(covariance)
     # Each pixel counts as a small box here, so that a line of pixels has a width.
     narrow, long = _extreme_variances(covariance + np.eye(dimensions) * sizes[:, None] ** 2 / 12)
@@ -110,7 +62,3 @@ def _extreme_variances(covariance: Array) -> tuple[Array, Array]:
     values = np.linalg.eigvalsh(np.nan_to_num(covariance)).clip(min=0)
     values[np.isnan(covariance[:, 0, 0])] = np.nan
     return values[:, 0], values[:, -1]
-
-
-def _outer(first: Array, second: Array) -> Array:
-    return np.asarray(first[:, :, None] * second[:, None])

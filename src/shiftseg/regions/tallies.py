@@ -62,15 +62,13 @@ class Tally:
         ranks = np.array([start + stop - 1, start + stop]) // 2
         return np.asarray(self.key[np.searchsorted(before, ranks, "right") - 1])
 
-    def rounded(self, step: int) -> tuple[Self, Self]:
+    def rounded(self, step: int) -> tuple["Tally", "Tally"]:
         """Two shorter tallies, with each key moved down, and up, to about every `step`-th one."""
         is_first = np.arange(len(self.key)) % step == 0
         is_first[1:] |= self.label[1:] != self.label[:-1]
         firsts, lasts = np.flatnonzero(is_first), np.flatnonzero(np.roll(is_first, -1))
         label, amount = self.label[firsts], np.add.reduceat(self.amount, firsts)
-        return type(self)(label, self.key[firsts], amount), type(self)(
-            label, self.key[lasts], amount
-        )
+        return Tally(label, self.key[firsts], amount), Tally(label, self.key[lasts], amount)
 
     def clipped(self, labels: Array, low: Array, high: Array) -> Self:
         """The tally with the keys of each of `labels` held between its `low` and its `high`."""

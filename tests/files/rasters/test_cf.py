@@ -11,7 +11,7 @@ from rasterio.transform import Affine
 
 from shiftseg import read_image, write_image, write_labels
 from shiftseg.errors import ImageError
-from shiftseg.files.reading.xarrays import as_image
+from shiftseg.files.reading.xarrays import source_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -46,7 +46,7 @@ def ours(tmp_path):
 def read(request, tmp_path):
     def read_array(array):
         if request.param == "array":
-            return as_image(array)
+            return source_of(array).read()
         array.drop_encoding().to_dataset(name="data").to_zarr(tmp_path / "a.zarr", zarr_format=2)
         return read_image(tmp_path / "a.zarr")
 
@@ -80,9 +80,9 @@ def test_a_cut_image_without_coordinates_has_lost_its_place(geotiff, rgb, rpcs, 
     path = geotiff(rgb, **({"rpcs": rpcs, "transform": None, "crs": None} if by_camera else turned))
     array, point = ours(path), np.array([[3.0, 4.0]])
     expected = read_image(path).georeference.to_map(point)
-    assert np.allclose(as_image(array).georeference.to_map(point), expected)
+    assert np.allclose(source_of(array).read().georeference.to_map(point), expected)
     with pytest.raises(ImageError, match="no coordinates"):
-        as_image(array.isel(x=slice(4, None)))
+        source_of(array.isel(x=slice(4, None))).read()
 
 
 ROTATED_POLE = {

@@ -3,13 +3,12 @@
 import math
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.errors import ImageError, require
-from shiftseg.regions.statistics import Scale
 
 _METRES = {"m": 1.0, "ft": 0.3048, "km": 1000.0}
 _SAME_UNIT = 1e-4  # The various surveyors' feet differ by less than this share.
@@ -17,6 +16,15 @@ _SAME_UNIT = 1e-4  # The various surveyors' feet differ by less than this share.
 _LONGITUDE_LATITUDE = "+proj=longlat +ellps=WGS84"
 _WGS84_RADIUS = 6378137.0
 _WGS84_ECCENTRICITY_SQUARED = 0.00669437999014
+
+
+class Scale(NamedTuple):
+    """The size of a pixel, and the unit's name as it appears in column names."""
+
+    height: float
+    width: float
+    area: float
+    unit: str
 
 
 @dataclass(frozen=True)

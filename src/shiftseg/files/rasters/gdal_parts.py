@@ -70,7 +70,7 @@ def _vrt_sources(dataset: Any) -> list[str]:
 
 def _gti_tiles(dataset: Any) -> tuple[str, list[str]]:
     """The vector file of a GTI mosaic, and the tiles that it names. GDAL lists neither."""
-    from shiftseg.files.vectors.polygon_files import read_tile_index
+    from shiftseg.files.vectors.gdal_layers import read_tile_index
 
     index = own = dataset.name.removeprefix("GTI:")
     settings: dict[str, str] = {}

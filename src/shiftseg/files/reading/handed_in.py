@@ -9,17 +9,15 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.errors import ImageError, OptionError
-from shiftseg.files.metadata.calibration import respaced
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.metadata.stored_axes import Layout
 from shiftseg.files.reading import xarrays
 from shiftseg.files.reading.overlays import laid_over, on_grid, shared_grid
-from shiftseg.files.reading.readers import labels_in
+from shiftseg.files.reading.readers import labels_in, with_spacing
 from shiftseg.files.reading.source import Image, Source
 from shiftseg.image.axes import arranged, arranged_axes, axes_of, label_axes
 from shiftseg.image.intake import as_shown
 from shiftseg.options import Settings, checked
-from shiftseg.regions.statistics import bands_like, checked_labels
 
 
 def samples_with_header(pixels: Any, axes: str) -> tuple[Array, Header]:
@@ -28,10 +26,6 @@ def samples_with_header(pixels: Any, axes: str) -> tuple[Array, Header]:
     layout = Layout(axes_of(array.shape, checked({"axes": axes})["axes"]), array.shape)
     samples = layout.as_samples(array)
     return samples, Header(**layout.fields, dtype=array.dtype).holding(np.asarray(samples))
-
-
-def with_spacing(header: Header, spacing: Sequence[float] | None) -> Header:
-    return header if spacing is None else respaced(header, checked({"spacing": spacing})["spacing"])
 
 
 @dataclass(frozen=True)
@@ -50,26 +44,28 @@ class Pair:
         if self.header.shape == whole.header.shape:
             return whole
         part = on_grid(whole.header.holding(whole._measurable()), self.header, "the image")
-        return _holding(whole.source.path, self.header, part.decode(part.whole)[0])
+        return _holding(whole.source.path, self.header, part.decode(part.whole)[0], part.axes)
 
 
 @dataclass(frozen=True)
 class HandedImage:
     """An image in whatever form the user has it, beside which other arrays are understood."""
 
-    given: Any
+    source: Source
     layout: Settings
     """The options `axes`, `spacing` and `channel_axis`."""
-    source: Source
-    held: Image | None
+    held: Image | None = None
     """Its pixels, unless they are xarray's."""
+    opened: xarrays.Opened | None = None
 
     @classmethod
     def of(cls, image: Any, labels: Any, **layout: Any) -> Self:
         """An image that is None or a plain array takes its place and scale from its labels."""
         axes = checked({"axes": layout["axes"]}).get("axes")
-        if image is None and (own := xarrays.source_of(labels, of_labels=True, **layout)):
-            return cls(None, layout, own, None)
+        if image is None and xarrays.is_xarray(labels):
+            return cls(xarrays.labels_source(labels, layout), layout)
+        if image is None and isinstance(labels, Image):
+            return cls(labels.source, layout)
         if image is None:
             image, axes = np.broadcast_to(False, np.shape(labels)), axes and label_axes(axes)
         elif not _is_described(image):
@@ -79,24 +75,27 @@ class HandedImage:
             if xarrays.is_xarray(image):
                 layout |= {"axes": axes and label_axes(axes), "channel_axis": None}
         if xarrays.is_xarray(image):
-            return cls(image, layout, xarrays.opened(image, layout)[1], None)
+            opened = xarrays.Opened.of(image, layout)
+            return cls(opened.source, layout, opened=opened)
         if isinstance(image, Image):
             held = _with_axes(image, axes)
         else:
             held = _from_array(labels, image, axes, layout["channel_axis"])
-        return cls(image, layout, held.source, held)
+        return cls(held.source, layout, held)
 
     def arranged(self, values: Array) -> Array:
         """An array that has the axes of this image's labels, as (..., H, W). Others stay as is."""
-        if xarrays.is_xarray(self.given):
-            return xarrays.arranged_like(values, self.given, **self.layout)
+        if self.opened:
+            layout = self.opened.label_layout
+            return layout.as_samples(values)[..., 0] if values.shape == layout.shape else values
         axes = label_axes(self.layout["axes"] or "")
         return arranged(values, axes)[..., 0] if values.ndim == len(axes) > 0 else values
 
     def beside(self, given: Any, what: str, *, partly: bool = False) -> Source:
         """Labels or classes in memory as a file, to be `laid_over` this image."""
         if xarrays.is_xarray(given):
-            return xarrays.labels_source(given, self.given, what, partly=partly, **self.layout)
+            aligned = self.opened and self.opened.beside(given, what, partly)
+            return aligned or xarrays.labels_source(given, self.layout)
         if isinstance(given, Image):
             header = replace(given.header, count=given.header.bands, alpha="no")
             return Source(given.source.path, header.holding(given.samples, given.valid))
@@ -131,38 +130,62 @@ def paired(
         if crop:
             header = on_grid(header, shared_grid([header, own.header]), "the image")
         own = replace(own, header=laid_over(own.header, header, what))
-        values = labels_in(own.read(), declared_nodata=True)
+        values = checked_labels(labels_in(own.read(), declared_nodata=True))
     else:
-        values = handed.arranged(np.asanyarray(labels))
+        values = checked_labels(handed.arranged(np.asanyarray(labels)), header.axes)
         # An `Image` may hold one frame of the series that its header describes.
         shape = handed.held.samples.shape[:-1] if handed.held else header.shape
-        if checked_labels(values, header.axes).shape != shape:
+        if values.shape != shape:
             raise ImageError(
                 f"labels of shape {np.shape(labels)} don't fit an image of shape {shape}: "
                 "pass the image that was segmented"
             )
-    return Pair(integers(values), with_spacing(header, spacing), handed)
+    return Pair(values, with_spacing(header, spacing), handed)
+
+
+def checked_labels(labels: Any, axes: str = "") -> Array:
+    """Labels as integers, with 0 where they are masked. Without `axes`, any stack will do."""
+    array = np.asarray(labels.filled(0) if hasattr(labels, "filled") else labels)
+    ndim = len(axes) or max(2, array.ndim)
+    if array.ndim != ndim or array.size == 0 or array.dtype.kind not in "iub":
+        shape = "of shape (H, W)" if axes in ("", "yx") else f"with the axes {axes}"
+        stack = ", and a volume or a series needs axes" * (array.ndim > ndim)
+        raise ImageError(
+            f"labels must be integers {shape}, not {array.dtype} of shape {array.shape}; "
+            f"they come before the image{stack}"
+        )
+    if array.dtype == np.uint64 and array.max() >= 1 << 63:
+        raise ImageError("labels must be below 2**63: number them anew")
+    return array
 
 
 def _is_described(given: Any) -> bool:
     return isinstance(given, Image) or xarrays.is_xarray(given)
 
 
-def _holding(path: Path, header: Header, samples: Array) -> Image:
-    """An image of samples that are in memory, and masked wherever they have no data."""
-    plain: Settings = {"count": samples.shape[-1], "alpha": "no", "nodata": None, "band_nodata": ()}
-    return Image(Source(path, replace(header, **plain).holding(samples)), samples, None, None)
+def _holding(path: Path, header: Header, samples: Array, axes: str) -> Image:
+    """An image of arranged samples that are in memory, and masked wherever they have no data."""
+    *stack, height, width, count = samples.shape
+    header = replace(header, stack_axes=arranged_axes(axes)[:-2], stack_shape=tuple(stack))
+    header = replace(header, height=height, width=width, count=count, alpha="no")
+    return Image(Source(path, header.with_nodata([None]).holding(samples)), samples, None, None)
 
 
 def _from_array(labels: Any, image: Array, axes: str | None, channel_axis: int | None) -> Image:
     """A plain array, whose bands are last unless something says otherwise."""
-    if axes is None:
-        last = -1 if channel_axis is None else channel_axis
-        samples = bands_like(checked_labels(labels), image, last)
-    else:
+    if axes:
         samples = arranged(image, axes_of(image.shape, axes, channel_axis))
-    header = Header.of(samples, stack_axes=arranged_axes(axes or "yx")[:-2])
-    return _holding(Path("the array"), replace(header, color_bands=()), samples)
+    else:
+        shape = checked_labels(labels, "yx").shape
+        bands = -1 if channel_axis is None else channel_axis
+        samples = np.moveaxis(image, bands, -1) if image.ndim == 3 else image[..., None]
+        if samples.shape[:-1] != shape:
+            raise ImageError(
+                f"labels of shape {shape} don't fit an image of shape {image.shape}: "
+                "pass the image that was segmented, and channel_axis if its channels aren't last"
+            )
+    header = replace(Header.of(samples), color_bands=())
+    return _holding(Path("the array"), header, samples, axes or "yx")
 
 
 def _with_axes(image: Image, axes: str | None) -> Image:
@@ -173,14 +196,5 @@ def _with_axes(image: Image, axes: str | None) -> Image:
     if len(letters) != len(header.axes):
         raise OptionError(f"the image has the axes {header.axes}: pass {axes} to read_image")
     samples = arranged(image._measurable(), letters + "c")
-    named = Header.of(samples, stack_axes=arranged_axes(letters)[:-2])
-    header = replace(header, stack_axes=named.stack_axes, stack_shape=named.stack_shape)
     header = header if "z" in letters else replace(header, spacing=None)
-    return _holding(image.source.path, header, samples)
-
-
-def integers(labels: Any) -> Array:
-    """`checked_labels` for any number of axes."""
-    array = np.asanyarray(labels)
-    rows = array.reshape(-1, array.shape[-1]) if array.ndim > 2 else array
-    return checked_labels(rows).reshape(array.shape)
+    return _holding(image.source.path, header, samples, letters)

@@ -27,15 +27,16 @@ _MOST_PIXELS_PER_READ = 1 << 24  # of a file that is finer than the image
 _SAME_AFFINE = 1e-3  # Files hold an affine as float32, mostly in millimetres.
 
 
-def places_of(at: At) -> dict[str, int]:
+def places_of(at: At | None) -> dict[str, int]:
     """The index that `at` names for each letter."""
-    pairs = [re.fullmatch(r"\s*(\w)\s*=\s*([0-9]+)\s*", part) for part in str(at).split(",")]
-    places = dict(at) if isinstance(at, Mapping) else {m[1].lower(): int(m[2]) for m in pairs if m}
-    is_whole = isinstance(at, Mapping) or len(places) == len(pairs)
-    if not (
-        is_whole
-        and all(k in ("z", "t", "i") and isinstance(n, Integral) for k, n in places.items())
-    ):
+    if at is None or isinstance(at, Mapping):
+        places = dict(at or {})
+        is_valid = all(isinstance(index, Integral) for index in places.values())
+    else:
+        pairs = [re.fullmatch(r"\s*(\w)\s*=\s*([0-9]+)\s*", part) for part in str(at).split(",")]
+        places = {pair[1].lower(): int(pair[2]) for pair in pairs if pair}
+        is_valid = len(places) == len(pairs)
+    if not (is_valid and places.keys() <= {"z", "t", "i"}):
         raise OptionError(
             f"at must name places along z, t or i, counted from 0, as in z=12,t=0, not {at!r} "
             "(channels are picked with --bands)"
@@ -48,28 +49,26 @@ def picked(header: Header, places: Mapping[str, int], what: object) -> Header:
     fixed = {}
     for letter, index in places.items():
         axis = header.stack_axes.find(letter)
-        length = header.stack_shape[axis] if axis >= 0 else 1
-        if not 0 <= index < length:
-            has = (
-                f"{letter} runs from 0 to {length - 1}" if axis >= 0 else f"it has no axis {letter}"
-            )
-            raise OptionError(f"{what} has no plane at {letter}={index}: {has}")
-        if axis >= 0:
-            fixed[axis] = index
+        if axis < 0 and index == 0:
+            continue
+        if axis < 0 or not 0 <= index < header.shape[axis]:
+            runs = f"{letter} runs from 0 to {header.shape[axis] - 1}"
+            cause = f"it has no axis {letter}" if axis < 0 else runs
+            raise OptionError(f"{what} has no plane at {letter}={index}: {cause}")
+        fixed[axis] = index
     if not fixed:
         return header
     kept = [axis for axis in range(len(header.stack_axes)) if axis not in fixed]
     file_axes, is_volume = header.file_axes, "z" in header.stack_axes and "z" not in places
     for letter in places:
         file_axes = file_axes.replace(letter, "", 1)
-    block = zip(range(len(header.shape)), header.block_shape, strict=True)
     return replace(
         header,
         decode=partial(_picked, header, fixed),
         stack_axes="".join(header.stack_axes[axis] for axis in kept),
         stack_shape=tuple(header.stack_shape[axis] for axis in kept),
         file_axes=file_axes if kept else "",
-        block=tuple(side for axis, side in block if axis not in fixed),
+        block=tuple(side for axis, side in enumerate(header.block_shape) if axis not in fixed),
         slice_size=header.slice_size if is_volume else None,
         spacing=header.spacing if is_volume else None,
         orientation=header.orientation and header.orientation.at(places),
@@ -95,10 +94,10 @@ def laid_over(header: Header, image: Header, what: str, *, partly: bool = False)
             f"{what} has the shape {header.shape} ({header.axes}), and the image {image.shape} "
             f"({image.axes}): give it the image's axes, or only the last of them"
         )
-    stack = {"stack_axes": image.stack_axes, "stack_shape": image.stack_shape}
+    laid = replace(header, stack_axes=image.stack_axes, stack_shape=image.stack_shape)
     if header.shape == image.shape:
-        return replace(header, **stack)  # type: ignore[arg-type]
-    return replace(header, **stack, decode=partial(_repeated, header), windowed=True)  # type: ignore[arg-type]
+        return laid
+    return replace(laid, decode=partial(_repeated, header), windowed=True)
 
 
 def repeats_in(header: Header, image: Header) -> bool:
@@ -144,15 +143,12 @@ def shared_grid(headers: Sequence[Header]) -> Header:
         start, stop = round(ends.min()), round(ends.max())
         window.append((start * (start >= coarse), stop if length - stop >= coarse else length))
     (top, bottom), (left, right) = window
-    if top >= bottom or left >= right:
-        return finest  # The files don't meet, which laying them over it will report.
-    if (bottom - top, right - left) == finest.shape[-2:]:
+    # If the files don't meet, laying them over the grid will report that.
+    if top >= bottom or left >= right or (bottom - top, right - left) == finest.shape[-2:]:
         return finest
-    moved = Georeference(
-        place.crs, composed(place.transform, place.transform.translation(left, top))
-    )
-    grid = replace(finest, height=bottom - top, width=right - left, georeference=moved)
-    return on_grid(finest, grid, "the image")
+    moved = composed(place.transform, place.transform.translation(left, top))
+    grid = replace(finest, height=bottom - top, width=right - left)
+    return on_grid(finest, replace(grid, georeference=Georeference(place.crs, moved)), "the image")
 
 
 def on_grid(header: Header, image: Header, what: str, *, partly: bool = False) -> Header:

@@ -64,7 +64,7 @@ def open_image(
     `under` is a raster of labels. The image is then cut down to the ground that they share.
     Without `picks` all planes are kept, and `at` only chooses among scenes that differ.
     """
-    places, axes = {} if at is None else places_of(at), checked({"axes": axes}).get("axes")
+    places, axes = places_of(at), checked({"axes": axes}).get("axes")
     is_spaced = options.get("spacing") is not None
     naming = Naming(axes, channel_axis, spaced=is_spaced, scene=places.get("i"))
     given = Path(path) if isinstance(path, str | os.PathLike) else [*map(Path, path)]
@@ -74,12 +74,12 @@ def open_image(
         whole = on_grid(whole, shared_grid([whole, _header_like(under, whole)]), str(first))
     source = source_for(first, picked(whole, places, first), **options)
     files = {"mask": mask, "within": within, "markers": markers}
-    overlays: Settings = {
+    overlays = {
         name: open_over(Path(file), whole, ROLES[name], places)
         for name, file in files.items()
         if file is not None
     }
-    return replace(source, **overlays)
+    return replace(source, overlays=overlays)
 
 
 def source_for(
@@ -93,8 +93,7 @@ def source_for(
     partial: bool | None = None,
 ) -> Source:
     """How an image with this header is read. The options are those of `read_image`."""
-    if spacing is not None:
-        header = respaced(header, checked({"spacing": spacing})["spacing"])
+    header = with_spacing(header, spacing)
     if alpha and header.count == 1:
         raise OptionError(f"{path} has one band, which cannot be alpha: leave the option out")
     if alpha is not None:
@@ -105,6 +104,10 @@ def source_for(
     if bands is not None and header.alpha == "maybe" and header.count - 1 in source.picks:
         source = replace(source, header=replace(header, alpha="no"))
     return source
+
+
+def with_spacing(header: Header, spacing: float | Sequence[float] | None) -> Header:
+    return header if spacing is None else respaced(header, checked({"spacing": spacing})["spacing"])
 
 
 def open_over(
@@ -200,8 +203,8 @@ def read_labels(
         (H, W), or a stack in the order i, t, z, y, x. Axes without names stay as they are stored.
     """
     source = open_labels(Path(path), checked({"axes": axes}).get("axes"))
-    source = source if at is None else source.at(places_of(at))
-    return labels_in(source.read(), declared_nodata=declared_nodata)
+    header = picked(source.header, places_of(at), path)
+    return labels_in(replace(source, header=header).read(), declared_nodata=declared_nodata)
 
 
 def labels_in(image: Image, *, declared_nodata: bool = False) -> Array:

@@ -16,7 +16,6 @@ from shiftseg.files.metadata.bands import Picks, names_of, pick
 from shiftseg.files.metadata.calibration import in_pixels
 from shiftseg.files.metadata.georeference import Georeference
 from shiftseg.files.metadata.header import Decoded, Header
-from shiftseg.files.reading.overlays import picked
 from shiftseg.files.reading.sample_values import (
     all_of,
     count_translucent,
@@ -39,6 +38,7 @@ from shiftseg.limits import (
 from shiftseg.options import Settings, with_units
 
 _AUTOMATIC = ("color_space", "auto")
+_UNPACK_FIRST = "save it as an OME-TIFF, Zarr or plain .nii file; then "
 
 
 class Coverage(NamedTuple):
@@ -59,29 +59,17 @@ class Source:
     bands: Picks | None = None
     nodata: float | None = None
     """A value that means no data, besides the one that the file declares."""
-    mask: "Source | None" = None
     alpha_was_judged: bool = False
     """Whether the file left alpha in doubt, and the last band's values have settled it."""
     partial: bool | None = None
     """Whether a pixel counts if any of its bands has data. None, for not given, means no."""
-    within: "Source | None" = None
-    markers: "Source | None" = None
-
-    @property
-    def overlays(self) -> dict[str, "Source"]:
-        """The files that lie on the image, by field. Each has the image's shape."""
-        every = {"mask": self.mask, "within": self.within, "markers": self.markers}
-        return {name: source for name, source in every.items() if source}
+    overlays: Mapping[str, "Source"] = field(default_factory=dict)
+    """The files that lie on the image, with its shape: any of "mask", "within" and "markers"."""
 
     def with_overlays(self, change: Callable[[str, "Source"], "Source"]) -> "Source":
         """This source with each of its `overlays` changed."""
-        changed: Settings = {name: change(name, each) for name, each in self.overlays.items()}
-        return replace(self, **changed)
-
-    def at(self, places: Mapping[str, int]) -> "Source":
-        """The planes at these places."""
-        source = self.with_overlays(lambda _, overlay: overlay.at(places))
-        return replace(source, header=picked(self.header, places, self.path))
+        changed = {name: change(name, each) for name, each in self.overlays.items()}
+        return replace(self, overlays=changed)
 
     @property
     def band_names(self) -> tuple[str, ...]:
@@ -96,13 +84,11 @@ class Source:
     @property
     def nodata_values(self) -> list[dict[int, float]]:
         """The value that means no data in each band: as the file declares it, and as given."""
-        header, bands = self.header, range(len(self.band_names))
-        declared = header.band_nodata or [header.nodata] * header.count
-        by_band = (
-            {band: value for band in bands if (value := values[band]) is not None}
-            for values in (declared, [self.nodata] * header.count)
-        )
-        return [values for values in by_band if values]
+        header = self.header
+        declared = (header.band_nodata or [header.nodata] * header.count)[: header.bands]
+        own = {band: value for band, value in enumerate(declared) if value is not None}
+        given = {} if self.nodata is None else dict.fromkeys(range(header.bands), self.nodata)
+        return [values for values in (own, given) if values]
 
     def missing(self, samples: Array, bands: Iterable[int]) -> Iterator[tuple[list[int], Valid]]:
         """Where nodata values mark `bands`: groups of bands, each with the pixels that it lacks.
@@ -131,7 +117,7 @@ class Source:
     @property
     def mask_bands(self) -> Sequence[int] | None:
         """The mask's band for each of the image's, if it has one for each band or date."""
-        mask = self.mask
+        mask = self.overlays.get("mask")
         if not (self.partial and mask) or mask.header.color_bands or mask.header.bands == 1:
             return None
         own, bands, dates = mask.header.bands, self.header.bands, self.header.band_dates
@@ -178,12 +164,8 @@ class Source:
 
     def read(self, window: Window | None = None) -> "Image":
         """Decode the image, or a window of it. Before reading many windows, call `settled`."""
-        if window is None:
-            samples, stored_mask = self.decode(self.header.whole)
-            source = self._settled_by([samples])
-        else:
-            source = self.settled()
-            samples, stored_mask = self.decode(window)
+        samples, stored_mask = self.decode(window or self.header.whole)
+        source = self.settled() if window else self._settled_by([samples])
         alpha = None
         if source.header.alpha == "yes":
             samples, alpha = samples[..., :-1], samples[..., -1]
@@ -196,11 +178,10 @@ class Source:
     def coverage(self, window: Window) -> Coverage:
         """The coverage of a window, which is read only if it could have pixels without data."""
         header = self.header
-        masked = self.mask or self.nodata_values or header.stores_mask or header.alpha != "no"
-        if masked or header.dtype.kind == "f":
+        is_masked = "mask" in self.overlays or header.stores_mask or header.alpha != "no"
+        if is_masked or self.nodata_values or header.dtype.kind == "f":
             return self.read(window)._coverage
-        pixels = math.prod(side.stop - side.start for side in window)
-        return Coverage(pixels, 0, np.zeros(len(self.picks), int))
+        return Coverage(math.prod(shape_of(window)), 0, np.zeros(len(self.picks), int))
 
     def check_coverage(self, coverage: Coverage) -> None:
         """Refuse an image whose only reason to have no data is that some bands have none."""
@@ -236,9 +217,7 @@ class Source:
         # Bands that are not picked are decoded too, for their statistics.
         bands = min(header.count, MAX_BANDS)
         if stack and is_too_large((*shape, bands)):
-            unpack = "save it as an OME-TIFF, Zarr or plain .nii file; then " * (
-                not header.windowed
-            )
+            unpack = "" if header.windowed else _UNPACK_FIRST
             raise LimitError(
                 f"{self.path} has the shape {shape}, which is past the limit in memory "
                 f"({MAX_PIXELS:,} pixels, {MAX_VALUES:,} values): {unpack}pick planes with --at, "
@@ -306,16 +285,12 @@ class Image:
         numbers, valid = whole_numbers(self.source.path, self.samples, self.valid)
         return np.where(valid, numbers, 0)
 
-    @cached_property
-    def _zones(self) -> Array | None:
-        """The zone of each pixel, if the image was read with `within`."""
-        return self._overlays["within"]._marks if "within" in self._overlays else None
-
     @property
     def _raster(self) -> Raster:
         """The picked bands as the pipeline works on them."""
         axes, partial = self.header.axes + "c", bool(self.source.partial)
-        return as_raster(self._picked, self._mask(), axes=axes, within=self._zones, partial=partial)
+        zones = self._overlays["within"]._marks if "within" in self._overlays else None
+        return as_raster(self._picked, self._mask(), axes=axes, within=zones, partial=partial)
 
     def _mask(self) -> Array | None:
         """The option `mask` for `pixels`, which has their bands if those have gaps of their own."""
@@ -385,9 +360,8 @@ class Image:
         """Like `Source.with_options`, with a mask that leaves out the pixels without data too."""
         partial = options.get("partial")
         if isinstance(partial, bool) and partial != bool(self.source.partial):
-            return replace(self, source=replace(self.source, partial=partial))._with_options(
-                options
-            )
+            reread = replace(self, source=replace(self.source, partial=partial))
+            return reread._with_options(options)
         self.source.check_coverage(self._coverage)
         given = self.source.with_options(options)
         if (own := self._mask()) is not None:

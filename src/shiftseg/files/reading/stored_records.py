@@ -12,7 +12,7 @@ from shiftseg.disk.paths import explaining, suffix_of
 from shiftseg.errors import ShiftsegError
 from shiftseg.files.metadata.header import RECORD_START
 from shiftseg.files.rasters.formats import WRITTEN
-from shiftseg.files.vectors.drivers import POLYGON_DRIVERS
+from shiftseg.files.vectors.drivers import POLYGON_DRIVERS, module_for
 
 _ATTRIBUTE = "user.shiftseg"
 
@@ -39,9 +39,7 @@ def read_record(path: Path) -> dict[str, Any]:
 def _stored(path: Path) -> str:
     suffix = suffix_of(path)
     if suffix in POLYGON_DRIVERS:
-        from shiftseg.files.vectors import polygon_files
-
-        return polygon_files.read_record(path)
+        return str(module_for(path).read_record(path))
     return WRITTEN[suffix].module.read_record(path) if suffix in WRITTEN else ""
 
 

@@ -6,10 +6,10 @@ Importing this does not import xarray.
 import os
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from shiftseg.arrays import Array
 from shiftseg.errors import ImageError, require
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.metadata.stored_axes import Layout, Naming
-from shiftseg.files.rasters.xarray_headers import VARIABLE, WHAT, Described, described
+from shiftseg.files.rasters.xarray_headers import VARIABLE, WHAT, described
 from shiftseg.files.reading.overlays import laid_over
 from shiftseg.files.reading.readers import ROLES, open_over, source_for
 from shiftseg.files.reading.source import Image, Source
@@ -26,12 +26,94 @@ from shiftseg.image.intake import is_lazy
 from shiftseg.image.wrapper import Wrapper
 from shiftseg.options import Settings, checked
 
-_ABOUT_THE_PLACE = ("crs", "grid_mapping", "transform")
-
 
 def is_xarray(image: Any) -> bool:
     xarray = sys.modules.get("xarray")
     return bool(xarray and isinstance(image, xarray.DataArray | xarray.Dataset))
+
+
+@dataclass(frozen=True, eq=False)
+class Opened:
+    """What a DataArray or Dataset says of itself, and how it is read. It is not computed."""
+
+    given: Any
+    array: Any
+    """A DataArray, whether that or a Dataset was given."""
+    layout: Layout
+    source: Source
+
+    @classmethod
+    def of(cls, image: Any, options: Mapping[str, Any]) -> Self:
+        names = "axes", "channel_axis", "spacing", "alpha", "partial"
+        given = checked({name: options.get(name) for name in names})
+        naming = Naming(given.pop("axes", None), given.pop("channel_axis", None))
+        array, layout, header = described(image, naming, spaced="spacing" in given)
+        return cls(image, array, layout, source_for(Path(WHAT), header, **given))
+
+    @property
+    def letters(self) -> dict[Any, str]:
+        """The axis of each dimension."""
+        return dict(zip(self.array.dims, self.layout.axes, strict=True))
+
+    @property
+    def label_layout(self) -> Layout:
+        pairs = zip(self.layout.axes, self.layout.shape, strict=True)
+        return Layout(label_axes(self.layout.axes), tuple(n for axis, n in pairs if axis != "c"))
+
+    def masked(self) -> Any:
+        """The NumPy or Dask array, masked wherever its fill value would mean no data in a file."""
+        data, layout, source = self.array.data, self.layout, self.source
+        if not source.nodata_values:
+            return data
+        samples = layout.as_samples(data)
+        if not is_lazy(data):
+            return np.ma.masked_array(data, layout.as_stored(_marks(source, samples)))
+        # The header's way of decoding would put the whole DataArray into each task.
+        bare = replace(source, header=source.header.holding(np.empty(0, data.dtype)))
+        samples = samples.rechunk({samples.ndim - 1: -1})
+        marks = layout.as_stored(samples.map_blocks(partial(_marks, bare), dtype=bool))
+        return require("dask.array", "dask").ma.masked_array(data, marks.rechunk(data.chunks))
+
+    def aligned(self, given: Any, what: str, partly: bool = False) -> Any:
+        """A DataArray on this image's coordinates and in its order. If it is lazy, it stays so."""
+        array = self.array
+        singles = [each for each in given.dims if given.sizes[each] == 1]
+        given = given.squeeze([each for each in singles if array.sizes.get(each) != 1], drop=True)
+        given = _on_coordinates(given, array, given.indexes, what, partly)
+        if any(self.letters[each] == "c" for each in given.dims):
+            given = given.expand_dims([each for each in array.dims if each not in given.dims])
+        return given.transpose(*array.dims, missing_dims="ignore")
+
+    def beside(self, labels: Any, what: str, partly: bool) -> Source | None:
+        """A DataArray of labels or classes on this image, unless it has to be laid by its place."""
+        is_on_map = self.source.header.georeference and _crs_of(labels)
+        if is_on_map or not _shares_axes(labels, self.array):
+            return None
+        labels = self.aligned(labels, what, partly)
+        layout = Layout("".join(self.letters[each] for each in labels.dims), labels.shape)
+        header = Header(**layout.fields, dtype=labels.dtype, nodata=labels.attrs.get("_FillValue"))
+        return Source(Path(WHAT), header.holding(layout.as_samples(labels.to_numpy())))
+
+    def plain_markers(self, markers: Any) -> Any:
+        return _plain_overlay("markers", markers, self.source.header, self)
+
+    def as_labels(self, labels: Any) -> Any:
+        array = self.array
+        dims = [name for name, axis in self.letters.items() if axis != "c"]
+        coords = {name: each for name, each in array.coords.items() if {*each.dims} <= {*dims}}
+        attrs = _place_of(array) | ({"_FillValue": 0} if self.source.header.georeference else {})
+        return type(array)(labels, coords, dims, "labels", attrs)
+
+    def as_smoothed(self, pixels: Any) -> Any:
+        module = require("dask.array", "dask") if is_lazy(pixels) else np
+        given, smoothed = self.given, self.array.copy(data=module.ma.getdata(pixels))
+        if not hasattr(given, "data_vars"):
+            return smoothed
+        bands = {}
+        for name in smoothed[VARIABLE].to_numpy().tolist():
+            band = smoothed.sel({VARIABLE: name}).transpose(*given[name].dims)
+            bands[name] = given[name].copy(data=band.data.astype(given[name].dtype))
+        return given.assign(bands)
 
 
 def unwrapped(image: Any, options: Mapping[str, Any]) -> tuple[Any, Settings, Wrapper]:
@@ -41,53 +123,35 @@ def unwrapped(image: Any, options: Mapping[str, Any]) -> tuple[Any, Settings, Wr
     options `mask`, `within` and `markers` may also be files.
     """
     options = dict(options)
-    if isinstance(image, Image):
-        options |= _overlay_options(options, image.source, None)
-    if not is_xarray(image):
+    opened = Opened.of(image, options) if is_xarray(image) else None
+    if opened or isinstance(image, Image):
+        header = (opened or image).source.header
+        for name in (name for name in ROLES if name in options):
+            options[name] = _plain_overlay(name, options[name], header, opened)
+    if not opened:
         return image, options, Wrapper()
-    about, source = opened(image, options)
-    array, layout, header = about
-    options |= _overlay_options(options, source, about)
-    implied = source.with_options(options) | {"axes": layout.axes, "partial": bool(source.partial)}
+    source = opened.source
+    implied = source.with_options(options)
+    implied |= {"axes": opened.layout.axes, "partial": bool(source.partial)}
     implied.pop("channel_axis", None)
-    if header.alpha == "maybe":  # The pipeline judges it, as only it reads the pixels.
-        implied["alpha"] = options.get("alpha")
-    pixels = _masked(array.data, layout, source) if source.nodata_values else array.data
-    ways_back = partial(_labels, about), partial(_smoothed, image, array)
-    return pixels, implied, Wrapper(*ways_back, partial(_plain_markers, source, about))
+    if source.header.alpha == "maybe":  # The pipeline judges it, as only it reads the pixels.
+        implied["alpha"] = None
+    wrapper = Wrapper(opened.as_labels, opened.as_smoothed, opened.plain_markers)
+    return opened.masked(), implied, wrapper
 
 
-def as_image(image: Any, **options: Any) -> Any:
-    """An `Image` of a DataArray or Dataset, which is computed. Anything else is returned as it is.
-
-    The options are `axes`, `spacing`, `channel_axis`, `alpha` and `partial`.
-    """
-    return opened(image, options)[1].read() if is_xarray(image) else image
-
-
-def source_of(image: Any, *, of_labels: bool = False, **options: Any) -> Source | None:
+def source_of(image: Any, **options: Any) -> Source | None:
     """What is known of an `Image` or of xarray's, without computing it. None for a plain array."""
     if is_xarray(image):
-        return _labels_source(image, options) if of_labels else opened(image, options)[1]
+        return Opened.of(image, options).source
     return image.source if isinstance(image, Image) else None
 
 
-def labels_source(labels: Any, image: Any, what: str, *, partly: bool, **options: Any) -> Source:
-    """A DataArray of labels or classes that is to lie on an image, in that image's order."""
-    about = opened(image, options)[0] if is_xarray(image) else None
-    is_on_map = about and about.header.georeference and _crs_of(labels)
-    if is_on_map or not (about and _shares_axes(labels, about.array)):
-        return _labels_source(labels, options)
-    labels, letters = _aligned(labels, about, what, partly), _letters(about)
-    layout = Layout("".join(letters[each] for each in labels.dims), labels.shape)
-    header = Header(**layout.fields, dtype=labels.dtype, nodata=labels.attrs.get("_FillValue"))
-    return Source(Path(WHAT), header.holding(layout.as_samples(labels.to_numpy())))
-
-
-def arranged_like(labels: Array, image: Any, **options: Any) -> Array:
-    """A plain array that has the axes of a DataArray's labels, as (..., H, W)."""
-    layout = _of_labels(opened(image, options)[0].layout)
-    return layout.as_samples(labels)[..., 0] if labels.shape == layout.shape else labels
+def labels_source(labels: Any, options: Mapping[str, Any]) -> Source:
+    """A DataArray of labels or classes, on its own grid."""
+    naming = Naming(options.get("axes") and label_axes(options["axes"]), of_labels=True)
+    about = described(labels, naming, spaced=options.get("spacing") is not None)
+    return Source(Path(WHAT), about.header)
 
 
 def placed_like(pixels: Array, labels: Any, channel_axis: int | None) -> Any:
@@ -118,67 +182,34 @@ def arranged_pixels(pixels: Any, image: Any, **options: Any) -> Array:
     """Pixels that were made from a DataArray or Dataset, as (..., H, W, C)."""
     if is_xarray(pixels):
         if is_xarray(image) and _shares_axes(pixels, image):
-            letters = _letters(opened(image, options)[0])
-            shared = (name for name in pixels.indexes if letters.get(name, "c") in SPACE)
-            pixels = _on_coordinates(pixels, image, {*shared} & {*image.indexes}, "the result")
-        header = opened(pixels, options)[1].header
+            letters = Opened.of(image, options).letters
+            in_space = [name for name in pixels.indexes if letters.get(name, "c") in SPACE]
+            pixels = _on_coordinates(pixels, image, in_space, "the result")
+        header = Opened.of(pixels, options).source.header
         return header.decode(header.whole)[0]
-    layout = opened(image, options)[0].layout
+    layout = Opened.of(image, options).layout
     if np.shape(pixels) != layout.shape:
         raise ImageError(f"pixels of shape {np.shape(pixels)} don't fit an image of {layout.shape}")
     return np.asarray(layout.as_samples(np.asarray(pixels)))
 
 
-def opened(image: Any, options: Mapping[str, Any]) -> tuple[Described, Source]:
-    """What a DataArray or Dataset says of itself, and how it is read."""
-    names = "axes", "channel_axis", "spacing", "alpha", "partial"
-    given = checked({name: options.get(name) for name in names})
-    naming = Naming(given.pop("axes", None), given.pop("channel_axis", None))
-    about = described(image, naming, spaced="spacing" in given)
-    return about, source_for(Path(WHAT), about.header, **given)
-
-
-def _labels_source(labels: Any, options: Mapping[str, Any]) -> Source:
-    naming = Naming(options.get("axes") and label_axes(options["axes"]), of_labels=True)
-    about = described(labels, naming, spaced=options.get("spacing") is not None)
-    return Source(Path(WHAT), about.header)
-
-
-def _of_labels(layout: Layout) -> Layout:
-    pairs = zip(layout.axes, layout.shape, strict=True)
-    return Layout(label_axes(layout.axes), tuple(length for axis, length in pairs if axis != "c"))
-
-
-def _overlay_options(options: Settings, image: Source, about: Described | None) -> Settings:
-    """Plain arrays for those of `mask`, `within` and `markers` that are files or xarray's."""
-    header, found = image.header, {}
-    layout = _of_labels(about.layout) if about else Layout(header.axes, header.shape)
-    for name, role in ROLES.items():
-        given = options.get(name)
-        if is_xarray(given) and about and _shares_axes(given, about.array):
-            given = _aligned(given, about, role)
-            # xarray makes floats of whatever has a fill value.
-            is_filled = given.dtype.kind == "f" and name != "mask"
-            found[name] = (given.fillna(0).astype(np.int64) if is_filled else given).data
-            continue
-        if is_xarray(given):
-            own = _labels_source(given, {})
-            source = replace(own, header=laid_over(own.header, header, role))
-        elif isinstance(given, str | os.PathLike):
-            source = open_over(Path(given), header, role)
-        else:
-            continue
-        values = source.read()._nonzero if name == "mask" else source.read()._marks
-        found[name] = layout.as_stored(values[..., None])
-    return found
-
-
-def _plain_markers(image: Source, about: Described, markers: Any) -> Any:
-    return _overlay_options({"markers": markers}, image, about).get("markers", markers)
-
-
-def _letters(about: Described) -> dict[Any, str]:
-    return dict(zip(about.array.dims, about.layout.axes, strict=True))
+def _plain_overlay(name: str, given: Any, image: Header, opened: Opened | None) -> Any:
+    """The option `mask`, `within` or `markers` as a plain array, if it is a file or xarray's."""
+    role = ROLES[name]
+    if is_xarray(given) and opened and _shares_axes(given, opened.array):
+        given = opened.aligned(given, role)
+        # xarray makes floats of whatever has a fill value.
+        is_filled = given.dtype.kind == "f" and name != "mask"
+        return (given.fillna(0).astype(np.int64) if is_filled else given).data
+    if is_xarray(given):
+        source = Source(Path(WHAT), laid_over(labels_source(given, {}).header, image, role))
+    elif isinstance(given, str | os.PathLike):
+        source = open_over(Path(given), image, role)
+    else:
+        return given
+    values = source.read()._nonzero if name == "mask" else source.read()._marks
+    layout = opened.label_layout if opened else Layout(image.axes, image.shape)
+    return layout.as_stored(values[..., None])
 
 
 def _crs_of(array: Any) -> Any:
@@ -192,24 +223,11 @@ def _shares_axes(given: Any, image: Any) -> bool:
     return names <= {*image.dims} and not (own and other and own != other)
 
 
-def _aligned(given: Any, about: Described, what: str, partly: bool = False) -> Any:
-    """A DataArray on the image's coordinates and in its order. If it is lazy, it stays so."""
-    array, letters = about.array, _letters(about)
-    given = given.squeeze(
-        [each for each in given.dims if given.sizes[each] == 1 and array.sizes.get(each) != 1],
-        drop=True,
-    )
-    given = _on_coordinates(given, array, set(given.indexes) & set(array.indexes), what, partly)
-    if any(letters[each] == "c" for each in given.dims):
-        given = given.expand_dims([each for each in array.dims if each not in given.dims])
-    return given.transpose(*(each for each in array.dims if each in given.dims))
-
-
 def _on_coordinates(
     given: Any, image: Any, names: Iterable[Any], what: str, partly: bool = False
 ) -> Any:
     """Pick the values at the image's coordinates. Numbers are met by the pixel that holds them."""
-    for name in names:
+    for name in {*names} & {*image.indexes}:
         own, wanted = np.sort(given[name].to_numpy()), image[name].to_numpy()
         if np.array_equal(given[name], wanted):
             continue
@@ -224,18 +242,6 @@ def _on_coordinates(
     return given
 
 
-def _masked(data: Any, layout: Layout, source: Source) -> Any:
-    """The array, masked wherever its fill value would mean no data in a file."""
-    samples = layout.as_samples(data)
-    if not is_lazy(data):
-        return np.ma.masked_array(data, layout.as_stored(_marks(source, samples)))
-    # The header's way of decoding would put the whole DataArray into each task.
-    bare = replace(source, header=source.header.holding(np.empty(0, data.dtype)))
-    marks = samples.rechunk({samples.ndim - 1: -1}).map_blocks(partial(_marks, bare), dtype=bool)
-    marks = layout.as_stored(marks).rechunk(data.chunks)
-    return require("dask.array", "dask").ma.masked_array(data, marks)
-
-
 def _marks(source: Source, samples: Array) -> Array:
     marks = source.nodata_marks(samples)
     return np.zeros(samples.shape, bool) if marks is None else marks
@@ -244,24 +250,4 @@ def _marks(source: Source, samples: Array) -> Array:
 def _place_of(array: Any) -> dict[str, Any]:
     """The attributes by which rioxarray finds an array's CRS, besides its coordinates."""
     about = array.encoding | array.attrs
-    return {key: about[key] for key in _ABOUT_THE_PLACE if key in about}
-
-
-def _labels(about: Described, labels: Any) -> Any:
-    array, layout, header = about
-    dimensions = [name for name, axis in zip(array.dims, layout.axes, strict=True) if axis != "c"]
-    coords = {name: each for name, each in array.coords.items() if set(each.dims) <= {*dimensions}}
-    attrs = _place_of(array) | ({"_FillValue": 0} if header.georeference else {})
-    return type(array)(labels, coords, dimensions, "labels", attrs)
-
-
-def _smoothed(given: Any, array: Any, pixels: Any) -> Any:
-    module = require("dask.array", "dask") if is_lazy(pixels) else np
-    smoothed = array.copy(data=module.ma.getdata(pixels))
-    if not hasattr(given, "data_vars"):
-        return smoothed
-    bands = {}
-    for name in array[VARIABLE].to_numpy().tolist():
-        band = smoothed.sel({VARIABLE: name}).transpose(*given[name].dims)
-        bands[name] = given[name].copy(data=band.data.astype(given[name].dtype))
-    return given.assign(bands)
+    return {key: about[key] for key in ("crs", "grid_mapping", "transform") if key in about}

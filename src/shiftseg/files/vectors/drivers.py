@@ -1,7 +1,11 @@
 """The formats of vector files. Importing this loads no library."""
 
+import importlib
 from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from shiftseg.arrays import Array
 from shiftseg.disk.output import StrPath, check_suffix
 from shiftseg.errors import ImageError, require
 from shiftseg.files.metadata.georeference import Georeference
@@ -17,6 +21,22 @@ POLYGON_DRIVERS = {
 """The name of GDAL's driver for each suffix."""
 LAYER = "segments"
 """The name of the layer that is written."""
+RESERVED_COLUMNS = ("fid", "geom")
+"""GDAL's formats are written through a GeoPackage, which has these."""
+
+
+class Features(NamedTuple):
+    """The shapes of some segments, in map coordinates and in order of label."""
+
+    wkb: Array
+    kind: str
+    """GDAL's name for the type of all shapes in the layer, such as "MultiPolygon"."""
+
+
+def module_for(path: Path) -> Any:
+    """The module with a file's `polygon_writer`, `read_record`, `read_layer` and `check_whole`."""
+    name = "parquet" if path.suffix.lower() == ".parquet" else "gdal_layers"
+    return importlib.import_module(f"shiftseg.files.vectors.{name}")
 
 
 def check_format(path: StrPath, place: Georeference | None = None) -> None:

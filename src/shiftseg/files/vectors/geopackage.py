@@ -23,7 +23,7 @@ def update(draft: Path, target: Path) -> bool:
     GDAL may leave a file half changed, so it changes only a copy. SQLite then writes that back in
     one transaction, which every program that has the file open sees whole.
     """
-    from shiftseg.files.vectors import polygon_files
+    from shiftseg.files.vectors import gdal_layers
 
     try:
         with closing(_connect(target)) as live:
@@ -37,7 +37,7 @@ def update(draft: Path, target: Path) -> bool:
                     )
                 merged = draft.with_stem("merged")
                 _copy(target, merged)
-                polygon_files.check_whole(merged, polygon_files.copy_layer(draft, merged))
+                gdal_layers.check_whole(merged, gdal_layers.copy_layer(draft, merged))
                 # pyogrio starts a new file in place of one that it cannot open.
                 if any(not name.startswith(_GDALS_OWN) for name in others - _tables(merged)):
                     raise FileError(f"{target} is a database but no GeoPackage: name another file")

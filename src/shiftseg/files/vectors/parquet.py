@@ -4,16 +4,15 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.errors import OptionError, require
+from shiftseg.files.metadata.georeference import Georeference
+from shiftseg.files.vectors.drivers import Features
 from shiftseg.files.vectors.tables import Columns
-
-if TYPE_CHECKING:
-    from shiftseg.files.vectors.polygon_files import Features
 
 arrow, parquet = require("pyarrow", "geo"), require("pyarrow.parquet", "geo")
 
@@ -22,12 +21,12 @@ GEOMETRY = "geometry"
 
 @contextmanager
 def polygon_writer(
-    draft: Path, crs: Any, record: str
-) -> Iterator[Callable[["Features", Columns], None]]:
-    """Like `vectors.polygon_writer`. Each call adds a row group."""
-    writer = None
+    draft: Path, place: Georeference | None, record: str
+) -> Iterator[Callable[[Features, Columns], None]]:
+    """Like `gdal_layers.polygon_writer`. Each call adds a row group."""
+    crs, writer = place and place.map_crs, None
 
-    def write(features: "Features", table: Columns) -> None:
+    def write(features: Features, table: Columns) -> None:
         nonlocal writer
         if GEOMETRY in table:
             raise OptionError(f"the column '{GEOMETRY}' clashes with the shapes: rename it")
@@ -54,9 +53,12 @@ def polygon_writer(
 
 
 def read_record(path: Path) -> str:
-    """The record that `polygon_writer` stored. It is at the end, so a cut file raises an error."""
+    """The record that `polygon_writer` stored."""
     with path.open("rb") as file:
         return str((parquet.read_schema(file).metadata or {}).get(b"shiftseg", b"").decode())
+
+
+check_whole = read_record  # The record is at the end, so a cut file raises an error.
 
 
 def read_layer(path: Path) -> tuple[str | None, dict[str, Array]]:

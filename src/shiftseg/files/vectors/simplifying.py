@@ -90,7 +90,8 @@ class _Mesh(NamedTuple):
         arc_of = np.repeat(np.arange(len(first)), counts)
         arcs = rings[(first - np.cumsum(counts) + counts)[arc_of] + np.arange(len(arc_of))]
         points = traced.points[firsts].astype(float)
-        return cls(points, is_fixed, rings, *traced[2:4], arcs, arc_of)
+        offsets = traced.ring_offsets, traced.polygon_offsets
+        return cls(points, is_fixed, rings, *offsets, arcs, arc_of)
 
     def areas(self, points: Array, is_kept: Array) -> Array:
         """Each piece's area, which is negative if it has been turned inside out."""

@@ -13,7 +13,7 @@ from shiftseg.errors import ShiftsegError
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.reading.readers import open_labels
 from shiftseg.files.vectors import tables
-from shiftseg.files.vectors.drivers import POLYGON_DRIVERS
+from shiftseg.files.vectors.drivers import POLYGON_DRIVERS, module_for
 from shiftseg.files.writing.record import SUFFIXES_WITHOUT_RECORD
 
 
@@ -21,9 +21,7 @@ def is_whole(path: Path) -> bool:
     """Whether an output can be read to its end. One that is cut short may still have its record."""
     with suppress(ShiftsegError), explaining(path):
         if path.suffix.lower() in POLYGON_DRIVERS:
-            from shiftseg.files.vectors.polygon_files import check_whole
-
-            check_whole(path)
+            module_for(path).check_whole(path)
         elif path.suffix.lower() not in SUFFIXES_WITHOUT_RECORD:
             stored = open_labels(path)
             for window in stored.header.blocks():
@@ -40,9 +38,7 @@ def holds_same(path: Path, fresh: Path) -> bool:
         if fresh.suffix == ".csv":
             return tables.agrees(tables.read_columns(path), tables.read_columns(fresh))
         if fresh.suffix in POLYGON_DRIVERS:
-            from shiftseg.files.vectors.polygon_files import read_layer
-
-            (crs, old), (fresh_crs, new) = map(read_layer, (path, fresh))
+            (crs, old), (fresh_crs, new) = map(module_for(path).read_layer, (path, fresh))
             return crs == fresh_crs and tables.agrees(old, new)
         return _same_image(path, fresh)
     return False

@@ -13,7 +13,8 @@ from shiftseg.disk.output import StrPath, check_outputs, replacing
 from shiftseg.errors import ImageError
 from shiftseg.files.metadata.header import RGB, Header
 from shiftseg.files.reading import xarrays
-from shiftseg.files.reading.handed_in import paired, samples_with_header, with_spacing
+from shiftseg.files.reading.handed_in import paired, samples_with_header
+from shiftseg.files.reading.readers import with_spacing
 from shiftseg.files.reading.sample_values import count_translucent
 from shiftseg.files.reading.source import Image, Source
 from shiftseg.files.writing import storing
@@ -89,7 +90,7 @@ def write_image(
     if image is None and xarrays.is_xarray(pixels):
         image = pixels
     if source := xarrays.source_of(image, axes=axes):
-        header, translucent = _made_from(pixels, image, axes)
+        header, translucent = _made_from(pixels, image, source, axes)
     else:
         samples, header = samples_with_header(pixels, axes or _plane_axes(pixels))
         alpha = has_alpha(pixels) or (has_alpha(image) and header.count in (2, 4))
@@ -108,9 +109,9 @@ def _plane_axes(pixels: ArrayLike) -> str:
     return "yxc"[: max(2, ndim)]
 
 
-def _made_from(pixels: Any, given: Any, axes: str | None) -> tuple[Header, int]:
+def _made_from(pixels: Any, given: Any, source: Source, axes: str | None) -> tuple[Header, int]:
     """A header that holds pixels that were made from an image, and how many are translucent."""
-    image: Image = xarrays.as_image(given, axes=axes)
+    image = given if isinstance(given, Image) else source.read()
     if xarrays.is_xarray(pixels) or xarrays.is_xarray(given):
         samples = xarrays.arranged_pixels(pixels, given, axes=axes)
         samples = samples if image.alpha is None else samples[..., : image.header.bands]
