@@ -11,8 +11,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftseg.arrays import Floats, Indices
-from shiftseg.merging.graph import Cost, RegionGraph
+from shiftseg.arrays import Array, Floats, Indices
+from shiftseg.merging.graph import SIZE, Cost, RegionGraph
 from shiftseg.regions.adjacency import distinct_pairs
 from shiftseg.regions.sums import pooled
 from shiftseg.runtime.compiling import kernel
@@ -30,20 +30,20 @@ def merge(
 ) -> tuple[Indices, Floats]:
     """Return the merged pairs (M, 2) and their heights, in rising order.
 
-    A merged region goes by the index of its larger part. A height is the merge's cost, or
-    that of a merge beneath it if higher. `frozen` regions do not merge, and those that
-    would rather join them wait; merging then ends when the threshold passes `ceiling`.
+    A pair is a host and its smaller guest, and their union goes by the host's index. A height is
+    the merge's cost, or that of a merge beneath it if higher. `frozen` regions do not merge, and
+    those that would rather join them wait; merging then ends when the threshold passes `ceiling`.
     """
     count = len(graph.regions)
     regions, pairs, boundaries = graph.regions.copy(), graph.pairs.copy(), graph.boundaries.copy()
     frozen = np.zeros(count, bool) if frozen is None else frozen
     costs = np.empty(len(pairs), np.float32)
-    merged, heights = np.empty((count, 2), np.int32), np.empty(count, np.float32)
     hosts, changed = np.arange(count, dtype=np.int32), np.arange(count, dtype=np.int32)
-    region_heights = np.full(count, -LIMIT, np.float32)
-    cheapest, room = np.empty(count, np.float32), np.full(count, np.nan, np.float32)
-    priced = done = 0
-    threshold = FIRST_THRESHOLD
+    # How much more a region may take in during this round, or NaN if the round has not touched it.
+    room = np.full(count, np.nan, np.float32)
+    heights = np.full(count, -LIMIT, np.float32)  # of each region's last merge
+    gone = [np.empty(0, np.int32)]
+    priced, threshold = 0, FIRST_THRESHOLD
     while len(pairs):
         if priced < len(pairs):
             fresh = cost(RegionGraph(regions, pairs[priced:], boundaries[priced:]), changed)
@@ -53,81 +53,61 @@ def merge(
             break
         order = np.flatnonzero(costs <= threshold)
         order = order[np.argsort(costs[order], kind="stable")]
-        before = done
-        done, changed = _choose(
-            regions,
-            pairs,
-            costs,
-            order,
-            frozen,
-            cheapest,
-            room,
-            hosts,
-            region_heights,
-            merged,
-            heights,
-            done,
-        )
-        priced, moved_pairs, moved = _take_out_changed(
-            pairs, boundaries, costs, hosts, room, merged[before:done]
-        )
+        guests, changed = _choose(regions, pairs, costs, order, frozen, hosts, room, heights)
+        gone.append(guests)
+        priced, moved_pairs, moved = _take_out_changed(pairs, boundaries, costs, hosts, room)
+        room[changed] = np.nan
         distinct, rows = distinct_pairs(moved_pairs)
         end = priced + len(distinct)
         pairs, boundaries, costs = pairs[:end], boundaries[:end], costs[:end]
         pairs[priced:], boundaries[priced:] = distinct, pooled(moved, rows, len(distinct))
         threshold += STEP
-    rising = np.argsort(heights[:done], kind="stable")
-    return merged[rising], heights[rising]
+    guests = np.concatenate(gone)
+    guests = guests[np.argsort(heights[guests], kind="stable")]
+    return np.column_stack([hosts[guests], guests]), heights[guests]
 
 
 @kernel
 def _choose(
-    regions: NDArray[np.float64],
+    regions: Array,
     pairs: Indices,
     costs: Floats,
-    order: NDArray[np.int64],
+    order: Array,
     frozen: Flags,
-    cheapest: Floats,
-    room: Floats,
     hosts: Indices,
-    region_heights: Floats,
-    merged: Indices,
+    room: Floats,
     heights: Floats,
-    done: int,
-) -> tuple[int, Indices]:
-    """Make one round's merges. `room` is NaN for a region that the round has not touched."""
+) -> tuple[Indices, Indices]:
+    """Make one round's merges. Return the guests, which are gone, and the hosts that have grown."""
+    cheapest = np.empty(len(regions), np.float32)
     for edge in order[::-1]:
         cheapest[pairs[edge, 0]] = cheapest[pairs[edge, 1]] = costs[edge]
-    grown, count = np.empty(len(order), np.int32), 0
+    guests, grown = np.empty(len(order), np.int32), np.empty(len(order), np.int32)
+    done = count = 0
     for edge in order:
         host, guest = pairs[edge, 0], pairs[edge, 1]
-        if regions[host, 0] < regions[guest, 0]:
+        if regions[host, SIZE] < regions[guest, SIZE]:
             host, guest = guest, host
-        if (
-            frozen[host]
-            or frozen[guest]
-            or not np.isnan(room[guest])
-            or room[host] < regions[guest, 0]
-        ):
+        size = regions[guest, SIZE]
+        if frozen[host] or frozen[guest] or not np.isnan(room[guest]) or room[host] < size:
             continue
         if costs[edge] > cheapest[guest] + STEP:
             continue  # its best partner is busy: better to wait than to cross a boundary
         if np.isnan(room[host]):
-            room[host] = _GROWTH * regions[host, 0]
+            room[host] = _GROWTH * regions[host, SIZE]
             grown[count], count = host, count + 1
-        room[host] -= regions[guest, 0]
+        room[host] -= size
         room[guest], hosts[guest] = 0, host
         for column in range(regions.shape[1]):
             regions[host, column] += regions[guest, column]
-        region_heights[host] = max(costs[edge], region_heights[host], region_heights[guest])
-        merged[done, 0], merged[done, 1], heights[done] = host, guest, region_heights[host]
-        done += 1
-    return done, grown[:count]
+        heights[host] = heights[guest] = max(costs[edge], heights[host], heights[guest])
+        guests[done], done = guest, done + 1
+    return guests[:done], grown[:count]
 
 
 @kernel
 def _take_out_changed(
-    pairs: Indices, boundaries: Floats, costs: Floats, hosts: Indices, room: Floats, merged: Indices
+    pairs: Indices, boundaries: Floats, costs: Floats, hosts: Indices, room: Floats
 ) -> tuple[int, Indices, Floats]:
     """Remove the boundaries of this round's regions, and return them under their new names."""
     moved_pairs, moved = np.empty_like(pairs), np.empty_like(boundaries)
@@ -144,6 +124,4 @@ def _take_out_changed(
             moved[count, column] = boundaries[edge, column]
             boundaries[edge, column] = boundaries[end, column]
         count += 1
-    for i in range(len(merged)):
-        room[merged[i, 0]] = np.nan
     return end, moved_pairs[:count], moved[:count]
