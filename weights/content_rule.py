@@ -27,7 +27,7 @@ from shiftseg.arrays import Array
 from shiftseg.image.intake import as_raster
 from shiftseg.image.raster import Raster
 from shiftseg.rules import content
-from shiftseg.rules.content import content_cues, sureness
+from shiftseg.rules.content import colours_of, content_cues, sureness
 from shiftseg.runtime import threads
 
 CUE_NOISE = 1.0  # in standard deviations; 200 photos are easily learnt by heart
@@ -62,9 +62,9 @@ def varied(pixels: Array, rng: Generator, least_side: float, upright: bool) -> A
     return np.rint(255 * crop).astype(np.int16)
 
 
-def each_of(views: list[Array], measure: Callable[[Raster], Any]) -> Array:
+def each_of(views: list[Array], measure: Callable[[Raster, Array], Any]) -> Array:
     rasters = (as_raster(view, channel_axis=2) for view in views)
-    return np.array(threads.run_all(measure, rasters))
+    return np.array(threads.run_all(lambda each: measure(each, colours_of(each)), rasters))
 
 
 def cut_out(photo: Array, truth: Array, rng: Generator) -> Array:

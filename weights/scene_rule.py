@@ -27,6 +27,7 @@ from shiftseg.image.projection import Projection, estimate_bands
 from shiftseg.image.survey import Survey
 from shiftseg.image.wild_pixels import tamed
 from shiftseg.networks.byte_network import in_bytes
+from shiftseg.networks.layers import Layer
 from shiftseg.rules import models
 from shiftseg.rules.scene import SceneModel
 from shiftseg.runtime import progress, threads
@@ -96,6 +97,12 @@ def kept(path: Path, make: Callable[[], Any]) -> Any:
         path.with_suffix(".part").replace(path)
     with path.open("rb") as file:
         return pickle.load(file)
+
+
+def save_bundled(name: str, layers: list[Layer]) -> None:
+    """Write the small network that `models.bundled_layers` reads."""
+    path = Path(models.__file__).with_name(f"{name}.npz")
+    np.savez_compressed(path, allow_pickle=False, **models.named_arrays("dense", layers))
 
 
 def picker(data: Path, work: Path, count: int, seed: int) -> scenes.Pick:

@@ -14,16 +14,16 @@ import numpy as np
 from drawing.canvas import Canvas
 from drawing.textures import any_texture
 from numpy.random import Generator
-from scene_rule import DRAWINGS, kept, picker
+from scene_rule import DRAWINGS, kept, picker, save_bundled
 
 from shiftseg.arrays import Array
 from shiftseg.image.views import view_lines
 from shiftseg.image.wild_pixels import tamed
 from shiftseg.networks.layers import aligned
 from shiftseg.networks.pair_network import PairNetwork
-from shiftseg.rules import glance, models
+from shiftseg.rules import glance
 from shiftseg.runtime import threads
-from shiftseg.training.optimisers import Adam
+from shiftseg.training.optimisers import Adam, randomise
 from shiftseg.training.scene_examples import typical_width
 from shiftseg.training.scenes import Pick
 
@@ -102,8 +102,7 @@ def seen(pick: Pick, rng: Generator) -> Seen:
 
 def fitted(images: list[Seen], rng: Generator) -> PairNetwork:
     network = PairNetwork.blank(glance.CUE_COUNT)
-    for layer in network.layers:
-        layer.randomise(rng)
+    randomise(network.layers, rng)
     some = np.hstack([each.cues for each in images[:500]]).astype("f4")
     means, scales = some.mean(axis=1, keepdims=True), 1 / (some.std(axis=1, keepdims=True) + 0.02)
     network.layers[-1].bias[glance.LOG_WIDTH] = np.log(glance.USUAL_SIZE)
@@ -136,7 +135,7 @@ def main(data: Path, work: Path) -> None:
     pick, rng = picker(data, work, DRAWINGS, seed=0), np.random.default_rng(1)
     seeds = rng.spawn(IMAGES)
     images = kept(work / "views.pickle", lambda: threads.run_all(lambda r: seen(pick, r), seeds))
-    models.save_network(fitted(images, rng), Path(glance.__file__).with_name("sizes.npz"))
+    save_bundled("sizes", fitted(images, rng).layers)
 
 
 if __name__ == "__main__":

@@ -11,19 +11,19 @@ from pathlib import Path
 import numpy as np
 import voxel_network
 from drawing.volumes import Stack, draw_stack
-from scene_rule import kept
+from scene_rule import kept, save_bundled
 
-from shiftseg.arrays import Floats, Indices
+from shiftseg.arrays import Floats
 from shiftseg.filters.modes import Modes
 from shiftseg.hierarchies.building import rule_of
 from shiftseg.image.intake import take_in
 from shiftseg.merging.graph import RegionGraph
-from shiftseg.networks.pair_network import PairNetwork
+from shiftseg.networks.layers import Layer
 from shiftseg.pipeline.one_image import planned
-from shiftseg.rules import models, volume, volume_cues
-from shiftseg.rules.volume_network import bundled_layers
+from shiftseg.rules import volume_cues
+from shiftseg.rules.models import bundled_layers
 from shiftseg.runtime import threads
-from shiftseg.training.pairs import Case, train_pair_network, with_truths
+from shiftseg.training.pairs import Case, train_pair_network
 
 STACKS, PAIR_STEPS = 600, 12_000
 
@@ -38,31 +38,34 @@ def case_of(stack: Stack) -> Case:
     leaves, sums = rule_of(modes.plan).measure(modes)
     # Where there is blur and noise, a leaning toward doubtful objects would keep many specks.
     is_clear = stack.is_object & (stack.kind == "phantom")
-    judged = with_truths(RegionGraph.of(leaves, sums), leaves, stack.labels[None] + 1, is_clear)
-    return Case(*judged, partial(volume_cues.VolumeCues, steps=modes.plan.steps), by_strength)
+    cues = partial(volume_cues.volume_cues, steps=modes.plan.steps)
+    return Case(leaves, sums, cues, stack.labels[None] + 1, is_clear)
 
 
-def by_strength(graph: RegionGraph, _changed: Indices) -> Floats:
+def by_strength(graph: RegionGraph) -> Floats:
     sums = graph.boundaries
     chances = sums[:, volume_cues.WITHIN_CHANCES] + sums[:, volume_cues.BETWEEN_CHANCES]
     return np.asarray(8 * chances / sums[:, volume_cues.AREA] - 4)
 
 
-def fit_voxels(stacks: list[Stack], rng: np.random.Generator, afresh: bool) -> PairNetwork:
+def fit_voxels(stacks: list[Stack], rng: np.random.Generator, afresh: bool) -> list[Layer]:
     examples = threads.run_all(
         lambda each: voxel_network.example_of(each[0], modes_of(each[0]), each[1]),
         zip(stacks, rng.spawn(STACKS), strict=True),
     )
-    layers = voxel_network.random_layers(rng) if afresh else bundled_layers()
+    layers = voxel_network.random_layers(rng) if afresh else bundled_layers("voxels")
     voxel_network.train(layers, examples, *((5000, 0.015) if afresh else (1300, 0.006)), rng)
-    return PairNetwork(layers)
+    return layers
 
 
-def fit_pairs(stacks: list[Stack], rng: np.random.Generator) -> PairNetwork:
+def fit_pairs(stacks: list[Stack], rng: np.random.Generator) -> list[Layer]:
     cases = threads.run_all(case_of, stacks)
     # The first fifth of the turns is merged by strength, and so each stack once by a network.
     turns = STACKS * 5 // 4
-    return train_pair_network(lambda turn, _: cases[turn % STACKS], turns, PAIR_STEPS, rng)
+    network = train_pair_network(
+        lambda turn, _: cases[turn % STACKS], by_strength, turns, PAIR_STEPS, rng
+    )
+    return network.layers
 
 
 STAGES = {
@@ -77,8 +80,7 @@ def main(work: Path, stages: list[str]) -> None:
     stacks = kept(work / "stacks.pickle", lambda: threads.run_all(draw_stack, seeds))
     for stage in stages:
         fit, name = STAGES[stage]
-        network = fit(stacks, np.random.default_rng(0))
-        models.save_network(network, Path(volume.__file__).with_name(f"{name}.npz"))
+        save_bundled(name, fit(stacks, np.random.default_rng(0)))
 
 
 if __name__ == "__main__":

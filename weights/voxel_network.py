@@ -8,11 +8,19 @@ from drawing.volumes import Stack
 from shiftseg.arrays import Array, Floats, logistic
 from shiftseg.filters.modes import Modes
 from shiftseg.networks.layers import MARGIN, Layer
-from shiftseg.rules.volume_network import HIDDEN, THIN, activations, in_blocks, inputs, row_lengths
+from shiftseg.rules.volume_network import (
+    HIDDEN,
+    INPUTS,
+    THIN,
+    activations,
+    in_blocks,
+    inputs,
+    row_lengths,
+)
 from shiftseg.runtime.progress import track
-from shiftseg.training.optimisers import Muon
+from shiftseg.training.optimisers import Muon, randomise
 
-_INPUTS, _MIXED, _OUTPUTS = 50, 32, 24
+_MIXED, _OUTPUTS = 32, 24
 _WINDOW, _WINDOWS = (10, 16, 31), 4  # in blocks, and in each step
 _OBJECT_WEIGHT = 2.0
 _BLIND = 0.06  # the share of stacks that stand for those whose objects differ only in colour
@@ -40,15 +48,14 @@ def example_of(stack: Stack, modes: Modes, rng: np.random.Generator) -> Example:
     targets[1, :-1], targets[2] = labels[:-1] != labels[1:], stack.is_object
     depth, height, width = (-(-side // 2) for side in labels.shape)
     inner = np.s_[:, MARGIN : MARGIN + depth, :height, :width]
-    values = inputs(seen, modes.mask, rule.steps)[0][:_INPUTS][inner].astype("f2")
+    values = inputs(seen, modes.mask, rule.steps)[0][:INPUTS][inner].astype("f2")
     return Example(values, *(in_blocks(each)[inner] > 0 for each in (targets, modes.mask[None])))
 
 
 def random_layers(rng: np.random.Generator) -> list[Layer]:
-    layers = [Layer.blank(_INPUTS, HIDDEN), *(Layer.blank(HIDDEN, HIDDEN, 9) for _ in range(5))]
-    layers += [Layer.blank(_INPUTS + HIDDEN, _MIXED), Layer.blank(_MIXED, _OUTPUTS, 1, False)]
-    for layer in layers:
-        layer.randomise(rng)
+    layers = [Layer.blank(INPUTS, HIDDEN), *(Layer.blank(HIDDEN, HIDDEN, 9) for _ in range(5))]
+    layers += [Layer.blank(INPUTS + HIDDEN, _MIXED), Layer.blank(_MIXED, _OUTPUTS, 1, False)]
+    randomise(layers, rng)
     return layers
 
 
@@ -56,7 +63,7 @@ def _batch(examples: list[Example], rng: np.random.Generator) -> list[Floats]:
     """The parts of an `Example` for a few windows, which lie side by side."""
     depth, height, width = _WINDOW
     shape = depth + 2 * MARGIN, _WINDOWS * (height + 2), width + 1
-    parts = [np.zeros((count, *shape), np.float32) for count in (_INPUTS + HIDDEN, _OUTPUTS, 8)]
+    parts = [np.zeros((count, *shape), np.float32) for count in (INPUTS + HIDDEN, _OUTPUTS, 8)]
     for index, chosen in enumerate(rng.integers(len(examples), size=_WINDOWS)):
         spare = np.subtract(examples[chosen].values.shape[1:], _WINDOW).clip(0)
         corner = rng.integers(spare + 1)

@@ -64,7 +64,7 @@ def test_sums_are_exact_even_for_the_largest_bytes_and_weights(portable, monkeyp
         weights[:8], weights[8:16] = abs(weights[:8]), -abs(weights[8:16])
         weights[0], weights[1], weights[1, 0, 0], weights[2] = 1, 0, 1, 0
         scale = Scale(np.full(inputs, 0.01, "f4"), np.zeros(inputs, "f4"))
-        layer = ByteLayer.of(Layer(weights, rng.normal(size=24).astype("f4")), scale, steps)
+        layer = ByteLayer(Layer(weights, rng.normal(size=24).astype("f4")), scale, steps)
         channels = rng.integers(0, 256, (inputs, *SHAPE), np.uint8)
         channels[..., :8] = 255
         found = layer.apply(as_words(channels), keep)

@@ -7,13 +7,13 @@ from scipy.signal import correlate2d
 from shiftseg.networks.layers import MARGIN, Layer
 from shiftseg.networks.pair_network import PairNetwork
 from shiftseg.rules import photo_network, scene_network
-from shiftseg.training.optimisers import Adam, Muon
+from shiftseg.training.optimisers import Adam, Muon, randomise
 from shiftseg.training.pairs import _judge
 
 
 def randomised(network, rng):
     for layer in network.layers:
-        layer.randomise(rng)
+        randomise([layer], rng)
         layer.bias += rng.normal(0, 0.1, layer.bias.shape)
     return network
 

@@ -16,7 +16,7 @@ from shiftseg.image.resizing import resized
 from shiftseg.image.views import joined_views, view_lines, view_pieces
 from shiftseg.image.wild_pixels import tamed
 from shiftseg.lattice.windows import Grid
-from shiftseg.rules.content import sureness
+from shiftseg.rules.content import colours_of, sureness
 
 Y, X = np.mgrid[:360, :360]
 ALONG = np.linspace(0, 1, 600)
@@ -211,6 +211,7 @@ def test_a_plant_in_the_middle_is_cut_into_its_leaves():
     image = np.where(truth[..., None] > 0, (90, 150, 60), soil) * light
     image = (ndimage.gaussian_filter(image, (1, 1, 0)) + rng.normal(0, 3, image.shape)).astype("u1")
     portrait = skimage.data.astronaut()[::4, ::4]
-    assert sureness(as_raster(image[::2, ::2])) > 0.2 > 10 * sureness(as_raster(portrait))
+    plant, person = as_raster(image[::2, ::2]), as_raster(portrait)
+    assert sureness(plant, colours_of(plant)) > 0.2 > 10 * sureness(person, colours_of(person))
     assert metrics.object_covering(shiftseg.segment(image), truth) > 0.85
     assert shiftseg.hierarchy(image).settings["content"] == "scene"

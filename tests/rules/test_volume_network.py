@@ -5,6 +5,7 @@ import pytest
 from scipy import ndimage
 
 from shiftseg.rules import volume_network as network
+from shiftseg.rules.models import bundled_layers
 
 REACHES = [None, (0, 1), (1, 1), (0, 1), (1, 2), (0, 1), None, None]  # an axis, and a step along it
 
@@ -41,10 +42,9 @@ def random_maps(shape):
 @pytest.mark.parametrize("shape", [(7, 10, 30), (2, 3, 1)])
 def test_the_layers_are_convolutions_in_three_dimensions(shape):
     values, keep = network.inputs(*random_maps(shape), (2, 1, 1))
-    expected = slow_outputs(network.bundled_layers(), values, keep)
-    assert np.allclose(
-        [*network.activations(network.bundled_layers(), values, keep)][-1], expected, atol=1e-3
-    )
+    layers = bundled_layers("voxels")
+    expected = slow_outputs(layers, values, keep)
+    assert np.allclose([*network.activations(layers, values, keep)][-1], expected, atol=1e-3)
 
 
 def test_the_slices_may_lie_across_any_axis():

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias, TypeVar
+from functools import partial
+from operator import call
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,21 +21,15 @@ from shiftseg.regions.sums import pooled
 from shiftseg.regions.union_find import as_lookup
 from shiftseg.runtime.threads import run_all
 
-One = TypeVar("One")
-Other = TypeVar("Other")
-
+LENGTH = 0
+"""The first column of a boundary's sums."""
 SIZE, OBJECT_SIZE = range(2)
 """The first columns of a region's sums. Only the scene rule has the second: how many of the
 region's pixels are likely to be on an object, and not on the ground."""
 _OBJECT_SHARE, _SPARE_PIXELS = 0.45, 6
 """A region is an object if this share of its pixels, and so many more, are likely to be on one.
-The extra pixels keep out tiny regions, which are often chips off a larger object."""
-
-
-def side_by_side(one: Callable[[], One], other: Callable[[], Other]) -> tuple[One, Other]:
-    """The results of two serial jobs, run at once if there are threads to spare."""
-    results: list[Any] = run_all(lambda job: job(), (one, other))
-    return results[0], results[1]
+The extra pixels keep out tiny regions, which are often chips off a larger object.
+A low `min_size` asks for small objects, so then fewer extra pixels are needed."""
 
 
 class Sums(Protocol):
@@ -65,19 +61,12 @@ class RegionGraph:
             pairs, cracks, rows = adjacency(labels)
             return pairs, sums.of_boundaries(cracks, rows, len(pairs))
 
-        regions, boundaries = side_by_side(
-            lambda: sums.of_regions(labels, int(labels.max())), between
-        )
-        return cls(regions, *boundaries).without_walls()
-
-    def without_walls(self) -> "RegionGraph":
-        """Boundaries of no length lie between zones, and nothing merges across them."""
-        kept = self.boundaries[:, 0] > 0
-        return (
-            self
-            if kept.all()
-            else RegionGraph(self.regions, self.pairs[kept], self.boundaries[kept])
-        )
+        jobs: list[Any] = [partial(sums.of_regions, labels, int(labels.max())), between]
+        regions, (pairs, boundaries) = run_all(call, jobs)
+        # Boundaries of no length lie between zones, and nothing merges across them.
+        if not (kept := boundaries[:, LENGTH] > 0).all():
+            pairs, boundaries = pairs[kept], boundaries[kept]
+        return cls(regions, pairs, boundaries)
 
     def outline(self) -> "RegionGraph":
         """The same graph with nothing but its first columns: sizes and lengths."""
@@ -89,9 +78,7 @@ class RegionGraph:
         `leeway` lowers, for each group, the share of its pixels that must be on an object.
         """
         sizes, on_objects = (np.bincount(groups, self.regions[:, n]) for n in (SIZE, OBJECT_SIZE))
-        spare = (
-            _SPARE_PIXELS * min(min_size / LEAF_SIZE, 1) ** 2
-        )  # A low `min_size` asks for specks.
+        spare = _SPARE_PIXELS * min(min_size / LEAF_SIZE, 1) ** 2
         is_object = on_objects > (_OBJECT_SHARE - leeway) * sizes + spare
         return as_lookup((np.cumsum(is_object) * is_object)[groups] - 1)
 

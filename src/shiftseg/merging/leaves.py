@@ -18,6 +18,7 @@ _CLIFF = 16.0  # A squared step above this is a boundary, even beside one that i
 # On a crest, log-odds are added to a neighbour of another colour. Draining uphill would leave many
 # flakes there, so it costs more than any step but a cliff.
 _STEP_WEIGHT, _HALF_STEP, _UPHILL, _CLIFF_WEIGHT = map(np.float32, (3, 0.1, 6, 8))
+_NEVER = np.float32(np.inf)
 _LOWEST, _LOWEST_EQUAL, _EQUALS, _STEP = range(4)  # what is known of each pixel of a row
 
 
@@ -103,9 +104,7 @@ def _look_at(
         cost += _CLIFF_WEIGHT * step / (step + np.float32(4 * _CLIFF))
         lines[_EQUALS, x] += np.float32(is_equal)
         _keep_lower(lines, moves, _LOWEST, x, cost if by_colour else there, stride)
-        _keep_lower(
-            lines, moves, _LOWEST_EQUAL, x, there if is_equal else np.float32(np.inf), stride
-        )
+        _keep_lower(lines, moves, _LOWEST_EQUAL, x, there if is_equal else _NEVER, stride)
 
 
 @inline

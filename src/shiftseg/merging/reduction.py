@@ -19,8 +19,8 @@ WORKING_PIXELS = 481 * 321  # the size of the photos that the bundled model know
 _TOLERATED = 1.25  # a photo this much larger is not worth reducing
 _NOISE = 8.0  # colour differences below this hardly move a boundary
 
-_Places = tuple[Array, Floats]
-"""Along one axis: each reduced pixel's first pixel, and each pixel's offset from its middle."""
+_Axis = tuple[Array, Floats]
+"""How a window's pixels lie among the reduced ones along one axis: see `_places`, `_overlaps`."""
 
 
 def working_shape(shape: Shape, working_pixels: int = WORKING_PIXELS) -> Shape:
@@ -60,7 +60,7 @@ class Reduction:
         values, valid, origin, _ = self._inside(values, valid, origin)
         rows, columns = (self._overlaps(axis, origin[axis], valid.shape[axis]) for axis in (0, 1))
         planes = [*values, np.ones(valid.shape[1], np.float32)[None]]
-        run_all(lambda i: _spread(planes[i], valid, *rows, *columns, out[i]), range(len(out)))
+        run_all(lambda i: _spread(planes[i], valid, rows, columns, out[i]), range(len(out)))
         return out
 
     @staticmethod
@@ -70,10 +70,10 @@ class Reduction:
         return (sums[:-1] / np.where(valid, sums[-1], 1)).astype(np.float32), valid
 
     def sample(self, labels: Array) -> Array:
-        """Reduce labels (..., H, W) by taking the one at each reduced pixel's centre."""
+        """Reduce an image's labels (..., H, W) to those at the reduced pixels' centres."""
         for axis in (-2, -1):
             centres = (np.arange(self.reduced[axis]) + 0.5) * self.shape[axis] / self.reduced[axis]
-            labels = labels.take(centres.astype(np.intp), axis)
+            labels = labels.take(centres.astype(np.intp) + self.corner[axis], axis)
         return labels
 
     def refine(
@@ -101,18 +101,17 @@ class Reduction:
         """A window's part inside the photo, its origin there, and its place in the window."""
         starts = np.subtract(self.corner, origin)
         inside = tuple(map(slice, starts.clip(0), (starts + self.shape).clip(0)))
-        values, valid = (
-            np.ascontiguousarray(values[:, *inside]),
-            np.ascontiguousarray(valid[inside]),
-        )
+        values = np.ascontiguousarray(values[:, *inside])
+        valid = np.ascontiguousarray(valid[inside])
         return values, valid, tuple((-starts).clip(0).tolist()), inside
 
-    def _places(self, axis: int, first: int, count: int) -> _Places:
+    def _places(self, axis: int, first: int, count: int) -> _Axis:
+        """Each reduced pixel's first pixel, and each pixel's offset from the middle of its own."""
         centres = (np.arange(first, first + count) + 0.5) * (self.reduced[axis] / self.shape[axis])
         starts = np.searchsorted(centres, np.arange(self.reduced[axis] + 1))
         return starts, (centres % 1 - 0.5).astype(np.float32)
 
-    def _overlaps(self, axis: int, first: int, count: int) -> tuple[NDArray[np.int64], Floats]:
+    def _overlaps(self, axis: int, first: int, count: int) -> _Axis:
         """The reduced pixel in which each pixel starts, and the share of it that lies there."""
         full, reduced = self.shape[axis], self.reduced[axis]
         starts = np.arange(first, first + count, dtype=np.int64) * reduced
@@ -121,17 +120,9 @@ class Reduction:
 
 
 @kernel
-def _spread(
-    plane: Floats,
-    valid: Valid,
-    rows: NDArray[np.int64],
-    row_shares: Floats,
-    columns: NDArray[np.int64],
-    column_shares: Floats,
-    out: NDArray[np.float64],
-) -> None:
+def _spread(plane: Floats, valid: Valid, down: _Axis, across: _Axis, out: Array) -> None:
     """Add each pixel to the reduced pixels that it overlaps. A plane of one row repeats."""
-    height, width = valid.shape
+    (height, width), (rows, row_shares), (columns, column_shares) = valid.shape, down, across
     line, carried = np.zeros(width), np.zeros(width)
     for y in range(height):
         source, share = plane[y % len(plane)], row_shares[y]
@@ -155,8 +146,8 @@ def _vote(
     values: Floats,
     reduced: Floats,
     labels: Labels,
-    rows: _Places,
-    columns: _Places,
+    rows: _Axis,
+    columns: _Axis,
     out: Labels,
     top: int,
     bottom: int,

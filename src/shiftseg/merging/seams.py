@@ -13,13 +13,12 @@ from shiftseg.lattice.cracks import Cracks
 from shiftseg.lattice.neighbours import face
 from shiftseg.lattice.windows import Grid, Window
 from shiftseg.merging.engine import merge
-from shiftseg.merging.graph import RegionGraph, Rule, Sums
+from shiftseg.merging.graph import LENGTH, RegionGraph, Rule, Sums
 from shiftseg.regions.overlaps import Overlaps
 from shiftseg.regions.pieces import pieces
 from shiftseg.regions.union_find import as_lookup, joined
 
 _LEFT_FOR_LATER = 0.6  # log-odds below a cut's level at which a tile stops merging by itself
-
 
 Side = tuple[int, bool]
 """One face of a tile: its axis, and whether it is the last along that."""
@@ -67,9 +66,8 @@ class TileGraph:
         frozen[np.concatenate(list(self.borders.values()))] = True
         odds = level / max(1 - level, 1e-9)
         ceiling = math.log(odds) - _LEFT_FOR_LATER if odds else -math.inf
-        merges, _ = merge(
-            self.graph, rule.cost(self.graph, None), frozen=frozen[1:], ceiling=ceiling
-        )
+        cost = rule.cost(self.graph, None)
+        merges, _ = merge(self.graph, cost, frozen=frozen[1:], ceiling=ceiling)
         groups = joined(count, merges)
         lookup = as_lookup(groups)
         borders = {side: lookup[labels] for side, labels in self.borders.items()}
@@ -103,7 +101,7 @@ def stitch(grid: Grid, tiles: Sequence[TileGraph]) -> tuple[RegionGraph, list[La
             if (other := grid.neighbour(index, axis)) is not None:
                 sides = tile.borders[axis, True], tiles[other].borders[axis, False]
                 facing = np.column_stack(sides)
-                touching = facing.all(axis=1) & (seam[:, 0] > 0)
+                touching = facing.all(axis=1) & (seam[:, LENGTH] > 0)
                 facing += starts[[index, other]] - 1
                 pairs.append(facing[touching])
                 boundaries.append(seam[touching])

@@ -7,7 +7,7 @@ import numpy as np
 
 from shiftseg.arrays import Array, Floats, Indices
 from shiftseg.merging.engine import merge
-from shiftseg.merging.graph import Cost, RegionGraph
+from shiftseg.merging.graph import LENGTH, SIZE, Cost, RegionGraph
 from shiftseg.regions.union_find import find, join_small, joined, link, singletons
 from shiftseg.runtime.compiling import kernel
 
@@ -31,7 +31,7 @@ class Tree:
         merges, heights = merge(graph, cost)
         levels = (1 / (1 + np.exp(-heights.astype(np.float64)))).astype(np.float32)
         tree = cls(len(graph.regions), merges, levels)
-        if graph.regions[:, 0].min(initial=np.inf) >= min_size:
+        if graph.regions[:, SIZE].min(initial=np.inf) >= min_size:
             return tree
         return tree.carried_to(graph, np.arange(tree.leaves, dtype=np.int32), min_size)
 
@@ -42,9 +42,9 @@ class Tree:
         """
         dates = self.joining(leaves[graph.pairs])
         # By date, and then longest first. Floats from 0 up are in the same order as their bits.
-        bits = graph.boundaries[:, 0].astype(np.float32).view(np.uint32)
+        bits = graph.boundaries[:, LENGTH].astype(np.float32).view(np.uint32)
         order = np.argsort((dates.astype(np.int64) << 32) - bits, kind="stable")
-        sizes = graph.regions[:, 0].copy()
+        sizes = graph.regions[:, SIZE].copy()
         parent = singletons(len(sizes))
         forced = order[join_small(graph.pairs[order], parent, sizes, min_size)]
         edges = np.concatenate([forced, order[join_small(graph.pairs[order], parent, sizes)]])
@@ -71,7 +71,10 @@ class Tree:
 
     def joining(self, pairs: Indices) -> Indices:
         """Which merge first puts each pair of leaves together; -1 for a leaf with itself."""
-        return _joining(self.leaves, self.merges, pairs)
+        parents, sizes = np.arange(self.leaves, dtype=np.int32), np.ones(self.leaves, np.int32)
+        dates, out = np.full_like(parents, len(self.merges)), np.empty(len(pairs), np.int32)
+        _find_joining(self.merges, pairs, parents, sizes, dates, out)
+        return out
 
     def levels_joining(self, pairs: Indices) -> Floats:
         """The level at which each pair of different leaves is joined, and 1 if it never is."""
@@ -119,16 +122,10 @@ def _add_up(children: Indices, values: Array) -> None:
 
 
 @kernel
-def _joining(leaves: int, merges: Indices, pairs: Indices) -> Indices:
+def _find_joining(
+    merges: Indices, pairs: Indices, parents: Indices, sizes: Indices, dates: Indices, out: Indices
+) -> None:
     """Union by size keeps paths short with no compression, so each link can keep its date."""
-    parents, sizes, dates = (
-        np.empty(leaves, np.int32),
-        np.empty(leaves, np.int32),
-        np.empty(leaves, np.int32),
-    )
-    never = len(merges)
-    for leaf in range(leaves):
-        parents[leaf], sizes[leaf], dates[leaf] = leaf, 1, never
     for i in range(len(merges)):
         a, b = merges[i, 0], merges[i, 1]
         while parents[a] != a:
@@ -138,12 +135,10 @@ def _joining(leaves: int, merges: Indices, pairs: Indices) -> Indices:
         if sizes[a] < sizes[b]:
             a, b = b, a
         parents[b], sizes[a], dates[b] = a, sizes[a] + sizes[b], i
-    out = np.empty(len(pairs), np.int32)
     for i in range(len(pairs)):
         a, b, date = pairs[i, 0], pairs[i, 1], -1
-        while a != b and date < never:
+        while a != b and date < len(merges):
             if dates[a] > dates[b]:
                 a, b = b, a
             date, a = dates[a], parents[a]
         out[i] = date
-    return out

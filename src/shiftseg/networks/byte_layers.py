@@ -4,7 +4,6 @@ Values are laid out as for `Layer`, but a plane holds words of four channels. We
 that the products of three words can be added in 16 bits, which AVX2 does fastest.
 """
 
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -31,7 +30,7 @@ Words = NDArray[np.uint32]
 
 SIGNED_ZERO = 128
 """The byte that stands for 0 in a channel that can be negative."""
-_CHAIN = 3
+_CHAIN = 3  # words whose products are added at once
 _HEAVIEST = 121  # Rounding adds at most 6 to six weights, and 127 × 255 fits 16 bits.
 
 
@@ -41,24 +40,12 @@ class Scale(NamedTuple):
     steps: Floats
     zeros: Floats
 
-    @classmethod
-    def up_to(cls, limits: Floats, zeros: Floats) -> "Scale":
-        return cls(limits / (255 - zeros), zeros)
 
-
-@dataclass(frozen=True)
 class ByteLayer:
-    weights: NDArray[np.int32]
-    """Words of signed bytes, by block of outputs, chain, output, and place in the chain."""
-    taps: int
-    gains: Floats
-    bias: Floats
-    gives_bytes: bool
+    """A layer that reads bytes. It gives floats, or is rectified and gives bytes of `steps`."""
 
-    @classmethod
-    def of(cls, layer: Layer, given: Scale, steps: Floats | None) -> "ByteLayer":
-        """A layer that reads bytes. It gives floats, or is rectified and gives bytes of `steps`."""
-        outputs, _, taps = layer.weights.shape
+    def __init__(self, layer: Layer, given: Scale, steps: Floats | None) -> None:
+        outputs, _, self.taps = layer.weights.shape
         exact = layer.weights * given.steps[:, None].astype(float)
         halves = _in_chains(exact).reshape(outputs, -1, _CHAIN, 2, 2)
         heaviest = np.max([(sign * halves).clip(0).sum(axis=(2, 4)) for sign in (1, -1)], (0, 2, 3))
@@ -68,17 +55,18 @@ class ByteLayer:
         bias = layer.bias - gains * (whole.sum(axis=2) * given.zeros).sum(axis=1)
         if steps is not None:
             gains, bias = gains / steps, bias / steps + 0.5
+        self.gains, self.bias = gains.astype(np.float32), bias.astype(np.float32)
+        self.gives_bytes = steps is not None
+        # Words of signed bytes, by block of outputs, chain, output, and place in the chain.
         blocks = _in_chains(whole).reshape(outputs // BLOCK, BLOCK, -1, 4 * _CHAIN).swapaxes(1, 2)
-        words = blocks.astype(np.int8).ravel().view(np.int32)
-        return cls(words, taps, gains.astype("f4"), bias.astype("f4"), steps is not None)
+        self.weights = blocks.astype(np.int8).ravel().view(np.int32)
 
     def apply(self, words: Words, keep: Floats) -> Array:
         planes = len(self.bias) // (4 if self.gives_bytes else 1)
         out = np.empty((planes, *keep.shape), np.uint32)
         out[:, :MARGIN] = out[:, -MARGIN:] = 0
-        offsets = np.resize(
-            tap_offsets(words.shape, self.taps), len(self.weights) // len(self.bias)
-        )
+        in_whole_chains = len(self.weights) // len(self.bias)  # The added taps weigh 0.
+        offsets = np.resize(tap_offsets(words.shape, self.taps), in_whole_chains)
         arguments = words, offsets, self.weights, self.gains, self.bias, self.gives_bytes, keep, out
         in_spans(partial(_weigh, *arguments), words, 2 * len(self.weights))
         return out if self.gives_bytes else out.view(np.float32)

@@ -7,7 +7,7 @@ import numpy as np
 
 from shiftseg.arrays import Array, Floats, Valid
 from shiftseg.networks.byte_layers import SIGNED_ZERO, ByteLayer, Scale, add_enlarged, pack, pool
-from shiftseg.networks.pixel_network import PixelNetwork
+from shiftseg.networks.pixel_network import DECODER, PixelNetwork
 
 _HEADROOM = 1.5  # for images unlike the examples: clipping does more harm than rounding
 LEAST_LIMIT = 1e-3
@@ -27,7 +27,7 @@ def in_bytes(network: PixelNetwork, examples: Iterable[tuple[Floats, Valid]]) ->
     sizes = [np.max(each, axis=0) for each in by_layer]
     # Other images may use a channel that the examples hardly do.
     limits = [_HEADROOM * each.clip(max(np.median(each), LEAST_LIMIT)) for each in sizes]
-    return ByteNetwork(network.stages, network.groups, network.describe, np.hstack(limits))
+    return ByteNetwork(network.groups, network.describe, np.hstack(limits))
 
 
 @dataclass
@@ -40,36 +40,35 @@ class ByteNetwork(PixelNetwork):
     def __post_init__(self) -> None:
         self._scales: list[list[Scale]] = []
         rest, pooled = self.limits, 0
-        for stage, group in zip(self.stages, self.groups, strict=True):
+        for group in self.groups:
             # The image's description is signed, and so is a sum with the coarser stage's result.
             zeros = [np.zeros(layer.weights.shape[1], np.float32) for layer in group]
-            zeros[0][pooled:], pooled = SIGNED_ZERO, stage.channels
-            zeros[stage.encoders] += SIGNED_ZERO * (group is not self.groups[-1])
+            zeros[0][pooled:], pooled = SIGNED_ZERO, len(group[0].bias)
+            zeros[DECODER] += SIGNED_ZERO * (group is not self.groups[-1])
             *limits, rest = np.split(rest, np.cumsum([len(each) for each in zeros]))
-            self._scales.append(list(map(Scale.up_to, limits, zeros)))
-        self._layers = [self._byte_layers(depth) for depth in range(len(self.stages))]
-
-    def _byte_layers(self, depth: int) -> list[ByteLayer]:
-        """Each layer gives the steps that the next one reads, and the outlet gives floats."""
-        stage, scales = self.stages[depth], self._scales[depth]
-        steps: list[Floats | None] = [*(scale.steps for scale in scales[1:]), None]
-        for coarser in self._scales[depth + 1 :][:1]:
-            steps[stage.encoders - 1] = coarser[0].steps[: stage.channels]
-        return list(map(ByteLayer.of, self.groups[depth], scales, steps))
+            pairs = zip(limits, zeros, strict=True)
+            self._scales.append([Scale(limit / (255 - zero), zero) for limit, zero in pairs])
+        self._layers: list[list[ByteLayer]] = []
+        for depth, (group, scales) in enumerate(zip(self.groups, self._scales, strict=True)):
+            # Each layer gives the steps that the next one reads, and the outlet gives floats.
+            steps: list[Floats | None] = [*(scale.steps for scale in scales[1:]), None]
+            if group is not self.groups[-1]:  # The last encoder is read by the coarser stage.
+                steps[DECODER - 1] = self._scales[depth + 1][0].steps[: len(group[0].bias)]
+            self._layers.append(list(map(ByteLayer, group, scales, steps)))
 
     def apply(self, values: Floats, valid: Valid) -> Floats:
         described = self.described(values, valid)
 
         def from_depth(depth: int, finer: Array) -> Floats:
             shape, keep, inputs = next(described)
-            scales, is_coarsest = self._scales[depth], depth == len(self.stages) - 1
+            scales, layers = self._scales[depth], self._layers[depth]
             flow: Array = np.zeros((len(finer) + -(-len(inputs) // 4), *keep.shape), np.uint32)
             pool(finer, flow, *shape)
             pack(inputs, scales[0].steps[-len(inputs) :], flow[len(finer) :])
-            for index, layer in enumerate(self._layers[depth]):
-                if index == self.stages[depth].encoders and not is_coarsest:
+            for layer in layers:
+                if layer is layers[DECODER] and layers is not self._layers[-1]:
                     own, coarse = self._scales[depth + 1][0].steps, from_depth(depth + 1, flow)
-                    add_enlarged(flow, own, coarse, keep, scales[index].steps)
+                    add_enlarged(flow, own, coarse, keep, scales[DECODER].steps)
                 flow = layer.apply(flow, keep)
             return flow
 

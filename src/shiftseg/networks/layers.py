@@ -32,8 +32,8 @@ from shiftseg.runtime.threads import row_bands, run_all
 BLOCK = 8  # outputs computed at once; every layer has a multiple of this
 ALIGN = 16  # rows are padded to a multiple of this, and so of every vector width
 MARGIN = 2  # empty rows above and below an image, so that no tap needs a bounds check
-_COST_OF_PRODUCT = 0.2
-_CACHED_SPAN = 1024
+_COST_OF_PRODUCT = 0.2  # in the unit of `row_bands`
+_CACHED_SPAN = 1024  # So many places of every plane stay in the cache.
 _VECTORS = WIDTH // 8  # With 32 registers, two vectors of pixels share each load of a weight.
 _GROUP = WIDTH // 2  # Three sums for each of so many outputs fit the vector registers.
 
@@ -63,18 +63,13 @@ class Layer:
         weights = np.zeros((outputs, inputs, taps), np.float32)
         return cls(weights, np.zeros(outputs, np.float32), rectified)
 
-    def randomise(self, rng: "np.random.Generator") -> None:
-        """Draw weights that keep the variance of the input, or shrink it in an output layer."""
-        spread = np.sqrt((2.0 if self.rectified else 0.2) / self.weights[0].size)
-        self.weights[...] = rng.normal(0, spread, self.weights.shape)
-
     def apply(self, values: Floats, keep: Floats) -> Floats:
         """Run the layer forwards."""
         out = np.empty((len(self.bias), *values.shape[1:]), np.float32)
         if values.ndim == 3:
             out[:, :MARGIN] = out[:, -MARGIN:] = 0
         offsets = tap_offsets(values.shape, self.weights.shape[2])
-        weights = self.weights.reshape(len(out), -1)
+        weights = self.weights.reshape(len(out), len(offsets))  # This checks the inputs' number.
         floor = 0.0 if self.rectified else -np.inf
         arguments = values.ravel(), offsets, weights, self.bias, floor, keep.ravel(), out.ravel()
         in_spans(partial(_weigh, *arguments), values, weights.size)
@@ -132,30 +127,21 @@ def _weigh(
     start: int,
     stop: int,
 ) -> None:
-    plane, apart = keep.size, WIDTH * (stop - start >= _VECTORS * WIDTH)
+    taps, apart = len(offsets), WIDTH * (stop - start >= _VECTORS * WIDTH)
     for position in range(start, stop, _VECTORS * WIDTH):
         at = min(position, stop - WIDTH - (_VECTORS - 1) * apart)  # The last vectors may overlap.
         for o in range(0, len(bias), BLOCK):
-            # Eight named sums stay in registers and hide the latency of a multiply-add.
-            a, b = splat_color(bias, o, 0, _VECTORS), splat_color(bias, o + 1, 0, _VECTORS)
-            c, d = splat_color(bias, o + 2, 0, _VECTORS), splat_color(bias, o + 3, 0, _VECTORS)
-            e, f = splat_color(bias, o + 4, 0, _VECTORS), splat_color(bias, o + 5, 0, _VECTORS)
-            g, h = splat_color(bias, o + 6, 0, _VECTORS), splat_color(bias, o + 7, 0, _VECTORS)
-            for tap in range(len(offsets)):
-                x = load_color(values, at + offsets[tap], apart, _VECTORS)
-                a = add_weighted(a, weights[o, tap], x)
-                b = add_weighted(b, weights[o + 1, tap], x)
-                c = add_weighted(c, weights[o + 2, tap], x)
-                d = add_weighted(d, weights[o + 3, tap], x)
-                e = add_weighted(e, weights[o + 4, tap], x)
-                f = add_weighted(f, weights[o + 5, tap], x)
-                g = add_weighted(g, weights[o + 6, tap], x)
-                h = add_weighted(h, weights[o + 7, tap], x)
-            for i, sums in enumerate((a, b, c, d, e, f, g, h)):
+            # A block's sums stay in registers, and hide the latency of a multiply-add.
+            one = other = splat_color(bias, o, 1, BLOCK)
+            for tap in range(taps):
+                factors = splat_color(weights, o * taps + tap, taps, BLOCK)
+                one = add_weighted(one, load(values, at + offsets[tap]), factors)
+                other = add_weighted(other, load(values, at + apart + offsets[tap]), factors)
+            for i in range(BLOCK):
                 for vector in range(_VECTORS):
-                    place, result = at + vector * apart, sums[vector]
+                    place, result = at + vector * apart, other[i] if vector else one[i]
                     kept = where(result > floor, result, floor) * load(keep, place)
-                    store(out, (o + i) * plane + place, kept, WIDTH)
+                    store(out, (o + i) * keep.size + place, kept, WIDTH)
 
 
 @kernel

@@ -7,7 +7,6 @@ that resolution. On the way back, each decoder's result is added to the finer en
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,14 +18,8 @@ from shiftseg.runtime.compiling import kernel
 Describe = Callable[[Floats, Floats, Floats, Floats, Floats], None]
 """Given (C, H, W) values and (H, W) weights, which are 1 where there is data and else 0, it fills
 in the same two at half the resolution, and then the network's inputs for that resolution."""
-
-
-class Stage(NamedTuple):
-    """The shape of the network at one resolution."""
-
-    channels: int
-    encoders: int = 1
-    decoders: int = 1
+DECODER = -2
+"""Its place among one resolution's layers: after the encoders, and before the outlet."""
 
 
 @dataclass
@@ -35,31 +28,33 @@ class Resolution:
 
     shape: Shape
     keep: Floats
-    encoded: Floats
     inputs: list[Floats]
     """Of each layer at this resolution."""
+    encoded: Floats
+    """The last encoder's result."""
 
 
 @dataclass
 class PixelNetwork:
-    stages: Sequence[Stage]
-    """From the finest resolution to the coarsest."""
     groups: list[list[Layer]]
-    """Each stage's encoders, its decoders, and its outlet to the finer stage."""
+    """The layers of each resolution, from the finest to the coarsest."""
     describe: Describe
 
     @classmethod
     def blank(
-        cls, stages: Sequence[Stage], describe: Describe, described: int, outputs: int
+        cls, stages: Sequence[tuple[int, int]], describe: Describe, described: int, outputs: int
     ) -> "PixelNetwork":
-        """A network whose parameters are all 0. `describe` makes `described` channels."""
+        """A network whose parameters are all 0. `describe` makes `described` channels.
+
+        `stages` has the number of channels and of encoders at each resolution.
+        """
         groups, finer = [], 0
-        for channels, encoders, decoders in stages:
-            inputs = [finer + described] + [channels] * (encoders + decoders - 1)
+        for channels, encoders in stages:
+            inputs = [finer + described] + [channels] * encoders
             outlet = Layer.blank(channels, finer or outputs, rectified=False)
             groups.append([*(Layer.blank(each, channels, taps=9) for each in inputs), outlet])
             finer = channels
-        return cls(stages, groups, describe)
+        return cls(groups, describe)
 
     @property
     def layers(self) -> list[Layer]:
@@ -67,12 +62,12 @@ class PixelNetwork:
 
     def trainable(self) -> "PixelNetwork":
         """A copy that runs in floats, and whose weights may be changed."""
-        return PixelNetwork(self.stages, deepcopy(self.groups), self.describe)
+        return PixelNetwork(deepcopy(self.groups), self.describe)
 
     def described(self, values: Floats, valid: Valid) -> Iterator[tuple[Shape, Floats, Floats]]:
         """For each resolution its shape, its `keep`, and what `describe` makes of the image."""
         weight, channels = valid.astype(np.float32), self.groups[0][0].weights.shape[1]
-        for _ in self.stages:
+        for _ in self.groups:
             finer, (height, width) = (values, weight), (-(-side // 2) for side in weight.shape)
             keep = np.zeros((height + 2 * MARGIN, aligned(width + 1)), np.float32)
             inputs = np.zeros((channels, *keep.shape), np.float32)
@@ -90,6 +85,7 @@ class PixelNetwork:
         self, values: Floats, valid: Valid, remember: bool = True
     ) -> tuple[Floats, list[Resolution]]:
         """The outputs, and all that led to them."""
+        pyramid: list[Resolution] = []
 
         def run(layers: list[Layer], at: Resolution, flow: Floats) -> Floats:
             for layer in layers:
@@ -97,52 +93,41 @@ class PixelNetwork:
                 flow = layer.apply(flow, at.keep)
             return flow
 
-        pyramid: list[Resolution] = []
-        described = self.described(values, valid)
-        for stage, group, (shape, keep, flow) in zip(
-            self.stages, self.groups, described, strict=True
-        ):
-            if pyramid:
+        for depth, (shape, keep, flow) in enumerate(self.described(values, valid)):
+            if depth:
                 flow = np.concatenate([_pooled(pyramid[-1].encoded, keep, shape, 0.25), flow])
-            pyramid.append(at := Resolution(shape, keep, flow, []))
-            flow = at.encoded = run(group[: stage.encoders], at, flow)
-        for stage, group, at in reversed(list(zip(self.stages, self.groups, pyramid, strict=True))):
+            pyramid.append(at := Resolution(shape, keep, [], flow))
+            flow = at.encoded = run(self.groups[depth][:DECODER], at, flow)
+        for group, at in zip(self.groups[::-1], pyramid[::-1], strict=True):
             if at is not pyramid[-1]:
                 flow = _add_enlarged(at.encoded, flow, at.keep, 1.0)
             if not remember:  # The next layers can take its place in memory.
                 at.encoded = np.empty(0, np.float32)
-            flow = run(group[stage.encoders :], at, flow)
+            flow = run(group[DECODER:], at, flow)
         return flow, pyramid
 
     def gradients(self, pyramid: list[Resolution], error: Floats) -> list[Floats]:
         """Differentiate by every layer's weights and bias, given the gradient by the outputs."""
-        found: dict[int, list[Floats]] = {}
+        return self._send_back(0, pyramid, error)[0]
 
-        def back(layers: list[Layer], inputs: list[Floats], keep: Floats, error: Floats) -> Floats:
-            """Go back as far as the first layer's output, and return the gradient there."""
-            for layer, values in zip(layers[::-1], inputs[::-1], strict=True):
-                found[id(layer)] = layer.gradients(values, error)
-                if layer is not layers[0]:
-                    error = layer.send_back(error, keep)
-                    error *= values > 0
-            return error
-
-        parts = list(zip(self.stages, self.groups, pyramid, strict=True))
-        by_encoded = []
-        for (_, encoders, _), group, at in parts:
-            if at is not pyramid[0]:
-                error = _pooled(error, at.keep, at.shape, 1.0)
-            error = back(group[encoders:], at.inputs[encoders:], at.keep, error)
-            error = group[encoders].send_back(error, at.keep)
-            by_encoded.append(error)
-        for depth, ((_, encoders, _), group, at) in reversed(list(enumerate(parts))):
-            error = by_encoded[depth] * (at.encoded > 0)
-            error = back(group[:encoders], at.inputs[:encoders], at.keep, error)
-            if depth:
-                finer = by_encoded[depth - 1]
-                pooled = group[0].send_back(error, at.keep, len(finer))
-                by_encoded[depth - 1] = _add_enlarged(finer, pooled, pyramid[depth - 1].keep, 0.25)
-        return [gradient for layer in self.layers for gradient in found[id(layer)]]
+    def _send_back(
+        self, depth: int, pyramid: list[Resolution], error: Floats
+    ) -> tuple[list[Floats], Floats]:
+        """The gradients from this depth on, and that by the output of its first layer."""
+        group, at = self.groups[depth], pyramid[depth]
+        own: list[Floats] = []
+        deeper: list[Floats] = []
+        for layer, values in zip(group[:0:-1], at.inputs[:0:-1], strict=True):
+            own[:0] = layer.gradients(values, error)
+            error = layer.send_back(error, at.keep)
+            if layer is group[DECODER] and at is not pyramid[-1]:
+                coarser, entry = pyramid[depth + 1], self.groups[depth + 1][0]
+                pooled = _pooled(error, coarser.keep, coarser.shape, 1.0)
+                deeper, pooled = self._send_back(depth + 1, pyramid, pooled)
+                pooled = entry.send_back(pooled, coarser.keep, len(error))
+                error, values = _add_enlarged(error, pooled, at.keep, 0.25), at.encoded
+            error *= values > 0
+        return group[0].gradients(at.inputs[0], error) + own + deeper, error
 
 
 @kernel
@@ -160,14 +145,11 @@ def _pooled(fine: Floats, keep: Floats, shape: Shape, factor: float) -> Floats:
 @kernel
 def _add_enlarged(fine: Floats, coarse: Floats, keep: Floats, factor: float) -> Floats:
     out = np.empty_like(fine)
-    height, stride = keep.shape
     for channel in range(len(fine)):
-        for y in range(height):
-            row = coarse[channel, (y + MARGIN) // 2]
-            for x in range(stride // 2):
+        for y in range(len(keep)):
+            own, kept, row = fine[channel, y], keep[y], coarse[channel, (y + MARGIN) // 2]
+            for x in range(len(kept) // 2):
                 added = np.float32(factor) * row[x]
-                out[channel, y, 2 * x] = (fine[channel, y, 2 * x] + added) * keep[y, 2 * x]
-                out[channel, y, 2 * x + 1] = (fine[channel, y, 2 * x + 1] + added) * keep[
-                    y, 2 * x + 1
-                ]
+                out[channel, y, 2 * x] = (own[2 * x] + added) * kept[2 * x]
+                out[channel, y, 2 * x + 1] = (own[2 * x + 1] + added) * kept[2 * x + 1]
     return out

@@ -1,9 +1,9 @@
-"""Small kernels that the photo rule and the scene rule share."""
+"""Small helpers of the rules' kernels."""
 
 import numpy as np
 
-from shiftseg.arrays import Array, Floats, Indices
-from shiftseg.runtime.compiling import inline, kernel
+from shiftseg.arrays import Floats, Labels
+from shiftseg.runtime.compiling import inline
 
 
 @inline
@@ -18,23 +18,19 @@ def chance(log_odds: np.float32) -> np.float32:
     return np.float32(half + half * log_odds / np.sqrt(np.float32(4) + log_odds * log_odds))
 
 
-@kernel
-def sum_rims(
-    pairs: Indices, boundaries: Floats, columns: Array, changed: Indices, rims: Array
-) -> None:
-    """Sum some columns of the boundaries over the whole outline of each changed region.
+@inline
+def run_end(row: Labels, start: int) -> int:
+    """Where the run of equal labels that begins at `start` ends."""
+    end = start + 1
+    while end < len(row) and row[end] == row[start]:
+        end += 1
+    return end
 
-    The first column must be the length. Its sum is held below 0 meanwhile, to mark the region.
-    """
-    for region in changed:
-        for index in range(len(columns)):
-            rims[region, index] = -1 if index == 0 else 0
-    for edge in range(len(pairs)):
-        for side in range(2):
-            region = pairs[edge, side]
-            if rims[region, 0] < 0:
-                rims[region, 0] -= boundaries[edge, columns[0]]
-                for index in range(1, len(columns)):
-                    rims[region, index] += boundaries[edge, columns[index]]
-    for region in changed:
-        rims[region, 0] = -1 - rims[region, 0]
+
+@inline
+def squared_distance(one: Floats, other: Floats, first: int, count: int) -> np.float32:
+    """Between `count` columns of two rows."""
+    total = np.float32(0)
+    for column in range(first, first + count):
+        total += (one[column] - other[column]) ** 2
+    return total

@@ -9,8 +9,7 @@ leaves no doubt, the scene model has a say: it is sure of such objects, and of l
 """
 
 import math
-from functools import cache, lru_cache
-from pathlib import Path
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,7 @@ from shiftseg.image.views import joined_views
 from shiftseg.image.wild_pixels import tamed
 from shiftseg.lattice.windows import shape_of
 from shiftseg.merging.leaves import LEAF_SIZE
-from shiftseg.rules.models import bundled_model
+from shiftseg.rules.models import bundled_arrays, bundled_model
 
 _SIDE = 64
 # From red, green and blue to brightness and two opponent colours.
@@ -40,16 +39,16 @@ def is_photo(survey: Survey) -> bool:
     *_, whole = joined_views(survey.view_pieces).values()
     if not whole.valid.any():
         return True
-    weights = _weights()
-    odds = log_odds(content_cues(whole), weights)
-    return bool(
-        odds > weights["usual_odds"] or (odds > 0 and sureness(whole) < weights["too_sure"])
-    )
+    weights, colours = bundled_arrays("content"), colours_of(whole)
+    odds = log_odds(content_cues(whole, colours), weights)
+    if not 0 < odds <= weights["usual_odds"]:
+        return odds > 0
+    return bool(sureness(whole, colours) < weights["too_sure"])
 
 
-def sureness(view: Raster) -> float:
+def sureness(view: Raster, colours: Array) -> float:
     """Of the pixels that the scene model cannot rule out as objects, the share it is sure of."""
-    planes = (_colours(view) * _PLANE_GAINS)[: view.bands].astype(np.float32)
+    planes = (colours * _PLANE_GAINS)[: view.bands].astype(np.float32)
     planes = tamed((planes - np.median(planes[:, ::4, ::4], (1, 2), keepdims=True)) * view.valid)
     planes /= np.float32(overall_contrast(planes, view.valid))
     odds = bundled_model("scene").sums(planes, view.valid).objects[view.valid]
@@ -62,20 +61,13 @@ def log_odds(cues: Array, weights: dict[str, Array]) -> float:
     return float(hidden @ weights["output"] + weights["output_bias"])
 
 
-@cache
-def _weights() -> dict[str, Array]:
-    with np.load(Path(__file__).with_name("content.npz")) as stored:
-        return dict(stored)
-
-
-def content_cues(view: Raster) -> Array:
+def content_cues(view: Raster, colours: Array) -> Array:
     """Numbers that depend neither on the image's size, nor on its unit, nor on its margins."""
-    colours = _colours(view)
     steps = [abs(np.diff(colours[0], axis=axis, append=0)) for axis in (0, 1)]
     detailed = (np.minimum(*steps) > 0) & (np.maximum(*steps) > _FLAT) & view.valid
     inside = _without_margins(detailed, view.valid)
     if detailed[inside].size < detailed.size:
-        colours = _colours(view.part(inside))
+        colours = colours_of(view.part(inside))
     margins = [detailed.mean(), detailed[inside].mean(), detailed[inside].size / detailed.size]
     return np.concatenate([_layout_cues(colours), margins])
 
@@ -91,8 +83,7 @@ def _without_margins(detailed: Valid, valid: Valid) -> tuple[slice, ...]:
 
 
 def _layout_cues(colours: Array) -> Array:
-    sums = colours.cumsum(axis=1)
-    small = _from_sums(sums, _SIDE)
+    small = _resized(colours, _SIDE)
     light, variances = small[0], small.var(axis=(1, 2))
     standard = (light - light.mean()) / (np.sqrt(variances[0]) + 1e-4)
     squares = standard * standard
@@ -108,7 +99,7 @@ def _layout_cues(colours: Array) -> Array:
         np.log([*variances + 1e-4, *abs(variances[1:] - tinting**2) + 1e-4]),
         np.arcsinh([*5 * small[1:].mean(axis=(1, 2)), *20 * tinting]),
         np.arcsinh(10 * (small[:2, :16] - small[:2, -16:]).mean(axis=(1, 2))),
-        _edge_cues(_from_sums(sums[0], 3 * _SIDE // 2)),
+        _edge_cues(_resized(colours[0], 3 * _SIDE // 2)),
         *(_edge_cues(_resized(light, side)) for side in (_SIDE, _SIDE // 2, _SIDE // 4)),
     ]
     # The share of the variance that lies between large blocks, between rows and between columns.
@@ -119,7 +110,7 @@ def _layout_cues(colours: Array) -> Array:
     return np.concatenate(cues)
 
 
-def _colours(view: Raster) -> Array:
+def colours_of(view: Raster) -> Array:
     """Brightness from about 0 to 1, and two opponent colours. Their mean stands in for no data."""
     bands = np.where(view.valid[..., None], view.pixels, 0).astype(float).clip(-1e100, 1e100)
     values = np.einsum("cb,yxb->cyx", _OPPONENTS, bands[..., np.arange(3) % view.bands])
@@ -140,12 +131,8 @@ def _edge_cues(light: Array) -> list[float]:
     falling, rising = light[1:, 1:] - light[:-1, :-1], light[1:, :-1] - light[:-1, 1:]
     down, across = falling + rising, falling - rising
     size = np.sqrt(down * down + across * across) + 1e-4
-    mean, level, slant = (
-        size.mean(),
-        (down * down - across * across) / size,
-        2 * down * across / size,
-    )
-    blocks = _resized(np.array([size, level, slant]), 4)
+    level, slant = (down * down - across * across) / size, 2 * down * across / size
+    mean, blocks = size.mean(), _resized(np.array([size, level, slant]), 4)
     busy = np.log(blocks[0])
     return [
         np.log(mean),
@@ -161,33 +148,18 @@ def _edge_cues(light: Array) -> list[float]:
     ]
 
 
-def _from_sums(sums: Array, side: int) -> Array:
-    """Like `_resized`, from a large image's running sums down its columns.
-
-    A matrix product of that size would wake BLAS's threads, which then spin on our cores.
-    """
-
-    def means(sums: Array) -> Array:
-        length = sums.shape[-2]
-        rows, shares = np.divmod(np.linspace(0, length, side + 1)[1:, None], 1)
-        rows = rows[:, 0].astype(int)
-        before = sums[..., rows - 1, :] * (rows > 0)[:, None]
-        until = before + shares * (sums[..., np.minimum(rows, length - 1), :] - before)
-        return np.asarray(np.diff(until, axis=-2, prepend=0).swapaxes(-1, -2) * (side / length))
-
-    return means(means(sums).cumsum(axis=-2))
-
-
 def _resized(images: Array, side: int) -> Array:
-    """Means by area, over the last two axes."""
-    if images.shape[-2:] == (side, side):
-        return images
-    down, across = (_overlaps(length, side) for length in images.shape[-2:])
-    return np.asarray(down @ images @ across.T)
+    """Means by area, over the last two axes. A matrix product would wake BLAS's threads."""
+    for _ in range(2):
+        rows, shares = _overlaps(images.shape[-2], side)
+        images = np.einsum("...yrx,yr->...xy", images.take(rows, -2), shares)
+    return images
 
 
 @lru_cache(32)
-def _overlaps(length: int, side: int) -> Array:
-    cuts, starts = np.linspace(0, length, side + 1)[:, None], np.arange(length)
-    shared = np.minimum(cuts[1:], starts + 1) - np.maximum(cuts[:-1], starts)
-    return np.asarray(shared.clip(0) * side / length)
+def _overlaps(length: int, side: int) -> tuple[Array, Array]:
+    """For each of `side` new rows, the few old ones that it may overlap, and their shares in it."""
+    cuts = np.linspace(0, length, side + 1)[:, None]
+    rows = cuts[:-1].astype(np.intp) + np.arange(length // side + 2)
+    shared = np.minimum(cuts[1:], rows + 1) - np.maximum(cuts[:-1], rows)
+    return rows.clip(max=length - 1), shared.clip(0) * side / length

@@ -6,31 +6,30 @@ close or too far to show the objects, or shows only background, has no say.
 """
 
 from collections.abc import Mapping
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 
 from shiftseg.arrays import Floats, Planes, Valid
 from shiftseg.image.projection import Projection, overall_contrast
 from shiftseg.image.raster import Raster
-from shiftseg.image.wild_pixels import tamed
 from shiftseg.networks.layers import MARGIN, aligned
 from shiftseg.networks.pair_network import PairNetwork
-from shiftseg.rules.models import bundled_model, read_network
+from shiftseg.rules.models import bundled_layers, bundled_model
+from shiftseg.rules.scene import SceneRule
 from shiftseg.rules.scene_network import STAGES
 
 USUAL_SIZE = 24.0
 """The estimate for an image that shows no objects."""
-CUE_COUNT = sum(stage.channels for stage in STAGES) + 1
+CUE_COUNT = sum(channels for channels, _ in STAGES) + 1
 LOG_WIDTH, LOG_WEIGHT = range(2)  # the outputs; the width is in pixels of the view
 _SQUARE = 8  # in the network's blocks of 2 x 2 pixels
 
 
 def estimate_object_size(views: Mapping[int, Raster], projection: Projection) -> float:
     """A typical object's width in pixels, to two digits."""
+    rule = SceneRule(bundled_model("scene"), projection)
     seen = {
-        stride: square_cues(tamed(projection.encode(view)) * view.valid, view.valid)
+        stride: square_cues(rule.planes(view), view.valid)
         for stride, view in views.items()
         if view.valid.any()
     }
@@ -39,7 +38,7 @@ def estimate_object_size(views: Mapping[int, Raster], projection: Projection) ->
     cues = np.hstack(list(seen.values()))
     strides = np.repeat(list(seen), [each.shape[1] for each in seen.values()])
     padded = np.pad(cues, [(0, 0), (0, aligned(len(strides)) - len(strides))])
-    outputs = _network().activations(padded)[-1][:, : len(strides)]
+    outputs = PairNetwork(bundled_layers("sizes")).activations(padded)[-1][:, : len(strides)]
     return float(f"{np.exp(weighed(outputs, np.log(strides))[0]):.2g}")
 
 
@@ -69,8 +68,3 @@ def square_cues(planes: Planes, valid: Valid) -> Floats:
         for depth, at in enumerate(pyramid)
     ]
     return np.vstack([*means, blocks[0] / _SQUARE**2]).compress(blocks[0][0] > 0, axis=1)
-
-
-@cache
-def _network() -> PairNetwork:
-    return read_network(Path(__file__).with_name("sizes.npz"), CUE_COUNT)

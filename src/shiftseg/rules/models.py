@@ -18,7 +18,6 @@ from shiftseg.arrays import Array
 from shiftseg.errors import FileError, OptionError
 from shiftseg.networks.byte_network import LEAST_LIMIT, ByteNetwork
 from shiftseg.networks.layers import Layer
-from shiftseg.networks.pair_network import PairNetwork
 from shiftseg.rules.photo import PhotoModel
 from shiftseg.rules.scene import SceneModel
 
@@ -31,13 +30,13 @@ _LARGEST_FILE = 1 << 24  # unpacked; several times the largest model
 
 def parameters(model: Model) -> dict[str, Array]:
     """The model's own arrays, by their names in a file."""
-    named = _of_layers("pixels", model.pixels.layers) | _of_layers("pairs", model.pairs.layers)
+    named = named_arrays("pixels", model.pixels.layers) | named_arrays("pairs", model.pairs.layers)
     if isinstance(model, SceneModel) and model.adapts:
         named |= {"leanings": model.leanings, "object_size": model.object_size}
     return named
 
 
-def _of_layers(name: str, layers: list[Layer]) -> dict[str, Array]:
+def named_arrays(name: str, layers: list[Layer]) -> dict[str, Array]:
     return {
         f"{name}_{index}_{part}": getattr(layer, part)
         for index, layer in enumerate(layers)
@@ -103,7 +102,7 @@ def _with_limits(model: Model, stored: "np.lib.npyio.NpzFile") -> Model:
     _fill({"limits": limits}, stored)
     if limits.min() < LEAST_LIMIT:
         raise ValueError("limits")
-    return replace(model, pixels=ByteNetwork(floats.stages, floats.groups, floats.describe, limits))
+    return replace(model, pixels=ByteNetwork(floats.groups, floats.describe, limits))
 
 
 def _fill(arrays: dict[str, Array], stored: "np.lib.npyio.NpzFile") -> None:
@@ -115,19 +114,21 @@ def _fill(arrays: dict[str, Array], stored: "np.lib.npyio.NpzFile") -> None:
         array[...] = found
 
 
-def save_network(network: PairNetwork, path: Path) -> None:
-    """Write one of the small networks that come with shiftseg."""
-    np.savez_compressed(path, allow_pickle=False, **_of_layers("dense", network.layers))
-
-
-def read_network(path: Path, cues: int) -> PairNetwork:
-    network = PairNetwork.blank(cues)
-    with np.load(path) as stored:
-        _fill(_of_layers("dense", network.layers), stored)
-    return network
-
-
 @cache
 def bundled_model(content: str) -> Any:
     """The `PhotoModel` or `SceneModel` that comes with shiftseg for this content."""
     return read_model(Path(__file__).with_name(f"{content}s.npz"))
+
+
+@cache
+def bundled_arrays(name: str) -> dict[str, Array]:
+    """The weights of one of the small networks that come with shiftseg."""
+    with np.load(Path(__file__).with_name(f"{name}.npz")) as stored:
+        return dict(stored)
+
+
+def bundled_layers(name: str) -> list[Layer]:
+    """The same, if they are the `named_arrays` of layers. All but the last are rectified."""
+    arrays = list(bundled_arrays(name).values())
+    pairs = zip(arrays[::2], arrays[1::2], strict=True)
+    return [Layer(weights, bias, bias is not arrays[-1]) for weights, bias in pairs]

@@ -13,10 +13,13 @@ from numpy.typing import NDArray
 from shiftseg.arrays import Array, Floats, Indices, Labels, Planes
 from shiftseg.image.encoding import NATIVE_BANDWIDTH
 from shiftseg.lattice.cracks import Cracks
-from shiftseg.merging.graph import Cost, RegionGraph
+from shiftseg.merging.graph import LENGTH, SIZE, Cost, RegionGraph
 from shiftseg.runtime.compiling import inline, kernel
 from shiftseg.runtime.threads import over_rows
 
+# After a region's size, each band has these columns. A boundary has its length, and a weighed one.
+_VALUE, _VALUE_SQUARED, _TINT, _TINT_SQUARED, _PER_BAND = range(5)
+_WEIGHED_LENGTH = 1
 # Variances below these, summed over the bands in the planes' units, count as noise.
 _BAND_NOISE, _TINT_NOISE = 360.0, 30.0
 _SHORTEST = 0.4  # the least length of a crack, or bright texture would all be edges
@@ -34,7 +37,7 @@ class BandSums:
     planes: Planes
 
     def of_regions(self, labels: Labels, count: int) -> NDArray[np.float64]:
-        sums = np.zeros((count, 1 + 4 * len(self.planes)))
+        sums = np.zeros((count, 1 + _PER_BAND * len(self.planes)))
         _add_moments(self.planes, labels, sums)
         return sums
 
@@ -52,7 +55,7 @@ def mumford_shah(weight: float) -> Cost:
     """
 
     def cost(graph: RegionGraph, _changed: Indices) -> Floats:
-        bands, costs = graph.regions.shape[1] // 4, np.empty(len(graph.pairs), np.float32)
+        bands, costs = graph.regions.shape[1] // _PER_BAND, np.empty(len(graph.pairs), np.float32)
         noise = np.tile([_BAND_NOISE, _TINT_NOISE], bands) / bands
         arguments = graph.regions, graph.pairs, graph.boundaries, noise, weight * 2 * bands, costs
         over_rows(_price, len(costs), 600 + 200 * bands, *arguments)
@@ -72,13 +75,13 @@ def _add_moments(planes: Planes, labels: Labels, sums: NDArray[np.float64]) -> N
             for band in range(bands):
                 mean += planes[band, y, x]
             mean *= 1 / bands
-            sums[region, 0] += 1
+            sums[region, SIZE] += 1
             for band in range(bands):
-                value = np.float64(planes[band, y, x])
-                sums[region, 4 * band + 1] += value
-                sums[region, 4 * band + 2] += value * value
-                sums[region, 4 * band + 3] += value - mean
-                sums[region, 4 * band + 4] += (value - mean) ** 2
+                value, at = np.float64(planes[band, y, x]), 1 + _PER_BAND * band
+                sums[region, at + _VALUE] += value
+                sums[region, at + _VALUE_SQUARED] += value * value
+                sums[region, at + _TINT] += value - mean
+                sums[region, at + _TINT_SQUARED] += (value - mean) ** 2
 
 
 @kernel
@@ -89,14 +92,15 @@ def _add_lengths(
         pixel, neighbour, squared_step = first[index], second[index], 0.0
         for band in range(len(planes)):
             squared_step += np.float64(planes[band, pixel] - planes[band, neighbour]) ** 2
-        sums[rows[index], 0] += 1
-        sums[rows[index], 1] += max(1 / np.sqrt(1 + squared_step / NATIVE_BANDWIDTH**2), _SHORTEST)
+        out = sums[rows[index]]
+        out[LENGTH] += 1
+        out[_WEIGHED_LENGTH] += max(1 / np.sqrt(1 + squared_step / NATIVE_BANDWIDTH**2), _SHORTEST)
 
 
 @inline
 def _misfit(regions: Array, a: int, b: int, noise: Array) -> float:
     """Size times the summed log variances of the union of two regions, which may be the same."""
-    size = regions[a, 0] + regions[b, 0]
+    size = regions[a, SIZE] + regions[b, SIZE]
     share, product, logs = 1 / size, 1.0, 0.0
     for channel in range(len(noise)):
         column = 1 + 2 * channel
@@ -123,5 +127,6 @@ def _price(
         a, b = pairs[edge, 0], pairs[edge, 1]
         apart = _misfit(regions, a, a, noise) + _misfit(regions, b, b, noise)
         added = max(_misfit(regions, a, b, noise) - apart / 2, 0.0)
-        added += _FLAT * min(regions[a, 0], regions[b, 0])
-        costs[edge] = _LOG_ODDS_PER_LOG * np.log(added / (boundaries[edge, 1] * weight))
+        added += _FLAT * min(regions[a, SIZE], regions[b, SIZE])
+        removed = boundaries[edge, _WEIGHED_LENGTH] * weight
+        costs[edge] = _LOG_ODDS_PER_LOG * np.log(added / removed)

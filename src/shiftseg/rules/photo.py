@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 from functools import partial
+from operator import call
+from typing import Any
 
 import numpy as np
 
@@ -11,15 +13,16 @@ from shiftseg.filters.modes import Modes
 from shiftseg.image.encoding import Encoding
 from shiftseg.image.raster import Raster
 from shiftseg.lattice.windows import Halo, Shape
-from shiftseg.merging.graph import Cost, RegionGraph, Sums, side_by_side
+from shiftseg.merging.graph import Cost, RegionGraph, Sums
 from shiftseg.merging.leaves import even_patches
 from shiftseg.merging.reduction import WORKING_PIXELS
 from shiftseg.networks.pair_network import PairNetwork
 from shiftseg.networks.pixel_network import PixelNetwork
 from shiftseg.rules.mumford_shah import BandSums, mumford_shah
-from shiftseg.rules.photo_cues import PhotoCues, cue_count
+from shiftseg.rules.photo_cues import cue_count, photo_cues
 from shiftseg.rules.photo_network import blank_network
-from shiftseg.rules.photo_sums import CueSums
+from shiftseg.rules.photo_sums import PhotoSums
+from shiftseg.runtime.threads import run_all
 
 PICTURES, GREY = 0, 1
 """A model's `bands`, if it is for colour and grey pictures, or for grey ones alone."""
@@ -74,18 +77,17 @@ class PhotoModel:
     @classmethod
     def blank(cls, bands: int, of_photos: bool) -> "PhotoModel":
         channels = channel_count(bands)
-        return cls(
-            bands, of_photos, blank_network(channels), PairNetwork.blank(cue_count(channels))
-        )
+        pixels, pairs = blank_network(channels), PairNetwork.blank(cue_count(channels))
+        return cls(bands, of_photos, pixels, pairs)
 
-    def sums(self, planes: Planes, valid: Valid, origin: Shape = (0, 0)) -> CueSums:
+    def sums(self, planes: Planes, valid: Valid, origin: Shape = (0, 0)) -> PhotoSums:
         values = model_channels(planes, valid, self.bands)
         # One far pixel would sway the network's outputs for all around it.
         near = values.clip(-_FARTHEST, _FARTHEST) if _has_far(values) else values
-        return CueSums(values, valid, self.pixels.apply(near, valid), origin)
+        return PhotoSums(values, valid, self.pixels.apply(near, valid), origin)
 
     def cost(self, graph: RegionGraph, shape: Shape | None) -> Cost:
-        return partial(self.pairs.price, PhotoCues(graph, channel_count(self.bands), shape))
+        return partial(photo_cues(graph, channel_count(self.bands), shape).price, self.pairs)
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,8 @@ class PhotoRule:
             return self.model.sums(planes, modes.mask, origin) if self.model else BandSums(planes)
 
         # Finding leaves is mostly serial, so the model looks at the pixels meanwhile.
-        return side_by_side(partial(even_patches, modes.planes, modes.mask, modes.plan), sums)
+        jobs: list[Any] = [partial(even_patches, modes.planes, modes.mask, modes.plan), sums]
+        return tuple(run_all(call, jobs))
 
     def cost(self, graph: RegionGraph, shape: Shape | None) -> Cost:
         if self.model:

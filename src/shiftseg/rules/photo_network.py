@@ -9,13 +9,13 @@ import numpy as np
 
 from shiftseg.arrays import Floats
 from shiftseg.networks.layers import MARGIN
-from shiftseg.networks.pixel_network import PixelNetwork, Stage
+from shiftseg.networks.pixel_network import PixelNetwork
 from shiftseg.runtime.compiling import inline, kernel
 
 REACHES = (1, 3, 7, 15)  # pixels beyond a block at which its two sides are compared
 AFFINITIES = 2 * len(REACHES)  # across rows at each reach, then across columns
 EMBEDDING = 8
-_STAGES = Stage(16), Stage(24), Stage(32), Stage(32)
+_STAGES = (16, 1), (24, 1), (32, 1), (32, 1)  # channels and encoders
 
 
 def blank_network(channels: int) -> PixelNetwork:
@@ -40,27 +40,20 @@ def _halve(values: Floats, weight: Floats, out: Floats, out_weight: Floats, deta
     height, width = weight.shape
     for y in range(len(out_weight)):
         top, bottom = 2 * y, min(2 * y + 1, height - 1)
+        above, below = weight[top], weight[bottom]
+        down, across = detail[0, y + MARGIN], detail[1, y + MARGIN]
         for channel in range(len(values)):
             for x in range(out_weight.shape[1]):
                 left, right = 2 * x, min(2 * x + 1, width - 1)
-                wa, wb, wc, wd = (
-                    weight[top, left],
-                    weight[top, right],
-                    weight[bottom, left],
-                    weight[bottom, right],
-                )
+                wa, wb, wc, wd = above[left], above[right], below[left], below[right]
                 a, b = values[channel, top, left], values[channel, top, right]
                 c, d = values[channel, bottom, left], values[channel, bottom, right]
                 count = max(wa + wb + wc + wd, np.float32(1))
                 out[channel, y, x] = (wa * a + wb * b + wc * c + wd * d) / count
                 if channel == 0:
                     out_weight[y, x] = max(max(wa, wb), max(wc, wd))
-                    detail[0, y + MARGIN, x] = _compress(
-                        wa * wc * abs(a - c) + wb * wd * abs(b - d)
-                    )
-                    detail[1, y + MARGIN, x] = _compress(
-                        wa * wb * abs(a - b) + wc * wd * abs(c - d)
-                    )
+                    down[x] = _compress(wa * wc * abs(a - c) + wb * wd * abs(b - d))
+                    across[x] = _compress(wa * wb * abs(a - b) + wc * wd * abs(c - d))
 
 
 @kernel
@@ -68,17 +61,12 @@ def _describe(values: Floats, weight: Floats, out: Floats) -> None:
     height, width = weight.shape
     for channel in range(len(values)):
         for y in range(height):
-            row, here = values[channel, y], weight[y]
-            below, weight_below = (
-                values[channel, min(y + 1, height - 1)],
-                weight[min(y + 1, height - 1)],
-            )
+            below, at = min(y + 1, height - 1), y + MARGIN
+            row, next_row = values[channel, y], values[channel, below]
+            here, there = weight[y], weight[below]
+            down, across = out[3 * channel + 1, at], out[3 * channel + 2, at]
             for x in range(width):
-                out[3 * channel, y + MARGIN, x] = row[x] * np.float32(0.03)
-                out[3 * channel + 1, y + MARGIN, x] = _compress(
-                    here[x] * weight_below[x] * (below[x] - row[x])
-                )
+                out[3 * channel, at, x] = row[x] * np.float32(0.03)
+                down[x] = _compress(here[x] * there[x] * (next_row[x] - row[x]))
             for x in range(width - 1):
-                out[3 * channel + 2, y + MARGIN, x] = _compress(
-                    here[x] * here[x + 1] * (row[x + 1] - row[x])
-                )
+                across[x] = _compress(here[x] * here[x + 1] * (row[x + 1] - row[x]))

@@ -1,4 +1,4 @@
-"""The sums over pixels and cracks from which the fitted rule takes its cues."""
+"""The sums over pixels and cracks from which the photo rule takes its cues."""
 
 from dataclasses import dataclass
 
@@ -9,9 +9,9 @@ from shiftseg.arrays import Array, Floats, Labels, Valid
 from shiftseg.lattice.cracks import Cracks
 from shiftseg.lattice.windows import Shape
 from shiftseg.networks.layers import MARGIN
-from shiftseg.rules.arithmetic import chance
+from shiftseg.rules.arithmetic import chance, run_end
 from shiftseg.rules.photo_network import AFFINITIES, EMBEDDING, REACHES
-from shiftseg.runtime.compiling import inline, kernel
+from shiftseg.runtime.compiling import kernel
 
 BINS = 16
 _ORIENTATIONS, _MAGNITUDES = 4, 6
@@ -34,7 +34,7 @@ BOUNDARY_COLUMNS = CHANCES_ALONG + 2
 
 
 @dataclass(frozen=True)
-class CueSums:
+class PhotoSums:
     """Measures a window whose first pixel lies at `origin`. `outputs` are the pixel network's."""
 
     values: Floats
@@ -44,10 +44,9 @@ class CueSums:
 
     def of_regions(self, labels: Labels, count: int) -> NDArray[np.float64]:
         sums = np.zeros((count, CHANNELS + PER_CHANNEL * len(self.values)))
-        _add_positions(labels, self.origin[0], self.origin[1], sums)
+        _add_runs(self.outputs, labels, self.origin[0], self.origin[1], sums)
         _add_colours(self.values, labels, sums)
         _add_texture(self.values[0], self.valid, labels, sums)
-        _add_outputs(self.outputs, labels, sums)
         return sums
 
     def of_boundaries(self, cracks: Cracks, rows: Labels, count: int) -> Floats:
@@ -56,21 +55,27 @@ class CueSums:
         return sums
 
 
-@inline
-def _run_end(labels: Labels, y: int, start: int) -> int:
-    end = start + 1
-    while end < labels.shape[1] and labels[y, end] == labels[y, start]:
-        end += 1
-    return end
-
-
 @kernel
-def _add_positions(labels: Labels, top: int, left: int, sums: NDArray[np.float64]) -> None:
+def _add_runs(outputs: Floats, labels: Labels, top: int, left: int, sums: Array) -> None:
+    """Positions and outputs. A run of pixels takes the difference of two running totals."""
     height, width = labels.shape
+    running = np.zeros((width + 2, TEXTURE))
     for y in range(height):
+        at = y // 2 + MARGIN
+        for block in range((width + 1) // 2 if y % 2 == 0 else 0):
+            x, squared = 2 * block, np.float32(0)
+            for axis in range(EMBEDDING):
+                running[x + 1, EMBEDDED + axis] = value = outputs[AFFINITIES + axis, at, block]
+                squared += value * value
+            nearest = max(outputs[0, at, block], outputs[_REACHES, at, block])
+            running[x + 1, EDGINESS], running[x + 1, EMBEDDED_SQUARED] = chance(nearest), squared
+            for column in range(EDGINESS, TEXTURE):
+                term = running[x + 1, column]
+                running[x + 1, column] = running[x, column] + term
+                running[x + 2, column] = running[x, column] + 2 * term
         end = 0
         while end < width:
-            start, end = end, _run_end(labels, y, end)
+            start, end = end, run_end(labels[y], end)
             region, run = labels[y, start] - 1, float(end - start)
             if region < 0:
                 continue
@@ -83,25 +88,21 @@ def _add_positions(labels: Labels, top: int, left: int, sums: NDArray[np.float64
             sums[region, ON_TOP] += run * (y == 0)
             sums[region, ON_BOTTOM] += run * (y == height - 1)
             sums[region, ON_SIDE] += (start == 0) + (end == width)
+            for column in range(EDGINESS, TEXTURE):
+                sums[region, column] += running[end, column] - running[start, column]
 
 
 @kernel
 def _add_colours(values: Floats, labels: Labels, sums: NDArray[np.float64]) -> None:
     height, width = labels.shape
-    bins = np.empty(width, np.int32)
+    bins, half = np.empty(width, np.int32), np.float32(BINS / 2)
     for y in range(height):
         for channel in range(len(values)):
             row, first = values[channel, y], CHANNELS + PER_CHANNEL * channel
             # Lightness has even bins. Other channels crowd near zero, and so do their bins.
-            knee, slope = (
-                (np.float32(52), np.float32(0))
-                if channel == 0
-                else (np.float32(24), np.float32(0.75))
-            )
+            knee, slope = np.float32(24 if channel else 52), np.float32(0.75 if channel else 0)
             for x in range(width):
-                place = row[x] / (knee + slope * abs(row[x])) * np.float32(BINS / 2) + np.float32(
-                    BINS / 2 + 0.5
-                )
+                place = row[x] / (knee + slope * abs(row[x])) * half + np.float32(BINS / 2 + 0.5)
                 bins[x] = np.int32(min(max(place, np.float32(0)), np.float32(BINS - 1)))
             for x in range(width):
                 region = labels[y, x] - 1
@@ -128,45 +129,14 @@ def _add_texture(
             dy, dx = step if valid[below, x] & valid[above, x] else zero, across[x]
             slope = np.sqrt(dy * dy + dx * dx)
             magnitude = (slope > 1.25) + (slope > 2.5) + (slope > 5) + (slope > 10) + (slope > 20)
-            slanted = 2 + (dy * dx > 0)
-            orientation = (
-                0 if abs(dy) > 2.4 * abs(dx) else 1 if abs(dx) > 2.4 * abs(dy) else slanted
-            )
+            is_level, is_upright = abs(dy) > 2.4 * abs(dx), abs(dx) > 2.4 * abs(dy)
+            orientation = int(is_upright) if is_level | is_upright else 2 + (dy * dx > 0)
             bins[x], roughness[x] = magnitude * _ORIENTATIONS + orientation, np.sqrt(slope)
         for x in range(width):
             region = labels[y, x] - 1
             if region >= 0:
                 sums[region, ROUGHNESS] += roughness[x]
                 sums[region, TEXTURE + bins[x]] += 1
-
-
-@kernel
-def _add_outputs(outputs: Floats, labels: Labels, sums: NDArray[np.float64]) -> None:
-    """A run of pixels takes the difference of two running totals along its row of blocks."""
-    height, width = labels.shape
-    running = np.zeros((width + 2, 2 + EMBEDDING))
-    for y in range(height):
-        row = y // 2 + MARGIN
-        for block in range((width + 1) // 2 if y % 2 == 0 else 0):
-            x, squared = 2 * block, np.float32(0)
-            for axis in range(EMBEDDING):
-                value = outputs[AFFINITIES + axis, row, block]
-                squared += value * value
-                running[x + 1, 2 + axis] = value
-            running[x + 1, 0] = chance(max(outputs[0, row, block], outputs[_REACHES, row, block]))
-            running[x + 1, 1] = squared
-            for column in range(2 + EMBEDDING):
-                value = running[x + 1, column]
-                running[x + 1, column] = running[x, column] + value
-                running[x + 2, column] = running[x, column] + 2 * value
-        end = 0
-        while end < width:
-            start, end = end, _run_end(labels, y, end)
-            if labels[y, start]:
-                for column in range(2 + EMBEDDING):
-                    sums[labels[y, start] - 1, EDGINESS + column] += (
-                        running[end, column] - running[start, column]
-                    )
 
 
 @kernel

@@ -19,7 +19,7 @@ from shiftseg.networks.layers import MARGIN
 from shiftseg.networks.pair_network import PairNetwork
 from shiftseg.networks.pixel_network import PixelNetwork
 from shiftseg.regions.pieces import pieces_of_both
-from shiftseg.rules.scene_cues import CUE_COUNT, SceneCues
+from shiftseg.rules.scene_cues import CUE_COUNT, scene_cues
 from shiftseg.rules.scene_network import BOUNDARY, OBJECT, STRIDE, blank_network, by_pixel
 from shiftseg.rules.scene_sums import SceneSums
 
@@ -37,7 +37,7 @@ class SceneModel:
     pixels: PixelNetwork
     pairs: PairNetwork
     leanings: Floats
-    """The weights of `SceneCues.leanings`."""
+    """Three weights, by which `scene_cues` corrects the costs of objects on a ground."""
     object_size: Floats
     """One number: the width of the objects that it was fitted to, or 0 for objects of any size."""
     adapts: bool = True
@@ -80,8 +80,7 @@ class SceneModel:
         return basins(blur(sums.boundary[None], valid, _SMOOTHING)[0], planes, valid), sums
 
     def cost(self, graph: RegionGraph) -> Cost:
-        cues = SceneCues(graph)
-        return partial(self.pairs.price, cues, lean=partial(cues.leanings, self.leanings))
+        return partial(scene_cues(graph, self.leanings).price, self.pairs)
 
 
 @dataclass(frozen=True)

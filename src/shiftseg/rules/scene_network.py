@@ -8,7 +8,7 @@ import numpy as np
 
 from shiftseg.arrays import Floats
 from shiftseg.networks.layers import MARGIN
-from shiftseg.networks.pixel_network import PixelNetwork, Stage
+from shiftseg.networks.pixel_network import PixelNetwork
 from shiftseg.runtime.compiling import inline, kernel
 
 # The outputs for each 2 x 2 block. All but the embedding are log-odds.
@@ -21,7 +21,7 @@ EMBEDDED, EMBEDDING = 9, 7  # Numbers that are close for blocks of one segment.
 _DOWN, _ACROSS, _TINT_DOWN, _TINT_ACROSS, _BRIGHTNESS = range(5)
 _SHARE_WITH_DATA, _TINT, _TINT_SIZE, _INPUTS = 20, 21, 23, 24
 
-STAGES = Stage(24, 1, 1), Stage(32, 2, 1), Stage(48, 2, 1), Stage(64, 2, 1), Stage(64, 2, 1)
+STAGES = (24, 1), (32, 2), (48, 2), (64, 2), (64, 2)  # channels and encoders
 STRIDE = 2 ** len(STAGES)
 
 

@@ -11,7 +11,7 @@ from shiftseg.lattice.cracks import Cracks
 from shiftseg.merging.graph import OBJECT_SIZE, SIZE
 from shiftseg.networks.layers import MARGIN
 from shiftseg.rules import scene_network as network
-from shiftseg.rules.arithmetic import chance
+from shiftseg.rules.arithmetic import chance, run_end
 from shiftseg.runtime.compiling import kernel
 
 # A region's columns, after SIZE and OBJECT_SIZE.
@@ -65,10 +65,8 @@ def _add_pixels(
     for y in range(height):
         row, below = labels[y], min(y + 1, height - 1)
         for x in range(width):
-            lines[OBJECT_SIZE, x], lines[EDGINESS, x] = (
-                chance(objects[y, x]),
-                chance(boundary[y, x]),
-            )
+            lines[OBJECT_SIZE, x] = chance(objects[y, x])
+            lines[EDGINESS, x] = chance(boundary[y, x])
             rough[x] = squares[x] = 0
         for channel in range(channels):
             values, next_values = planes[channel, y], planes[channel, below]
@@ -94,9 +92,7 @@ def _add_pixels(
                     lines[EMBEDDED_SQUARES, x] += line[x] ** 2
         end = 0
         while end < width:
-            start, end = end, end + 1
-            while end < width and row[end] == row[start]:
-                end += 1
+            start, end = end, run_end(row, end)
             if row[start]:
                 region = sums[row[start] - 1]
                 region[SIZE] += end - start

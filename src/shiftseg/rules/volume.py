@@ -5,8 +5,7 @@ A third network prices a merge from those odds, and from the regions' shapes.
 """
 
 from dataclasses import dataclass
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 
@@ -18,10 +17,10 @@ from shiftseg.lattice.windows import Halo, Shape
 from shiftseg.merging.graph import Cost, RegionGraph
 from shiftseg.merging.leaves import basins
 from shiftseg.networks.pair_network import PairNetwork
-from shiftseg.rules.models import read_network
+from shiftseg.rules.models import bundled_layers
 from shiftseg.rules.scene import SceneRule, split_by_filter
-from shiftseg.rules.volume_cues import CUE_COUNT, VolumeCues, VolumeSums
-from shiftseg.rules.volume_network import THIN, odds_in_depth
+from shiftseg.rules.volume_cues import VolumeSums, volume_cues
+from shiftseg.rules.volume_network import BESIDE, THIN, odds_in_depth
 from shiftseg.runtime.threads import run_all
 
 _MOST_STRETCH = 3  # From the side, thicker slices are shown squashed, as stretching adds nothing.
@@ -47,18 +46,15 @@ class VolumeRule(SceneRule):
 
     def measure(self, modes: Modes, origin: Shape = (0, 0)) -> tuple[Labels, VolumeSums]:
         planes, valid, normal = self.planes(modes._raster), modes.mask, int(np.argmax(self.steps))
-        boundary, across, objects = odds_in_depth(
-            self.look(planes, valid), valid, self.steps, normal
-        )
-        height = blur(boundary[None], valid, _SMOOTHING, self.steps)[0] + _CAUTION
+        odds = odds_in_depth(self.look(planes, valid), valid, self.steps, normal)
+        height = blur(odds[None, BESIDE], valid, _SMOOTHING, self.steps)[0] + _CAUTION
         # An object may begin and end between two thick slices, so no leaf reaches across those.
         not_along = normal if max(self.steps) > THIN else None
         leaves = basins(height, planes * _COLOUR_WEIGHT, valid, not_along)
-        sums = VolumeSums(planes[0], boundary, across, objects, self.steps, normal)
-        return split_by_filter(leaves, modes), sums
+        return split_by_filter(leaves, modes), VolumeSums(planes[0], odds, self.steps, normal)
 
     def cost(self, graph: RegionGraph, shape: Shape | None) -> Cost:
-        return partial(_network().price, VolumeCues(graph, self.steps))
+        return partial(volume_cues(graph, self.steps).price, PairNetwork(bundled_layers("volumes")))
 
     def _odds(self, planes: Planes, valid: Valid, normal: int) -> Floats:
         """The log-odds of a boundary and of an object, as seen in the slices across one axis."""
@@ -87,11 +83,6 @@ class VolumeRule(SceneRule):
             between[:, : len(kept) - 1] = (1 - share) * seen[:, :-1] + share * seen[:, 1:]
             between[:, len(kept) - 1 :] = seen[:, -1:]
         return np.moveaxis(odds, 1, normal + 1)
-
-
-@cache
-def _network() -> PairNetwork:
-    return read_network(Path(__file__).with_name("volumes.npz"), CUE_COUNT)
 
 
 def _averaged(values: Floats, valid: Valid, axis: int, stride: int) -> Floats:

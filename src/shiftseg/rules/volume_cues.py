@@ -6,6 +6,7 @@ about the second kind.
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +14,10 @@ from numpy.typing import NDArray
 from shiftseg.arrays import Array, Floats, Indices, Labels, logistic
 from shiftseg.lattice.cracks import Cracks
 from shiftseg.merging.graph import OBJECT_SIZE, SIZE, RegionGraph
-from shiftseg.networks.layers import aligned
 from shiftseg.regions.sums import region_sums
-from shiftseg.rules.arithmetic import chance, log, sum_rims
+from shiftseg.rules.arithmetic import chance, log
+from shiftseg.rules.pair_cues import Cues
+from shiftseg.rules.volume_network import ACROSS, BESIDE, ON_OBJECT
 from shiftseg.runtime.compiling import kernel
 
 # A region's columns, after SIZE and OBJECT_SIZE.
@@ -25,7 +27,10 @@ _AREA, _DIPS, _CHANCES, _LIKELY, _PLAUSIBLE, _OBJECT_STEPS, _OBJECTS, _PER_KIND 
 AREA, WITHIN, BETWEEN = 0, 1, 1 + _PER_KIND
 WITHIN_CHANCES, BETWEEN_CHANCES = WITHIN + _CHANCES, BETWEEN + _CHANCES
 _RIM_COLUMNS = np.array([AREA, BETWEEN + _AREA, WITHIN_CHANCES, BETWEEN_CHANCES])
-_TRAITS, _DIFFERENCES = 8, 6
+# A profile's columns. In a pair's cues, the last two traits are relative to the pair's.
+_LOG_SIZE, _RAGGEDNESS, _OBJECT, _EDGINESS, _FLATNESS, _RIM_STRENGTH, _RIM, _VARIANCE = range(8)
+_TRAITS = _MEAN = 8
+_BRIGHTER, _CONTRAST, _OBJECT_STEP, _NECK, _RAGGED_AS_ONE, _LOG_THICKNESS, _DIFFERENCES = range(7)
 CUE_COUNT = 2 * _TRAITS + 2 * _PER_KIND + _DIFFERENCES
 # Regions that are larger or more ragged than any seen in training look alike.
 _LARGEST, _RAGGEDEST = np.float32(12), np.float32(5)
@@ -35,16 +40,14 @@ _DOUBT = 0.8  # This is taken off the log-odds of an object, or specks of noise 
 @dataclass(frozen=True)
 class VolumeSums:
     brightness: Floats
-    boundary: Floats
-    across: Floats
-    objects: Floats
-    """These three are the log-odds of `odds_in_depth`."""
+    odds: Floats
+    """Those of `odds_in_depth`."""
     steps: tuple[float, ...]
     normal: int
     """The axis across the slices."""
 
     def of_regions(self, labels: Labels, count: int) -> NDArray[np.float64]:
-        chances = logistic(self.objects - _DOUBT), logistic(self.boundary)
+        chances = logistic(self.odds[ON_OBJECT] - _DOUBT), logistic(self.odds[BESIDE])
         terms = *chances, self.brightness, self.brightness**2
         width = labels.shape[-1]
         return region_sums(labels.reshape(-1, width), count, np.reshape(terms, (4, -1, width)))
@@ -52,18 +55,15 @@ class VolumeSums:
     def of_boundaries(self, cracks: Cracks, rows: Indices, count: int) -> Floats:
         sums = np.zeros((count, BETWEEN + _PER_KIND), np.float32)
         areas = np.array([math.prod(self.steps) / step for step in self.steps], np.float32)
-        odds = self.boundary.ravel(), self.across.ravel(), self.objects.ravel()
-        where = cracks.first, cracks.second, cracks.axes, rows
-        _add_cracks(self.brightness.ravel(), *odds, areas, self.normal, *where, sums)
+        maps = self.brightness.ravel(), self.odds.reshape(len(self.odds), -1)
+        _add_cracks(*maps, areas, self.normal, cracks.first, cracks.second, cracks.axes, rows, sums)
         return sums
 
 
 @kernel
 def _add_cracks(
     brightness: Floats,
-    boundary: Floats,
-    across: Floats,
-    objects: Floats,
+    voxels: Floats,
     areas: Floats,
     normal: int,
     first: Indices,
@@ -75,9 +75,9 @@ def _add_cracks(
     for index in range(len(rows)):
         one, other, axis, out = first[index], second[index], axes[index], sums[rows[index]]
         area, at = areas[axis], BETWEEN if axis == normal else WITHIN
-        beside = np.float32(0.5) * (boundary[one] + boundary[other])
-        odds = across[one] if axis == normal else beside
-        here, there = chance(objects[one]), chance(objects[other])
+        beside = np.float32(0.5) * (voxels[BESIDE, one] + voxels[BESIDE, other])
+        odds = voxels[ACROSS, one] if axis == normal else beside
+        here, there = chance(voxels[ON_OBJECT, one]), chance(voxels[ON_OBJECT, other])
         out[AREA] += area
         out[at + _AREA] += area
         out[at + _LIKELY] += area * (odds > 0)
@@ -88,65 +88,63 @@ def _add_cracks(
         out[at + _DIPS] += area * np.float32(0.5) * (brightness[one] + brightness[other])
 
 
-class VolumeCues:
-    """The `Cues` of one graph."""
+def volume_cues(graph: RegionGraph, steps: tuple[float, ...]) -> Cues:
+    profiles, voxel = np.zeros((len(graph.regions), _MEAN + 1)), math.prod(steps)
+    compare = partial(_compare, voxel, max(steps))
+    return Cues(CUE_COUNT, _RIM_COLUMNS, profiles, partial(_profile, voxel), compare)
 
-    def __init__(self, graph: RegionGraph, steps: tuple[float, ...]) -> None:
-        self._rims = np.zeros((len(graph.regions), len(_RIM_COLUMNS)))
-        self._voxel, self._thickness = math.prod(steps), max(steps)
 
-    def update(self, graph: RegionGraph, changed: Indices) -> None:
-        sum_rims(graph.pairs, graph.boundaries, _RIM_COLUMNS, changed, self._rims)
-
-    def of(self, regions: Array, pairs: Indices, boundaries: Floats) -> Floats:
-        out = np.zeros((CUE_COUNT, aligned(len(pairs))), np.float32)
-        _compare(regions, pairs, boundaries, self._rims, self._voxel, self._thickness, out)
-        return out
+@kernel
+def _profile(voxel: float, regions: Array, changed: Indices, rims: Array, profiles: Array) -> None:
+    for region in changed:
+        sums, out = regions[region], profiles[region]
+        rim, flat_area = max(rims[region, 0], 1.0), rims[region, 1]
+        size, mean = sums[SIZE], sums[BRIGHTNESS] / sums[SIZE]
+        out[_LOG_SIZE] = min(log(size * voxel), _LARGEST)
+        out[_RAGGEDNESS] = min(log(rim) - 2 / 3 * log(size * voxel), _RAGGEDEST)  # least in a ball
+        out[_OBJECT], out[_EDGINESS] = sums[OBJECT_SIZE] / size, sums[EDGINESS] / size
+        chances = rims[region, 2] + rims[region, 3]
+        out[_FLATNESS], out[_RIM_STRENGTH] = flat_area / rim, chances / rim
+        out[_RIM], out[_MEAN], out[_VARIANCE] = rim, mean, abs(sums[SQUARES] / size - mean * mean)
 
 
 @kernel
 def _compare(
+    voxel: float,
+    thickness: float,
     regions: Array,
     pairs: Indices,
     boundaries: Floats,
-    rims: Array,
-    voxel: float,
-    thickness: float,
+    profiles: Array,
     out: Floats,
 ) -> None:
     for edge in range(len(pairs)):
         one, other = pairs[edge, 0], pairs[edge, 1]
         if regions[one, SIZE] > regions[other, SIZE]:
             one, other = other, one
-        sums, cues, at = boundaries[edge], out[:, edge], 0
-        means, spread = 0.0, 1e-3
-        for region in (one, other):
-            own, rim = regions[region], max(rims[region, 0], 1.0)
-            size, mean = own[SIZE], own[BRIGHTNESS] / own[SIZE]
-            variance = abs(own[SQUARES] / size - mean * mean)
-            means, spread = means + mean / 2, spread + variance
-            cues[at] = min(log(size * voxel), _LARGEST)
-            cues[at + 1] = min(log(rim) - 2 / 3 * log(size * voxel), _RAGGEDEST)  # least in a ball
-            cues[at + 2], cues[at + 3] = own[OBJECT_SIZE] / size, own[EDGINESS] / size
-            cues[at + 4] = rims[region, 1] / rim  # how flat it lies
-            cues[at + 5] = (rims[region, 2] + rims[region, 3]) / rim  # how clear its outline is
-            cues[at + 6], cues[at + 7] = np.sqrt(sums[AREA] / rim), log(variance / spread + 0.01)
+        a, b, sums, cues = profiles[one], profiles[other], boundaries[edge], out[:, edge]
+        at, spread = 0, 1e-3
+        for own in (a, b):
+            for trait in range(_RIM):
+                cues[at + trait] = own[trait]
+            spread += own[_VARIANCE]
+            cues[at + _RIM] = np.sqrt(sums[AREA] / own[_RIM])
+            cues[at + _VARIANCE] = log(own[_VARIANCE] / spread + 0.01)
             at += _TRAITS
-        small, large = regions[one], regions[other]
-        brighter = small[BRIGHTNESS] / small[SIZE] - large[BRIGHTNESS] / large[SIZE]
+        brighter, mean = a[_MEAN] - b[_MEAN], (a[_MEAN] + b[_MEAN]) / 2
         unit = np.sqrt(spread + brighter * brighter)
         for kind in (WITHIN, BETWEEN):
             area = sums[kind + _AREA] + 1e-3
-            dip = (sums[kind + _DIPS] - means * sums[kind + _AREA]) / area
+            dip = (sums[kind + _DIPS] - mean * sums[kind + _AREA]) / area
             cues[at + _AREA] = area / sums[AREA]
             cues[at + _DIPS] = dip / np.sqrt(unit * unit + dip * dip)
             for column in range(_CHANCES, _PER_KIND):
                 cues[at + column] = sums[kind + column] / area
             at += _PER_KIND
-        joint_rim = max(rims[one, 0] + rims[other, 0] - 2 * sums[AREA], 6.0)
-        joint_side = log((small[SIZE] + large[SIZE]) * voxel) / 3
-        cues[at], cues[at + 1] = brighter / unit, abs(brighter) / unit
-        cues[at + 2] = abs(cues[2] - cues[_TRAITS + 2])
-        cues[at + 3] = log(sums[AREA]) - 2 / 3 * log(small[SIZE] * voxel)  # how wide the neck is
-        cues[at + 4] = min(log(joint_rim) - 2 * joint_side, _RAGGEDEST)
-        cues[at + 5] = log(thickness)
+        joint_rim = max(a[_RIM] + b[_RIM] - 2 * sums[AREA], 6.0)
+        joint_side = log((regions[one, SIZE] + regions[other, SIZE]) * voxel) / 3
+        cues[at + _BRIGHTER], cues[at + _CONTRAST] = brighter / unit, abs(brighter) / unit
+        cues[at + _OBJECT_STEP] = abs(cues[_OBJECT] - cues[_TRAITS + _OBJECT])
+        cues[at + _NECK] = log(sums[AREA]) - 2 / 3 * log(regions[one, SIZE] * voxel)
+        cues[at + _RAGGED_AS_ONE] = min(log(joint_rim) - 2 * joint_side, _RAGGEDEST)
+        cues[at + _LOG_THICKNESS] = log(thickness)

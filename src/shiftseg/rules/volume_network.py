@@ -7,18 +7,19 @@ the same array makes them reach across slices, or across every second row.
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 
 from shiftseg.arrays import Array, Floats, Valid
 from shiftseg.image.blur import blur
 from shiftseg.networks.layers import MARGIN, Layer, aligned
+from shiftseg.rules.models import bundled_layers
 
 THIN = 1.5
 """Slices this close, in pixels, are much alike."""
 HIDDEN, _NEARBY = 16, 4.0  # channels, and blocks
+_LOG_THICKNESS, _IS_THICK, INPUTS = range(48, 51)  # They follow six maps of 8 channels.
+BESIDE, ACROSS, ON_OBJECT = range(3)  # the planes of `odds_in_depth`
 
 
 def odds_in_depth(seen: list[Floats], valid: Valid, steps: Sequence[float], normal: int) -> Floats:
@@ -27,7 +28,7 @@ def odds_in_depth(seen: list[Floats], valid: Valid, steps: Sequence[float], norm
     """
     seen, there = [np.moveaxis(each, normal, 0) for each in seen], np.moveaxis(valid, normal, 0)
     values, keep = inputs(seen, there, [steps[normal], *np.delete(steps, normal)])
-    (blocks,) = deque(activations(bundled_layers(), values, keep), maxlen=1)
+    (blocks,) = deque(activations(bundled_layers("voxels"), values, keep), maxlen=1)
     odds = np.empty((3, *valid.shape), np.float32)
     for voxels, channels in _corners(np.moveaxis(odds, normal + 1, 1), blocks):
         voxels[...] = channels
@@ -43,10 +44,10 @@ def inputs(seen: Sequence[Floats], valid: Valid, steps: Sequence[float]) -> tupl
     """
     there = in_blocks(valid[None])
     keep, count = there.max(axis=0), np.maximum(there.sum(axis=0), 1)
-    values = np.zeros((6 * 8 + 2 + HIDDEN, *keep.shape), np.float32)
-    for voxels, at in zip(seen, range(8, 48, 8), strict=True):
-        in_blocks(voxels[None], values[at : at + 8])
-    maps = values[:48].reshape(6, 8, *keep.shape)
+    values = np.zeros((INPUTS + HIDDEN, *keep.shape), np.float32)
+    maps = values[:_LOG_THICKNESS].reshape(6, 8, *keep.shape)
+    for voxels, channels in zip(seen, maps[1:], strict=True):
+        in_blocks(voxels[None], channels)
     maps[2:] = (maps[2:] / 3).clip(-2, 2)
     means = (maps[1:] * there).sum(axis=1) / count
     # Brightness comes as its best linear guess nearby at the odds, so its unit and sign drop out.
@@ -55,16 +56,16 @@ def inputs(seen: Sequence[Floats], valid: Valid, steps: Sequence[float]) -> tupl
     slopes = (nearby[4:] - nearby[0] * nearby[1:3]) / (abs(nearby[3] - nearby[0] ** 2) + 0.01)
     maps[:2] = (slopes[:, None] * (maps[1] - nearby[0]) + nearby[1:3, None]).clip(-3, 3)
     maps *= there
-    values[48], values[49] = np.log(steps[0]), steps[0] > THIN
+    values[_LOG_THICKNESS], values[_IS_THICK] = np.log(steps[0]), steps[0] > THIN
     return values, keep
 
 
 def activations(layers: list[Layer], values: Floats, keep: Floats) -> Iterator[Floats]:
     """The input of each layer, and then the output of the last."""
-    flow = values[:-HIDDEN]
+    flow = values[:INPUTS]
     for layer, row in zip(layers, row_lengths(keep), strict=True):
         if layer is layers[-2]:  # The last two see single voxels again.
-            values[-HIDDEN:], flow = flow, values
+            values[INPUTS:], flow = flow, values
         yield flow
         flow = layer.apply(flow.reshape(len(flow), -1, row), keep).reshape(-1, *keep.shape)
     yield flow
@@ -93,10 +94,3 @@ def _corners(volumes: Array, blocks: Floats) -> list[tuple[Array, Floats]]:
         (part, blocks[corner::8, MARGIN:][*map(slice, part.shape)])
         for corner, part in enumerate(parts)
     ]
-
-
-@cache
-def bundled_layers() -> list[Layer]:
-    with np.load(Path(__file__).with_name("voxels.npz")) as stored:
-        weights, biases = (list(stored.values())[first::2] for first in (0, 1))
-    return [Layer(*each, each[1] is not biases[-1]) for each in zip(weights, biases, strict=True)]

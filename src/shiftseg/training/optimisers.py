@@ -10,56 +10,51 @@ _MOMENTUM = np.float32(0.9)
 _BIAS_RATE = 0.1  # Adam's rate for the biases, as a share of Muon's for the weights
 
 
-def _rate_share(step: int, steps: int) -> float:
-    """A short warm-up, a plateau, and then a fall to zero."""
-    done = step / steps
-    return min(done / 0.03, 1.0, (1 - done) / 0.7)
+def randomise(layers: list[Layer], rng: np.random.Generator) -> None:
+    """Draw weights that keep the variance of a layer's input, or shrink it in an output layer."""
+    for layer in layers:
+        spread = np.sqrt((2.0 if layer.rectified else 0.2) / layer.weights[0].size)
+        layer.weights[...] = rng.normal(0, spread, layer.weights.shape)
 
 
 class Adam:
     """Adam with decoupled weight decay."""
 
     def __init__(self, layers: list[Layer], steps: int, rate: float, decay: float) -> None:
-        self._parameters = [array for layer in layers for array in (layer.weights, layer.bias)]
-        self._moments = [np.zeros((2, array.size), np.float32) for array in self._parameters]
-        self._steps, self._rate, self._decay, self._step = steps, rate, decay, 0
+        self._arrays = [array for layer in layers for array in (layer.weights, layer.bias)]
+        self._moments = [np.zeros((2, array.size), np.float32) for array in self._arrays]
+        self.steps, self._rate, self._decay, self._step = steps, rate, decay, 0
 
     def update(self, gradients: list[Floats]) -> None:
         """Take one step, in place; `gradients` has each layer's weights and then its bias."""
         self._step += 1
-        rate = self._rate * _rate_share(self._step, self._steps)
+        done = self._step / self.steps
+        rate = self._rate * min(done / 0.03, 1.0, (1 - done) / 0.7)  # It warms up, stays and falls.
+        for array, moments, gradient in zip(self._arrays, self._moments, gradients, strict=True):
+            self._move(array, moments, gradient, rate)
+
+    def _move(self, array: Floats, moments: Floats, gradient: Floats, rate: float) -> None:
         unbiased = rate * np.sqrt(1 - 0.99**self._step) / (1 - 0.9**self._step)
-        for array, moments, gradient in zip(
-            self._parameters, self._moments, gradients, strict=True
-        ):
-            _descend(array.ravel(), moments, gradient.ravel(), unbiased, 1 - rate * self._decay)
+        _descend(array.ravel(), moments, gradient.ravel(), unbiased, 1 - rate * self._decay)
 
 
-class Muon:
-    """Momentum whose matrix is made orthogonal before each step (Jordan and others, 2024).
+class Muon(Adam):
+    """Weights follow a momentum whose matrix is made orthogonal (Jordan and others, 2024).
 
     All directions of a layer then learn equally fast. The scene network needs about a quarter of
     the steps that it takes with Adam.
     """
 
-    def __init__(self, layers: list[Layer], steps: int, rate: float, decay: float) -> None:
-        self._layers = layers
-        self._momenta = [np.zeros_like(layer.weights) for layer in layers]
-        self._bias_moments = [np.zeros((2, len(layer.bias)), np.float32) for layer in layers]
-        self._steps, self._rate, self._decay, self._step = steps, rate, decay, 0
-
-    def update(self, gradients: list[Floats]) -> None:
-        """As `Adam.update`."""
-        self._step += 1
-        rate = self._rate * _rate_share(self._step, self._steps)
-        for index, (layer, momentum) in enumerate(zip(self._layers, self._momenta, strict=True)):
-            by_weight, by_bias = gradients[2 * index : 2 * index + 2]
-            momentum *= _MOMENTUM
-            momentum += by_weight
-            direction = _orthogonal((by_weight + _MOMENTUM * momentum).reshape(len(by_bias), -1))
-            layer.weights *= np.float32(1 - rate * self._decay)
-            layer.weights -= np.float32(rate) * direction.reshape(layer.weights.shape)
-            _descend(layer.bias, self._bias_moments[index], by_bias, rate * _BIAS_RATE, 1.0)
+    def _move(self, array: Floats, moments: Floats, gradient: Floats, rate: float) -> None:
+        if array.ndim == 1:
+            _descend(array, moments, gradient, rate * _BIAS_RATE, 1.0)
+            return
+        momentum = moments[0].reshape(array.shape)
+        momentum *= _MOMENTUM
+        momentum += gradient
+        direction = _orthogonal((gradient + _MOMENTUM * momentum).reshape(len(array), -1))
+        array *= np.float32(1 - rate * self._decay)
+        array -= np.float32(rate) * direction.reshape(array.shape)
 
 
 def _orthogonal(matrix: Floats) -> Floats:
@@ -86,13 +81,9 @@ def _product(left: Floats, right: Floats) -> Floats:
         line = out[row]
         for k in range(0, len(right), 4):  # Layers have a multiple of four outputs.
             a, b, c, d = left[row, k], left[row, k + 1], left[row, k + 2], left[row, k + 3]
+            one, two, three, four = right[k], right[k + 1], right[k + 2], right[k + 3]
             for x in range(len(line)):
-                line[x] += (
-                    a * right[k, x]
-                    + b * right[k + 1, x]
-                    + c * right[k + 2, x]
-                    + d * right[k + 3, x]
-                )
+                line[x] += a * one[x] + b * two[x] + c * three[x] + d * four[x]
     return out
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -11,69 +10,64 @@ import numpy as np
 from shiftseg.arrays import Array, Floats, Indices, Labels, logistic
 from shiftseg.errors import ImageError
 from shiftseg.merging.engine import merge
-from shiftseg.merging.graph import Cost, RegionGraph
-from shiftseg.networks.pair_network import Cues, PairNetwork
+from shiftseg.merging.graph import SIZE, RegionGraph, Sums
+from shiftseg.networks.pair_network import PairNetwork
+from shiftseg.rules.pair_cues import LEANING, Cues
 from shiftseg.runtime.compiling import kernel
 from shiftseg.runtime.progress import track
 from shiftseg.runtime.threads import run_all
-from shiftseg.training.optimisers import Adam
+from shiftseg.training.optimisers import Adam, randomise
 
 _BATCH = 496
 _STAKE_POWER = 0.4  # pairs count by this power of what their merge would change
 _SAMPLING = 1.6  # about a thousand pairs of a photo's graph
 _LOSS_OF_OBJECT = 3.0
 _CUE_NOISE = 0.1  # in standard deviations; a few hundred images are easily learned by heart
+_WEIGHT, _ON_OBJECT = -2, -1  # the last columns of a `Case`'s regions
 
 
-@dataclass(frozen=True)
 class Case:
-    """The graph of one variation of an example.
+    """The graph of one variation of an example, whose regions also count what the truths say.
 
-    From column `columns[t]` to `columns[t + 1]`, a region counts its pixels in each segment of
-    truth `t`, and last the weights of its labels and its pixels on an object. These counts add on
-    merging, like the other sums.
+    From `columns[t]` to `columns[t + 1]`, a region counts its pixels in each segment of truth `t`,
+    whose 0 is unlabelled. Last come the weights of its labels, and its pixels on an object. These
+    counts add on merging, like the other sums.
     """
 
-    graph: RegionGraph
-    columns: Array
-    cues: Callable[[RegionGraph], Cues]
-    first_cost: Cost
-    """What merges the graph until there is a network to do so."""
+    def __init__(
+        self,
+        leaves: Labels,
+        sums: Sums,
+        cues: Callable[[RegionGraph], Cues],
+        truths: Array,
+        is_object: Array | bool = False,
+        weights: Floats | None = None,
+    ) -> None:
+        graph = RegionGraph.of(leaves, sums)
+        rows = len(graph.regions) + 1
+        tables: list[Array] = [graph.regions]
+        for truth in truths:
+            present = np.bincount(truth.ravel()) > 0  # a window has few of a large scene's labels
+            present[0] = True
+            ranks, width = np.cumsum(present) - 1, present.sum()
+            counts = np.bincount((leaves * width + ranks[truth]).ravel(), minlength=rows * width)
+            counts = counts.reshape(rows, width)[1:, 1:]
+            tables.append(counts[:, counts.any(axis=0)])
+        self.cues, self.columns = cues, np.cumsum([table.shape[1] for table in tables])
+        tables.append(np.bincount(leaves.ravel(), None if weights is None else weights.ravel())[1:])
+        tables.append(np.bincount(leaves[is_object].ravel(), minlength=rows)[1:])
+        self.graph = RegionGraph(np.column_stack(tables), graph.pairs, graph.boundaries)
 
 
-class Samples(NamedTuple):
+class _Samples(NamedTuple):
     cues: Floats  # (n, F)
     targets: Floats
     weights: Floats
 
 
-def with_truths(
-    graph: RegionGraph,
-    leaves: Labels,
-    truths: Array,
-    is_object: Array | None = None,
-    weights: Floats | None = None,
-) -> tuple[RegionGraph, Array]:
-    """The graph and the columns of a `Case`. A truth's 0 is unlabelled."""
-    tables: list[Array] = [graph.regions]
-    for truth in truths:
-        present = np.bincount(truth.ravel()) > 0  # a window has few of a large scene's labels
-        present[0] = True
-        ranks = np.cumsum(present) - 1
-        rows, width = len(graph.regions) + 1, ranks[-1] + 1
-        counts = np.bincount((leaves * width + ranks[truth]).ravel(), minlength=rows * width)
-        counts = counts.reshape(rows, width)[1:, 1:]
-        tables.append(counts[:, counts.any(axis=0)])
-    columns = np.cumsum([table.shape[1] for table in tables])
-    on_objects = leaves[is_object] if is_object is not None else leaves[:0].ravel()
-    counted = None if weights is None else weights.ravel()
-    tables.append(np.bincount(leaves.ravel(), counted, len(graph.regions) + 1)[1:, None])
-    tables.append(np.bincount(on_objects, minlength=len(graph.regions) + 1)[1:, None])
-    return RegionGraph(np.hstack(tables), graph.pairs, graph.boundaries), columns
-
-
 def train_pair_network(
     vary: Callable[[int, np.random.Generator], Case],
+    simple_cost: Callable[[RegionGraph], Floats],
     cases: int,
     steps: int,
     rng: np.random.Generator,
@@ -81,11 +75,22 @@ def train_pair_network(
 ) -> PairNetwork:
     """Fit a network on a few cases, then another also on the pairs that the first leads to.
 
-    Both begin as `start`, if that is given.
+    Both begin as `start`, if that is given. Until there is a network, `simple_cost` merges.
     """
 
-    def sample(network: PairNetwork | None, job: tuple[int, np.random.Generator]) -> list[Samples]:
-        return _sample(vary(*job), network, job[1])
+    def sample(network: PairNetwork | None, job: tuple[int, np.random.Generator]) -> list[_Samples]:
+        """Merge a case, and sample the pairs that are priced."""
+        case, found = vary(*job), []
+        cues, pixels = case.cues(case.graph), case.graph.regions[:, SIZE].sum()
+
+        def price(graph: RegionGraph, changed: Indices) -> Floats:
+            cues.update(graph, changed)
+            each = cues.of(graph)[:LEANING]
+            found.append(_sampled(graph, each, case.columns, pixels, job[1]))
+            return network.costs(each)[: len(graph.pairs)] if network else simple_cost(graph)
+
+        merge(case.graph, price)
+        return found
 
     jobs = list(enumerate(rng.spawn(cases)))
     network, gathered = start, []
@@ -96,55 +101,36 @@ def train_pair_network(
             raise ImageError(
                 "the images have no labelled regions that touch, so there is nothing to learn"
             )
-        gathered = [_joined(gathered)]
+        gathered = [_Samples(*map(np.concatenate, zip(*gathered, strict=True)))]
         network = _descend(gathered[0], effort, rng, start)
     assert network is not None
     return network
 
 
-def _joined(parts: list[Samples]) -> Samples:
-    return Samples(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _sample(case: Case, network: PairNetwork | None, rng: np.random.Generator) -> list[Samples]:
-    """Merge a case, and sample the pairs that are priced, by what is at stake in each."""
-    graph = case.graph
-    cues, pixels = case.cues(graph), graph.regions[:, 0].sum()
-    found = []
-
-    def price(graph: RegionGraph, changed: Indices) -> Floats:
-        cues.update(graph, changed)
-        each = cues.of(graph.regions, graph.pairs, graph.boundaries)
-        a, b = graph.regions[graph.pairs, 0].T
-        stakes = (a * np.log1p(b / a) + b * np.log1p(a / b)) / max(pixels, 1e5)
-        wanted = _SAMPLING * stakes**_STAKE_POWER
-        kept = np.flatnonzero(rng.random(len(wanted)) < wanted)
-        targets, known = _judge(graph.regions, graph.pairs[kept], case.columns)
-        weights = known * np.maximum(wanted[kept], 1).astype(np.float32)
-        # An object that joins the ground is lost, where a stray piece of ground does little harm.
-        sides = graph.pairs[kept].T
-        weights *= (graph.regions[sides, -2] / graph.regions[sides, 0]).max(axis=0)
-        one, other = graph.regions[sides, -1] / graph.regions[sides, 0]
-        stress = 1 + _LOSS_OF_OBJECT * np.where(a[kept] < b[kept], one, other) * abs(one - other)
-        total = (stress * targets + 1 - targets).astype(np.float32)
-        found.append(
-            Samples(each.T[kept], (stress * targets / total).astype("f4"), weights * total)
-        )
-        if network is not None:
-            return network.costs(each)[: len(a)]
-        return case.first_cost(graph, changed)
-
-    merge(graph, price)
-    return [_joined(found)] if found else []
+def _sampled(
+    graph: RegionGraph, cues: Floats, columns: Array, pixels: float, rng: np.random.Generator
+) -> _Samples:
+    """Some of the graph's pairs, drawn by what is at stake in each."""
+    a, b = graph.regions[graph.pairs, SIZE].T
+    stakes = (a * np.log1p(b / a) + b * np.log1p(a / b)) / max(pixels, 1e5)
+    wanted = _SAMPLING * stakes**_STAKE_POWER
+    kept = np.flatnonzero(rng.random(len(wanted)) < wanted)
+    targets, known = _judge(graph.regions, graph.pairs[kept], columns)
+    sides, sizes = graph.pairs[kept].T, np.array([a[kept], b[kept]])
+    weights = known * np.maximum(wanted[kept], 1).astype(np.float32)
+    weights *= (graph.regions[sides, _WEIGHT] / sizes).max(axis=0)
+    # An object that joins the ground is lost, where a stray piece of ground does little harm.
+    one, other = graph.regions[sides, _ON_OBJECT] / sizes
+    stress = 1 + _LOSS_OF_OBJECT * np.where(sizes[0] < sizes[1], one, other) * abs(one - other)
+    total = (stress * targets + 1 - targets).astype(np.float32)
+    return _Samples(cues.T[kept], (stress * targets / total).astype(np.float32), weights * total)
 
 
 def _descend(
-    samples: Samples, steps: int, rng: np.random.Generator, start: PairNetwork | None
+    samples: _Samples, steps: int, rng: np.random.Generator, start: PairNetwork | None
 ) -> PairNetwork:
     count = samples.cues.shape[1]
     network = deepcopy(start) if start else PairNetwork.blank(count)
-    for layer in network.layers * (not start):
-        layer.randomise(rng)
     some = samples.cues[:: len(samples.cues) // 100_000 + 1].astype(np.float64)
     spreads = some.std(axis=0)
     # A cue that never varies in training must not matter later.
@@ -154,11 +140,11 @@ def _descend(
     if start:  # It reads the cues as they are, and must now read them standardised.
         first.bias += (first.weights * means).sum(axis=(1, 2))
         first.weights *= spreads.astype(np.float32)[:, None]
+    else:
+        randomise(network.layers, rng)
 
-    totals = np.cumsum(samples.weights, dtype=np.float64)
-    draws = np.searchsorted(
-        totals, (np.arange(steps * _BATCH) + 0.5) * totals[-1] / (steps * _BATCH)
-    )
+    totals, drawn = np.cumsum(samples.weights, dtype=np.float64), steps * _BATCH
+    draws = np.searchsorted(totals, (np.arange(drawn) + 0.5) * totals[-1] / drawn)
     noise = _CUE_NOISE * rng.standard_normal((count, 16 * _BATCH), np.float32)
     optimiser = Adam(network.layers, steps, rate=6e-4 if start else 3e-3, decay=0 if start else 0.3)
     for batch in track(rng.permutation(draws).reshape(steps, _BATCH), steps, "learning merges"):

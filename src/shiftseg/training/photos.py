@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from shiftseg.arrays import Array, Floats, Indices
+from shiftseg.arrays import Array, Floats
 from shiftseg.filters.run import run_filter
 from shiftseg.merging.graph import SIZE, RegionGraph
 from shiftseg.merging.leaves import even_patches
@@ -18,15 +18,14 @@ from shiftseg.networks.pair_network import PairNetwork
 from shiftseg.networks.pixel_network import PixelNetwork
 from shiftseg.pipeline.planning import sketch_plan
 from shiftseg.rules.photo import PICTURES, PhotoModel
-from shiftseg.rules.photo_cues import PhotoCues
+from shiftseg.rules.photo_cues import photo_cues
 from shiftseg.rules.photo_network import AFFINITIES, REACHES
-from shiftseg.rules.photo_sums import LENGTH, LOG_ODDS, CueSums
+from shiftseg.rules.photo_sums import LENGTH, LOG_ODDS, PhotoSums
 from shiftseg.runtime.compiling import kernel
-from shiftseg.runtime.progress import track
-from shiftseg.training.losses import compare_embeddings, misjudgement
-from shiftseg.training.optimisers import Adam
-from shiftseg.training.pairs import Case, train_pair_network, with_truths
+from shiftseg.training.optimisers import Adam, randomise
+from shiftseg.training.pairs import Case, train_pair_network
 from shiftseg.training.photo_examples import Example
+from shiftseg.training.pixels import compare_embeddings, misjudgement, train_pixel_network
 
 _WINDOW = 190  # its planes and their spare column fill whole vectors
 _FARTHEST_PAIR = 96
@@ -40,30 +39,15 @@ def fit_photos(
     """Train the pixel network for `steps`, then the pair network with effort in proportion."""
     for_pixels, for_pairs = np.random.default_rng(seed).spawn(2)
     model = start or PhotoModel.blank(PICTURES, of_photos=True)
-    model = replace(model, pixels=model.pixels.trainable())
-    for layer in model.pixels.layers * (not start):
-        layer.randomise(for_pixels)
-    _fit_pixels(model.pixels, examples, steps, 4e-4 if start else 2e-3, for_pixels)
-    seen = (_varied_window(examples, for_pixels) for _ in range(32))
-    pixels = in_bytes(model.pixels, ((each.values, each.valid) for each in seen))
+    floats, window = model.pixels.trainable(), partial(_varied_window, examples)
+    if not start:
+        randomise(floats.layers, for_pixels)
+    optimiser = Adam(floats.layers, steps, rate=4e-4 if start else 2e-3, decay=0.03)
+    train_pixel_network(floats, optimiser, [[for_pixels]] * steps, window, _loss_gradient)
+    seen = (window(for_pixels) for _ in range(32))
+    pixels = in_bytes(floats, ((each.planes, each.valid) for each in seen))
     pairs = fit_pairs(examples, pixels, steps, for_pairs, start.pairs if start else None)
     return replace(model, pixels=pixels, pairs=pairs)
-
-
-def _fit_pixels(
-    network: PixelNetwork,
-    examples: Sequence[Example],
-    steps: int,
-    rate: float,
-    rng: np.random.Generator,
-) -> None:
-    """Fit the network in place, one random window a step."""
-    optimiser = Adam(network.layers, steps, rate, decay=0.03)
-    for _ in track(range(steps), steps, "learning boundaries"):
-        example = _varied_window(examples, rng)
-        outputs, scales = network.activations(example.values, example.valid)
-        error = _loss_gradient(outputs, example.truths, rng)
-        optimiser.update(network.gradients(scales, error))
 
 
 def _varied_window(examples: Sequence[Example], rng: np.random.Generator) -> Example:
@@ -73,9 +57,9 @@ def _varied_window(examples: Sequence[Example], rng: np.random.Generator) -> Exa
     return example.repainted(rng, flat_share=0.03).turned(int(rng.integers(8))).recoloured(rng)
 
 
-def _loss_gradient(outputs: Floats, truths: Array, rng: np.random.Generator) -> Floats:
+def _loss_gradient(outputs: Floats, example: Example, rng: np.random.Generator) -> Floats:
     """Differentiate the cross-entropy of "these two pixels lie in different segments"."""
-    error = np.zeros_like(outputs)
+    error, truths = np.zeros_like(outputs), example.truths
     _compare_sides(outputs, truths, np.array(REACHES), error)
     height, width = (side // 2 for side in truths.shape[1:])
     blocks = rng.integers(0, [max(height, 1), max(width, 1)], (height * width // 2, 2))
@@ -89,19 +73,14 @@ def _loss_gradient(outputs: Floats, truths: Array, rng: np.random.Generator) -> 
 def _compare_sides(outputs: Floats, truths: Array, reaches: Array, error: Floats) -> None:
     _, height, width = truths.shape
     for index, reach in enumerate(reaches):
-        across = index + len(reaches)
         for y in range(0, height - 1, 2):
-            row = y // 2 + MARGIN
             above, below = max(y - reach, 0), min(y + 1 + reach, height - 1)
             for x in range(0, width - 1, 2):
                 left, right = max(x - reach, 0), min(x + 1 + reach, width - 1)
-                at = x // 2
-                error[index, row, at] = misjudgement(
-                    outputs[index, row, at], truths, above, x, below, x
-                )
-                error[across, row, at] = misjudgement(
-                    outputs[across, row, at], truths, y, left, y, right
-                )
+                down = index, y // 2 + MARGIN, x // 2
+                across = index + len(reaches), y // 2 + MARGIN, x // 2
+                error[down] = misjudgement(outputs[down], truths, above, x, below, x)
+                error[across] = misjudgement(outputs[across], truths, y, left, y, right)
 
 
 def fit_pairs(
@@ -124,26 +103,22 @@ def fit_pairs(
         example = example.cropped(rng, height, width)
         if rng.random() < 0.5:
             # Thumbnails are made too, so that a small photo is cut like a large one.
-            small = rng.random() < 0.4
-            example = example.scaled(
-                0.06 ** rng.uniform(0.15, 1) if small else rng.uniform(0.65, 1)
-            )
+            factor = 0.06 ** rng.uniform(0.15, 1) if rng.random() < 0.4 else rng.uniform(0.65, 1)
+            example = example.scaled(factor)
         example = example.repainted(rng, flat_share=0.08)
         if rng.random() < 0.7:
             example = example.recoloured(rng)
         upright = rng.random() < 0.85
-        example = example.turned(int(rng.integers(2 if upright else 8)))
-        values, valid = example.values, example.valid
+        values, valid, truths = example.turned(int(rng.integers(2 if upright else 8)))
         leaves = even_patches(run_filter(values, valid, plan)[0], valid, plan)
-        graph = RegionGraph.of(leaves, CueSums(values, valid, pixels.apply(values, valid)))
-        cues = partial(PhotoCues, channels=len(values), frame=valid.shape if upright else None)
-        return Case(*with_truths(graph, leaves, example.truths), cues, _by_strength)
+        cues = partial(photo_cues, channels=len(values), frame=valid.shape if upright else None)
+        return Case(leaves, PhotoSums(values, valid, pixels.apply(values, valid)), cues, truths)
 
     cases, pair_steps = max(12, steps // _STEPS_PER_CASE), max(200, steps // _STEPS_PER_PAIR_STEP)
-    return train_pair_network(vary, cases, pair_steps, rng, start)
+    return train_pair_network(vary, _by_strength, cases, pair_steps, rng, start)
 
 
-def _by_strength(graph: RegionGraph, _changed: Indices) -> Floats:
+def _by_strength(graph: RegionGraph) -> Floats:
     strength = graph.boundaries[:, LOG_ODDS + 1] / graph.boundaries[:, LENGTH]
     smaller = graph.regions[graph.pairs, SIZE].min(axis=1).astype(np.float32)
     return np.asarray(strength + 0.5 * np.log(smaller) - 2)

@@ -123,7 +123,7 @@ def photo_example(labelled: Labelled) -> Example:
     planes, valid = rule.view.encode(image._raster), image.mask
     if (reduction := Reduction.planned(image.plan)) and reduction.reduced != valid.shape:
         planes, valid = reduction.means(reduction.sums(planes, valid))
-        truths = reduction.sample(truths[:, *image.plan.bounds or ()])
+        truths = reduction.sample(truths)
     return Example(model_channels(planes, valid, PICTURES), valid, truths)
 
 
@@ -136,11 +136,11 @@ def scene_examples(labelled: Labelled, object_size: float) -> list[SceneExample]
     rule, raster = image.plan.rule, image._raster
     truths, grounds = labelled.truths, labelled.grounds
     assert isinstance(rule, SceneRule)
-    if (reduction := Reduction.planned(image.plan)) and image.plan.bounds:
-        sums, box = reduction.sums(rule.to_reduce(raster), raster.valid), image.plan.bounds
+    if reduction := Reduction.planned(image.plan):
+        sums = reduction.sums(rule.to_reduce(raster), raster.valid)
         raster, rule = rule.reduced(*reduction.means(sums))
-        truths, grounds = (reduction.sample(each[:, *box]) for each in (truths, grounds))
-        weights = None if weights is None else reduction.sample(weights[box])
+        truths, grounds = reduction.sample(truths), reduction.sample(grounds)
+        weights = None if weights is None else reduction.sample(weights)
     planes, valid = rule.planes(raster), raster.valid
     # The rule sees a volume in slices. Those across the thickest axis are the sharpest.
     cuts: list[tuple[Any, ...]] = [()]

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from shiftseg.arrays import Array, Floats, Indices, Labels, logistic
+from shiftseg.arrays import Array, Floats, Labels, logistic
 from shiftseg.merging.graph import RegionGraph
 from shiftseg.merging.leaves import LEAF_SIZE
 from shiftseg.merging.tree import Tree
@@ -16,14 +17,12 @@ from shiftseg.networks.pair_network import PairNetwork
 from shiftseg.networks.pixel_network import PixelNetwork
 from shiftseg.regions.union_find import as_lookup
 from shiftseg.rules.scene import SCENE_LEVEL, SceneModel
-from shiftseg.rules.scene_cues import SceneCues
+from shiftseg.rules.scene_cues import scene_cues
 from shiftseg.rules.scene_network import BOUNDARY, EMBEDDED, NEAR_BOUNDARY, OBJECT, blank_network
 from shiftseg.rules.scene_sums import LENGTH, LOG_ODDS
-from shiftseg.runtime.progress import track
-from shiftseg.runtime.threads import run_all
-from shiftseg.training.losses import compare_embeddings
-from shiftseg.training.optimisers import Muon
-from shiftseg.training.pairs import Case, train_pair_network, with_truths
+from shiftseg.training.optimisers import Muon, randomise
+from shiftseg.training.pairs import Case, train_pair_network
+from shiftseg.training.pixels import compare_embeddings, train_pixel_network
 from shiftseg.training.scene_examples import EIGHTHS, UNKNOWN, SceneExample
 
 Pick = Callable[[np.random.Generator], SceneExample]
@@ -59,9 +58,8 @@ def fit_scenes(
 
     pixels = fit_pixels(window, steps, rng, start.pixels if start else None)
     seen = (window(rng).varied(rng, _WINDOW) for _ in range(2 * _TRIALS))
-    model = replace(
-        SceneModel.blank(), pixels=in_bytes(pixels, ((e.planes, e.valid) for e in seen))
-    )
+    pixels = in_bytes(pixels, ((each.planes, each.valid) for each in seen))
+    model = replace(SceneModel.blank(), pixels=pixels)
     model = replace(model, pairs=fit_pairs(model, part, steps, rng, start.pairs if start else None))
     trials = [part(rng).varied(rng, _PAIR_WINDOW) for _ in range(_TRIALS)]
     counted = (each for each in trials if each.weights is None)
@@ -113,27 +111,24 @@ def _measured(
 def fit_pixels(
     pick: Pick, windows: int, rng: np.random.Generator, start: PixelNetwork | None
 ) -> PixelNetwork:
-    """The windows of a batch are worked on side by side, and their gradients added in order."""
+    """Train a copy of `start`, or a new network, on so many windows in all."""
     network = start.trainable() if start else blank_network()
-    for layer in network.layers * (not start):
-        layer.randomise(rng)
+    if not start:
+        randomise(network.layers, rng)
     batch = 2 if windows < _LONG_RUN else 4
     steps = max(2, windows // batch)
     rate = float(np.clip(_RATE / np.sqrt(steps), 0.003, 0.01)) if start else 0.007
-
-    def gradients(rng: np.random.Generator) -> list[Floats]:
-        example = pick(rng).varied(rng, _WINDOW)
-        outputs, pyramid = network.activations(example.planes, example.valid)
-        return network.gradients(pyramid, loss_gradient(outputs, example, rng))
-
     optimiser = Muon(network.layers, steps, rate, decay=0.03)
-    for _ in track(range(steps), steps, "learning boundaries"):
-        parts = run_all(gradients, rng.spawn(batch))
-        optimiser.update([sum(each[1:], each[0]) for each in zip(*parts, strict=True)])
+
+    def window(rng: np.random.Generator) -> SceneExample:
+        return pick(rng).varied(rng, _WINDOW)
+
+    batches = (rng.spawn(batch) for _ in range(steps))
+    train_pixel_network(network, optimiser, batches, window, _loss_gradient)
     return network
 
 
-def loss_gradient(outputs: Floats, example: SceneExample, rng: np.random.Generator) -> Floats:
+def _loss_gradient(outputs: Floats, example: SceneExample, rng: np.random.Generator) -> Floats:
     """Differentiate the cross-entropies of all the outputs."""
     height, width = (side // 2 for side in example.valid.shape)
 
@@ -175,15 +170,12 @@ def fit_pairs(
     def vary(_index: int, rng: np.random.Generator) -> Case:
         example = pick(rng).varied(rng, _PAIR_WINDOW)
         leaves, sums = model.measure(example.planes, example.valid, example.zoom)
-        graph = RegionGraph.of(leaves, sums)
-        judged = with_truths(
-            graph, leaves, example.labels[None], example.is_object, example.weights
-        )
-        return Case(*judged, SceneCues, _by_strength)
+        cues = partial(scene_cues, leanings=model.leanings)
+        return Case(leaves, sums, cues, example.labels[None], example.is_object, example.weights)
 
     cases, pair_steps = int(np.clip(steps // 20, 12, 4000)), int(np.clip(steps // 3, 200, 20_000))
-    return train_pair_network(vary, cases, pair_steps, rng, start)
+    return train_pair_network(vary, _by_strength, cases, pair_steps, rng, start)
 
 
-def _by_strength(graph: RegionGraph, _changed: Indices) -> Floats:
+def _by_strength(graph: RegionGraph) -> Floats:
     return np.asarray(2 * graph.boundaries[:, LOG_ODDS] / graph.boundaries[:, LENGTH] + 2)

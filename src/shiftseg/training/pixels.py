@@ -1,12 +1,41 @@
-"""The loss that both pixel networks share: whether two pixels lie in different segments."""
+"""Train a pixel network. Each learns, among other things, whether two pixels share a segment."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 import numpy as np
 
 from shiftseg.arrays import Array, Floats
 from shiftseg.networks.layers import MARGIN
+from shiftseg.networks.pixel_network import PixelNetwork
 from shiftseg.runtime.compiling import inline, kernel
+from shiftseg.runtime.progress import track
+from shiftseg.runtime.threads import run_all
+from shiftseg.training.optimisers import Adam
+from shiftseg.training.photo_examples import Example
+from shiftseg.training.scene_examples import SceneExample
 
+Window = TypeVar("Window", Example, SceneExample)
 _EVEN_ODDS_DISTANCE = 2.5  # squared distance at which two embeddings are as likely apart as not
+
+
+def train_pixel_network(
+    network: PixelNetwork,
+    optimiser: Adam,
+    batches: Iterable[list[np.random.Generator]],
+    window: Callable[[np.random.Generator], Window],
+    loss_gradient: Callable[[Floats, Window, np.random.Generator], Floats],
+) -> None:
+    """Train in place. Each generator of a batch draws a window, and these run side by side."""
+
+    def gradients(rng: np.random.Generator) -> list[Floats]:
+        example = window(rng)
+        outputs, pyramid = network.activations(example.planes, example.valid)
+        return network.gradients(pyramid, loss_gradient(outputs, example, rng))
+
+    for batch in track(batches, optimiser.steps, "learning boundaries"):
+        parts = run_all(gradients, batch)
+        optimiser.update([sum(each[1:], each[0]) for each in zip(*parts, strict=True)])
 
 
 @inline

@@ -1,0 +1,74 @@
+"""What a pair network is told of two neighbouring regions, and the cost that it makes of that."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from shiftseg.arrays import Array, Floats, Indices
+from shiftseg.merging.graph import RegionGraph
+from shiftseg.networks.layers import aligned
+from shiftseg.networks.pair_network import PairNetwork
+from shiftseg.runtime.compiling import kernel
+from shiftseg.runtime.threads import run_all
+
+LEANING = -1
+"""The row after the cues. What a rule writes there is added to the network's log-odds."""
+_PAIRS_AT_ONCE = 1008  # Their cues fit the cache. At a power of 2, rows would evict each other.
+
+
+@dataclass
+class Cues:
+    """The cues of one graph, kept up to date as it is merged. A rule supplies the two kernels.
+
+    What depends on one region alone is its *profile*, and is worked out only when that changes.
+    Its *rim* has the sums of `rim_columns` over all of its boundaries.
+    """
+
+    count: int
+    rim_columns: Array
+    profiles: Array
+    profile: Callable[[Array, Indices, Array, Array], None]
+    """From the regions' sums, the changed regions and their rims, it fills in their profiles."""
+    compare: Callable[[Array, Indices, Floats, Array, Floats], None]
+    """From a graph's three tables and the profiles, it fills in a column of cues for each pair."""
+
+    def __post_init__(self) -> None:
+        self._rims = np.zeros((len(self.profiles), len(self.rim_columns)))
+
+    def update(self, graph: RegionGraph, changed: Indices) -> None:
+        """Take note of changed regions; `graph` has all their boundaries."""
+        _sum_rims(graph.pairs, graph.boundaries, self.rim_columns, changed, self._rims)
+        self.profile(graph.regions, changed, self._rims, self.profiles)
+
+    def of(self, graph: RegionGraph, some: slice = np.s_[:]) -> Floats:
+        """(count + 1, aligned(pairs)): the cues and the `LEANING` of some pairs, padded with 0."""
+        out = np.zeros((self.count + 1, aligned(len(graph.pairs[some]))), np.float32)
+        self.compare(graph.regions, graph.pairs[some], graph.boundaries[some], self.profiles, out)
+        return out
+
+    def price(self, network: PairNetwork, graph: RegionGraph, changed: Indices) -> Floats:
+        """With the network bound, a `Cost`."""
+
+        def price_some(start: int) -> Floats:
+            cues = self.of(graph, slice(start, start + _PAIRS_AT_ONCE))
+            return np.asarray(network.costs(cues[:LEANING]) + cues[LEANING])
+
+        self.update(graph, changed)
+        starts = range(0, len(graph.pairs), _PAIRS_AT_ONCE)
+        costs = price_some(0) if len(starts) == 1 else np.concatenate(run_all(price_some, starts))
+        return costs[: len(graph.pairs)]
+
+
+@kernel
+def _sum_rims(
+    pairs: Indices, boundaries: Floats, columns: Array, changed: Indices, rims: Array
+) -> None:
+    """Only the rows of the changed regions come out right."""
+    for region in changed:
+        for index in range(len(columns)):
+            rims[region, index] = 0
+    for edge in range(len(pairs)):
+        for index in range(len(columns)):
+            rims[pairs[edge, 0], index] += boundaries[edge, columns[index]]
+            rims[pairs[edge, 1], index] += boundaries[edge, columns[index]]
