@@ -1,4 +1,7 @@
 import os
+import signal
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -39,6 +42,32 @@ def cli(tmp_path, monkeypatch, capfd):
             assert len(err.splitlines()) == 1, err
             assert fails in err
         return SimpleNamespace(out=out, err=err)
+
+    return call
+
+
+@pytest.fixture
+def stopped():
+    """Signals a script once it has printed `sign`. It must die of that, and leave no output."""
+
+    def call(script, arguments, sign, stop):
+        before = set(Path().iterdir())
+        with subprocess.Popen(
+            [sys.executable, "-c", script, *arguments],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as process:
+            try:
+                assert process.stdout.readline().startswith(sign)
+                assert list(Path().glob(".shiftseg*/*"))
+                process.send_signal(stop)
+                assert b"Traceback" not in process.communicate(timeout=20)[1]
+            finally:
+                process.kill()
+        assert process.returncode == -stop
+        left = {path.name for path in set(Path().iterdir()) - before}
+        assert all(name.startswith(".") for name in left) if stop == signal.SIGKILL else not left
 
     return call
 

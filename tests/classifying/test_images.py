@@ -110,7 +110,7 @@ def test_shapes_count_however_small_they_are():
     ]
     samples = geopandas.GeoDataFrame({"kind": ["pond", "grass", "road"]}, geometry=shapes)
     found = shiftseg.Classifiable(image).classify(samples)
-    assert found.classifier.legend == ((1, 2, 3), ("grass", "pond", "road"))
+    assert found.classifier._legend == ((1, 2, 3), ("grass", "pond", "road"))
     assert found.classes[[5, 25, 25], [5, 15, 35]].tolist() == [2, 1, 3]
     assert shiftseg.classify(image, samples.assign(kind=[4, 0, 7]))[25, 15] == 1
     samples.loc[3] = "marsh", shapely.Point(90, 90)

@@ -3,7 +3,6 @@
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -43,22 +42,8 @@ def test_a_photo_loads_no_optional_library(cli, photo):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_stopped_command_leaves_no_output_and_can_be_resumed(cli, photo, listing, stop):
+def test_a_stopped_command_leaves_no_output_and_can_be_resumed(cli, photo, listing, stopped, stop):
     arguments = ["segment", str(photo("a.png")), str(photo("b.png"))]
-    with subprocess.Popen(
-        [sys.executable, "-c", STUCK, *arguments],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        try:
-            assert process.stdout.readline().startswith(b"writing")
-            process.send_signal(stop)
-            assert b"Traceback" not in process.communicate(timeout=20)[1]
-        finally:
-            process.kill()
-    assert process.returncode == -stop
-    left = {path.name for path in Path().iterdir()} - {"a.png", "b.png"}
-    assert all(name.startswith(".") for name in left) if stop == signal.SIGKILL else not left
+    stopped(STUCK, arguments, b"writing", stop)
     cli(*arguments, "--resume")
     assert len(listing()) == 6

@@ -220,7 +220,7 @@ def test_each_kind_of_output_in_several_windows(cli, photo, monkeypatch, suffix)
 
 
 def test_a_large_preview_is_reduced_and_stays_in_place(cli, geotiff, bands, monkeypatch):
-    monkeypatch.setattr(tiled_tables, "_PREVIEW_SIDE", 90)
+    monkeypatch.setattr(in_tiles, "_PREVIEW_SIDE", 90)
     cli("segment", geotiff(bands), "-o", "a.tif", "--preview", "small.tif", *EXACT, *TILES)
     with rasterio.open("small.tif") as small:
         assert small.shape == (67, 90)

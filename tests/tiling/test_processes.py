@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import dask.array as da
 import numpy as np
@@ -125,24 +124,9 @@ main()
     ("step", "stop"),
     [("spill", signal.SIGINT), ("zarr", signal.SIGINT), ("tif", signal.SIGKILL)],
 )
-def test_a_stopped_command_leaves_no_output(cli, geotiff, bands, step, stop):
+def test_a_stopped_command_leaves_no_output(cli, geotiff, bands, stopped, step, stop):
     scene = geotiff(bands[..., :2])
     output = "a.zarr" if step == "zarr" else "a.tif"
     arguments = ["segment", str(scene), "-o", output, "--stats", "a.csv", *TILES]
-    with subprocess.Popen(
-        [sys.executable, "-c", BUSY, step, *arguments],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        try:
-            assert process.stdout.readline().startswith(b"busy")
-            assert list(Path().glob(".shiftseg*/*"))
-            process.send_signal(stop)
-            assert b"Traceback" not in process.communicate(timeout=20)[1]
-        finally:
-            process.kill()
-    assert process.returncode == -stop
-    left = {path.name for path in Path().iterdir()} - {"scene.tif"}
-    assert all(name.startswith(".") for name in left) if stop == signal.SIGKILL else not left
+    stopped(BUSY, [step, *arguments], b"busy", stop)
     cli(*arguments)  # which also finds no scratch left

@@ -61,7 +61,7 @@ class CommonTable:
         place, added = 0, defaultdict(list)
         for path, table in fresh.items():
             place = max(place, ends.get(path, 0))
-            if path not in ends and len(table["label"]):
+            if path not in ends and len(table["file"]):
                 added[place].append(table)
         if stored and not stale and not added:
             return False

@@ -1,22 +1,22 @@
 """One object of an image file, written as a mask or as a cut-out."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from shiftseg.arrays import Array, Valid
+from shiftseg.batch.job import Job
+from shiftseg.batch.output_files import Outputs
 from shiftseg.batch.trees import load_tree
 from shiftseg.disk.output import check_outputs, check_suffix, together
 from shiftseg.errors import OptionError
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.rasters.formats import TIFF_SUFFIXES
-from shiftseg.files.reading.readers import open_image, split_reading
+from shiftseg.files.reading.readers import split_reading
 from shiftseg.files.reading.sample_values import opaque
 from shiftseg.files.reading.source import Image
 from shiftseg.files.writing import storing
-from shiftseg.files.writing.record import describe
 from shiftseg.guiding.matting import own_colours
 from shiftseg.hierarchies.hierarchy import Hierarchy
 from shiftseg.options import Settings
@@ -25,37 +25,27 @@ from shiftseg.pipeline.segmenting import image_hierarchy
 _WITH_ALPHA = (".png", ".webp", *TIFF_SUFFIXES)
 
 
-def select_in_file(
-    path: Path,
-    outputs: Mapping[str, Path],
-    guides: Settings,
-    options: Settings,
-    *,
-    tree: Path | None,
-    overwrite: bool,
-) -> float:
+def select_in_file(job: Job, guides: Settings, tree: Path | None) -> float:
     """Write the outputs "mask" and "cutout", and return the share of the image that is selected.
 
-    `guides` are the arguments of `Hierarchy.select`.
+    `guides` are the arguments of `Hierarchy.select`, and `tree` is the image's, if it was saved.
     """
-    reading, given = split_reading(options)
-    source = open_image(path, **reading)
+    source, (reading, given) = job.open_image(), split_reading(job.options)
     source.header.check_one("select works on one frame", allowed="z")
-    if "cutout" in outputs:
-        check_suffix(outputs["cutout"], _WITH_ALPHA, "a cut-out")
+    if "cutout" in job.outputs:
+        check_suffix(job.outputs["cutout"], _WITH_ALPHA, "a cut-out")
     inputs = [*source.files, *filter(None, (tree, given.get("model")))]
-    check_outputs(list(outputs.values()), inputs=inputs, overwrite=overwrite)
+    check_outputs(job.outputs.values(), inputs=inputs, overwrite=job.overwrite)
     image = source.read()
     hierarchy = _saved(tree, image, reading | given) if tree else image_hierarchy(image, given)
     selected = hierarchy.select(**guides)
-    record = describe({"command": "select", "given": reading | given | guides})
-    with together(overwrite=overwrite) as drafts:
-        for kind, output in outputs.items():
-            is_mask, valid = kind == "mask", hierarchy.leaves != 0
-            header = _mask(output, image, selected) if is_mask else _cutout(image, selected, valid)
-            storing.check_fits(output, header, translucent=not is_mask)
-            with drafts.writing(output) as draft:
-                storing.store(draft, header, record)
+    with together(overwrite=job.overwrite) as drafts:
+        outputs = Outputs(job, drafts, {"command": "select", "given": reading | given | guides})
+        if path := job.outputs.get("mask"):
+            outputs.write_image("mask", _mask(path, image, selected))
+        if "cutout" in job.outputs:
+            cutout = _cutout(image, selected, hierarchy.leaves != 0)
+            outputs.write_image("cutout", cutout, translucent=True)
     return float(selected.mean())
 
 

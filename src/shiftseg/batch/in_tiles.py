@@ -1,9 +1,10 @@
 """The workspace of an image that is too large to hold. Results wait on disk, a tile at a time."""
 
+import math
 import os
 import uuid
 from collections.abc import Callable, Collection, Iterator, Sequence
-from copy import copy
+from dataclasses import replace
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -12,67 +13,50 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.batch.job import Job
-from shiftseg.batch.staging import staged
 from shiftseg.batch.tile_engine import Runner
-from shiftseg.batch.tiled_tables import (
-    AnyTile,
-    StoredTile,
-    highest_label,
-    measure_in_tiles,
-    preview_sample,
-)
-from shiftseg.batch.workspace import (
-    Census,
-    Segmented,
-    Segments,
-    options_for_parts,
-    smoothed_header,
-    stack_sample,
-    summed,
-)
+from shiftseg.batch.tiled_tables import AnyTile, StoredTile, measure_in_tiles
+from shiftseg.batch.workspace import Census, InParts, Sample, Segmented, Segments, summed
 from shiftseg.disk.scratch import scratch_folder
 from shiftseg.errors import FileError, ImageError
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.reading.source import Coverage, Source
-from shiftseg.lattice.windows import Halo, Window
+from shiftseg.lattice.windows import Halo, Tile, Window
 from shiftseg.limits import check_bands
-from shiftseg.measure.frames import Position, Rows, over_frames
+from shiftseg.measure.frames import NO_SERIES, Position, Rows, over_frames
 from shiftseg.measure.segment_tables import Wanted
-from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings
+from shiftseg.pictures.segments import shown_pixels
 from shiftseg.plan import Plan
 from shiftseg.runtime import threads
 from shiftseg.tiling.mosaic import read_window
 from shiftseg.tiling.passes import Patch
 from shiftseg.tiling.sizes import USUAL_SIDE, choose_grid, tiles_at_once
 from shiftseg.tiling.spill import Spill, Spilled
+from shiftseg.tiling.stitching import LabelledTile
 from shiftseg.tiling.surveying import plan_tiles
 from shiftseg.tiling.tiled_jobs import lay_out, segment_tiles, smooth_tile
 
 _USUAL_BLOCK = 128
+_PREVIEW_SIDE = 2048
 
 
-class InTiles:
+class InTiles(InParts):
     def __init__(self, job: Job, source: Source, folder: Path, client: Any) -> None:
         """`client` is that of a cluster, if the tiles are not for this machine's threads."""
         if client:
             _check_shared(client, [*source.files, folder])
         tile_size = job.options.get("tile_size")
         usual = _USUAL_BLOCK if "z" in source.header.stack_axes else USUAL_SIDE
-        self._staged = partial(staged, side=max(tile_size or 0, usual), folder=folder)
-        self.source = source = self._staged(source).settled()
-        self._given = options_for_parts(job, source)
-        shape = (*source.header.frame_shape, len(source.picks))
+        super().__init__(job, source, folder, max(tile_size or 0, usual))
+        header, self._halo = self.source.header, Halo()
+        shape = (*header.frame_shape, len(self.source.picks))
         check_bands(shape[-1])
         if job.main_kind in ("labels", "smoothed"):
-            grouping = self._given.get("grouping", DEFAULT_GROUPING)
-            grid, self._halo = lay_out(
-                self._given, grouping if job.main_kind == "labels" else None, shape, tile_size
-            )
+            grid, self._halo = lay_out(self._options, job.grouping, shape, tile_size)
         else:
-            grid, self._halo = choose_grid(shape, Halo(), tile_size), Halo()
-        at_once = min(threads.count(), tiles_at_once(grid, self._halo, source.header.count))
-        self._runner, self._folder = Runner(source, grid, Spill(folder), client, at_once), folder
+            grid = choose_grid(shape, self._halo, tile_size)
+        at_once = min(threads.count(), tiles_at_once(grid, self._halo, header.count))
+        self._runner = Runner(self.source, grid, folder, client, at_once)
         self.tiles = len(grid.tiles)
 
     @cached_property
@@ -82,62 +66,81 @@ class InTiles:
 
     def smooth(self) -> tuple[Header, Settings]:
         runner = self._runner
-        plan = plan_tiles(runner, self._given, None)
+        plan = plan_tiles(runner, self._options, None)
         tiles = runner.on_tiles(_smooth_tile, self._halo, plan, runner.spill, what="smoothing")
-        return smoothed_header(self.source, self._reader(tiles)), plan.settings
+        return self._smoothed_header(_reader(runner, tiles)), plan.settings
 
     def segment(self) -> Segmented:
-        tiles, settings = segment_tiles(self._runner, self._given)
+        tiles, settings = segment_tiles(self._runner, self._options)
         multi = settings.get("connectivity", 1) != 1
-        return Segmented([self._segments(tiles, multi=multi)], settings)
+        return Segmented([_TiledSegments(self._runner, tiles, multi)], settings)
 
     def segments_in(self, labels: Source) -> Segments:
         if labels.header.count > 1:  # What a colour stands for depends on those in other tiles.
             raise ImageError(f"{labels.path} has several bands, and labels in tiles have one")
         stored = self._staged(labels, name="labels")
         tiles = [StoredTile(stored, tile.core) for tile in self._runner.grid.tiles]
-        segments = self._segments(tiles, multi=True)  # A segment may be in several pieces.
-        if self.source.header.series_shape:
-            return segments._replace(measure=partial(self._measure_frames, tiles))
-        return segments
+        return _TiledSegments(self._runner, tiles, multi=True)
 
-    def _measure_frames(
-        self, tiles: Sequence[StoredTile], wanted: Wanted, kinds: Collection[str]
-    ) -> Iterator[Rows]:
-        """Measure a series of large frames. No other job works on a series in tiles."""
-        runner = copy(self._runner)
 
+class _TiledSegments(Segments):
+    """Labels that are kept as tiles. With `multi`, a segment may be in several pieces."""
+
+    def __init__(self, runner: Runner, tiles: Sequence[Any], multi: bool) -> None:
+        reader = cache(partial(_reader, runner, tiles))  # Measuring alone needs none.
+        super().__init__(runner.source, lambda window: reader()(window))
+        self._runner, self._tiles, self._multi = runner, tiles, multi
+
+    @cached_property
+    def census(self) -> Census:
+        if isinstance(self._tiles[0], LabelledTile) and not self._tiles[0].changes:
+            highest = self._tiles[0].numbers.segments
+        else:
+            highest = max(self._runner.map(_highest, self._tiles, "reading labels"))
+        return Census(highest, 0, highest)
+
+    def measure(self, wanted: Wanted, kinds: Collection[str]) -> Iterator[Rows]:
         def of_frame(at: Position) -> Iterator[Rows]:
-            with scratch_folder(self._folder) as folder:
-                runner.spill, frame = Spill(folder), [tile._replace(at=at) for tile in tiles]
-                yield from measure_in_tiles(runner, frame, wanted, kinds, at=at)
+            with scratch_folder(self._runner.folder) as folder:
+                runner = replace(self._runner, folder=folder)
+                tiles = [tile._replace(at=at) for tile in self._tiles]
+                yield from measure_in_tiles(runner, tiles, wanted, kinds, self._multi, at)
 
-        return over_frames(of_frame, self.source.header)
+        if self.source.header.series_shape:
+            return over_frames(of_frame, self.source.header)
+        return measure_in_tiles(self._runner, self._tiles, wanted, kinds, self._multi, NO_SERIES)
 
-    def _segments(self, tiles: Sequence[AnyTile], *, multi: bool) -> Segments:
-        runner, reader = self._runner, cache(partial(self._reader, tiles))
-
-        def read(window: Window) -> Array:
-            return reader()(window)
-
-        @cache
-        def census() -> Census:
-            highest = highest_label(runner, tiles)
-            return Census(highest, (0, highest))
-
-        measure = partial(measure_in_tiles, runner, tiles, multi=multi)
-        sample = partial(preview_sample, runner, tiles)
+    def sample(self) -> Sample:
         if self.source.header.stack_axes:
-            sample = partial(stack_sample, self.source, read)
-        return Segments(census, read, measure, sample)
+            return super().sample()
+        grid, across = self._runner.grid, self._runner.grid.counts[1]
+        step = math.ceil(max(grid.shape) / _PREVIEW_SIDE)
+        calls = list(zip(grid.tiles, self._tiles, strict=True))
+        samples = self._runner.each(partial(_sample, self.source, step), calls, "previewing")
 
-    def _reader(self, tiles: Sequence[AnyTile | Spilled[Array]]) -> Callable[[Window], Array]:
-        grid = self._runner.grid
-        if not self.source.header.stack_axes:
-            return partial(read_window, grid, lru_cache(4)(lambda place: tiles[place].load()))
-        # Files are written slice by slice, and each slice would unpack a whole layer of blocks.
-        files = self._runner.map(partial(_unpacked, self._folder), tiles, "unpacking")
-        return partial(read_window, grid, lambda place: np.load(files[place], mmap_mode="r"))
+        def side_by_side(parts: Sequence[Array]) -> Array:
+            rows = (parts[first : first + across] for first in range(0, len(parts), across))
+            return np.ma.vstack([*map(np.ma.hstack, rows)])
+
+        labels, pixels = map(side_by_side, zip(*samples, strict=True))
+        return labels, pixels, step
+
+
+def _reader(runner: Runner, tiles: Sequence[AnyTile | Spilled[Array]]) -> Callable[[Window], Array]:
+    if not runner.source.header.stack_axes:
+        return partial(read_window, runner.grid, lru_cache(4)(lambda place: tiles[place].load()))
+    # Files are written slice by slice, and each slice would unpack a whole layer of blocks.
+    files = runner.map(partial(_unpacked, runner.folder), tiles, "unpacking")
+    return partial(read_window, runner.grid, lambda place: np.load(files[place], mmap_mode="r"))
+
+
+def _highest(tile: AnyTile) -> int:
+    return int(tile.load().max())
+
+
+def _sample(source: Source, step: int, tile: Tile, labels: AnyTile) -> tuple[Array, Array]:
+    picked = tuple(slice(-side.start % step, None, step) for side in tile.core)
+    return labels.load()[picked].copy(), shown_pixels(source.read(tile.core))[picked].copy()
 
 
 def _smooth_tile(patch: Patch, plan: Plan, spill: Spill) -> Spilled[Array]:

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from shiftseg.arrays import Array
 from shiftseg.files.reading.readers import READING_OPTIONS, open_image, split_reading
 from shiftseg.files.reading.source import Source
 from shiftseg.files.writing.record import FILE_OPTIONS
+from shiftseg.measure.columns import Table
 from shiftseg.measure.segment_tables import Wanted
+from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings, detail
 
 NAME = "{name}"
@@ -50,6 +52,11 @@ class Job:
         return ["labels", *(f"{name.replace('_', '-')}-{value}" for name, value in coarser)]
 
     @property
+    def grouping(self) -> str | None:
+        """None unless it segments."""
+        return self.options.get("grouping", DEFAULT_GROUPING) if "labels" in self.outputs else None
+
+    @property
     def needs_tree(self) -> bool:
         return bool(self.levels) or "tree" in self.outputs
 
@@ -59,20 +66,9 @@ class Job:
         return self.needs_tree or bool(self.options.keys() & {"markers", "nuclei"})
 
     @property
-    def grows_cells(self) -> bool:
-        """Whether each segment is a cell, with a marker for its nucleus."""
-        given = self.options
-        return "nuclei" in given or ("markers" in given and bool(given.get("background")))
-
-    @property
     def main_kind(self) -> str:
         """The kind of output from which any others are made."""
         return "labels" if "labels" in self.outputs else next(iter(self.outputs))
-
-    @property
-    def only_measures(self) -> bool:
-        """Whether its labels come from elsewhere."""
-        return self.main_kind not in ("labels", "smoothed")
 
     @property
     def method_options(self) -> Settings:
@@ -89,8 +85,8 @@ class Job:
         """What the user named to be read. Each may be one of GDAL's names for part of a file."""
         return [self.path, *self.band_files, *self.option_files.values()]
 
-    def open_image(self) -> Source:
-        return open_image(self.band_files or self.path, **split_reading(self.options)[0])
+    def open_image(self, **more: Any) -> Source:
+        return open_image(self.band_files or self.path, **split_reading(self.options)[0], **more)
 
 
 @dataclass(frozen=True)
@@ -99,7 +95,8 @@ class Outcome:
     error: Exception | None = None
     counts: tuple[int, ...] = ()
     """The number of segments at each level, if the image was segmented."""
-    table: dict[str, Array] | None = None
+    table: Table = field(default_factory=dict)
+    """The statistics, if the job `returns_table`, or the areas of the classes."""
     settings: Settings = field(default_factory=dict)
     """Every parameter as it was used or estimated, fit to be passed back."""
     written: dict[str, Path] = field(default_factory=dict)
@@ -111,3 +108,11 @@ class Outcome:
     share_without_data: float = 0.0
     band_taken_for_alpha: int | None = None
     """Its number from 1, if only its values said that it is alpha."""
+
+    @property
+    def state(self) -> str:
+        if self.error:
+            return "failed"
+        if self.written:
+            return "done"
+        return "checked and kept" if self.main_was_made else "done before"

@@ -3,18 +3,15 @@
 import math
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import TypeVar
 
-from shiftseg.arrays import Array
-from shiftseg.batch.common_table import CommonTable
 from shiftseg.batch.job import Job, Outcome
 from shiftseg.batch.one_file import open_source, run_job
 from shiftseg.batch.opening import needs_tiles
-from shiftseg.batch.targets import Jobs
+from shiftseg.batch.targets import Batch
 from shiftseg.disk import gdal_names
 from shiftseg.disk.paths import explaining
 from shiftseg.errors import FileError, OptionError, ShiftsegError, require
@@ -34,50 +31,37 @@ _BUDGET_SHARES = 1000
 _free_shares, _turn = threading.Semaphore(_BUDGET_SHARES), threading.Lock()
 
 
-class Batch:
-    """Jobs of `segment` or `smooth`, which have been checked as far as can be before any runs."""
+def check_batch(batch: Batch) -> None:
+    """Check the jobs of `segment` or `smooth`, as far as can be before any of them runs."""
+    jobs, first = batch.jobs, batch.jobs[0]
+    # Some input must exist; one that is missing among many fails on its own.
+    present = (job for job in jobs if os.path.exists(gdal_names.parse(job.path).file))  # noqa: PTH110
+    _refuse_early(next(present, first))
+    # What no flag can cure is refused first, so that the advice below is true.
+    existing = filter(os.path.exists, batch.checked_outputs(overwrite=True))
+    if not (first.overwrite or first.resume) and (there := next(existing, None)):
+        go_on = ", or --resume to go on with the batch" * (len(jobs) > 1)
+        raise FileError(f"{there} exists: pass --overwrite to replace it{go_on}")
 
-    def __init__(self, jobs: Jobs) -> None:
-        self.jobs, first = jobs.all, jobs.all[0]
-        # Some input must exist; one that is missing among many fails on its own.
-        present = (job for job in self.jobs if os.path.exists(gdal_names.parse(job.path).file))  # noqa: PTH110
-        _refuse_early(next(present, first))
-        # What no flag can cure is refused first, so that the advice below is true.
-        existing = filter(os.path.exists, jobs.checked_outputs(overwrite=True))
-        if not (first.overwrite or first.resume) and (there := next(existing, None)):
-            go_on = ", or --resume to go on with the batch" * (len(self.jobs) > 1)
-            raise FileError(f"{there} exists: pass --overwrite to replace it{go_on}")
-        self.table = jobs.table and CommonTable(jobs.table, self.jobs)
-        self.table_written = False
 
-    def run(self, scheduler: str | None = None) -> Iterator[Outcome]:
-        """Yield each job's outcome as it finishes, and then write the common table."""
-        tables: dict[Path, dict[str, Array]] = {}
-        for outcome in self._outcomes(scheduler):
-            if outcome.table is not None:
-                tables[outcome.job.path] = outcome.table
-            yield outcome
-        if self.table:
-            self.table_written = self.table.write(tables)
-
-    def _outcomes(self, scheduler: str | None) -> Iterator[Outcome]:
-        if len(self.jobs) == 1:
-            job = self.jobs[0]
-            source = open_source(job)
-            if (tiled := needs_tiles(job, source)) or scheduler is None:
-                yield run_job(job, source, tiled, scheduler)
-                return
-        cores = 1 if scheduler else threads.count()
-        attempt = partial(_caught, partial(_in_memory, cores, max(1, cores // len(self.jobs))))
-        tasks = map(_absolute, self.jobs) if scheduler else self.jobs
-        by_name, large = {job.name: job for job in self.jobs}, []
-        for result in progress.track(map_tasks(attempt, tasks, scheduler), len(by_name), "images"):
-            if isinstance(result, Job):
-                large.append(by_name[result.name])
-            else:  # The user is shown the paths that were typed, and not a worker's.
-                yield replace(result, job=by_name[result.job.name])
-        for job in large:  # These run one at a time, as the tiles of each keep all workers busy.
-            yield _caught(partial(_in_tiles, scheduler), job)
+def run_jobs(jobs: Sequence[Job], scheduler: str | None) -> Iterator[Outcome]:
+    """Yield each job's outcome as it finishes. `scheduler` is the address of a cluster."""
+    if len(jobs) == 1:
+        source = open_source(jobs[0])
+        if scheduler is None or needs_tiles(jobs[0], source):
+            yield run_job(jobs[0], source, scheduler)
+            return
+    cores = 1 if scheduler else threads.count()
+    attempt = partial(_caught, partial(_in_memory, cores, max(1, cores // len(jobs))))
+    tasks = map(_absolute, jobs) if scheduler else jobs
+    by_name, large = {job.name: job for job in jobs}, []
+    for result in progress.track(map_tasks(attempt, tasks, scheduler), len(jobs), "images"):
+        if isinstance(result, Job):
+            large.append(by_name[result.name])
+        else:  # The user is shown the paths that were typed, and not a worker's.
+            yield replace(result, job=by_name[result.job.name])
+    for job in large:  # These run one at a time, as the tiles of each keep all workers busy.
+        yield _caught(lambda job: run_job(job, open_source(job), scheduler), job)
 
 
 def _refuse_early(job: Job) -> None:
@@ -89,8 +73,7 @@ def _refuse_early(job: Job) -> None:
         require("pyogrio", "geo")
     if "tile_size" in job.options:
         check_tile_size(job.options["tile_size"])
-    options = job.method_options
-    grouping = options.get("grouping", DEFAULT_GROUPING) if "labels" in job.outputs else None
+    options, grouping = job.method_options, job.grouping
     # The default filter and the use of range_bandwidth depend on the image, so any may apply.
     filters = [options["filter"]] if "filter" in options else list(FILTERS)
     read = {"range_bandwidth", *Dropping._fields}
@@ -98,7 +81,7 @@ def _refuse_early(job: Job) -> None:
     chosen = {"filter": options.get("filter"), "grouping": grouping}
     method = " with ".join(f"{stage} {name}" for stage, name in chosen.items() if name)
     refuse_ignored(options, read, method)
-    if job.needs_tree and not GROUPINGS[options.get("grouping", DEFAULT_GROUPING)].builds_tree:
+    if job.needs_tree and grouping and not GROUPINGS[grouping].builds_tree:
         raise OptionError(
             f"grouping {grouping} makes no tree or nested levels: only {DEFAULT_GROUPING} does"
         )
@@ -121,10 +104,6 @@ def _in_memory(cores: int, least_threads: int, job: Job) -> Outcome | Job:
             return run_job(job, source)
     finally:
         _free_shares.release(shares)
-
-
-def _in_tiles(scheduler: str | None, job: Job) -> Outcome:
-    return run_job(job, open_source(job), tiled=True, scheduler=scheduler)
 
 
 def _caught(run: Callable[[Job], Result], job: Job) -> Result | Outcome:

@@ -2,14 +2,15 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.files.reading.handed_in import paired
+from shiftseg.batch.workspace import HeldSegments, InMemory, Sample, Segmented, Segments
 from shiftseg.files.reading.source import Image
 from shiftseg.measure.frames import Rows
-from shiftseg.measure.segment_tables import Wanted, measure_in_memory
+from shiftseg.measure.segment_tables import Wanted
 from shiftseg.options import Settings
 from shiftseg.pipeline.segmenting import Segmentation, segment_image
 
@@ -19,19 +20,29 @@ _TOTALS, _LEVELS = ("pixels", "area", "volume", "sum"), ("mean", "std", "min", "
 """How the names of a part's columns start. A part without pixels has totals of 0, and no levels."""
 
 
-def nuclei_in(image: Image, bands: str, given: Settings) -> Segmentation:
-    stain = replace(image, source=replace(image.source, bands=bands))
-    return segment_image(stain, _of_nuclei(given) | {"background": True})
+class CellsFromMarkers(InMemory):
+    """A workspace in which each segment is a cell, and its marker is its nucleus."""
+
+    def _segments(self, labels: Array) -> Segments:
+        return _Cells(self._image, labels, self._options["markers"])
 
 
-def growing_from(nuclei: Segmentation, given: Settings) -> Settings:
-    """The options for the cells."""
-    return _of_cells(given) | {"markers": nuclei.labels, "background": True}
+class CellsFromNuclei(CellsFromMarkers):
+    """A workspace that first finds the markers, in the band that the option `nuclei` names."""
 
+    @cached_property
+    def _nuclei(self) -> Segmentation:
+        stain = replace(self._image, source=replace(self.source, bands=self._job.options["nuclei"]))
+        return segment_image(stain, _of_nuclei(self._job.method_options) | {"background": True})
 
-def both_settings(used: Settings, nuclei: Segmentation) -> Settings:
-    """The settings that repeat both steps."""
-    return _of_cells(used) | _of_nuclei(nuclei.settings)
+    @cached_property
+    def _options(self) -> Settings:
+        growing = {"markers": self._nuclei.labels, "background": True}
+        return self._image._with_options(_of_cells(self._job.method_options) | growing)
+
+    def segment(self) -> Segmented:
+        levels, settings, _ = super().segment()
+        return Segmented(levels, _of_cells(settings) | _of_nuclei(self._nuclei.settings))
 
 
 def _of_nuclei(options: Settings) -> Settings:
@@ -42,20 +53,26 @@ def _of_cells(options: Settings) -> Settings:
     return {name: value for name, value in options.items() if name not in _OF_THE_NUCLEI}
 
 
-def measure_cells(
-    labels: Array, in_nucleus: Array, image: Image, wanted: Wanted, kinds: Collection[str]
-) -> Iterator[Rows]:
-    """A row for each cell, which also has the size and the intensities of each of its parts."""
-    (rows,) = measure_in_memory(paired(labels, image), wanted, kinds)
-    of_bands = Wanted(
-        [each for each in wanted.features if each in _TOTALS + _LEVELS], wanted.indices
-    )
-    cells = rows.table["label"]
-    for part, where in (("nucleus", in_nucleus), ("cytoplasm", ~in_nucleus)):
-        table = next(measure_in_memory(paired(labels * where, image), of_bands)).table
-        for name, values in table.items():
-            if (kind := name.partition("_")[0]) in _TOTALS + _LEVELS:
-                column = np.zeros(len(cells), values.dtype) if kind in _TOTALS else cells * np.nan
-                column[np.searchsorted(cells, table["label"])] = values
-                rows.table[f"{part}_{name}"] = column
-    yield rows
+class _Cells(HeldSegments):
+    def __init__(self, image: Image, labels: Array, markers: Array) -> None:
+        super().__init__(image, labels)
+        self._in_nucleus = (markers != 0) & (labels != 0)
+
+    def sample(self) -> Sample:
+        parts = 2 * self._labels.astype(np.int64) + self._in_nucleus
+        return HeldSegments(self._image, parts).sample()
+
+    def measure(self, wanted: Wanted, kinds: Collection[str]) -> Iterator[Rows]:
+        """A row for each cell, which also has the size and the intensities of each of its parts."""
+        (rows,) = super().measure(wanted, kinds)
+        cells, known = rows.table["label"], _TOTALS + _LEVELS
+        of_bands = Wanted([each for each in wanted.features if each in known], wanted.indices)
+        for part, where in (("nucleus", self._in_nucleus), ("cytoplasm", ~self._in_nucleus)):
+            (found,) = HeldSegments(self._image, self._labels * where).measure(of_bands, ["stats"])
+            for name, values in found.table.items():
+                if (kind := name.partition("_")[0]) in known:
+                    blank = values.dtype.type(0) if kind in _TOTALS else np.nan
+                    column = np.full(len(cells), blank)
+                    column[np.searchsorted(cells, found.table["label"])] = values
+                    rows.table[f"{part}_{name}"] = column
+        yield rows

@@ -4,15 +4,15 @@ A new kind of output is a row of `targets.KINDS` and a step of `_write_segments`
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from shiftseg.arrays import Array
+import numpy as np
+
 from shiftseg.batch.job import Job, Outcome
-from shiftseg.batch.levels import nested_rows
 from shiftseg.batch.opening import open_workspace
-from shiftseg.batch.output_files import check_formats, write_rows
-from shiftseg.batch.resuming import Outputs
+from shiftseg.batch.output_files import check_formats
+from shiftseg.batch.resuming import ResumedOutputs
 from shiftseg.batch.workspace import Segments, Workspace
 from shiftseg.disk.output import check_inputs_spared, together
 from shiftseg.errors import LimitError, OptionError
@@ -21,7 +21,9 @@ from shiftseg.files.reading.readers import READING_OPTIONS, open_over
 from shiftseg.files.reading.source import Source
 from shiftseg.files.writing import storing
 from shiftseg.limits import is_too_large
-from shiftseg.measure.segment_tables import Measurer, stacked
+from shiftseg.measure.columns import Table
+from shiftseg.measure.frames import Rows
+from shiftseg.measure.segment_tables import Measurer, Wanted, stacked
 from shiftseg.options import Settings
 from shiftseg.pictures.segments import preview
 from shiftseg.pictures.stacks import draw_tracks
@@ -62,22 +64,22 @@ def _check_series(job: Job, source: Source) -> None:
         )
 
 
-def run_job(job: Job, source: Source, tiled: bool = False, scheduler: str | None = None) -> Outcome:
+def run_job(job: Job, source: Source, scheduler: str | None = None) -> Outcome:
     """Make the outputs that are due. `scheduler` is the address of a cluster for the tiles."""
-    levels, table = list[Segments](), None
+    levels, table = list[Segments](), Table()
     with together(overwrite=job.overwrite) as drafts:
-        outputs = Outputs(job, source, drafts)
+        outputs = ResumedOutputs(job, source, drafts)
         if not outputs.due and not job.returns_table:
             return Outcome(job)
-        with open_workspace(job, source, tiled, scheduler) as workspace:
+        with open_workspace(job, source, scheduler) as workspace:
             source, header = workspace.source, workspace.source.header
             source.check_coverage(workspace.coverage)
             if job.main_kind == "smoothed":
                 _smooth(job, workspace, outputs)
             else:
                 levels = _segment(job, workspace, outputs)
-                table = _write_segments(job, source, levels, outputs)
-            counts = tuple(each.census().number for each in levels)
+                table = _write_segments(job, levels, outputs)
+            counts = tuple(each.census.number for each in levels)
     took_alpha = source.alpha_was_judged and header.alpha == "yes"
     return Outcome(
         job,
@@ -93,16 +95,15 @@ def run_job(job: Job, source: Source, tiled: bool = False, scheduler: str | None
     )
 
 
-def _smooth(job: Job, workspace: Workspace, outputs: Outputs) -> None:
+def _smooth(job: Job, workspace: Workspace, outputs: ResumedOutputs) -> None:
     source, translucent = workspace.source, workspace.coverage.translucent
     storing.check_fits(outputs.due["smoothed"], storing.image_header(source), translucent)
     header, used = workspace.smooth()
     outputs.settings = _all_settings(job, source, used)
-    with outputs.writing("smoothed") as (draft, record):
-        storing.store(draft, header, record)
+    outputs.write_image("smoothed", header)
 
 
-def _segment(job: Job, workspace: Workspace, outputs: Outputs) -> list[Segments]:
+def _segment(job: Job, workspace: Workspace, outputs: ResumedOutputs) -> list[Segments]:
     """Make and write each level's labels, or open those that an earlier run left."""
     kinds, source, made = job.label_kinds, workspace.source, {}
     if outputs.due.keys() & {*kinds, "tree"}:
@@ -111,13 +112,12 @@ def _segment(job: Job, workspace: Workspace, outputs: Outputs) -> list[Segments]
             outputs.settings = _all_settings(job, source, used)
         made = {kind: each for kind, each in zip(kinds, levels, strict=True) if kind in outputs.due}
         for kind, segments in made.items():
-            header = storing.labels_header(
-                job.outputs[kind], source.header, *segments.census().span
-            )
-            with outputs.writing(kind) as (draft, record):
-                storing.store_labels(draft, header, segments.read, record)
+            _, lowest, highest = segments.census
+            header = storing.labels_header(job.outputs[kind], source.header, lowest, highest)
+            with outputs.writing(kind) as draft:
+                storing.store_labels(draft, header, segments.read, outputs.record(kind))
         if save_tree and "tree" in outputs.due:
-            with outputs.writing("tree") as (draft, _):
+            with outputs.writing("tree") as draft:
                 save_tree(draft)
     return [
         made.get(kind) or workspace.segments_in(open_over(job.outputs[kind], source.header))
@@ -133,39 +133,46 @@ def _all_settings(job: Job, source: Source, used: Settings) -> Settings:
     return settings | {k: v for k, v in job.options.items() if k not in job.method_options}
 
 
-def _write_segments(
-    job: Job, source: Source, levels: Sequence[Segments], outputs: Outputs
-) -> dict[str, Array] | None:
+def _write_segments(job: Job, levels: Sequence[Segments], outputs: ResumedOutputs) -> Table:
     """Write all that is made from the labels. Return the statistics if the job asks for that."""
-    header, kinds = source.header, outputs.due.keys() & _TABLES
+    source, kinds = levels[0].source, outputs.due.keys() & _TABLES
     if "preview" in outputs.due:
-        _write_preview(job, header, levels[0], outputs)
+        outputs.write_image("preview", _preview(job, levels[0], outputs.settings))
     if not (kinds or job.returns_table):
-        return None
+        return {}
     wanted = replace(job.wanted, zones=source.overlays.get("within"))
     rows = (
-        nested_rows(job, levels, header.whole, wanted, kinds)
-        if job.levels
-        else levels[0].measure(wanted, kinds)
+        _nested_rows(job, levels, wanted, kinds) if job.levels else levels[0].measure(wanted, kinds)
     )
-    tables = write_rows(
-        rows, kinds, outputs.writing, job.name, header.georeference, job.wanted.columns
-    )
+    tables = outputs.write_rows(rows, kinds, source.header.georeference)
     held = [table for table in tables if job.returns_table]
-    return stacked(held) if held else None
+    return stacked(held) if held else {}
 
 
-def _write_preview(job: Job, image: Header, segments: Segments, outputs: Outputs) -> None:
-    labels, pixels, step = segments.sample()
-    value_range, fewest = outputs.settings.get("value_range"), _FEWEST_OUTLINED_PIXELS * (step > 1)
+def _nested_rows(
+    job: Job, levels: Sequence[Segments], wanted: Wanted, kinds: Collection[str]
+) -> Iterator[Rows]:
+    """Every level's rows, finest first, each with its level and its parent at the next one."""
+    whole = levels[0].source.header.whole
+    for segments, coarser, detail in zip(levels, [*levels[1:], None], job.levels, strict=True):
+        labels, firsts = np.unique(segments.read(whole), return_index=True)
+        parents = coarser.read(whole).flat[firsts] if coarser else 0 * labels
+        for table, polygons, pairs in segments.measure(wanted, kinds):
+            table = {"parent": parents[np.searchsorted(labels, table["label"])]} | table
+            yield Rows(_at_level(detail, table), polygons, pairs and _at_level(detail, pairs))
+
+
+def _at_level(detail: Settings, table: Table) -> Table:
+    level = {name: np.full(len(table["label"]), value) for name, value in detail.items()}
+    return {"label": table["label"]} | level | table
+
+
+def _preview(job: Job, segments: Segments, settings: Settings) -> Header:
+    image, (labels, pixels, step) = segments.source.header, segments.sample()
+    value_range, fewest = settings.get("value_range"), _FEWEST_OUTLINED_PIXELS * (step > 1)
     picture = preview(
         labels, pixels, means=job.mean_colors, value_range=value_range, min_outlined=fewest
     )
     draw_tracks(picture, image, segments.read)
-    place = (
-        image.georeference.reduced(step) if image.georeference and not image.stack_axes else None
-    )
-    header = replace(Header.of(picture), georeference=place)
-    storing.check_fits(outputs.due["preview"], header)
-    with outputs.writing("preview") as (draft, record):
-        storing.store(draft, header, record)
+    place = None if image.stack_axes else image.georeference
+    return replace(Header.of(picture), georeference=place and place.reduced(step))

@@ -5,12 +5,13 @@ from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 
 from shiftseg.batch.job import Job
+from shiftseg.batch.nuclei import CellsFromMarkers, CellsFromNuclei
 from shiftseg.batch.staging import scratch_beside
 from shiftseg.batch.workspace import InMemory, Workspace
 from shiftseg.errors import OptionError, require
 from shiftseg.files.reading.source import Source
 from shiftseg.limits import is_too_large
-from shiftseg.methods import DEFAULT_GROUPING, GROUPINGS
+from shiftseg.methods import GROUPINGS
 from shiftseg.pipeline.planning import may_be_photo
 from shiftseg.runtime.workers import connect
 from shiftseg.tiling.sizes import working_bytes
@@ -22,14 +23,13 @@ _MEMORY_FOR_WHOLE = 4e9
 def needs_tiles(job: Job, source: Source) -> bool:
     """Whether a file is worked on in tiles, as judged from its header."""
     header = source.header
-    if header.series_shape and not job.only_measures:
-        return False
+    if header.series_shape and job.main_kind in ("labels", "smoothed"):
+        return False  # A frame in tiles can only be measured.
     if "tile_size" in job.options:
         return True
     options = source.with_options(job.method_options)
     needed = working_bytes(*header.frame_shape, header.count)
-    grouping = GROUPINGS[options.get("grouping", DEFAULT_GROUPING)]
-    merges = "labels" in job.outputs and grouping.builds_tree
+    merges = job.grouping and GROUPINGS[job.grouping].builds_tree
     if merges and not header.stack_axes and may_be_photo(options, len(source.picks)):
         needed //= 3  # Most of the work is done on a thumbnail.
     if options.get("update") == "in_place" or job.needs_whole or not find_spec("dask"):
@@ -39,15 +39,16 @@ def needs_tiles(job: Job, source: Source) -> bool:
 
 
 @contextmanager
-def open_workspace(
-    job: Job, source: Source, tiled: bool, scheduler: str | None = None
-) -> Iterator[Workspace]:
+def open_workspace(job: Job, source: Source, scheduler: str | None = None) -> Iterator[Workspace]:
     """Yield the workspace, whose results can be read until the block ends.
 
     `scheduler` is the address of a cluster for the tiles.
     """
+    tiled = needs_tiles(job, source)
     if not (tiled or source.header.series_shape):
-        yield InMemory(job, source)
+        has_cells = "markers" in job.options and job.options.get("background")
+        plain = CellsFromMarkers if has_cells else InMemory
+        yield (CellsFromNuclei if "nuclei" in job.options else plain)(job, source)
         return
     if job.needs_whole:
         raise OptionError(
@@ -60,9 +61,8 @@ def open_workspace(
             require("dask", "dask")
             from shiftseg.batch.in_tiles import InTiles
 
-            yield InTiles(
-                job, source, folder, scheduler and stack.enter_context(connect(scheduler))
-            )
+            client = scheduler and stack.enter_context(connect(scheduler))
+            yield InTiles(job, source, folder, client)
         else:
             from shiftseg.batch.in_frames import InFrames
 

@@ -1,23 +1,23 @@
-"""What every command does with its outputs: check their formats, draft them, and write rows."""
+"""What every command does with its outputs: check their formats, and write their drafts."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
 
-from shiftseg.disk.output import together
+from shiftseg.batch.job import Job
+from shiftseg.disk.output import Drafts
 from shiftseg.files.metadata.georeference import Georeference
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.vectors.drivers import check_format, module_for
 from shiftseg.files.vectors.geopackage import update_for
 from shiftseg.files.vectors.tables import append_csv, chosen
 from shiftseg.files.writing import storing
+from shiftseg.files.writing.record import describe
 from shiftseg.measure.columns import Table
 from shiftseg.measure.frames import Rows
-
-Writing = Callable[[str], AbstractContextManager[tuple[Path, str]]]
-"""Gives, for a kind of output, the place for its draft and the record to store in that."""
+from shiftseg.options import Settings
 
 
 def check_formats(outputs: Mapping[str, Path], image: Header) -> None:
@@ -29,51 +29,54 @@ def check_formats(outputs: Mapping[str, Path], image: Header) -> None:
             check_format(path, image.georeference)
 
 
-@contextmanager
-def drafted(outputs: Mapping[str, Path], record: str, overwrite: bool) -> Iterator[Writing]:
-    """Yield the way to write these outputs, which all appear if the block succeeds."""
+class Outputs:
+    """Writes a job's outputs, by kind. `origin` says in their records how they were made."""
+
+    def __init__(self, job: Job, drafts: Drafts, origin: Settings) -> None:
+        self._job, self._drafts, self._origin = job, drafts, origin
+
+    def record(self, kind: str) -> str:
+        return describe(self._origin)
 
     @contextmanager
-    def writing(kind: str) -> Iterator[tuple[Path, str]]:
-        with drafts.writing(outputs[kind], update_for(outputs[kind])) as draft:
-            yield draft, record
+    def writing(self, kind: str) -> Iterator[Path]:
+        """Yield the place for an output's draft."""
+        path = self._job.outputs[kind]
+        with self._drafts.writing(path, update_for(path)) as draft:
+            yield draft
 
-    with together(overwrite=overwrite) as drafts:
-        yield writing
+    def write_image(self, kind: str, header: Header, translucent: bool = False) -> None:
+        storing.check_fits(self._job.outputs[kind], header, translucent)
+        with self.writing(kind) as draft:
+            storing.store(draft, header, self.record(kind))
 
+    def write_rows(
+        self, rows: Iterable[Rows], kinds: Collection[str], place: Georeference | None
+    ) -> Iterator[Table]:
+        """Write these kinds of output side by side, and yield the statistics as they are written.
 
-def write_rows(
-    rows: Iterable[Rows],
-    kinds: Collection[str],
-    writing: Writing,
-    name: str,
-    place: Georeference | None,
-    columns: Sequence[str],
-) -> Iterator[Table]:
-    """Write these kinds of output side by side, and yield the statistics as they are written.
+        The files are whole only when the iterator has ended.
+        """
 
-    `name` is for the tables' column `file`. The files are whole only when the iterator has ended.
-    """
+        def named(table: Table) -> Table:
+            return {"file": np.full(len(table["label"]), self._job.name, object), **table}
 
-    def named(table: Table) -> Table:
-        return {"file": np.full(len(table["label"]), name, object), **table}
-
-    with ExitStack() as files:
-        tables = {
-            kind: files.enter_context(writing(kind))[0]
-            for kind in ("stats", "adjacency")
-            if kind in kinds
-        }
-        if "polygons" in kinds:
-            draft, record = files.enter_context(writing("polygons"))
-            writer = module_for(draft).polygon_writer(draft, place, record)
-            write_polygons = files.enter_context(writer)
-        for whole, polygons, adjacency in rows:
-            table = chosen(whole, columns)
-            if polygons:
-                write_polygons(polygons, table)
-            if adjacency:
-                append_csv(tables["adjacency"], named(adjacency))
-            if "stats" in tables:
-                append_csv(tables["stats"], named(table))
-            yield named(table)
+        with ExitStack() as files:
+            drafts = {
+                kind: files.enter_context(self.writing(kind))
+                for kind in ("stats", "adjacency", "polygons")
+                if kind in kinds
+            }
+            if "polygons" in kinds:
+                draft = drafts["polygons"]
+                writer = module_for(draft).polygon_writer(draft, place, self.record("polygons"))
+                write_polygons = files.enter_context(writer)
+            for whole, polygons, adjacency in rows:
+                table = chosen(whole, self._job.wanted.columns)
+                if polygons:
+                    write_polygons(polygons, table)
+                if adjacency:
+                    append_csv(drafts["adjacency"], named(adjacency))
+                if "stats" in kinds:
+                    append_csv(drafts["stats"], named(table))
+                yield named(table)

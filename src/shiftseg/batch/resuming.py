@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from shiftseg.batch.job import Job
+from shiftseg.batch.output_files import Outputs
 from shiftseg.disk.digests import digest, file_digest, files_digest
 from shiftseg.disk.gdal_names import parse
 from shiftseg.disk.output import Drafts
@@ -22,26 +22,23 @@ from shiftseg.errors import FileError
 from shiftseg.files.reading.source import Source
 from shiftseg.files.reading.stacking import counts_files
 from shiftseg.files.reading.stored_records import attach_record, read_record
-from shiftseg.files.vectors.geopackage import update_for
 from shiftseg.files.writing.comparing import holds_same, is_whole
 from shiftseg.files.writing.record import SUFFIXES_WITHOUT_RECORD, describe, without_folders
 from shiftseg.options import Settings
-
-Record = dict[str, Any]
 
 # Files far larger than the image, such as the mosaic behind a small VRT, are not read through.
 _BYTES_PER_SAMPLE, _SPARE_BYTES = 16, 1 << 26
 
 
-class Outputs:
-    """A job's outputs by kind. Make this before reading a pixel, as the files may change."""
+class ResumedOutputs(Outputs):
+    """Those of `segment` or `smooth`. Make this before reading a pixel, as the files may change."""
 
     def __init__(self, job: Job, source: Source, drafts: Drafts) -> None:
-        self._job, self._drafts, self._main_file = job, drafts, job.outputs[job.main_kind]
         command = "segment" if job.main_kind == "labels" else "smooth"
         origin = {"command": command, "source": _identify(job, source), "given": job.options}
-        self._main_origin: Record = json.loads(describe(origin))
-        self._measured: Record = {}
+        super().__init__(job, drafts, json.loads(describe(origin)))
+        self._main_file = job.outputs[job.main_kind]
+        self._measured: Settings = {}
         if wanted := job.wanted.record:
             files = {"files": files_digest(job.wanted.files, _SPARE_BYTES)}
             self._measured["measured"] = json.loads(json.dumps(without_folders(wanted) | files))
@@ -62,12 +59,15 @@ class Outputs:
         for kind in filter(self._has_other_options, self.due):
             self._refuse_without_overwrite(kind, "was made with other options")
 
+    def record(self, kind: str) -> str:
+        return describe(self._origin_of(kind) | {"settings": self.settings})
+
     @contextmanager
-    def writing(self, kind: str) -> Iterator[tuple[Path, str]]:
-        """Yield the place for an output's draft, and its record. Write the main output first."""
-        path, record = self.due[kind], describe(self._origin(kind) | {"settings": self.settings})
-        with self._drafts.writing(path, update_for(path)) as draft:
-            yield draft, record
+    def writing(self, kind: str) -> Iterator[Path]:
+        """Write the main output first, since the records of the others have its digest."""
+        path, record = self.due[kind], self.record(kind)
+        with super().writing(kind) as draft:
+            yield draft
         if kind in self._records and not self._has_other_options(kind):
             if self._is_current(kind) or holds_same(path, draft):
                 self._drafts.discard(path)
@@ -80,29 +80,29 @@ class Outputs:
         if kind == self._job.main_kind:
             self._main_file = draft
 
-    def _origin(self, kind: str) -> Record:
-        return self._main_origin if kind == self._job.main_kind else self._origin_of_others
+    def _origin_of(self, kind: str) -> Settings:
+        return self._origin if kind == self._job.main_kind else self._origin_of_others
 
     @cached_property
-    def _origin_of_others(self) -> Record:
+    def _origin_of_others(self) -> Settings:
         """Previews, polygons and statistics come from the labels too, which a user may edit."""
-        return self._main_origin | {"labels": file_digest(self._main_file)} | self._measured
+        return self._origin | {"labels": file_digest(self._main_file)} | self._measured
 
     def _is_current(self, kind: str) -> bool:
         found = {k: value for k, value in self._records.get(kind, {}).items() if k != "settings"}
-        return self._main_origin["source"]["digest"] is not None and found == self._origin(kind)
+        return self._origin["source"]["digest"] is not None and found == self._origin_of(kind)
 
     def _has_other_options(self, kind: str) -> bool:
-        given = self._main_origin["given"]
+        given = self._origin["given"]
         return bool(self._records.get(kind, {}).get("given", given) != given)
 
     def _why_different(self, kind: str) -> str:
-        record, now = self._records[kind], self._main_origin["version"]
+        record, now = self._records[kind], self._origin["version"]
         if record.get("version", now) != now:
             return f"is from shiftseg {record['version']}, and differs from what {now} makes now"
         if "source" not in record:
             return "is from another image or other options, or was edited or damaged"
-        if record["source"] != self._main_origin["source"]:
+        if record["source"] != self._origin["source"]:
             return "was made from another image, mask or model"
         if record.get("measured") != self._measured.get("measured"):
             return "was made with other options"
@@ -113,7 +113,7 @@ class Outputs:
             raise FileError(f"{self._job.outputs[kind]} {cause}: add --overwrite to make it anew")
 
 
-def _identify(job: Job, source: Source) -> Record:
+def _identify(job: Job, source: Source) -> Settings:
     """The image's name and size, and a digest of all the files that the job reads.
 
     The digest is None if some lie on a server, since their changes cannot be seen from here.
@@ -128,7 +128,7 @@ def _identify(job: Job, source: Source) -> Record:
     roles += tuple(each.files for name, each in source.overlays.items() if name != "mask")
     images = source, *source.overlays.values()
     names = [parse(path) for path in (*(each.path for each in images), *job.band_files)]
-    found: Record = {} if header.of_patient else {"name": names[0].as_path.name}
+    found: Settings = {} if header.of_patient else {"name": names[0].as_path.name}
     if job.band_files and not (header.of_patient or counts_files(job.options.get("axes"))):
         found["bands"] = [parse(path).as_path.name for path in job.band_files]
     with explaining(job.path):

@@ -52,7 +52,7 @@ KINDS = {
 }
 
 
-class Jobs:
+class Batch:
     """A job for each image that `paths` stand for, with a place for each of its outputs.
 
     `targets` has a file, a folder or a path with `{name}` in it for each kind of output, or None.
@@ -84,7 +84,7 @@ class Jobs:
                 outputs[path][kind] = output
         fields["returns_table"] = bool(self.table)
         jobs = (Job(path, names[path], each, options, **fields) for path, each in outputs.items())
-        self.all = with_companions([*map(_with_coarser_outputs, jobs)], stems)
+        self.jobs = with_companions([*map(_with_coarser_outputs, jobs)], stems)
 
     def checked_outputs(
         self, *, overwrite: bool, inputs: Iterable[Path] = (), others: Iterable[Path] = ()
@@ -92,10 +92,10 @@ class Jobs:
         """Make the outputs' folders, and check and list them, with any further ones."""
         for folder in self._folders:
             make_folder(folder)
-        written = [path for job in self.all for path in job.outputs.values()]
+        written = [path for job in self.jobs for path in job.outputs.values()]
         written += filter(None, [self.table, *others])
-        named = {*inputs, *self.all[0].wanted.files, *(p for job in self.all for p in job.inputs)}
-        check_outputs(written, inputs=[parse(path).file for path in named], overwrite=overwrite)
+        read = {*inputs, *self.jobs[0].wanted.files, *(p for job in self.jobs for p in job.inputs)}
+        check_outputs(written, inputs=[parse(path).file for path in read], overwrite=overwrite)
         return written
 
     def _place(

@@ -1,33 +1,34 @@
-"""Where a job's pixels and labels come from: memory here, or else `in_tiles` or `in_frames`.
+"""What a job needs of an image and its labels, and how that is done in memory.
 
-This is all that differs between the three. `one_file` writes the outputs from any of them.
+`in_frames` and `in_tiles` do the same for an image that is never held whole. Nothing else differs
+between the three, and `one_file` writes the outputs from any of them.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.batch import nuclei
 from shiftseg.batch.job import Job
+from shiftseg.batch.staging import staged
 from shiftseg.batch.trees import save_tree
 from shiftseg.files.metadata.header import Decoded, Header
 from shiftseg.files.reading.handed_in import paired
 from shiftseg.files.reading.readers import labels_in
 from shiftseg.files.reading.source import Coverage, Image, Source
 from shiftseg.files.writing import storing
-from shiftseg.lattice.windows import Window
-from shiftseg.measure.frames import Rows
+from shiftseg.lattice.windows import Grid, Window
+from shiftseg.measure.frames import Position, Rows, in_series, over_frames
 from shiftseg.measure.segment_tables import Wanted, measure_in_memory
 from shiftseg.options import OF_THE_CUT, Settings, checked, detail
 from shiftseg.pictures.segments import shown_pixels
 from shiftseg.pictures.stacks import montage
 from shiftseg.pipeline.dropping import Dropping
-from shiftseg.pipeline.segmenting import Segmentation, image_hierarchy, segment_image, smooth_image
+from shiftseg.pipeline.segmenting import image_hierarchy, segment_image, smooth_image
 from shiftseg.regions.statistics import Runs
 
 Sample = tuple[Array, Array, int]
@@ -37,23 +38,65 @@ Sample = tuple[Array, Array, int]
 class Census(NamedTuple):
     number: int
     """How many segments there are. One that is followed through frames counts once."""
-    span: tuple[int, int]
-    """The lowest label and the highest."""
+    lowest: int
+    highest: int
 
-    @classmethod
-    def of(cls, labels: Array) -> "Census":
+
+class Segments:
+    """Labels that lie on an image. Here they are read a frame at a time."""
+
+    def __init__(self, source: Source, read: Callable[[Window], Array]) -> None:
+        self.source, self.read = source, read
+
+    @cached_property
+    def census(self) -> Census:
+        header = self.source.header
+        frames, number, highest = frames_of(header).tiles, 0, 0
+        length = header.series_shape[-1] if "t" in header.axes else 1
+        for first in range(0, len(frames), length):
+            seen = set[int]()
+            for frame in frames[first : first + length]:
+                seen.update(_distinct(self.read(frame.core)).tolist())
+            number, highest = number + len(seen - {0}), max(highest, *seen)
+        return Census(number, 0, highest)
+
+    def measure(self, wanted: Wanted, kinds: Collection[str]) -> Iterable[Rows]:
+        """The rows for some of the outputs "stats", "polygons" and "adjacency"."""
+        header = self.source.header
+
+        def of_frame(at: Position) -> Iterable[Rows]:
+            frame = in_series(header.whole[len(at) :], at)
+            pair = paired(self.read(frame), self.source.read(frame))
+            return measure_in_memory(pair, wanted, kinds, at)
+
+        return over_frames(of_frame, header)
+
+    def sample(self) -> Sample:
+        source = self.source
+        return *montage(source.header, self.read, lambda part: shown_pixels(source.read(part))), 1
+
+
+class HeldSegments(Segments):
+    """The labels of a plane or a volume in memory."""
+
+    def __init__(self, image: Image, labels: Array) -> None:
+        super().__init__(image.source, labels.__getitem__)
+        self._image, self._labels = image, labels
+
+    @cached_property
+    def census(self) -> Census:
         """Labels need not run from 1 to N: markers have their own, and a user may erase some."""
-        found = distinct(labels)
-        return cls(int(np.count_nonzero(found)), (int(found[0]), int(found[-1])))
+        found = _distinct(self._labels)
+        return Census(int(np.count_nonzero(found)), int(found[0]), int(found[-1]))
 
+    def measure(self, wanted: Wanted, kinds: Collection[str]) -> Iterable[Rows]:
+        return measure_in_memory(paired(self._labels, self._image), wanted, kinds)
 
-class Segments(NamedTuple):
-    census: Callable[[], Census]
-    read: Callable[[Window], Array]
-    """Gives the labels of a window."""
-    measure: Callable[[Wanted, Collection[str]], Iterable[Rows]]
-    """Gives the rows for some of the outputs "stats", "polygons" and "adjacency"."""
-    sample: Callable[[], Sample]
+    def sample(self) -> Sample:
+        header, labels, pixels = self.source.header, self._labels, shown_pixels(self._image)
+        if header.stack_axes:
+            labels, pixels = montage(header, labels.__getitem__, pixels.__getitem__)
+        return labels, pixels, 1
 
 
 class Segmented(NamedTuple):
@@ -96,17 +139,8 @@ class InMemory:
         return self._image._coverage
 
     @cached_property
-    def _nuclei(self) -> Segmentation | None:
-        if (bands := self._job.options.get("nuclei")) is None:
-            return None
-        return nuclei.nuclei_in(self._image, bands, self._job.method_options)
-
-    @cached_property
     def _options(self) -> Settings:
-        given = self._job.method_options
-        if self._nuclei:
-            given = nuclei.growing_from(self._nuclei, given)
-        return self._image._with_options(given)
+        return self._image._with_options(self._job.method_options)
 
     def smooth(self) -> tuple[Header, Settings]:
         pixels, settings = smooth_image(self._image.pixels, self._options)
@@ -116,7 +150,6 @@ class InMemory:
     def segment(self) -> Segmented:
         if not self._job.needs_tree:
             labels, settings = segment_image(self._image.pixels, self._options)
-            settings = nuclei.both_settings(settings, self._nuclei) if self._nuclei else settings
             return Segmented([self._segments(labels)], settings)
         dropping, options = Dropping.taken_from(self._options)
         chosen = {n: options.pop(n) for n in OF_THE_CUT if n in options}
@@ -132,27 +165,37 @@ class InMemory:
         return self._segments(stored_labels(labels))
 
     def _segments(self, labels: Array) -> Segments:
-        census, shown = cache(partial(Census.of, labels)), labels
-        measure = partial(_measure, labels, self._image)
-        if self._job.grows_cells:
-            in_nucleus = (self._options["markers"] != 0) & (labels != 0)
-            measure = partial(nuclei.measure_cells, labels, in_nucleus, self._image)
-            shown = 2 * labels.astype(np.int64) + in_nucleus
-        return Segments(census, labels.__getitem__, measure, partial(self._sample, shown))
-
-    def _sample(self, labels: Array) -> Sample:
-        header, pixels = self.source.header, shown_pixels(self._image)
-        if header.stack_axes:
-            labels, pixels = montage(header, labels.__getitem__, pixels.__getitem__)
-        return labels, pixels, 1
+        return HeldSegments(self._image, labels)
 
 
-def _measure(labels: Array, image: Image, wanted: Wanted, kinds: Collection[str]) -> Iterator[Rows]:
-    return measure_in_memory(paired(labels, image), wanted, kinds)
+class InParts:
+    """What `InFrames` and `InTiles` share. They read windows of about this side."""
+
+    def __init__(self, job: Job, source: Source, folder: Path, side: int) -> None:
+        self._job, self._staged = job, partial(staged, side=side, folder=folder)
+        self.source = self._staged(source).settled()
+
+    @property
+    def _options(self) -> Settings:
+        """The checked options for the rasters that `Image._raster` makes of the windows."""
+        given = checked(self.source.with_options(self._job.method_options))
+        return {name: each for name, each in given.items() if name not in ("axes", "channel_axis")}
+
+    def _smoothed_header(self, read: Callable[[Window], Array]) -> Header:
+        """A header that decodes what `read` gives of the smoothed image, as it is to be stored."""
+        source, header = self.source, self.source.header
+
+        def decode(window: Window) -> Decoded:
+            # The image is read again only if it has an alpha, a mask or nodata to pass on.
+            is_masked = header.alpha == "yes" or header.stores_mask or source.nodata_values
+            image = source.read(window) if is_masked else None
+            return storing.as_samples(read(window), image), image.valid if image else None
+
+        return replace(storing.image_header(source), decode=decode)
 
 
-def distinct(labels: Array) -> Array:
-    return np.unique(Runs.of(labels).labels)
+def frames_of(header: Header) -> Grid:
+    return Grid.regular(header.shape, (1,) * len(header.series_shape) + header.frame_shape)
 
 
 def stored_labels(labels: Source, window: Window | None = None) -> Array:
@@ -165,25 +208,5 @@ def summed(parts: Iterable[Coverage]) -> Coverage:
     return Coverage._make(map(sum, zip(*parts, strict=True)))
 
 
-def options_for_parts(job: Job, source: Source) -> Settings:
-    """The checked options for the rasters that `Image._raster` makes of an image's windows."""
-    given = checked(source.with_options(job.method_options))
-    return {name: value for name, value in given.items() if name not in ("axes", "channel_axis")}
-
-
-def smoothed_header(source: Source, read: Callable[[Window], Array]) -> Header:
-    """A header that decodes what `read` gives of a smoothed image, as it is to be stored."""
-    header = source.header
-
-    def decode(window: Window) -> Decoded:
-        # The image is read again only if it has an alpha, a mask or nodata to pass on.
-        is_masked = header.alpha == "yes" or header.stores_mask or source.nodata_values
-        image = source.read(window) if is_masked else None
-        return storing.as_samples(read(window), image), image.valid if image else None
-
-    return replace(storing.image_header(source), decode=decode)
-
-
-def stack_sample(source: Source, labels: Callable[[Window], Array]) -> Sample:
-    """The preview's sample of a stack that is read by windows."""
-    return *montage(source.header, labels, lambda window: shown_pixels(source.read(window))), 1
+def _distinct(labels: Array) -> Array:
+    return np.unique(Runs.of(labels).labels)

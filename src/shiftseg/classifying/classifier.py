@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from shiftseg.arrays import Array, Floats
-from shiftseg.classifying.cells import Cells, Recipe
+from shiftseg.classifying.described_cells import Cells, Recipe
 from shiftseg.classifying.forest import Forest
 from shiftseg.classifying.samples import Legend, Marks, name_of
 from shiftseg.disk.output import check_outputs, check_suffix, replacing
@@ -53,18 +53,17 @@ class Examples(NamedTuple):
 class Classifier:
     """What was learnt from samples. Pass it, or its file, to `classify` in place of samples."""
 
-    legend: Legend
-    """The `names` of the classes, and the `values` that stand for them in a map."""
-    recipe: Recipe
-    forest: Forest
-    weights: Floats
+    _legend: Legend
+    _recipe: Recipe
+    _forest: Forest
+    _weights: Floats
     """Users mark rare classes as much as common ones, so the votes for common ones weigh more."""
 
     def __repr__(self) -> str:
-        return f"<Classifier of {', '.join(self.legend.names)}>"
+        return f"<Classifier of {', '.join(self._legend.names)}>"
 
     @classmethod
-    def learn(cls, lessons: Collection[Examples], named: Iterable[Any], recipe: Recipe) -> Self:
+    def _learn(cls, lessons: Collection[Examples], named: Iterable[Any], recipe: Recipe) -> Self:
         """`named` are classes that must have examples, besides those that were marked."""
         keys = np.concatenate([each.keys for each in lessons])
         taught = np.unique(keys).tolist()
@@ -85,14 +84,14 @@ class Classifier:
             weights = (_normalised(votes * weights).mean(axis=0) + 1e-3) ** _LEANING
         return cls(legend, recipe, forest, weights)
 
-    def apply(self, cells: Cells, marks: Marks | None = None) -> tuple[Array, Floats]:
+    def _apply(self, cells: Cells, marks: Marks | None = None) -> tuple[Array, Floats]:
         """Each pixel's class, from 1, and the confidence in it. Marked pixels keep theirs."""
-        if self.forest.columns.max() >= cells.features.shape[1]:
+        if self._forest.columns.max() >= cells.features.shape[1]:
             raise OptionError("the classifier is damaged: make one with --save-classifier")
-        votes = self.forest.votes(cells.features) * self.weights
+        votes = self._forest.votes(cells.features) * self._weights
         places, classes = np.empty((2, 0), np.intp)
         if marks is not None:
-            places, classes = marks.places, self.legend.indices(marks.keys)
+            places, classes = marks.places, self._legend.indices(marks.keys)
         marked = np.zeros(votes.shape, np.float32)
         marked[_distinct(cells.labels.take(places), classes)] = 1
         chances = _by_segment(cells, _smoothed(cells, votes, marked), marked)
@@ -103,23 +102,18 @@ class Classifier:
         confidence = np.append(np.float32(np.nan), chances.max(axis=1))
         return image, painted(confidence, cells.labels)
 
-    def values_of(self, numbers: Array) -> Array:
-        """The map's values for classes that count from 1."""
-        values = np.array([0, *self.legend.values])
-        return painted(values.astype(np.int32) if abs(values).max() < 1 << 31 else values, numbers)
-
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write one .npz file of numbers and text, with no pickle, no pixel and no path."""
         check_suffix(path, [".npz"], "a classifier")
         check_outputs([path], overwrite=overwrite)
-        recipe = self.recipe
+        recipe = self._recipe
         settings = {name: value for name, value in recipe.settings.items() if name != "model"}
-        about = {"format": _FORMAT, "settings": settings, **self.legend._asdict()}
+        about = {"format": _FORMAT, "settings": settings, **self._legend._asdict()}
         about |= {"band_names": recipe.band_names, "cell": recipe.cell}
-        arrays: Settings = {**vars(recipe.projection), **self.forest._asdict()}
+        arrays: Settings = {**vars(recipe.projection), **self._forest._asdict()}
         with replacing(path, overwrite=overwrite) as draft, draft.open("wb") as file:
             np.savez_compressed(
-                file, shiftseg_classifier=json.dumps(about), weights=self.weights, **arrays
+                file, shiftseg_classifier=json.dumps(about), weights=self._weights, **arrays
             )
 
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shiftseg.classifying.cells import Cells
 from shiftseg.classifying.classifier import Classifier, Examples, load_classifier
+from shiftseg.classifying.described_cells import Cells
 from shiftseg.classifying.samples import Marks, keys_named_in
 from shiftseg.disk.paths import suffix_of
 from shiftseg.errors import OptionError
@@ -42,10 +42,8 @@ class Classifiable:
     def __init__(self, image: Any, classifier: Classifier | None = None, **options: Any) -> None:
         layout: Settings = {name: options.get(name) for name in ("axes", "spacing", "channel_axis")}
         plain, given, self._wrapper = xarrays.unwrapped(image, options)
-        source, recipe = (
-            xarrays.source_of(image, **layout),
-            classifier.recipe if classifier else None,
-        )
+        source = xarrays.source_of(image, **layout)
+        recipe = classifier._recipe if classifier else None
         self._classifier, self._threads = classifier, options.get("threads")
         with threads.limit(checked({"threads": self._threads}).get("threads")):
             self._cells = cells = Cells.of(plain, given, source, recipe)
@@ -61,9 +59,9 @@ class Classifiable:
                 laid = open_classes(samples, "samples", class_field, header, every=True)
                 marks = Marks.of(laid, header.whole)
                 lessons = [Examples.of(cells, marks)]
-                classifier = Classifier.learn(lessons, keys_named_in(laid), cells.recipe)
-            numbers, confidence = classifier.apply(cells, marks)
-        images = (classifier.values_of(numbers), confidence)
+                classifier = Classifier._learn(lessons, keys_named_in(laid), cells.recipe)
+            numbers, confidence = classifier._apply(cells, marks)
+        images = (classifier._legend.values_of(numbers), confidence)
         as_given = (np.ascontiguousarray(cells.raster.labels_as_given(each)) for each in images)
         classes, confidence = map(self._wrapper.as_labels, as_given)
         if xarrays.is_xarray(classes):

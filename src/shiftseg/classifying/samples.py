@@ -9,6 +9,7 @@ from shiftseg.arrays import Array
 from shiftseg.errors import ImageError, OptionError
 from shiftseg.files.reading.class_maps import ClassMap
 from shiftseg.lattice.windows import Window
+from shiftseg.regions.painting import painted
 
 _MOST_CLASSES = 255
 
@@ -61,6 +62,11 @@ class Legend(NamedTuple):
         for name in set(names) - set(self.names):
             raise OptionError(f"the class '{name}' is not one of {', '.join(self.names)}")
         return np.array([self.names.index(name) for name in names], np.int32)[rows]
+
+    def values_of(self, numbers: Array) -> Array:
+        """The map's values for classes that count from 1."""
+        values = np.array([0, *self.values])
+        return painted(values.astype(np.int32) if abs(values).max() < 1 << 31 else values, numbers)
 
 
 def name_of(key: Any) -> str:

@@ -1,14 +1,13 @@
 """The command line: finding commands, and ending with one clear line when something is wrong."""
 
 import gc
-import importlib
 import logging
 import os
 import pkgutil
 import signal
 import sys
 from collections.abc import Sequence
-from functools import partial
+from importlib import import_module
 from types import FrameType
 from typing import NoReturn
 
@@ -19,24 +18,7 @@ from shiftseg.cli import commands
 from shiftseg.cli.messages import complain, say
 from shiftseg.disk.scratch import abandon_scratch
 from shiftseg.errors import ShiftsegError
-from shiftseg.options import by_topic, checked
-from shiftseg.runtime import progress, threads
-
-
-class _Command(click.Command):
-    """Lists its options by topic, and runs on as many threads as `--threads` says."""
-
-    def invoke(self, ctx: click.Context) -> object:
-        count = checked({"threads": ctx.params.pop("threads", None)}).get("threads")
-        with threads.limit(count):
-            return threads.interruptible(partial(super().invoke, ctx))
-
-    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        options = (each for each in self.params if isinstance(each, click.Option))
-        records = {str(each.name): each.get_help_record(ctx) for each in options}
-        for topic, names in by_topic(records).items():
-            with formatter.section(topic):
-                formatter.write_dl([record for name in names if (record := records[name])])
+from shiftseg.runtime import progress
 
 
 class _Commands(click.Group):
@@ -49,10 +31,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        own = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
-        return _Command(
-            cmd_name, callback=own.callback, params=own.params, help=own.help, epilog=own.epilog
-        )
+        command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
+        command.name = cmd_name
+        return command
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

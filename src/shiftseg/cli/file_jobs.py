@@ -1,53 +1,61 @@
-"""What `segment` and `smooth` share: running the files, and saying what became of them."""
+"""What the commands on batches share: running the files, and saying what became of them."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
-import click
-
+from shiftseg.cli.flags import checked_flags, taken
 from shiftseg.cli.messages import as_arguments, complain, say
-from shiftseg.cli.options import checked_flags
 from shiftseg.cli.reports import in_words, report
+from shiftseg.options import Settings
 from shiftseg.runtime import head_start
 
-_OF_THE_JOB = ("overwrite", "resume", "mean_colors", "wanted")
+if TYPE_CHECKING:
+    from shiftseg.batch.job import Outcome
+    from shiftseg.batch.targets import Batch
 
 
-def run_files(
-    targets: Mapping[str, str | None],
-    *,
-    images: Sequence[Path],
-    scheduler: str | None,
-    verbose: bool,
-    **values: Any,
-) -> None:
-    """Make `targets`, by kind, of each image. The other arguments are the command's own."""
-    from shiftseg.batch.many_files import Batch
-    from shiftseg.batch.targets import Jobs
+def run_files(targets: Mapping[str, str | None], values: Settings, **fields: Any) -> int:
+    """Segment or smooth. `values` are the command's, and the others as `Batch` takes them."""
+    from shiftseg.batch.many_files import check_batch, run_jobs
+    from shiftseg.batch.targets import Batch
 
-    fields = {name: values.pop(name) for name in _OF_THE_JOB if name in values}
-    batch = Batch(jobs := Jobs(images, targets, checked_flags(values), **fields))
-    tally: Counter[str] = Counter()
+    images, scheduler, verbose = taken(values, "images", "scheduler", "verbose").values()
+    fields |= taken(values, "overwrite", "resume")
+    batch = Batch(images, targets, checked_flags(values), **fields)
     method_before = None
+
+    def report_done(outcome: "Outcome") -> None:
+        nonlocal method_before
+        method = f"with {as_arguments(outcome.settings)}" if verbose else in_words(outcome)
+        report(outcome, None if method == method_before else method)
+        method_before = method
+
+    check_batch(batch)
     with head_start.allowed():
-        for outcome in batch.run(scheduler):
-            if outcome.error:
-                complain(outcome.error, outcome.job.path)
-                tally["failed"] += 1
-            elif outcome.written:
-                method = f"with {as_arguments(outcome.settings)}" if verbose else in_words(outcome)
-                report(outcome, None if method == method_before else method)
-                method_before = method
-                tally["done"] += 1
-            else:
-                tally["checked and kept" if outcome.main_was_made else "done before"] += 1
-    if batch.table and batch.table_written:
-        say(f"wrote {batch.table.path}")
-    elif batch.table and batch.table.path.exists() and tally["failed"]:
-        say(f"left {batch.table.path} as it was, so that the images that failed keep their rows")
-    if len(jobs.all) > 1 or not (tally["done"] or tally["failed"]):
+        return finish(batch, run_jobs(batch.jobs, scheduler), report_done)
+
+
+def finish(
+    batch: "Batch", outcomes: Iterable["Outcome"], report_done: Callable[["Outcome"], None]
+) -> int:
+    """Report each outcome as it comes, write the common table, and return the exit status."""
+    from shiftseg.batch.common_table import CommonTable
+
+    table = batch.table and CommonTable(batch.table, batch.jobs)
+    tally, rows = Counter[str](), {}
+    for outcome in outcomes:
+        tally[outcome.state] += 1
+        if outcome.error:
+            complain(outcome.error, outcome.job.path)
+        elif outcome.written:
+            report_done(outcome)
+        if table and outcome.table:
+            rows[outcome.job.path] = outcome.table
+    if table and table.write(rows):
+        say(f"wrote {table.path}")
+    elif table and table.path.exists() and tally["failed"]:
+        say(f"left {table.path} as it was, so that the images that failed keep their rows")
+    if len(batch.jobs) > 1 or not (tally["done"] or tally["failed"]):
         say("images: " + ", ".join(f"{count} {state}" for state, count in sorted(tally.items())))
-    if tally["failed"]:
-        raise click.exceptions.Exit(1)
+    return 1 if tally["failed"] else 0

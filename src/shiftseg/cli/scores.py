@@ -3,10 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import click
-
+from shiftseg.cli.flags import option
 from shiftseg.cli.messages import say_table
-from shiftseg.cli.options import all_of, ignore_label_option
 
 HEADINGS = {
     "covering": "covering",
@@ -26,16 +24,12 @@ HEADINGS = {
     "object_f": "object F",
     "fragmentation": "fragments",
 }
-scoring_options = all_of(
-    click.option(
-        "--measures",
-        metavar="LIST",
-        callback=lambda _context, _option, text: None if text is None else text.split(","),
-        help="Any of regions (covering, Rand index, VI, GCE), displacement (BDE), boundary_f "
-        "(BSDS500's precision, recall and F; slower) and objects (object covering, F1 and count; "
-        "0 is the background), or all. Default: regions,displacement.",
-    ),
-    ignore_label_option,
+MEASURES = option(
+    "--measures LIST",
+    "Any of regions (covering, Rand index, VI, GCE), displacement (BDE), boundary_f "
+    "(BSDS500's precision, recall and F; slower) and objects (object covering, F1 and count; "
+    "0 is the background), or all. Default: regions,displacement.",
+    lambda text: text.split(","),
 )
 
 

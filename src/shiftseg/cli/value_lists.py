@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from shiftseg import option_types
+from shiftseg.cli.flags import READING, option, shared
 from shiftseg.cli.messages import flag
-from shiftseg.cli.options import Decorator, all_of, method_options, reading_options
 from shiftseg.options import OPTIONS, described
 
 HELP = (
@@ -15,15 +15,15 @@ HELP = (
     "--range-bandwidth 2:14:3 (start:stop:step, with the stop). In a list, 'default' is the "
     "option's default. Bandwidths for each band are written 5/3/3."
 )
-_SINGLE = ("channel_axis", "alpha", "spacing", "partial", "value_range", "device", "threads")
-_NOT_TAKEN = ("axes", "mask", "within", "markers", "reach", "max_size", "clear_border", "progress")
+_SINGLE = (*READING, "spacing", "partial", "value_range", "device")
+_NOT_TAKEN = ("axes", "within", "markers", "reach", "max_size", "clear_border", "progress")
 _LISTED = [name for name in OPTIONS if name not in _SINGLE + _NOT_TAKEN]
 _LONGEST_RANGE = 10_000
 
 
-def _values(_context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
+def _values(_context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> Any:
     """Read an option's text as a list of values. `options.checked` checks them later."""
-    kind = OPTIONS[str(option.name)].kind
+    kind = OPTIONS[str(parameter.name)].kind
     words = texts if isinstance(kind, option_types.FilePath) else ",".join(texts).split(",")
     try:
         return [value for word in words for value in _read(word, kind)] if texts else None
@@ -57,16 +57,12 @@ def _number(text: str | Decimal) -> float:
     return int(number) if number.is_integer() else number
 
 
-def _list_option(name: str) -> Decorator:
+def _list_option(name: str) -> click.Option:
     kind, text = OPTIONS[name].kind, described(name)
     if isinstance(kind, option_types.Choice):
         text += f" Any of {', '.join(kind.names)}."
     metavar = "FILE" if isinstance(kind, option_types.FilePath) else "LIST"
-    return click.option(flag(name), callback=_values, multiple=True, metavar=metavar, help=text)
+    return option(f"{flag(name)} {metavar}", text, callback=_values, multiple=True)
 
 
-list_options = all_of(
-    *map(_list_option, dict.fromkeys(["filter", "grouping", *_LISTED])),
-    reading_options,
-    method_options(*_SINGLE),
-)
+LISTS = (*map(_list_option, _LISTED), *shared(*_SINGLE))

@@ -5,27 +5,26 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.batch.job import Job
-from shiftseg.batch.opening import needs_tiles, open_workspace
-from shiftseg.batch.output_files import Writing, drafted, write_rows
-from shiftseg.classifying.classifier import Classifier
+from shiftseg.batch.opening import open_workspace
+from shiftseg.batch.output_files import Outputs
 from shiftseg.classifying.samples import Legend
+from shiftseg.disk.output import together
 from shiftseg.disk.sidecars import aux_xml
 from shiftseg.files.metadata.header import Decoded, Header
 from shiftseg.files.rasters import npy
 from shiftseg.files.reading.source import Source
 from shiftseg.files.vectors.tables import append_csv
 from shiftseg.files.writing import storing
-from shiftseg.files.writing.record import describe
 from shiftseg.lattice.windows import Window
 from shiftseg.measure.columns import Table
 from shiftseg.measure.frames import Rows
+from shiftseg.options import Settings
 
 _PATCHES = {"filter": "none", "grouping": "components", "range_bandwidth": 0.5, "min_size": 0}
 """The options of `segment` that make a segment of each connected patch of one class."""
@@ -46,8 +45,8 @@ _GOLDEN = 0.381966  # Hues that are this share of a turn apart never come back n
 class ClassFiles:
     """Takes an image's classes tile by tile, keeps them in `folder`, and writes a job's outputs."""
 
-    def __init__(self, job: Job, image: Header, classifier: Classifier, folder: Path) -> None:
-        self._job, self._image, self._classifier = job, image, classifier
+    def __init__(self, job: Job, image: Header, legend: Legend, folder: Path) -> None:
+        self._job, self._image, self._legend = job, image, legend
         self._path = folder / "classes.npy"
         npy.create(self._path, (*image.shape, 2), np.dtype(np.float32))
 
@@ -57,17 +56,16 @@ class ClassFiles:
 
     def write(self) -> Table:
         """Write the outputs, and return the area of each class."""
-        job, legend = self._job, dict(zip(*self._classifier.legend, strict=True))
-        record = describe({"command": "classify", "given": job.options, "classes": legend})
-        with drafted(job.outputs, record, job.overwrite) as writing:
-            with writing("classes") as (draft, _):
-                self._write_map(draft, record)
+        job, names = self._job, dict(zip(*self._legend, strict=True))
+        with together(overwrite=job.overwrite) as drafts:
+            origin = {"command": "classify", "given": job.options, "classes": names}
+            outputs = Outputs(job, drafts, origin)
+            self._write_map(outputs)
             if path := job.outputs.get("confidence"):
-                with writing("confidence") as (draft, _):
-                    storing.store(draft, self._header(path, 1, self._confidence), record)
-            areas = self._measure(writing)
+                outputs.write_image("confidence", self._header(path, 1, self._confidence))
+            areas = self._measure(outputs)
             if "stats" in job.outputs:
-                with writing("stats") as (draft, _):
+                with outputs.writing("stats") as draft:
                     append_csv(draft, areas)
         return areas
 
@@ -80,27 +78,27 @@ class ClassFiles:
 
     def _values(self, window: Window) -> Array:
         numbers = npy.read_window(self._path, window)[..., 0]
-        return self._classifier.values_of(numbers.astype(np.uint8))
+        return self._legend.values_of(numbers.astype(np.uint8))
 
     def _header(self, path: Path, count: int, decode: Callable[[Window], Decoded]) -> Header:
-        floats: dict[str, Any] = {"dtype": np.dtype(np.float32), "nodata": np.nan, "decode": decode}
+        floats: Settings = {"dtype": np.dtype(np.float32), "nodata": np.nan, "decode": decode}
         header = storing.labels_header(path, self._image)
         return replace(header, **floats, count=count, holds_labels=False, windowed=True)
 
-    def _write_map(self, draft: Path, record: str) -> None:
-        legend = self._classifier.legend
+    def _write_map(self, outputs: Outputs) -> None:
+        path, legend = self._job.outputs["classes"], self._legend
         low, high = min(0, *legend.values), max(legend.values)
-        header = storing.labels_header(draft, self._image, low, high, np.min_scalar_type(-high))
-        is_indexed = low == 0 and high < 1 << 16
-        if is_indexed:
+        header = storing.labels_header(path, self._image, low, high, np.min_scalar_type(-high))
+        if is_indexed := low == 0 and high < 1 << 16:
             header = replace(header, dtype=np.min_scalar_type(high), palette=_palette(legend))
-        storing.store_labels(draft, header, self._values, record)
-        if is_indexed and draft.suffix in (".tif", ".tiff", ".png"):
-            _add_legend(aux_xml(draft), legend)
+        with outputs.writing("classes") as draft:
+            storing.store_labels(draft, header, self._values, outputs.record("classes"))
+            if is_indexed and draft.suffix in (".tif", ".tiff", ".png"):
+                _add_legend(aux_xml(draft), legend)
 
-    def _measure(self, writing: Writing) -> Table:
+    def _measure(self, outputs: Outputs) -> Table:
         """Measure each patch of one class, and write its outline if that is asked for."""
-        job, legend = self._job, self._classifier.legend
+        job, legend = self._job, self._legend
         header = self._header(job.outputs["classes"], 2, self._both)
         header = replace(header, band_names=("class", "confidence"), spacing=self._image.spacing)
         source = Source(job.path, header, bands=[1])
@@ -118,9 +116,9 @@ class ClassFiles:
             own = {"class": names[rows], "value": values[rows], "confidence": confidence}
             return found._replace(table={"label": table["label"]} | own | sizes)
 
-        with open_workspace(patches, source, needs_tiles(patches, source)) as work:
+        with open_workspace(patches, source) as work:
             rows = map(described, work.segment().levels[0].measure(job.wanted, kinds))
-            for _ in write_rows(rows, kinds, writing, job.name, header.georeference, ()):
+            for _ in outputs.write_rows(rows, kinds, header.georeference):
                 pass
         pixels = totals["pixels"] = totals["pixels"].astype(np.int64)
         totals["confidence"] /= np.where(pixels, pixels, np.nan)

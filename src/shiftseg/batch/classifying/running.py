@@ -1,29 +1,28 @@
 """Learning from the samples on some image files, and classifying each, whole or in tiles."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.batch.classifying.class_files import ClassFiles
-from shiftseg.batch.job import Job
+from shiftseg.batch.job import Job, Outcome
 from shiftseg.batch.output_files import check_formats
 from shiftseg.batch.staging import scratch_beside, staged
-from shiftseg.batch.targets import Jobs
-from shiftseg.classifying.cells import Cells, Recipe
+from shiftseg.batch.targets import Batch
 from shiftseg.classifying.classifier import Classifier, Examples, load_classifier
+from shiftseg.classifying.described_cells import Cells, Recipe
 from shiftseg.classifying.samples import Marks, keys_named_in
-from shiftseg.disk.output import check_inputs_spared, replacing
+from shiftseg.disk.output import check_inputs_spared
 from shiftseg.errors import ElsewhereError, ImageError, OptionError, ShiftsegError
 from shiftseg.files.reading.class_maps import ClassMap, files_of, open_classes
 from shiftseg.files.reading.source import Source
-from shiftseg.files.vectors.tables import append_csv
 from shiftseg.lattice.windows import Grid, Tile, Window, within
 from shiftseg.measure.columns import Table
+from shiftseg.options import Settings
 from shiftseg.runtime import progress
 from shiftseg.tiling.sizes import check_tile_size, working_bytes
 
@@ -32,67 +31,41 @@ _SIDES = {2: 1536, 3: 144}
 _HALOS = {2: 96, 3: 24}  # Each is a multiple of the coarsest grid on which cells are described.
 
 
-class Teaching(NamedTuple):
-    """The files that say what the classes are. Either `samples` or `classifier` is given."""
-
-    samples: Path | None
-    class_field: str | None
-    classifier: Path | None
-    check: Path | None
-
-    @property
-    def files(self) -> list[Path]:
-        return [*filter(None, [self.classifier]), *files_of(self.samples), *files_of(self.check)]
-
-
-class Result(NamedTuple):
-    job: Job
-    areas: Table | None
-    """A row for each class, unless the image failed."""
-    error: Exception | None = None
-
-
 class Classifying:
     """Jobs of `classify`, with the classifier that has been learnt or loaded for all of them."""
 
-    def __init__(self, jobs: Jobs, teaching: Teaching, others: Sequence[Path]) -> None:
-        """`others` are further outputs, which the caller writes."""
-        self.jobs, self._table, self._teaching = jobs.all, jobs.table, teaching
-        self._written = jobs.checked_outputs(
-            overwrite=self.jobs[0].overwrite, inputs=teaching.files, others=others
-        )
+    def __init__(self, batch: Batch, teaching: Settings, others: Iterable[Path]) -> None:
+        """`teaching` has the options samples, check, class_field and classifier.
+
+        `others` are further outputs, which the caller writes.
+        """
+        self._jobs, self._teaching, stored = batch.jobs, teaching, teaching["classifier"]
+        read = [stored] if stored else [*files_of(teaching["samples"])]
+        read += files_of(teaching["check"])
+        overwrite = batch.jobs[0].overwrite
+        self._written = batch.checked_outputs(overwrite=overwrite, inputs=read, others=others)
         self._last: tuple[Job, Window, Cells] | None = None
-        self.classifier = (
-            load_classifier(teaching.classifier) if teaching.classifier else self._learnt()
-        )
-        self.confusion = np.zeros((len(self.classifier.legend.names),) * 2, np.int64)
+        self.classifier = load_classifier(stored) if stored else self._learnt()
+        self.confusion = np.zeros((len(self.classifier._legend.names),) * 2, np.int64)
         """For the pixels of `check`: a row for each true class, and a column for each found."""
 
-    def run(self) -> Iterator[Result]:
-        """Yield each image's result, and then write the one table of all."""
-        tables = []
-        for job in self.jobs:
-            try:
-                tables.append(areas := self._classify(job))
-                yield Result(job, areas)
-            except ShiftsegError as error:
-                yield Result(job, None, error)
-        if self._table and tables:
-            with replacing(self._table, overwrite=self.jobs[0].overwrite) as draft:
-                for table in tables:
-                    append_csv(draft, table, dict.fromkeys(n for each in tables for n in each))
+    def run(self, job: Job) -> Outcome:
+        try:
+            return Outcome(job, table=self._classify(job), written=job.outputs)
+        except ShiftsegError as error:
+            return Outcome(job, error)
 
     def _learnt(self) -> Classifier:
         lessons, named, recipe = list[Examples](), set[object](), None
-        for job in self.jobs:
+        for job in self._jobs:
             with ExitStack() as stack:
                 try:
                     image = stack.enter_context(self._opened(job))
                 except ShiftsegError:
-                    if len(self.jobs) == 1:
+                    if len(self._jobs) == 1:
                         raise
                     continue  # It fails again when its turn comes, and the others go on.
-                if not (samples := self._laid(self._teaching.samples, image)):
+                if not (samples := self._laid("samples", image)):
                     continue
                 named |= keys_named_in(samples)
                 counts = [len(Marks.of(samples, tile.core).places) for tile in image.tiles]
@@ -103,20 +76,19 @@ class Classifying:
                         lessons.append(Examples.of(cells, Marks.of(samples, window)))
                         recipe = cells.recipe
         if not recipe:
-            raise ImageError(f"no sample of {self._teaching.samples} lies on a pixel with data")
-        return Classifier.learn(lessons, named, recipe)
+            raise ImageError(f"no sample of {self._teaching['samples']} lies on a pixel with data")
+        return Classifier._learn(lessons, named, recipe)
 
     def _classify(self, job: Job) -> Table:
         with self._opened(job) as image:
-            files = ClassFiles(job, image.source.header, self.classifier, image.folder)
-            samples = self._laid(self._teaching.samples, image)
-            check = self._laid(self._teaching.check, image)
+            files = ClassFiles(job, image.source.header, self.classifier._legend, image.folder)
+            samples, check = self._laid("samples", image), self._laid("check", image)
             for tile in progress.track(image.tiles, len(image.tiles), "classifying"):
                 window = image.around(tile)
-                if not (cells := self._cells(image, window, self.classifier.recipe)):
+                if not (cells := self._cells(image, window, self.classifier._recipe)):
                     continue
                 marks = Marks.of(samples, window) if samples else None
-                numbers, confidence = self.classifier.apply(cells, marks)
+                numbers, confidence = self.classifier._apply(cells, marks)
                 core = within(tile.core, window)
                 files.put(tile.core, numbers[core], confidence[core])
                 if check:
@@ -127,7 +99,7 @@ class Classifying:
             return files.write()
 
     def _count(self, truth: Marks, numbers: Array) -> None:
-        rows, found = self.classifier.legend.indices(truth.keys), numbers.take(truth.places)
+        rows, found = self.classifier._legend.indices(truth.keys), numbers.take(truth.places)
         np.add.at(self.confusion, (rows[found != 0], found[found != 0] - 1), 1)
 
     @contextmanager
@@ -147,16 +119,16 @@ class Classifying:
             source = staged(source, max(side, 1024), folder) if side else source
             yield _Image(job, source.settled(), Grid.regular(shape, side or shape).tiles, folder)
 
-    def _laid(self, path: Path | None, image: "_Image") -> ClassMap | None:
+    def _laid(self, option: str, image: "_Image") -> ClassMap | None:
         """Samples on an image, or None if they lie elsewhere and it is one of several."""
-        header, is_alone = image.source.header, len(self.jobs) == 1
+        path, field = self._teaching[option], self._teaching["class_field"]
+        header, is_alone = image.source.header, len(self._jobs) == 1
         if path and not (is_alone or header.georeference):
             raise OptionError(
                 f"{image.job.path} is on no map, so {path} cannot say which image it marks: "
                 "run that one with --save-classifier, and the others with --classifier"
             )
         with suppress(*[] if is_alone else [ElsewhereError]):
-            field = self._teaching.class_field
             return open_classes(path, "samples", field, header, every=True) if path else None
         return None
 

@@ -7,34 +7,28 @@ from typing import TYPE_CHECKING
 
 import click
 
+from shiftseg.cli.flags import PATH, argument, option, shared, takes
 from shiftseg.cli.messages import say
-from shiftseg.cli.options import PATH, method_options, output_option, overwrite_option
-from shiftseg.cli.scores import HEADINGS, say_scores, scoring_options
+from shiftseg.cli.scores import HEADINGS, MEASURES, say_scores
 
 if TYPE_CHECKING:
     from shiftseg.evaluation.evaluate import Evaluation
 
 
-@click.command()
-@click.argument("predicted", type=PATH)
-@click.argument("truth", nargs=-1, required=True, type=PATH)
-@output_option("FILE", "Save the scores: .csv or .json.", required=False)
-@click.option(
-    "--format",
-    "style",
-    type=click.Choice(["table", "csv", "json"]),
-    default="table",
-    help="How to print the scores. Default: table.",
+@takes(
+    argument("predicted"),
+    argument("truth", nargs=-1),
+    option("-o --output FILE", "Save the scores: .csv or .json.", PATH),
+    option(
+        "--format style",
+        "How to print the scores. Default: table.",
+        click.Choice(["table", "csv", "json"]),
+        default="table",
+    ),
+    MEASURES,
+    *shared("ignore_label", "overwrite", "threads"),
+    option("--partial skip_unpaired", "Score the files that have a partner, and name the others."),
 )
-@scoring_options
-@click.option(
-    "--partial",
-    "skip_unpaired",
-    is_flag=True,
-    help="Score the files that have a partner, and name the others.",
-)
-@overwrite_option
-@method_options("threads")
 def command(
     predicted: Path,
     truth: tuple[Path, ...],

@@ -6,42 +6,30 @@ from typing import Any
 
 import click
 
-from shiftseg.cli import options
+from shiftseg.cli.flags import PATH, READING, argument, option, shared, takes
 from shiftseg.cli.messages import as_arguments, say
 from shiftseg.methods import DEFAULT_GROUPING, GROUPINGS
 from shiftseg.options import FilterOptions, Settings, checked, names_in
 
 # The page shows cuts by level, and segments that grow from markers are none.
 _OF_THE_TREE = GROUPINGS[DEFAULT_GROUPING].options - {"markers", "reach"}
-_OPTIONS = ("filter", *sorted(_OF_THE_TREE), *names_in(FilterOptions))
 _NOT_REPEATED = ("n_segments", "level")
 
 
-@click.command()
-@click.argument("image", type=options.PATH)
-@options.output_option("PAGE", "The page: .html.")
-@options.overwrite_option
-@click.option(
-    "--window",
-    type=options.whole_numbers,
-    metavar="TOP,LEFT,BOTTOM,RIGHT",
-    help="Show these rows and columns at full resolution. Default: all, at up to 2048 on a side.",
+@takes(
+    argument("image"),
+    option("-o --output PAGE", "The page: .html.", PATH, required=True),
+    option(
+        "--window TOP,LEFT,BOTTOM,RIGHT",
+        "Show these rows and columns at full resolution. Default: all, at up to 2048 on a side.",
+    ),
+    option(
+        "--show LIST",
+        "One to three bands to show first, as red, green and blue. They change no segment.",
+    ),
+    *shared("overwrite", "filter", *READING, *sorted(_OF_THE_TREE), *names_in(FilterOptions)),
 )
-@click.option(
-    "--show",
-    metavar="LIST",
-    help="One to three bands to show first, as red, green and blue. They change no segment.",
-)
-@options.reading_options
-@options.method_options(*_OPTIONS)
-def command(
-    image: Path,
-    output: Path,
-    overwrite: bool,
-    window: tuple[int, ...] | None,
-    show: str | None,
-    **values: Any,
-) -> None:
+def command(image: Path, output: Path, overwrite: bool, **values: Any) -> None:
     """Make a web page for choosing the level of detail.
 
     The page holds the image and works offline. It zooms, saves picked segments as a mask or a
@@ -53,6 +41,7 @@ def command(
     from shiftseg.files.reading.readers import open_image, split_reading
     from shiftseg.pictures.explore import checked_window, explore_page
 
+    window, show = values.pop("window"), values.pop("show")
     reading, others = split_reading(values)
     given = checked(others)
     check_suffix(output, (".html", ".htm"), "a web page")
@@ -66,8 +55,8 @@ def command(
     def commands(used: Settings) -> dict[str, str]:
         path, typed = shlex.quote(_seen_from(image, image)), reading | given
         # Scenes of one instrument share their estimates, but each photo has its own exposure.
-        shared = given | {"content": "photo"} if used["content"] == "photo" else used
-        carried = {name: value for name, value in (reading | shared).items() if name != "mask"}
+        common = given | {"content": "photo"} if used["content"] == "photo" else used
+        carried = {name: value for name, value in (reading | common).items() if name != "mask"}
         return {
             "command": _line(f"segment {path}", image, typed),
             "commandForOthers": _line("segment PATH/TO/IMAGES", image, carried),

@@ -4,31 +4,19 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-import click
-
-from shiftseg.cli import options
+from shiftseg.cli.flags import PATH, READING, argument, option, shared, taken, takes
 from shiftseg.cli.messages import say
 from shiftseg.options import checked
 
 
-@click.command()
-@options.output_option("MODEL", "The model: .npz.")
-@options.dataset_options
-@options.ignore_label_option
-@click.option(
-    "--steps",
-    type=int,
-    metavar="N",
-    help="How long to train. Default: from 200 to 20000, by the number of labels.",
-)
-@click.option("--seed", type=int, default=0, metavar="N", help="Of the random draws. Default: 0.")
-@click.option(
-    "--from-scratch", is_flag=True, help="Start from random weights, not the bundled model."
-)
-@options.overwrite_option
-@options.reading_options
-@options.method_options(
-    "content", "object_size", "color_space", "value_range", "channel_axis", "alpha", "threads"
+@takes(
+    argument("dataset"),
+    option("-o --output MODEL", "The model: .npz.", PATH, required=True),
+    *shared("split", "truth", "ignore_label"),
+    option("--steps N", "How long to train. Default: from 200 to 20000, by the number of labels."),
+    option("--seed N", "Of the random draws. Default: 0.", default=0),
+    option("--from-scratch", "Start from random weights, not the bundled model."),
+    *shared("overwrite", "content", "object_size", "color_space", "value_range", *READING),
 )
 def command(
     dataset: Path, output: Path, split: str | None, truth: Path | None, **values: Any
@@ -43,10 +31,7 @@ def command(
     from shiftseg.files.reading.readers import split_reading
     from shiftseg.training.fit import fit
 
-    own = {
-        name: values.pop(name)
-        for name in ("steps", "seed", "ignore_label", "from_scratch", "overwrite")
-    }
+    own = taken(values, "steps", "seed", "ignore_label", "from_scratch", "overwrite")
     reading, others = split_reading(values)
     given = checked(others)
     samples = load_dataset(dataset, split=split, truth=truth)

@@ -5,57 +5,58 @@ from typing import Any
 import click
 
 from shiftseg.cli.file_jobs import run_files
-from shiftseg.cli.options import (
-    all_of,
-    batch_options,
-    levels_option,
-    method_options,
-    reading_options,
-)
-from shiftseg.cli.table_options import measuring_options
-from shiftseg.options import OPTIONS
+from shiftseg.cli.flags import BATCH, READING, option, shared, taken, takes
+from shiftseg.cli.table_options import MEASURING, take_wanted
+from shiftseg.options import OPTIONS, described
 
-_OWN_FLAGS = ("n_segments", "level")
+_OWN_FLAGS = ("within", "markers", "n_segments", "level")
 
 
-@click.command()
-@click.option(
-    "-o", "--output", metavar="LABELS", help="The labels: .tif, .zarr, .png, .npy or .nii.gz."
+def _levels(usage: str, name: str, kind: type[float]) -> click.Option:
+    def numbers(text: str) -> float | tuple[float, ...]:
+        distinct = tuple(dict.fromkeys(map(kind, text.split(","))))
+        return distinct[0] if len(distinct) == 1 else distinct
+
+    text = f"{described(name)} Several give nested levels, and each segment's parent."
+    return option(usage, text, numbers)
+
+
+@takes(
+    option("-o --output LABELS", "The labels: .tif, .zarr, .png, .npy or .nii.gz."),
+    option("--preview PNG", "A picture of the outlines on the image."),
+    option("--mean-colors", "In the preview, paint each segment in its mean."),
+    option("--save-tree NPZ", "The hierarchy, for select and load_hierarchy."),
+    option(
+        "--within FILE",
+        "Zones that no segment crosses: an image of numbers, where 0 is no data, or polygons.",
+    ),
+    option(
+        "--markers FILE",
+        "Strokes or seeds that grow into segments: an image that is 0 or transparent elsewhere.",
+    ),
+    option(
+        "--nuclei BAND",
+        "Find nuclei in this band, and grow a cell from each in the others. --level, "
+        "--object-size, --min-size and --model are then for the nuclei.",
+    ),
+    _levels("--n-segments N[,N...]", "n_segments", int),
+    _levels("--level X[,X...]", "level", float),
+    *MEASURING,
+    *shared(*BATCH, *READING, *(name for name in OPTIONS if name not in _OWN_FLAGS)),
 )
-@click.option("--preview", metavar="PNG", help="A picture of the outlines on the image.")
-@click.option("--mean-colors", is_flag=True, help="In the preview, paint each segment in its mean.")
-@measuring_options
-@click.option("--save-tree", metavar="NPZ", help="The hierarchy, for select and load_hierarchy.")
-@batch_options
-@reading_options
-@click.option(
-    "--within",
-    metavar="FILE",
-    help="Zones that no segment crosses: an image of numbers, where 0 is no data, or polygons.",
-)
-@click.option(
-    "--markers",
-    metavar="FILE",
-    help="Strokes or seeds that grow into segments: an image that is 0 or transparent elsewhere.",
-)
-@click.option(
-    "--nuclei",
-    metavar="BAND",
-    help="Find nuclei in this band, and grow a cell from each in the others. --level, "
-    "--object-size, --min-size and --model are then for the nuclei.",
-)
-@all_of(*map(levels_option, _OWN_FLAGS))
-@method_options(*(name for name in OPTIONS if name not in _OWN_FLAGS))
-def command(output: str | None, preview: str | None, save_tree: str | None, **values: Any) -> None:
+def command(
+    output: str | None, preview: str | None, mean_colors: bool, save_tree: str | None, **values: Any
+) -> int:
     """Cut images into segments.
 
     IMAGE is a file, or a folder of them. Without -o, NAME.labels.tif and NAME.preview.png are
     written to the current folder. Each output is a file, a folder, or a pattern such as
     'out/{name}.png'. So is each of --mask, --within and --markers.
     """
+    wanted = take_wanted(values)
     if output is None:
         output, preview = ".", preview or "."
-    if values["mean_colors"] and preview is None:
+    if mean_colors and preview is None:
         raise click.UsageError("--mean-colors would be ignored: name a --preview too")
     if values["nuclei"] is not None:
         if values["markers"] or values["background"] is False:
@@ -63,5 +64,6 @@ def command(output: str | None, preview: str | None, save_tree: str | None, **va
         if save_tree or isinstance(values["level"], tuple):
             raise click.UsageError("--nuclei takes one --level, and no --save-tree.")
         values["background"] = True
-    tables = {kind: values.pop(kind) for kind in ("polygons", "stats", "adjacency")}
-    run_files({"labels": output, "preview": preview, **tables, "tree": save_tree}, **values)
+    targets = {"labels": output, "preview": preview}
+    targets |= taken(values, "polygons", "stats", "adjacency") | {"tree": save_tree}
+    return run_files(targets, values, mean_colors=mean_colors, wanted=wanted)

@@ -2,28 +2,23 @@
 
 from typing import Any
 
-import click
-
 from shiftseg.cli.file_jobs import run_files
-from shiftseg.cli.options import batch_options, method_options, reading_options
+from shiftseg.cli.flags import BATCH, READING, option, shared, takes
 from shiftseg.options import FilterOptions, names_in
 
 
-@click.command()
-@click.option(
-    "-o",
-    "--output",
-    metavar="OUT",
-    required=True,
-    help="The filtered image: .tif, .zarr, .png, .jpg, .webp, .npy or .nii.gz.",
+@takes(
+    option(
+        "-o --output OUT",
+        "The filtered image: .tif, .zarr, .png, .jpg, .webp, .npy or .nii.gz.",
+        required=True,
+    ),
+    *shared(*BATCH, *READING, "filter", *names_in(FilterOptions)),
 )
-@batch_options
-@reading_options
-@method_options("filter", *names_in(FilterOptions))
-def command(output: str, **values: Any) -> None:
+def command(output: str, **values: Any) -> int:
     """Flatten texture and noise, and keep edges.
 
     IMAGE is a file, or a folder of them. The result has the same type and units. OUT is a file, a
     folder, or a pattern such as 'out/{name}.png'.
     """
-    run_files({"smoothed": output}, **values)
+    return run_files({"smoothed": output}, values)

@@ -3,12 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import click
-
 from shiftseg.cli import value_lists
+from shiftseg.cli.flags import PATH, argument, option, shared, taken, takes
 from shiftseg.cli.messages import say
-from shiftseg.cli.options import dataset_options, output_option, overwrite_option, scheduler_option
-from shiftseg.cli.scores import HEADINGS, say_scores, scoring_options
+from shiftseg.cli.scores import HEADINGS, MEASURES, say_scores
 
 if TYPE_CHECKING:
     from shiftseg.evaluation.curves import Curve
@@ -24,18 +22,25 @@ _SHOWN = (
 )
 
 
-@click.command(epilog=value_lists.HELP)
-@output_option("DIR", "The folder for the tables and the plot. Run again to resume.")
-@dataset_options
-@click.option(
-    "--parameter",
-    metavar="OPTION",
-    help="The option that varies along a curve. Default: the one with the most numbers.",
+@takes(
+    argument("dataset"),
+    option(
+        "-o --output DIR",
+        "The folder for the tables and the plot. Run again to resume.",
+        PATH,
+        required=True,
+    ),
+    *shared("split", "truth"),
+    option(
+        "--parameter OPTION",
+        "The option that varies along a curve. Default: the one with the most numbers.",
+        lambda name: name.replace("-", "_"),
+    ),
+    MEASURES,
+    *shared("ignore_label", "overwrite", "scheduler"),
+    *value_lists.LISTS,
+    epilog=value_lists.HELP,
 )
-@scoring_options
-@overwrite_option
-@scheduler_option
-@value_lists.list_options
 def command(
     dataset: Path, output: Path, split: str | None, truth: Path | None, **values: Any
 ) -> None:
@@ -49,10 +54,7 @@ def command(
     from shiftseg.evaluation.sweep import sweep
     from shiftseg.files.reading.readers import split_reading
 
-    own = ("parameter", "measures", "ignore_label", "overwrite", "scheduler")
-    arguments = {name: values.pop(name) for name in own}
-    if arguments["parameter"]:
-        arguments["parameter"] = arguments["parameter"].replace("-", "_")
+    arguments = taken(values, "parameter", "measures", "ignore_label", "overwrite", "scheduler")
     reading, grid = split_reading(values)
     samples = load_dataset(dataset, split=split, truth=truth)
     curves = sweep(samples, *([grid] if grid else []), output=output, reading=reading, **arguments)
