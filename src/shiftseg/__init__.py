@@ -16,12 +16,12 @@ _HOMES = {
     "files.reading.readers": ["read_image", "read_labels"],
     "files.reading.source": ["Image"],
     "files.writing.writers": ["write_image", "write_labels"],
-    "pictures.compare": ["compare"],
+    "pictures.contact_sheet": ["compare"],
     "evaluation.curves": ["plot_curves"],
     "evaluation.datasets": ["load_dataset"],
-    "evaluation.evaluate": ["evaluate"],
+    "evaluation.evaluating": ["evaluate"],
     "training.fit": ["fit"],
-    "evaluation.sweep": ["sweep"],
+    "evaluation.sweeping": ["sweep"],
     "hierarchies.hierarchy": ["Hierarchy", "load_hierarchy"],
     "filters.modes": ["Modes"],
     "runtime.progress": ["watching"],
@@ -44,8 +44,8 @@ if TYPE_CHECKING:
     from shiftseg.errors import ShiftsegError as ShiftsegError
     from shiftseg.evaluation.curves import plot_curves as plot_curves
     from shiftseg.evaluation.datasets import load_dataset as load_dataset
-    from shiftseg.evaluation.evaluate import evaluate as evaluate
-    from shiftseg.evaluation.sweep import sweep as sweep
+    from shiftseg.evaluation.evaluating import evaluate as evaluate
+    from shiftseg.evaluation.sweeping import sweep as sweep
     from shiftseg.files.reading.readers import read_image as read_image
     from shiftseg.files.reading.readers import read_labels as read_labels
     from shiftseg.files.reading.source import Image as Image
@@ -58,7 +58,7 @@ if TYPE_CHECKING:
     from shiftseg.measure.polygons import write_polygons as write_polygons
     from shiftseg.measure.segment_tables import adjacency as adjacency
     from shiftseg.measure.segment_tables import region_statistics as region_statistics
-    from shiftseg.pictures.compare import compare as compare
+    from shiftseg.pictures.contact_sheet import compare as compare
     from shiftseg.pictures.segments import outlines as outlines
     from shiftseg.pictures.segments import preview as preview
     from shiftseg.pictures.segments import region_means as region_means

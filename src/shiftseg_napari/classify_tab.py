@@ -5,9 +5,10 @@ from functools import cached_property, partial
 import numpy as np
 
 import shiftseg
+from shiftseg.arrays import Array
 from shiftseg_napari.choosers import ImageChooser
 from shiftseg_napari.jobs import Jobs
-from shiftseg_napari.picked import Array, Picked
+from shiftseg_napari.picked import Picked
 from shiftseg_napari.session import Cut, Session
 from shiftseg_napari.tab import Tab, button, note
 

@@ -5,23 +5,24 @@ from functools import lru_cache
 import numpy as np
 
 import shiftseg
-from shiftseg_napari.picked import Array, Options
+from shiftseg.arrays import Array
+from shiftseg.image.axes import SERIES
+from shiftseg.options import Settings
 
 BACKGROUND = 1
 """Among objects on a background, strokes of this value mark the background."""
 
-_SERIES = "it"
 _CONTESTED = -1
 
 
 class Cutter:
     """Keeps a plane's or a volume's tree, so that a cut is quick. A series is segmented anew."""
 
-    def __init__(self, pixels: Array, options: Options) -> None:
+    def __init__(self, pixels: Array, options: Settings) -> None:
         self._pixels, self._options = pixels, options
         axes = options["axes"]
-        self._series = [axis for axis, letter in enumerate(axes) if letter in _SERIES]
-        self._frame_axes = "".join(letter for letter in axes if letter not in _SERIES)
+        self._series = [axis for axis, letter in enumerate(axes) if letter in SERIES]
+        self._frame_axes = "".join(letter for letter in axes if letter not in SERIES)
         self._tree = lru_cache(maxsize=8)(self._frame_tree)
         self._unmarked = lru_cache(maxsize=1)(self._cut)
 
@@ -83,7 +84,7 @@ class Cutter:
 
     def _frame_tree(self, index: tuple[int, ...]) -> shiftseg.Hierarchy:
         frame = self._by_frame(self._pixels)[index]
-        options: Options = self._options | {"axes": self._frame_axes}
+        options: Settings = self._options | {"axes": self._frame_axes}
         return shiftseg.hierarchy(frame, **options)
 
     def _by_frame(self, array: Array) -> Array:

@@ -3,28 +3,31 @@
 # mypy: disable-error-code="import-not-found"
 
 import math
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from napari.layers import Image, Layer
-from numpy.typing import NDArray
 
 import shiftseg
 from shiftseg import ShiftsegError
+from shiftseg.arrays import Array
 from shiftseg.files.metadata.calibration import calibrated, respaced
 from shiftseg.files.metadata.header import MICROMETER, Axis
 from shiftseg.files.metadata.units import microns
 from shiftseg.files.reading.handed_in import samples_with_header
 from shiftseg.files.reading.source import Source
-
-Array: TypeAlias = NDArray[Any]
-Options: TypeAlias = dict[str, Any]
+from shiftseg.options import Settings
 
 _MOST_LAZY_VALUES = 1 << 30  # A layer on disk may be a whole slide, which would fill the memory.
-_NAMES = {"z": "z|depth", "t": "t|time|frames?", "i": "i", "c": "c|ch|channels?|bands?"}
+_NAMES = {
+    "z": ("z", "depth"),
+    "t": ("t", "time", "frame", "frames"),
+    "c": ("c", "ch", "channel", "channels", "band", "bands"),
+    "i": ("i",),
+}
+_LETTERS = {name: letter for letter, names in _NAMES.items() for name in names}
 
 
 def at_full_size(layer: Layer) -> Any:
@@ -41,13 +44,7 @@ def check_loadable(name: str, values: int) -> None:
 
 def named_axes(layer: Image) -> str:
     """A letter for each axis, from its label. One without gets "?", for the user to fill in."""
-    letters = (
-        next(
-            (letter for letter, names in _NAMES.items() if re.fullmatch(names, label.lower())), "?"
-        )
-        for label in layer.axis_labels[:-2]
-    )
-    return "".join(letters) + "yx"
+    return "".join(_LETTERS.get(label.lower(), "?") for label in layer.axis_labels[:-2]) + "yx"
 
 
 @dataclass(frozen=True)
@@ -75,11 +72,6 @@ class Picked:
         return str(self.layers[0].name)
 
     @property
-    def axes(self) -> str:
-        """The axes of `pixels`."""
-        return self.label_axes + "c"
-
-    @property
     def label_axes(self) -> str:
         return self.layer_axes.replace("c", "")
 
@@ -88,10 +80,8 @@ class Picked:
         return tuple(self._lengths[axis] for axis in self._axes_but_channels)
 
     @property
-    def channels(self) -> int:
-        return (
-            len(self.layers) * math.prod(self.layers[0].data.shape) // math.prod(self.label_shape)
-        )
+    def _channels_of_each(self) -> int:
+        return math.prod(self._lengths) // math.prod(self.label_shape)
 
     @property
     def spacing(self) -> list[float]:
@@ -99,19 +89,20 @@ class Picked:
         return [axis.step for axis in self._calibration() if axis.letter != "t"]
 
     @property
-    def options(self) -> Options:
+    def options(self) -> Settings:
         """What shiftseg must be told about `pixels`."""
         spacing = self.spacing if "z" in self.layer_axes else None
-        return self.plane_options | {"axes": self.axes, "spacing": spacing}
+        return self.plane_options | {"axes": self.label_axes + "c", "spacing": spacing}
 
     @property
-    def plane_options(self) -> Options:
+    def plane_options(self) -> Settings:
         """Channels are colours and opacity only where napari shows them so."""
-        if self.layers[0].rgb and self.channels <= 4:
+        channels = len(self.layers) * self._channels_of_each
+        if self.layers[0].rgb and channels <= 4:
             return {}
-        if self.channels == 3:
+        if channels == 3:
             return {"color_space": "native"}
-        return {"alpha": False} if self.channels == 4 else {}
+        return {"alpha": False} if channels == 4 else {}
 
     def pixels(self) -> Array:
         """All channels along the last axis, at full resolution. This may read them from disk."""
@@ -126,11 +117,11 @@ class Picked:
 
     def described(self) -> shiftseg.Image:
         """`pixels` with the layers' names, scale and units, after which columns are named."""
-        header = samples_with_header(self.pixels(), self.axes)[1]
+        header = samples_with_header(self.pixels(), self.label_axes + "c")[1]
         header = calibrated(header, self._calibration())
         if set(self.spacing) != {1} or header.pixel_size:
             header = respaced(header, self.spacing)
-        parts = self.channels // len(self.layers)
+        parts = self._channels_of_each
         if parts == 1 or len(self.layers) > 1:
             names = (
                 layer.name + f"_{part + 1}" * (parts > 1)
@@ -159,7 +150,7 @@ class Picked:
 
     def as_layers(self, pixels: Array) -> list[Array]:
         """Undo `pixels`: an array for each layer."""
-        kept, whole = self._axes_but_channels, self.layers[0].data.shape
+        kept, whole = self._axes_but_channels, self._lengths
         shape = *self.label_shape, *(n for axis, n in enumerate(whole) if axis not in kept)
         parts = np.split(pixels, len(self.layers), axis=-1)
         return [np.moveaxis(part.reshape(shape), range(len(kept)), kept) for part in parts]
@@ -177,12 +168,11 @@ class Picked:
             )
         return np.asarray(overlay).reshape(self.label_shape)
 
-    def overlay_placement(self) -> Options:
+    def overlay_placement(self) -> Settings:
         """Where a layer from `as_overlay` goes. Its one plane of channels spans all of them."""
         layer, first = self.layers[0], self._first
-        spans = np.where(
-            [letter == "c" for letter in self.layer_axes], self._lengths[: layer.ndim], 1
-        )
+        is_channels = [letter == "c" for letter in self.layer_axes]
+        spans = np.where(is_channels, self._lengths[: layer.ndim], 1)
         return {
             "scale": (layer.scale * spans)[first:],
             "translate": (layer.translate + layer.scale * (spans - 1) / 2)[first:],

@@ -7,10 +7,12 @@ from typing import Any
 import dask.array
 import numpy as np
 
+from shiftseg.arrays import Array
 from shiftseg.files.metadata.units import spelled
 from shiftseg.files.reading.readers import open_image
 from shiftseg.files.reading.source import Image, Source
-from shiftseg_napari.picked import Array, Options, check_loadable
+from shiftseg.options import Settings
+from shiftseg_napari.picked import check_loadable
 
 _TINTS = ("green", "magenta", "cyan", "yellow", "red", "blue")  # More channels are bands, in grey.
 _MOST_VALUES_AT_ONCE = 1 << 27
@@ -21,7 +23,7 @@ def reader_for(path: str | list[str]) -> Any:
     return read_layers if isinstance(path, str) else None
 
 
-def read_layers(path: str) -> list[tuple[Array, Options, str]]:
+def read_layers(path: str) -> list[tuple[Array, Settings, str]]:
     """One layer for a colour picture, and otherwise one for each channel."""
     source, name = open_image(path), Path(path).stem
     header = source.header
@@ -42,7 +44,7 @@ def read_layers(path: str) -> list[tuple[Array, Options, str]]:
         return [(samples, place | {"name": name, "rgb": True}, "image")]
     layers = []
     for band, own in enumerate(names):
-        looks: Options = {"name": own if len(names) > 1 else name, "rgb": False}
+        looks: Settings = {"name": own if len(names) > 1 else name, "rgb": False}
         if 1 < len(names) <= len(_TINTS):
             looks |= {"colormap": own if own in _TINTS else _TINTS[band], "blending": "additive"}
         layers.append((samples[..., band], place | looks, "image"))

@@ -9,10 +9,12 @@ from qtpy.QtCore import QSignalBlocker, Qt, Signal
 from qtpy.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QLineEdit, QSlider
 
 from shiftseg import ShiftsegError
+from shiftseg.arrays import Array
+from shiftseg.options import Settings
 from shiftseg_napari.choosers import ImageChooser, LabelsChooser
 from shiftseg_napari.cutting import Cutter
 from shiftseg_napari.jobs import Jobs, notifying
-from shiftseg_napari.picked import Array, Options, Picked, at_full_size
+from shiftseg_napari.picked import Picked, at_full_size
 from shiftseg_napari.session import Cut, Session
 from shiftseg_napari.tab import Tab, button, note, optional_count
 
@@ -57,7 +59,7 @@ class SegmentTab(Tab):
         self.viewer.layers.events.removed.connect(self._layer_closed)
 
     @property
-    def content_option(self) -> Options:
+    def content_option(self) -> Settings:
         return {"content": self.content.currentText()} if self.content.currentIndex() else {}
 
     def _begun(self) -> Session:

@@ -10,9 +10,10 @@ from napari import Viewer
 from napari.layers import Labels, Layer, Points
 from napari.utils.notifications import show_info
 
+from shiftseg.arrays import Array
 from shiftseg.regions.sums import region_sizes
 from shiftseg_napari.cutting import BACKGROUND
-from shiftseg_napari.picked import Array, Picked
+from shiftseg_napari.picked import Picked
 
 _OPACITY = 0.4
 _BRUSH_SHARE = 0.01  # of the image's longer side
@@ -24,10 +25,14 @@ Labeller = Callable[[float | None, Array | None], Array]
 class Cut(NamedTuple):
     labeller: Labeller
     level: float | None
-    marks: Any
+    marks: Array | None
     labels: Array
     found: int
     """How many different labels there are."""
+
+
+def _equal(one: Array | None, other: Array | None) -> bool:
+    return one is other if one is None or other is None else np.array_equal(one, other)
 
 
 class Session:
@@ -57,7 +62,7 @@ class Session:
 
         def work() -> Cut | None:
             shown, marks = self._shown, self._marks(strokes, pixels)
-            if shown and shown[:2] == (labeller, level) and np.array_equal(shown.marks, marks):
+            if shown and shown[:2] == (labeller, level) and _equal(shown.marks, marks):
                 return None
             labels = labeller(level, marks)
             found = np.count_nonzero(region_sizes(labels, int(labels.max()))[1:])
@@ -123,7 +128,7 @@ class Session:
         self.viewer.layers.selection.active = layer
         layer.visible, layer.mode = True, mode
 
-    def _marks(self, strokes: Array | None, points: list[tuple[int, ...]]) -> Any:
+    def _marks(self, strokes: Array | None, points: list[tuple[int, ...]]) -> Array | None:
         """The strokes, with each point as one more value. None if nothing is marked."""
         if not points:
             return self.picked.as_labels(strokes).copy() if np.any(strokes) else None

@@ -5,10 +5,10 @@
 from qtpy.QtWidgets import QComboBox, QDoubleSpinBox
 
 import shiftseg
+from shiftseg.arrays import Array
 from shiftseg.methods import FILTERS
 from shiftseg_napari.choosers import ImageChooser
 from shiftseg_napari.jobs import Jobs
-from shiftseg_napari.picked import Array
 from shiftseg_napari.tab import Tab, button
 
 _LOOKS = ("rgb", "colormap", "contrast_limits", "gamma", "blending", "axis_labels")

@@ -23,10 +23,10 @@ import shiftseg
 from shiftseg import read_image
 from shiftseg.batch import workspace
 from shiftseg.errors import FileError
-from shiftseg.evaluation import evaluate
+from shiftseg.evaluation import evaluating
 from shiftseg.files.reading.stored_records import read_record
 from shiftseg.files.writing import writers
-from shiftseg.pictures import explore
+from shiftseg.pictures import explore_page
 from shiftseg.training import fit as fitting
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs permission bits")
@@ -61,9 +61,9 @@ def test_of_two_runs_at_once_one_is_refused(cli, scene, listing, meanwhile, opti
     [
         (workspace, "smooth_image", ["smooth", COLOUR / "images/a.png", "-o", "b.png"]),
         (workspace, "segment_image", ["segment", COLOUR / "images", "--stats", "b.csv"]),
-        (explore, "image_hierarchy", ["explore", COLOUR / "images/a.png", "-o", "b.html"]),
-        (evaluate, "score_samples", ["evaluate", *[COLOUR / "labels"] * 2, "-o", "b.csv"]),
-        (evaluate, "score_samples", ["evaluate", *[COLOUR / "labels"] * 2, "-o", "b.json"]),
+        (explore_page, "image_hierarchy", ["explore", COLOUR / "images/a.png", "-o", "b.html"]),
+        (evaluating, "score_samples", ["evaluate", *[COLOUR / "labels"] * 2, "-o", "b.csv"]),
+        (evaluating, "score_samples", ["evaluate", *[COLOUR / "labels"] * 2, "-o", "b.json"]),
         (fitting, "fit_model", ["fit", COLOUR, "--steps", 1, "-o", "b.npz"]),
     ],
 )

@@ -91,7 +91,7 @@ def test_a_contact_sheet_names_no_folder(private, monkeypatch, folders):
     def lay_out(rows, title):
         texts.extend([title, *(line for panel in rows[0] for line in panel.caption)])
 
-    monkeypatch.setattr(import_module("shiftseg.pictures.compare"), "lay_out", lay_out)
+    monkeypatch.setattr(import_module("shiftseg.pictures.contact_sheet"), "lay_out", lay_out)
     image = shiftseg.read_image(private / "images/a.png")
     shiftseg.compare(image, model=[private / name / "model.npz" for name in folders])
     names = ["model.npz"] if len(folders) == 1 else [f"{name}/model.npz" for name in folders]

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from shiftseg.errors import FileError, ImageError
-from shiftseg.evaluation.evaluate import evaluate
+from shiftseg.evaluation.evaluating import evaluate
 from shiftseg.files.writing.writers import write_labels
 
 pytest.importorskip("scipy")

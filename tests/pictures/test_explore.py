@@ -8,7 +8,7 @@ import numpy as np
 import tifffile
 from PIL import Image
 
-from shiftseg.pictures import explore
+from shiftseg.pictures import explore_page
 
 
 def data_of(page):
@@ -31,14 +31,14 @@ def test_mistakes_are_refused(command, photo, monkeypatch):
         "stack.tif", np.ones((5, 9, 9), np.uint8), imagej=True, metadata={"axes": "ZYX"}
     )
     command("explore", "stack.tif", "-o", "page.html", fails="--at z=0")
-    monkeypatch.setattr(explore, "_MOST_WINDOW_PIXELS", 99)
+    monkeypatch.setattr(explore_page, "_MOST_WINDOW_PIXELS", 99)
     command(*explore_photo, "--window", "0,0,10,10", fails="smaller window")
     command(*explore_photo)
     command(*explore_photo, fails="--overwrite")
 
 
 def test_of_too_many_bands_the_page_holds_those_to_show_and_to_work_on(command, photo, monkeypatch):
-    monkeypatch.setattr(explore, "_MOST_SAMPLES", 4 * 40 * 50)
+    monkeypatch.setattr(explore_page, "_MOST_SAMPLES", 4 * 40 * 50)
     np.save("bands.npy", np.dstack([photo, photo // 2, photo // 3])[:40, :50])
     command("explore", "bands.npy", "-o", "page.html", "--bands", "5,6", "--show", "9")
     data = data_of("page.html")

@@ -13,7 +13,7 @@ from PIL import Image
 from scipy import ndimage
 
 import shiftseg
-from shiftseg.pictures import explore
+from shiftseg.pictures import explore_page
 
 playwright = pytest.importorskip("playwright.sync_api")
 
@@ -241,8 +241,8 @@ def test_shrunk_outlines_are_unbroken(visit, example):
 
 
 def test_a_reduced_page_offers_its_view_at_full_resolution(visit, photo, monkeypatch):
-    monkeypatch.setattr(explore, "_LONGEST_SIDE", 100)
-    monkeypatch.setattr(explore, "_MOST_WINDOW_PIXELS", 10_000)
+    monkeypatch.setattr(explore_page, "_LONGEST_SIDE", 100)
+    monkeypatch.setattr(explore_page, "_MOST_WINDOW_PIXELS", 10_000)
     page = visit("photo.png", "--n-segments", 30)
     assert page.text("extent") == "200×130, shown at 100×65"
     page.fit(photo.shape, 6)
@@ -286,7 +286,7 @@ def test_copy_takes_the_count_that_was_just_typed(visit, photo):
 
 @pytest.mark.parametrize("window", [None, "30,40,100,160"])
 def test_a_mask_fits_the_whole_image(visit, photo, cli, monkeypatch, window):
-    monkeypatch.setattr(explore, "_LONGEST_SIDE", 100)
+    monkeypatch.setattr(explore_page, "_LONGEST_SIDE", 100)
     page = visit("photo.png", "--n-segments", 4, *(["--window", window] if window else []))
     page.tab.click("#overlay")
     labels, shown = shiftseg.segment(photo, n_segments=4), np.full(photo.shape[:2], not window)

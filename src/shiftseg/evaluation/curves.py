@@ -27,15 +27,10 @@ class Curve(Method):
     table: list[list[dict[str, float]]]
     """`table[image][value]` holds the scores by name."""
 
-    @property
-    def measures(self) -> list[str]:
-        return list(self.table[0][0])
-
     def medians(self, measure: str) -> list[float]:
         """Return the median over the images, for each value of the parameter."""
-        return [
-            median(each[measure] for each in images) for images in zip(*self.table, strict=True)
-        ]
+        by_value = zip(*self.table, strict=True)
+        return [median(each[measure] for each in images) for images in by_value]
 
     def pooled(self) -> list[dict[str, float]]:
         """Return the data set's scores, for each value of the parameter."""
@@ -67,7 +62,8 @@ def plot_curves(
     """
     check_outputs([path], overwrite=overwrite)
     named = curves if isinstance(curves, Mapping) else {curve.name: curve for curve in curves}
-    measures = [name for name in _PANELS if all(name in c.measures for c in named.values())]
+    measures = [name for name in _PANELS if all(name in c.table[0][0] for c in named.values())]
+    # A panel is 4 inches wide, an inch holds 13 letters, and a legend's symbol takes 10.
     columns = max(1, 4 * len(measures) * 13 // max(len(name) + 10 for name in named))
     legend_rows = -(-len(named) // columns)
     # A bare Figure needs no display and leaves pyplot's global state alone.

@@ -44,7 +44,7 @@ class Scorer:
         """A `painted` truth is one object, so Weizmann's measures apply too."""
         axes = "tzyx"[-maps[0].ndim :]
         prepared = partial(metrics.Truths, ignore_label=ignore_label, mask=mask, axes=axes)
-        self.truths = prepared(maps)
+        self._truths = prepared(maps)
         self._measures, self._painted = measures, maps[0] if painted else None
         if "objects" in measures:
             self._objects = prepared([with_ground(each) for each in maps])
@@ -52,24 +52,30 @@ class Scorer:
     def __call__(self, labels: Array) -> dict[str, float]:
         scores: dict[str, float] = {}
         if "regions" in self._measures:
-            scores |= metrics.region_scores(labels, self.truths)
+            scores |= metrics.region_scores(labels, self._truths)
         if "displacement" in self._measures and labels.ndim == 2:
-            scores |= metrics.displacement_scores(labels, self.truths)
+            scores |= metrics.displacement_scores(labels, self._truths)
         if "boundary_f" in self._measures and labels.ndim == 2:
-            scores |= metrics.boundary_scores(labels, self.truths)
+            scores |= metrics.boundary_scores(labels, self._truths)
         if "objects" in self._measures:
             found = metrics.object_scores(objects := with_ground(labels), self._objects)
             scores["object_covering"] = metrics.object_covering(objects, self._objects)
             scores |= {f"object_{name}": found[name] for name in ("precision", "recall", "f1")}
             scores["count_error"] = found["count_error"]
-        if self.truths.valid is not None:
-            labels = np.ma.masked_where(~self.truths.valid, labels)
+        if self._truths._valid is not None:
+            labels = np.ma.masked_where(~self._truths._valid, labels)
         if self._painted is not None:
             found = metrics.object_scores(labels, self._painted)
             scores |= {name: found[name] for name in ("object_f", "fragmentation")}
         labels = labels.reshape(-1, labels.shape[-1])
         count, size = metrics.count_segments(labels), metrics.mean_segment_size(labels)
         return {"segments": count, "mean_segment_size": size, **scores}
+
+    def share_scored(self, labels: Array) -> float:
+        """The share of the pixels that have data on both sides, and a true label."""
+        counted = self._truths._labelled & ~np.ma.getmaskarray(labels)
+        valid = self._truths._valid
+        return float(np.mean(counted if valid is None else counted & valid))
 
 
 def as_columns(rows: Iterable[Mapping[str, Any]]) -> dict[str, list[Any]]:

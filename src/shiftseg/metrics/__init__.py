@@ -15,7 +15,7 @@ from shiftseg.metrics.boundaries import (
     boundary_scores,
     displacement_scores,
 )
-from shiftseg.metrics.objects import object_covering, object_scores
+from shiftseg.metrics.object_overlap import object_covering, object_scores
 from shiftseg.metrics.pooling import Optimum, optima, pool
 from shiftseg.metrics.region_overlap import (
     achievable_segmentation_accuracy,

@@ -55,7 +55,7 @@ def displacement_scores(
     """Return `boundary_displacement_error` as `boundary_error` and `symmetric_boundary_error`."""
     values, prepared = _planes(labels, truths, ignore_label)
     directed, edges = _directed_error(values, prepared)
-    counted = edges[prepared.labelled.take(edges)]
+    counted = edges[prepared._labelled.take(edges)]
     reverse = prepared._mean_edge_distance[counted if counted.size else edges].mean()
     return {"boundary_error": directed, "symmetric_boundary_error": float(directed + reverse) / 2}
 
@@ -76,7 +76,7 @@ def boundary_scores(
         0.5
     """
     values, prepared = _planes(labels, truths, ignore_label)
-    edges = thin_edges(values, prepared.valid)
+    edges = thin_edges(values, prepared._valid)
     disc = disc_search(edges, MATCH_RADIUS * math.hypot(*values.shape))
     matched = np.zeros(disc.columns.size, dtype=bool)
     recalled = 0
@@ -85,7 +85,7 @@ def boundary_scores(
         matched |= paired
         recalled += int(paired.sum())
     counts = {
-        "computed_edges": int((matched | prepared.labelled[edges]).sum()),
+        "computed_edges": int((matched | prepared._labelled[edges]).sum()),
         "computed_edges_matched": int(matched.sum()),
         "true_edges": sum(map(len, prepared._thin_edges)),
         "true_edges_matched": recalled,
@@ -104,7 +104,7 @@ def _planes(
 
 def _directed_error(labels: Array, truths: Truths) -> tuple[float, Indices]:
     """Return the error from the truths to the labels, and the labels' boundary pixels."""
-    edges = gradient_edges(labels, truths.valid)
+    edges = gradient_edges(labels, truths._valid)
     distances = distance_map(edges)
     error = np.mean([distances.take(pixels).mean() for pixels in truths._gradient_edges])
     return float(error), np.flatnonzero(edges)

@@ -60,23 +60,23 @@ class Truths:
                 f"ignore_label must be one number, not {ignore_label!r}: "
                 "for several, pass the truth as a masked array"
             )
-        self.axes, ndim = axes, count_axes([], axes)
+        self._axes, ndim = axes, count_axes([], axes)
         checked = [as_label_map(truth, "a truth", ndim) for truth in _one_by_one(truths, ndim)]
-        self.maps = [values for values, _ in checked]
-        self.shape = self.maps[0].shape
-        self.ignore_label = ignore_label
-        self.valid = None if mask is None else np.asarray(mask, dtype=bool)
-        if self.valid is not None:
-            check_same_shape(self.valid.shape, self.shape, "the mask and the truth")
+        self._maps = [values for values, _ in checked]
+        self._shape = self._maps[0].shape
+        self._ignore_label = ignore_label
+        self._valid = None if mask is None else np.asarray(mask, dtype=bool)
+        if self._valid is not None:
+            check_same_shape(self._valid.shape, self._shape, "the mask and the truth")
         for values, valid in checked:
-            check_same_shape(values.shape, self.shape, "the truths")
-            self.valid = both(self.valid, valid)
+            check_same_shape(values.shape, self._shape, "the truths")
+            self._valid = both(self._valid, valid)
 
     @cached_property
     def _run_starts(self) -> Mask:
         """For each pixel in raster order, whether a truth or the mask differs from the last."""
-        starts = np.zeros(self.maps[0].size, dtype=bool)
-        for values in self.maps if self.valid is None else [*self.maps, self.valid]:
+        starts = np.zeros(self._maps[0].size, dtype=bool)
+        for values in self._maps if self._valid is None else [*self._maps, self._valid]:
             mark_run_starts(values, starts)
         return starts
 
@@ -85,43 +85,43 @@ class Truths:
         """For each truth, the region that each run lies in, or UNLABELLED."""
         first_pixels = np.flatnonzero(self._run_starts)
         found = []
-        for values in self.maps:
+        for values in self._maps:
             run_labels = values.take(first_pixels)
             regions = small_numbers(run_labels)
-            if self.ignore_label is not None:
-                regions[run_labels == self.ignore_label] = UNLABELLED
-            if self.valid is not None:
-                regions[~self.valid.take(first_pixels)] = UNLABELLED
+            if self._ignore_label is not None:
+                regions[run_labels == self._ignore_label] = UNLABELLED
+            if self._valid is not None:
+                regions[~self._valid.take(first_pixels)] = UNLABELLED
             if (regions == UNLABELLED).all():
                 raise ImageError("nothing to score: every pixel is unlabelled or has no data")
             found.append(regions)
         return found
 
     @cached_property
-    def labelled(self) -> Mask:
+    def _labelled(self) -> Mask:
         """Where at least one truth has a label."""
-        if self.ignore_label is None:
-            return np.ones(self.shape, dtype=bool)
-        return np.asarray(np.any([values != self.ignore_label for values in self.maps], axis=0))
+        if self._ignore_label is None:
+            return np.ones(self._shape, dtype=bool)
+        return np.asarray(np.any([values != self._ignore_label for values in self._maps], axis=0))
 
     @cached_property
     def _gradient_edges(self) -> list[Indices]:
         """For each truth, the flat indices of its boundary pixels for the displacement error."""
-        return [np.flatnonzero(gradient_edges(values, self.valid)) for values in self.maps]
+        return [np.flatnonzero(gradient_edges(values, self._valid)) for values in self._maps]
 
     @cached_property
     def _mean_edge_distance(self) -> NDArray[np.float64]:
         """For each pixel in raster order, its mean distance to the truths' boundaries."""
-        total = np.zeros(self.maps[0].size)
-        for values in self.maps:
-            total += distance_map(gradient_edges(values, self.valid)).reshape(-1)
-        return total / len(self.maps)
+        total = np.zeros(self._maps[0].size)
+        for values in self._maps:
+            total += distance_map(gradient_edges(values, self._valid)).reshape(-1)
+        return total / len(self._maps)
 
     @cached_property
     def _thin_edges(self) -> list[Indices]:
         """For each truth, the (row, column) of its boundary pixels for the BSDS500 benchmark."""
-        flat = (np.flatnonzero(thin_edges(values, self.valid)) for values in self.maps)
-        return [np.column_stack(np.divmod(pixels, self.shape[1])) for pixels in flat]
+        flat = (np.flatnonzero(thin_edges(values, self._valid)) for values in self._maps)
+        return [np.column_stack(np.divmod(pixels, self._shape[1])) for pixels in flat]
 
 
 TruthsLike: TypeAlias = Truths | ArrayLike | Iterable[ArrayLike]
@@ -131,7 +131,7 @@ def pair_up(
     labels: ArrayLike, truths: TruthsLike, ignore_label: int | None = None, axes: str | None = None
 ) -> tuple[Array, Truths]:
     """Check labels against their truths, and mask the truths where the labels have no data."""
-    axes = axes or (truths.axes if isinstance(truths, Truths) else None)
+    axes = axes or (truths._axes if isinstance(truths, Truths) else None)
     values, valid = as_label_map(labels, ndim=count_axes(labels, axes))
     axes = axes or "tzyx"[-values.ndim :]
     if not isinstance(truths, Truths):
@@ -139,13 +139,12 @@ def pair_up(
         if len(shape) == 3 and shape[:2] == values.shape != shape[1:]:
             raise ImageError(f"a truth must have one number a pixel, not the shape {shape}")
         truths = Truths(truths, ignore_label=ignore_label, axes=axes)
-    elif ignore_label not in (None, truths.ignore_label):
+    elif ignore_label not in (None, truths._ignore_label):
         raise OptionError("ignore_label must be given to Truths(), not with prepared truths")
-    check_same_shape(values.shape, truths.shape, "the labels and the truth")
+    check_same_shape(values.shape, truths._shape, "the labels and the truth")
     if valid is not None:
-        truths = Truths(
-            truths.maps, ignore_label=truths.ignore_label, mask=both(valid, truths.valid), axes=axes
-        )
+        valid = both(valid, truths._valid)
+        truths = Truths(truths._maps, ignore_label=truths._ignore_label, mask=valid, axes=axes)
     return values, truths
 
 

@@ -11,10 +11,10 @@ from shiftseg.image.encoding import in_chunks
 from shiftseg.runtime.devices import CPU
 
 _SAMPLES = 1 << 17
-# The stretch is linear for all but these shares of the pixels, which get the last few levels.
+# Each percentile is shown at its grey level, so the extremes get only a few levels at each end.
 _PERCENTILES, _LEVELS = (0.01, 1, 99, 99.99), (0, 8, 215, 255)
 _LEAST_SPAN = 1 / 3
-"""The linear part's least share of the range, so that noise under a few objects stays dark."""
+"""The middle stretch covers at least this share of the values' range, so that noise stays dark."""
 _TRUE_COLORS = (
     (r"(?i)\bred\b", r"(?i)\bgreen\b", r"(?i)\bblue\b"),
     (r"B0?4$", r"B0?3$", r"B0?2$"),  # Sentinel-2 and Landsat 8 and 9; not our own b2, b3 and b4
@@ -45,6 +45,7 @@ def stretch_of(bands: Array, valid: Valid, value_range: tuple[float, float] | No
 
 
 def _knots(values: Array) -> Array:
+    """The values of one band that are shown at `_LEVELS`."""
     least, low, high, most = np.percentile(values if len(values) else [0], _PERCENTILES)
     if least == most:  # The few pixels that differ, if any, are the picture.
         least, most = values.min(initial=least), values.max(initial=most)

@@ -42,7 +42,7 @@ def command(image: Path, output: Path, overwrite: bool, **values: Any) -> None:
     from shiftseg.files.rasters.formats import IMAGE_SUFFIXES
     from shiftseg.files.reading.readers import open_image, split_reading
     from shiftseg.files.writing.writers import write_image
-    from shiftseg.pictures.compare import compare
+    from shiftseg.pictures.contact_sheet import compare
 
     crop = values.pop("crop")
     reading, arguments = split_reading(values)

@@ -12,7 +12,7 @@ from shiftseg.cli.messages import say
 from shiftseg.cli.scores import HEADINGS, MEASURES, say_scores
 
 if TYPE_CHECKING:
-    from shiftseg.evaluation.evaluate import Evaluation
+    from shiftseg.evaluation.evaluating import Evaluation
 
 
 @takes(
@@ -45,7 +45,7 @@ def command(
     found by name; for one file, it may also be one or more label files.
     """
     from shiftseg.disk.output import check_outputs, check_suffix, replacing
-    from shiftseg.evaluation.evaluate import find_samples, score_samples
+    from shiftseg.evaluation.evaluating import find_samples, score_samples
     from shiftseg.evaluation.scoring import as_columns
     from shiftseg.files.vectors.tables import append_csv, write_rows
 

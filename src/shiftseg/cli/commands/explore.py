@@ -39,7 +39,7 @@ def command(image: Path, output: Path, overwrite: bool, **values: Any) -> None:
     from shiftseg.disk.output import check_outputs, check_suffix, replacing
     from shiftseg.files.metadata.bands import pick
     from shiftseg.files.reading.readers import open_image, split_reading
-    from shiftseg.pictures.explore import checked_window, explore_page
+    from shiftseg.pictures.explore_page import checked_window, explore_page
 
     window, show = values.pop("window"), values.pop("show")
     reading, others = split_reading(values)

@@ -51,7 +51,7 @@ def command(
     would ignore it. With no options, this sweeps the default method's level.
     """
     from shiftseg.evaluation.datasets import load_dataset
-    from shiftseg.evaluation.sweep import sweep
+    from shiftseg.evaluation.sweeping import sweep
     from shiftseg.files.reading.readers import split_reading
 
     arguments = taken(values, "parameter", "measures", "ignore_label", "overwrite", "scheduler")

@@ -22,6 +22,7 @@ from shiftseg.lattice.windows import Shape, Window, shape_of
 from shiftseg.options import Settings, detail
 from shiftseg.pictures.display import displayed, shown_bands, stretch_of
 from shiftseg.pipeline.segmenting import image_hierarchy
+from shiftseg.regions.statistics import Runs
 
 _LONGEST_SIDE = 2048
 _MOST_WINDOW_PIXELS = 32_000_000  # A browser holds about 20 bytes for each.
@@ -145,7 +146,8 @@ def _objects_among_nodes(hierarchy: Hierarchy) -> Array:
     graph, sums = hierarchy._graph, list(hierarchy._graph.regions)
     for one, other in hierarchy.linkage()[: len(hierarchy.merges), :2].astype(int).tolist():
         sums.append(sums[one] + sums[other])
-    nodes, each = replace(graph, regions=np.array(sums)), np.arange(len(sums), dtype=np.int32)
+    nodes = replace(graph, regions=np.array(sums))
+    each = np.arange(len(sums), dtype=np.int32)
     return np.asarray(nodes.objects_among(each, hierarchy._plan.min_size)[1:] != 0)
 
 
@@ -163,13 +165,12 @@ def _tree(hierarchy: Hierarchy, reach: int, window: Window) -> dict[str, Any]:
         stand_ins = np.zeros(each._tree.leaves + 1, np.int32)
         stand_ins[each.leaves] = finest.leaves
         merges.append(stand_ins[each.merges[each.levels > 0] + 1])
-    leaves = finest.leaves[window].ravel()
-    starts = np.flatnonzero(np.concatenate([[True], leaves[1:] != leaves[:-1]]))
+    runs = Runs.of(finest.leaves[window].ravel())
     return {
         "leafCount": finest._tree.leaves,
         "most": most,
-        "runLeaves": _packed(leaves[starts], "<u4"),
-        "runLengths": _packed(np.diff(starts, append=len(leaves)), "<u4"),
+        "runLeaves": _packed(runs.labels, "<u4"),
+        "runLengths": _packed(runs.lengths, "<u4"),
         "merges": _packed(np.concatenate(merges), "<u4"),
         "levels": _packed(hierarchy.levels[hierarchy.levels > 0], "<f4"),
     }

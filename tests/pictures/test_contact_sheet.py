@@ -3,7 +3,7 @@ import pytest
 
 import shiftseg
 from shiftseg.errors import LimitError, OptionError
-from shiftseg.pictures import compare
+from shiftseg.pictures import contact_sheet
 
 KERNELS = ["epanechnikov", "gaussian"]
 
@@ -16,7 +16,7 @@ def image(example):
 @pytest.fixture
 def layout(monkeypatch):
     """Make `compare` return its rows of panels and its title."""
-    monkeypatch.setattr(compare, "lay_out", lambda rows, title: (rows, title))
+    monkeypatch.setattr(contact_sheet, "lay_out", lambda rows, title: (rows, title))
 
 
 @pytest.mark.usefixtures("layout")
@@ -56,22 +56,22 @@ def test_bands_share_one_stretch_and_no_data_is_black(image):
     np.testing.assert_allclose(same.picture, original.picture, atol=1)
 
 
-def test_the_command_writes_the_sheet(cli, save, image, tmp_path):
-    source, sheet = save("in.png", image), tmp_path / "sheet.png"
+def test_the_command_writes_the_sheet(command, image):
+    shiftseg.write_image("in.png", image)
     options = ["--grouping", "adaptive", "--k", "50,500", "--size", "128"]
-    assert cli("compare", source, "-o", sheet, *options)[0] == 0
-    pixels = shiftseg.read_image(sheet).pixels
+    command("compare", "in.png", "-o", "sheet.png", *options)
+    pixels = shiftseg.read_image("sheet.png").pixels
     expected = shiftseg.compare(image, size=128, grouping="adaptive", k=[50, 500])
     np.testing.assert_array_equal(pixels, expected)
     np.testing.assert_array_equal(pixels[-106:-10:2, 10:138:2], image)
-    assert "is an input" in cli("compare", source, "-o", source, "--overwrite")[2]
+    command("compare", "in.png", "-o", "in.png", "--overwrite", fails="is an input")
 
 
-def test_a_crop_is_compared_alone(cli, example, image, tmp_path):
-    command = ["compare", example, "-o", tmp_path / "sheet.png", "--filter", "bilateral", "--crop"]
-    assert "must lie within" in cli(*command, 100, 100, 9999, 48)[2]
-    assert cli(*command, 100, 100, 64, 48)[0] == 0
-    pixels = shiftseg.read_image(tmp_path / "sheet.png").pixels
+def test_a_crop_is_compared_alone(command, example, image):
+    cropping = ["compare", example, "-o", "sheet.png", "--filter", "bilateral", "--crop"]
+    command(*cropping, 100, 100, 9999, 48, fails="must lie within")
+    command(*cropping, 100, 100, 64, 48)
+    pixels = shiftseg.read_image("sheet.png").pixels
     np.testing.assert_array_equal(pixels, shiftseg.compare(image, filter="bilateral"))
 
 

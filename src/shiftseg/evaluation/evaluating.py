@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from shiftseg import metrics
 from shiftseg.disk.output import StrPath
 from shiftseg.disk.paths import is_folder
@@ -35,10 +33,6 @@ class Evaluation:
     table: list[list[dict[str, float]]]
     """`table[image][level]` holds the scores by name."""
 
-    @property
-    def levels(self) -> int:
-        return len(self.table[0])
-
     def rows(self) -> list[dict[str, Any]]:
         """Return a row for each image and level."""
         return [
@@ -54,13 +48,14 @@ class Evaluation:
 
     def optima(self) -> list[dict[str, Any]]:
         """Return each measure's ODS, its best level and its OIS; nothing if there is one level."""
-        found = metrics.optima(self.table) if self.levels > 1 else {}
+        found = metrics.optima(self.table) if len(self.table[0]) > 1 else {}
         return [
             {"measure": name, "ods": best.ods, "level": best.setting + 1, "ois": best.ois}
             for name, best in found.items()
         ]
 
     def as_json(self) -> dict[str, Any]:
+        """Return what the command writes to a JSON file."""
         return {
             "format": FORMAT,
             "images": self.rows(),
@@ -69,7 +64,7 @@ class Evaluation:
         }
 
     def _level(self, index: int) -> dict[str, Any]:
-        return {"level": index + 1} if self.levels > 1 else {}
+        return {"level": index + 1} if len(self.table[0]) > 1 else {}
 
 
 def evaluate(
@@ -131,22 +126,17 @@ def score_samples(
     samples: list[Sample], measures: str | list[str] | None, ignore_label: int | None
 ) -> Evaluation:
     chosen = checked_measures(measures)
+    only_objects = chosen == ("objects",)
 
     def score_levels(sample: Sample) -> list[dict[str, float]]:
         with naming(f"{sample.image} against {', '.join(map(str, sample.truths))}"):
-            maps = sample.read_truths(warn=chosen != ("objects",))
-            maps = list(map(with_ground, maps)) if chosen == ("objects",) else maps
+            maps = sample.read_truths(warn=not only_objects)
+            maps = list(map(with_ground, maps)) if only_objects else maps
             score = Scorer(maps, chosen, sample.painted, ignore_label)
-            truths, levels = score.truths, read_segmentations(sample.image)
-            has_ground = read_record(sample.image).get("settings", {}).get("background")
-            if has_ground or chosen == ("objects",):
+            levels = read_segmentations(sample.image)
+            if read_record(sample.image).get("settings", {}).get("background") or only_objects:
                 levels = list(map(with_ground, levels))
-            counted = truths.labelled if truths.valid is None else truths.labelled & truths.valid
-            return [
-                score(labels)
-                | {"share_scored": float(np.mean(counted & ~np.ma.getmaskarray(labels)))}
-                for labels in levels
-            ]
+            return [score(each) | {"share_scored": score.share_scored(each)} for each in levels]
 
     table = threads.interruptible(lambda: threads.run_all(score_levels, samples, "scoring"))
     for sample, levels in zip(samples, table, strict=True):

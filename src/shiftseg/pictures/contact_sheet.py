@@ -12,7 +12,7 @@ from shiftseg.filters.modes import smoothed
 from shiftseg.image.intake import take_in
 from shiftseg.methods import FILTERS
 from shiftseg.options import GroupingOptions, RunOptions, Settings, checked, names_in
-from shiftseg.pictures.sheet import Painter, Panel, lay_out
+from shiftseg.pictures.sheet_drawing import Painter, Panel, lay_out
 from shiftseg.pipeline.one_image import planned
 from shiftseg.runtime import progress, threads
 
@@ -123,10 +123,12 @@ def _panels(
     keys = [frozenset(without_defaults(cell).items()) for cell in cells]
     variants = {key: dict(key) for key in keys}
 
+    def filtered(options: Settings) -> Array:
+        return smoothed(raster, planned(*take_in(image, options | shared), None).plan)
+
     if grouped:
         drawn = ((key, painter.segments(cut)) for key, cut in segment_each(image, variants, shared))
     else:
-        plans = ((key, planned(*take_in(image, dict(key) | shared), None).plan) for key in variants)
-        drawn = ((key, painter.picture(smoothed(raster, plan))) for key, plan in plans)
+        drawn = ((key, painter.picture(filtered(options))) for key, options in variants.items())
     found = dict(progress.track(drawn, len(variants), "comparing"))
     return painter.original, [found[key] for key in keys]

@@ -63,7 +63,7 @@ def object_scores(
 
 def _tables(labels: Array, truths: Truths) -> Iterator[tuple[Contingency, Mask, Mask]]:
     """Yield each truth's table, and which of its cells lie on a true object and on a found one."""
-    for table, truth in zip(contingencies(labels, truths), truths.maps, strict=True):
+    for table, truth in zip(contingencies(labels, truths), truths._maps, strict=True):
         yield table, truth.take(table.pixel) != 0, labels.take(table.pixel) != 0
 
 
