@@ -71,8 +71,8 @@ def test_polygons_from_tiles_are_valid_and_share_their_vertices(seed):
     for tile in Grid.regular(labels.shape, rng.integers(1, 12)).tiles:
         rows, columns = tile.core
         window = framed[rows.start : rows.stop + 2, columns.start : columns.stop + 2]
-        parts.append(trace(window, corner_of(tile.core), framed=True))
-    shapes, expected = outlines.united(parts), outlines.shapes_of(trace(labels))
+        parts.append(trace(window, corner_of(tile.core)))
+    shapes, expected = outlines.united(parts), outlines.shapes_of(trace(framed))
     assert shapely.is_valid(shapes).all()
     assert shapely.equals(shapes, expected).all()
     assert shapely.coverage_is_valid(shapes)

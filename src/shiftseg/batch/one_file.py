@@ -115,7 +115,9 @@ def _segment(job: Job, workspace: Workspace, outputs: ResumedOutputs) -> list[Se
             _, lowest, highest = segments.census
             header = storing.labels_header(job.outputs[kind], source.header, lowest, highest)
             with outputs.writing(kind) as draft:
-                storing.store_labels(draft, header, segments.read, outputs.record(kind))
+                storing.store(
+                    draft, storing.with_labels(header, segments.read), outputs.record(kind)
+                )
         if save_tree and "tree" in outputs.due:
             with outputs.writing("tree") as draft:
                 save_tree(draft)

@@ -10,8 +10,8 @@ from shiftseg.batch.job import Job
 from shiftseg.disk.output import Drafts
 from shiftseg.files.metadata.georeference import Georeference
 from shiftseg.files.metadata.header import Header
+from shiftseg.files.vectors import geopackage
 from shiftseg.files.vectors.drivers import check_format, module_for
-from shiftseg.files.vectors.geopackage import update_for
 from shiftseg.files.vectors.tables import append_csv, chosen
 from shiftseg.files.writing import storing
 from shiftseg.files.writing.record import describe
@@ -42,7 +42,7 @@ class Outputs:
     def writing(self, kind: str) -> Iterator[Path]:
         """Yield the place for an output's draft."""
         path = self._job.outputs[kind]
-        with self._drafts.writing(path, update_for(path)) as draft:
+        with self._drafts.writing(path, geopackage.update) as draft:
             yield draft
 
     def write_image(self, kind: str, header: Header, translucent: bool = False) -> None:

@@ -193,7 +193,7 @@ class _Tasks:
 
         frame, corner = labels.load(), corner_of(labels.tile.core)
         leeway = self.measurer.wanted.simplify
-        rings = simplified(frame, corner, leeway) if leeway else trace(frame, corner, framed=True)
+        rings = simplified(frame, corner, leeway) if leeway else trace(frame, corner)
         spans = self._spans(rings.labels) or {-1: slice(0, 0)}
         return dict(zip(spans, self.spill.put_all(map(rings.rows, spans.values())), strict=True))
 

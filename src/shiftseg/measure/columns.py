@@ -173,13 +173,12 @@ def _on_ground(
         lattice = np.mgrid[0:1:5j, 0:1:5j].reshape(2, -1).T * (header.width, header.height)
         ratios = place.on_ground(lattice) / (metres, metres, metres**2) / scale[:3]
         distorted = (np.abs(ratios - 1) > _TRUE_TO_SCALE).any(axis=0)
-    if not distorted.any():
+    sides_are_off, area_is_off = distorted[:2].any(), distorted[2]
+    if not (sides_are_off or area_is_off):
         return {}, sizes
-    pixel = place.on_ground(centroids)
-    table = {}
-    if distorted[2]:
-        table[f"area_{unit}2"] = figures.size * pixel[:, 2] / metres**2
-    if distorted[:2].any():
-        sizes = Sizes(pixel[:, :2] / metres, unit)
+    heights, widths, areas = place.on_ground(centroids).T
+    table = {f"area_{unit}2": figures.size * areas / metres**2} if area_is_off else {}
+    if sides_are_off:
+        sizes = Sizes(np.column_stack([heights, widths]) / metres, unit)
         table[f"perimeter_{unit}"] = figures.outline(sizes.sides)
     return table, sizes

@@ -1,7 +1,6 @@
 """The public functions that turn segments into polygons. They need the `geo` extra."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,8 @@ from shiftseg.disk.output import StrPath, check_outputs, replacing
 from shiftseg.errors import ImageError, OptionError, require
 from shiftseg.files.reading.handed_in import Pair, paired
 from shiftseg.files.reading.source import Image
+from shiftseg.files.vectors import geopackage
 from shiftseg.files.vectors.drivers import RESERVED_COLUMNS, Features, check_format, module_for
-from shiftseg.files.vectors.geopackage import update_for
 from shiftseg.files.vectors.tables import Columns
 from shiftseg.files.writing.record import describe
 from shiftseg.measure.columns import Table
@@ -77,7 +76,7 @@ def write_polygons(
     table, features = _measured(pair, wanted)
     record = describe(settings and {"settings": settings})
     with (
-        replacing(path, overwrite=overwrite, update=update_for(Path(path))) as draft,
+        replacing(path, overwrite=overwrite, update=geopackage.update) as draft,
         module_for(draft).polygon_writer(draft, place, record) as write,
     ):
         write(features, _with_columns(table, columns or {}))

@@ -237,8 +237,7 @@ def measure_in_memory(
         if "polygons" in kinds:
             from shiftseg.files.vectors.outlines import features_of
 
-            place = header.georeference
-            polygons = features_of(labels[index], place, wanted.simplify, multi=bool(position))
+            polygons = features_of(frame, header.georeference, wanted.simplify, bool(position))
         yield measurer.rows(parts, polygons, position)
 
     return over_frames(of_frame, header) if series and not at else of_frame(at)

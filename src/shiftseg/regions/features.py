@@ -118,6 +118,7 @@ def between(parts: Parts, first: int, last: int) -> Parts:
 
 def texture_measures(pairs: RegionSums) -> dict[str, Array]:
     """Haralick's measures, (N, C) each, of the symmetric co-occurrence of unquantised values."""
+    # `_pairs` gives two columns for each band: the pairs' differences, and then their middles.
     difference, middle_variance = pairs.mean[:, ::2], pairs.variance[:, 1::2]
     contrast = pairs.variance[:, ::2] + difference**2
     variance = middle_variance + contrast / 4

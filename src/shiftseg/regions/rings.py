@@ -34,27 +34,26 @@ class Rings(NamedTuple):
         return Rings(self.labels[span], self.points[start:stop], *offsets[::-1])
 
 
-def trace(labels: Array, origin: Shape = (0, 0), *, framed: bool = False) -> Rings:
+def trace(frame: Array, origin: Shape = (0, 0)) -> Rings:
     """Outline every label but 0. Neighbours share each vertex along their common boundary.
 
-    For a tile, `origin` is its first row and column in the image, and with `framed` the labels lie
-    inside a frame of their neighbours'. Vertices are then shared across the tile's sides too.
+    The labels lie inside a `frame` of their neighbours', so vertices are shared across a tile's
+    sides too. `origin` is the tile's first row and column in the image.
     """
-    padded = np.pad((labels[1:-1, 1:-1] if framed else labels).astype(np.int64), 1)
+    padded = np.pad(frame[1:-1, 1:-1].astype(np.int64), 1)
     pieces = connected_pieces(padded).ravel().astype(np.int64)
     piece_labels = np.zeros(pieces.max() + 1, np.int64)
     piece_labels[pieces] = padded.ravel()
-    if framed:  # The frame gets pieces from 0 down, which make junctions but are not outlined.
-        for side in (np.s_[[0, -1]], np.s_[:, [0, -1]]):
-            pieces.reshape(labels.shape)[side] = -np.unique(labels[side], return_inverse=True)[1]
+    # The frame gets pieces from 0 down, which make junctions but are not outlined.
+    for side in (np.s_[[0, -1]], np.s_[:, [0, -1]]):
+        pieces.reshape(frame.shape)[side] = -np.unique(frame[side], return_inverse=True)[1]
     edges = np.count_nonzero(padded[1:] != padded[:-1])
     edges += np.count_nonzero(padded[:, 1:] != padded[:, :-1])
     # An edge lies on two rings at most, and a ring has at least four edges and one closing point.
     points = np.empty((2 * edges + edges // 2, 2), np.int32)
     found = np.empty((edges // 2, 3), np.int64)
-    piece, start, stop = found[
-        : _walk(pieces, padded.shape[1], origin[0], origin[1], points, found)
-    ].T
+    count = _walk(pieces, padded.shape[1], origin[0], origin[1], points, found)
+    piece, start, stop = found[:count].T
 
     # Raster order meets a piece's outer ring before its holes, and the sort is stable.
     label = piece_labels[piece]
@@ -75,7 +74,10 @@ def trace(labels: Array, origin: Shape = (0, 0), *, framed: bool = False) -> Rin
 
 @kernel
 def _walk(pieces: Array, width: int, top: int, left: int, points: Array, rings: Array) -> int:
-    """Follow each ring with its piece on the right hand. Returns how many rings there are."""
+    """Follow each ring with its piece on the right hand. Returns how many rings there are.
+
+    Each gets a row of `rings`: its piece, and where it starts and stops among `points`.
+    """
     # A corner has the index of the pixel to its south-east. Headings are east, south, west, north.
     step = (1, width, -1, -width)
     ahead_left = (-width, 0, -1, -width - 1)

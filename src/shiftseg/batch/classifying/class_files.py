@@ -92,7 +92,9 @@ class ClassFiles:
         if is_indexed := low == 0 and high < 1 << 16:
             header = replace(header, dtype=np.min_scalar_type(high), palette=_palette(legend))
         with outputs.writing("classes") as draft:
-            storing.store_labels(draft, header, self._values, outputs.record("classes"))
+            storing.store(
+                draft, storing.with_labels(header, self._values), outputs.record("classes")
+            )
             if is_indexed and draft.suffix in (".tif", ".tiff", ".png"):
                 _add_legend(aux_xml(draft), legend)
 

@@ -137,9 +137,9 @@ def shared_grid(headers: Sequence[Header]) -> Header:
     finest, place = min(grids, key=lambda each: _area(each[1], 1))
     smallest, its_place = min(grids, key=lambda g: _area(g[1], g[0].height * g[0].width))
     window, locate = [], _locator(smallest, its_place, place)
+    # Grids of one scene may differ at their ends by part of the coarser one's pixel.
+    coarse = np.sqrt(_area(its_place, 1) / _area(place, 1)) - _SLACK
     for ends, length in zip(_lattice(smallest, locate), finest.shape[-2:], strict=True):
-        # Grids of one scene may differ at their ends by part of the coarser one's pixel.
-        coarse = np.sqrt(_area(its_place, 1) / _area(place, 1)) - _SLACK
         start, stop = round(ends.min()), round(ends.max())
         window.append((start * (start >= coarse), stop if length - stop >= coarse else length))
     (top, bottom), (left, right) = window
@@ -190,15 +190,15 @@ def _affine_place(header: Header) -> Georeference | None:
 
 
 def _area(place: Georeference, pixels: int) -> float:
-    return float(f"{abs(place.transform.determinant) * pixels:.9g}")  # Rounding must break no tie.
+    """The area of so many pixels, to nine digits, so that equal areas compare as equal."""
+    return float(f"{abs(place.transform.determinant) * pixels:.9g}")
 
 
 def _is_same_crs(image: Header, other: Georeference) -> bool:
     """Whether the image would lie on the same ground if its numbers were in the other's CRS."""
-    assert image.georeference
-    return image.georeference.matches(
-        replace(image.georeference, crs=other.crs), image.height, image.width
-    )
+    place = image.georeference
+    assert place
+    return place.matches(replace(place, crs=other.crs), image.height, image.width)
 
 
 def _locator(image: Header, place: Georeference, other: Georeference) -> _Locate:
@@ -208,7 +208,7 @@ def _locator(image: Header, place: Georeference, other: Georeference) -> _Locate
 
 
 def _lattice(image: Header, locate: _Locate) -> tuple[Array, Array]:
-    """Where some points lie that are spread over the image, with its corners among them."""
+    """A file's rows and columns for 17×17 points that cover the image from corner to corner."""
     shares = np.linspace(0, 1, 17)
     return locate(shares[:, None] * image.height, shares * image.width)
 
@@ -241,12 +241,13 @@ def _resampled(header: Header, locate: _Locate, partly: bool, window: Window) ->
     columns = np.nan_to_num(columns).clip(0, header.width - 1).astype(np.intp)
     spans = tuple(slice(int(lines.min()), int(lines.max()) + 1) for lines in (rows, columns))
     is_too_much = math.prod(shape_of(spans)) > max(_MOST_PIXELS_PER_READ, 2 * inside.size)
+    # Under a window, a much finer file has more pixels than fit in memory.
     if is_too_much and header.windowed and len(inside) > 1:
         middle = (down.start + down.stop) // 2
         halves = slice(down.start, middle), slice(middle, down.stop)
-        above, below = (_resampled(header, locate, partly, (*stack, h, across)) for h in halves)
-        masks = None if above[1] is None else np.concatenate([above[1], below[1]], -2)
-        return np.concatenate([above[0], below[0]], -3), masks
+        parts = (_resampled(header, locate, partly, (*stack, half, across)) for half in halves)
+        pixels, masks = zip(*parts, strict=True)
+        return np.concatenate(pixels, -3), None if masks[0] is None else np.concatenate(masks, -2)
     samples, valid = header.decode((*stack, *spans))
     rows, columns = rows - spans[0].start, columns - spans[1].start
     samples = samples[..., rows, columns, :]

@@ -62,7 +62,7 @@ class Source:
     alpha_was_judged: bool = False
     """Whether the file left alpha in doubt, and the last band's values have settled it."""
     partial: bool | None = None
-    """Whether a pixel counts if any of its bands has data. None, for not given, means no."""
+    """Whether a pixel counts if any of its bands has data. None means not given, and so no."""
     overlays: Mapping[str, "Source"] = field(default_factory=dict)
     """The files that lie on the image, with its shape: any of "mask", "within" and "markers"."""
 
@@ -256,9 +256,10 @@ class Image:
     def _unmasked(self) -> Valid | None:
         """Like `valid`, but without regard to what marks single bands."""
         mask = self._overlays.get("mask")
-        if mask is None or self.source.mask_bands:
-            return all_of(self._stored_valid, None if mask is None else mask._stored_valid)
-        return all_of(self._stored_valid, mask._nonzero)
+        if mask is None:
+            return all_of(self._stored_valid)
+        kept = mask._stored_valid if self.source.mask_bands else mask._nonzero
+        return all_of(self._stored_valid, kept)
 
     @cached_property
     def _gaps(self) -> Array | None:

@@ -94,8 +94,14 @@ class Opened:
         header = Header(**layout.fields, dtype=labels.dtype, nodata=labels.attrs.get("_FillValue"))
         return Source(Path(WHAT), header.holding(layout.as_samples(labels.to_numpy())))
 
-    def plain_markers(self, markers: Any) -> Any:
-        return _plain_overlay("markers", markers, self.source.header, self)
+    def plain_overlay(self, name: str, given: Any) -> Any:
+        """Like `_plain_overlay`, but a DataArray with this image's axes may stay lazy."""
+        if not (is_xarray(given) and _shares_axes(given, self.array)):
+            return _plain_overlay(name, given, self.source.header, self.label_layout)
+        given = self.aligned(given, ROLES[name])
+        # xarray makes floats of whatever has a fill value.
+        is_filled = given.dtype.kind == "f" and name != "mask"
+        return (given.fillna(0).astype(np.int64) if is_filled else given).data
 
     def as_labels(self, labels: Any) -> Any:
         array = self.array
@@ -122,21 +128,22 @@ def unwrapped(image: Any, options: Mapping[str, Any]) -> tuple[Any, Settings, Wr
     Return it with its options and the way back for its results. With xarray or an `Image`, the
     options `mask`, `within` and `markers` may also be files.
     """
-    options = dict(options)
-    opened = Opened.of(image, options) if is_xarray(image) else None
-    if opened or isinstance(image, Image):
-        header = (opened or image).source.header
-        for name in (name for name in ROLES if name in options):
-            options[name] = _plain_overlay(name, options[name], header, opened)
-    if not opened:
+    options, overlays = dict(options), [name for name in ROLES if name in options]
+    if isinstance(image, Image):
+        options |= {name: _plain_overlay(name, options[name], image.header) for name in overlays}
+    if not is_xarray(image):
         return image, options, Wrapper()
+    opened = Opened.of(image, options)
+    options |= {name: opened.plain_overlay(name, options[name]) for name in overlays}
     source = opened.source
     implied = source.with_options(options)
     implied |= {"axes": opened.layout.axes, "partial": bool(source.partial)}
     implied.pop("channel_axis", None)
     if source.header.alpha == "maybe":  # The pipeline judges it, as only it reads the pixels.
         implied["alpha"] = None
-    wrapper = Wrapper(opened.as_labels, opened.as_smoothed, opened.plain_markers)
+    wrapper = Wrapper(
+        opened.as_labels, opened.as_smoothed, partial(opened.plain_overlay, "markers")
+    )
     return opened.masked(), implied, wrapper
 
 
@@ -193,14 +200,9 @@ def arranged_pixels(pixels: Any, image: Any, **options: Any) -> Array:
     return np.asarray(layout.as_samples(np.asarray(pixels)))
 
 
-def _plain_overlay(name: str, given: Any, image: Header, opened: Opened | None) -> Any:
+def _plain_overlay(name: str, given: Any, image: Header, layout: Layout | None = None) -> Any:
     """The option `mask`, `within` or `markers` as a plain array, if it is a file or xarray's."""
     role = ROLES[name]
-    if is_xarray(given) and opened and _shares_axes(given, opened.array):
-        given = opened.aligned(given, role)
-        # xarray makes floats of whatever has a fill value.
-        is_filled = given.dtype.kind == "f" and name != "mask"
-        return (given.fillna(0).astype(np.int64) if is_filled else given).data
     if is_xarray(given):
         source = Source(Path(WHAT), laid_over(labels_source(given, {}).header, image, role))
     elif isinstance(given, str | os.PathLike):
@@ -208,8 +210,7 @@ def _plain_overlay(name: str, given: Any, image: Header, opened: Opened | None) 
     else:
         return given
     values = source.read()._nonzero if name == "mask" else source.read()._marks
-    layout = opened.label_layout if opened else Layout(image.axes, image.shape)
-    return layout.as_stored(values[..., None])
+    return (layout or Layout(image.axes, image.shape)).as_stored(values[..., None])
 
 
 def _crs_of(array: Any) -> Any:

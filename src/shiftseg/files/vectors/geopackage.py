@@ -4,7 +4,6 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from shiftseg.disk.output import Update
 from shiftseg.errors import FileError
 from shiftseg.files.vectors.drivers import LAYER
 
@@ -12,17 +11,14 @@ _WAIT_SECONDS = 5
 _GDALS_OWN = ("gpkg_", "rtree_")  # The names of GDAL's indexes and catalogues begin with these.
 
 
-def update_for(path: Path) -> Update | None:
-    """How an output that exists is changed, if it is not simply replaced."""
-    return update if path.suffix.lower() == ".gpkg" else None
-
-
 def update(draft: Path, target: Path) -> bool:
-    """Put the layer of `draft` into `target`. Return False if that is no database to keep.
+    """Put the layer of `draft` into `target`. Return False if that is no GeoPackage to keep.
 
     GDAL may leave a file half changed, so it changes only a copy. SQLite then writes that back in
     one transaction, which every program that has the file open sees whole.
     """
+    if draft.suffix != ".gpkg":
+        return False
     from shiftseg.files.vectors import gdal_layers
 
     try:

@@ -12,6 +12,7 @@ from shiftseg.files.vectors import simplifying
 from shiftseg.files.vectors.drivers import Features
 from shiftseg.lattice.windows import Tile, corner_of
 from shiftseg.regions.rings import Rings, trace
+from shiftseg.regions.statistics import inside
 from shiftseg.runtime.threads import run_all
 
 shapely = require("shapely", "geo")
@@ -27,7 +28,7 @@ def shapes_of(rings: Rings) -> Array:
 
 
 def united(parts: Sequence[Rings]) -> Array:
-    """A Shapely shape for each label, rising, from its parts in tiles that were traced framed."""
+    """A Shapely shape for each label, rising, from its parts in tiles."""
     labels = np.concatenate([part.labels for part in parts])
     shapes = np.concatenate([*map(shapes_of, parts)])[np.argsort(labels, kind="stable")]
     _, firsts, counts = np.unique(np.sort(labels), return_index=True, return_counts=True)
@@ -60,19 +61,16 @@ def as_they_are(shapes: Any) -> Features:
     return Features(shapes.to_wkb().to_numpy(), kind)
 
 
-def features_of(
-    labels: Array, place: Georeference | None, simplify: float = 0, *, multi: bool = False
-) -> Features:
-    """Outline every label but 0 of a whole image. `multi` asks for multipolygons in any case."""
+def features_of(frame: Array, place: Georeference | None, simplify: float, multi: bool) -> Features:
+    """Outline a whole image's labels, in a frame of 0. `multi` asks for multipolygons anyway."""
+
+    def outline(cell: Tile) -> Rings:
+        framed = frame[tuple(slice(side.start, side.stop + 2) for side in cell.core)]
+        return simplifying.simplified(framed, corner_of(cell.core), simplify)
+
     if simplify:
-        frame = np.pad(labels, 1)
-
-        def outline(cell: Tile) -> Rings:
-            framed = frame[tuple(slice(side.start, side.stop + 2) for side in cell.core)]
-            return simplifying.simplified(framed, corner_of(cell.core), simplify)
-
-        shapes = united(run_all(outline, simplifying.cells_of(labels.shape).tiles))
+        shapes = united(run_all(outline, simplifying.cells_of(inside(frame).shape).tiles))
     else:
-        shapes = shapes_of(trace(labels))
+        shapes = shapes_of(trace(frame))
     has_pieces = bool((shapely.get_num_geometries(shapes) > 1).any())
     return encode(shapes, place, multi=multi or has_pieces)

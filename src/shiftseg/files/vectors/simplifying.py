@@ -32,12 +32,12 @@ def cells_of(shape: Shape) -> Grid:
 
 
 def simplified(frame: Array, origin: Shape, tolerance: float) -> Rings:
-    """Like `trace` of a framed cell, with outlines that are straight within `tolerance` pixels."""
+    """Like `trace` of a cell, with outlines that are straight within `tolerance` pixels."""
     runs = Runs.of(frame)
     names, ranks = np.unique(runs.labels.astype(np.int64), return_inverse=True)
     # The label 0 is outlined too, as 1, since its pieces may not be crossed either.
     ranks = np.repeat(np.where(runs.labels == 0, 1, ranks + 2), runs.lengths)
-    rings = trace(ranks.reshape(frame.shape), origin, framed=True)
+    rings = trace(ranks.reshape(frame.shape), origin)
     points, ring_offsets = _straightened(_Mesh.of(rings, origin), tolerance)
     rings = rings._replace(points=points, ring_offsets=ring_offsets)
     rings = rings.rows(slice(int(rings.labels[0] == 1), len(rings.labels)))

@@ -137,13 +137,13 @@ def _widened(header: Header, window: Window) -> Decoded:
     return samples.astype(np.float32), valid
 
 
-def store_labels(draft: Path, header: Header, read: Callable[[Window], Array], record: str) -> None:
-    """Write the labels that `read` gives for each window. `header` is from `labels_header`."""
+def with_labels(header: Header, read: Callable[[Window], Array]) -> Header:
+    """A `labels_header` that decodes the labels which `read` gives for each window."""
 
     def decode(window: Window) -> Decoded:
         return read(window).astype(header.dtype, copy=False)[..., None], None
 
-    store(draft, replace(header, decode=decode), record)
+    return replace(header, decode=decode)
 
 
 def _common_nodata(source: Source) -> float | None:

@@ -1,9 +1,7 @@
 """The public functions that write labels and images."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -55,12 +53,12 @@ def write_labels(
         [[1, 1, 2]]
     """
     pair = paired(labels, image, axes=axes, spacing=spacing)
-    labels, source = pair.labels, pair.image.source
+    labels = pair.labels
     header = storing.labels_header(path, pair.header, labels.min(), labels.max(), labels.dtype)
     header = header if declare_nodata else replace(header, nodata=None)
+    header = storing.with_labels(header, labels.__getitem__)
     storing.check_fits(path, header)
-    with _writing(path, source, settings, overwrite) as (draft, record):
-        storing.store_labels(draft, header, labels.__getitem__, record)
+    _write(path, header, pair.image.source, settings, overwrite)
 
 
 @on_host
@@ -99,8 +97,7 @@ def write_image(
         translucent = count_translucent(samples[..., -1]) if alpha else 0
     header = with_spacing(header, spacing)
     storing.check_fits(path, header, translucent)
-    with _writing(path, source, settings, overwrite) as (draft, record):
-        storing.store(draft, header, record)
+    _write(path, header, source, settings, overwrite)
 
 
 def _plane_axes(pixels: ArrayLike) -> str:
@@ -126,11 +123,9 @@ def _made_from(pixels: Any, given: Any, source: Source, axes: str | None) -> tup
     return header, image._coverage.translucent
 
 
-@contextmanager
-def _writing(
-    path: StrPath, source: Source | None, settings: Mapping[str, Any] | None, overwrite: bool
-) -> Iterator[tuple[Path, str]]:
-    """Check the path, and yield the place for its draft and the record to store in that."""
+def _write(
+    path: StrPath, header: Header, source: Source | None, settings: Any, overwrite: bool
+) -> None:
     check_outputs([path], inputs=source.files if source else (), overwrite=overwrite)
     with replacing(path, overwrite=overwrite) as draft:
-        yield draft, describe(settings and {"settings": settings})
+        storing.store(draft, header, describe(settings and {"settings": settings}))
