@@ -38,10 +38,7 @@ class MaxLikelihood:
     """Paper B's filter: the position settles, then the colour, for several rounds."""
 
     defaults: ClassVar[Mapping[str, Any]] = {"spatial_bandwidth": 2.0}
-
-    @property
-    def options(self) -> set[str]:
-        return {"spatial_bandwidth", "range_bandwidth", "max_iter", "tol", "rounds"}
+    options: ClassVar = {"spatial_bandwidth", "range_bandwidth", "max_iter", "tol", "rounds"}
 
 
 # Figure 3 of paper A, and paper B.

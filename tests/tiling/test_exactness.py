@@ -1,5 +1,7 @@
 """Tiles against the same call in memory."""
 
+from unittest import mock
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -8,7 +10,7 @@ from skimage.measure import label
 import shiftseg
 from shiftseg.lattice.windows import Grid
 from shiftseg.methods import FILTERS
-from shiftseg.tiling.lazy import segment_lazily, smooth_lazily
+from shiftseg.tiling import tiled_jobs
 
 EXACT = ["mode_finding", "local_mode", "bilateral", "joined_bilateral"]
 
@@ -20,8 +22,12 @@ def uneven(shape, rng, most=4):
 
 
 def tiled(function, image, tiling, **options):
-    chunks = (61, 47, 2)[: image.ndim]
-    return function(da.from_array(image, chunks), options, tiling).compute(scheduler="sync")
+    """`tiling` is the tiles' side, or the grid itself."""
+    lazy = da.from_array(image, (61, 47, 2)[: image.ndim])
+    if not isinstance(tiling, Grid):
+        return function(lazy, tile_size=tiling, **options).compute(scheduler="sync")
+    with mock.patch.object(tiled_jobs, "choose_grid", return_value=tiling):
+        return function(lazy, **options).compute(scheduler="sync")
 
 
 def blotches(shape, rng):
@@ -38,7 +44,7 @@ def test_filtered_values_are_the_same_bits(photo, name):
     whole = shiftseg.smooth(image, **options)
     assert (whole != image).mean() > 0.5
     assert (
-        tiled(smooth_lazily, image, uneven(image.shape, rng), **options).tobytes()
+        tiled(shiftseg.smooth, image, uneven(image.shape, rng), **options).tobytes()
         == whole.tobytes()
     )
 
@@ -58,7 +64,7 @@ def test_a_point_that_travels_far_is_followed():
     assert shiftseg.find_modes(image, **options).shift.max() > 12
     whole = shiftseg.smooth(image, **options)
     assert np.array_equal(
-        tiled(smooth_lazily, image, Grid(((0, 81), (0, 2, 90))), **options), whole
+        tiled(shiftseg.smooth, image, Grid(((0, 81), (0, 2, 90))), **options), whole
     )
 
 
@@ -70,7 +76,9 @@ def test_labels_are_the_same(photo, name, grouping):
     options = {"filter": name, "grouping": grouping, "mask": blotches(image.shape, rng)}
     whole = shiftseg.segment(image, **options)
     assert whole.max() > 10
-    assert np.array_equal(tiled(segment_lazily, image, uneven(image.shape, rng), **options), whole)
+    assert np.array_equal(
+        tiled(shiftseg.segment, image, uneven(image.shape, rng), **options), whole
+    )
 
 
 def test_estimates_are_those_of_the_whole_image(bands):
@@ -78,7 +86,7 @@ def test_estimates_are_those_of_the_whole_image(bands):
     bands[:, :100] //= 8  # alone, this part would get other bandwidths
     options = {"filter": "bilateral", "grouping": "components"}
     assert np.array_equal(
-        tiled(segment_lazily, bands, 64, **options), shiftseg.segment(bands, **options)
+        tiled(shiftseg.segment, bands, 64, **options), shiftseg.segment(bands, **options)
     )
 
 
@@ -97,7 +105,7 @@ def test_min_size_on_noise_full_of_ties(seed):
         "mask": rng.random(shape) < rng.choice([0.55, 0.9, 1, 1]),
     }
     whole = shiftseg.segment(image, **options)
-    assert np.array_equal(tiled(segment_lazily, image, uneven(shape, rng), **options), whole)
+    assert np.array_equal(tiled(shiftseg.segment, image, uneven(shape, rng), **options), whole)
 
 
 PLAIN = {"filter": None, "grouping": "components", "range_bandwidth": 1, "min_size": 1}
@@ -107,7 +115,7 @@ def test_a_segment_that_winds_through_every_tile():
     image = np.zeros((99, 100), np.uint8)
     image[:, 1::2] = 9
     image[-1, 1::4] = image[0, 3::4] = 0
-    labels = tiled(segment_lazily, image, 16, **PLAIN, connectivity=1)
+    labels = tiled(shiftseg.segment, image, 16, **PLAIN, connectivity=1)
     assert (labels[image == 0] == 1).all()
     assert np.array_equal(labels, label(image, background=-1, connectivity=1))
 
@@ -117,19 +125,19 @@ def test_a_segment_that_winds_through_every_tile():
 def test_contact_across_the_corner_of_four_tiles(flip, connectivity, count):
     image = np.kron([[0, 9], [9, 0]], np.ones((16, 16)))[:, ::flip]
 
-    assert tiled(segment_lazily, image, 16, **PLAIN, connectivity=connectivity).max() == count
+    assert tiled(shiftseg.segment, image, 16, **PLAIN, connectivity=connectivity).max() == count
 
 
 @pytest.mark.parametrize("name", sorted(set(FILTERS) - set(EXACT)))
 def test_other_filters_agree_closely(photo, name):
     image = photo[100:260, 150:380]
     whole = shiftseg.smooth(image, name).astype(int)
-    assert (abs(tiled(smooth_lazily, image, 115, filter=name) - whole) <= 1).mean() > 0.999
+    assert (abs(tiled(shiftseg.smooth, image, 115, filter=name) - whole) <= 1).mean() > 0.999
 
 
 def test_adaptive_agrees_closely_and_keeps_the_rules_of_labels(photo):
     options = {"filter": "bilateral", "grouping": "adaptive", "min_size": 40}
-    labels = tiled(segment_lazily, photo, 300, **options)
+    labels = tiled(shiftseg.segment, photo, 300, **options)
     assert np.array_equal(labels, label(labels))
     assert np.bincount(labels.ravel())[1:].min() >= 40
     assert shiftseg.metrics.covering(labels, shiftseg.segment(photo, **options)) > 0.75

@@ -7,14 +7,14 @@ from shiftseg.errors import LimitError
 from shiftseg.grouping.adaptive import small_regions
 from shiftseg.limits import MAX_SPECKS
 from shiftseg.merging.engine import LIMIT, merge
-from shiftseg.merging.graph import RegionGraph
+from shiftseg.merging.graph import SIZE, RegionGraph
 from shiftseg.merging.tree import Tree
 from shiftseg.regions.painting import painted
 from shiftseg.regions.pieces import pieces
 from shiftseg.regions.union_find import as_lookup, joined
 from shiftseg.rules.mumford_shah import BandSums, mumford_shah
 
-# It puts the costs of specks, for each pixel of their side, in the engine's range.
+# Times the side of a speck, this weight brings the costs of merging specks into the engine's range.
 _SPECK_WEIGHT = 0.02
 
 
@@ -54,7 +54,7 @@ def subdivided(segments: Labels, planes: Planes, size: int) -> tuple[Labels, Reg
 
     def cost_of_packing(graph: RegionGraph, changed: Labels) -> Floats:
         # Small joins small first, so that few leaves end up much larger than they must.
-        one, other = graph.regions[graph.pairs, 0].T / size
+        one, other = graph.regions[graph.pairs, SIZE].T / size
         costs = 0.5 * cost(graph, changed).clip(-4, 4) + 2 * np.log(np.minimum(one + other, 3))
         costs += 3 * (np.maximum(one, other) >= 1)
         return np.where(np.minimum(one, other) < 1, costs, np.inf).astype(np.float32)

@@ -14,7 +14,7 @@ from shiftseg.arrays import Array, Labels, Planes
 from shiftseg.disk.output import check_outputs, replacing
 from shiftseg.errors import FileError
 from shiftseg.image.axes import arranged_axes
-from shiftseg.merging.graph import RegionGraph
+from shiftseg.merging.graph import OBJECT_SIZE, SIZE, RegionGraph
 from shiftseg.merging.tree import Tree
 from shiftseg.options import Settings
 from shiftseg.regions.sums import region_sizes
@@ -59,7 +59,7 @@ def write(saved: Saved, path: str | os.PathLike[str], overwrite: bool) -> None:
         "run_lengths": _narrowed(np.diff(starts, append=flat.size)),
         "merges": _narrowed(tree.merges),
         "levels": tree.levels,
-        "object_sizes": graph.regions[:, 1 : 1 + plan.finds_objects],
+        "object_sizes": graph.regions[:, OBJECT_SIZE : OBJECT_SIZE + plan.finds_objects],
         "pairs": _narrowed(graph.pairs),
         "lengths": graph.boundaries[:, 0],
         "pixels": _differenced(_narrowed(planes)),
@@ -108,7 +108,7 @@ def _unpacked(stored: Mapping[str, Array]) -> Saved:
     _expect(run_lengths.sum() == planes[0].size and 0 <= runs.min() <= runs.max() <= len(runs))
     leaves, count = np.repeat(runs, run_lengths).reshape(planes.shape[1:]), int(runs.max())
     regions = np.column_stack([region_sizes(leaves, count)[1:], stored["object_sizes"]])
-    _expect(regions.shape[1] == 1 + plan.finds_objects and regions[:, 0].all())
+    _expect(regions.shape[1] == 1 + plan.finds_objects and regions[:, SIZE].all())
 
     merges, pairs = (stored[name].astype(np.int32, order="C") for name in ("merges", "pairs"))
     levels, lengths = (stored[name].astype(np.float32) for name in ("levels", "lengths"))

@@ -8,15 +8,15 @@ from shiftseg.image.survey import Survey
 
 _OVERSHOOT = 0.25
 """How far, as a share of white, resampling and sharpening may push a float picture out of range."""
-_STRAYS = 0.001
+_STRAYS = 0.001  # the share of samples at either end that may lie outside the usual range
 DARK, DIM = 0.25, 0.6
 """A picture is dark, or dim, if nothing but its lamps is above this share of white."""
 _LAMPS = 0.02
 """The share of a picture that lamps, highlights and hot pixels may take."""
 _EXPOSED = 0.8
 """The share of white that all but the lamps stay under in a usual photo."""
-_NARROW = 1 / 4
-_STEPS_PER_WHITE = 25.0
+_NARROW = 1 / 4  # Values that spread over less than this share of white may be measurements.
+_STEPS_PER_WHITE = 25.0  # White is never lowered below so many mean steps between neighbours.
 _SCENE_SPAN = 30.0
 """A grey photo's usual span from black to white, in its estimated bandwidths."""
 _STEPS_PER_BANDWIDTH = 2.0
@@ -97,7 +97,7 @@ def stretched_range(survey: Survey, is_scene: bool = False) -> tuple[float, floa
             usual = ordered[(dark - margin <= ordered) & (ordered <= bright + margin)]
             low = low if low >= dark - margin else float(usual[0])
             high = high if high <= bright + margin else float(usual[-1])
-    if is_scene and (span := _SCENE_SPAN * range_bandwidths(survey)[0]) < high - low:
+    if is_scene and (span := _SCENE_SPAN * float(range_bandwidths(survey)[0])) < high - low:
         low = float(np.clip(centres(survey)[0] - span / 2, low, high - span))
         high = low + span
     return (low, high) if low < high else (0.0, 1.0)
@@ -127,14 +127,14 @@ def sides(survey: Survey) -> Array:
     return (survey.high - survey.low).clip(min=0)
 
 
-def range_bandwidths(survey: Survey) -> tuple[float, ...]:
+def range_bandwidths(survey: Survey) -> Array:
     """A bandwidth for each band, in proportion to the band's steps between neighbours."""
     scales = np.array([_scale(*band) for band in zip(survey.steps, survey.values, strict=True)])
     if not scales.all():  # the sample met no step
         scales = np.where(scales > 0, scales, sides(survey) / 16)
     # Distances grow with the root of the number of bands that vary.
     bandwidths = scales * np.sqrt(np.count_nonzero(scales) / 3)
-    return tuple(np.where(bandwidths > 0, bandwidths, 1.0).tolist())
+    return np.where(bandwidths > 0, bandwidths, 1.0)
 
 
 def _scale(steps: Array, values: Array) -> float:

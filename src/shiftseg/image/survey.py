@@ -19,7 +19,7 @@ from shiftseg.runtime.devices import CPU
 _SAMPLES = 10_000
 _SLICES = 16  # the most that are sampled of a volume
 _BESIDE = (0, 1), (1, 0), (1, 1)  # from a sampled pixel to the others of its 2 x 2 block
-_MEASURES = "low high bounds count is_grey places values differences view_pieces"
+_KEPT = "dtype bands ndim low high bounds count is_grey places values differences view_pieces"
 
 
 class Survey:
@@ -33,10 +33,9 @@ class Survey:
         self._raster, self._tile = raster, tile or Tile.whole(raster.shape)
 
     def completed(self, **changes: Any) -> "Survey":
-        """A copy with everything measured, which no longer holds the image."""
+        """A copy with everything measured, which does not hold the image and so can travel."""
         other = Survey.__new__(Survey)
-        other.dtype, other.bands, other.ndim = self.dtype, self.bands, self.ndim
-        vars(other).update({name: getattr(self, name) for name in _MEASURES.split()}, **changes)
+        vars(other).update({name: getattr(self, name) for name in _KEPT.split()}, **changes)
         return other
 
     def first_band(self) -> "Survey":
@@ -44,11 +43,11 @@ class Survey:
         return self.completed(bands=1, is_grey=False, differences=self.differences[:, :1], **cut)
 
     @classmethod
-    def assumed(cls, bands: int, ndim: int = 2) -> "Survey":
+    def assumed(cls, bands: int, ndim: int, count: int = 0) -> "Survey":
         """That of a made-up 8-bit image, for what must be planned before any pixel is read."""
         pixels = np.array([[0] * bands, [255] * bands], np.uint8, ndmin=ndim + 1)
         made_up = cls(Raster(pixels, np.ones(pixels.shape[:-1], np.bool_)))
-        return made_up.completed(is_grey=False, view_pieces=())
+        return made_up.completed(count=count, is_grey=False, view_pieces=())
 
     @staticmethod
     def combine(parts: Sequence["Survey"]) -> "Survey":

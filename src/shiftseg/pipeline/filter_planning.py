@@ -70,7 +70,7 @@ def plan_filter(
     widening = _PAPER_B_WIDENING if paper_b else 1
     if value_range is None:
         encoding, each = _native_encoding(given, survey, widening)
-        bandwidth = each[0] if len(set(each)) == 1 else each
+        bandwidth = as_option(each[:1] if len(set(each)) == 1 else each)
         plane_bandwidth = NATIVE_BANDWIDTH * widening
     else:
         encoding = Encoding.of_picture(space, value_range, survey.bands)
@@ -102,6 +102,11 @@ def for_each_band(name: str, values: object, bands: int) -> Array:
     if np.size(numbers := np.asarray(values, float)) not in (1, bands):
         raise OptionError(f"{name} has {numbers.size} numbers for {bands} band(s)")
     return np.resize(numbers, bands)
+
+
+def as_option(values: Array) -> float | tuple[float, ...]:
+    """A value for each band, as an option holds it."""
+    return tuple(values.tolist()) if len(values) > 1 else float(values[0])
 
 
 def _spacing(sizes: float | tuple[float, ...], ndim: int) -> tuple[float, ...]:
@@ -142,19 +147,14 @@ def _color_space(
     return default if space == "auto" else space, value_range
 
 
-def _native_encoding(
-    given: Settings, survey: Survey, widening: float
-) -> tuple[Encoding, tuple[float, ...]]:
+def _native_encoding(given: Settings, survey: Survey, widening: float) -> tuple[Encoding, Array]:
     """Also returns each band's range bandwidth."""
-    each = given.get("range_bandwidth")
-    if each is None:
+    if "range_bandwidth" in given:
+        each = for_each_band("range_bandwidth", given["range_bandwidth"], survey.bands)
+    else:
         weights = for_each_band("band_weights", given.get("band_weights", 1), survey.bands)
-        each = tuple((widening * np.array(estimates.range_bandwidths(survey)) / weights).tolist())
-    elif not isinstance(each, tuple):
-        each = (each,) * survey.bands
-    if len(each) != survey.bands:
-        raise OptionError(f"range_bandwidth has {len(each)} numbers for {survey.bands} band(s)")
-    scale = tuple(NATIVE_BANDWIDTH * widening / bandwidth for bandwidth in each)
+        each = widening * estimates.range_bandwidths(survey) / weights
+    scale = tuple(NATIVE_BANDWIDTH * widening / bandwidth for bandwidth in each.tolist())
     return Encoding("native", tuple(estimates.centres(survey).tolist()), scale), each
 
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Set
 from dataclasses import replace
 
-from shiftseg.arrays import Array
 from shiftseg.errors import OptionError
 from shiftseg.guiding.marks import check_markers
 from shiftseg.image import estimates
@@ -19,7 +18,7 @@ from shiftseg.merging.reduction import WORKING_PIXELS
 from shiftseg.methods import FILTERS, GROUPINGS
 from shiftseg.options import Settings, check_background, detail
 from shiftseg.pipeline.dropping import Dropping
-from shiftseg.pipeline.filter_planning import for_each_band, plan_filter, with_grouping
+from shiftseg.pipeline.filter_planning import as_option, for_each_band, plan_filter, with_grouping
 from shiftseg.pipeline.scaling import LARGEST_SIZE, least_size, scale_of_scene
 from shiftseg.plan import Plan
 from shiftseg.rules.content import is_photo
@@ -56,11 +55,10 @@ def sketch_plan(given: Settings, bands: int, grouping: str | None, space: Shape)
 
     What may turn out to be a photo is sketched as a scene, which needs the wider halo.
     """
-    may_have_alpha(bands, given)
+    may_have_alpha(bands, given)  # This refuses an `alpha` that the bands cannot have.
     given = Dropping.taken_from(given)[1] if grouping else given
     known = {name: value for name, value in given.items() if name not in _JUDGED_BY_DATA}
-    survey = Survey.assumed(bands - bool(given.get("alpha")), len(space))
-    survey.count = math.prod(space)
+    survey = Survey.assumed(bands - bool(given.get("alpha")), len(space), math.prod(space))
     if "device" in known:  # Only the pixels can tell whether it will be of use.
         known["device"] = Implied(known["device"])
     return make_plan({"content": "scene"} | known, survey, grouping)
@@ -114,7 +112,7 @@ def _plan_rule(given: Settings, survey: Survey, grouping: str) -> Plan:
     elif survey.is_grey and not any(isinstance(given.get(n), tuple) for n in _PER_BAND):
         is_auto = given.get("color_space", "auto") == "auto"
         if is_auto and "range_bandwidth" in given and estimates.standard_range(survey):
-            given = given | {"color_space": "luv"}  # the unit of three channels
+            given = given | {"color_space": "luv"}  # Its bandwidth is in a colour picture's unit.
         survey = survey.first_band()
     given = given | {"content": content or content_of(given, survey)}
 
@@ -174,16 +172,12 @@ def _plan_scene(given: Settings, survey: Survey, grouping: str, model: SceneMode
         min_size=given.get("min_size", least_size(size, plan.min_size, survey.ndim)),
         working_pixels=working_pixels,
         bounds=survey.bounds if working_pixels else None,
-        band_contrast=_as_option(contrast),
-        band_centre=_as_option(centre),
+        band_contrast=as_option(contrast),
+        band_centre=as_option(centre),
         level=SCENE_LEVEL,
         rule=rule,
         finds_objects=True,
     )
-
-
-def _as_option(values: Array) -> float | tuple[float, ...]:
-    return tuple(values.tolist()) if len(values) > 1 else float(values[0])
 
 
 def _plan_photo(given: Settings, survey: Survey, grouping: str, model: PhotoModel | None) -> Plan:

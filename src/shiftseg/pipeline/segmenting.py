@@ -92,7 +92,8 @@ def find_image_modes(image: Any, options: Mapping[str, object]) -> Modes:
         # With no filter, the bandwidths are kept as units for the grouping that follows.
         units = {"range_bandwidth", "spatial_bandwidth"} if given["filter"] == "none" else set()
         modes = planned(raster, given, None, frozenset(units))
-        return Modes(modes._raster, modes.plan, modes._filtered, given)
+        _ = modes.planes  # The filter runs here, where it has the threads that were asked for.
+        return modes
 
     return _run(job, given, raster)
 

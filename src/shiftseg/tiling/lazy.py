@@ -24,33 +24,31 @@ from shiftseg.tiling.surveying import plan_tiles
 from shiftseg.tiling.tiled_jobs import lay_out, segment_tiles, smooth_tile
 
 
-def segment_lazily(image: Any, options: Mapping[str, object], tiling: int | Grid | None) -> Any:
-    raster, given = _taken_in(image, options, tiling)
+def segment_lazily(image: Any, options: Mapping[str, object], tile_size: int | None) -> Any:
+    raster, given = _taken_in(image, options, tile_size)
     grouping = given.get("grouping", DEFAULT_GROUPING)
-    return raster.labels_as_given(_result(raster, given, grouping, tiling))
+    return raster.labels_as_given(_result(raster, given, grouping, tile_size))
 
 
-def smooth_lazily(image: Any, options: Mapping[str, object], tiling: int | Grid | None) -> Any:
-    raster, given = _taken_in(image, options, tiling)
+def smooth_lazily(image: Any, options: Mapping[str, object], tile_size: int | None) -> Any:
+    raster, given = _taken_in(image, options, tile_size)
     refuse_zones(raster)
-    smoothed = raster.as_given(_result(raster, given, None, tiling))
+    smoothed = raster.as_given(_result(raster, given, None, tile_size))
     if np.ma.isMaskedArray(da.utils.meta_from_array(array := da.asanyarray(image))):
         smoothed = da.ma.masked_array(smoothed, da.ma.getmaskarray(array))
     return smoothed
 
 
-def _result(
-    raster: Raster, given: Settings, grouping: str | None, tiling: int | Grid | None
-) -> Any:
+def _result(raster: Raster, given: Settings, grouping: str | None, tile_size: int | None) -> Any:
     """The labels or, with no `grouping`, the smoothed pixels, in the raster's chunks."""
     if "i" in raster.series_axes:
         planes = map(raster.item, range(raster.shape[0]))
-        return da.stack([_result(each, given, grouping, tiling) for each in planes])
+        return da.stack([_result(each, given, grouping, tile_size) for each in planes])
     pixels: Any = raster.pixels
     if raster.series_axes:
         graph, blocks = _in_frames(raster, given, grouping)
     else:
-        grid, halo = lay_out(given, grouping, pixels.shape, tiling)
+        grid, halo = lay_out(given, grouping, pixels.shape, tile_size)
         graph = DaskGraph(raster, grid, given)
         if grouping:
             blocks = [graph.call(LabelledTile.load, at) for at in segment_tiles(graph, given)[0]]
@@ -84,10 +82,10 @@ def _in_frames(
 
 
 def _taken_in(
-    image: Any, options: Mapping[str, object], tiling: int | Grid | None
+    image: Any, options: Mapping[str, object], tile_size: int | None
 ) -> tuple[Raster, Settings]:
     raster, given = take_in(image, options)
-    if tiling is not None and "t" in raster.axes:
+    if tile_size is not None and "t" in raster.axes:
         raise OptionError("tile_size would be ignored: each frame in time is worked on whole")
     if "markers" in given:
         raise OptionError("markers need the whole image in memory: pass image.compute()")

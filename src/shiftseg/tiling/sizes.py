@@ -33,13 +33,11 @@ def check_tile_size(tile_size: object) -> int:
     return int(cleaned("tile_size", Number(16, whole=True), tile_size))
 
 
-def choose_grid(shape: Shape, halo: Halo, tiling: int | Grid | None) -> Grid:
-    """The tiles of an image whose bands come last. `tiling` is their side, or the grid itself."""
-    if isinstance(tiling, Grid):
-        return tiling
+def choose_grid(shape: Shape, halo: Halo, tile_size: int | None) -> Grid:
+    """The tiles of an image whose bands come last."""
     *space, bands = shape
-    if tiling is not None:
-        side = check_tile_size(tiling)
+    if tile_size is not None:
+        side = check_tile_size(tile_size)
     elif len(space) == 3:
         side = tile_side(tuple(space)) >> (bands > 8)
     else:
@@ -53,4 +51,4 @@ def choose_grid(shape: Shape, halo: Halo, tiling: int | Grid | None) -> Grid:
             f"tiles of {side} pixels with a halo of {halo.width} are too large for memory: lower "
             "tile_size, or max_iter or spatial_bandwidth, whose product is the halo"
         )
-    return (Grid.even if tiling is None else Grid.regular)(tuple(space), side)
+    return (Grid.even if tile_size is None else Grid.regular)(tuple(space), side)

@@ -1,7 +1,6 @@
 """The groupings that build no tree, in tiles. Each tile is grouped together with a halo."""
 
 from pkgutil import resolve_name
-from typing import Any
 
 import numpy as np
 
@@ -11,27 +10,21 @@ from shiftseg.filters.run import reach
 from shiftseg.image.blur import blur_radius
 from shiftseg.lattice.edges import Edges
 from shiftseg.lattice.windows import Halo, Tile, within
-from shiftseg.options import Settings
 from shiftseg.plan import Plan
 from shiftseg.regions.pieces import pieces
 from shiftseg.regions.zones import split_by_zones, within_zones
 from shiftseg.superpixels import superpixel_grouping as seeded
-from shiftseg.tiling.passes import Engine, Patch
+from shiftseg.tiling.passes import Patch
 from shiftseg.tiling.small_pieces import JoinedTile, join_in_tile
 from shiftseg.tiling.spill import Spill
 
 
-def halo_for(sketch: Plan) -> Halo:
+def grouping_halo(sketch: Plan) -> Halo:
     return Halo(max(reach(sketch) + _blur_reach(sketch), _context(sketch)))
 
 
-def segment_tiles(engine: Engine, given: Settings, sketch: Plan, plan: Any) -> list[Any]:
-    """Filter and group each tile, and return a `JoinedTile` for each."""
-    return engine.on_tiles(_group, halo_for(sketch), plan, engine.spill, what="segmenting")
-
-
 def _context(plan: Plan) -> int:
-    """The grouping's own halo. Around a block, as wide a one would be most of the work."""
+    """The grouping's own halo. A volume gets a narrower one, or it would be most of the work."""
     if plan.grouping_row.seeded:
         return seeded.halo(plan)
     return plan.grouping_row.halo // (1 if len(plan.steps) == 2 else 4)
@@ -41,7 +34,8 @@ def _blur_reach(plan: Plan) -> int:
     return blur_radius(plan.sigma) if "sigma" in plan.reported else 0
 
 
-def _group(patch: Patch, plan: Plan, spill: Spill) -> JoinedTile:
+def group_tile(patch: Patch, plan: Plan, spill: Spill) -> JoinedTile:
+    """Filter and group a tile, and join those of its small pieces that it can."""
     row, tile = plan.grouping_row, patch.tile
     seen = tile.around(max(_context(plan), _blur_reach(plan)))
     modes = filter_window(patch.prepared(plan), plan, within(seen, patch.window))

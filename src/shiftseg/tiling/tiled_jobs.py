@@ -20,16 +20,18 @@ from shiftseg.pipeline.dropping import Dropping, Sizes
 from shiftseg.pipeline.one_image import processed, smoothed_but_gaps
 from shiftseg.pipeline.planning import sketch_plan
 from shiftseg.plan import Plan
-from shiftseg.tiling import small_pieces, stitching, tiled_grouping, tiled_merging
+from shiftseg.tiling import small_pieces, stitching
 from shiftseg.tiling.passes import Engine, Patch, parts, unzipped
 from shiftseg.tiling.sizes import choose_grid
 from shiftseg.tiling.spill import Spill
 from shiftseg.tiling.stitching import LabelledTile
 from shiftseg.tiling.surveying import plan_tiles
+from shiftseg.tiling.tiled_grouping import group_tile, grouping_halo
+from shiftseg.tiling.tiled_merging import merge_tiles, merging_halo
 
 
 def lay_out(
-    given: Settings, grouping: str | None, shape: Shape, tiling: int | Grid | None
+    given: Settings, grouping: str | None, shape: Shape, tile_size: int | None
 ) -> tuple[Grid, Halo]:
     """The tiles of an image whose bands come last, and their halo. Bad options are refused here."""
     if given.get("update") == "in_place":
@@ -38,8 +40,13 @@ def lay_out(
             "leave it out"
         )
     sketch = sketch_plan(given, shape[-1], grouping, shape[:-1])
-    halo = _method(sketch).halo_for(sketch) if grouping else Halo(reach(sketch))
-    return choose_grid(shape, halo, tiling), halo
+    if not grouping:
+        halo = Halo(reach(sketch))
+    elif sketch.grouping_row.builds_tree:
+        halo = merging_halo(sketch)
+    else:
+        halo = grouping_halo(sketch)
+    return choose_grid(shape, halo, tile_size), halo
 
 
 def smooth_tile(patch: Patch, plan: Plan) -> Array:
@@ -60,7 +67,12 @@ def segment_tiles(engine: Engine, given: Settings) -> tuple[list[Any], Any]:
     dropping, given = Dropping.taken_from(given)
     sketch = sketch_plan(given, engine.bands, grouping, grid.shape)
     plan = plan_tiles(engine, given, grouping)
-    pieces, undecided = unzipped(engine, _method(sketch).segment_tiles(engine, given, sketch, plan))
+    if sketch.grouping_row.builds_tree:
+        joined = merge_tiles(engine, given, sketch, plan)
+    else:
+        halo = grouping_halo(sketch)
+        joined = engine.on_tiles(group_tile, halo, plan, engine.spill, what="segmenting")
+    pieces, undecided = unzipped(engine, joined)
     numbers = parts(engine, engine.call(small_pieces.join_across, grid, undecided), len(pieces))
     numbered = list(zip(pieces, numbers, strict=True))
     tiles = [engine.call(LabelledTile, *pair) for pair in numbered]
@@ -71,16 +83,12 @@ def segment_tiles(engine: Engine, given: Settings) -> tuple[list[Any], Any]:
     return tiles, engine.call(or_, engine.call(getattr, plan, "settings"), dropping.settings)
 
 
-def _method(sketch: Plan) -> Any:
-    """The module that has this grouping's `halo_for` and `segment_tiles`."""
-    return tiled_merging if sketch.grouping_row.builds_tree else tiled_grouping
-
-
 def _sizes(dropping: Dropping, labels: LabelledTile, tile: Tile) -> Sizes:
     return dropping.sizes(labels.load(), tile)
 
 
 def _segment_whole(patch: Patch, given: Settings, spill: Spill) -> tuple[LabelledTile, Settings]:
+    """An image of one tile is segmented just as in memory."""
     raster, given = with_alpha_settled(patch.raster, given)
     labels, settings = processed(raster, given, given.get("grouping", DEFAULT_GROUPING))
     pieces, seams = stitching.cut_out(patch.tile, labels, also_open=np.empty(0, np.int32))

@@ -42,17 +42,17 @@ class _Leaves(NamedTuple):
 _Measured = tuple[_Leaves, Spilled[TileGraph]]
 
 
-def halo_for(sketch: Plan) -> Halo:
+def merging_halo(sketch: Plan) -> Halo:
     return Halo(1) if sketch.working_pixels else building.halo_of(sketch)
 
 
-def segment_tiles(engine: Engine, given: Settings, sketch: Plan, plan: Any) -> list[Any]:
+def merge_tiles(engine: Engine, given: Settings, sketch: Plan, plan: Any) -> list[Any]:
     """Each tile's `JoinedTile`.
 
     A graph that is computed later cannot know if its image will be reduced. It then has the
     passes for both, and each does nothing in the other case.
     """
-    grid, spill, halo = engine.grid, engine.spill, halo_for(sketch)
+    grid, spill, halo = engine.grid, engine.spill, merging_halo(sketch)
     known = plan if isinstance(plan, Plan) else sketch
     blocks, thumbnail, is_plane = [Tile.whole(grid.shape)], None, len(grid.shape) == 2
     if known.working_pixels or (known is sketch and is_plane and may_be_reduced(given)):

@@ -9,6 +9,9 @@ from shiftseg.arrays import Array, Labels
 from shiftseg.regions.sums import pooled
 from shiftseg.runtime.compiling import kernel
 
+_SIZE, _Z, _Y, _X, _BANDS = range(5)
+"""The columns of a piece's sums. From `_BANDS` on come the bands', and then their squares'."""
+
 
 class Objects(NamedTuple):
     """A row for each. Lengths are in pixels of the finest axis."""
@@ -29,7 +32,7 @@ class Pieces:
     def __init__(self, labels: Labels, pixels: Array, sides: tuple[float, ...]) -> None:
         """`labels` run from 1 to N, and `pixels` are (..., C)."""
         self.sides, self._bands = np.array(sides), pixels.shape[-1]
-        self._sums = np.zeros((labels.max() + 1, 4 + 2 * self._bands))
+        self._sums = np.zeros((labels.max() + 1, _BANDS + 2 * self._bands))
         volume = labels.reshape(-1, *labels.shape[-2:])
         values = np.ascontiguousarray(pixels, np.float32 if pixels.itemsize < 8 else np.float64)
         _add_runs(volume, values.reshape(-1, self._bands), self._sums)
@@ -37,10 +40,11 @@ class Pieces:
     def objects(self, lookup: Labels) -> Objects:
         """The segments 1 to N of a cut, which gives each piece the label `lookup[piece]`."""
         sums = pooled(self._sums, lookup - 1, int(lookup.max()))
-        sizes, ndim, bands = sums[:, 0], len(self.sides), self._bands
-        centres, means, squares = np.split(sums[:, 4 - ndim :] / sizes[:, None], [ndim, -bands], 1)
+        sizes, ndim, bands = sums[:, _SIZE], len(self.sides), self._bands
+        averages = sums[:, _BANDS - ndim :] / sizes[:, None]
+        centres, means, squares = np.split(averages, [ndim, -bands], axis=1)
         total = self._sums.sum(axis=0)
-        middle = total[4:-bands] / max(total[0], 1)
+        middle = total[_BANDS:-bands] / max(total[_SIZE], 1)
         # A band's unit is how far the segments' pixels typically are from the frame's mean.
         spread = (squares - 2 * middle * means + middle**2).sum(axis=0) / max(len(sums), 1)
         looks = (means - middle) / np.sqrt(np.where(spread > 0, spread, 1))
@@ -49,7 +53,6 @@ class Pieces:
 
 @kernel
 def _add_runs(labels: Labels, values: Array, sums: Array) -> None:
-    """For each label but 0: its size, and its sums of z, y, x, the bands and their squares."""
     depth, height, width = labels.shape
     bands = values.shape[1]
     for z in range(depth):
@@ -61,15 +64,15 @@ def _add_runs(labels: Labels, values: Array, sums: Array) -> None:
                     continue
                 if label:
                     length = stop - start
-                    sums[label, 0] += length
-                    sums[label, 1] += length * z
-                    sums[label, 2] += length * y
-                    sums[label, 3] += length * (start + stop - 1) / 2
+                    sums[label, _SIZE] += length
+                    sums[label, _Z] += length * z
+                    sums[label, _Y] += length * y
+                    sums[label, _X] += length * (start + stop - 1) / 2
                     for band in range(bands):
                         total = squares = 0.0
                         for pixel in range(first + start, first + stop):
                             value = np.float64(values[np.uintp(pixel), band])
                             total, squares = total + value, squares + value * value
-                        sums[label, 4 + band] += total
-                        sums[label, 4 + bands + band] += squares
+                        sums[label, _BANDS + band] += total
+                        sums[label, _BANDS + bands + band] += squares
                 start = stop
