@@ -337,3 +337,10 @@ def test_every_method_reads_a_grey_images_bandwidth(dataset):
 def test_results_stay_out_of_the_data_set(dataset, folder):
     with pytest.raises(FileError, match="inside the data set"):
         shiftseg.sweep(dataset, GRID, output=dataset / folder)
+
+
+def test_a_sweep_of_objects_alone_writes_its_tables_and_plot(cli, dataset, tmp_path):
+    out = tmp_path / "out"
+    assert cli("sweep", dataset, "-o", out, "--measures", "objects", "--level", "0.3,0.6")[0] == 0
+    assert "object_f1" in (out / "summary.csv").read_text()
+    assert (out / "curves.png").stat().st_size

@@ -1,6 +1,6 @@
 """One method's scores over a range of one parameter, and plots of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
 from typing import Any
@@ -16,6 +16,8 @@ _PANELS = {
     "symmetric_boundary_error": "Symmetric boundary error, px (lower is better)",
     "boundary_f": "Boundary F (higher is better)",
 }
+# These are plotted for a sweep that took none of the measures above.
+_OTHER_PANELS = {"object_f1": "F1 of objects (higher is better)", "segments": "Segments"}
 _MARKERS = "osD^v<>PX"
 
 
@@ -50,6 +52,8 @@ def plot_curves(
 ) -> None:
     """Plot the median Rand index and boundary errors against the median of mean segment size.
 
+    For curves with neither, it plots the F1 of objects and the number of segments.
+
     Args:
         curves: What `sweep` returned, or a mapping from your own labels to curves.
         path: Its suffix picks the format, such as PNG, SVG or PDF.
@@ -62,16 +66,16 @@ def plot_curves(
     """
     check_outputs([path], overwrite=overwrite)
     named = curves if isinstance(curves, Mapping) else {curve.name: curve for curve in curves}
-    measures = [name for name in _PANELS if all(name in c.table[0][0] for c in named.values())]
+    headings = _taken(_PANELS, named.values()) or _taken(_OTHER_PANELS, named.values())
     # A panel is 4 inches wide, an inch holds 13 letters, and a legend's symbol takes 10.
-    columns = max(1, 4 * len(measures) * 13 // max(len(name) + 10 for name in named))
+    columns = max(1, 4 * len(headings) * 13 // max(len(name) + 10 for name in named))
     legend_rows = -(-len(named) // columns)
     # A bare Figure needs no display and leaves pyplot's global state alone.
     figure = require("matplotlib.figure", "eval").Figure(
-        figsize=(4 * len(measures) + 0.5, 3.8 + 0.22 * legend_rows), layout="constrained"
+        figsize=(4 * len(headings) + 0.5, 3.8 + 0.22 * legend_rows), layout="constrained"
     )
-    panels = figure.subplots(1, len(measures), squeeze=False)[0]
-    for panel, measure in zip(panels, measures, strict=True):
+    panels = figure.subplots(1, len(headings), squeeze=False)[0]
+    for panel, measure in zip(panels, headings, strict=True):
         for index, curve in enumerate(named.values()):
             panel.plot(
                 curve.medians("mean_segment_size"),
@@ -81,7 +85,7 @@ def plot_curves(
                 markersize=3.5,
                 linewidth=1.2,
             )
-        panel.set_title(_PANELS[measure], fontsize=10)
+        panel.set_title(headings[measure], fontsize=10)
         panel.set(xscale="log", xlabel="mean segment size, px")
         _label_plainly(panel)
         panel.grid(alpha=0.3)
@@ -98,6 +102,11 @@ def plot_curves(
         figure.suptitle(title)
     with replacing(path, overwrite=overwrite) as draft:
         figure.savefig(draft, dpi=100)
+
+
+def _taken(panels: dict[str, str], curves: Collection[Curve]) -> dict[str, str]:
+    """The panels whose measure every curve has."""
+    return {name: panels[name] for name in panels if all(name in c.table[0][0] for c in curves)}
 
 
 def _label_plainly(panel: Any) -> None:
