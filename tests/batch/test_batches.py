@@ -244,3 +244,8 @@ def test_a_cluster_that_loses_its_last_worker_says_so_and_goes_on(cli, photo, ca
         assert run([*command, "--scheduler", cluster.scheduler_address]) == 0
     assert caplog.text.count("no workers") == 1
     assert len(list(Path("out").glob("*.tif"))) == len(paths)
+
+
+@pytest.mark.parametrize("command", ["segment", "smooth"])
+def test_an_empty_name_for_the_output_is_refused(cli, photo, command):
+    cli(command, photo("a.png"), "-o", "", fails="-o is empty")

@@ -163,3 +163,18 @@ def test_a_mask_may_be_a_pattern_as_for_segment(cli, geotiff, truth):
     classes = tifffile.imread("scene.classes.tif")
     assert np.array_equal(classes[:, :100] != 0, truth[:, :100] != 0)
     assert not classes[:, 100:].any()
+
+
+def test_a_table_that_no_image_has_rows_for_is_not_announced(cli, truth, tmp_path):
+    cli("classify", "scene.tif", "--samples", "samples.gpkg", "--save-classifier", "a.npz")
+    (tmp_path / "in").mkdir()
+    np.save("in/grey.npy", truth)
+    said = cli("classify", "in", "--classifier", "a.npz", "--stats", "a.csv", fails="bands").out
+    assert "wrote" not in said
+    assert not (tmp_path / "a.csv").exists()
+
+
+def test_a_png_that_cannot_hold_the_classes_is_refused_by_its_own_name(cli, landscape, points):
+    image, truth = landscape(0)
+    np.save("a.npy", image), np.save("strokes.npy", -points(truth).astype(int))
+    cli("classify", "a.npy", "--samples", "strokes.npy", "-o", "b.png", fails="in place of b.png")

@@ -24,7 +24,7 @@ class Job:
     name: str
     """What the `file` column of a table calls the image."""
     outputs: dict[str, Path]
-    """By kind. The kinds are those of `targets.KINDS`, and `label_kinds` for coarser levels."""
+    """By kind, with the main one first. Most are `targets.KINDS`, or else `label_kinds`."""
     options: Settings
     """As given: those of `open_image` and of the method, and `tile_size`, `stack` and `nuclei`."""
     overwrite: bool = False
@@ -68,7 +68,7 @@ class Job:
     @property
     def main_kind(self) -> str:
         """The kind of output from which any others are made."""
-        return "labels" if "labels" in self.outputs else next(iter(self.outputs))
+        return next(iter(self.outputs))
 
     @property
     def method_options(self) -> Settings:

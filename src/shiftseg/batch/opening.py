@@ -1,7 +1,7 @@
 """The one choice between memory, frames and tiles, for every command that reads an image file."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
 
 from shiftseg.batch.job import Job
@@ -24,7 +24,7 @@ def needs_tiles(job: Job, source: Source) -> bool:
     """Whether a file is worked on in tiles, as judged from its header."""
     header = source.header
     if header.series_shape and job.main_kind in ("labels", "smoothed"):
-        return False  # A frame in tiles can only be measured.
+        return False  # Only `measure` cuts the frames of a series into tiles.
     if "tile_size" in job.options:
         return True
     options = source.with_options(job.method_options)
@@ -44,26 +44,26 @@ def open_workspace(job: Job, source: Source, scheduler: str | None = None) -> It
 
     `scheduler` is the address of a cluster for the tiles.
     """
-    tiled = needs_tiles(job, source)
-    if not (tiled or source.header.series_shape):
-        has_cells = "markers" in job.options and job.options.get("background")
-        plain = CellsFromMarkers if has_cells else InMemory
-        yield (CellsFromNuclei if "nuclei" in job.options else plain)(job, source)
-        return
-    if job.needs_whole:
-        raise OptionError(
-            "markers, nuclei, several levels and a saved tree need the whole image in memory, so "
-            "they cannot work in tiles: leave them out, or work on a part of the image"
-        )
-    with ExitStack() as stack:
-        folder = stack.enter_context(scratch_beside(job.outputs[job.main_kind]))
-        if tiled:
-            require("dask", "dask")
-            from shiftseg.batch.in_tiles import InTiles
+    scratch = scratch_beside(job.outputs[job.main_kind])
+    if needs_tiles(job, source):
+        if job.needs_whole:
+            raise OptionError(
+                "markers, nuclei, several levels and a saved tree need the whole image in memory, "
+                "so they cannot work in tiles: leave them out, or work on a part of the image"
+            )
+        require("dask", "dask")
+        from shiftseg.batch.in_tiles import InTiles
 
-            client = scheduler and stack.enter_context(connect(scheduler))
+        with scratch as folder, connect(scheduler) if scheduler else nullcontext() as client:
             yield InTiles(job, source, folder, client)
-        else:
-            from shiftseg.batch.in_frames import InFrames
+    elif source.header.series_shape:
+        from shiftseg.batch.in_frames import InFrames
 
+        with scratch as folder:
             yield InFrames(job, source, folder)
+    elif "nuclei" in job.options:
+        yield CellsFromNuclei(job, source)
+    elif "markers" in job.options and job.options.get("background"):
+        yield CellsFromMarkers(job, source)
+    else:
+        yield InMemory(job, source)

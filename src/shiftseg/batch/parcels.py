@@ -5,10 +5,9 @@ the tiles of the image that hold parcels are read.
 """
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +43,7 @@ def measure_parcels(
         raise OptionError("simplify would be ignored, as the polygons keep their own outlines")
     image = staged(image, side, folder).settled()
     header, what = image.header, "the layer to measure"
-    shapes = _Shapes.of(vector_masks.in_pixels(parcels.geometry, header, what).to_numpy())
+    shapes = _Shapes(vector_masks.in_pixels(parcels.geometry, header, what).to_numpy())
     vector_masks.numbers_on(shapes.bounds, header, what)
     measurer = Measurer.of(wanted, kinds, header)
     sides = (_SLICES_AT_ONCE, side, side)[-len(header.frame_shape) :]
@@ -58,23 +57,18 @@ def measure_parcels(
         yield Rows(_with_attributes(table, parcels), outlines, pairs)
 
 
-@dataclass(frozen=True)
 class _Shapes:
     """Parcels in columns and rows. Parcel `i` has the label `i + 1`."""
 
-    shapes: Array
-    bounds: Array
-    alone: Array
-    """Whether a parcel may share pixels with another. It is then measured by itself."""
-
-    @classmethod
-    def of(cls, shapes: Array) -> Self:
-        shapes = shapely.make_valid(shapes)  # The loops of a crossed outline would cancel in area.
-        cores = shapely.buffer(shapes, -_SLIVER, join_style="bevel")
+    def __init__(self, shapes: Array) -> None:
+        self.shapes = shapely.make_valid(shapes)  # A crossed outline's loops would cancel in area.
+        self.bounds = shapely.bounds(self.shapes)
+        self.top_left, self.bottom_right = self.bounds[:, 1::-1], self.bounds[:, :1:-1]
+        cores = shapely.buffer(self.shapes, -_SLIVER, join_style="bevel")
         one, other = shapely.STRtree(cores).query(cores, "intersects")
-        alone = shapely.is_empty(cores)  # These are points and lines.
-        alone[one[one != other]] = True
-        return cls(shapes, shapely.bounds(shapes), alone)
+        self.alone = shapely.is_empty(cores)  # These are points and lines.
+        """Whether a parcel may share pixels with another. It is then measured by itself."""
+        self.alone[one[one != other]] = True
 
     def framed(self, rows: Array, tile: Tile, touched: bool = False) -> Array:
         """The labels of these parcels in a tile, inside a frame of its neighbours'."""
@@ -86,7 +80,7 @@ class _Shapes:
 
     def box(self, rows: Array, tile: Tile) -> Tile:
         """The part of a tile that holds these parcels."""
-        low, high = self.bounds[rows, 1::-1].min(axis=0), self.bounds[rows, :1:-1].max(axis=0)
+        low, high = self.top_left[rows].min(axis=0), self.bottom_right[rows].max(axis=0)
         sides = (
             slice(int(max(own.start, start - 1)), int(min(own.stop, stop + 1)))
             for own, start, stop in zip(tile.core[-2:], low, high, strict=True)
@@ -94,13 +88,15 @@ class _Shapes:
         return Tile((*tile.core[:-2], *sides), tile.image_shape)
 
     def columns(self, header: Header) -> Table:
+        """The sizes and places that the outlines themselves give."""
+
         def lengths(sides: Array) -> Array:
             owners = shapely.get_coordinates(self.shapes, return_index=True)[1]
             scaled = shapely.transform(self.shapes, lambda points: points * sides[owners, ::-1])
             return np.asarray(shapely.length(scaled))
 
         centroids = shapely.bounds(shapely.centroid(self.shapes))[:, 1::-1] - 0.5
-        area, box = shapely.area(self.shapes), (self.bounds[:, 1::-1], self.bounds[:, :1:-1])
+        area, box = shapely.area(self.shapes), (self.top_left, self.bottom_right)
         table, _ = plain_columns(Figures(area, area, centroids, *box, lengths), header)
         kept = (name for name in table if name.split("_")[0] in _FROM_OUTLINES)
         return {name: table[name] for name in kept if not {"start", "stop"} & {*name.split("_")}}

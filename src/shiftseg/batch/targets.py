@@ -56,7 +56,7 @@ class Batch:
     """A job for each image that `paths` stand for, with a place for each of its outputs.
 
     `targets` has a file, a folder or a path with `{name}` in it for each kind of output, or None.
-    `fields` are those that all the jobs share.
+    The main one comes first. `fields` are those that all the jobs share.
     """
 
     def __init__(
@@ -66,6 +66,8 @@ class Batch:
         options: Settings,
         **fields: Any,
     ) -> None:
+        if not next(iter(targets.values())):
+            raise OptionError("-o is empty: name a file or a folder")
         images = _find_images(paths)
         first, *others = images
         if options.get("stack") and (others or not is_folder(first)):  # DICOM needs no --stack.

@@ -16,8 +16,8 @@ import numpy as np
 from shiftseg.arrays import Array
 from shiftseg.batch.staging import staged
 from shiftseg.batch.tile_engine import Runner
+from shiftseg.batch.workspace import stored_labels
 from shiftseg.files.reading.handed_in import checked_labels
-from shiftseg.files.reading.readers import labels_in
 from shiftseg.files.reading.source import Source
 from shiftseg.lattice.windows import Tile, Window, corner_of, shape_of, within
 from shiftseg.measure.frames import NO_SERIES, Position, Rows, in_series
@@ -43,10 +43,9 @@ class StoredTile(NamedTuple):
     at: Position = NO_SERIES
     """The frame, if the file holds a series."""
 
-    def load(self, part: Any = ...) -> Array:
-        image = self.source.read(in_series(self.core, self.at))
-        labels = labels_in(image, declared_nodata=True).reshape(shape_of(self.core))
-        return np.asarray(checked_labels(labels)[part])
+    def load(self, part: Window = ()) -> Array:
+        labels = stored_labels(self.source, in_series(self.core, self.at))
+        return checked_labels(labels.reshape(shape_of(self.core)))[part]
 
 
 AnyTile = LabelledTile | StoredTile

@@ -22,11 +22,12 @@ from shiftseg.regions.painting import painted
 from shiftseg.regions.sums import pooled
 
 _FORMAT = 1
-_LARGEST_FILE = 1 << 30  # unpacked
+_LARGEST_FILE = 1 << 30  # in bytes, when it is unpacked
 _UNMARKED_EXAMPLES = 2000
 _LEANING = 0.6  # The votes for a class are multiplied by its share of the image to this power.
 _WEIGHING_ROUNDS, _SMOOTHING_ROUNDS = 5, 20
-_OWN_WEIGHT = 0.8  # Of a cell's votes, for each pixel of its side. A neighbour's weigh up to 1.
+# A cell's own votes weigh this for each pixel of its side, and a neighbour's up to 1 for each.
+_OWN_WEIGHT = 0.8
 
 
 class Examples(NamedTuple):
@@ -189,6 +190,7 @@ def _split(image: Array, labels: Array, is_split: Array, places: Array, numbers:
     """In the cells that are to be split, give each pixel the class of the cell's nearest mark."""
 
     def points(places: Array) -> Array:
+        # The first coordinate puts the marks of other cells farther away than any of its own.
         far = labels.take(places) * float(sum(labels.shape))
         return np.column_stack([far, *np.unravel_index(places, labels.shape)])
 

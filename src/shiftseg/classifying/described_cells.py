@@ -28,12 +28,12 @@ from shiftseg.regions.sums import pooled, region_sums
 from shiftseg.runtime.threads import run_all
 
 _OF_ONE_IMAGE = ("alpha", "partial", "spacing", "device")
-_LEVELS = 0.2, 0.45, 0.7
+_LEVELS = 0.2, 0.45, 0.7  # The segments that hold a cell at these levels describe it too.
 _REACHES = 1, 3  # The surroundings are averaged on grids of so many cells' sides.
 _FEWEST_CELLS, _MOST_CELLS, _WIDEST_CELL = 1 << 12, 1 << 17, 8
 _MOST_COMPONENTS, _SAMPLED_PIXELS = 12, 1 << 14
 _FINE, _COARSE = 1.5, 4.0  # in pixels: the blurs between which texture is measured
-# A cell's sums begin with these. Those of its planes follow, with the brightest first.
+# The first columns of a cell's sums. From `_PLANES` on, there is one for each principal component.
 _SIZE, _CONTRAST, _SQUARES, _STEPS, _TINT_STEPS, _SPOTS, _BLOTCHES = range(7)
 _SLOPES, _UPRIGHT, _SLANTED, _PLANES = range(7, 11)
 _NO_FEATURES = _SIZE, _SLANTED
@@ -133,6 +133,7 @@ class Cells:
             raise ImageError("the classifier is for planes or for volumes, and this is the other")
         # What was learnt on a small image must not cut a large one into single pixels.
         side = max(*recipe.cell, _side(leaves.size / _MOST_CELLS, leaves.ndim))
+        # Cells of the grid that touch differ in this number, which has a bit for each axis.
         lines: Any = enumerate(np.indices(leaves.shape, np.int32, sparse=True))
         grid = np.asarray(sum(line // side % 2 << axis for axis, line in lines))
         labels = pieces_of_both(leaves, grid if segments is None else 8 * segments + grid)

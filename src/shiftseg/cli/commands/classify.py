@@ -43,7 +43,7 @@ def command(images: tuple[Path, ...], output: str, overwrite: bool, **values: An
     classifier is learnt for all. Without -o, NAME.classes.tif is written to the current folder.
     With --level, --n-segments or --min-size, each segment of that cut gets one class.
     """
-    from shiftseg.batch.classifying.running import Classifying
+    from shiftseg.batch.classifying.classify_jobs import Classifying
     from shiftseg.batch.targets import Batch
     from shiftseg.disk.output import check_suffix, replacing
     from shiftseg.files.vectors.tables import append_csv

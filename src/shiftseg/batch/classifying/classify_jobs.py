@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +26,7 @@ from shiftseg.runtime import progress
 from shiftseg.tiling.sizes import check_tile_size, working_bytes
 
 _MEMORY_FOR_WHOLE = 2e9  # This is for segmenting, and describing the cells takes as much again.
-_SIDES = {2: 1536, 3: 144}
+_SIDES = {2: 1536, 3: 144}  # Those of tiles, by the number of dimensions.
 _HALOS = {2: 96, 3: 24}  # Each is a multiple of the coarsest grid on which cells are described.
 
 
@@ -110,14 +109,8 @@ class Classifying:
         if "polygons" in job.outputs:
             source.header.check_one(f"{job.path}: polygons are of one plane")
         check_formats(job.outputs, source.header)
-        shape, side = source.header.shape, job.options.get("tile_size")
-        if side is not None:
-            check_tile_size(side)
-        elif working_bytes(*shape, source.header.count) > _MEMORY_FOR_WHOLE:
-            side = _SIDES[len(shape)]
         with scratch_beside(job.outputs["classes"]) as folder:
-            source = staged(source, max(side, 1024), folder) if side else source
-            yield _Image(job, source.settled(), Grid.regular(shape, side or shape).tiles, folder)
+            yield _Image(job, source, folder)
 
     def _laid(self, option: str, image: "_Image") -> ClassMap | None:
         """Samples on an image, or None if they lie elsewhere and it is one of several."""
@@ -146,12 +139,17 @@ class Classifying:
         return self._last[2]
 
 
-@dataclass(frozen=True)
 class _Image:
-    job: Job
-    source: Source
-    tiles: list[Tile]
-    folder: Path
+    """A job's image with its tiles, of which a small image has one. `folder` is for scratch."""
+
+    def __init__(self, job: Job, source: Source, folder: Path) -> None:
+        shape, side = source.header.shape, job.options.get("tile_size")
+        if side is not None:
+            check_tile_size(side)
+        elif working_bytes(*shape, source.header.count) > _MEMORY_FOR_WHOLE:
+            side = _SIDES[len(shape)]
+        self.job, self.folder, self.tiles = job, folder, Grid.regular(shape, side or shape).tiles
+        self.source = (staged(source, max(side, 1024), folder) if side else source).settled()
 
     def around(self, tile: Tile) -> Window:
         halo = _HALOS[len(tile.core)]
