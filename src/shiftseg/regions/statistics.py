@@ -112,8 +112,8 @@ class RegionSums(NamedTuple):
 
     def covariance(self, sizes: Array) -> Array:
         """(N, D, D), of the pixels' centres, if a region's pixels have these (N, D) sizes."""
-        count = self.size[:, None, None].astype(float)
-        scatter = count * self.products - _outer(self.offsets, self.offsets)
+        count, offsets = self.size[:, None, None].astype(float), self.offsets
+        scatter = count * self.products - _outer(offsets, offsets)
         return np.asarray(scatter / count**2 * _outer(sizes, sizes))
 
 

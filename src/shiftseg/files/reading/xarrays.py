@@ -141,10 +141,8 @@ def unwrapped(image: Any, options: Mapping[str, Any]) -> tuple[Any, Settings, Wr
     implied.pop("channel_axis", None)
     if source.header.alpha == "maybe":  # The pipeline judges it, as only it reads the pixels.
         implied["alpha"] = None
-    wrapper = Wrapper(
-        opened.as_labels, opened.as_smoothed, partial(opened.plain_overlay, "markers")
-    )
-    return opened.masked(), implied, wrapper
+    plain_markers = partial(opened.plain_overlay, "markers")
+    return opened.masked(), implied, Wrapper(opened.as_labels, opened.as_smoothed, plain_markers)
 
 
 def source_of(image: Any, **options: Any) -> Source | None:
@@ -180,6 +178,7 @@ def part_under(labels: Any, image: Any) -> Any:
     for name in set(labels.indexes) & set(image.indexes):
         own, others = labels[name].to_numpy(), image[name].to_numpy()
         if own.dtype.kind in "iuf" and min(len(own), len(others)) > 1:
+            # Two pixels overlap if their centres are less than half of both their widths apart.
             reach = 0.49 * sum(np.ptp(each) / (len(each) - 1) for each in (own, others))
             kept[name] = (others > own.min() - reach) & (others < own.max() + reach)
     return image.isel({name: each for name, each in kept.items() if each.any() and not each.all()})
@@ -227,7 +226,7 @@ def _shares_axes(given: Any, image: Any) -> bool:
 def _on_coordinates(
     given: Any, image: Any, names: Iterable[Any], what: str, partly: bool = False
 ) -> Any:
-    """Pick the values at the image's coordinates. Numbers are met by the pixel that holds them."""
+    """Pick the values at the image's coordinates. For numbers, the nearest within half a step."""
     for name in {*names} & {*image.indexes}:
         own, wanted = np.sort(given[name].to_numpy()), image[name].to_numpy()
         if np.array_equal(given[name], wanted):

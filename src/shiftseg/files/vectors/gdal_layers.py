@@ -146,7 +146,8 @@ def check_whole(path: Path, count: int | None = None) -> None:
         with _for_pyogrio(path) as readable:
             about = pyogrio.read_info(readable, _layer(path))
             count = about["features"] if count is None else count
-            last = pyogrio.raw.read(readable, _layer(path), skip_features=max(0, count - 1))[2]
+            skipped = max(0, count - 1)
+            _, _, last, _ = pyogrio.raw.read(readable, _layer(path), skip_features=skipped)
         is_indexed = suffix == ".shp" or about["capabilities"]["fast_spatial_filter"]
         # A user's feature may have no shape, but in the other formats a cut looks the same.
         has_last = len(last) == 1 and (last[0] or suffix == ".gpkg")

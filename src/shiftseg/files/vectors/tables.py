@@ -42,7 +42,7 @@ def as_unicode(value: str) -> str:
     return value.encode(errors="backslashreplace").decode()
 
 
-def as_text(value: str) -> str:
+def _as_text(value: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     value = as_unicode(value)
     return f"'{value}" if value.lstrip().startswith(_FORMULA_STARTS) else value
@@ -54,7 +54,7 @@ def write_rows(
     """Write a table as the columns `names`. None, NaN and columns that it lacks become empty."""
     lines = csv.writer(file, quoting=_QUOTING, lineterminator=line_end)
     if header:
-        lines.writerow(map(as_text, names))
+        lines.writerow(map(_as_text, names))
     blank = [None] * len(next(iter(table.values()), ()))
     lines.writerows(zip(*(_cells(table.get(name, blank)) for name in names), strict=True))
 
@@ -160,7 +160,7 @@ def _read_rows(path: Path) -> Iterator[tuple[list[str], str]]:
 
 
 def _from_text(cell: str) -> str:
-    return sys.intern(cell[1:] if cell and as_text(cell[1:]) == cell else cell)
+    return sys.intern(cell[1:] if cell and _as_text(cell[1:]) == cell else cell)
 
 
 def _as_number(cell: str) -> float:
@@ -181,4 +181,4 @@ def _cell(value: Any) -> Any:
         value = value.item()
     if value is None or isinstance(value, int | float):
         return value if value == value else None
-    return as_text(str(value))
+    return _as_text(str(value))
