@@ -59,6 +59,13 @@ def test_pairs_share_their_weights_in_any_shape(shape, hs):
         assert agreement("bilateral", "gaussian", crop(3, shape), valid, hs, 20) == 1
 
 
+def test_rounding_does_not_depend_on_how_many_steps_fit_a_task(monkeypatch):
+    """In a wide image fewer fit than in its tiles."""
+    expected = shiftseg.find_modes(crop(3), "local_mode").values
+    monkeypatch.setattr("shiftseg.runtime.threads.LARGEST_TASK", 1)
+    np.testing.assert_array_equal(shiftseg.find_modes(crop(3), "local_mode").values, expected)
+
+
 def test_sorted_references_are_exact_where_their_positions_wrap_around():
     image, valid = np.zeros((1030, 1040, 3)), np.zeros((1030, 1040), bool)
     image[-12:, -27:], valid[-12:, -27:] = crop(3, (12, 27)), True

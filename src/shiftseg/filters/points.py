@@ -48,8 +48,12 @@ class Points:
         """Step the moving points from `source`'s colours to `target`. Return how many go on."""
         # One call takes only as many steps as a row can take without delaying Ctrl-C.
         portion = max(1, int(threads.LARGEST_TASK // (self.layout.width * self.layout.window_cost)))
+        # Pairs pay where weights are dear, and hold only for one step from the references' colours.
+        # They round differently, so `portion`, which differs between tiles, has no say.
+        paired = step.kernel == GAUSSIAN and not step.moves_position and len(self.layout.shape) == 2
+        paired = paired and steps == 1 and self._grid_steps > 0
         for done in range(0, steps, portion):
-            self._take(min(portion, steps - done), step, references, source, target)
+            self._take(min(portion, steps - done), step, paired, references, source, target)
             source = target
             if not self._moving:
                 break
@@ -65,13 +69,12 @@ class Points:
         found[rows, moving[rows, places]] = True
         return found.reshape(self.valid.shape)
 
-    def _take(self, steps: int, step: Step, references: Any, source: Array, target: Array) -> None:
+    def _take(
+        self, steps: int, step: Step, paired: bool, references: Any, source: Array, target: Array
+    ) -> None:
         layout, constants = self.layout, step.constants(self.layout.channels)
         where = layout.geometry, step.scales
         on_grid = min(steps, self._grid_steps)
-        # Pairs pay where weights are dear, and hold only for one step from the references' colours.
-        paired = step.kernel == GAUSSIAN and not step.moves_position and len(layout.shape) == 2
-        paired = paired and steps == on_grid == 1 and source is references
         taps = step.taps(layout.geometry, paired) if on_grid else None
         ring = paired * (layout.geometry[3] + 2) * layout.stride + WIDTH
         groups = max(1, _WAITING_SUMS // WIDTH // (len(layout.shape) + 1 + layout.channels))
