@@ -11,7 +11,7 @@ from skimage.measure import label
 import shiftseg
 from shiftseg.errors import OptionError
 from shiftseg.filters.modes import filter_window
-from shiftseg.filters.run import reach, reach_along
+from shiftseg.filters.run import _radii, reach
 from shiftseg.image.blur import blur
 from shiftseg.lattice.windows import Tile, within
 from shiftseg.pipeline.planning import sketch_plan
@@ -65,7 +65,7 @@ def test_sorting_filters_are_refused_by_name(name):
 def test_reach_follows_the_spacing():
     given = {"spatial_bandwidth": 3.0, "max_iter": 4, "spacing": (0.3, 0.1, 0.2)}
     plan = sketch_plan(given, 1, None, (9, 9, 9))
-    assert (reach_along(plan), reach(plan)) == ((4, 12, 8), 12)
+    assert (_radii(plan), reach(plan)) == ((1, 3, 2), 12)
 
 
 @pytest.mark.parametrize("core", [np.s_[8:9, 0:7, 9:20], np.s_[0:2, 12:20, 0:1]])
@@ -74,8 +74,8 @@ def test_a_block_with_its_halo_equals_the_whole(core):
     shape = 12, 20, 30
     whole = shiftseg.find_modes(stack(1, shape), axes="zyxc", mask=holes(shape), **options)
     held = tuple(
-        Tile(core, shape).grown(halo, halo)[axis]
-        for axis, halo in enumerate(reach_along(whole.plan))
+        Tile(core, shape).grown(3 * radius, 3 * radius)[axis]
+        for axis, radius in enumerate(_radii(whole.plan))
     )
     block = filter_window(whole._raster.part(held), whole.plan, within(core, held))
     np.testing.assert_array_equal(block.values, whole.values[core])

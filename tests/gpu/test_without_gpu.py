@@ -18,7 +18,7 @@ from shiftseg.errors import DeviceError, MissingExtraError
 from shiftseg.filters.modes import smoothed
 from shiftseg.image.intake import as_raster
 from shiftseg.pipeline.one_image import planned
-from shiftseg.runtime import devices, streams, threads
+from shiftseg.runtime import devices, thread_state, threads
 from shiftseg.runtime.compiling import bind
 from shiftseg.runtime.thread_lanes import primitives
 
@@ -185,7 +185,7 @@ def test_pool_threads_keep_the_callers_device_and_stream(monkeypatch):
         opened[:] = [cuda]
         return devices.Device(np, launch)
 
-    monkeypatch.setattr(streams, "opened", opened)
+    monkeypatch.setattr(thread_state, "opened", opened)
     monkeypatch.setattr(devices, "cuda", open_gpu)
     current.device, current.stream, two_tiles = 1, "own", threading.Barrier(2)
     options = {"filter": "bilateral", "color_space": "rgb", "device": "cuda"}

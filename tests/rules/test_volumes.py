@@ -143,7 +143,7 @@ def test_sheets_hold_every_slice_apart(shape):
     again = np.zeros_like(stack)
     for sheet in Sheet.for_stack(shape):
         plane = sheet.laid_out(stack)
-        assert label(plane > 0).max() == len(stack[sheet.slices])
+        assert label(plane > 0).max() == len(sheet.slices)
         sheet.put_back(plane, again)
     assert np.array_equal(again, stack)
 

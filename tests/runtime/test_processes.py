@@ -105,9 +105,7 @@ def test_kernel_cache_is_reused_but_never_stale(tmp_path):
     assert run_blur(tmp_path, cache) == (1, True)
 
     helpers = package / "runtime" / "lanes.py"  # not the kernel's own file
-    helpers.write_text(
-        helpers.read_text("utf-8").replace("emit.fma(a, b, c)", "emit.fma(a, 0, c)"), "utf-8"
-    )
+    helpers.write_text(helpers.read_text("utf-8").replace("(a, b, c))", "(a, 0, c))"), "utf-8")
     assert run_blur(tmp_path, cache) == (0, True)
 
 

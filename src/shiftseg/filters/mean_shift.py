@@ -1,20 +1,25 @@
 """Paper A's eight filters: one step, repeated as a row of `methods.FILTERS` says."""
 
 from shiftseg.arrays import Array
-from shiftseg.filters.gpu_points import AnyPoints
 from shiftseg.filters.points import Points
 from shiftseg.filters.sorted_references import Cells
 from shiftseg.filters.step import Step
+from shiftseg.filters.window import EPANECHNIKOV, GAUSSIAN
 from shiftseg.methods import MeanShift
 from shiftseg.plan import Plan
 from shiftseg.runtime import progress, threads
 
+KERNELS = {"epanechnikov": EPANECHNIKOV, "gaussian": GAUSSIAN}
 
-def mean_shift(
-    method: MeanShift, plan: Plan, step: Step, points: AnyPoints, image: Array, colors: Array
-) -> Array:
+
+def mean_shift(method: MeanShift, plan: Plan, points: Points, image: Array, colors: Array) -> Array:
     """Move the points. Return whichever flat array, `image` or `colors`, has their colours."""
-    steps = plan.max_iter if method.iterates else 1
+    kernel, steps = KERNELS[plan.kernel], plan.max_iter if method.iterates else 1
+    # Pairs pay where weights are dear, and hold while the points are their own references. They
+    # round differently, so nothing that differs between tiles may have a say in this.
+    suits_pairs = kernel == GAUSSIAN and not method.moves and len(plan.steps) == 2
+    paired = suits_pairs and (method.current_colors or steps == 1)
+    step = Step(plan, kernel, method.moves, paired=paired)
     if plan.update == "in_place":
         points.release_all()
         with threads.limit(1):
@@ -27,19 +32,14 @@ def mean_shift(
         return colors
 
     colors[:] = image
-    moving = points.start(step, image, colors, 1)
-    cells, spare = None, image
-    if method.current_positions:
-        cells = Cells(points.layout, points.valid, points.shift)
+    moving, spare = points.start(step, image, colors, 1), image
+    cells = Cells(points.layout, points.movers, points.shift) if method.current_positions else None
     for _ in progress.track(range(steps - 1), steps - 1, "filtering"):
         if not moving:
             break
         if cells:
-            assert isinstance(points, Points)  # `run.device_of` refuses a GPU.
-            references = cells.sort(
-                colors if method.current_colors else image, moving, points.unsettled
-            )
-            moving = points.advance(step, references, colors, colors)
+            shown = colors if method.current_colors else image
+            moving = points.advance(step, cells.sort(shown, points.states, moving), colors, colors)
         else:
             moving = points.advance(step, colors, colors, spare)
             colors, spare = spare, colors

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from shiftseg.arrays import Array, Planes, Valid
-from shiftseg.filters.run import device_of, no_shift, points_are_independent, run_filter
+from shiftseg.filters.run import device_of, no_shift, run_filter
 from shiftseg.image.raster import Raster
 from shiftseg.image.wrapper import Wrapper
 from shiftseg.lattice.windows import Window
@@ -62,7 +62,7 @@ class Modes:
 
         In `native` that is the image's own units. Pixels without data are NaN.
         """
-        values: Array = _channels_last(self.planes)
+        values: Array = np.moveaxis(self.planes, 0, -1)
         encoding = self.plan.encoding
         if not encoding.is_picture:
             take = devices.holding(values).take
@@ -77,7 +77,7 @@ class Modes:
 
         For a volume it is (Z, H, W, 3), with the slices first.
         """
-        return _channels_last(self._filtered[1]).copy()
+        return np.moveaxis(self._filtered[1], 0, -1).copy()
 
     @property
     def mask(self) -> Valid:
@@ -119,18 +119,10 @@ def smoothed(raster: Raster, plan: Plan, window: Window | None = None) -> Array:
     return result
 
 
-def _channels_last(planes: Planes) -> Array:
-    return planes.transpose(*range(1, planes.ndim), 0)
-
-
 def _filter(raster: Raster, plan: Plan, window: Window | None = None) -> Filtered:
     """Encode and filter a raster. The result stays on the device that ran the filter."""
     device = device_of(plan) if plan.filter_row else devices.holding(raster.pixels)
     raster = raster.on(device)
     if not plan.filter_row:
         return plan.encoding.encode(raster, device), no_shift(raster.shape, device.xp)
-    wanted = None
-    if window and points_are_independent(plan):  # The points around the window need not move.
-        wanted = np.zeros(raster.shape, np.bool_)
-        wanted[window] = True
-    return run_filter(plan.encoding.encode(raster, device), raster.valid, plan, wanted)
+    return run_filter(plan.encoding.encode(raster, device), raster.valid, plan, window)

@@ -3,7 +3,6 @@
 After a counting sort, the references in one row of a window are one contiguous run.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,8 @@ from shiftseg.arrays import Array, Valid
 from shiftseg.filters.flat_planes import Layout
 from shiftseg.filters.window import (
     FAR,
+    MOVING,
+    PIXEL,
     Centre,
     Geometry,
     Point,
@@ -87,9 +88,9 @@ def sum_cells(
 ) -> Sums:
     """Like `window.sum_window`, over the references of a plane that `Cells.sort` gives."""
     starts, places, table = cells
-    plane, stride, _, rows, columns, _, _ = geometry
+    plane, stride, _, rows, columns, _, _, _ = geometry
     row, column = places[_ROW, index], places[_COLUMN, index]
-    in_units = (scales[0] / np.float32(_UNIT**2),) + scales[1:]  # noqa: RUF005 (Numba has no *)
+    in_units = (scales[PIXEL] / np.float32(_UNIT**2),) + scales[1:]  # noqa: RUF005
     sums, unused = no_sums(), splat(0.0)
     top = index + (centre[1] - rows) * stride + centre[2]
     while top < len(starts):  # This runs once for each layer of sorted references.
@@ -114,22 +115,22 @@ def sum_cells(
 class Cells:
     """Sorts points by cell. Once few move, only those are sorted again, in a second layer."""
 
-    def __init__(self, layout: Layout, valid: Valid, shift: Array) -> None:
-        self._layout, self._valid, self._shift = layout, valid, shift.reshape(2, -1)
-        self._members, self._layers = layout.indices(valid), 1
+    def __init__(self, layout: Layout, movers: Valid, shift: Array) -> None:
+        self._layout, self._shift = layout, shift.reshape(2, -1)
+        self._members, self._layers = np.flatnonzero(movers).astype(np.uint32), 1
         self._order = np.empty(len(self._members), np.uint32)
         self._starts = np.empty((2, layout.plane), np.uint32)
         self._places = np.empty((3, layout.plane), np.uint32)
         self._table = np.zeros((_COLOR + layout.channels, layout.plane), np.float32)
 
-    def sort(self, colors: Array, moving: int, unsettled: Callable[[], Valid]) -> tuple[Array, ...]:
+    def sort(self, colors: Array, states: Array, moving: int) -> tuple[Array, ...]:
         """The references for `sum_cells`: a snapshot of these colours and the points' places."""
         plane, stride = self._layout.plane, self._layout.stride
         threads.over_rows(_locate, plane // stride, 5 * stride, self._shift, stride, self._places)
         if self._layers == 1 and moving < _FEW * len(self._members):
-            late = unsettled()
-            self._sort_layer(self._layout.indices(self._valid & ~late), colors)
-            self._members, self._layers = self._layout.indices(late), 2
+            moves = states.take(self._members) == MOVING
+            self._sort_layer(self._members[~moves], colors)
+            self._members, self._layers = self._members[moves], 2
         self._sort_layer(self._members, colors)
         return self._starts[: self._layers].ravel(), self._places, self._table.ravel()
 

@@ -2,45 +2,45 @@
 
 A volume's rows are counted through all its slices.
 
-`arrays` holds the references, the colours to read and to write, and the shifts, all flat. `lists`
-holds each row's columns of moving points, those of points that just stopped, and the two counts.
+`arrays` holds the references, the colours to read and to write, and the points' shifts and states,
+all as flat planes.
 """
 
 from typing import Any
 
 import numpy as np
 
-from shiftseg.arrays import Array, Valid, aligned
+from shiftseg.arrays import Array, aligned
 from shiftseg.filters.sorted_references import sum_cells
 from shiftseg.filters.window import (
     CHANNELS,
+    JUST_STOPPED,
     MOVES_COLOR,
     MOVES_POSITION,
     NDIM,
+    SETTLED,
     Geometry,
     Scales,
     Sums,
     Taps,
+    accumulate,
     bell,
     centre_of,
     mean_step,
     moved,
     no_sums,
     read_point,
-    row_start,
     sum_window,
-    sum_windows_on_grid,
     write_points,
 )
-from shiftseg.runtime.compiling import kernel
 from shiftseg.runtime.lanes import (
     WIDTH,
+    Color,
     add_weighted,
     compare,
     first,
     load,
     load_color,
-    load_some,
     load_totals,
     never_inline,
     splat,
@@ -48,23 +48,52 @@ from shiftseg.runtime.lanes import (
     store,
     store_color,
     total,
+    where,
     zero_color,
 )
 
-SORTED = False  # `bind` sets this where the references are sorted by `cells.Cells`.
+SORTED = False  # `bind` sets this where the references are sorted by `sorted_references.Cells`.
 PAIRED = False  # It sets this where the points are their own references, in a plane, and stay put.
+
+
+def _row_start(row: int, geometry: Geometry) -> int:
+    """The flat index of a row's first pixel."""
+    _, stride, _, rows, columns, _, height, _ = geometry
+    margins = rows
+    if NDIM == 3:
+        margins += row // height * rows
+    return (margins + row) * stride + columns
+
+
+def _sum_on_grid(
+    references: Array, index: int, color: Color, taps: Taps, geometry: Geometry, scales: Scales
+) -> Sums:
+    """The sums of neighbouring points that are on their own pixels. Each lane is one point."""
+    strides, table, starts = taps
+    plane, stride, slices, rows, _, depth, height, _ = geometry
+    begin, end = 0, len(strides)
+    if NDIM == 3:
+        own = index // ((height + rows) * stride)
+        begin = starts[slices - min(slices, own)]
+        end = starts[slices + min(slices + 1, depth - own)]
+    sums = no_sums()
+    for tap in range(begin, end):
+        place = references, index + strides[np.uint64(tap)], plane
+        sums = accumulate(sums, splat_color(table, 4 * tap, 1, 4), splat(0.0), color, place, scales)
+    return sums
 
 
 def _sum_pairs(
     references: Array, index: int, owed: Array, taps: Taps, geometry: Geometry, scales: Scales
 ) -> Sums:
-    """`sum_windows_on_grid` from half as many weights, since two pixels weigh each other alike.
+    """`_sum_on_grid` from half as many weights, since two pixels weigh each other alike.
 
     `taps` holds only later pixels. Their shares wait in `owed`, whose planes are rings of rows.
     A ring has a spare row, into which the lanes past a row's end reach.
     """
     strides, table, _ = taps
-    plane, ring, size = geometry[0], (geometry[3] + 2) * geometry[1], owed.shape[1]
+    plane, stride, _, rows, _, _, _, _ = geometry
+    ring, size = (rows + 2) * stride, owed.shape[1]
     color, own = load_color(references, index, plane, CHANNELS), index % ring
     mass, deeper, down, across, change = no_sums()
     for tap in range(np.uint64(len(strides))):
@@ -84,102 +113,89 @@ def _sum_pairs(
 
 
 def step_on_grid(
-    arrays: Any,
-    is_moving: Array,
-    owed: Array,
-    taps: Taps,
-    geometry: Geometry,
-    scales: Scales,
-    top: int,
-    bottom: int,
+    arrays: Any, owed: Array, taps: Taps, geometry: Geometry, scales: Scales, top: int, bottom: int
 ) -> int:
     """Step the points that are on their pixels, one in each lane. Return how many still move."""
-    references, source, target, shift = arrays
-    plane, width = geometry[0], is_moving.shape[1]
+    references, source, target, shift, states = arrays
+    plane, _, _, rows, _, _, _, width = geometry
     remaining = 0
-    for row in range(max(0, top - PAIRED * geometry[3]), bottom):
-        start = row_start(row, geometry)
-        for column in range(0, width, WIDTH):
-            index, count = start + column, width - column
+    for row in range(max(0, top - PAIRED * rows), bottom):
+        start = _row_start(row, geometry)
+        for index in range(start, start + width, WIDTH):
             if PAIRED:
                 sums = _sum_pairs(references, index, owed, taps, geometry, scales)
                 if row < top:  # The rows above a band only leave their shares.
                     continue
             point = splat(0), splat(0), splat(0), load_color(source, index, plane, CHANNELS)
-            active = load_some(is_moving, row * width + column, count)
+            active = where(load(states, index) > JUST_STOPPED, 1.0, 0.0)
             if first(total(active)):
                 if not PAIRED:
-                    sums = sum_windows_on_grid(references, index, point[3], taps, geometry, scales)
+                    sums = _sum_on_grid(references, index, point[3], taps, geometry, scales)
                 mass, deeper, down, across, change = sums
                 step, moves = mean_step((mass * active, deeper, down, across, change), scales)
                 point = moved(point, step)
-                store(is_moving, row * width + column, moves * active, count)
+                store(states, index, (JUST_STOPPED + moves) * active, WIDTH)
                 remaining += int(first(total(moves * active)))
             write_points(target, shift, index, plane, point, WIDTH)
     return remaining
 
 
-@kernel
-def list_points(is_moving: Array, valid: Valid, lists: Any, top: int, bottom: int) -> None:
-    """List, for each row, the columns of the points that are moving and of those that stopped."""
-    moving, stopped, counts = lists
-    for row in range(top, bottom):
-        going = done = np.uint64(0)  # Unsigned indices spare Numba's test for negative ones.
-        for column in range(valid.shape[1]):
-            there, moves = np.uint64(valid[row, column]), np.uint64(is_moving[row, column] > 0)
-            moving[row, going] = stopped[row, done] = column
-            going, done = going + moves, done + there - moves
-        counts[row, 0], counts[row, 1] = going, done
-
-
-def batch_scratch(batch: int, ndim: int, channels: int) -> Any:
-    """The arrays in which `step_listed` steps so many points at a time."""
-    slots = -(-batch // WIDTH) * WIDTH
-    # Each slot has lanes of sums for each axis, for the weight, and for each channel.
-    sums = aligned(slots * (ndim + 1 + channels) * WIDTH)
+def batch_scratch(batch: int, width: int, ndim: int, channels: int) -> Any:
+    """The arrays in which `step_listed` lists a row's points, and steps so many at a time."""
+    # Each point's slot has lanes of sums for each axis, for the weight, and for each channel.
+    sums = aligned(-(-batch // WIDTH) * WIDTH * (ndim + 1 + channels) * WIDTH)
     sums.fill(0)
-    centres = np.empty((batch, 3), np.int64)
-    lists = np.empty(batch, np.int32), np.empty(slots, np.float32), centres
-    return *lists, sums, sums[(ndim + 1) * WIDTH :]
+    listed, centres = np.empty(width + 1, np.int64), np.empty((batch, 3), np.int64)
+    return listed, centres, sums, sums[(ndim + 1) * WIDTH :]
 
 
-def _sum_batch(
-    arrays: Any, scratch: Any, count: int, start: int, geometry: Geometry, scales: Scales
-) -> None:
-    """Sum the windows of the first `count` points in `columns`, each into its slot."""
+def _list_moving(arrays: Any, start: int, width: int, plane: int, listed: Array) -> int:
+    """List the indices of a row's moving points, and settle those that just stopped."""
+    _, source, target, _, states = arrays
+    count = np.uint64(0)  # Unsigned indices spare Numba's test for negative ones.
+    for block in range(start, start + width, WIDTH):
+        own = load(states, block)
+        if first(total(own)):
+            store_color(target, block, plane, load_color(source, block, plane, CHANNELS), WIDTH)
+            for lane in range(WIDTH):
+                listed[count] = block + lane
+                count += np.uint64(states[np.uint64(block + lane)] > JUST_STOPPED)
+            store(states, block, where(own > JUST_STOPPED, own, SETTLED), WIDTH)
+    return np.int64(count)  # type: ignore[return-value]
+
+
+def _sum_batch(arrays: Any, scratch: Any, batch: Array, geometry: Geometry, scales: Scales) -> None:
+    """Sum the windows of the points at the indices in `batch`, each into its slot."""
     never_inline()
-    references, source, _, shift = arrays
-    columns, _, centres, lane_sums, color_sums = scratch
+    references, source, _, shift, _ = arrays
+    _, centres, lane_sums, color_sums = scratch
     plane, size = geometry[0], (NDIM + 1 + CHANNELS) * WIDTH
-    for slot in range(count):  # In a loop of its own, rounding does not hold up the next window.
-        point = read_point(source, shift, start + columns[slot], plane)
+    for slot in range(len(batch)):  # In a loop of its own, rounding does not hold up a window.
+        point = read_point(source, shift, batch[slot], plane)
         centres[slot, 0], centres[slot, 1], centres[slot, 2] = centre_of(point)
-    for slot in range(count):
-        index = start + columns[slot]
-        point = read_point(source, shift, index, plane)
+    for slot in range(len(batch)):
+        point = read_point(source, shift, batch[slot], plane)
         centre = centres[slot, 0], centres[slot, 1], centres[slot, 2]
         if SORTED:
-            sums = sum_cells(references, index, point, centre, geometry, scales)
+            sums = sum_cells(references, batch[slot], point, centre, geometry, scales)
         else:
-            sums = sum_window(references, index, point, centre, geometry, scales)
+            sums = sum_window(references, batch[slot], point, centre, geometry, scales)
         store(lane_sums, slot * size + NDIM * WIDTH, sums[0], WIDTH)
         write_points(color_sums, lane_sums, slot * size, WIDTH, sums[1:], WIDTH)
 
 
-def _move_batch(
-    arrays: Any, scratch: Any, count: int, start: int, plane: int, scales: Scales
-) -> None:
-    """Move those points by their sums, and mark in `unsettled` the ones that go on."""
-    _, source, target, shift = arrays
-    columns, unsettled, _, lane_sums, color_sums = scratch
-    size = (NDIM + 1 + CHANNELS) * WIDTH
+def _move_batch(arrays: Any, scratch: Any, batch: Array, plane: int, scales: Scales) -> int:
+    """Move those points by their sums. Put those that go on first in `batch`, and count them."""
+    _, source, target, shift, states = arrays
+    _, _, lane_sums, color_sums = scratch
+    size, kept = (NDIM + 1 + CHANNELS) * WIDTH, 0
     # Adding up lanes and dividing are slow, so they are done for a group of WIDTH points at once.
-    # Each lane of the group's first slot then holds one point's sums, and next its step.
-    for group in range(0, count, WIDTH):
+    # Each lane of the group's first slot then holds one point's sums, and next its step and state.
+    for group in range(0, len(batch), WIDTH):
         at = group * size
         for each in range(NDIM * (not MOVES_POSITION), NDIM + 1 + CHANNELS * MOVES_COLOR):
             place = at + each * WIDTH
-            if count - group == 1:
+            if len(batch) - group == 1:
                 store(lane_sums, place, total(load(lane_sums, place)), WIDTH)
             else:
                 store(lane_sums, place, load_totals(lane_sums, place, size), WIDTH)
@@ -187,56 +203,33 @@ def _move_batch(
         change = load_color(color_sums, at, WIDTH, CHANNELS)
         step, moves = mean_step((mass, load(lane_sums, at), down, across, change), scales)
         write_points(color_sums, lane_sums, at, WIDTH, step, WIDTH)
-        store(unsettled, group, moves, WIDTH)
-    for slot in range(count):
-        index, lane = start + columns[slot], slot % WIDTH
-        step = read_point(color_sums, lane_sums, (slot - lane) * size + lane, WIDTH)
+        store(lane_sums, at + NDIM * WIDTH, JUST_STOPPED + moves, WIDTH)
+    for slot in range(len(batch)):
+        index, at = batch[slot], slot // WIDTH * WIDTH * size + slot % WIDTH
+        step = read_point(color_sums, lane_sums, at, WIDTH)
         point = moved(read_point(source, shift, index, plane), step)
         write_points(target, shift, index, plane, point, 1)
+        states[index] = state = lane_sums[at + NDIM * WIDTH]
+        batch[kept], kept = index, kept + (state > JUST_STOPPED)
+    return kept
 
 
 def step_listed(
-    arrays: Any,
-    lists: Any,
-    scratch: Any,
-    steps: int,
-    geometry: Geometry,
-    scales: Scales,
-    top: int,
-    bottom: int,
+    arrays: Any, scratch: Any, steps: int, geometry: Geometry, scales: Scales, top: int, bottom: int
 ) -> int:
-    """Step each listed point up to `steps` times, wherever it is. Return how many still move."""
-    _, source, target, _ = arrays
-    moving, stopped, counts = lists
-    columns, unsettled = scratch[0], scratch[1]
-    plane = geometry[0]
-    remaining = 0
+    """Step each moving point up to `steps` times, wherever it is. Return how many still move."""
+    listed, centres, _, _ = scratch
+    plane, width, most, remaining = geometry[0], geometry[-1], len(centres), 0
     for row in range(top, bottom):
-        start = row_start(row, geometry)
-        if source.ctypes.data != target.ctypes.data:
-            # Points that stopped in the last step have their final colour only in `source`.
-            for slot in range(counts[row, 1]):
-                index = start + stopped[row, slot]
-                store_color(target, index, plane, splat_color(source, index, plane, CHANNELS), 1)
-        going = done = 0
+        count = _list_moving(arrays, _row_start(row, geometry), width, plane, listed)
         # A batch takes all its steps while its windows are in the processor's cache.
-        for begin in range(0, counts[row, 0], len(columns)):
-            count = min(len(columns), counts[row, 0] - begin)
-            for slot in range(count):
-                columns[slot] = moving[row, begin + slot]
+        for begin in range(0, count, most):
+            going = min(most, count - begin)
             for _ in range(steps):
-                _sum_batch(arrays, scratch, count, start, geometry, scales)
-                _move_batch(arrays, scratch, count, start, plane, scales)
-                kept = 0
-                for slot in range(count):
-                    columns[kept] = stopped[row, done] = columns[slot]
-                    goes_on = unsettled[slot] > 0
-                    kept, done = kept + goes_on, done + 1 - goes_on
-                if not (count := kept):
+                batch = listed[begin : begin + going]
+                _sum_batch(arrays, scratch, batch, geometry, scales)
+                going = _move_batch(arrays, scratch, batch, plane, scales)
+                if not going:
                     break
-            for slot in range(count):
-                moving[row, going + slot] = columns[slot]
-            going += count
-        counts[row, 0], counts[row, 1] = going, done
-        remaining += going
+            remaining += going
     return remaining

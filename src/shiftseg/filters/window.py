@@ -11,8 +11,6 @@ image. Where NDIM is 2, every offset in slices is a constant 0, which the compil
 
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from shiftseg.arrays import Array
 from shiftseg.runtime.lanes import (
     WIDTH,
@@ -45,13 +43,19 @@ Offsets: TypeAlias = Any
 Taps: TypeAlias = tuple[Array, Array, Array]
 """For each reference in a window on the grid, how far on it lies in a plane and its `Offsets`. Then
 where each of the window's slices starts in those two lists."""
-Geometry: TypeAlias = tuple[int, int, int, int, int, int, int]
+Geometry: TypeAlias = tuple[int, int, int, int, int, int, int, int]
 """The distance between planes and between rows; the window's radius in slices, rows and columns;
-and the image's depth and height. `layout.Layout` says how they fit together."""
+and the image's depth, height and width. `flat_planes.Layout` says how they fit together."""
 Scales: TypeAlias = Any
-"""float32 ((hr / hs)², hr², halvings of weight per squared distance, (tol × hr)², log2 λ), and
-then the squared distance between slices, rows and columns, in pixels of the finest axis."""
+"""A float32 for each of the eight indices below."""
 
+# (hr / hs)², hr², halvings of weight for each unit of squared distance, (tol × hr)², and log2 λ.
+PIXEL, BALL, FALLOFF, TOL, CLUTTER = range(5)
+# The squared distances between slices, rows and columns, in pixels of the finest axis.
+DEEP, TALL, WIDE = range(5, 8)
+
+# A point's states. One that has just stopped has its last colour only where that step wrote it.
+SETTLED, JUST_STOPPED, MOVING = range(3)
 EPANECHNIKOV, GAUSSIAN, LIKELIHOOD = range(3)
 
 FAR = 1e18
@@ -67,18 +71,18 @@ MOVES_POSITION = MOVES_COLOR = OFF_GRID = True
 
 def bell(distance: Lanes, scales: Scales) -> Lanes:
     """The Gaussian of a squared distance."""
-    falloff = splat(scales[2])
+    falloff = splat(scales[FALLOFF])
     return where(distance < FAINTEST / falloff, exp2(distance, 0.0 - falloff), 0.0)
 
 
 def weigh(distance: Lanes, elsewhere: Lanes, scales: Scales) -> Lanes:
     """The weight of references at a squared distance. `elsewhere` is paper B's 1 - P."""
     if KERNEL == EPANECHNIKOV:
-        return where(distance <= scales[1], 1.0, 0.0)
+        return where(distance <= scales[BALL], 1.0, 0.0)
     if KERNEL == GAUSSIAN:
         return bell(distance, scales)
     # Paper B's weight P g / (P g + λ (1 - P)) is computed as 1 / (1 + odds), lest it underflow.
-    surprise = fma(distance, scales[2], scales[4])
+    surprise = fma(distance, scales[FALLOFF], scales[CLUTTER])
     surprise = where(surprise < FAINTEST, surprise, FAINTEST)
     surprise = where(surprise > -FAINTEST, surprise, -FAINTEST)
     return where(distance < FAR * FAR / 4, 1.0 / fma(elsewhere, exp2(surprise, 1.0), 1.0), 0.0)
@@ -88,21 +92,12 @@ def no_sums() -> Sums:
     return splat(0.0), splat(0.0), splat(0.0), splat(0.0), zero_color(CHANNELS)
 
 
-def row_start(row: int, geometry: Geometry) -> int:
-    """The index of a row's first pixel. Rows are counted through all slices."""
-    stride, rows, columns, height = geometry[1], geometry[3], geometry[4], geometry[6]
-    margins = rows
-    if NDIM == 3:
-        margins += row // height * rows
-    return (margins + row) * stride + columns
-
-
 def offsets_of(dz: Lanes, dy: Lanes, dx: Lanes, counted: Lanes, scales: Scales) -> Offsets:
     """`counted` is 0, or FAR² in a lane that lies past the window and must weigh nothing."""
-    spatial = fma(dx * dx, scales[0] * scales[7], counted)
+    spatial = fma(dx * dx, scales[PIXEL] * scales[WIDE], counted)
     if NDIM == 3:
-        spatial = fma(dz * dz, scales[0] * scales[5], spatial)
-    return dz, dy, dx, fma(dy * dy, scales[0] * scales[6], spatial)
+        spatial = fma(dz * dz, scales[PIXEL] * scales[DEEP], spatial)
+    return dz, dy, dx, fma(dy * dy, scales[PIXEL] * scales[TALL], spatial)
 
 
 def accumulate(
@@ -116,35 +111,22 @@ def accumulate(
     dz, dy, dx, spatial = offsets
     distance, difference = compare(spatial, color, place[0], place[1], place[2])
     weight = weigh(distance, elsewhere, scales)
+    mass += weight  # If this comes last, LLVM keeps the sum in memory on AVX2, which is slow.
     if MOVES_POSITION:
         down, across = fma(weight, dy, down), fma(weight, dx, across)
         if NDIM == 3:
             deeper = fma(weight, dz, deeper)
     if MOVES_COLOR:
         change = add_weighted(change, weight, difference)
-    return mass + weight, deeper, down, across, change
-
-
-def add_rows(
-    sums: Sums, top: Any, color: Color, place: Any, rows: int, stride: int, scales: Scales
-) -> Sums:
-    """Add so many rows of references. `top` holds `offsets_of`'s arguments for the first."""
-    dz, dy, dx, counted = top
-    references, at, plane = place
-    for _ in range(rows):
-        offsets = offsets_of(dz, dy, dx, counted, scales)
-        sums = accumulate(sums, offsets, splat(0.0), color, (references, at, plane), scales)
-        dy += 1.0
-        at += stride
-    return sums
+    return mass, deeper, down, across, change
 
 
 def add_likely_rows(
     sums: Sums, top: Any, color: Color, place: Any, rows: int, stride: int, scales: Scales
 ) -> Sums:
-    """`add_rows` for paper B's weight, whose P is a row's factor times a column's.
+    """Add rows of references by paper B's weight. `top` is the first row's, for `offsets_of`.
 
-    That spares each reference one of its two exponentials. The position is held, and needs no sums.
+    P is a row's factor times a column's, which spares each reference one of its two exponentials.
     """
     dz, dy, dx, counted = top
     references, at, plane = place
@@ -152,7 +134,7 @@ def add_likely_rows(
     of_columns = 0.0 - bell(across, scales)
     for done in range(0, rows, WIDTH):
         below = dy + splat(done) + lane_numbers()  # Here each lane is a row.
-        down = below * below * (scales[0] * scales[6])
+        down = below * below * (scales[PIXEL] * scales[TALL])
         of_rows = bell(down, scales)
         for row in range(min(WIDTH, rows - done)):
             offsets = dz, dy, dx, across + lane(down, row)
@@ -174,7 +156,7 @@ def sum_window(
     Lanes run along the window's rows, and the caller adds them up.
     """
     z, y, x, color = point
-    plane, stride, slices, rows, columns, depth, height = geometry
+    plane, stride, slices, rows, columns, depth, height, _ = geometry
     top, middle = centre[1] - rows, centre[2]
     slab = (height + rows) * stride
     front, back = 0, 0
@@ -187,33 +169,17 @@ def sum_window(
         while left <= middle + columns:
             column = lane_numbers() + splat(left)
             counted = where(column <= splat(middle + columns), 0.0, FAR * FAR)
-            place = references, index + ahead * slab + top * stride + left, plane
-            offsets = dz, splat(top) - y, column - x, counted
+            at, dy, dx = index + ahead * slab + top * stride + left, splat(top) - y, column - x
             if KERNEL == LIKELIHOOD:
-                sums = add_likely_rows(sums, offsets, color, place, 2 * rows + 1, stride, scales)
+                first, place = (dz, dy, dx, counted), (references, at, plane)
+                sums = add_likely_rows(sums, first, color, place, 2 * rows + 1, stride, scales)
             else:
-                sums = add_rows(sums, offsets, color, place, 2 * rows + 1, stride, scales)
+                for _row in range(2 * rows + 1):
+                    offsets = offsets_of(dz, dy, dx, counted, scales)
+                    place = references, at, plane
+                    sums = accumulate(sums, offsets, splat(0.0), color, place, scales)
+                    dy, at = dy + 1.0, at + stride
             left += WIDTH
-    return sums
-
-
-def sum_windows_on_grid(
-    references: Array, index: int, color: Color, taps: Taps, geometry: Geometry, scales: Scales
-) -> Sums:
-    """The sums of neighbouring points that are on their own pixels. Each lane is one point."""
-    strides, table, starts = taps
-    plane, stride, slices, rows, _, depth, height = geometry
-    begin, end = 0, len(strides)
-    if NDIM == 3:
-        own = index // ((height + rows) * stride)
-        begin, end = (
-            starts[slices - min(slices, own)],
-            starts[slices + min(slices + 1, depth - own)],
-        )
-    sums = no_sums()
-    for tap in range(begin, end):
-        place = references, index + strides[np.uint64(tap)], plane
-        sums = accumulate(sums, splat_color(table, 4 * tap, 1, 4), splat(0.0), color, place, scales)
     return sums
 
 
@@ -223,11 +189,11 @@ def mean_step(sums: Sums, scales: Scales) -> tuple[Point, Lanes]:
     share = where(mass > 0.0, 1.0 / mass, 0.0)
     deeper, down, across = deeper * share, down * share, across * share
     change = add_weighted(zero_color(CHANNELS), share, change)
-    spatial = fma(down * scales[6], down, across * scales[7] * across)
+    spatial = fma(down * scales[TALL], down, across * scales[WIDE] * across)
     if NDIM == 3:
-        spatial = fma(deeper * scales[5], deeper, spatial)
-    length = add_squares(spatial * scales[0], change)
-    return (deeper, down, across, change), where(length < scales[3], 0.0, 1.0)
+        spatial = fma(deeper * scales[DEEP], deeper, spatial)
+    length = add_squares(spatial * scales[PIXEL], change)
+    return (deeper, down, across, change), where(length < scales[TOL], 0.0, 1.0)
 
 
 def moved(point: Point, step: Point) -> Point:

@@ -294,7 +294,7 @@ class Hierarchy:
         def split() -> tuple[Labels, RegionGraph, Tree]:
             return subdivided(self._cut({"level": 0, "background": False}), self._planes(), size)
 
-        leaves, graph, tree = threads.interruptible_if_large(split, 10 * self._raster.pixels.size)
+        leaves, graph, tree = threads.interruptible(split, 10 * self._raster.pixels.size)
         next_size = self._split_size / _FINER if size > least else None
         return replace(
             self, leaves=leaves, _tree=tree, _graph=graph.outline(), _split_size=next_size

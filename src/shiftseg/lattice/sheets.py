@@ -1,69 +1,53 @@
 """Many slices of a volume side by side on one plane, so that one call in 2-D serves them all."""
 
-from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.lattice.windows import Shape, Window
+from shiftseg.lattice.windows import Shape
 
-_GAP, _MULTIPLE = 12, 16
-_WIDTH, _PIXELS = 700, 400_000
+_GAP, _MULTIPLE = 12, 16  # Slices are at least so far apart, and start at multiples of this.
+_WIDTH, _PIXELS = 700, 400_000  # A sheet of several slices is about this large at most.
 
 
-@dataclass(frozen=True)
 class Sheet:
     """Some consecutive slices in rows and columns, with gaps of zeros between them."""
 
-    slices: slice
-    sides: Shape
-    """The height and width of a slice on the sheet."""
-    stretch: Shape
-    """How many times each of its rows, and each column, is repeated to give true proportions."""
+    def __init__(self, slices: range, sides: Shape, stretch: Shape) -> None:
+        """`sides` are a slice's on the sheet, where each row and column repeats `stretch` times."""
+        self.slices, self._sides, self._stretch = slices, sides, stretch
+        rows = -(-len(slices) // max(1, _WIDTH // _pitch(sides[1])))
+        self._columns = -(-len(slices) // rows)
+        self._shape = rows * _pitch(sides[0]), self._columns * _pitch(sides[1])
 
     @classmethod
     def for_stack(cls, shape: Shape, stretch: Shape = (1, 1)) -> list["Sheet"]:
         """Sheets of about equal size that hold all the slices of a stack."""
-        count, height, width = shape[0], shape[1] * stretch[0], shape[2] * stretch[1]
-        each = -(-count // -(-count * _pitch(height) * _pitch(width) // _PIXELS))
-        starts = range(0, count, each)
-        return [
-            cls(slice(start, min(start + each, count)), (height, width), stretch)
-            for start in starts
-        ]
-
-    @property
-    def _layout(self) -> tuple[int, int, int, int]:
-        """The rows of slices and the pixels of each, and the same for the columns."""
-        count, (down, across) = self.slices.stop - self.slices.start, map(_pitch, self.sides)
-        rows = -(-count // max(1, _WIDTH // across))
-        return rows, down, -(-count // rows), across
+        count, sides = shape[0], (shape[1] * stretch[0], shape[2] * stretch[1])
+        each = -(-count // -(-count * _pitch(sides[0]) * _pitch(sides[1]) // _PIXELS))
+        return [cls(range(count)[at : at + each], sides, stretch) for at in range(0, count, each)]
 
     def laid_out(self, stack: Array) -> Array:
         """The (..., height, width) sheet of a whole (..., slices, rows, columns) stack."""
-        (rows, down, columns, across), lead = self._layout, stack.shape[:-3]
-        sheet = np.zeros((*lead, rows * down, columns * across), stack.dtype)
-        for index, place in enumerate(self._places(), self.slices.start):
-            for line in np.ndindex(self.stretch):
-                sheet[self._lines(place, line)] = stack[..., index, :, :]
+        sheet = np.zeros((*stack.shape[:-3], *self._shape), stack.dtype)
+        for index, repeat in product(self.slices, np.ndindex(self._stretch)):
+            sheet[self._place(index, *repeat)] = stack[..., index, :, :]
         return sheet
 
     def put_back(self, sheet: Array, stack: Array) -> None:
         """Copy a sheet's slices into a whole stack, by the middle of repeated lines."""
-        line = tuple(times // 2 for times in self.stretch)
-        for index, place in enumerate(self._places(), self.slices.start):
-            stack[..., index, :, :] = sheet[self._lines(place, line)]
+        middle = [times // 2 for times in self._stretch]
+        for index in self.slices:
+            stack[..., index, :, :] = sheet[self._place(index, *middle)]
 
-    def _lines(self, place: Window, line: Shape) -> Any:
-        axes = zip(place, line, self.stretch, strict=True)
-        return ..., *(slice(side.start + first, side.stop, times) for side, first, times in axes)
-
-    def _places(self) -> list[tuple[slice, slice]]:
-        (_, down, columns, across), (height, width) = self._layout, self.sides
-        cells = (divmod(index, columns) for index in range(self.slices.stop - self.slices.start))
-        corners = ((row * down, column * across) for row, column in cells)
-        return [np.s_[top : top + height, left : left + width] for top, left in corners]
+    def _place(self, index: int, down: int, across: int) -> Any:
+        """Where a slice lies, by one repeat of its rows and one of its columns."""
+        (height, width), (tall, wide) = self._sides, self._stretch
+        row, column = divmod(index - self.slices.start, self._columns)
+        top, left = row * _pitch(height), column * _pitch(width)
+        return np.s_[..., top + down : top + height : tall, left + across : left + width : wide]
 
 
 def _pitch(side: int) -> int:

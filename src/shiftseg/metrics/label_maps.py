@@ -25,7 +25,7 @@ def open_to_ctrl_c(measure: Callable[Arguments, Score]) -> Callable[Arguments, S
     def guarded(*arguments: Arguments.args, **options: Arguments.kwargs) -> Score:
         given = (*arguments, *options.values())
         values = max((each.size for each in given if isinstance(each, np.ndarray)), default=0)
-        return threads.interruptible_if_large(lambda: measure(*arguments, **options), values)
+        return threads.interruptible(lambda: measure(*arguments, **options), values)
 
     return on_host(guarded)
 

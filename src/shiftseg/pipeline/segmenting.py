@@ -162,4 +162,4 @@ def _run(job: Callable[[], Result], given: Settings, raster: Raster) -> Result:
     with threads.limit(given.get("threads")), progress.showing(given.get("progress")):
         # CuPy's current device and stream belong to the calling thread.
         on_gpu = given.get("device") == "cuda"
-        return job() if on_gpu else threads.interruptible_if_large(job, raster.pixels.size)
+        return job() if on_gpu else threads.interruptible(job, raster.pixels.size)

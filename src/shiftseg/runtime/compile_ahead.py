@@ -1,6 +1,8 @@
 """The process that `head_start` starts. It compiles the recipes among its arguments."""
 
 import gc
+import importlib
+import json
 import os
 import sys
 import threading
@@ -20,11 +22,13 @@ def main() -> None:
     pipe = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     threading.Thread(target=_end_with_parent, args=[pipe], daemon=True).start()
-    from shiftseg.runtime.compiling import compile_recipe
+    from shiftseg.runtime.compiling import bound
 
     for recipe in sys.argv[1:]:
         with suppress(Exception):  # A kernel may have changed since its recipe was written.
-            compile_recipe(recipe)
+            module, name, constants, signature = json.loads(recipe)
+            function = getattr(importlib.import_module(module), name)
+            (bound(function, **constants) if constants else function).compile(signature)
     os._exit(0)
 
 

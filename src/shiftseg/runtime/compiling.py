@@ -1,7 +1,6 @@
 """How kernels are compiled and cached. No other module uses Numba's private API."""
 
 import hashlib
-import importlib
 import json
 import logging
 import os
@@ -16,7 +15,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from llvmlite import binding
-from numba.core import caching, codegen, compiler, runtime, serialize, sigutils
+from numba.core import caching, codegen, compiler, runtime, serialize
 from numba.extending import register_jitable
 from numba.misc import appdirs
 
@@ -60,7 +59,7 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         stored = kernel_cache.load(self._path(signature, context.codegen()))
         recipe = json.dumps([*self._recipe, str(signature)])
-        logging.getLogger(__name__).debug(recipe)
+        logging.getLogger(__name__).debug(recipe)  # The lists of `head_start` are made of these.
         if stored is None:
             _say_compiling()
             head_start.compiling(recipe, _folder())
@@ -195,11 +194,3 @@ def bind(
 def bound(template: Callable[..., Any], **constants: int) -> Any:
     """The kernel that `bind` makes for the CPU. It is made once for each set of constants."""
     return bind(template, constants)
-
-
-def compile_recipe(recipe: str) -> None:
-    """Put a kernel in the cache. Each kernel's recipe is logged when the kernel is first needed."""
-    module, name, constants, signature = json.loads(recipe)
-    function = getattr(importlib.import_module(module), name)
-    arguments, _ = sigutils.normalize_signature(signature)
-    (bound(function, **constants) if constants else function).compile(arguments)

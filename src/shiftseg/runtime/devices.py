@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, wraps
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.errors import DeviceError, require
-from shiftseg.runtime import streams
+from shiftseg.runtime import thread_state
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -49,7 +49,7 @@ def cuda() -> Device:
         raise DeviceError(f"device cuda found no usable NVIDIA GPU ({error}): use cpu") from None
     from shiftseg.runtime.cuda import launch
 
-    streams.opened.append(cupy.cuda)
+    thread_state.opened.append(cupy.cuda)
     return Device(cupy, launch)
 
 
@@ -60,11 +60,8 @@ def on_host(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
         return CPU.take(given) if is_on_gpu(given) else given
 
     @wraps(function)
-    def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
-        copied: Any = function
-        return cast(
-            Result, copied(*map(taken, arguments), **{n: taken(o) for n, o in options.items()})
-        )
+    def call(*arguments: Any, **options: Any) -> Result:
+        return function(*map(taken, arguments), **{name: taken(options[name]) for name in options})
 
     return call
 

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shiftseg.runtime import threads
+from shiftseg.runtime.thread_state import setting
 
 LISTS = Path(__file__).with_name("usual_kernels")
 _WORKER = "shiftseg.runtime.compile_ahead"
@@ -39,12 +40,9 @@ def allowed() -> Iterator[None]:
 
     This is for the command line: in another program, `sys.executable` need not be a Python.
     """
-    with ExitStack() as processes:
-        token = _permit.set(_Permit(min(threads.count() - 1, _MOST_PROCESSES), set(), processes))
-        try:
-            yield
-        finally:
-            _permit.reset(token)
+    spare_cores = min(threads.count() - 1, _MOST_PROCESSES)
+    with ExitStack() as processes, setting(_permit, _Permit(spare_cores, set(), processes)):
+        yield
 
 
 @cache

@@ -49,7 +49,7 @@ class _VolatileLoad(ir.LoadInstr):  # type: ignore[misc]
 
 
 class _Emitter:
-    """The few LLVM instructions that the primitives are made of."""
+    """The few LLVM instructions that the primitives are made of. Some are primitives themselves."""
 
     def __init__(self, context: Any, builder: Any) -> None:
         self.context, self.builder = context, builder
@@ -66,7 +66,8 @@ class _Emitter:
             return self.context.cast(self.builder, value, kind, types.int64)
         return value
 
-    def wide(self, value: Any) -> Any:
+    def splat(self, value: Any) -> Lanes:
+        """A number in every lane. Lanes stay as they are."""
         if isinstance(value, int | float):
             return _FLOATS(float(value))
         if value.type == _FLOATS:
@@ -83,18 +84,19 @@ class _Emitter:
         return self.builder.shuffle_vector(vector, other or vector, _INTS(order))
 
     def math(self, instruction: str, *values: Any) -> Any:
-        return getattr(self.builder, instruction)(*map(self.wide, values))
+        return getattr(self.builder, instruction)(*map(self.splat, values))
 
     def compare(self, symbol: str, left: Any, right: Any) -> Any:
-        return self.builder.fcmp_ordered(symbol, self.wide(left), self.wide(right))
+        return self.builder.fcmp_ordered(symbol, self.splat(left), self.splat(right))
 
     def call(self, name: str, result: Any, *values: Any) -> Any:
         kind = ir.FunctionType(result, [value.type for value in values])
         function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}")
         return self.builder.call(function, values)
 
-    def fma(self, *values: Any) -> Any:
-        return self.call(f"fmuladd.v{WIDTH}f32", _FLOATS, *map(self.wide, values))
+    def fma(self, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+        """a * b + c in one instruction."""
+        return self.call(f"fmuladd.v{WIDTH}f32", _FLOATS, *map(self.splat, (a, b, c)))
 
     def polynomial(self, x: Any, coefficients: tuple[float, ...]) -> Any:
         """Evaluate a polynomial whose coefficients start with that of the highest power."""
@@ -105,7 +107,7 @@ class _Emitter:
 
     def coefficient(self, number: float) -> Any:
         if WIDTH == 16:
-            return self.wide(number)
+            return self.splat(number)
         # AVX2 has few registers. Without a volatile load, LLVM spends them on this, not on sums.
         module, name = self.builder.module, f"coefficient.{number.hex()}"
         if name not in module.globals:
@@ -118,38 +120,27 @@ class _Emitter:
     def address(self, array: Any, index: Any) -> Any:
         return self.builder.bitcast(self.builder.gep(array, [index]), _FLOATS.as_pointer())
 
-    def load(self, array: Any, index: Any) -> Any:
+    def load(self, array: Any, index: Any) -> Lanes:
+        """WIDTH values of a contiguous float32 array, from a flat index on. No bound is checked."""
         return self.builder.load(self.address(array, index), align=4)
 
     def splat_at(self, array: Any, index: Any) -> Any:
-        return self.wide(self.builder.load(self.builder.gep(array, [index])))
+        return self.splat(self.builder.load(self.builder.gep(array, [index])))
 
     def first_lanes(self, count: Any) -> Any:
         clipped = self.call("smin.i64", count.type, count, count.type(WIDTH))
         limit = self.spread(self.builder.trunc(clipped, _I32))
         return self.builder.icmp_signed("<", _INTS(list(range(WIDTH))), limit)
 
-    def store(self, array: Any, index: Any, value: Any, count: Any) -> None:
-        if isinstance(count, ir.Constant) and count.constant >= WIDTH:
-            self.builder.store(self.wide(value), self.address(array, index), align=4)
-            return
-        if isinstance(count, ir.Constant) and count.constant == 1:
-            lane = self.builder.extract_element(self.wide(value), _I32(0))
-            self.builder.store(lane, self.builder.gep(array, [index]))
-            return
-        arguments = self.wide(value), self.address(array, index), _I32(4), self.first_lanes(count)
+    def store(self, array: Any, index: Any, value: Lanes, count: Any) -> None:
+        """Write the first `count` lanes, or all. For a constant count, LLVM drops the mask."""
+        arguments = self.splat(value), self.address(array, index), _I32(4), self.first_lanes(count)
         self.call(f"masked.store.v{WIDTH}f32.p0", ir.VoidType(), *arguments)
 
     def channel_indices(self, index: Any, plane: Any, channels: int) -> Iterator[Any]:
         for _ in range(channels):
             yield index
             index = self.builder.add(index, plane)
-
-    def align_stack(self) -> None:
-        """Align the stack, so that vectors spilled from registers do not straddle cache lines."""
-        slot = cgutils.alloca_once(self.builder, _FLOATS)
-        slot.align = 64
-        self.builder.asm(ir.FunctionType(ir.VoidType(), [slot.type]), "", "r", [slot], True)
 
     def add_squares(self, start: Any, values: Iterable[Any], count: int) -> Any:
         # One long chain of sums would leave the processor waiting for each in turn.
@@ -172,28 +163,18 @@ class _Emitter:
             ]
         return vectors[0]
 
-    def exp2(self, x: Any, scale: Any, coefficients: tuple[float, ...]) -> Any:
+    def exp2(self, x: Lanes, scale: Lanes, coefficients: tuple[float, ...]) -> Lanes:
         """2 ** (x * scale), for exponents within float32's."""
         rounder = 1.5 * 2**23  # Adding this leaves the nearest integer in the low bits.
         rounded = self.fma(x, scale, rounder)
         whole = self.math("fsub", rounded, rounder)
         mantissa = self.polynomial(self.fma(x, scale, self.builder.fneg(whole)), coefficients)
         if WIDTH == 16:  # AVX-512 has one instruction for the three below.
-            rest = self.wide(0), ir.IntType(16)(-1), _I32(4)  # all lanes, and the usual rounding
+            rest = self.splat(0), ir.IntType(16)(-1), _I32(4)  # all lanes, and the usual rounding
             return self.call("x86.avx512.mask.scalef.ps.512", _FLOATS, mantissa, whole, *rest)
         mantissa = self.builder.bitcast(mantissa, _INTS)
         exponent = self.builder.shl(self.builder.bitcast(rounded, _INTS), _INTS(23))
         return self.builder.bitcast(self.builder.add(mantissa, exponent), _FLOATS)
-
-    def log2(self, x: Any) -> Any:
-        bits = self.builder.bitcast(x, _INTS)
-        root_half = _INTS(0x3F3504F3)  # These bits of √½ split x into 2 ** exponent × [√½, √2).
-        exponent = self.builder.ashr(self.builder.sub(bits, root_half), _INTS(23))
-        mantissa = self.builder.sub(bits, self.builder.shl(exponent, _INTS(23)))
-        mantissa = self.builder.bitcast(mantissa, _FLOATS)
-        ratio = self.math("fdiv", self.math("fsub", mantissa, 1), self.math("fadd", mantissa, 1))
-        series = self.polynomial(self.math("fmul", ratio, ratio), _LOG2_SERIES)
-        return self.fma(series, ratio, self.builder.sitofp(exponent, _FLOATS))
 
     def add_byte_products(self, total: Any, factors: list[tuple[Any, Any]]) -> Any:
         """To each integer, add the products of its lane's unsigned and signed bytes."""
@@ -285,9 +266,10 @@ for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items():
     _operator(getattr(operator, _name), _CHOICE, _Emitter.compare, _symbol)
 
 
-@_primitive(_LANES)
-def splat(emit: _Emitter, number: Any) -> Lanes:
-    return emit.wide(number)
+splat = _primitive(_LANES)(_Emitter.splat)
+fma = _primitive(_LANES)(_Emitter.fma)
+load = _primitive(_LANES)(_Emitter.load)
+store = _primitive(types.none)(_Emitter.store)
 
 
 @_primitive(_LANES)
@@ -318,33 +300,15 @@ def nearest(emit: _Emitter, value: Lanes) -> Any:
 
 
 @_primitive(_LANES)
-def load(emit: _Emitter, array: Any, index: Any) -> Lanes:
-    """WIDTH values of a contiguous float32 array, from a flat index on. No bound is checked."""
-    return emit.load(array, index)
-
-
-@_primitive(_LANES)
 def load_some(emit: _Emitter, array: Any, index: Any, count: Any) -> Lanes:
     """Like `load`, but reads at most `count` values, and leaves 0 in the other lanes."""
-    arguments = emit.address(array, index), _I32(4), emit.first_lanes(count), emit.wide(0)
+    arguments = emit.address(array, index), _I32(4), emit.first_lanes(count), emit.splat(0)
     return emit.call(f"masked.load.v{WIDTH}f32.p0", _FLOATS, *arguments)
-
-
-@_primitive(types.none)
-def store(emit: _Emitter, array: Any, index: Any, value: Lanes, count: Any) -> None:
-    """Write the first `count` lanes. A `count` above WIDTH writes all of them."""
-    emit.store(array, index, value, count)
 
 
 @_primitive(_LANES)
 def where(emit: _Emitter, choice: Any, yes: Lanes, no: Lanes) -> Lanes:
-    return emit.builder.select(choice, emit.wide(yes), emit.wide(no))
-
-
-@_primitive(_LANES)
-def fma(emit: _Emitter, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
-    """a * b + c in one instruction."""
-    return emit.fma(a, b, c)
+    return emit.builder.select(choice, emit.splat(yes), emit.splat(no))
 
 
 @_primitive(_LANES)
@@ -356,7 +320,15 @@ def exp2(emit: _Emitter, x: Lanes, scale: Lanes) -> Lanes:
 @_primitive(_LANES)
 def power(emit: _Emitter, x: Lanes, exponent: Lanes) -> Lanes:
     """x ** exponent to six digits. Meaningless unless x > 0."""
-    return emit.exp2(emit.log2(x), exponent, _EXP2_CLOSE)
+    builder = emit.builder
+    bits = builder.bitcast(x, _INTS)
+    root_half = _INTS(0x3F3504F3)  # These bits of √½ split x into 2 ** whole × [√½, √2).
+    whole = builder.ashr(builder.sub(bits, root_half), _INTS(23))
+    mantissa = builder.bitcast(builder.sub(bits, builder.shl(whole, _INTS(23))), _FLOATS)
+    ratio = emit.math("fdiv", emit.math("fsub", mantissa, 1), emit.math("fadd", mantissa, 1))
+    series = emit.polynomial(emit.math("fmul", ratio, ratio), _LOG2_SERIES)
+    log2 = emit.fma(series, ratio, builder.sitofp(whole, _FLOATS))
+    return emit.exp2(log2, exponent, _EXP2_CLOSE)
 
 
 @_primitive(_LANES)
@@ -376,8 +348,11 @@ def _same_type(*kinds: Any) -> Any:
 
 @_primitive(_color_type)
 def zero_color(emit: _Emitter, channels: Any) -> Color:
-    emit.align_stack()
-    return [emit.wide(0)] * channels.constant
+    # This aligns the stack, so that vectors spilled from registers do not straddle cache lines.
+    slot = cgutils.alloca_once(emit.builder, _FLOATS)
+    slot.align = 64
+    emit.builder.asm(ir.FunctionType(ir.VoidType(), [slot.type]), "", "r", [slot], True)
+    return [emit.splat(0)] * channels.constant
 
 
 @_primitive(_color_type)
@@ -491,7 +466,7 @@ def push_byte(emit: _Emitter, words: Lanes, value: Lanes) -> Lanes:
     """Move the bytes down by one. The last becomes `value`, rounded down and held to 0 to 255."""
     builder = emit.builder
     for symbol, limit in ((">", 0), ("<", 255)):
-        value = builder.select(emit.compare(symbol, value, limit), value, emit.wide(limit))
+        value = builder.select(emit.compare(symbol, value, limit), value, emit.splat(limit))
     rest = builder.lshr(builder.bitcast(words, _INTS), _INTS(8))
     last = builder.shl(builder.fptosi(value, _INTS), _INTS(24))
     return builder.bitcast(builder.or_(rest, last), _FLOATS)

@@ -3,9 +3,11 @@
 import itertools
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
+
+from shiftseg.runtime.thread_state import setting
 
 Item = TypeVar("Item")
 
@@ -43,8 +45,7 @@ class _Watch:
 _watch: ContextVar[_Watch | None] = ContextVar("watch", default=None)
 
 
-@contextmanager
-def watching(watcher: Watcher) -> Iterator[None]:
+def watching(watcher: Watcher) -> AbstractContextManager[None]:
     """Within the block, report progress to a function, which may raise an error to stop the work.
 
     Args:
@@ -59,21 +60,12 @@ def watching(watcher: Watcher) -> Iterator[None]:
         >>> seen[-1]
         ('frames', 1.0)
     """
-    token = _watch.set(_Watch(watcher))
-    try:
-        yield
-    finally:
-        _watch.reset(token)
+    return setting(_watch, _Watch(watcher))
 
 
-@contextmanager
-def showing(show: bool | None = True) -> Iterator[None]:
+def showing(show: bool | None = True) -> AbstractContextManager[None]:
     """Show or hide bars within the block. None leaves things as they are."""
-    token = _showing.set(_showing.get() if show is None else show)
-    try:
-        yield
-    finally:
-        _showing.reset(token)
+    return setting(_showing, _showing.get() if show is None else show)
 
 
 @contextmanager

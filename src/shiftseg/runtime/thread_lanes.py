@@ -56,6 +56,11 @@ def power(x: Any, exponent: Any) -> Any:
     return math.exp2(math.log2(x) * exponent)
 
 
+def compare(start: Any, color: Any, planes: Array, index: int, plane: int) -> Any:
+    offset = add_weighted(load_color(planes, index, plane, 0), splat(-1), color)
+    return add_squares(start, offset), offset
+
+
 def zero_color(channels: int) -> Any:
     return np.float32(0)
 
@@ -68,11 +73,6 @@ def store_color(planes: Array, index: int, plane: int, color: Any, count: int) -
     planes[index] = color
 
 
-def compare(start: Any, color: Any, planes: Array, index: int, plane: int) -> Any:
-    offset = planes[index] - color
-    return fma(offset, offset, start), offset
-
-
 def add_weighted(color: Any, weight: Any, other: Any) -> Any:
     return fma(weight, other, color)
 
@@ -81,7 +81,7 @@ def add_squares(start: Any, color: Any) -> Any:
     return fma(color, color, start)
 
 
-# The six functions above take one channel, and the six below take a pair of colours. For each of
+# The five functions above take one channel, and the five below take a pair of colours. For each of
 # those, `_for_channels` sets HEAD and TAIL to the functions that handle the two halves.
 HEAD: Any = None
 TAIL: Any = None
@@ -102,12 +102,6 @@ def store_pair(planes: Array, index: int, plane: int, color: Any, count: int) ->
     TAIL(planes, index + HEAD_CHANNELS * plane, plane, color[1], count)
 
 
-def compare_pair(start: Any, color: Any, planes: Array, index: int, plane: int) -> Any:
-    part, head = HEAD(start, color[0], planes, index, plane)
-    whole, tail = TAIL(part, color[1], planes, index + HEAD_CHANNELS * plane, plane)
-    return whole, (head, tail)
-
-
 def add_weighted_pair(color: Any, weight: Any, other: Any) -> Any:
     return HEAD(color[0], weight, other[0]), TAIL(color[1], weight, other[1])
 
@@ -120,7 +114,6 @@ _PAIRS: dict[Any, Any] = {
     zero_color: zero_pair,
     load_color: load_pair,
     store_color: store_pair,
-    compare: compare_pair,
     add_weighted: add_weighted_pair,
     add_squares: add_squares_pair,
 }
@@ -137,7 +130,7 @@ def _for_channels(single: Any, channels: int) -> Any:
 
 def primitives(channels: int) -> dict[str, Any]:
     """The functions that `bind` puts in place of those that a kernel imports from `lanes`."""
-    scalars = splat, lane_numbers, lane, nearest, load_some, store, where, fma, exp2, power
-    names = {function.__name__: function for function in scalars}
+    plain = splat, lane_numbers, lane, nearest, load_some, store, where, fma, exp2, power, compare
+    names = {function.__name__: function for function in plain}
     names |= {single.__name__: _for_channels(single, channels) for single in _PAIRS}
     return names | {"splat_color": names["load_color"], "WIDTH": 1}

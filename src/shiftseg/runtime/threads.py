@@ -7,14 +7,15 @@ Kernels are serial and release the GIL, so callers may come from any thread. Num
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
-from contextvars import ContextVar, copy_context
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
-from shiftseg.runtime import progress, streams
+from shiftseg.runtime import progress
+from shiftseg.runtime.thread_state import carried, setting
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -44,14 +45,9 @@ def count() -> int:
     return _limit.get() or cores or 1
 
 
-@contextmanager
-def limit(threads: int | None) -> Iterator[None]:
+def limit(threads: int | None) -> AbstractContextManager[None]:
     """Use this many threads within the block. None leaves things as they are."""
-    token = _limit.set(threads or _limit.get())
-    try:
-        yield
-    finally:
-        _limit.reset(token)
+    return setting(_limit, threads or _limit.get())
 
 
 def call_limited(threads: int, function: Callable[..., Result], *arguments: Any) -> Result:
@@ -62,8 +58,7 @@ def call_limited(threads: int, function: Callable[..., Result], *arguments: Any)
 
 def submit(function: Callable[..., Result], *arguments: Any) -> Future[Result]:
     """Start a call on the pool. It is limited to one thread, so nested work takes no more."""
-    function = streams.on_this_stream(function)
-    return _pool().submit(copy_context().run, call_limited, 1, function, *arguments)
+    return _pool().submit(carried(call_limited), 1, function, *arguments)
 
 
 def run_all(
@@ -113,22 +108,16 @@ def over_rows(
     return run_all(lambda band: kernel(*arguments, *band), row_bands(height, cost_per_row))
 
 
-def interruptible_if_large(job: Callable[[], Result], values: int) -> Result:
-    """Use `interruptible` only for a job on many values: a small job ends soon enough anyway."""
-    return interruptible(job) if values > _QUICK_VALUES else job()
-
-
-def interruptible(job: Callable[[], Result]) -> Result:
+def interruptible(job: Callable[[], Result], values: float = float("inf")) -> Result:
     """Run a long job so that Ctrl-C returns at once, even in the middle of a kernel or a sort.
 
-    The job runs on another thread, where after Ctrl-C it goes on until its next `run_all`.
+    The job runs on another thread, where after Ctrl-C it goes on until its next `run_all`. One on
+    few `values` ends soon enough anyway.
     """
-    if threading.current_thread() is not threading.main_thread():
+    if values <= _QUICK_VALUES or threading.current_thread() is not threading.main_thread():
         return job()
-    abandoned = threading.Event()
-    context = copy_context()
-    context.run(_abandoned.set, abandoned)
-    running = _pool().submit(context.run, streams.on_this_stream(job))
+    with setting(_abandoned, abandoned := threading.Event()):
+        running = _pool().submit(carried(job))
     try:
         while not wait([running], timeout=0.2).done:  # On Windows, Ctrl-C needs the timeout.
             pass
