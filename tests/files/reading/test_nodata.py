@@ -1,5 +1,8 @@
 """Nodata values, masks and alpha, wherever a file declares them."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +11,7 @@ import tifffile
 from PIL import Image
 
 from shiftseg import read_image, read_labels, region_statistics, write_image
+from shiftseg.files.reading.sample_values import all_of
 
 TILES = [(), ("--tile-size", 16)]
 ROWS = np.indices((24, 32))[0]
@@ -157,3 +161,20 @@ def test_near_infrared_tagged_as_premultiplied_alpha_is_a_band(geotiff, rng):
     samples = rng.integers(0, 256, (24, 32, 4), np.uint8)
     image = read_image(geotiff(samples, photometric="rgb", alpha="premultiplied"))
     assert np.array_equal(image.pixels, samples)
+
+
+def test_threads_find_the_data_of_their_images_without_waiting_for_each_other(
+    geotiff, rgb, monkeypatch
+):
+    mask = geotiff(rgb[..., 0] // 128, "mask.tif")
+    images = [read_image(geotiff(rgb), mask=mask) for _ in range(2)]
+    both = threading.Barrier(2, timeout=10)
+
+    def in_step(*masks):
+        both.wait()
+        return all_of(*masks)
+
+    monkeypatch.setattr("shiftseg.files.reading.source.all_of", in_step)
+    with ThreadPoolExecutor(2) as pool:
+        for valid in pool.map(lambda image: image.valid, images):
+            assert np.array_equal(valid, rgb[..., 0] >= 128)
