@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shiftseg.arrays import Array, Floats, Labels, Planes
+from shiftseg.arrays import Floats, Labels, Planes
 from shiftseg.errors import LimitError
 from shiftseg.grouping.adaptive import small_regions
 from shiftseg.limits import MAX_SPECKS
@@ -16,13 +16,6 @@ from shiftseg.rules.mumford_shah import BandSums, mumford_shah
 
 # Times the side of a speck, this weight brings the costs of merging specks into the engine's range.
 _SPECK_WEIGHT = 0.02
-
-
-class _StackedSums(BandSums):
-    """Its planes have a volume's slices one below the other."""
-
-    def of_regions(self, labels: Labels, count: int) -> Array:
-        return super().of_regions(labels.reshape(self.planes.shape[1:]), count)
 
 
 def subdivided(segments: Labels, planes: Planes, size: int) -> tuple[Labels, RegionGraph, Tree]:
@@ -44,7 +37,7 @@ def subdivided(segments: Labels, planes: Planes, size: int) -> tuple[Labels, Reg
     leaves = pieces(keys)
     del keys, specks
 
-    graph = RegionGraph.of(leaves, _StackedSums(planes.reshape(len(planes), -1, valid.shape[-1])))
+    graph = RegionGraph.of(leaves, BandSums(planes))
     owners = np.zeros(len(graph.regions) + 1, np.int32)
     owners[leaves] = segments
     sides = owners[graph.pairs + 1]

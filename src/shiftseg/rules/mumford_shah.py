@@ -38,7 +38,7 @@ class BandSums:
 
     def of_regions(self, labels: Labels, count: int) -> NDArray[np.float64]:
         sums = np.zeros((count, 1 + _PER_BAND * len(self.planes)))
-        _add_moments(self.planes, labels, sums)
+        _add_moments(self.planes.reshape(len(self.planes), -1), labels.ravel(), sums)
         return sums
 
     def of_boundaries(self, cracks: Cracks, rows: Indices, count: int) -> Floats:
@@ -65,23 +65,21 @@ def mumford_shah(weight: float) -> Cost:
 
 
 @kernel
-def _add_moments(planes: Planes, labels: Labels, sums: NDArray[np.float64]) -> None:
-    bands, height, width = planes.shape
-    for y in range(height):
-        for x in range(width):
-            region, mean = labels[y, x] - 1, 0.0
-            if region < 0:
-                continue
-            for band in range(bands):
-                mean += planes[band, y, x]
-            mean *= 1 / bands
-            sums[region, SIZE] += 1
-            for band in range(bands):
-                value, at = np.float64(planes[band, y, x]), 1 + _PER_BAND * band
-                sums[region, at + _VALUE] += value
-                sums[region, at + _VALUE_SQUARED] += value * value
-                sums[region, at + _TINT] += value - mean
-                sums[region, at + _TINT_SQUARED] += (value - mean) ** 2
+def _add_moments(planes: Floats, labels: Labels, sums: NDArray[np.float64]) -> None:
+    for pixel in range(len(labels)):
+        region, mean = labels[pixel] - 1, 0.0
+        if region < 0:
+            continue
+        for band in range(len(planes)):
+            mean += planes[band, pixel]
+        mean *= 1 / len(planes)
+        sums[region, SIZE] += 1
+        for band in range(len(planes)):
+            value, at = np.float64(planes[band, pixel]), 1 + _PER_BAND * band
+            sums[region, at + _VALUE] += value
+            sums[region, at + _VALUE_SQUARED] += value * value
+            sums[region, at + _TINT] += value - mean
+            sums[region, at + _TINT_SQUARED] += (value - mean) ** 2
 
 
 @kernel
