@@ -80,7 +80,8 @@ def fit(network, kinds, stage, rng):
     no_bias = np.zeros(STATE, np.float32)
 
     def matrices(of):
-        return [of.first, *of.own, *of.pooled]
+        # Muon needs the rows to be a multiple of four.
+        return [each.reshape(STATE, -1) for each in (of.first, *of.own, *of.pooled)]
 
     muon = Muon([Layer(each, no_bias.copy()) for each in matrices(network)], steps, rate, 0.04)
     adam = Adam([Layer(network.bias, network.last)], steps, rate * 3 / 7, 0)
