@@ -20,7 +20,7 @@ _HOMES = {
     "evaluation.curves": ["plot_curves"],
     "evaluation.datasets": ["load_dataset"],
     "evaluation.evaluating": ["evaluate"],
-    "training.fit": ["fit"],
+    "training.fitting": ["fit"],
     "evaluation.sweeping": ["sweep"],
     "hierarchies.hierarchy": ["Hierarchy", "load_hierarchy"],
     "filters.modes": ["Modes"],
@@ -63,7 +63,7 @@ if TYPE_CHECKING:
     from shiftseg.pictures.segments import preview as preview
     from shiftseg.pictures.segments import region_means as region_means
     from shiftseg.runtime.progress import watching as watching
-    from shiftseg.training.fit import fit as fit
+    from shiftseg.training.fitting import fit as fit
 else:
 
     def __getattr__(name: str) -> Any:

@@ -27,7 +27,7 @@ from shiftseg.evaluation import evaluating
 from shiftseg.files.reading.stored_records import read_record
 from shiftseg.files.writing import writers
 from shiftseg.pictures import explore_page
-from shiftseg.training import fit as fitting
+from shiftseg.training import fitting
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs permission bits")
 COLOUR = Path(__file__).parents[1] / "released" / "0.1.0" / "colour"

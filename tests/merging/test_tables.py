@@ -16,7 +16,7 @@ from shiftseg.merging.tree import Tree
 from shiftseg.regions.adjacency import adjacency
 from shiftseg.regions.pieces import pieces
 from shiftseg.regions.union_find import as_lookup
-from shiftseg.rules import photo_sums as measuring
+from shiftseg.rules import photo_sums
 from shiftseg.rules.models import bundled_model
 from shiftseg.rules.mumford_shah import BandSums, mumford_shah
 
@@ -106,10 +106,10 @@ def test_region_sums_of_the_fitted_rule():
         rows, columns = ys + 100.5, xs + 7.5
         place = [len(ys), rows.sum(), columns.sum(), (rows**2).sum(), (columns**2).sum()]
         np.testing.assert_allclose(row[:5], place)
-        embedded = row[measuring.EMBEDDED : measuring.TEXTURE]
+        embedded = row[photo_sums.EMBEDDED : photo_sums.TEXTURE]
         np.testing.assert_allclose(embedded, embedding[:, ys, xs].sum(axis=1), atol=1e-3)
-        assert row[measuring.TEXTURE : measuring.CHANNELS].sum() == len(ys)
-        for values, own in zip(sums.values, row[measuring.CHANNELS :].reshape(3, -1), strict=True):
+        assert row[photo_sums.TEXTURE : photo_sums.CHANNELS].sum() == len(ys)
+        for values, own in zip(sums.values, row[photo_sums.CHANNELS :].reshape(3, -1), strict=True):
             moments = [values[ys, xs].sum(), (values[ys, xs] ** 2).sum(), len(ys)]
             np.testing.assert_allclose(
                 [own[0], own[1], own[2:].sum()], moments, rtol=1e-4, atol=1e-3

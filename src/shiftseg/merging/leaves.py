@@ -19,7 +19,9 @@ _CLIFF = 16.0  # A squared step above this is a boundary, even beside one that i
 # flakes there, so it costs more than any step but a cliff.
 _STEP_WEIGHT, _HALF_STEP, _UPHILL, _CLIFF_WEIGHT = map(np.float32, (3, 0.1, 6, 8))
 _NEVER = np.float32(np.inf)
-_LOWEST, _LOWEST_EQUAL, _EQUALS, _STEP = range(4)  # what is known of each pixel of a row
+# For each pixel of a row: the cost of its best neighbour, the height of the lowest one of its own
+# colour, how many of those it has, and its squared step in colour to the neighbour at hand.
+_LOWEST, _LOWEST_EQUAL, _EQUALS, _STEP = range(4)
 
 
 def even_patches(filtered: Planes, valid: Valid, plan: Plan) -> Labels:
@@ -57,7 +59,7 @@ def _drain(
         aside = int(reach[2] > 0)
         for x in range(columns):
             lines[_LOWEST, x] = lines[_LOWEST_EQUAL, x] = np.inf
-            lines[_EQUALS, x] = moves[0, x] = 0
+            lines[_EQUALS, x] = moves[_LOWEST, x] = 0
         for side, stride in enumerate((-below, -up, -aside, aside, down, above)):
             if stride:
                 first, last = int(side == 2), columns - (side == 3)

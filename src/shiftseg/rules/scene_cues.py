@@ -17,7 +17,7 @@ from shiftseg.rules.pair_cues import LEANING, Cues
 from shiftseg.rules.scene_network import EMBEDDING
 from shiftseg.runtime.compiling import inline, kernel
 
-# A profile's columns. Its traits come first.
+# A profile's columns. The first ones are the region's traits, which the network reads as they are.
 _LOG_SIZE, _LOG_RAGGEDNESS, _THINNESS, _RIM_STRENGTH, _OBJECT, _EDGINESS, _NEARNESS = range(7)
 _LOG_ROUGHNESS, _LOG_VARIANCE, _LOG_SCATTER, _TRAITS = range(7, 11)
 _RIM, _VARIANCE, _ON_GROUND, _EMBEDDED = range(_TRAITS, _TRAITS + 4)

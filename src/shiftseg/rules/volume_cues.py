@@ -27,9 +27,10 @@ _AREA, _DIPS, _CHANCES, _LIKELY, _PLAUSIBLE, _OBJECT_STEPS, _OBJECTS, _PER_KIND 
 AREA, WITHIN, BETWEEN = 0, 1, 1 + _PER_KIND
 WITHIN_CHANCES, BETWEEN_CHANCES = WITHIN + _CHANCES, BETWEEN + _CHANCES
 _RIM_COLUMNS = np.array([AREA, BETWEEN + _AREA, WITHIN_CHANCES, BETWEEN_CHANCES])
-# A profile's columns. In a pair's cues, the last two traits are relative to the pair's.
+# A profile's columns. The cues give its rim and variance relative to those of the pair.
 _LOG_SIZE, _RAGGEDNESS, _OBJECT, _EDGINESS, _FLATNESS, _RIM_STRENGTH, _RIM, _VARIANCE = range(8)
 _TRAITS = _MEAN = 8
+# The cues of how two regions differ, and of what shape they have together.
 _BRIGHTER, _CONTRAST, _OBJECT_STEP, _NECK, _RAGGED_AS_ONE, _LOG_THICKNESS, _DIFFERENCES = range(7)
 CUE_COUNT = 2 * _TRAITS + 2 * _PER_KIND + _DIFFERENCES
 # Regions that are larger or more ragged than any seen in training look alike.

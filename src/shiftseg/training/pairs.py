@@ -19,9 +19,9 @@ from shiftseg.runtime.threads import run_all
 from shiftseg.training.optimisers import Adam, randomise
 
 _BATCH = 496
-_STAKE_POWER = 0.4  # pairs count by this power of what their merge would change
-_SAMPLING = 1.6  # about a thousand pairs of a photo's graph
-_LOSS_OF_OBJECT = 3.0
+_STAKE_POWER = 0.4  # A pair counts by this power of what its merge would change.
+_SAMPLING = 1.6  # This draws about a thousand pairs from a photo's graph.
+_LOSS_OF_OBJECT = 3.0  # the extra weight of a pair in which an object would join the ground
 _CUE_NOISE = 0.1  # in standard deviations; a few hundred images are easily learned by heart
 _WEIGHT, _ON_OBJECT = -2, -1  # the last columns of a `Case`'s regions
 

@@ -27,7 +27,7 @@ from shiftseg.training.pairs import Case, train_pair_network
 from shiftseg.training.photo_examples import Example
 from shiftseg.training.pixels import compare_embeddings, misjudgement, train_pixel_network
 
-_WINDOW = 190  # its planes and their spare column fill whole vectors
+_WINDOW = 190  # Its planes and their spare column fill whole vectors.
 _FARTHEST_PAIR = 96
 _STEPS_PER_CASE = 25
 _STEPS_PER_PAIR_STEP = 5

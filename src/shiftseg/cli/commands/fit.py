@@ -29,7 +29,7 @@ def command(
     """
     from shiftseg.evaluation.datasets import load_dataset
     from shiftseg.files.reading.readers import split_reading
-    from shiftseg.training.fit import fit
+    from shiftseg.training.fitting import fit
 
     own = taken(values, "steps", "seed", "ignore_label", "from_scratch", "overwrite")
     reading, others = split_reading(values)
