@@ -7,7 +7,6 @@ import numpy as np
 from shiftseg.arrays import Array, Labels
 from shiftseg.lattice.neighbours import strides_of
 from shiftseg.lattice.windows import Shape, Window
-from shiftseg.runtime.compiling import kernel
 
 
 class Cracks(NamedTuple):
@@ -26,14 +25,12 @@ class Cracks(NamedTuple):
     @classmethod
     def between(cls, labels: Labels) -> "Cracks":
         """All cracks between two different labels, of which neither is 0, in raster order."""
-        parted, labelled = np.zeros((labels.ndim, *labels.shape), np.bool_), labels != 0
+        parted, labelled = np.zeros((*labels.shape, labels.ndim), np.bool_), labels != 0
         for axis in range(labels.ndim):
-            own, has, marks = (each.swapaxes(0, axis) for each in (labels, labelled, parted[axis]))
-            marks[:-1] = (own[:-1] != own[1:]) & has[:-1] & has[1:]
-        room = 1 + np.count_nonzero(parted)
-        first, axes = np.empty(room, np.int32), np.empty(room, np.uint8)
-        _list_marked(tuple(parted.reshape(labels.ndim, -1)), first, axes)
-        return cls(first[:-1], axes[:-1], labels.shape)
+            own, has = labels.swapaxes(0, axis), labelled.swapaxes(0, axis)
+            parted[..., axis].swapaxes(0, axis)[:-1] = (own[:-1] != own[1:]) & has[:-1] & has[1:]
+        first, axes = np.divmod(np.flatnonzero(parted).astype(np.int32), labels.ndim)
+        return cls(first, axes.astype(np.uint8), labels.shape)
 
     @classmethod
     def around(cls, window: Window, axis: int, last: bool, shape: Shape) -> "Cracks":
@@ -43,13 +40,3 @@ class Cracks(NamedTuple):
         lines[axis] = np.arange(before, before + (0 <= before < shape[axis] - 1))
         first = np.ravel_multi_index(np.ix_(*lines), shape).ravel().astype(np.int32)
         return cls(first, np.full(len(first), axis, np.uint8), shape)
-
-
-@kernel
-def _list_marked(parted: tuple[Array, ...], first: Array, axes: Array) -> None:
-    count = np.uint64(0)
-    for pixel in range(len(parted[0])):
-        for axis in range(len(parted)):
-            # Every candidate is written, and only a real crack is kept: a branch would be slower.
-            first[count], axes[count] = pixel, axis
-            count += np.uint64(parted[axis][pixel])
