@@ -267,8 +267,8 @@ def test_floods_find_shortest_paths(seed):
 
 def flooded(region, seeds, steps):
     labels, planes = region.astype(np.int32), np.zeros((1, *region.shape), np.float32)
-    boxes = measured(labels, 1, planes, (0, 0, 0))[1]
-    listed = LeafPixels.of(labels, np.zeros(1, np.int32), [region.sum()], boxes)
+    boxes = measured(labels, 1, planes)[1]
+    listed = LeafPixels(labels, np.zeros(1, np.int32), [region.sum()], boxes)
     labels[region] = listed.flooded(np.zeros((1, region.sum()), np.float32), seeds[region], steps)
     return labels
 
@@ -286,7 +286,7 @@ def test_leaves_under_touching_strokes_are_split_as_if_measured_anew(axes):
     found = seeded.painted(np.arange(1, len(patches) + 1, dtype=np.int32))
     marked = (markers > 0) & (x != 33)
     assert np.array_equal(seeded.seeds[found[marked] - 1], markers[marked])
-    sums = measured(found, len(patches), tree._planes(), (0, 0, 0))[0]
+    sums = measured(found, len(patches), tree._planes())[0]
     assert np.allclose(np.delete(patches.sums, 1, axis=1), np.delete(sums, 1, axis=1))
 
     pairs, cracks, rows = adjacency(found)
@@ -332,9 +332,9 @@ def test_leaves_are_measured_as_by_numpy():
     rng = np.random.default_rng(0)
     labels = rng.integers(0, 4, (3, 5, 4), np.int32).repeat(3, axis=2)
     planes = rng.integers(-99, 99, (2, *labels.shape)).astype(np.float32)
-    sums, boxes = measured(labels, 3, planes, (1, 2, 3))
+    sums, boxes = measured(labels, 3, planes)
     for row, box, label in zip(sums, boxes, (1, 2, 3), strict=True):
-        places, values = np.argwhere(labels == label) + (1, 2, 3), planes[:, labels == label]  # noqa: RUF005
+        places, values = np.argwhere(labels == label), planes[:, labels == label]
         assert row[0] == len(places)
         assert row[POSITION:SQUARES].tolist() == (places + 0.5).sum(axis=0).tolist()
         assert (row[SQUARES], *row[COLOUR:]) == (np.square(values).sum(), *values.sum(axis=1))

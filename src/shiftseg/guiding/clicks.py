@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shiftseg.arrays import Array, Floats, Labels
-from shiftseg.guiding.cues import Box, Correction, Cues
+from shiftseg.guiding.cues import Box, Cues
 from shiftseg.regions.union_find import joined
 
 _SURE = 20.0  # the log-odds of a patch that a click has settled
@@ -25,6 +25,10 @@ class Click(NamedTuple):
     is_inside: bool
     depth: float = math.inf
     """Its distance in pixels from where the selection was already as it asks. 0 if it was there."""
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.is_inside else -1
 
 
 class Selection:
@@ -46,26 +50,42 @@ class Selection:
             self._marked[int(click.is_inside), click.patch] = True
             width = patches.sizes[click.patch] ** (1 / len(click.place))
             is_settled = not 0 < click.depth < width / _SETTLED_WITHIN
-            self.settled[click.patch] = is_settled * (1 if click.is_inside else -1)
+            self.settled[click.patch] = is_settled * click.sign
             self._newest = click
             self._reaches.pop(click.is_inside, None)
 
     def rows(self) -> Floats:
         """The cues for the network's next run."""
-        click, correction = self._newest, None
-        if click and self._odds is not None:
-            sign = 1 if click.is_inside else -1
-            correction = Correction(self._odds, click.place, sign, click.depth)
         for side in {False, True} - self._reaches.keys():
             self._reaches[side] = self.cues.reach(self._marked[int(side)])
-        return self.cues.of(self._reaches[True], self._reaches[False], True, self.box, correction)
+        inside, outside = self._reaches[True], self._reaches[False]
+        return self.cues.of(inside, outside, True, self.box, self._correction())
+
+    def _correction(self) -> Floats | None:
+        """(6, N): the selection so far, and how each patch lies to the click that answers it."""
+        patches, click, odds = self.cues.patches, self._newest, self._odds
+        if click is None or odds is None:
+            return None
+        rows = np.zeros((6, len(patches)), np.float32)
+        was_chosen, sureness, nearness, farness, relative_size, side = rows
+        was_chosen[:], sureness[:] = np.sign(odds), np.tanh(odds / 4)
+        if click.depth:
+            axes, sign, depth = len(click.place), click.sign, click.depth + 1
+            steps = patches.scale[-axes:, None] / patches.scale[-axes:].min()
+            offsets = (patches.centres[-axes:] - click.place[:, None] - 0.5) * steps
+            depths = np.sqrt(np.square(offsets).sum(axis=0)) / depth
+            nearness[:] = sign * 2 / (1 + np.square(depths / 3))
+            farness[:] = sign * np.log1p(depths) / 2
+            widths = patches.sizes ** (1 / axes)
+            relative_size[:], side[:] = sign * np.tanh(widths / depth / 6), sign
+        return rows
 
     def accept(self, odds: Floats) -> None:
         """Choose the likely patches that are connected to an inside click, or else the most."""
         patches, inside = self.cues.patches, self._marked[1]
         odds = np.where(self.settled, np.float32(_SURE) * self.settled, odds)
         if (click := self._newest) and (odds[click.patch] > 0) == click.is_inside:
-            self.settled[click.patch] = 1 if click.is_inside else -1
+            self.settled[click.patch] = click.sign
         likely = (odds > 0) | inside
         if not likely.any():
             likely[odds.argmax()] = True

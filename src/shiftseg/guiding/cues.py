@@ -37,18 +37,6 @@ class Box:
     """(2, axes of space): its start and its stop."""
 
 
-@dataclass(frozen=True)
-class Correction:
-    """The log-odds so far, and the click that answers them."""
-
-    odds: Floats
-    place: Array
-    sign: int
-    """1 for a click inside, and -1 for one outside."""
-    depth: float
-    """How far the click is from the nearest pixel that was right already."""
-
-
 @dataclass(frozen=True, eq=False)
 class Cues:
     """The parts that do not depend on the marks are computed once."""
@@ -79,7 +67,7 @@ class Cues:
         outside: Floats,
         of_object: bool,
         box: Box | None = None,
-        correction: Correction | None = None,
+        correction: Floats | None = None,
     ) -> Floats:
         """(N, CUE_COUNT), from the `reach` of each side. `of_object` is true for `select`."""
         cues = np.zeros((CUE_COUNT, len(self.patches)), np.float32)
@@ -94,8 +82,8 @@ class Cues:
             cues[_BOX_ELLIPSE] = np.square(offsets).mean(axis=0) - 0.5
             cues[_BOX_RECTANGLE] = offsets.max(axis=0) - 1
             cues[_HAS_BOX], cues[_BOX_SHARE] = 1, 2 * box.shares - 1
-        if correction:
-            cues[_CORRECTION] = self._of_correction(correction)
+        if correction is not None:
+            cues[_CORRECTION] = correction
         return np.ascontiguousarray(cues.T)
 
     def reach(self, marked: Valid) -> Floats:
@@ -112,21 +100,6 @@ class Cues:
         rows[_BY_LEVEL] = 3 * np.minimum(rows[_BY_LEVEL], 1) - 1
         sums = [_BY_BARRIERS, _IN_SPACE, _IN_LOOKS]
         rows[sums] = 0.6 * np.log(np.minimum(rows[sums], _FARTHEST) + np.float32(0.02)) + 0.7
-        return rows
-
-    def _of_correction(self, correction: Correction) -> Floats:
-        patches, axes, sign = self.patches, len(correction.place), correction.sign
-        rows = np.zeros((6, len(patches)), np.float32)
-        was_chosen, sureness, nearness, farness, relative_size, side = rows
-        was_chosen[:], sureness[:] = np.sign(correction.odds), np.tanh(correction.odds / 4)
-        if correction.depth:
-            steps = patches.scale[-axes:, None] / patches.scale[-axes:].min()
-            offsets = (patches.centres[-axes:] - correction.place[:, None] - 0.5) * steps
-            depths = np.sqrt(np.square(offsets).sum(axis=0)) / (correction.depth + 1)
-            nearness[:] = sign * 2 / (1 + np.square(depths / 3))
-            farness[:] = sign * np.log1p(depths) / 2
-            widths = patches.sizes ** (1 / axes)
-            relative_size[:], side[:] = sign * np.tanh(widths / (correction.depth + 1) / 6), sign
         return rows
 
     @property

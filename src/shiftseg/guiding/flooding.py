@@ -1,14 +1,13 @@
-"""Shortest paths from seeds, on a graph of regions and on the pixels of some regions."""
+"""Shortest paths from seeds on a graph of regions."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from shiftseg.arrays import Array, Floats, Indices, Labels, Planes
+from shiftseg.arrays import Array, Floats, Indices, Labels
 from shiftseg.runtime.compiling import inline, kernel
 
 UNREACHED = np.float32(1e30)
-_STEP_COST = 4.0  # To cross one pixel costs as much as a change of colour by so many levels.
 
 
 class Neighbours(NamedTuple):
@@ -22,9 +21,9 @@ class Neighbours(NamedTuple):
     def of(cls, count: int, pairs: Indices) -> "Neighbours":
         starts = np.zeros(count + 1, np.int32)
         np.cumsum(np.bincount(pairs.ravel(), minlength=count), out=starts[1:])
-        others, edges = np.empty((2, pairs.size), np.int32)
-        _list_neighbours(pairs, starts.copy(), others, edges)
-        return cls(starts, others, edges)
+        # With its place in the low bits, a plain sort is stable, and much faster than `argsort`.
+        ends = np.sort(pairs.ravel().astype(np.int64) << 32 | np.arange(pairs.size)).astype("i4")
+        return cls(starts, pairs.take(ends ^ 1), ends // 2)
 
 
 class Flood(NamedTuple):
@@ -49,34 +48,11 @@ def flood(
     """
     labels = seeds.astype(np.int32)
     distances = np.where(labels != 0, np.float32(0), UNREACHED)
-    table, rows = tolls or (np.empty((0, 0), np.float32), np.empty(0, np.int32))
+    tolls = tolls or (np.empty((0, 0), np.float32), np.empty(0, np.int32))
     heap = np.empty(len(neighbours.others) + len(labels) + 2, np.int64)
     bits = distances.view(np.int32)  # Floats that are not negative sort as their bits do.
-    _flood(*neighbours, costs, by_highest, table, rows, labels, distances, bits, heap)
+    _flood((*neighbours, costs), by_highest, tolls, (distances, bits, labels), heap)
     return Flood(distances, labels)
-
-
-def flood_listed(
-    planes: Planes, beside: Indices, starts: Array, seeds: Labels, steps: tuple[float, ...]
-) -> Labels:
-    """Give each pixel of connected regions the seed from which its colour changes least.
-
-    The (C, n) `planes` and the `seeds` are for pixels that are listed as by `LeafPixels`.
-    """
-    labels, lengths = seeds.astype(np.int32), np.array((1, *steps)[-3:], np.float32)
-    costs, distances = np.empty((len(labels), 3), np.int32), np.where(labels != 0, 0, 1 << 62)
-    step_costs, fresh = np.float32(_STEP_COST) * lengths, np.tile(labels != 0, (2, 1))
-    _sweep(planes, beside, starts, step_costs, costs, labels, distances, fresh)
-    return labels
-
-
-@kernel
-def _list_neighbours(pairs: Indices, free: Indices, others: Indices, edges: Indices) -> None:
-    for edge in range(len(pairs)):
-        for side in range(2):
-            region = pairs[edge, side]
-            others[free[region]], edges[free[region]] = pairs[edge, 1 - side], edge
-            free[region] += 1
 
 
 @inline
@@ -100,19 +76,11 @@ def _pop(heap: Array, size: int) -> int:
 
 
 @kernel
-def _flood(
-    starts: Indices,
-    others: Indices,
-    edges: Indices,
-    costs: Floats,
-    by_highest: bool,
-    tolls: Floats,
-    toll_rows: Indices,
-    labels: Labels,
-    distances: Floats,
-    bits: Indices,
-    heap: Array,
-) -> None:
+def _flood(graph: Any, by_highest: bool, tolls: Any, found: Any, heap: Array) -> None:
+    """A key of the heap holds the bits of a distance, and below them a region."""
+    starts, others, edges, costs = graph
+    table, rows = tolls
+    distances, bits, labels = found
     size = 0
     for region in range(len(labels)):
         if labels[region]:
@@ -127,51 +95,9 @@ def _flood(
         for place in range(starts[region], starts[region + 1]):
             other, cost = others[place], costs[edges[place]]
             through = max(own, cost) if by_highest else own + cost
-            if len(tolls):
-                through += tolls[toll_rows[label], other]
+            if len(table):
+                through += table[rows[label], other]
             if through < distances[other]:
                 distances[other], labels[other] = through, label
                 _push(heap, size, np.int64(bits[other]) << 32 | other)
                 size += 1
-
-
-@kernel
-def _sweep(
-    planes: Planes,
-    beside: Indices,
-    starts: Array,
-    step_costs: Floats,
-    costs: Indices,
-    labels: Labels,
-    distances: Array,
-    fresh: Array,
-) -> None:
-    """Relax each region's steps along and against raster order, until nothing changes.
-
-    `fresh` marks, for each way, the pixels whose distance has not been passed on yet.
-    """
-    for place in range(len(labels)):
-        for axis in range(3):
-            before = beside[place, axis, 0]
-            if before >= 0:
-                change = np.float32(0)
-                for band in range(len(planes)):
-                    change += (planes[band, place] - planes[band, before]) ** 2
-                costs[place, axis] = min(change / np.float32(_STEP_COST) + step_costs[axis], 1e9)
-    for region in range(len(starts) - 1):
-        start, stop, changed = starts[region], starts[region + 1], True
-        while changed:
-            changed = False
-            for way in (1, 0):
-                for turn in range(start, stop):
-                    pixel = turn if way else start + stop - 1 - turn
-                    if not fresh[way, pixel]:
-                        continue
-                    fresh[way, pixel] = False
-                    for axis in range(3):
-                        other = beside[pixel, axis, way]
-                        if other >= 0:
-                            through = distances[pixel] + costs[max(pixel, other), axis]
-                            if through < distances[other]:
-                                distances[other], labels[other] = through, labels[pixel]
-                                fresh[0, other] = fresh[1, other] = changed = True

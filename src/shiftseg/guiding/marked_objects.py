@@ -53,7 +53,7 @@ def grown_objects(
     dates = tree.joining(leaf[pairs + 1] - 1)
     pairs, dates = (each[dates < len(tree.merges)] for each in (pairs, dates))  # Zones never join.
     levels = np.append(tree.levels, np.float32(0))[dates]  # Within a leaf, the date is -1.
-    sums = measured(parts, count, (markers != 0)[None].astype(np.float32), (0,) * parts.ndim)[0]
+    sums = measured(parts, count, (markers != 0)[None].astype(np.float32))[0]
     means, (one, other) = sums / sums[:, SIZE, None], pairs.T
     # A nucleus has a strong outline, but that must not hold its own cell back.
     is_marker = means[:, COLOUR] > 0.5
@@ -70,7 +70,7 @@ def within_reach(labels: Labels, markers: Labels, reach: float, steps: Sequence[
     distances, nearest = nearest_marks(markers, steps)
     labels = labels * (distances <= reach)
     no_planes = np.zeros((1, *labels.shape), np.float32)
-    boxes = measured(labels, int(markers.max()), no_planes, (0,) * labels.ndim)[1]
+    boxes = measured(labels, int(markers.max()), no_planes)[1]
     for number in np.unique(labels[(labels != nearest) & (labels != 0)]):
         box = tuple(map(slice, *boxes[number - 1, :, -labels.ndim :]))
         is_beyond = nearest_marks(markers[box] == number, steps)[0] > reach

@@ -13,10 +13,11 @@ import numpy as np
 
 from shiftseg.arrays import Floats, Indices
 from shiftseg.runtime.compiling import kernel
-from shiftseg.runtime.lanes import WIDTH, fma, load, splat, store
+from shiftseg.runtime.lanes import WIDTH, add_weighted, load_color, splat, store_color, zero_color
 
 STATE = 32
 """How many numbers each patch has between rounds. It is a whole number of vectors."""
+_VECTORS = STATE // WIDTH  # The kernels hold a state as `lanes` holds a colour.
 
 
 class Pool(NamedTuple):
@@ -91,21 +92,15 @@ def sparse_product(
 
 @kernel
 def _multiply(values: Floats, weights: Floats, out: Floats) -> None:
-    last = len(values) - 1
-    for a in range(0, len(values), 4):  # Four sums at once hide the latency of each.
-        b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
-        for at in range(0, STATE, WIDTH):
-            for_a = for_b = for_c = for_d = splat(0.0)
-            for cue in range(values.shape[1]):
-                weight = load(weights, cue * STATE + at)
-                for_a = fma(splat(values[np.uint64(a), cue]), weight, for_a)
-                for_b = fma(splat(values[np.uint64(b), cue]), weight, for_b)
-                for_c = fma(splat(values[np.uint64(c), cue]), weight, for_c)
-                for_d = fma(splat(values[np.uint64(d), cue]), weight, for_d)
-            store(out, a * STATE + at, for_a, WIDTH)
-            store(out, b * STATE + at, for_b, WIDTH)
-            store(out, c * STATE + at, for_c, WIDTH)
-            store(out, d * STATE + at, for_d, WIDTH)
+    for one in range(0, len(values), 2):  # Several sums at once hide the latency of each.
+        other = min(one + 1, len(values) - 1)
+        for_one = for_other = zero_color(_VECTORS)
+        for cue in range(values.shape[1]):
+            row = load_color(weights, cue * STATE, WIDTH, _VECTORS)
+            for_one = add_weighted(for_one, splat(values[np.uint64(one), cue]), row)
+            for_other = add_weighted(for_other, splat(values[np.uint64(other), cue]), row)
+        store_color(out, one * STATE, WIDTH, for_one, WIDTH)
+        store_color(out, other * STATE, WIDTH, for_other, WIDTH)
 
 
 @kernel
@@ -113,9 +108,9 @@ def _add_weighted(
     rows: Indices, columns: Indices, weights: Floats, values: Floats, out: Floats
 ) -> None:
     for i in range(len(rows)):
-        for at in range(0, STATE, WIDTH):
-            value, place = load(values, columns[i] * STATE + at), rows[i] * STATE + at
-            store(out, place, fma(splat(weights[i]), value, load(out, place)), WIDTH)
+        value, at = load_color(values, columns[i] * STATE, WIDTH, _VECTORS), rows[i] * STATE
+        mean = add_weighted(load_color(out, at, WIDTH, _VECTORS), splat(weights[i]), value)
+        store_color(out, at, WIDTH, mean, WIDTH)
 
 
 @kernel

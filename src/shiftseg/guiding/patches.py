@@ -1,6 +1,6 @@
 """The graph on which a guided cut is decided. Its regions, the patches, start as the leaves."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +8,6 @@ import numpy as np
 from shiftseg.arrays import Array, Floats, Indices, Labels, Planes
 from shiftseg.guiding.flooding import Neighbours
 from shiftseg.lattice.neighbours import as_volume
-from shiftseg.lattice.windows import Shape
 from shiftseg.regions.adjacency import distinct_pairs
 from shiftseg.regions.sums import pooled
 from shiftseg.runtime.compiling import kernel
@@ -37,12 +36,16 @@ class Patches:
         """The graph in which patch `i` has become part of the tree's node `groups[i]`."""
         sides = groups.take(self.pairs)
         between = np.flatnonzero(sides[:, 0] != sides[:, 1])
-        pairs, rows = distinct_pairs(sides[between])
-        levels = np.empty(len(pairs), np.float32)
-        levels[rows] = self.levels[between]
-        lengths = np.bincount(rows, self.lengths[between], len(pairs)).astype(np.float32)
         sums = pooled(self.sums, groups, int(groups.max()) + 1)
-        return replace(self, sums=sums, pairs=pairs, lengths=lengths, levels=levels)
+        return self.rebuilt(sums, sides[between], self.lengths[between], self.levels[between])
+
+    def rebuilt(self, sums: Array, sides: Indices, lengths: Array, levels: Floats) -> "Patches":
+        """Other patches of the same image. Boundaries that have the same two `sides` become one."""
+        pairs, rows = distinct_pairs(sides)
+        joint_levels = np.empty(len(pairs), np.float32)
+        joint_levels[rows] = levels
+        lengths = np.bincount(rows, lengths, len(pairs)).astype(np.float32)
+        return Patches(sums, pairs, lengths, joint_levels, self.scale, self.is_photo)
 
     @cached_property
     def neighbours(self) -> Neighbours:
@@ -80,17 +83,13 @@ class Patches:
         return self._differences(self.centres * self.scale[:, None].astype(np.float32))
 
     @cached_property
-    def contrasts(self) -> Floats:
-        """For each boundary, how unlike its patches look."""
-        return self._differences(self.looks)
-
-    @cached_property
     def barriers(self) -> Floats:
         """For each boundary, what it costs a growing label to cross it."""
-        unlikeness = self.levels * self.contrasts + self.spans
+        unlikeness = self.levels * self._differences(self.looks) + self.spans
         return np.asarray(strength_of(self.levels) + np.float32(0.3) * unlikeness)
 
     def _differences(self, rows: Floats) -> Floats:
+        """For each boundary, the distance between its patches' columns."""
         one, other = (rows.take(side, axis=1) for side in self.pairs.T)
         differences: Floats = np.sqrt(np.square(one - other).sum(axis=0))
         return differences
@@ -101,18 +100,17 @@ def strength_of(levels: Floats) -> Floats:
     return np.square(levels / (np.float32(1.2) - levels))
 
 
-def measured(labels: Labels, count: int, planes: Planes, origin: Shape) -> tuple[Array, Indices]:
+def measured(labels: Labels, count: int, planes: Planes) -> tuple[Array, Indices]:
     """The sums of labels 1 to `count`, but for contact, and their boxes: (count, 2, 3) corners."""
     sums, boxes = np.zeros((count, COLOUR + len(planes))), np.zeros((count, 2, 3), np.int32)
     boxes[:, 0] = np.iinfo(np.int32).max
     volume = as_volume(labels)
-    corner = np.array((0, *origin)[-3:])
-    _add_runs(volume, planes.reshape(-1, *volume.shape), corner, sums, boxes)
+    _add_runs(volume, planes.reshape(-1, *volume.shape), sums, boxes)
     return sums, boxes
 
 
 @kernel
-def _add_runs(labels: Labels, planes: Planes, corner: Array, sums: Array, boxes: Indices) -> None:
+def _add_runs(labels: Labels, planes: Planes, sums: Array, boxes: Indices) -> None:
     depth, height, width = labels.shape
     # Running totals along a row give each run's sums with no branch for each pixel.
     totals, ends = np.zeros((len(planes), width + 1, 2)), np.empty(width, np.uint32)
@@ -134,7 +132,6 @@ def _add_runs(labels: Labels, planes: Planes, corner: Array, sums: Array, boxes:
             if patch >= 0:
                 sums[patch, SIZE] += end - start
                 for axis, (first, last) in enumerate(((z, z), (y, y), (start, end - 1))):
-                    first, last = first + corner[axis], last + corner[axis]
                     sums[patch, POSITION + axis] += (end - start) * (first + last + 1) / 2
                     boxes[patch, 0, axis] = min(boxes[patch, 0, axis], first)
                     boxes[patch, 1, axis] = max(boxes[patch, 1, axis], last + 1)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,9 @@ from shiftseg.guiding.cues import Cues
 from shiftseg.guiding.marks import Marks
 from shiftseg.guiding.patches import CONTACT, SIZE, Patches, measured
 from shiftseg.guiding.splitting import LeafPixels
-from shiftseg.lattice.windows import corner_of
+from shiftseg.lattice.windows import Tile
 from shiftseg.merging.graph import RegionGraph
 from shiftseg.merging.tree import Tree
-from shiftseg.regions.adjacency import distinct_pairs
 from shiftseg.regions.painting import painted
 from shiftseg.regions.union_find import as_lookup, joined
 
@@ -44,44 +43,34 @@ class Seeded:
         return image
 
 
-@dataclass(frozen=True)
 class Leaves:
     """What guided cuts need to know of a hierarchy's leaves. It is measured once."""
 
-    labels: Labels
-    tree: Tree
-    cues: Cues
-    boxes: Indices
-    """(N, 2, 3): each leaf's first (z, y, x), and the one past its last."""
-    planes_in: Callable[[Any], Planes]
-    """Encodes the pixels at an index: a window, or an array of coordinates for each axis."""
-    steps: tuple[float, ...]
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         labels: Labels,
         tree: Tree,
         graph: RegionGraph,
         planes_in: Callable[[Any], Planes],
         steps: tuple[float, ...],
         is_photo: bool,
-    ) -> "Leaves":
+    ) -> None:
+        """`planes_in` encodes the pixels in a window, or at arrays of coordinates."""
         if is_photo and (forced := tree.merges_up_to(0)):
             # Most leaves of a large photo are specks, which every cut joins to a neighbour.
             groups = tree.cut(forced)
             labels, graph = painted(as_lookup(groups), labels), graph.contracted(groups)
             tree = Tree(tree.most_segments, groups[tree.merges[forced:]], tree.levels[forced:])
-        whole = tuple(slice(0, side) for side in labels.shape)
-        sums, boxes = measured(labels, tree.leaves, planes_in(whole), corner_of(whole))
+        self.labels, self.tree, self._planes_in, self.steps = labels, tree, planes_in, steps
+        sums, boxes = measured(labels, tree.leaves, planes_in(Tile.whole(labels.shape).core))
         frame = np.array([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)])
         sums[:, CONTACT] = (boxes == frame)[..., -labels.ndim :].any(axis=(1, 2))
         # A large scene is measured against the part of it that has as many leaves as a photo.
-        size = math.prod(steps) * sums[:, 0].sum() * min(1, MOST_PATCHES / tree.leaves)
+        size = math.prod(steps) * sums[:, SIZE].sum() * min(1, MOST_PATCHES / tree.leaves)
         scale = np.array((0, *steps)[-3:]) / size ** (1 / labels.ndim)
         lengths, levels = graph.boundaries[:, 0].copy(), tree.levels_joining(graph.pairs)
-        patches = Patches(sums, graph.pairs, lengths, levels, scale, is_photo)
-        return cls(labels, tree, Cues(patches), boxes, planes_in, steps)
+        self.cues = Cues(Patches(sums, graph.pairs, lengths, levels, scale, is_photo))
+        self._boxes = boxes
 
     def focused(self, apart: Array) -> tuple[Cues, Indices]:
         """The patches and each leaf's patch. A leaf that must stay `apart` is one by itself."""
@@ -95,8 +84,8 @@ class Leaves:
     def pixels_of(self, leaves: Indices) -> tuple[LeafPixels, Planes]:
         """The pixels of these leaves, and their (C, n) colours."""
         sizes = self.cues.patches.sums[leaves, SIZE]
-        listed = LeafPixels.of(self.labels, leaves.astype(np.int32), sizes, self.boxes)
-        planes = self.planes_in(np.unravel_index(listed.pixels[None], self.labels.shape))
+        listed = LeafPixels(self.labels, leaves.astype(np.int32), sizes, self._boxes)
+        planes = self._planes_in(np.unravel_index(listed.pixels[None], self.labels.shape))
         return listed, planes[:, 0]
 
     def seeded(self, marks: Marks) -> Seeded:
@@ -142,15 +131,11 @@ class Leaves:
         dates = self.tree.joining(np.column_stack([own, other]).astype(np.int32))
         # Two split leaves each list their cracks. Leaves of two zones may touch, and never join.
         counted = (~both | (own < other)) & (dates < len(self.tree.merges))
-        pairs, rows = distinct_pairs(sides[counted])
-        levels = np.empty(len(pairs), np.float32)
-        levels[rows] = self.tree.levels[dates[counted]]
         kept = ~is_split[patches.pairs].any(axis=1)
-        patches = replace(
-            patches,
-            sums=sums,
-            pairs=np.concatenate([patches.pairs[kept], pairs]),
-            lengths=np.concatenate([patches.lengths[kept], np.bincount(rows)], dtype=np.float32),
-            levels=np.concatenate([patches.levels[kept], levels]),
+        patches = patches.rebuilt(
+            sums,
+            np.concatenate([patches.pairs[kept], sides[counted]]),
+            np.concatenate([patches.lengths[kept], np.ones(counted.sum())]),
+            np.concatenate([patches.levels[kept], self.tree.levels[dates[counted]]]),
         )
         return Seeded(Cues(patches), seeds, groups, self.labels, (listed.pixels, numbers[pieces]))

@@ -38,9 +38,8 @@ def selected(leaves: Leaves, inside: Array, outside: Array, window: Window | Non
     selection = Selection(cues, box)
     made = _replay(selection, clicks(inside, True), clicks(outside, False), leaves, groups)
     mask = painted(np.insert(selection.chosen[groups], 0, False), leaves.labels)
-    for patch in {
-        click.patch for click in made if selection.chosen[click.patch] != click.is_inside
-    }:
+    refused = {click.patch for click in made if selection.chosen[click.patch] != click.is_inside}
+    for patch in refused:
         _carve(mask, [click for click in made if click.patch == patch], leaves)
     if not window:
         return mask

@@ -3,47 +3,48 @@
 Two strokes that touch may cross thousands of leaves, so their pixels are worked on as one list.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from shiftseg.arrays import Array, Indices, Labels, Planes
-from shiftseg.guiding.flooding import flood_listed
 from shiftseg.guiding.patches import COLOUR, POSITION, SIZE, SQUARES
-from shiftseg.lattice.neighbours import as_volume
+from shiftseg.lattice.neighbours import as_volume, strides_of
 from shiftseg.runtime.compiling import kernel
 
+_STEP_COST = np.float32(
+    4
+)  # Crossing a pixel costs as much as a change of colour by so many levels.
 
-@dataclass(frozen=True)
+
 class LeafPixels:
     """The pixels of some leaves: leaf after leaf, and each in raster order."""
 
-    labels: Labels
-    pixels: Array
-    """Their flat indices."""
-    starts: Array
-    """Where each leaf begins in the list, and then its length."""
-    places: Indices
-    """For each flat index that is listed, its place in the list."""
-    beside: Indices
-    """(n, 3, 2): the place of the pixel before and after along (z, y, x), if it is in the same
-    leaf. Otherwise it is -1 minus that pixel's label, so -1 at the frame or where no data is."""
-
-    @classmethod
-    def of(cls, labels: Labels, leaves: Indices, sizes: Array, boxes: Indices) -> "LeafPixels":
-        starts = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
-        pixels, places = np.empty(starts[-1], np.int64), np.empty(labels.size, np.int32)
-        beside = np.empty((len(pixels), 3, 2), np.int32)
-        _list_pixels(as_volume(labels), leaves, boxes, pixels, places, beside)
-        return cls(labels, pixels, starts, places, beside)
+    def __init__(self, labels: Labels, leaves: Indices, sizes: Array, boxes: Indices) -> None:
+        volume = as_volume(labels)
+        self._shape, self._starts = volume.shape, np.append(0, np.cumsum(sizes, dtype=np.int64))
+        self.pixels = np.empty(self._starts[-1], np.int64)
+        """Their flat indices."""
+        self.places = np.empty(labels.size, np.int32)
+        """For each flat index that is listed, its place in the list."""
+        self._beside = np.empty((len(self.pixels), 3, 2), np.int32)
+        """The place of the pixel before and after along (z, y, x), if it is in the same leaf.
+        Otherwise it is -1 minus that pixel's label, so -1 at the frame or where no data is."""
+        _list_pixels(volume, leaves, boxes, self.pixels, self.places, self._beside)
 
     def flooded(self, planes: Planes, seeds: Labels, steps: tuple[float, ...]) -> Labels:
         """For each listed pixel, the seed in its leaf from which its colour changes least."""
-        return flood_listed(planes, self.beside, self.starts, seeds, steps)
+        costs, labels = np.zeros((3, len(seeds)), np.int32), seeds.astype(np.int32)
+        for axis, step in enumerate(steps, 3 - len(steps)):
+            # This is the cost of the step back. One that would leave the leaf is never read.
+            change = planes - planes.take(self._beside[:, axis, 0], axis=1, mode="clip")
+            cost = np.square(change).sum(axis=0) / _STEP_COST + _STEP_COST * np.float32(step)
+            costs[axis] = cost.clip(max=1e9)
+        distances, fresh = np.where(labels != 0, 0, 1 << 62), np.tile(labels != 0, (2, 1))
+        _sweep(self._beside, self._starts, costs, labels, distances, fresh)
+        return labels
 
     def sums(self, pieces: Indices, count: int, planes: Planes) -> Array:
         """The sums of the pieces, as `Patches` has them, but for contact."""
-        positions = np.unravel_index(self.pixels, as_volume(self.labels).shape)
+        positions = np.unravel_index(self.pixels, self._shape)
         columns = {SIZE: None, SQUARES: np.square(planes, dtype=np.float64).sum(axis=0)}
         columns |= {POSITION + axis: each + 0.5 for axis, each in enumerate(positions)}
         columns |= {COLOUR + band: each for band, each in enumerate(planes)}
@@ -54,10 +55,8 @@ class LeafPixels:
 
     def cracks(self) -> tuple[Array, Array]:
         """Where a leaf meets another: the places on this side, and the pixels on the other."""
-        places, axes, is_after = np.nonzero(self.beside < -1)
-        _, height, width = as_volume(self.labels).shape
-        strides = np.array([height * width, width, 1])
-        return places, self.pixels[places] + strides[axes] * (2 * is_after - 1)
+        places, axes, is_after = np.nonzero(self._beside < -1)
+        return places, self.pixels[places] + strides_of(self._shape)[axes] * (2 * is_after - 1)
 
 
 @kernel
@@ -84,3 +83,30 @@ def _list_pixels(
                             other = places[pixel - stride]
                             beside[count, axis, 0], beside[other, axis, 1] = other, count
                     count += 1
+
+
+@kernel
+def _sweep(
+    beside: Indices, starts: Array, costs: Indices, labels: Labels, distances: Array, fresh: Array
+) -> None:
+    """Relax each leaf's steps along and against raster order, until nothing changes.
+
+    `fresh` marks, for each way, the pixels whose distance has not been passed on yet.
+    """
+    for leaf in range(len(starts) - 1):
+        start, stop, changed = starts[leaf], starts[leaf + 1], True
+        while changed:
+            changed = False
+            for way in (1, 0):
+                for turn in range(start, stop):
+                    pixel = turn if way else start + stop - 1 - turn
+                    if not fresh[way, pixel]:
+                        continue
+                    fresh[way, pixel] = False
+                    for axis in range(3):
+                        other = beside[pixel, axis, way]
+                        if other >= 0:
+                            through = distances[pixel] + costs[axis, max(pixel, other)]
+                            if through < distances[other]:
+                                distances[other], labels[other] = through, labels[pixel]
+                                fresh[0, other] = fresh[1, other] = changed = True

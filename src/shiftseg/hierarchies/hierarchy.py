@@ -283,7 +283,7 @@ class Hierarchy:
         # With `self._planes`, a circle of references would keep the image in memory.
         plan, planes_in = self._plan, partial(_planes_in, self._plan, self._raster)
         is_photo = plan.content == "photo"
-        return Leaves.of(self.leaves, self._tree, self._graph, planes_in, plan.steps, is_photo)
+        return Leaves(self.leaves, self._tree, self._graph, planes_in, plan.steps, is_photo)
 
     @cached_property
     def _split(self) -> "Hierarchy":

@@ -6,7 +6,7 @@ sample of the pixels first moves each seed to a typical pixel of its region.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -31,23 +31,43 @@ _ZERO = np.float32(0)
 _STEPS = np.array([(-1, 0, 0), (1, 0, 0), (0, -1, 0), (0, 1, 0), (0, 0, -1), (0, 0, 1)])
 _LOWEST_BIT = np.array([(bits & -bits).bit_length() - 1 for bits in range(64)])
 
+_Factors = tuple[np.float32, ...]  # A kernel keeps a tuple in registers, unlike an array.
 
-class _Grid(NamedTuple):
-    """Every so many pixels of a window, as a volume."""
 
-    pixels: Floats
-    """(Z, H, W, C + 1): the colours, and then the chance of a boundary."""
-    zones: Labels
-    firsts: Array
-    strides: Array
+class _Sample:
+    """The pixels of a volume whose coordinates in the whole image are multiples of the strides."""
 
-    @classmethod
-    def of(cls, planes: Planes, zones: Labels, origin: Array, strides: Array) -> "_Grid":
-        """The pixels whose coordinates in the whole image are multiples of the strides."""
-        firsts = -origin % strides
-        window = tuple(map(slice, firsts, zones.shape, strides))
-        pixels = np.stack(list(planes[:, *window]), axis=-1)
-        return cls(pixels, zones[window].copy(), firsts, strides)
+    def __init__(
+        self, planes: Planes, zones: Labels, origin: Array, strides: Array, units: Array
+    ) -> None:
+        """`units` is the length in cells of a step of one pixel along each axis."""
+        self.firsts, self.strides, self._units = -origin % strides, strides, units * strides
+        self.window = tuple(map(slice, self.firsts, zones.shape, strides))
+        self.zones = zones[self.window].copy()
+        self._pixels = np.stack(list(planes[:, *self.window]), axis=-1)
+        """(Z, H, W, C + 1): the colours, and then the chance of a boundary."""
+
+    def centred(self, regions: Labels, count: int) -> tuple[Indices, Array]:
+        """Each region's most typical pixel, and its mean position and colours."""
+        # In float32, rounding would depend on where the window starts, and tiles would disagree.
+        means = np.zeros((count, _POSITION + self._pixels.shape[-1]))
+        _average(self._pixels, regions, means)
+        seeds, least = np.zeros(count, np.int32), np.full(count, np.inf, np.float32)
+        _find_typical(self._pixels, regions, means, _as_tuple(self._units), seeds, least)
+        return seeds, means
+
+    def grown(self, seeds: Indices, means: Array, cell_size: float, compactness: float) -> Labels:
+        """Each pixel's seed from 1, or 0 if none reaches it."""
+        means[:, -1] = _MEMORY * cell_size / self.strides.prod()
+        regions, paths = np.zeros(self.zones.shape, np.int32), np.zeros(self.zones.size, np.float32)
+        offers = (self.zones.ravel() != 0) * np.uint16(_COSTS)
+        queue = np.empty((_COSTS + len(seeds) + 3 * regions.size, 2), np.uint32)
+        state = regions.ravel(), paths, offers, queue, np.arange(_COSTS, dtype=np.uint32)
+        weights = np.array([compactness, 1]) / max(compactness, 1)
+        factors = self._units, np.exp(-self._units), self.strides * _CREST, weights
+        flat = self._pixels.reshape(regions.size, self._pixels.shape[-1])
+        _grow(flat, self.zones, seeds, means, tuple(map(_as_tuple, factors)), state)
+        return regions
 
 
 def grown_compactly(
@@ -73,36 +93,30 @@ def grown_compactly(
     )
     zones = as_volume(zones)
     planes = planes.reshape(-1, *zones.shape)
-    fine = _Grid.of(planes, zones, corner, 1 + (spacing >= _HALVED_FROM))
+    fine = _Sample(planes, zones, corner, 1 + (spacing >= _HALVED_FROM), units)
     factors = np.maximum(spacing / fine.strides // _SAMPLES_PER_SIDE, 1).astype(np.intp)
-    coarse = _Grid.of(planes, zones, corner, fine.strides * factors)
-
-    def grow(grid: _Grid, seeds: Indices, means: Array) -> Labels:
-        memory = _MEMORY * spacing.prod() / grid.strides.prod()
-        return _grown(grid, seeds, means, units * grid.strides, memory, compactness)
+    coarse = _Sample(planes, zones, corner, fine.strides * factors, units)
 
     lines = list(map(np.arange, corner + coarse.firsts, corner + zones.shape, coarse.strides))
     lines = lines[-len(shape) :]
     cells, regions = _seeded_cells(lattice.cells_at(lines), lattice.holds(lines), coarse.zones != 0)
     for _ in range(_TRIALS):
-        regions = grow(coarse, *_centred(coarse, regions, len(cells), units * coarse.strides))
-    seeds, means = _centred(coarse, regions, len(cells), units * coarse.strides)
+        regions = coarse.grown(*coarse.centred(regions, len(cells)), spacing.prod(), compactness)
+    seeds, means = coarse.centred(regions, len(cells))
     shift = (coarse.firsts - fine.firsts) // fine.strides
     means[:, :_POSITION] = means[:, :_POSITION] * factors + shift
     places = np.transpose(np.unravel_index(seeds, coarse.zones.shape)) * factors + shift
     seeds = np.ravel_multi_index(tuple(places.T), fine.zones.shape).astype(np.int32)
-    found = np.insert(cells + 1, 0, -1).astype(np.int32).take(grow(fine, seeds, means))
+    regions = fine.grown(seeds, means, spacing.prod(), compactness)
+    found = np.insert(cells + 1, 0, -1).astype(np.int32).take(regions)
     return _filled_in(found, fine, planes, zones).reshape(shape)
 
 
-def _filled_in(found: Labels, grid: _Grid, planes: Planes, zones: Labels) -> Labels:
+def _filled_in(found: Labels, sample: _Sample, planes: Planes, zones: Labels) -> Labels:
     """From labels at every second pixel to labels at all, along one axis after another."""
-    labels, firsts, strides = (
-        np.full(zones.shape, -1, np.int32),
-        grid.firsts.copy(),
-        grid.strides.copy(),
-    )
-    labels[tuple(map(slice, firsts, zones.shape, strides))] = found
+    labels = np.full(zones.shape, -1, np.int32)
+    labels[sample.window] = found
+    firsts, strides = sample.firsts.copy(), sample.strides.copy()
     for axis in np.flatnonzero(strides == 2).tolist():
         firsts[axis] = 1 - firsts[axis]
         _join_a_side(planes.reshape(len(planes), -1), zones, firsts, strides, axis, labels.ravel())
@@ -124,35 +138,7 @@ def _seeded_cells(cells: Array, inside: Valid, valid: Valid) -> tuple[Array, Lab
     return np.flatnonzero(chosen) + lowest, places.take(flat).reshape(valid.shape) * valid
 
 
-def _centred(grid: _Grid, regions: Labels, count: int, units: Array) -> tuple[Indices, Array]:
-    """Each region's most typical pixel, and its mean position and colours."""
-    # In float32, rounding would depend on where the window starts, and tiles would disagree.
-    means = np.zeros((count, _POSITION + grid.pixels.shape[-1]))
-    _average(grid.pixels, regions, means)
-    seeds, least = np.zeros(count, np.int32), np.full(count, np.inf, np.float32)
-    _find_typical(grid.pixels, regions, means, _as_tuple(units), seeds, least)
-    return seeds, means
-
-
-def _grown(
-    grid: _Grid, seeds: Indices, means: Array, units: Array, memory: float, compactness: float
-) -> Labels:
-    """Each pixel's seed from 1, or 0 if none reaches it."""
-    means[:, -1] = memory
-    regions, paths = np.zeros(grid.zones.shape, np.int32), np.zeros(grid.zones.size, np.float32)
-    offers = (grid.zones.ravel() != 0) * np.uint16(_COSTS)
-    queue = np.empty((_COSTS + len(seeds) + 3 * regions.size, 2), np.uint32)
-    weights = np.array([compactness, 1]) / max(compactness, 1)
-    fading, crests = _as_tuple(np.exp(-units)), _as_tuple(grid.strides * _CREST)
-    flat = grid.pixels.reshape(regions.size, grid.pixels.shape[-1])
-    state = regions.ravel(), paths, offers, queue, np.arange(_COSTS, dtype=np.uint32)
-    _grow(
-        flat, grid.zones, seeds, means, _as_tuple(units), fading, crests, _as_tuple(weights), *state
-    )
-    return regions
-
-
-def _as_tuple(values: Array) -> tuple[np.float32, ...]:
+def _as_tuple(values: Array) -> _Factors:
     return tuple(values.astype(np.float32))
 
 
@@ -172,7 +158,7 @@ def _average(pixels: Floats, regions: Labels, means: Array) -> None:
 
 @inline
 def _distance_squared(
-    means: Array, row: Any, z: int, y: int, x: int, units: tuple[np.float32, ...]
+    means: Array, row: Any, z: int, y: int, x: int, units: _Factors
 ) -> np.float32:
     dz = np.float32(z - means[row, 0]) * units[0]
     dy = np.float32(y - means[row, 1]) * units[1]
@@ -182,12 +168,7 @@ def _distance_squared(
 
 @kernel
 def _find_typical(
-    pixels: Floats,
-    regions: Labels,
-    means: Array,
-    units: tuple[np.float32, ...],
-    seeds: Indices,
-    least: Floats,
+    pixels: Floats, regions: Labels, means: Array, units: _Factors, seeds: Indices, least: Floats
 ) -> None:
     for pixel, (z, y, x) in enumerate(np.ndindex(regions.shape)):
         row, unlike = regions[z, y, x] - 1, _ZERO
@@ -217,10 +198,8 @@ def _join_a_side(
     for z in range(firsts[0], depth, strides[0]):
         for y in range(firsts[1], height, strides[1]):
             for x in range(firsts[2], width, strides[2]):
-                pixel, place = (
-                    (z * height + y) * width + x,
-                    z if axis == 0 else y if axis == 1 else x,
-                )
+                pixel = (z * height + y) * width + x
+                place = z if axis == 0 else y if axis == 1 else x
                 before = pixel - stride * (place > 0)
                 after = pixel + stride * (place + 1 < volume.shape[axis])
                 if labels[before] == labels[after] and zones[before] == zones[pixel]:
@@ -238,24 +217,14 @@ def _join_a_side(
 
 @kernel
 def _grow(
-    pixels: Floats,
-    volume: Labels,
-    seeds: Indices,
-    means: Array,
-    units: tuple[np.float32, ...],
-    fading: tuple[np.float32, ...],
-    crests: tuple[np.float32, ...],
-    weights: tuple[np.float32, ...],
-    regions: Labels,
-    paths: Floats,
-    offers: Array,
-    queue: Array,
-    tails: Array,
+    pixels: Floats, volume: Labels, seeds: Indices, means: Array, factors: Any, state: Any
 ) -> None:
     """`offers` holds the least cost at which a region has asked for each pixel, or 0 once taken.
 
     The queue's entries are (pixel, next entry). Entry `cost` heads the list for that cost.
     """
+    units, fading, crests, weights = factors
+    regions, paths, offers, queue, tails = state
     (depth, height, width), zones, bands = volume.shape, volume.ravel(), pixels.shape[1] - 1
     free = np.uint32(_COSTS)
     for region in range(len(seeds)):
