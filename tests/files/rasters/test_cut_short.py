@@ -207,3 +207,22 @@ def test_cut_sidecars(tmp_path, geotiff, rgb):
     (tmp_path / "a.pgw").write_text("2\n0\n0\n")
     with pytest.raises(ImageError, match=r"a\.pgw .* cannot be read"):
         read_image(path)
+
+
+@pytest.mark.parametrize("form", ["{}", "HDF5:{}://Band1", "NETCDF:{}:Band1"])
+def test_an_hdf5_file(saved_as, capfd, form):
+    """GDAL knows a cut one neither as HDF5 nor as netCDF, and HDF5 prints its errors itself."""
+    path, _ = saved_as("netCDF", "a.nc", format="NC4")
+    path = path.rename(path.with_suffix(".h5"))
+    assert read_image(form.format(path)).pixels.shape == (200, 160)
+    cut(path, 1)
+    with pytest.raises(ImageError, match=r"truncated.*end of a\.h5"):
+        read_image(form.format(path))
+    assert not capfd.readouterr().err
+
+
+def test_an_hdf5_file_of_the_first_version(tmp_path, data):
+    content = (data / "formats/instruments/sparc-intensity.h5").read_bytes()
+    (tmp_path / "a.h5").write_bytes(content[:-1])
+    with pytest.raises(ImageError, match=r"truncated.*end of a\.h5"):
+        read_image(tmp_path / "a.h5")

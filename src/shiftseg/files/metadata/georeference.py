@@ -125,12 +125,12 @@ def composed(outer: Any, inner: Any) -> Any:
     return outer @ inner if hasattr(outer, "__matmul__") else outer * inner
 
 
-def even_steps(what: object, centres: Array) -> tuple[float, float]:
-    """The outer edge of the first of the pixels with these centres, and the step to the next."""
+def even_step(what: object, centres: Array) -> float:
+    """The step between the centres of pixels, which must be evenly spaced."""
     step = (float(centres[-1]) - float(centres[0])) / (len(centres) - 1)
     if abs(centres - float(centres[0]) - step * np.arange(len(centres))).max() > abs(step) / 2:
         raise ImageError(f"{what} has unevenly spaced coordinates: resample it to a regular grid")
-    return float(centres[0]) - step / 2, step
+    return step
 
 
 def transformed(crs: Any, target: Any, places: Array) -> Array:

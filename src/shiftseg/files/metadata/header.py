@@ -1,7 +1,8 @@
 """What is known of an image file before any pixel is decoded, or before any is written."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 from shiftseg.arrays import Array, Valid
 from shiftseg.errors import ImageError
 from shiftseg.files.metadata import units
-from shiftseg.files.metadata.stored_axes import Layout, layout_for
+from shiftseg.files.metadata.stored_axes import Layout
 from shiftseg.lattice.windows import Grid, Shape, Window
 
 if TYPE_CHECKING:
@@ -40,16 +41,13 @@ class Axis(NamedTuple):
     origin: float = 0.0
 
 
-Affine = tuple[tuple[float, ...], ...]
-
-
 class Orientation(NamedTuple):
     """Where a medical image's voxels lie in the scanner or an atlas, as NIfTI says it."""
 
-    affine: Affine
+    affine: Array
     """From indices along x, y and z to right, anterior and superior."""
     unit: str
-    forms: tuple[tuple[Affine, int], ...]
+    forms: list[tuple[Array, int]]
     """NIfTI's qform and sform, each with the code of the space that it leads to, or 0 if unset.
 
     They may differ, and programs disagree on which counts, so outputs get both as they are.
@@ -58,27 +56,19 @@ class Orientation(NamedTuple):
     """Whether the file stores an axis of slices, even of one. Its outputs then do too."""
 
     @classmethod
-    def of(cls, affine: Array, unit: str, forms: Iterable[tuple[Array, int]]) -> "Orientation":
-        def frozen(matrix: Array) -> Affine:
-            return tuple(map(tuple, matrix.tolist()))
-
-        return cls(frozen(affine), unit, tuple((frozen(form), code) for form, code in forms))
-
-    @classmethod
     def in_body(cls, toward: str, steps: Any, origin: Any, unit: str) -> "Orientation":
         """From the step along x, y and z in a scanner whose axes point `toward` such as "LPS"."""
         affine = np.eye(4)
         signs = [[1 if own == letter else -1] for own, letter in zip(toward, "RAS", strict=True)]
         affine[:3] = np.transpose([*steps, origin]) * signs
-        return cls.of(affine, unit, [(affine, _SCANNER)] * 2)
+        return cls(affine, unit, [(affine, _SCANNER)] * 2)
 
     def at(self, places: Mapping[str, int]) -> "Orientation":
         """The orientation of the planes at these places."""
         shift = np.eye(4)
         shift[2, 3] = places.get("z", 0)
-        forms = ((form @ shift, code) for form, code in self.forms)
-        moved = self.of(self.affine @ shift, self.unit, forms)
-        return moved._replace(has_z=self.has_z and "z" not in places)
+        forms = [(form @ shift, code) for form, code in self.forms]
+        return Orientation(self.affine @ shift, self.unit, forms, self.has_z and "z" not in places)
 
 
 def _no_pixels(window: Window) -> Decoded:
@@ -87,6 +77,11 @@ def _no_pixels(window: Window) -> Decoded:
 
 def _decode_stored(layout: Layout, read: Callable[[Window], Any], window: Window) -> Decoded:
     return layout.as_samples(np.asarray(read(layout.selection(window)))), None
+
+
+def _decode_converted(header: "Header", convert: Callable[[Array], Any], window: Window) -> Decoded:
+    samples, valid = header.decode(window)
+    return convert(samples), valid
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -149,13 +144,12 @@ class Header:
     """Whether it is a mosaic with a source on a server."""
 
     @classmethod
-    def of(cls, samples: Array, *, alpha: bool = False, stack_axes: str = "") -> "Header":
+    def of(cls, samples: Array, *, stack_axes: str = "") -> "Header":
         """The header of (..., H, W, C) samples that come from no file. Three bands are colours."""
         *stack, height, width, count = samples.shape
         header = cls(height=height, width=width, count=count, dtype=samples.dtype)
         header = replace(header, stack_axes=stack_axes, stack_shape=tuple(stack))
-        colors = RGB if count - alpha == 3 else ()
-        return replace(header, color_bands=colors, alpha="yes" if alpha else "no").holding(samples)
+        return replace(header, color_bands=RGB if count == 3 else ()).holding(samples)
 
     @classmethod
     def of_stored(cls, layout: Layout, dtype: Any, read: Callable[[Window], Any]) -> "Header":
@@ -174,6 +168,10 @@ class Header:
         if len(set(map(str, values))) == 1:  # They are compared as text, since NaN equals nothing.
             return replace(self, nodata=values[0], band_nodata=())
         return replace(self, nodata=None, band_nodata=tuple(values))
+
+    def converted(self, convert: Callable[[Array], Any]) -> "Header":
+        """This header with a function applied to the samples of each window."""
+        return replace(self, decode=partial(_decode_converted, self, convert))
 
     def holding(self, samples: Array, valid: Valid | None = None) -> "Header":
         """This header with pixels that are in memory."""
@@ -241,7 +239,13 @@ class Header:
 
     def stored_as(self, order: str = "") -> Layout:
         """The layout of an output with axes in this order, or else in that of the image's file."""
-        return layout_for(order or self.file_axes or self.axes, self.axes, self.shape, self.count)
+        # Several axes of bands have become one, and a single band needs none.
+        before, _, after = (order or self.file_axes or self.axes).partition("c")
+        order = before + "c" * (self.count > 1) + after.replace("c", "")
+        lengths = defaultdict(list, c=[self.count])  # The letter `i` may repeat.
+        for letter, length in zip(self.axes, self.shape, strict=True):
+            lengths[letter].append(length)
+        return Layout(order, tuple(lengths[a].pop(0) if lengths[a] else 1 for a in order))
 
     def windows(self, *sides: int) -> Iterator[Window]:
         """Windows that cover the image, in raster order. `sides` are for the last axes; else 1."""

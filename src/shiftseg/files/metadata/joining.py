@@ -1,6 +1,6 @@
 """One image from several that are alike: its frames, its slices, or the scenes of a file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,14 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from shiftseg.disk.paths import explaining
-from shiftseg.errors import ImageError
+from shiftseg.disk.short_names import some_of
+from shiftseg.errors import ImageError, OptionError
 from shiftseg.files.metadata.header import Decoded, Header
+from shiftseg.files.metadata.stored_axes import Naming
 from shiftseg.lattice.windows import Window
 
 Part = tuple[Path, Header]
 
+_MOST_LISTED = 8
 
-def likeness(header: Header) -> str:
+
+def _likeness(header: Header) -> str:
     """In words, all that the parts of one image must share."""
     words = (
         f"{'×'.join(map(str, header.shape))} ({header.axes}), {header.count} {header.dtype.name}"
@@ -34,9 +38,9 @@ def joined(parts: Sequence[Part], letter: str) -> Header:
     """The parts along a new axis. Each is decoded only when a window reaches it."""
     path, first = parts[0]
     for other, header in parts:
-        if likeness(header) != likeness(first):
+        if _likeness(header) != _likeness(first):
             raise ImageError(
-                f"{other} is {likeness(header)}, and {path} is {likeness(first)}: "
+                f"{other} is {_likeness(header)}, and {path} is {_likeness(first)}: "
                 "the parts of a stack must be alike"
             )
     if len(parts) == 1:
@@ -55,6 +59,24 @@ def joined(parts: Sequence[Part], letter: str) -> Header:
         files=tuple(dict.fromkeys(file for each in headers for file in each.files)),
         reads_server=any(each.reads_server for each in headers),
     )
+
+
+def of_scenes(
+    path: Path, scenes: Sequence[tuple[str, Callable[[Naming], Header]]], naming: Naming
+) -> Header:
+    """Scenes, each with its name and what describes it, along the axis `i`."""
+    plain = [describe(Naming()) for _, describe in scenes]
+    if not plain:
+        raise ImageError(f"{path} holds no image that can be read: export it as OME-TIFF")
+    if len(set(map(_likeness, plain))) > 1:
+        if naming.scene not in range(len(scenes)):
+            listed = [f"i={n} '{name}' {plain[n].shape}" for n, (name, _) in enumerate(scenes)]
+            raise OptionError(
+                f"{path} holds {len(scenes)} images that differ "
+                f"({some_of(listed, _MOST_LISTED)}): pick one, as in --at i=0"
+            )
+        scenes = [scenes[naming.scene or 0]] * len(scenes)  # The others are never read.
+    return joined([(path, describe(naming)) for _, describe in scenes], "i")
 
 
 def _decode(parts: Sequence[Part], axis: int, window: Window) -> Decoded:

@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from shiftseg.errors import ImageError, OptionError
-from shiftseg.image.axes import arranged, arranged_axes, as_given, axes_of, label_axes
+from shiftseg.image.axes import arranged, arranged_axes, as_given, axes_of
 from shiftseg.lattice.windows import Shape, Window
 
 UNKNOWN = "?"
@@ -60,13 +60,10 @@ class Layout:
 
     def selection(self, window: Window) -> Window:
         """A window of the samples, as an index into the stored array."""
-        cuts = list(zip(arranged_axes(self._squeezed), window, strict=True))
-
-        def cut(letter: str) -> slice:
-            return cuts.pop([axis for axis, _ in cuts].index(letter))[1]
-
-        pairs = zip(self._squeezed, self.shape, strict=True)
-        return tuple(slice(0, length) if axis == "c" else cut(axis) for axis, length in pairs)
+        letters = self._squeezed
+        cuts = [*window, *(slice(0, length) for length in self._lengths("c"))]
+        places = sorted(range(len(letters)), key=lambda at: "itzyxc".index(letters[at]))
+        return tuple(cuts[places.index(at)] for at in range(len(places)))
 
     def as_samples(self, stored: Any) -> Any:
         """The stored array, or a selection of it, as (..., H, W, C)."""
@@ -170,19 +167,3 @@ def band_dates(dimensions: Sequence[object], layout: Layout) -> tuple[int, ...]:
         if letter == "t" and length > 1:
             return tuple(place[at] for place in product(*(range(n) for _, n in bands)))
     return ()
-
-
-def layout_for(order: str, axes: str, shape: Shape, count: int) -> Layout:
-    """How arranged samples are stored with their axes in this `order`, which may have more."""
-    if "c" not in order:
-        order += "c"
-    # Several axes of bands have become one, and a single band needs none.
-    before, _, after = order.partition("c")
-    order = before + "c" * (count > 1) + label_axes(after)
-    lengths = [*zip(axes, shape, strict=True), ("c", count)]
-
-    def length(letter: str) -> int:
-        letters = [axis for axis, _ in lengths]
-        return lengths.pop(letters.index(letter))[1] if letter in letters else 1
-
-    return Layout(order, tuple(map(length, order)))

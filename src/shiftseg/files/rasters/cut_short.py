@@ -1,69 +1,38 @@
-"""Refusing files that are cut short, in the formats whose libraries make up what is missing."""
+"""Refusing files that are cut short, in the formats whose libraries make up what is missing.
 
-import io
+Each function whose name ends in `_length` says how long an open file should be, for `check`.
+"""
+
 import math
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any
-
-import numpy as np
+from typing import IO
 
 from shiftseg.disk import gdal_names
 
-_END_OF_AUX_XML = re.compile(rb"</PAMDataset>|<PAMDataset\s*/>|\A\Z")
 _MATROSKA_PARTS = (b"\x1aE\xdf\xa3", b"\x18S\x80g")
-_PCRASTER_HEADER = 256
 _NETCDF_TYPE_BYTES = (0, 1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8)
 
 
-def check_whole(dataset: Any) -> None:
-    """Refuse a rasterio data set if one of its own files is shorter than it should be."""
-    names, pixels = dataset.files, dataset.height * dataset.width
-    depth = sum(np.dtype(dtype).itemsize for dtype in dataset.dtypes if "complex" not in dtype)
-    for name in names:
-        if name.endswith(".aux.xml"):  # GDAL passes over one that it cannot parse.
-            check_length(name, lambda file: 0 if _END_OF_AUX_XML.search(file.read()) else math.inf)
-    match dataset.driver:
-        case "ENVI":
-            header = dataset.tags(ns="ENVI")
-            name = "/vsigzip/" * (header.get("file_compression") == "1") + names[0]
-            check_length(name, int(header.get("header_offset", 0)) + pixels * depth)
-        case "PCRaster":
-            check_length(names[0], _PCRASTER_HEADER + pixels * depth)
-        case "ILWIS" if names[0].endswith(".mpr"):
-            check_length(ilwis_samples(dataset), lambda file: _rounded_up(_size(file), pixels))
-        case "GPKG" | "MBTiles":
-            check_length(names[0], _sqlite_length)
-        case "netCDF":
-            check_length(names[0], _netcdf_length)
-        case "HFA" | "PCIDSK" | "TGA":
-            _watch_reading(dataset)
-
-
-def check_length(name: str, length: int | Callable[[IO[bytes]], float]) -> None:
+def check(name: Path | str, length: int | Callable[[IO[bytes]], float]) -> None:
     """Refuse a file of fewer bytes than `length`, which may be a function of the open file."""
     with gdal_names.open_bytes(name) as file:
         if (length(file) if callable(length) else length) > _size(file):
             raise EOFError(f"the end of {Path(name).name} is missing")
 
 
-def check_ending(path: Path, mark: bytes, within: int) -> None:
-    """Refuse a file that lacks this mark within so many bytes of its end."""
-    with path.open("rb") as file:
-        file.seek(max(0, _size(file) - within))
-        if mark not in file.read():
-            raise EOFError("the end of the file is missing")
+def check_ending(name: Path | str, pattern: bytes, within: float = math.inf) -> None:
+    """Refuse a file that lacks this pattern within so many bytes of its end."""
+    with gdal_names.open_bytes(name) as file:
+        file.seek(int(max(0, _size(file) - within)))
+        if not re.search(pattern, file.read()):
+            raise EOFError(f"the end of {Path(name).name} is missing")
 
 
-def check_container(path: Path) -> None:
-    """Refuse an MP4, HEIC, AVI or Matroska file that ends within one of its outermost parts."""
-    check_length(str(path), _container_length)
-
-
-def _container_length(file: IO[bytes]) -> int:
+def container_length(file: IO[bytes]) -> int:
+    """Where the outermost parts of an MP4, HEIC, AVI or Matroska file end."""
     size, end = _size(file), 0
     while end < size:
         file.seek(end)
@@ -83,52 +52,29 @@ def _container_length(file: IO[bytes]) -> int:
     return end
 
 
-def ilwis_samples(dataset: Any) -> str:
-    """The file that holds the pixels of an ILWIS map, which GDAL does not list."""
-    return f"{dataset.files[0][:-1]}#"
+def padded_length(step: int, file: IO[bytes]) -> int:
+    """The length of a file that is a whole number of parts of `step` bytes."""
+    return _rounded_up(_size(file), step)
 
 
-def _size(file: IO[bytes]) -> int:
-    return file.seek(0, os.SEEK_END)
-
-
-def _rounded_up(size: int, step: int) -> int:
-    return -(-size // step) * step
-
-
-def _sqlite_length(file: IO[bytes]) -> int:
+def sqlite_length(file: IO[bytes]) -> int:
     """A whole number of pages. SQLite notices missing pages, but not the end of the last."""
-    page = int.from_bytes(file.read(18)[16:])
-    return _rounded_up(_size(file), page)
+    return padded_length(int.from_bytes(file.read(18)[16:]), file)
 
 
-def _watch_reading(dataset: Any) -> None:
-    """Have GDAL read the first and last rows, one of which ends a file, and see if it runs past."""
-    names = {Path(name).name: name for name in dataset.files}
-    cut: list[str] = []
-
-    class Watched(io.RawIOBase):
-        def __init__(self, path: str, mode: str = "r") -> None:
-            if (name := Path(path).name) not in names:
-                raise FileNotFoundError(path)
-            self._name, self._file = name, files.enter_context(gdal_names.open_bytes(names[name]))
-            self.seek, self.tell = self._file.seek, self._file.tell  # type: ignore[method-assign]
-
-        def read(self, size: int = -1) -> bytes:
-            if len(data := self._file.read(size)) < size:
-                cut.append(self._name)
-            return data
-
-    first = gdal_names.parse(f"/watched/{next(iter(names))}")
-    with ExitStack() as files, gdal_names.opened(first, opener=Watched) as again:
-        cut.clear()  # Opening asks for a fixed number of bytes, however small the file.
-        for row in (0, again.height - 1):
-            again.read(window=((row, row + 1), (0, again.width)))
-    if cut:
-        raise EOFError(f"the end of {cut[0]} is missing")
+def hdf5_length(file: IO[bytes]) -> int:
+    """The length that an HDF5 file states in its superblock, or 0 for any other file."""
+    start = file.read(128)
+    if not start.startswith(b"\x89HDF") or len(start) < 14:
+        return 0
+    # The superblock's version says where its addresses begin, and how many bytes each has.
+    first, size = {0: (24, start[13]), 1: (28, start[13])}.get(start[8], (12, start[9]))
+    end, driver = (start[first + n * size :][:size] for n in (2, 3))
+    is_split = start[8] < 2 and driver.strip(b"\xff")  # The end is then that of a later file.
+    return 0 if is_split else int.from_bytes(end, "little")
 
 
-def _netcdf_length(file: IO[bytes]) -> int:
+def netcdf_length(file: IO[bytes]) -> int:
     """Where the last variable of a classic netCDF file ends. HDF5 checks the newer files itself."""
     magic = file.read(4)
     if not magic.startswith(b"CDF"):
@@ -165,3 +111,11 @@ def _netcdf_length(file: IO[bytes]) -> int:
     if len(record_sizes) > 1:
         record_sizes = [_rounded_up(size, 4) for size in record_sizes]
     return max(ends + [end + (records - 1) * sum(record_sizes) for end in record_ends])
+
+
+def _size(file: IO[bytes]) -> int:
+    return file.seek(0, os.SEEK_END)
+
+
+def _rounded_up(size: int, step: int) -> int:
+    return -(-size // step) * step

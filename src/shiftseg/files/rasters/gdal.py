@@ -23,6 +23,7 @@ from shiftseg.files.metadata.attributes import Coding
 from shiftseg.files.metadata.georeference import Georeference
 from shiftseg.files.metadata.header import RGB, Decoded, Header
 from shiftseg.files.metadata.stored_axes import Naming, letters_of
+from shiftseg.files.rasters import cut_short
 from shiftseg.files.rasters.gdal_parts import checked_parts
 from shiftseg.lattice.windows import Window
 from shiftseg.runtime import threads
@@ -41,6 +42,8 @@ _MOST_COLORS = 4
 def read_header(path: Path, naming: Naming, *, first_page: bool = False) -> Header | None:
     """Describe the image, or return None if GDAL doesn't know its format."""
     name = gdal_names.parse(path)
+    if name.file.is_file():  # GDAL would take a cut HDF5 file for one of an unknown format.
+        cut_short.check(name.file, cut_short.hdf5_length)
     try:
         with opened(name) as file:
             if file.subdatasets and not first_page:
@@ -126,7 +129,7 @@ def _by_cf(header: Header, file: Any) -> Header:
     if isinstance(missing := _value(own.get("missing_value", "")), str):
         return header
     coding = Coding.of({"_FillValue": header.nodata, "missing_value": missing}, header.dtype)
-    return replace(header, nodata=coding.nodata, decode=partial(_decode_fills, header, coding))
+    return replace(header.converted(coding.applied), nodata=coding.nodata)
 
 
 def _value(text: str) -> Any:
@@ -135,11 +138,6 @@ def _value(text: str) -> Any:
         return np.squeeze([*map(float, text.strip("{}").split(","))]).tolist()
     except ValueError:
         return text
-
-
-def _decode_fills(header: Header, coding: Coding, window: Window) -> Decoded:
-    samples, valid = header.decode(window)
-    return coding.applied(samples), valid
 
 
 def _as_array(path: Path, header: Header, naming: Naming, tags: dict[str, str]) -> Header:

@@ -1,7 +1,10 @@
 """The files that a GDAL data set is read from: its own, and those of a mosaic's sources."""
 
+import io
 import os
 from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -13,16 +16,20 @@ from shiftseg.disk.paths import explaining
 from shiftseg.errors import ImageError
 from shiftseg.files.rasters import cut_short
 
+_END_OF_AUX_XML = rb"</PAMDataset>|<PAMDataset\s*/>|\A\Z"
+_PCRASTER_HEADER = 256
+
 
 def checked_parts(dataset: Any, named: gdal_names.Name, seen: set[str]) -> Iterator[Path | None]:
     """Yield each local file, however deep, and None for each on a server. Refuse a cut one.
 
     `named` is the name that led here, and `seen` collects the sources that have been visited.
     """
-    cut_short.check_whole(dataset)
+    _check_whole(dataset)
     files, sources = list(dataset.files), list[str]()
     if dataset.driver == "ILWIS" and files[0].endswith(".mpr"):
-        files.append(cut_short.ilwis_samples(dataset))
+        files.append(f"{files[0][:-1]}#")  # It holds the pixels, and GDAL does not list it.
+        cut_short.check(files[-1], partial(cut_short.padded_length, dataset.height * dataset.width))
     elif dataset.driver == "GTI":
         index, sources = _gti_tiles(dataset)
         files.append(index)
@@ -44,6 +51,55 @@ def checked_parts(dataset: Any, named: gdal_names.Name, seen: set[str]) -> Itera
                 yield from checked_parts(source, name if name.before else named, seen)
 
 
+def _check_whole(dataset: Any) -> None:
+    """Refuse a rasterio data set if one of its own files is shorter than it should be."""
+    names = dataset.files
+    for name in names:
+        if name.endswith(".aux.xml"):  # GDAL passes over one that it cannot parse.
+            cut_short.check_ending(name, _END_OF_AUX_XML)
+    depth = sum(np.dtype(dtype).itemsize for dtype in dataset.dtypes if "complex" not in dtype)
+    raw_bytes = dataset.height * dataset.width * depth
+    match dataset.driver:
+        case "ENVI":
+            header = dataset.tags(ns="ENVI")
+            name = "/vsigzip/" * (header.get("file_compression") == "1") + names[0]
+            cut_short.check(name, int(header.get("header_offset", 0)) + raw_bytes)
+        case "PCRaster":
+            cut_short.check(names[0], _PCRASTER_HEADER + raw_bytes)
+        case "GPKG" | "MBTiles":
+            cut_short.check(names[0], cut_short.sqlite_length)
+        case "netCDF":
+            cut_short.check(names[0], cut_short.netcdf_length)
+        case "HFA" | "PCIDSK" | "TGA":
+            _watch_reading(dataset)
+
+
+def _watch_reading(dataset: Any) -> None:
+    """Have GDAL read the first and last rows, one of which ends a file, and see if it runs past."""
+    names = {Path(name).name: name for name in dataset.files}
+    cut: list[str] = []
+
+    class Watched(io.RawIOBase):
+        def __init__(self, path: str, mode: str = "r") -> None:
+            if (name := Path(path).name) not in names:
+                raise FileNotFoundError(path)
+            self._name, self._file = name, files.enter_context(gdal_names.open_bytes(names[name]))
+            self.seek, self.tell = self._file.seek, self._file.tell  # type: ignore[method-assign]
+
+        def read(self, size: int = -1) -> bytes:
+            if len(data := self._file.read(size)) < size:
+                cut.append(self._name)
+            return data
+
+    first = gdal_names.parse(f"/watched/{next(iter(names))}")
+    with ExitStack() as files, gdal_names.opened(first, opener=Watched) as again:
+        cut.clear()  # Opening asks for a fixed number of bytes, however small the file.
+        for row in (0, again.height - 1):
+            again.read(window=((row, row + 1), (0, again.width)))
+    if cut:
+        raise EOFError(f"the end of {cut[0]} is missing")
+
+
 def _vrt_sources(dataset: Any) -> list[str]:
     """The data sets that a VRT is made of. Files of bare samples are checked here, and left out."""
     root = ElementTree.fromstring(dataset.tags(ns="xml:VRT")["xml:VRT"])
@@ -60,7 +116,7 @@ def _vrt_sources(dataset: Any) -> list[str]:
         last = max(0, across * (dataset.width - 1)) + max(0, down * (dataset.height - 1))
         sample = np.dtype(dataset.dtypes[int(band.get("band", 1)) - 1]).itemsize
         raw.append(name_in(band.findall("SourceFilename")[0]))
-        cut_short.check_length(raw[-1], start + last + sample)
+        cut_short.check(raw[-1], start + last + sample)
     # GDAL lists neither the sources of masks nor all of those on servers.
     masks = map(name_in, root.iterfind(".//MaskBand//SourceFilename"))
     named = [each.text or "" for each in root.iter() if each.tag.startswith("Source")]

@@ -17,7 +17,7 @@ pi_heif = require("pi_heif", "heic")
 
 def read_header(path: Path, naming: Naming) -> Header:
     """Describe the file's primary picture, upright. Others are of a burst, or depth maps."""
-    cut_short.check_container(path)
+    cut_short.check(path, cut_short.container_length)
     file = _open(path)
     channels, _, depth = file.mode.partition(";")
     return Header(

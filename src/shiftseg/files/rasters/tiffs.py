@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import groupby
 from pathlib import Path
@@ -52,49 +52,42 @@ def read_header(path: Path, naming: Naming) -> Header | None:
     with _open(path, ome_xml) as file:
         series = _only_series(path, file)
         layout = _layout(path, series, naming)
-        fields = layout.fields
-        height, width, count = (fields.pop(name) for name in ("height", "width", "count"))
-        page = series.keyframe
+        header, page = Header(**layout.fields, dtype=series.dtype), series.keyframe
         encoding = _encoding(page, as_stored=naming.of_labels or is_microscopy)
         if encoding == "other":
             return None
         if encoding == "rgb" and not _bands_are_samples(series, layout):
             encoding = "values"
+        is_stack, pixel_size = bool(header.stack_axes), tiff_metadata.pixel_size(file, page)
         # Viewers of stacks turn no page.
-        orientation = 1 if fields["stack_axes"] else int(page.tags.valueof("Orientation", 1))
-        pixel_size = tiff_metadata.pixel_size(file, page)
+        orientation = 1 if is_stack else int(page.tags.valueof("Orientation", 1))
         if color_profiles.swaps_axes(orientation):
-            height, width, pixel_size = width, height, pixel_size and pixel_size[::-1]
-        count += {"palette": 2, "cmyk": -1}.get(encoding, 0)
+            header = replace(header, height=header.width, width=header.height)
+            pixel_size = pixel_size and pixel_size[::-1]
+        count = header.count + {"palette": 2, "cmyk": -1}.get(encoding, 0)  # Both become RGB.
         # Like libtiff, this takes a code that the standard lacks for alpha.
-        tagged_alpha = bool(page.extrasamples) and page.extrasamples[-1] != EXTRASAMPLE.UNSPECIFIED
+        is_tagged = page.extrasamples and page.extrasamples[-1] != EXTRASAMPLE.UNSPECIFIED
         is_color = encoding in ("rgb", "palette", "cmyk", "lab")
-        may_be_alpha = tagged_alpha or (count == 4 and (is_color or not is_microscopy))
-        may_be_alpha = may_be_alpha and (is_color or not fields["stack_axes"])
+        may_be_alpha = is_tagged or (count == 4 and (is_color or not is_microscopy))
         names = tiff_metadata.channel_names(file, series)
-        header = Header(
+        files = dict.fromkeys(Path(each.parent.filehandle.path) for each in series.pages)
+        header = replace(
+            header,
             decode=_Decoder(path.absolute(), ome_xml, layout, encoding, orientation),
-            **fields,
-            height=height,
-            width=width,
             count=count,
             dtype=np.dtype(np.uint8) if encoding == "palette" else series.dtype,
             band_names=names if len(names) == count else (),
             color_bands=RGB if is_color else (),
-            alpha="maybe" if may_be_alpha else "no",
+            alpha="maybe" if may_be_alpha and (is_color or not is_stack) else "no",
             premultiplied=is_premultiplied(page),
             nodata=float(page.tags[_NODATA_TAG].value) if _NODATA_TAG in page.tags else None,
             scene=is_microscopy or series.is_pyramidal,
             microscopy=is_microscopy,
             windowed=_has_windows(series, layout, orientation),
             block=(1, 1) if series.dataoffset is not None else block_shape(page),
-            files=(
-                *companions,
-                *dict.fromkeys(Path(p.parent.filehandle.path) for p in series.pages),
-            ),
+            files=(*companions, *files),
         )
-        axes = tiff_metadata.calibration(file, page, pixel_size, bool(header.stack_axes))
-        return calibrated(header, axes)
+        return calibrated(header, tiff_metadata.calibration(file, page, pixel_size, is_stack))
 
 
 def is_premultiplied(page: Any) -> bool:
@@ -229,12 +222,8 @@ def _only_series(path: Path, file: Any) -> Any:
     if file.is_dng or any(series.keyframe.photometric == PHOTOMETRIC.CFA for series in file.series):
         raise ImageError(f"{path} is a camera's raw file: develop it to a TIFF or JPEG first")
     main, *others = _by_rank(file)
-    others = [
-        series
-        for series in others
-        if not series.keyframe.is_reduced and series.name.lower() not in _SLIDE_EXTRAS
-    ]
-    if others:
+    others = [each for each in others if not each.keyframe.is_reduced]
+    if others := [each for each in others if each.name.lower() not in _SLIDE_EXTRAS]:
         raise ImageError(
             f"{path} is a stack of {sum(len(each) for each in (main, *others))} pages that "
             "are separate images, or differ in size or type: save each as a file of its own"

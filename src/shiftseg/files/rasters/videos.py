@@ -20,7 +20,7 @@ cv2 = require("cv2", "video")
 
 def read_header(path: Path, naming: Naming) -> Header:
     """Describe the frames, upright. They are counted, as a trimmed file declares more."""
-    cut_short.check_container(path)
+    cut_short.check(path, cut_short.container_length)
     video = _open(path)
     is_read, first = video.read()
     if not is_read:
@@ -28,9 +28,8 @@ def read_header(path: Path, naming: Naming) -> Header:
     count, rate = 1 + sum(iter(video.grab, False)), video.get(cv2.CAP_PROP_FPS)
     time = Dimension("t", count, rate and 1 / rate, "second")
     dimensions = [time, *map(Dimension, "yxc", first.shape)]
-    header = scan_header(
-        path, naming, dimensions, np.uint8, _Frames(path.absolute()), is_color=True
-    )
+    read = _Frames(path.absolute())
+    header = scan_header(path, naming, dimensions, np.uint8, read, is_color=True)
     return replace(header, scene=False, microscopy=False, block=header.shape[-2:])
 
 

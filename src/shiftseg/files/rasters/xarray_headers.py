@@ -19,7 +19,7 @@ from shiftseg.files.metadata.attributes import (
     with_attributes,
 )
 from shiftseg.files.metadata.calibration import calibrated
-from shiftseg.files.metadata.georeference import Georeference, even_steps
+from shiftseg.files.metadata.georeference import Georeference, even_step
 from shiftseg.files.metadata.header import MICROMETER, Axis, Header
 from shiftseg.files.metadata.stored_axes import Layout, Naming, band_dates, letters_of
 
@@ -45,8 +45,8 @@ class Described(NamedTuple):
     header: Header
 
 
-def described(given: Any, naming: Naming, *, spaced: bool = False, what: Any = WHAT) -> Described:
-    """Describe an image without computing it. `spaced` says that the user gives its spacing."""
+def described(given: Any, naming: Naming, what: Any = WHAT) -> Described:
+    """Describe an image without computing it. Messages call it `what`."""
     array, variables = _as_data_array(given)
     if array.dtype.kind not in "biuf" or not array.size:
         raise ImageError(
@@ -59,7 +59,6 @@ def described(given: Any, naming: Naming, *, spaced: bool = False, what: Any = W
     is_series = naming.like and "t" in naming.like.axes  # The user has asked for its frames.
     letters = letters_of(names, array.shape, on_map=bool(place and not is_series))
     layout = naming.layout(what, array.shape, letters)
-    count = layout.fields["count"]
     sources = (each.encoding.get("source") for each in (given, *variables))
     header = replace(
         Header.of_stored(layout, array.dtype, array.variable.__getitem__),
@@ -70,11 +69,11 @@ def described(given: Any, naming: Naming, *, spaced: bool = False, what: Any = W
         files=tuple({Path(each) for each in sources if isinstance(each, str)}),
     )
     header = _with_nodata(header, variables)
-    if not spaced:
+    if not naming.spaced:
         header = _with_scale(what, header, array, layout)
     if not (header.band_dates or header.microscopy or (place and array.dtype != np.uint8)):
         header = header.as_array()
-    elif count == 4 and place and not header.band_dates:
+    elif header.count == 4 and place and not header.band_dates:
         header = replace(header, alpha="maybe")
     bands = np.atleast_1d(array.coords["band"]).tolist() if "band" in array.coords else []
     return Described(array, layout, with_attributes(header, array.attrs, bands))
@@ -164,10 +163,10 @@ def _with_scale(what: object, header: Header, array: Any, layout: Layout) -> Hea
             continue
         if letter == "t":
             with suppress(ImageError):  # Frames at uneven times just have no interval.
-                step = even_steps(what, centres)[1] * units.seconds(unit)
+                step = even_step(what, centres) * units.seconds(unit)
                 axes.append(Axis("t", step, "second"))
         elif letter in "zyx" and not header.georeference:
-            step, microns = abs(even_steps(what, centres)[1]), units.microns(unit)
+            step, microns = abs(even_step(what, centres)), units.microns(unit)
             axes.append(Axis(letter, step * (microns or 1), MICROMETER if microns else ""))
     header = calibrated(header, axes)
     return replace(header, scene=True, microscopy=True) if header.pixel_size else header
@@ -189,7 +188,7 @@ def _georeference(what: object, array: Any, letters: str, in_degrees: bool) -> G
     has_coordinates = rows in array.coords and columns in array.coords and not gcps
     if has_coordinates and transform.is_rectilinear:
         for name in filter(lambda name: array.sizes[name] > 1, (rows, columns)):
-            even_steps(what, array[name].to_numpy())
+            even_step(what, array[name].to_numpy())
         # A stored transform is exact, but goes stale when the array is cut, thinned or flipped.
         fresh, exact = rio.transform(recalc=True), filter(None, (stated.transform, transform))
         transform = next((each for each in exact if _agree(each, fresh, shape)), fresh)

@@ -1,4 +1,8 @@
-"""Zarr stores: a plain array, an OME-Zarr image, or one variable as xarray or GDAL saves it."""
+"""Zarr stores: a plain array, an OME-Zarr image, or one variable as xarray or GDAL saves it.
+
+A map is written for xarray and GDAL, and microscopy as OME-Zarr. Both are groups in format 2, since
+GDAL before 3.11 and Fiji read no other. Anything else is written as a plain array.
+"""
 
 import base64
 import json
@@ -13,30 +17,41 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from shiftseg.arrays import Array
 from shiftseg.disk.paths import is_zarr
+from shiftseg.disk.scratch import scratch_lock
 from shiftseg.errors import ImageError, require
-from shiftseg.files.metadata.attributes import CRS_KEYS, GRID_KEYS, SHAPE, Coding, with_attributes
+from shiftseg.files.metadata.attributes import (
+    CRS_KEYS,
+    GRID_KEYS,
+    SHAPE,
+    Coding,
+    attributes_of,
+    with_attributes,
+)
 from shiftseg.files.metadata.calibration import calibrated
 from shiftseg.files.metadata.header import RGB, Axis, Decoded, Header
 from shiftseg.files.metadata.stored_axes import UNKNOWN, Layout, Naming, letters_of
-from shiftseg.files.rasters import zarr_writing
 from shiftseg.files.rasters.xarray_headers import described
 from shiftseg.lattice.windows import Shape, Window
 
 zarr = require("zarr", "dask")
 
 _METADATA_FILES = ("zarr.json", ".zattrs")
-_OME_TYPES = {"time": "t", "channel": "c"}
+_RECORD = "shiftseg"
+_OME_VERSION = "0.4"
+_OME_TYPES = {"t": "time", "c": "channel", "z": "space", "y": "space", "x": "space"}
+_OME_LETTERS = {"time": "t", "channel": "c"}
 
-write = zarr_writing.write
+_Attributes = dict[str, Any]
 
 
 class _Level(NamedTuple):
     """One resolution of an OME-Zarr image: its entry, its pyramid's, and the group's attributes."""
 
-    entry: Mapping[str, Any]
-    pyramid: Mapping[str, Any]
-    group: Mapping[str, Any]
+    entry: _Attributes
+    pyramid: _Attributes
+    group: _Attributes
 
 
 def read_header(path: Path, naming: Naming) -> Header:
@@ -56,8 +71,9 @@ def read_header(path: Path, naming: Naming) -> Header:
         header = with_attributes(header, about)
     elif beside or about.keys() & GRID_KEYS:
         names = names or list(naming.layout(path, array.shape).axes)
-        standin = _data_array(array.shape, names, beside, coding.dtype, coding.attributes(about))
-        _, layout, header = described(standin, naming, spaced=naming.spaced, what=path)
+        blank = np.broadcast_to(np.zeros((), coding.dtype), array.shape)
+        standin = _data_array(blank, names, beside, coding.attributes(about))
+        _, layout, header = described(standin, naming, what=path)
     else:  # xarray is slow to load, and would have nothing to say.
         layout = naming.layout(path, array.shape, letters_of(names, array.shape))
         header = with_attributes(Header(**layout.fields, dtype=coding.dtype).as_array(), about)
@@ -76,7 +92,7 @@ def read_header(path: Path, naming: Naming) -> Header:
 
 def read_record(path: Path) -> str:
     """The record that `write` stored."""
-    return json.dumps(zarr.open(path, mode="r").attrs.get(zarr_writing.RECORD, {}))
+    return json.dumps(zarr.open(path, mode="r").attrs.get(_RECORD, {}))
 
 
 def _find_image(path: Path) -> Path:
@@ -112,9 +128,9 @@ def _axis_names(array: Any) -> list[str]:
     return [name or "" for name in names or ()]
 
 
-def _attributes(array: Any, groups: list[Any]) -> dict[str, Any]:
+def _attributes(array: Any, groups: list[Any]) -> _Attributes:
     """The array's attributes as xarray shows them, and the place that it has from its groups."""
-    about: dict[str, Any] = array.attrs.asdict()
+    about: _Attributes = array.attrs.asdict()
     if "_ARRAY_DIMENSIONS" in about and array.metadata.zarr_format == 2:
         about.setdefault("_FillValue", array.metadata.fill_value)
     if str(about.get("_FillValue")).endswith("="):  # xarray writes a float in base 64.
@@ -129,10 +145,8 @@ def _attributes(array: Any, groups: list[Any]) -> dict[str, Any]:
     return about
 
 
-def _data_array(
-    shape: Shape, names: list[str], beside: list[Path], dtype: np.dtype[Any], about: dict[str, Any]
-) -> Any:
-    """A DataArray with the coordinates in these folders, and without pixels.
+def _data_array(pixels: Array, names: list[str], beside: list[Path], about: _Attributes) -> Any:
+    """A DataArray with the coordinates that lie in these folders.
 
     `xarray.open_zarr` would open every array of the group, and refuse one whose axes lack names.
     """
@@ -145,14 +159,13 @@ def _data_array(
     decoded = xarray.Dataset(coords=coords)
     with suppress(ValueError, OverflowError):  # Dates in a model's own calendar stay numbers.
         decoded = xarray.decode_cf(decoded, mask_and_scale=False)
-    pixels = np.broadcast_to(np.zeros((), dtype), shape)
     return xarray.DataArray(pixels, decoded.coords, names, attrs=about)
 
 
 def _levels(place: Path, groups: Mapping[Path, Any]) -> Iterator[_Level]:
     """The entries of OME-Zarr pyramids that name this array."""
-    for folder, attributes in groups.items():
-        group = attributes.get("ome", attributes)
+    for folder, about in groups.items():
+        group = about.get("ome", about)
         for pyramid in pyramids if isinstance(pyramids := group.get("multiscales"), list) else ():
             entries = (each for each in pyramid["datasets"] if folder / each["path"] == place)
             yield from (_Level(entry, pyramid, group) for entry in entries)
@@ -161,7 +174,7 @@ def _levels(place: Path, groups: Mapping[Path, Any]) -> Iterator[_Level]:
 def _ome_header(path: Path, array: Any, level: _Level, naming: Naming) -> tuple[Layout, Header]:
     # Early versions have no axes, or only their names.
     axes = [{"name": a} if isinstance(a, str) else a for a in level.pyramid.get("axes", "tczyx")]
-    names = [_OME_TYPES.get(axis.get("type", ""), axis["name"].lower()) for axis in axes]
+    names = [_OME_LETTERS.get(axis.get("type", ""), axis["name"].lower()) for axis in axes]
     space = [index for index, axis in enumerate(axes) if axis.get("type") == "space"]
     if {names[index] for index in space} - set("zyx"):
         for index, letter in zip(reversed(space), "xyz", strict=False):
@@ -178,14 +191,125 @@ def _ome_header(path: Path, array: Any, level: _Level, naming: Naming) -> tuple[
             origin = origin * step.get("scale", 1) + step.get("translation", 0)
     units = (axis.get("unit", "") for axis in axes)
     labels = tuple(each.get("label") for each in level.group.get("omero", {}).get("channels", ()))
-    count = layout.fields["count"]
-    header = Header(
-        **layout.fields,
-        dtype=np.dtype(array.dtype),
-        band_names=labels if len(labels) == count else (),
-        color_bands=RGB if count == 3 and array.dtype == np.uint8 else (),
-        microscopy=True,
+    header = Header(**layout.fields, dtype=np.dtype(array.dtype), microscopy=True)
+    header = replace(
+        header,
+        band_names=labels if len(labels) == header.count else (),
+        color_bands=RGB if header.count == 3 and array.dtype == np.uint8 else (),
     )
-    return layout, calibrated(
-        header, map(Axis, layout.axes, scale.tolist(), units, origin.tolist())
+    steps = map(Axis, layout.axes, scale.tolist(), units, origin.tolist())
+    return layout, calibrated(header, steps)
+
+
+def write(path: Path, header: Header, record: str, side: int) -> None:
+    """Copy the image that `header` decodes, in square chunks of this side."""
+    about = {_RECORD: json.loads(record)}
+    is_ome = (header.microscopy or header.stack_axes) and "i" not in header.stack_axes
+    create = _create_map if header.georeference else _create_ome if is_ome else _create_array
+    with scratch_lock:
+        array, layout = create(path, header, about, side)
+    for window in header.windows(side, side):
+        samples = header.decode(window)[0]
+        with scratch_lock:  # Zarr would create the scratch folder again if it had been removed.
+            array[layout.selection(window)] = layout.as_stored(samples)
+
+
+def _create_array(path: Path, header: Header, about: _Attributes, side: int) -> tuple[Any, Layout]:
+    layout, about = header.stored_as(), about | attributes_of(header)
+    if header.stack_axes:
+        about["calibration"] = header.calibration
+    array = zarr.create_array(
+        path,
+        shape=layout.shape,
+        chunks=_chunks(layout, side, bands=header.count),
+        dtype=header.dtype,
+        dimension_names=_dimensions(layout),
+        attributes=about,
     )
+    return array, layout
+
+
+def _create_map(path: Path, header: Header, about: _Attributes, side: int) -> tuple[Any, Layout]:
+    """A data set of one variable with its coordinates and CRS, as rioxarray saves it."""
+    xarray, rioxarray = require("xarray", "geo"), require("rioxarray.rioxarray", "geo")
+    assert header.georeference
+    place, layout = header.georeference, header.stored_as(f"c{header.stack_axes}yx")
+    name, chunks = "labels" if header.holds_labels else "image", _chunks(layout, side)
+    # One lazy chunk stands in for the pixels, and is never computed.
+    empty = require("dask.array", "dask").empty(layout.shape, dtype=header.dtype, chunks=-1)
+    variable = xarray.DataArray(empty, dims=_dimensions(layout), name=name)
+    if "c" in layout.axes:
+        is_named = all(header.band_names or [None])
+        variable["band"] = np.array(header.band_names if is_named else range(1, header.count + 1))
+    if place.transform:
+        if place.transform.is_rectilinear and place.transform.a:
+            size = header.width, header.height
+            variable = variable.assign_coords(rioxarray.affine_to_coords(place.transform, *size))
+        variable = variable.rio.write_transform(place.transform)
+    if place.crs:
+        variable = variable.rio.write_crs(place.crs)
+        if "x" in variable.coords:
+            variable = variable.rio.write_coordinate_system()
+    if place.gcps:
+        variable = variable.rio.write_gcps(place.gcps, place.crs or "")
+    variable.attrs |= attributes_of(header)
+    if "spatial_ref" in variable.coords:  # xarray then hands it out with the variable.
+        variable.encoding["coordinates"] = "spatial_ref"
+    variable.encoding |= {"chunks": chunks, "_FillValue": header.nodata}
+    dataset = variable.to_dataset()
+    dataset.attrs = about | {f"{_RECORD}:members": list(dataset.variables)}
+    for each in dataset.variables.values():  # Many builds of GDAL lack Blosc, the default.
+        each.encoding["compressors"] = [{"id": "zlib", "level": 1}]
+    # On disk, zarr adds an array to a group with hard links, which exFAT and others lack.
+    files: dict[str, Any] = {}
+    dataset.to_zarr(
+        zarr.storage.MemoryStore(files), zarr_format=2, compute=False, consolidated=True
+    )
+    for key, content in files.items():
+        (path / key).parent.mkdir(parents=True, exist_ok=True)
+        (path / key).write_bytes(content.to_bytes())
+    return zarr.open_array(path / name, mode="r+"), layout
+
+
+def _create_ome(path: Path, header: Header, about: _Attributes, side: int) -> tuple[Any, Layout]:
+    """An OME-Zarr image or label image of one resolution, scaled as its source was."""
+    order = "".join(axis for axis in _OME_TYPES if axis in header.file_axes + header.axes + "c")
+    layout = header.stored_as(order)
+    axes = [header.axis(letter) for letter in layout.axes]
+    steps: list[dict[str, Any]] = [{"type": "scale", "scale": [axis.step for axis in axes]}]
+    if any(axis.origin for axis in axes):
+        steps.append({"type": "translation", "translation": [axis.origin for axis in axes]})
+    pyramid = {
+        "version": _OME_VERSION,
+        "name": "labels" if header.holds_labels else "image",
+        "axes": [
+            {"name": axis.letter, "type": _OME_TYPES[axis.letter]}
+            | ({"unit": axis.unit} if axis.unit else {})
+            for axis in axes
+        ],
+        "datasets": [{"path": "0", "coordinateTransformations": steps}],
+    }
+    about = about | {"multiscales": [pyramid], f"{_RECORD}:members": ["0"]}
+    if header.holds_labels:
+        about["image-label"] = {"version": _OME_VERSION}
+    zarr.create_group(path, zarr_format=2, attributes=about)
+    array = zarr.create_array(
+        path / "0",
+        zarr_format=2,
+        shape=layout.shape,
+        chunks=_chunks(layout, side),
+        dtype=header.dtype,
+        fill_value=None if header.nodata is None else header.dtype.type(header.nodata),
+        chunk_key_encoding={"name": "v2", "separator": "/"},
+        attributes=attributes_of(header) | {"_ARRAY_DIMENSIONS": list(layout.axes)},
+    )
+    return array, layout
+
+
+def _chunks(layout: Layout, side: int, bands: int = 1) -> Shape:
+    most = {"y": side, "x": side, "c": bands}
+    return tuple(min(most.get(a, 1), n) for a, n in zip(layout.axes, layout.shape, strict=True))
+
+
+def _dimensions(layout: Layout) -> list[str]:
+    return ["band" if axis == "c" else axis for axis in layout.axes]

@@ -46,8 +46,9 @@ class Opened:
     def of(cls, image: Any, options: Mapping[str, Any]) -> Self:
         names = "axes", "channel_axis", "spacing", "alpha", "partial"
         given = checked({name: options.get(name) for name in names})
-        naming = Naming(given.pop("axes", None), given.pop("channel_axis", None))
-        array, layout, header = described(image, naming, spaced="spacing" in given)
+        axes, channel_axis = given.pop("axes", None), given.pop("channel_axis", None)
+        naming = Naming(axes, channel_axis, spaced="spacing" in given)
+        array, layout, header = described(image, naming)
         return cls(image, array, layout, source_for(Path(WHAT), header, **given))
 
     @property
@@ -154,9 +155,9 @@ def source_of(image: Any, **options: Any) -> Source | None:
 
 def labels_source(labels: Any, options: Mapping[str, Any]) -> Source:
     """A DataArray of labels or classes, on its own grid."""
-    naming = Naming(options.get("axes") and label_axes(options["axes"]), of_labels=True)
-    about = described(labels, naming, spaced=options.get("spacing") is not None)
-    return Source(Path(WHAT), about.header)
+    axes = options.get("axes") and label_axes(options["axes"])
+    naming = Naming(axes, of_labels=True, spaced=options.get("spacing") is not None)
+    return Source(Path(WHAT), described(labels, naming).header)
 
 
 def placed_like(pixels: Array, labels: Any, channel_axis: int | None) -> Any:

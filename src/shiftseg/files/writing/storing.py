@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -121,7 +120,7 @@ def _lost(suffix: str, header: Header, translucent: int) -> str | None:
 def store(draft: Path, header: Header, record: str) -> None:
     """Write the image that `header` decodes, in a format that `check_fits` has passed."""
     if header.dtype == np.float16 and draft.suffix not in (".npy", ".zarr"):
-        header = replace(header, dtype=np.dtype(np.float32), decode=partial(_widened, header))
+        header = replace(header.converted(np.float32), dtype=np.dtype(np.float32))
     is_scaled = any(scaling[:2] != (1, 0) for scaling in header.band_scaling)
     needs_gdal = header.georeference or header.stores_mask or (is_scaled and not header.stack_axes)
     if draft.suffix in TIFF_SUFFIXES and needs_gdal:
@@ -130,11 +129,6 @@ def store(draft: Path, header: Header, record: str) -> None:
         gdal.write(draft, header, record, _WINDOW_SIDE)
     else:
         WRITTEN[suffix_of(draft)].module.write(draft, header, record, _WINDOW_SIDE)
-
-
-def _widened(header: Header, window: Window) -> Decoded:
-    samples, valid = header.decode(window)
-    return samples.astype(np.float32), valid
 
 
 def with_labels(header: Header, read: Callable[[Window], Array]) -> Header:

@@ -13,9 +13,10 @@ from tifffile import FileHandle
 from shiftseg.arrays import Array
 from shiftseg.errors import ImageError, require
 from shiftseg.files.metadata.header import MICROMETER, Header
+from shiftseg.files.metadata.joining import of_scenes
 from shiftseg.files.metadata.stored_axes import Naming
-from shiftseg.files.rasters.instruments.scans import Dimension, of_scenes, scan_header
-from shiftseg.lattice.windows import Window, shape_of
+from shiftseg.files.rasters.instruments.scans import Dimension, scan_header
+from shiftseg.lattice.windows import Window, shape_of, within
 
 czifile = require("czifile.czifile", "instruments")
 
@@ -28,11 +29,8 @@ def read_header(path: Path, naming: Naming) -> Header:
     """Describe each scene at full resolution, with the tiles of a mosaic put together."""
     with czifile.CziFile(str(path), multifile=False) as file:
         _check_whole(path, file)
-        about, dtype, scenes = (
-            ElementTree.fromstring(file.metadata()),
-            file.dtype,
-            defaultdict(list),
-        )
+        about, dtype = ElementTree.fromstring(file.metadata()), file.dtype
+        scenes = defaultdict(list)
         # Where the tiles of a mosaic overlap, the later lies on top.
         for block in sorted(file.subblock_directory, key=lambda each: each.mosaic_index or 0):
             if block.stored_shape == block.shape:  # Any other is of a pyramid.
@@ -59,9 +57,8 @@ def read_header(path: Path, naming: Naming) -> Header:
             path, naming, dimensions, dtype, read, band_names=names, is_color=is_color
         )
 
-    return of_scenes(
-        path, [(f"S{n}", partial(header_of, scenes[n])) for n in sorted(scenes)], naming
-    )
+    named = [(f"S{n}", partial(header_of, scenes[n])) for n in sorted(scenes)]
+    return of_scenes(path, named, naming)
 
 
 def _check_whole(path: Path, file: Any) -> None:
@@ -87,13 +84,13 @@ def _read(
 ) -> Array:
     """Decode the blocks that a selection touches. What none covers is 0, as ZEN shows it."""
     first, end = np.transpose([(cut.start, cut.stop) for cut in selection])
-    lows, highs = np.maximum(starts, first), np.minimum(stops, end)
+    is_touched = ((starts < end) & (first < stops)).all(axis=1)
     result = np.zeros(shape_of(selection), dtype)
     with FileHandle(path) as file:
-        for n in np.flatnonzero((lows < highs).all(axis=1)):
+        for n in np.flatnonzero(is_touched):
             pixels = _pixels(czifile.Segment(file, int(positions[n])).data())
-            shared = tuple(map(slice, lows[n] - starts[n], highs[n] - starts[n]))
-            result[tuple(map(slice, lows[n] - first, highs[n] - first))] = pixels[shared]
+            block = tuple(map(slice, starts[n], stops[n]))
+            result[within(block, selection)] = pixels[within(selection, block)]
     return result
 
 

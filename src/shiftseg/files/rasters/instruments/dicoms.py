@@ -64,9 +64,8 @@ def read_slices(paths: Sequence[Path], naming: Naming) -> Header:
         raise ImageError(f"{paths[0]} and the files with it are of several series: part them")
     described = [pair for about in files for pair in _frames(about)]
     groups = described[0][1]
-    down, across = (
-        _numbers(groups, "PixelSpacing") or _numbers(groups, "ImagerPixelSpacing") or (0, 0)
-    )
+    pixel_size = _numbers(groups, "PixelSpacing") or _numbers(groups, "ImagerPixelSpacing")
+    down, across = pixel_size or (0, 0)
     order, between, orientation = _placed(paths[0], [each for _, each in described], across, down)
     frames = [described[index][0] for index in order]
     check_shape((first.Rows, first.Columns, 1))
@@ -115,10 +114,11 @@ def _frames(about: Any) -> list[tuple[_Frame, list[Any]]]:
 
 
 def _numbers(groups: Sequence[Any], name: str) -> list[float]:
-    found = (
-        np.atleast_1d(group.get(name)) for group in groups if group.get(name) not in (None, "")
-    )
-    return [float(each) for each in next(found, ())]
+    """The numbers of a tag, from the first of the groups that has it."""
+    for group in groups:
+        if group.get(name) not in (None, ""):
+            return [float(each) for each in np.atleast_1d(group.get(name))]
+    return []
 
 
 def _placed(
@@ -151,10 +151,9 @@ def _read(frames: Sequence[_Frame], dtype: np.dtype[Any], selection: Window) -> 
     for frame in frames[selection[0]]:
         with explaining(frame.path):
             plane = _stored(frame)[selection[1:]]
-        is_rescaled = (frame.slope, frame.intercept) != (1, 0)
-        planes.append(
-            (plane * frame.slope + frame.intercept if is_rescaled else plane).astype(dtype)
-        )
+        if (frame.slope, frame.intercept) != (1, 0):
+            plane = plane * frame.slope + frame.intercept
+        planes.append(plane.astype(dtype))
     return np.stack(planes)
 
 

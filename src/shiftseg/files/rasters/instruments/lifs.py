@@ -7,8 +7,9 @@ from typing import Any
 
 from shiftseg.errors import require
 from shiftseg.files.metadata.header import MICROMETER, Header
+from shiftseg.files.metadata.joining import of_scenes
 from shiftseg.files.metadata.stored_axes import Naming
-from shiftseg.files.rasters.instruments.scans import Dimension, of_scenes, scan_header
+from shiftseg.files.rasters.instruments.scans import Dimension, scan_header
 from shiftseg.lattice.windows import Window
 
 liffile = require("liffile", "instruments")

@@ -22,9 +22,8 @@ def read_header(path: Path, naming: Naming) -> Header:
         steps = [0, *(sizes[int(axis) - 1] for axis in (about.maps, about.mapr, about.mapc))]
         letters = "iyx" if file.is_image_stack() else "izyx"[-len(shape) :]
         dimensions = [*map(Dimension, letters, shape, steps[-len(shape) :], ["angstrom"] * 4)]
-        return scan_header(
-            path, naming, dimensions, file.data.dtype, partial(_read, path.absolute())
-        )
+        read = partial(_read, path.absolute())
+        return scan_header(path, naming, dimensions, file.data.dtype, read)
 
 
 def _read(path: Path, selection: Window) -> Any:

@@ -41,9 +41,8 @@ def read_header(path: Path, naming: Naming) -> Header:
         header = scan_header(
             path, naming, dimensions, file.dtype, read, band_names=names, is_color=file.is_rgb
         )
-        return (
-            replace(header, block=header.shape[-2:]) if file.attributes.compressionType else header
-        )
+        is_packed = file.attributes.compressionType  # Each frame is then decoded whole.
+        return replace(header, block=header.shape[-2:]) if is_packed else header
 
 
 def _interval(file: Any, loops: list[int]) -> float:

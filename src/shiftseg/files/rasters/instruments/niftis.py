@@ -18,15 +18,7 @@ from shiftseg.lattice.windows import Window
 nibabel = require("nibabel", "nifti")
 
 _AXES = "xyztccc"
-_UNITS = {
-    "meter": "meter",
-    "mm": "millimeter",
-    "micron": MICROMETER,
-    "sec": "second",
-    "msec": "millisecond",
-    "usec": "microsecond",
-}
-_OWN_UNITS = {name: own for own, name in _UNITS.items()}
+_OWN_UNITS = {units.spelled(own): own for own in ("meter", "mm", "micron", "sec", "msec", "usec")}
 _ALIGNED = 2  # The code of an affine that leads to no particular space.
 _LONGEST_SIDE = 2**15 - 1  # A longer one takes NIfTI-2.
 
@@ -38,9 +30,10 @@ def read_header(path: Path, naming: Naming) -> Header:
     if stored.dtype.kind not in "biuf":
         raise ImageError(f"{path} holds no real numbers, but {stored.dtype}: save one channel")
     is_packed = path.suffix.lower() == ".gz"
-    if not is_packed and path.stat().st_size < stored.offset + _bytes(stored):
+    end = stored.offset + math.prod(stored.shape) * stored.dtype.itemsize
+    if not is_packed and path.stat().st_size < end:
         raise EOFError("the last pixels are missing")
-    length, time = (_UNITS.get(unit, "") for unit in about.get_xyzt_units())
+    length, time = map(units.spelled, about.get_xyzt_units())
     # The sizes are float32, whose shortest text is the number that was meant.
     steps = (float(str(step)) for step in about.get_zooms())
     dimensions = [*map(Dimension, _AXES, file.shape, steps, (*[length] * 3, time, "", "", ""))]
@@ -55,9 +48,8 @@ def _orientation(about: Any, axes: str, unit: str) -> Orientation:
     columns = [*map(axes.index, "xyz"), 3] if set(axes) == set("xyz") else [0, 1, 2, 3]
     unset = np.diag([*about["pixdim"][1:4], 1])  # This keeps the voxel's size.
     forms = about.get_qform(coded=True), about.get_sform(coded=True)
-    ordered = (((form if code else unset)[:, columns], code) for form, code in forms)
-    found = Orientation.of(about.get_best_affine()[:, columns], unit, ordered)
-    return found._replace(has_z="z" in axes)
+    ordered = [((form if code else unset)[:, columns], code) for form, code in forms]
+    return Orientation(about.get_best_affine()[:, columns], unit, ordered, has_z="z" in axes)
 
 
 def read_record(path: Path) -> str:
@@ -87,8 +79,8 @@ def write(path: Path, header: Header, record: str, side: int) -> None:
 
 def _place(about: Any, header: Header, layout: Layout) -> None:
     _, unit, (qform, sform), _ = header.orientation or _upright(header)
-    about.set_qform(np.array(qform[0]), qform[1])
-    about.set_sform(np.array(sform[0]), sform[1])
+    about.set_qform(*qform)
+    about.set_sform(*sform)
     time = header.axis("t")
     if header.frame_interval and time.unit not in _OWN_UNITS:
         time = Axis("t", header.frame_interval, "second")
@@ -105,11 +97,7 @@ def _upright(header: Header) -> Orientation:
         microns = *header.pixel_size[::-1], header.slice_size or units.microns(unit)
         steps = [size / units.microns(unit) for size in microns]
     affine = np.diag([*steps, 1])
-    return Orientation.of(affine, unit, [(affine, _ALIGNED)] * 2)
-
-
-def _bytes(stored: Any) -> int:
-    return int(math.prod(stored.shape) * stored.dtype.itemsize)
+    return Orientation(affine, unit, [(affine, _ALIGNED)] * 2)
 
 
 def _read(path: Path, selection: Window) -> Any:

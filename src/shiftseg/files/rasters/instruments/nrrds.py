@@ -22,11 +22,11 @@ _IN_SPACE = ("domain", "space", "???", "none")
 def read_header(path: Path, naming: Naming) -> Header:
     """Describe the array, which is decoded whole. Its pixels may be in a file beside it."""
     about = nrrd.read_header(str(path))
-    shape, directions = about["sizes"].tolist(), about.get("space directions")
-    steps = (
-        np.full(len(shape), np.nan) if directions is None else np.linalg.norm(directions, axis=1)
-    )
-    kinds = ["list" if np.isnan(step) and directions is not None else "domain" for step in steps]
+    shape = about["sizes"].tolist()
+    steps, kinds = np.full(len(shape), np.nan), ["domain"] * len(shape)
+    if "space directions" in about:  # An axis that has no direction is one of bands.
+        steps = np.linalg.norm(about["space directions"], axis=1)
+        kinds = ["list" if np.isnan(step) else "domain" for step in steps]
     steps = np.where(np.isnan(steps), about.get("spacings", np.nan), steps)
     length = units.spelled(about.get("space units", [""])[0])
     space, dimensions = iter("xyzt"), []

@@ -1,21 +1,17 @@
-"""The header of an instrument's array, and of a file that holds several scenes."""
+"""The header of an instrument's array, from the length and the step of each of its axes."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from shiftseg.disk.short_names import some_of
-from shiftseg.errors import ImageError, OptionError
 from shiftseg.files.metadata.calibration import calibrated
-from shiftseg.files.metadata.header import RGB, Axis, Decoded, Header
-from shiftseg.files.metadata.joining import joined, likeness
-from shiftseg.files.metadata.stored_axes import Layout, Naming
+from shiftseg.files.metadata.header import RGB, Axis, Header
+from shiftseg.files.metadata.stored_axes import Naming
 from shiftseg.lattice.windows import Window
-
-_MOST_LISTED = 8
 
 
 class Dimension(NamedTuple):
@@ -40,38 +36,13 @@ def scan_header(
     """Describe an array of which `read` gives any part, by a slice for each of the `dimensions`."""
     letters, shape, steps, units = zip(*dimensions, strict=True)
     layout = naming.layout(path, shape, "".join(letters))
-    count = layout.fields["count"]
-    header = Header(
-        decode=partial(_decode, read, layout),
-        **layout.fields,
-        dtype=np.dtype(dtype),
-        band_names=tuple(band_names) if len(band_names) == count else (),
-        color_bands=RGB if is_color and count in (3, 4) else (),
+    header = Header.of_stored(layout, dtype, read)
+    # The libraries give views in the file's order, which may be read-only.
+    header = replace(
+        header.converted(partial(np.require, requirements=["C", "W"])),
+        band_names=tuple(band_names) if len(band_names) == header.count else (),
+        color_bands=RGB if is_color and header.count in (3, 4) else (),
         scene=True,
         microscopy=True,
-        windowed=True,
     )
     return calibrated(header, map(Axis, layout.axes, steps, units))
-
-
-def _decode(read: Callable[[Window], Any], layout: Layout, window: Window) -> Decoded:
-    samples = layout.as_samples(np.asarray(read(layout.selection(window))))
-    return np.require(samples, requirements=["C", "W"]), None
-
-
-def of_scenes(
-    path: Path, scenes: Sequence[tuple[str, Callable[[Naming], Header]]], naming: Naming
-) -> Header:
-    """Scenes, each with its name and what describes it, along the axis `i`."""
-    plain = [describe(Naming()) for _, describe in scenes]
-    if not plain:
-        raise ImageError(f"{path} holds no image that can be read: export it as OME-TIFF")
-    if len(set(map(likeness, plain))) > 1:
-        if naming.scene not in range(len(scenes)):
-            listed = [f"i={n} '{name}' {plain[n].shape}" for n, (name, _) in enumerate(scenes)]
-            raise OptionError(
-                f"{path} holds {len(scenes)} images that differ "
-                f"({some_of(listed, _MOST_LISTED)}): pick one, as in --at i=0"
-            )
-        scenes = [scenes[naming.scene or 0]] * len(scenes)  # The others are never read.
-    return joined([(path, describe(naming)) for _, describe in scenes], "i")
