@@ -69,3 +69,11 @@ def test_a_large_geotiff_gets_overviews_of_its_own_labels(tmp_path, geotiff, rng
         assert file.overviews(1) == [2, 4]
         assert np.unique(file.read(out_shape=(150, 250))).tolist() == [1, 200]
     assert np.array_equal(read_image(tmp_path / "a.tif").pixels, labels)
+
+
+def test_a_16_bit_pnm_is_on_a_map_only_by_a_world_file(tmp_path):
+    (tmp_path / "a.pgm").write_bytes(b"P5\n3 2\n65535\n" + bytes(12))
+    image = read_image(tmp_path / "a.pgm")
+    assert (image.georeference, image.options) == (None, {})
+    (tmp_path / "a.wld").write_text("2\n0\n0\n-2\n101\n199\n")
+    assert read_image(tmp_path / "a.pgm").georeference.transform[:6] == (2, 0, 100, 0, -2, 200)

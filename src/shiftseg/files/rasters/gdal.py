@@ -299,11 +299,21 @@ def _add_tiff_tags(file: Any, header: Header, record: str) -> None:
 
 
 def _georeference(file: Any) -> Georeference | None:
-    gcps, gcp_crs = file.gcps
-    if file.transform.is_identity and (gcps or file.rpcs):
+    (gcps, gcp_crs), transform = file.gcps, _transform(file)
+    if transform.is_identity and (gcps or file.rpcs):
         return Georeference(gcp_crs if gcps else None, gcps=gcps or None, rpcs=file.rpcs)
-    is_placed = file.crs or not file.transform.is_identity
-    return Georeference(file.crs, file.transform, rpcs=file.rpcs) if is_placed else None
+    is_placed = file.crs or not transform.is_identity
+    return Georeference(file.crs, transform, rpcs=file.rpcs) if is_placed else None
+
+
+def _transform(file: Any) -> Any:
+    # For a PNM without a world file, rasterio gives uninitialised memory. A copy as a VRT tells.
+    if file.driver == "PNM":
+        with rasterio.MemoryFile(ext="vrt") as copy:
+            require("rasterio.shutil", "geo").copy(file, copy.name, driver="VRT")
+            if b"<GeoTransform" not in copy.read():
+                return rasterio.Affine.identity()
+    return file.transform
 
 
 def _alpha(file: Any) -> Literal["yes", "no", "maybe"]:
