@@ -15,11 +15,12 @@ from guide_users import episode
 
 import shiftseg
 from shiftseg.guiding import network as guide
-from shiftseg.guiding.cues import CUE_COUNT, ROUNDS
+from shiftseg.guiding.cues import CUE_COUNT
 from shiftseg.guiding.network import STATE, Network, product, sparse_product
 from shiftseg.networks.layers import Layer
 from shiftseg.training.optimisers import Adam, Muon
 
+ROUNDS = 10  # one for each of `Cues.pools`
 SHARES = 0.35, 0.46, 0.12, 0.07  # of photos, collages, scenes and flat shapes
 STAGES = (14_000, 0.007, 0), (5_000, 0.004, 0.65)
 """The steps, the rate of learning, and the share of hasty users, who are hardest and come last."""

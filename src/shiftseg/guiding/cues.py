@@ -13,7 +13,6 @@ from shiftseg.guiding.network import Pool
 from shiftseg.guiding.patches import CONTACT, Patches
 from shiftseg.regions.union_find import joined
 
-ROUNDS = 10
 # A patch's distances from some marked patches: by the highest level on the way, by the sum of the
 # barriers, in space and in looks. Then whether it is one of them, and how many they are.
 _BY_LEVEL, _BY_BARRIERS, _IN_SPACE, _IN_LOOKS, _IS_MARKED, _MARK_COUNT = range(6)

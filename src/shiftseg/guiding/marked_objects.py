@@ -20,7 +20,7 @@ from shiftseg.regions.adjacency import adjacency
 from shiftseg.regions.painting import painted
 from shiftseg.regions.pieces import pieces, pieces_of_both
 
-_KINDS, _SAMPLES = 48, 2000
+_KINDS, _SAMPLES = 48, 2000  # So many clusters are found, from so many pixels of each side.
 # In log-odds of being on an object: for each unit of evidence, and to begin with.
 _BY_LOOK, _BY_NETWORK, _BY_DISTANCE, _BY_LEAF_DISTANCE, _PRIOR = 0.5, 1.2, -1.5, -1.1, 1.2
 _REMOTENESS = (-2.0, 1.5)

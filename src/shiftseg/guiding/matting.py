@@ -34,14 +34,14 @@ def soft_edged(selected: Valid, valid: Valid, planes_in: Callable[[Window], Plan
         side = math.sqrt(math.prod(selected.shape[-2:]))
         thickness = int(selected.sum()) / max(int(_outline(selected).sum()), 1)
         reach = max(min(_REACH * side, 2 * thickness), _COARSEST_REACH)
-        box = box_around(selected, math.ceil(2 * reach))
+        box = _box_around(selected, math.ceil(2 * reach))
         layers = np.concatenate([selected[box][None], planes_in(box)], dtype=np.float32)
         stretched = (_opacity(layers, valid[box], reach) - _SLACK) / (1 - 2 * _SLACK)
         opacity[box] = stretched.clip(0, 1) * valid[box]
     return opacity
 
 
-def box_around(mask: Valid, margin: int) -> Window:
+def _box_around(mask: Valid, margin: int) -> Window:
     """The window that holds a mask, which is not empty, with a margin where there is room."""
     axes = set(range(mask.ndim))
     lines = (np.flatnonzero(mask.any(axis=tuple(axes - {axis}))) for axis in sorted(axes))
@@ -52,7 +52,7 @@ def own_colours(samples: Array, opacity: Floats, valid: Valid) -> Array:
     """(..., C) samples, with the background taken out of the translucent pixels."""
     if not (mixed := (opacity > 0) & (opacity < 1)).any():
         return samples
-    box, own = box_around(mixed, 2 * _BLUR), samples.copy()
+    box, own = _box_around(mixed, 2 * _BLUR), samples.copy()
     planes = np.ascontiguousarray(np.moveaxis(np.nan_to_num(samples[box]), -1, 0), np.float32)
     opacity, mixed, valid = opacity[box], mixed[box], valid[box]
     places = np.arange(1, opacity.size + 1, dtype=np.int32).reshape(opacity.shape)

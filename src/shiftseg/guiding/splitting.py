@@ -10,9 +10,8 @@ from shiftseg.guiding.patches import COLOUR, POSITION, SIZE, SQUARES
 from shiftseg.lattice.neighbours import as_volume, strides_of
 from shiftseg.runtime.compiling import kernel
 
-_STEP_COST = np.float32(
-    4
-)  # Crossing a pixel costs as much as a change of colour by so many levels.
+# To cross one pixel costs as much as a change of colour by so many levels.
+_STEP_COST = np.float32(4)
 
 
 class LeafPixels:

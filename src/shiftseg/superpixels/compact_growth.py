@@ -128,7 +128,8 @@ def _filled_in(found: Labels, sample: _Sample, planes: Planes, zones: Labels) ->
 def _seeded_cells(cells: Array, inside: Valid, valid: Valid) -> tuple[Array, Labels]:
     """The cells that get a seed, and each pixel's place among them from 1, or 0.
 
-    Of the cells that have data in a third of their pixels `inside` the lattice, a third get one.
+    A cell's chance of a seed is the share of its pixels `inside` the lattice that have data. In
+    place of random numbers, multiples of the golden ratio spread the seeds evenly.
     """
     lowest = cells.min(initial=np.iinfo(np.int32).max)
     flat = cells.ravel() - lowest

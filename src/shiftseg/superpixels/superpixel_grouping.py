@@ -29,14 +29,15 @@ from shiftseg.superpixels.seed_lattice import SeedLattice
 COMPACTNESS = GROUPINGS["superpixels"].defaults["compactness"]
 TILE_SIZE, BLOCK_SIZE = 768, 128
 """A larger image is grown in tiles even in memory, where the work stays in the cache."""
-_HALO_CELLS = 3
+_HALO_CELLS = 3  # A region depends on the pixels up to about so many cells away.
 _SMALLEST_REDUCED = 100  # A photo is not reduced if its superpixels would have fewer pixels.
 _FRAGMENT = 1 / 16  # of a superpixel's size
-_LIGHTNESS_GAIN, _CHROMA_GAIN, _LEVEL_GAIN = 0.05, 0.1, 0.02
-_SCENE_GAIN = 0.4
-_SMOOTHING, _SHARPNESS = 0.6, 1.5
+# These factors bring each kind of plane to the scale of `grown_compactly`.
+_LIGHTNESS_GAIN, _CHROMA_GAIN, _LEVEL_GAIN, _SCENE_GAIN = 0.05, 0.1, 0.02, 0.4
+_SMOOTHING = 0.6  # the sigma of a blur, in pixels
+_SHARPNESS = 1.5  # a factor on the network's log-odds
 _EVEN_CHANCE = 0.04  # of a boundary, at every pixel of an image that no network looks at
-_WITHOUT_NETWORK = 0.3
+_WITHOUT_NETWORK = 0.3  # a factor on the compactness of such an image
 
 
 def superpixels(modes: Modes) -> Regions:
