@@ -23,7 +23,10 @@ def sum_runs(
     products = np.zeros((len(size), axes, axes))
     if shape:
         products[:, -1, -1] = size * (size - 1.0) * (2 * size - 1) / 6
-    by_band = [_sum_values(band.ravel(), runs.starts, size) for band in bands]
+    by_band = []
+    for band in bands:
+        by_band.append(out := np.empty((5, len(size))))
+        _sum_values(band.ravel(), runs.starts, size, out)
     sums = map(np.column_stack, zip(*by_band, strict=True))
     labels = runs.labels.astype(np.int64)
     return RegionSums(labels, size, position, firsts, lasts, products, exits, *sums)
@@ -41,9 +44,8 @@ def count_exits(runs: Runs, frame: Array) -> Array:
 
 
 @kernel
-def _sum_values(values: Array, starts: Array, lengths: Array) -> Array:
-    """(5, runs): the count, total, scatter, minimum and maximum of all values but NaN."""
-    out = np.empty((5, len(starts)))
+def _sum_values(values: Array, starts: Array, lengths: Array, out: Array) -> None:
+    """Fill `out` (5, runs) with the count, total, scatter, minimum and maximum, leaving out NaN."""
     for run in range(len(starts)):
         own = values[starts[run] : starts[run] + lengths[run]]
         count, total, scatter, low, high = 0, 0.0, 0.0, np.inf, -np.inf
@@ -57,7 +59,6 @@ def _sum_values(values: Array, starts: Array, lengths: Array) -> Array:
                 scatter += (value - mean) ** 2
         out[0, run], out[1, run], out[2, run] = count, total, scatter
         out[3, run], out[4, run] = (low, high) if count else (np.nan, np.nan)
-    return out
 
 
 @kernel
