@@ -1,7 +1,5 @@
 """Controls that pick among the viewer's layers."""
 
-# mypy: disable-error-code="import-not-found", allow-subclassing-any
-
 from collections.abc import Callable
 
 from napari import Viewer

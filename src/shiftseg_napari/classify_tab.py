@@ -1,11 +1,12 @@
 """The tab that maps classes, anew after each stroke."""
 
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 import shiftseg
 from shiftseg.arrays import Array
+from shiftseg.runtime.caching import cached_property
 from shiftseg_napari.choosers import ImageChooser
 from shiftseg_napari.jobs import Jobs
 from shiftseg_napari.picked import Picked

@@ -1,7 +1,5 @@
 """The tab that fits a model to the labels of the plane in view."""
 
-# mypy: disable-error-code="import-not-found"
-
 from napari.utils.notifications import show_info
 
 import shiftseg

@@ -1,7 +1,5 @@
 """Work off the interface's thread, with a progress bar and a button that cancels it."""
 
-# mypy: disable-error-code="import-not-found", allow-subclassing-any
-
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future

@@ -1,7 +1,5 @@
 """The tab that measures labels, shows the table, and saves it."""
 
-# mypy: disable-error-code="import-not-found, import-untyped", allow-subclassing-any
-
 from typing import Any
 
 import numpy as np

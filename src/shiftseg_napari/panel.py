@@ -1,7 +1,5 @@
 """The dock widget: the choice of image, and a tab for each thing to do with it."""
 
-# mypy: disable-error-code="import-not-found", allow-subclassing-any
-
 from napari import Viewer
 from qtpy.QtWidgets import QTabWidget, QVBoxLayout, QWidget
 

@@ -1,7 +1,5 @@
 """The image layers that the user picked, as shiftseg's arguments, and layers that lie on them."""
 
-# mypy: disable-error-code="import-not-found"
-
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The tab that segments, and recuts as the slider moves or marks are made."""
 
-# mypy: disable-error-code="import-not-found"
-
 from functools import partial
 
 from napari.layers import Labels

@@ -1,7 +1,5 @@
 """The layers of one image's segments or classes: the result, and the marks that steer it."""
 
-# mypy: disable-error-code="import-not-found"
-
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeGuard
 

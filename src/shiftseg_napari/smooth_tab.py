@@ -1,7 +1,5 @@
 """The tab that applies a filter."""
 
-# mypy: disable-error-code="import-not-found"
-
 from qtpy.QtWidgets import QComboBox, QDoubleSpinBox
 
 import shiftseg

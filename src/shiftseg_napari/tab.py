@@ -1,7 +1,5 @@
 """What the tabs have in common."""
 
-# mypy: disable-error-code="import-not-found", allow-subclassing-any
-
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar

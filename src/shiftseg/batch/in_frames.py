@@ -1,7 +1,7 @@
 """The workspace of a series. One frame is in memory at a time, and the results wait on disk."""
 
 from collections.abc import Callable
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from shiftseg.arrays import Array
@@ -13,6 +13,7 @@ from shiftseg.lattice.windows import Window
 from shiftseg.options import Settings
 from shiftseg.pipeline.series import run_series
 from shiftseg.runtime import progress
+from shiftseg.runtime.caching import cached_property
 from shiftseg.tiling.mosaic import read_window
 from shiftseg.tiling.spill import Spill, Spilled
 

@@ -5,7 +5,7 @@ import os
 import uuid
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ from shiftseg.options import Settings
 from shiftseg.pictures.segments import shown_pixels
 from shiftseg.plan import Plan
 from shiftseg.runtime import threads
+from shiftseg.runtime.caching import cached_property
 from shiftseg.tiling.mosaic import read_window
 from shiftseg.tiling.passes import Patch
 from shiftseg.tiling.sizes import USUAL_SIDE, choose_grid, tiles_at_once

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from shiftseg.measure.frames import Rows
 from shiftseg.measure.segment_tables import Wanted
 from shiftseg.options import Settings
 from shiftseg.pipeline.segmenting import Segmentation, segment_image
+from shiftseg.runtime.caching import cached_property
 
 _OF_THE_NUCLEI = ("level", "n_segments", "object_size", "min_size", "model")
 """The options for finding the nuclei. All others are for growing the cells."""

@@ -9,7 +9,6 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 
 from shiftseg.batch.job import Job
@@ -25,6 +24,7 @@ from shiftseg.files.reading.stored_records import attach_record, read_record
 from shiftseg.files.writing.comparing import holds_same, is_whole
 from shiftseg.files.writing.record import SUFFIXES_WITHOUT_RECORD, describe, without_folders
 from shiftseg.options import Settings
+from shiftseg.runtime.caching import cached_property
 
 # Files far larger than the image, such as the mosaic behind a small VRT, are not read through.
 _BYTES_PER_SAMPLE, _SPARE_BYTES = 16, 1 << 26

@@ -6,7 +6,7 @@ between the three, and `one_file` writes the outputs from any of them.
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -30,6 +30,7 @@ from shiftseg.pictures.stacks import montage
 from shiftseg.pipeline.dropping import Dropping
 from shiftseg.pipeline.segmenting import image_hierarchy, segment_image, smooth_image
 from shiftseg.regions.statistics import Runs
+from shiftseg.runtime.caching import cached_property
 
 Sample = tuple[Array, Array, int]
 """For the preview: a plane of labels and of pixels, at every n-th row and column, and that n."""

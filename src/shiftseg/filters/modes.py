@@ -1,7 +1,5 @@
 """`Modes` holds an image with its filter's result, and is what every grouping starts from."""
 
-from functools import cached_property
-
 import numpy as np
 
 from shiftseg.arrays import Array, Planes, Valid
@@ -12,6 +10,7 @@ from shiftseg.lattice.windows import Window
 from shiftseg.options import Settings
 from shiftseg.plan import Plan
 from shiftseg.runtime import devices
+from shiftseg.runtime.caching import cached_property
 
 Filtered = tuple[Planes, Planes]
 """The points' final colours (C, ...), and how many pixels they moved along each axis."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from shiftseg.guiding.flooding import flood
 from shiftseg.guiding.network import Pool
 from shiftseg.guiding.patches import CONTACT, Patches
 from shiftseg.regions.union_find import joined
+from shiftseg.runtime.caching import cached_property
 
 # A patch's distances from some marked patches: by the highest level on the way, by the sum of the
 # barriers, in space and in looks. Then whether it is one of them, and how many they are.

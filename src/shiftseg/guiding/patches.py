@@ -1,7 +1,6 @@
 """The graph on which a guided cut is decided. Its regions, the patches, start as the leaves."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from shiftseg.guiding.flooding import Neighbours
 from shiftseg.lattice.neighbours import as_volume
 from shiftseg.regions.adjacency import distinct_pairs
 from shiftseg.regions.sums import pooled
+from shiftseg.runtime.caching import cached_property
 from shiftseg.runtime.compiling import kernel
 
 # A patch's sums. A position is (z, y, x), and the contact is the number of leaves on the frame.

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -37,6 +37,7 @@ from shiftseg.regions.adjacency import adjacency
 from shiftseg.regions.painting import painted
 from shiftseg.regions.union_find import as_lookup
 from shiftseg.runtime import devices, threads
+from shiftseg.runtime.caching import cached_property
 
 _FINER = 8  # how many times smaller the leaves may become each time that they are split
 

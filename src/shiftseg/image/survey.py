@@ -5,7 +5,6 @@ The surveys of an image's tiles add up to exactly the survey of the whole.
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from shiftseg.arrays import Array
 from shiftseg.image.raster import Raster
 from shiftseg.image.views import ViewPiece, view_pieces
 from shiftseg.lattice.windows import Tile, Window, corner_of, within
+from shiftseg.runtime.caching import cached_property
 from shiftseg.runtime.devices import CPU
 
 _SAMPLES = 10_000

@@ -4,13 +4,13 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import accumulate, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 
 from shiftseg.arrays import Array
+from shiftseg.runtime.caching import cached_property
 
 Shape = tuple[int, ...]
 """A length, or a position, along each spatial axis."""

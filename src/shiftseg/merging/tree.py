@@ -1,7 +1,6 @@
 """A merge tree over leaves, and its cuts. It knows nothing of pixels."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from shiftseg.arrays import Array, Floats, Indices
 from shiftseg.merging.engine import merge
 from shiftseg.merging.graph import LENGTH, SIZE, Cost, RegionGraph
 from shiftseg.regions.union_find import find, join_small, joined, link, singletons
+from shiftseg.runtime.caching import cached_property
 from shiftseg.runtime.compiling import kernel
 
 _ISLANDS_APART = 2.0  # In a linkage, islands join at this distance, which is above every level.

@@ -1,7 +1,6 @@
 """The ground truth of one image, prepared once so that each score against it is cheap."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from itertools import chain
 from numbers import Real
 from typing import TypeAlias, TypedDict, cast
@@ -23,6 +22,7 @@ from shiftseg.metrics.label_maps import (
     mark_run_starts,
     small_numbers,
 )
+from shiftseg.runtime.caching import cached_property
 
 UNLABELLED = -1
 

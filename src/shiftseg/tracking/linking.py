@@ -9,7 +9,6 @@ frames. Here no frame has to be kept.
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from shiftseg.arrays import Array, Indices, Labels, Valid
 from shiftseg.lattice.windows import Tile, within
 from shiftseg.regions.overlaps import Overlaps
 from shiftseg.regions.painting import painted
+from shiftseg.runtime.caching import cached_property
 from shiftseg.tracking.pairing import assigned, near_pairs
 from shiftseg.tracking.traits import Objects
 

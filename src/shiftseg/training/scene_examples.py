@@ -1,7 +1,6 @@
 """Labelled scenes to learn from, and the variations that stretch a small data set."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from shiftseg.image.resizing import resized
 from shiftseg.lattice.cracks import Cracks
 from shiftseg.lattice.distances import distance_map
 from shiftseg.rules.scene import UNZOOMED
+from shiftseg.runtime.caching import cached_property
 
 EIGHTHS = 8  # Distances are kept as bytes, in these parts of a pixel.
 UNKNOWN = 255

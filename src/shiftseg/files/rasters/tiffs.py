@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from shiftseg.files.rasters import color_profiles, tiff_metadata
 from shiftseg.files.rasters.tiff_windows import block_shape, read_part
 from shiftseg.lattice.windows import Window, shape_of
 from shiftseg.runtime import threads
+from shiftseg.runtime.caching import cached_property
 
 # These are the tags of pixel scale, tie points, transformation, geo keys and RPCs.
 _GEO_TAGS = (33550, 33922, 34264, 34735, 50844)

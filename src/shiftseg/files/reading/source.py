@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import reduce
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,8 +36,7 @@ from shiftseg.limits import (
     is_too_large,
 )
 from shiftseg.options import Settings, with_units
-
-_Value = TypeVar("_Value")
+from shiftseg.runtime.caching import cached_property
 
 _AUTOMATIC = ("color_space", "auto")
 _UNPACK_FIRST = "save it as an OME-TIFF, Zarr or plain .nii file; then "
@@ -232,16 +230,6 @@ class Source:
         return samples.astype(samples.dtype.newbyteorder("="), copy=False), mask
 
 
-def _cached(compute: Callable[[Any], _Value]) -> cached_property[_Value]:
-    """A `cached_property` without the lock that all instances share in Python 3.11.
-
-    An image reads properties of its mask, so two threads could take those locks in opposite orders.
-    """
-    cached = cached_property(compute)
-    vars(cached)["lock"] = nullcontext()
-    return cached
-
-
 @dataclass(frozen=True, eq=False)
 class Image:
     """A decoded image, with what its file says about it. Pass it wherever an image is taken."""
@@ -255,7 +243,7 @@ class Image:
     _overlays: Mapping[str, "Image"] = field(default_factory=dict)
     """The same window of each of the source's `overlays`."""
 
-    @_cached
+    @cached_property
     def valid(self) -> Valid | None:
         """False where there is no data, or None if there is data everywhere. NaN is not marked."""
         source = self.source
@@ -265,7 +253,7 @@ class Image:
         gaps = self._picked_gaps
         return all_of(self._unmasked, None if gaps is None else ~np.asarray(gaps.all(axis=-1)))
 
-    @_cached
+    @cached_property
     def _unmasked(self) -> Valid | None:
         """Like `valid`, but without regard to what marks single bands."""
         mask = self._overlays.get("mask")
@@ -274,7 +262,7 @@ class Image:
         kept = mask._stored_valid if self.source.mask_bands else mask._nonzero
         return all_of(self._stored_valid, kept)
 
-    @_cached
+    @cached_property
     def _gaps(self) -> Array | None:
         """Booleans like `samples`: where nodata values, or a mask for each band, mark a band."""
         marks = self.source.nodata_marks(self.samples)
@@ -313,7 +301,7 @@ class Image:
             return self.valid
         return ~gaps if self.valid is None else ~gaps & self.valid[..., None]
 
-    @_cached
+    @cached_property
     def _picked(self) -> Array:
         """The picked bands, as (..., H, W, C)."""
         picks = self.source.picks
@@ -322,12 +310,12 @@ class Image:
         everything = picks == tuple(range(self.samples.shape[-1]))
         return self.samples if everything else self.samples[..., picks]
 
-    @_cached
+    @cached_property
     def pixels(self) -> Array:
         """Like `_picked`, but with no axis of bands if there is one band."""
         return self._picked[..., 0] if self._picked.shape[-1] == 1 else self._picked
 
-    @_cached
+    @cached_property
     def _coverage(self) -> Coverage:
         """How much of the image has data."""
         pixels = self._picked

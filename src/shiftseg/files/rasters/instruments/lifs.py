@@ -1,7 +1,7 @@
 """Leica LIF, through liffile. A file is a project of many images."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from shiftseg.files.metadata.joining import of_scenes
 from shiftseg.files.metadata.stored_axes import Naming
 from shiftseg.files.rasters.instruments.scans import Dimension, scan_header
 from shiftseg.lattice.windows import Window
+from shiftseg.runtime.caching import cached_property
 
 liffile = require("liffile", "instruments")
 
