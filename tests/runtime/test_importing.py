@@ -56,7 +56,7 @@ assert not patched, patched
 def test_importing_every_module_changes_nothing_else():
     sources = "".join(p.read_text("utf-8") for p in Path(shiftseg.__file__).parent.rglob("*.py"))
     libraries = re.findall(
-        r'(?:^from |^import |^\w+ = require\(")(?!shiftseg)([a-z][\w.]*)', sources, re.M
+        r'(?:^from |^import |^[\w, ]+ = require\(")(?!shiftseg)([a-z][\w.]*)', sources, re.M
     )
     assert "numba" in libraries
     subprocess.run([sys.executable, "-c", IMPORT_EVERYTHING, *sorted(set(libraries))], check=True)
