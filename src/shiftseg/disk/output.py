@@ -19,7 +19,7 @@ from shiftseg.errors import FileError, OptionError, ShiftsegError
 
 StrPath = str | os.PathLike[str]
 Update = Callable[[Path, Path], bool]
-"""Puts a draft into a file that exists, which keeps all else. False: it is to be replaced."""
+"""Adds a draft to a file that exists, or returns False if that file has to be replaced."""
 
 LONGEST_NAME = 255
 _ACCESS_LIST = "system.posix_acl_access"
@@ -105,7 +105,7 @@ class Drafts:
         self.waiting[path], self.updates[path] = draft, update
 
     def discard(self, path: Path) -> None:
-        """Keep the file that is at `path`. If it lacks the draft's .aux.xml file, it gets that."""
+        """Keep the file at `path`, not the draft. It gets the draft's .aux.xml if it has none."""
         new, old = map(sidecars.aux_xml, (self.waiting.pop(path), _resolved(path)))
         if new.exists() and not old.exists():
             new.replace(old)

@@ -50,7 +50,7 @@ def _tails(path: Path) -> list[tuple[str, ...]]:
 def _first_distinct(choices: dict[Path, list[str]], fold: Callable[[str], str]) -> dict[Path, str]:
     """For each path, the first of its `choices` that no other has once both are folded."""
     while True:
-        # Files that share even their last choice gain nothing by leaving their first.
+        # Two paths that agree even in their last choice count as one, as no name parts them.
         pairs = {(fold(names[0]), fold(names[-1])) for names in choices.values()}
         uses = Counter(first for first, _ in pairs)
         shared = [n for n in choices.values() if uses[fold(n[0])] > 1 and len(n) > 1]

@@ -84,7 +84,7 @@ def attributes_of(header: Header) -> dict[str, Any]:
 
 
 def with_attributes(header: Header, about: Attributes, bands: Sequence[Any] = ()) -> Header:
-    """The header with its bands and scale as stored. `bands` are coordinates: names or numbers."""
+    """The header with what the attributes add. `bands` are the names or numbers of its bands."""
     scale, offset, unit = map(about.get, _SCALING_KEYS, UNSCALED)
     pairs = np.broadcast_to(np.transpose(np.broadcast_arrays(scale, offset)), (header.count, 2))
     scaling = ((times, plus, unit and str(unit)) for times, plus in pairs.astype(float).tolist())
@@ -98,7 +98,7 @@ def with_attributes(header: Header, about: Attributes, bands: Sequence[Any] = ()
     names = np.atleast_1d(about.get("band_names", [None] * header.count)).tolist()
     known = {key: index for index, name in enumerate(names) for key in (index + 1, name)}
     if not all(band in known for band in bands) or header.count != len(bands or names):
-        return header  # These are not the bands that were written.
+        return header  # The attributes describe other bands than the array has.
     order = [known[band] for band in bands] or list(range(header.count))
     if any(names):
         header = replace(header, band_names=tuple(names[index] for index in order))

@@ -248,7 +248,7 @@ class Header:
         return Layout(order, tuple(lengths[a].pop(0) if lengths[a] else 1 for a in order))
 
     def windows(self, *sides: int) -> Iterator[Window]:
-        """Windows that cover the image, in raster order. `sides` are for the last axes; else 1."""
+        """Windows that cover the image in raster order, with these `sides` along the last axes."""
         return (tile.core for tile in Grid.regular(self.shape, self._padded(sides)).tiles)
 
     @property

@@ -62,6 +62,7 @@ class Layout:
         """A window of the samples, as an index into the stored array."""
         letters = self._squeezed
         cuts = [*window, *(slice(0, length) for length in self._lengths("c"))]
+        # The samples have the stored axes in this order.
         places = sorted(range(len(letters)), key=lambda at: "itzyxc".index(letters[at]))
         return tuple(cuts[places.index(at)] for at in range(len(places)))
 
@@ -89,7 +90,10 @@ class Naming(NamedTuple):
     """Which one is wanted, if the file holds several images."""
 
     def layout(self, what: object, shape: Shape, own: str | None = None) -> Layout:
-        """The layout of the array `what`, whose file gives its axes the letters `own`."""
+        """The layout of the array `what`, whose file gives its axes the letters `own`.
+
+        The user's word counts first, then the file's, then the axes of `like`, and last the shape.
+        """
         own = own or UNKNOWN * len(shape)
         if self.axes:
             return Layout(self._overridden(what, shape, own), shape)
@@ -115,7 +119,7 @@ class Naming(NamedTuple):
         )
 
     def _overridden(self, what: object, shape: Shape, own: str) -> str:
-        """The user may leave out axes of length 1, and those that the file calls channels."""
+        """The user's letters, which may leave out axes of length 1 and the file's channels."""
         given, every = self.axes or "", range(len(shape))
         long = [axis for axis in every if shape[axis] > 1 or own[axis] in "yx"]
         for places in (every, long, [axis for axis in long if own[axis] != "c"]):
@@ -132,7 +136,7 @@ class Naming(NamedTuple):
 
     @staticmethod
     def _borrowed(like: Layout, shape: Shape) -> str | None:
-        """The axes of the image, or of its last few. Over a plane, a further axis is of bands."""
+        """The letters of the last axes of `like`, if they fit. Over a plane, bands may be added."""
         if len(shape) > 2 and shape == like.shape[-len(shape) :]:
             letters = like.axes[-len(shape) :]
             return letters if {"y", "x"} <= set(letters) else None

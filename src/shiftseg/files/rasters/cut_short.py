@@ -16,7 +16,7 @@ _MATROSKA_PARTS = (b"\x1aE\xdf\xa3", b"\x18S\x80g")
 _NETCDF_TYPE_BYTES = (0, 1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8)
 
 
-def check(name: Path | str, length: int | Callable[[IO[bytes]], float]) -> None:
+def check(name: Path | str, length: int | Callable[[IO[bytes]], int]) -> None:
     """Refuse a file of fewer bytes than `length`, which may be a function of the open file."""
     with gdal_names.open_bytes(name) as file:
         if (length(file) if callable(length) else length) > _size(file):
@@ -75,7 +75,7 @@ def hdf5_length(file: IO[bytes]) -> int:
 
 
 def netcdf_length(file: IO[bytes]) -> int:
-    """Where the last variable of a classic netCDF file ends. HDF5 checks the newer files itself."""
+    """Where the last variable of a classic netCDF file ends. Newer netCDF files are HDF5."""
     magic = file.read(4)
     if not magic.startswith(b"CDF"):
         return 0

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.lattice.windows import Window, shape_of, within
+from shiftseg.lattice.windows import Window
 
 
 def read_part(series: Any, pages: Sequence[Any], selection: Window) -> Array:
@@ -21,8 +21,10 @@ def read_part(series: Any, pages: Sequence[Any], selection: Window) -> Array:
     # The first axes count the pages, and the others lie within a page.
     outer = np.cumprod((1, *series.shape)).tolist().index(len(pages))
     wanted = np.asarray(np.arange(len(pages)).reshape(series.shape[:outer])[selection[:outer]])
-    window = tuple(selection[series.axes.index(axis)] for axis in "YX")
-    parts = np.stack([_page_window(pages[index], window) for index in wanted.ravel().tolist()])
+    rows, columns = (selection[series.axes.index(axis)] for axis in "YX")
+    parts = np.stack(
+        [_page_window(pages[index], rows, columns) for index in wanted.ravel().tolist()]
+    )
     inner = list(zip(series.axes, series.shape, selection, strict=True))[outer:]
     shape = (cut.stop - cut.start if axis in "YX" else length for axis, length, cut in inner)
     rest = (slice(None) if axis in "YX" else cut for axis, _, cut in inner)
@@ -35,14 +37,15 @@ def block_shape(page: Any) -> tuple[int, int]:
     return (page.tilelength, page.tilewidth) if is_tiled else (page.rowsperstrip, page.imagewidth)
 
 
-def _page_window(page: Any, window: Window) -> Array:
-    layout, (rows, columns) = page.keyframe, window
+def _page_window(page: Any, rows: slice, columns: slice) -> Array:
+    layout = page.keyframe
     planes, _, height, width, samples = layout.shaped
     tall, wide = block_shape(layout)
     grid = planes, -(-height // tall), -(-width // wide)
     down = range(rows.start // tall, -(-rows.stop // tall))
     across = range(columns.start // wide, -(-columns.stop // wide))
-    result = np.full((planes, *shape_of(window), samples), layout.nodata, layout.dtype)
+    shape = planes, rows.stop - rows.start, columns.stop - columns.start, samples
+    result = np.full(shape, layout.nodata, layout.dtype)
     tables = {"jpegtables": page.jpegtables, "jpegheader": layout.jpegheader}
     # A handle of its own lets threads read side by side.
     with Path(page.parent.filehandle.path).open("rb") as file:
@@ -52,6 +55,7 @@ def _page_window(page: Any, window: Window) -> Array:
                 continue
             file.seek(page.dataoffsets[index])
             block = layout.decode(file.read(page.databytecounts[index]), index, **tables)[0][0]
-            place = slice(row * tall, (row + 1) * tall), slice(column * wide, (column + 1) * wide)
-            result[plane][within(place, window)] = block[within(window, place)]
+            top, left = row * tall - rows.start, column * wide - columns.start
+            part = block[max(0, -top) : shape[1] - top, max(0, -left) : shape[2] - left]
+            result[plane, max(0, top) : top + tall, max(0, left) : left + wide] = part
     return result

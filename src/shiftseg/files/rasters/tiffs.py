@@ -60,13 +60,13 @@ def read_header(path: Path, naming: Naming) -> Header | None:
         if encoding == "rgb" and not _bands_are_samples(series, layout):
             encoding = "values"
         is_stack, pixel_size = bool(header.stack_axes), tiff_metadata.pixel_size(file, page)
-        # Viewers of stacks turn no page.
+        # Viewers of stacks ignore the orientation, so we do too.
         orientation = 1 if is_stack else int(page.tags.valueof("Orientation", 1))
         if color_profiles.swaps_axes(orientation):
             header = replace(header, height=header.width, width=header.height)
             pixel_size = pixel_size and pixel_size[::-1]
         count = header.count + {"palette": 2, "cmyk": -1}.get(encoding, 0)  # Both become RGB.
-        # Like libtiff, this takes a code that the standard lacks for alpha.
+        # As in libtiff, an extra sample of a kind that the standard lacks counts as alpha.
         is_tagged = page.extrasamples and page.extrasamples[-1] != EXTRASAMPLE.UNSPECIFIED
         is_color = encoding in ("rgb", "palette", "cmyk", "lab")
         may_be_alpha = is_tagged or (count == 4 and (is_color or not is_microscopy))
@@ -229,22 +229,26 @@ def _only_series(path: Path, file: Any) -> Any:
             f"{path} is a stack of {sum(len(each) for each in (main, *others))} pages that "
             "are separate images, or differ in size or type: save each as a file of its own"
         )
-    # tifffile reads what is left of a cut file, and makes up the rest.
-    planes = math.prod(main.shape) // main.keyframe.size
+    _check_whole(file, main)
+    return main
+
+
+def _check_whole(file: Any, series: Any) -> None:
+    """tifffile reads what is left of a cut file, and makes up the rest."""
+    planes = math.prod(series.shape) // series.keyframe.size
     promised = (file.imagej_metadata or {}).get("images", planes)
     file.filehandle.seek(file.pages.next_page_offset or 0)
     leads_nowhere = any(file.filehandle.read(file.tiff.offsetsize))
-    if promised > planes or (main.kind in ("generic", "uniform") and leads_nowhere):
+    if promised > planes or (series.kind in ("generic", "uniform") and leads_nowhere):
         raise EOFError("pages are missing")
     if tiff_metadata.lost_its_scale(file):
         raise EOFError("the microscope's notes are missing")
-    if any(page is None for page in main.pages):
+    if any(page is None for page in series.pages):
         raise EOFError("planes are missing, or the files that hold them")
-    is_raw = main.keyframe.compression == COMPRESSION.NONE and not main.keyframe.is_tiled
-    for page in () if is_raw else main.pages:  # Writers often overstate the last raw strip.
+    is_raw = series.keyframe.compression == COMPRESSION.NONE and not series.keyframe.is_tiled
+    for page in () if is_raw else series.pages:  # Writers often overstate the last raw strip.
         if np.add(page.dataoffsets, page.databytecounts).max() > page.parent.filehandle.size:
             raise EOFError("the last pixels are missing")  # Some codecs would invent them.
-    return main
 
 
 def _layout(path: Path, series: Any, naming: Naming) -> Layout:

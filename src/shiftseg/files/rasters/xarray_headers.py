@@ -111,7 +111,7 @@ def _as_data_array(given: Any) -> tuple[Any, list[Any]]:
 
 
 def _as_meant(array: Any) -> Any:
-    """The array with one fill value and its true type, if xarray was told not to see to that."""
+    """The array with one fill value and its true type, in case xarray did not decode it."""
     coding = Coding.of(array.attrs, array.dtype)
     if coding.dtype != array.dtype or len(coding.fills) > 1:
         array = array.copy(deep=False, data=coding.applied(array.data))

@@ -16,7 +16,7 @@ from shiftseg.files.metadata.header import MICROMETER, Header
 from shiftseg.files.metadata.joining import of_scenes
 from shiftseg.files.metadata.stored_axes import Naming
 from shiftseg.files.rasters.instruments.scans import Dimension, scan_header
-from shiftseg.lattice.windows import Window, shape_of, within
+from shiftseg.lattice.windows import Window, shape_of
 
 czifile = require("czifile.czifile", "instruments")
 
@@ -84,13 +84,13 @@ def _read(
 ) -> Array:
     """Decode the blocks that a selection touches. What none covers is 0, as ZEN shows it."""
     first, end = np.transpose([(cut.start, cut.stop) for cut in selection])
-    is_touched = ((starts < end) & (first < stops)).all(axis=1)
+    lows, highs = np.maximum(starts, first), np.minimum(stops, end)
     result = np.zeros(shape_of(selection), dtype)
     with FileHandle(path) as file:
-        for n in np.flatnonzero(is_touched):
+        for n in np.flatnonzero((lows < highs).all(axis=1)):
             pixels = _pixels(czifile.Segment(file, int(positions[n])).data())
-            block = tuple(map(slice, starts[n], stops[n]))
-            result[within(block, selection)] = pixels[within(selection, block)]
+            shared = tuple(map(slice, lows[n] - starts[n], highs[n] - starts[n]))
+            result[tuple(map(slice, lows[n] - first, highs[n] - first))] = pixels[shared]
     return result
 
 

@@ -47,7 +47,7 @@ def read_header(path: Path, naming: Naming) -> Header:
 
 
 def is_one_volume(paths: Sequence[Path]) -> bool:
-    """Whether the files are parallel slices of one series. One that is damaged has no say."""
+    """Whether the files are parallel slices of one series. A damaged file is passed over."""
     tags, kinds = ["SeriesInstanceUID", "ImageOrientationPatient"], set()
     for path in paths:
         with suppress(ImageError), explaining(path):
@@ -57,7 +57,7 @@ def is_one_volume(paths: Sequence[Path]) -> bool:
 
 
 def read_slices(paths: Sequence[Path], naming: Naming) -> Header:
-    """Describe the frames of these files, in order of place, as rescaled: in CT, as Hounsfield."""
+    """Describe the files' frames in order of place. Values are rescaled, in CT to Hounsfield."""
     files = sorted(map(_tags, paths), key=lambda about: int(about.get("InstanceNumber") or 0))
     first = files[0]
     if len({(each.get("SeriesInstanceUID"), each.Rows, each.Columns) for each in files}) > 1:

@@ -18,6 +18,7 @@ from shiftseg.lattice.windows import Window
 nibabel = require("nibabel", "nifti")
 
 _AXES = "xyztccc"
+# NIfTI's own name for each unit that it has.
 _OWN_UNITS = {units.spelled(own): own for own in ("meter", "mm", "micron", "sec", "msec", "usec")}
 _ALIGNED = 2  # The code of an affine that leads to no particular space.
 _LONGEST_SIDE = 2**15 - 1  # A longer one takes NIfTI-2.
