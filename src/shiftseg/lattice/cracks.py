@@ -25,16 +25,18 @@ class Cracks(NamedTuple):
     @classmethod
     def between(cls, labels: Labels) -> "Cracks":
         """All cracks between two different labels, of which neither is 0, in raster order."""
-        parted, labelled = np.zeros((*labels.shape, labels.ndim), np.bool_), labels != 0
+        is_crack, labelled = np.zeros((*labels.shape, labels.ndim), np.bool_), labels != 0
         for axis in range(labels.ndim):
-            own, has = labels.swapaxes(0, axis), labelled.swapaxes(0, axis)
-            parted[..., axis].swapaxes(0, axis)[:-1] = (own[:-1] != own[1:]) & has[:-1] & has[1:]
-        first, axes = np.divmod(np.flatnonzero(parted).astype(np.int32), labels.ndim)
+            own, has_label = labels.swapaxes(0, axis), labelled.swapaxes(0, axis)
+            parted = (own[:-1] != own[1:]) & has_label[:-1] & has_label[1:]
+            is_crack[..., axis].swapaxes(0, axis)[:-1] = parted
+        # Three times `limits.MAX_PIXELS` fits an int32.
+        first, axes = np.divmod(np.flatnonzero(is_crack).astype(np.int32), labels.ndim)
         return cls(first, axes.astype(np.uint8), labels.shape)
 
     @classmethod
     def around(cls, window: Window, axis: int, last: bool, shape: Shape) -> "Cracks":
-        """Those along a window's first or last face on one axis. The image's frame has none."""
+        """The cracks of a window's first or last face on one axis. The image's frame has none."""
         lines = [np.arange(side.start, side.stop) for side in window]
         before = (window[axis].stop if last else window[axis].start) - 1
         lines[axis] = np.arange(before, before + (0 <= before < shape[axis] - 1))

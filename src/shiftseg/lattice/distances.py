@@ -11,7 +11,7 @@ from shiftseg.runtime.threads import over_rows
 
 
 def nearest_marks(marks: Array, steps: Sequence[float] = ()) -> tuple[Floats, Labels]:
-    """Each pixel's distance from the nearest one that is not 0, and that one's value.
+    """Each pixel's distance from the nearest pixel that is not 0, and the value found there.
 
     `steps` is the distance between neighbours along each axis.
     """
@@ -24,7 +24,7 @@ def nearest_marks(marks: Array, steps: Sequence[float] = ()) -> tuple[Floats, La
 
 
 def distance_map(marks: Array) -> Array:
-    """The distances alone, for a plane of booleans. They are float64, and come sooner."""
+    """Each pixel's float64 distance from a plane's nearest True. Faster than `nearest_marks`."""
     found = _squares_in_columns(np.ascontiguousarray(marks))
     over_rows(_spread, len(marks), 200 * marks.shape[1], found[..., None], None, 1.0)
     return found
@@ -32,6 +32,7 @@ def distance_map(marks: Array) -> Array:
 
 @kernel
 def _squares_in_columns(marks: Array) -> Array:
+    """Each pixel's squared distance from the nearest True in its own column."""
     height, width = marks.shape
     squares, run = np.empty((height, width)), np.full(width, np.inf)
     for y in range(height):
@@ -46,18 +47,21 @@ def _squares_in_columns(marks: Array) -> Array:
 
 @kernel
 def _spread(squares: Array, values: Labels | None, weight: float, top: int, bottom: int) -> None:
-    """Along the middle axis, each pixel is the vertex of a parabola. Each takes the lowest one.
+    """Extend squared distances along the middle axis, on which one step squared is `weight`.
 
-    With no `values` to carry on to another axis, the squares are replaced by their roots.
+    Each pixel's square is the vertex of a parabola. It is replaced by the lowest parabola's height
+    there, and the pixel takes that parabola's value. Without `values`, the square roots are stored.
     """
     length = squares.shape[1]
     if values is None:
         weight = 1.0  # As a constant, it spares a division for each pixel.
+    # For each parabola of the lower envelope: its height at its vertex, its height at 0 over
+    # `weight`, where it starts to be the lowest, where its vertex is, and its value.
     heights, lifted, starts = np.empty(length), np.empty(length), np.empty(length)
     places, owners = np.empty(length), np.empty(length, np.int32)
     for outer in range(top, bottom):
         for inner in range(squares.shape[2]):
-            last = -1  # the last of the parabolas that are the lowest somewhere
+            last = -1  # the index of the envelope's last parabola
             for at in range(length):
                 height = np.float64(squares[outer, at, inner])
                 if height == np.inf:

@@ -1,12 +1,11 @@
 """The weighted edges between neighbouring pixels.
 
-An edge's *key* is a uint64 of 32 bits of squared weight, 30 of first pixel and 2 of direction.
-Sorting keys thus puts edges in order of rising weight, with ties in raster order.
+An edge's *key* is a uint64. From the top, it has 32 bits for the squared weight, 30 for the first
+pixel and 2 for the direction. So sorting keys orders edges by weight, with ties in raster order.
 """
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,8 @@ from shiftseg.runtime import threads
 from shiftseg.runtime.compiling import inline, kernel
 from shiftseg.runtime.lanes import WIDTH, fma, load_some, splat, store
 
-_SHORTEST_SHARED_SORT = 60_000
+_SHORTEST_SHARED_SORT = 60_000  # Fewer keys are sorted by one thread.
+_BLOCK = 2048  # `_select` tests this many pixels before it collects their keys.
 
 
 @inline
@@ -34,8 +34,15 @@ def squared_weight(key: int) -> float:
 
 
 @kernel
-def _weigh(planes: Planes, spatial: Any, strides: Array, out: Array, start: int, stop: int) -> None:
-    """Weigh the edges of flat planes, even those that lead across the frame into another row."""
+def _weigh(
+    planes: Planes,
+    spatial: tuple[Planes, Array, Array, float],
+    strides: Array,
+    weights: Array,
+    start: int,
+    stop: int,
+) -> None:
+    """Weigh the edges of flat planes, even those that wrap around the frame into another row."""
     shift, offsets, steps, pixel_weight = spatial
     size = planes.shape[1]
     for pixel in range(start, stop, WIDTH):
@@ -52,14 +59,24 @@ def _weigh(planes: Planes, spatial: Any, strides: Array, out: Array, start: int,
                 at = channel * size + pixel
                 change = load_some(planes, at + stride, count) - load_some(planes, at, count)
                 weight = fma(change, change, weight)
-            store(out, direction * size + pixel, weight, count)
+            store(weights, direction * size + pixel, weight, count)
 
 
 @kernel
 def _select(
-    arrays: Any, low: int, high: int, keys: Array, chosen: Array, start: int, stop: int
+    arrays: tuple[Array, ...],
+    low: int,
+    high: int,
+    keys: Array,
+    chosen: Array,
+    start: int,
+    stop: int,
 ) -> int:
-    """Write the keys for `Edges.between` of the pixels from start to stop, and return how many."""
+    """Write the keys for `Edges.between` of the pixels from start to stop, and return how many.
+
+    `chosen` is scratch for a block of pixels. It holds first a flag for each, and then the offsets
+    of those that were flagged.
+    """
     bits, strides, roots, wanted = arrays
     count = np.uint64(0)
     for block in range(start, stop, len(chosen)):
@@ -73,8 +90,8 @@ def _select(
                 weight = bits[direction, pixel]
                 apart = roots[pixel] != roots[pixel + stride]
                 matters = wanted[pixel] | wanted[pixel + stride]
-                is_due = (np.uint32(low) <= weight) & (weight < np.uint32(high))
-                chosen[offset] = is_due & apart & matters
+                in_range = (np.uint32(low) <= weight) & (weight < np.uint32(high))
+                chosen[offset] = in_range & apart & matters
             found = np.uint64(0)
             for offset in range(size):
                 keep = chosen[offset]
@@ -89,7 +106,7 @@ def _select(
 
 
 def _sort(keys: Array) -> None:
-    """Sort in place. Each thread takes one of the parts into which medians split the keys."""
+    """Sort in place. The keys are split at medians, and each thread sorts one of the parts."""
     parts = [keys]
     while 2 * len(parts) <= threads.count() and len(parts[0]) >= _SHORTEST_SHARED_SORT:
         threads.run_all(lambda part: part.partition(len(part) // 2), parts)
@@ -99,9 +116,10 @@ def _sort(keys: Array) -> None:
 
 class Edges:
     def __init__(self, offsets: Array, shape: Shape) -> None:
-        """Room for the edges of an image. Each direction has a row of `offsets`, along the axes."""
+        """Allocate an image's edges. `offsets` is (directions, axes): the way to each neighbour."""
         assert len(offsets) <= 4  # A key has two bits for the direction.
-        self.offsets, self.shape, count = offsets, shape, len(offsets) * math.prod(shape)
+        self.offsets, self.shape = offsets, shape
+        count = len(offsets) * math.prod(shape)
         keys, weights = in_one_block(np, 2 * count, count)
         self.weights = weights.reshape(len(offsets), -1)
         """(directions, pixels): the squared distance to each neighbour, or infinity for no edge."""
@@ -121,8 +139,8 @@ class Edges:
     ) -> "Edges":
         """Weigh edges by colour. A volume takes only a `connectivity` of 1.
 
-        With `shift`, add `pixel_weight` × the points' distance², in which a pixel along each axis
-        counts as much as `steps` says.
+        `shift` is how far a filter has moved each pixel's point. With it, `pixel_weight` times the
+        squared distance of the two points is added. `steps` is a pixel's length along each axis.
         """
         edges = cls(forward_offsets(valid.ndim, connectivity), valid.shape)
         planes = planes.reshape(len(planes), -1)
@@ -131,7 +149,8 @@ class Edges:
         spatial = shift, edges.offsets, np.array(steps, np.float32), float(pixel_weight)
         cost = 4 * len(edges.offsets) * len(planes)
         threads.over_rows(_weigh, valid.size, cost, planes, spatial, edges.strides, edges.weights)
-        if not (has_data := valid.ravel()).all():
+        has_data = valid.ravel()
+        if not has_data.all():
             for weights, stride in zip(edges.weights, edges.strides.tolist(), strict=True):
                 weights[~(has_data & np.roll(has_data, -stride))] = np.inf
         return edges._cut_at_frame()
@@ -144,9 +163,11 @@ class Edges:
 
     @property
     def _images(self) -> Array:
+        """The weights as an image for each direction."""
         return self.weights.reshape(-1, *self.shape)
 
     def _cut_at_frame(self) -> "Edges":
+        """Remove the edges that would leave the image."""
         for direction, axis in np.argwhere(self.offsets):
             leaving = -1 if self.offsets[direction, axis] > 0 else 0
             self._images[direction].swapaxes(0, axis)[leaving] = np.inf
@@ -158,17 +179,17 @@ class Edges:
         return low >> 2, (low >> 2) + self.strides.take(low & 3), high
 
     def between(self, roots: Array, wanted: Array, low: float = 0, high: float = np.inf) -> Array:
-        """The sorted keys of the edges between different roots that touch a wanted pixel.
+        """The sorted keys of the edges that join two regions and touch a wanted pixel.
 
-        Only squared weights from `low` up to, but not including, `high` are taken. The next
-        call overwrites the keys.
+        `roots` is each pixel's region, and both arrays are flat. Only squared weights from `low` up
+        to, but not including, `high` are taken. The next call overwrites the keys.
         """
         bits = self.weights.view(np.uint32)  # Floats from 0 up are in the same order as their bits.
         least, past = np.array([low, high], np.float32).view(np.uint32).tolist()
         arrays = bits, self.strides, roots, wanted
 
         def select(start: int, stop: int) -> Array:
-            keys, chosen = self._keys[start:stop].ravel(), np.empty(2048, np.uint32)
+            keys, chosen = self._keys[start:stop].ravel(), np.empty(_BLOCK, np.uint32)
             return keys[: _select(arrays, least, past, keys, chosen, start, stop)]
 
         first, *others = threads.over_rows(select, len(roots), 10 * len(self.strides))

@@ -72,7 +72,7 @@ class Tile:
         return self.grown(halo, halo + 1, multiple)
 
     def in_image(self, indices: Array, shape: Shape) -> Array:
-        """Turn flat indices into an array of this shape, at the tile's corner, into the image's."""
+        """Convert flat indices from an array of this shape, at the tile's corner, to the image."""
         places = np.transpose(np.unravel_index(indices, shape)) + corner_of(self.core)
         return np.asarray(np.ravel_multi_index(tuple(places.T), self.image_shape))
 
@@ -91,7 +91,7 @@ class Grid:
 
     @classmethod
     def even(cls, shape: Shape, most: int) -> "Grid":
-        """As few tiles as that side allows, of about one size, so that threads finish together."""
+        """Few tiles with sides up to `most`, of about one size so that threads finish together."""
         sides = (math.ceil(length / math.ceil(length / most) / 32) * 32 for length in shape)
         return cls.regular(shape, tuple(min(side, most) for side in sides))
 

@@ -9,7 +9,7 @@ Value = TypeVar("Value")
 
 
 def cached_property(compute: Callable[[Any], Value]) -> functools.cached_property[Value]:
-    """The standard one as it is from Python 3.12 on, without a lock.
+    """`functools.cached_property` without a lock, as it is from Python 3.12 on.
 
     In 3.11 all instances share one lock for each property. Threads would take turns even on
     different tiles, and would deadlock if they read two properties in opposite orders.

@@ -1,4 +1,4 @@
-"""The process that `head_start` starts. It compiles the recipes among its arguments."""
+"""The process that `head_start` starts. Each of its arguments is the recipe of a kernel."""
 
 import gc
 import importlib
@@ -10,7 +10,7 @@ from contextlib import suppress
 
 
 def _end_with_parent(pipe: int) -> None:
-    """The parent's end of the pipe closes when it no longer needs this process, or is killed."""
+    """Exit when the parent closes the pipe, because it has finished or has been killed."""
     os.read(pipe, 1)
     os._exit(0)
 
@@ -18,7 +18,7 @@ def _end_with_parent(pipe: int) -> None:
 def main() -> None:
     gc.disable()  # The process is short-lived, and compiling makes millions of objects.
     # On Windows, loading a library waits for any read of the standard input. So the pipe is read
-    # under another number, and the standard input is emptied.
+    # through another descriptor, and the standard input becomes the null device.
     pipe = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     threading.Thread(target=_end_with_parent, args=[pipe], daemon=True).start()

@@ -59,12 +59,13 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         stored = kernel_cache.load(self._path(signature, context.codegen()))
         recipe = json.dumps([*self._recipe, str(signature)])
-        logging.getLogger(__name__).debug(recipe)  # The lists of `head_start` are made of these.
+        logging.getLogger(__name__).debug(recipe)  # `benchmarks/list_kernels.py` collects these.
         if stored is None:
             _say_compiling()
             head_start.compiling(recipe, _folder())
             return None
-        # Numba would load its whole compiler here, which takes longer than segmenting a photo.
+        # Only Numba's runtime is started. Its own cache would load the whole compiler here, which
+        # takes longer than segmenting a photo.
         runtime.rtsys.initialize(context)
         return compiler.CompileResult._rebuild(context, *pickle.loads(stored))
 
@@ -126,7 +127,7 @@ class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
 
 
 class _Compiler(compiler.Compiler):  # type: ignore[misc]
-    """Compiles a kernel, and all that it calls, into a `_Library` each."""
+    """Makes Numba use a `_Library` for a kernel, and one for each helper that the kernel calls."""
 
     def compile_extra(self, function: Any) -> Any:
         # Numba's lock on compiling is held, so no other code meets the changed class.
@@ -168,8 +169,8 @@ def bind(
 ) -> Any:
     """Compile a plain function, and the plain functions that it calls, with some globals replaced.
 
-    This is how one source becomes many kernels: `names` holds the constants of one filter, and on
-    a GPU also that device's lane primitives.
+    This is how one source becomes many kernels. `names` holds the new globals: the constants of one
+    filter, and for a GPU also the primitives of `thread_lanes`.
     """
     # Kernels with different constants need different names, in the cache and in the linker.
     suffix = "".join(f"_{value:d}" for value in names.values() if isinstance(value, int))

@@ -61,17 +61,19 @@ def on_host(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
 
     @wraps(function)
     def call(*arguments: Any, **options: Any) -> Result:
-        return function(*map(taken, arguments), **{name: taken(options[name]) for name in options})
+        options = {name: taken(value) for name, value in options.items()}
+        return function(*map(taken, arguments), **options)
 
     return call
 
 
 def holding(array: Any) -> Device:
+    """The device in whose memory the array lies."""
     return cuda() if is_on_gpu(array) else CPU
 
 
 def first_thread() -> int:
-    """This thread's number in a GPU kernel. When that runs on a CPU, thread 0 does all the work."""
+    """This thread's number in a GPU kernel. If the kernel runs on a CPU, there is only thread 0."""
     return 0
 
 

@@ -4,7 +4,8 @@ Numba compiles one kernel at a time, when it is first called. So `usual_kernels`
 the kernels of the usual jobs. When such a job has to compile, other processes work through its list
 backwards, and the job finds those kernels in the cache when it gets there.
 
-`benchmarks/list_kernels.py` writes the lists. One that is out of date costs only time.
+Each line of a list is a *recipe*: a kernel's module, name, constants and argument types, as JSON.
+`benchmarks/list_kernels.py` writes the lists. A list that is out of date costs only time.
 """
 
 import os
@@ -28,6 +29,7 @@ _MOST_PROCESSES = 3  # Each must load the compiler first, so more would hardly e
 class _Permit(NamedTuple):
     spare_cores: int
     started: set[str]
+    """The recipes of every list that has been started on."""
     processes: ExitStack
 
 
@@ -51,7 +53,10 @@ def _lists() -> list[list[str]]:
 
 
 def compiling(recipe: str, cache_folder: Path) -> None:
-    """A kernel is about to be compiled. Start on the list in which it comes earliest."""
+    """Note that a kernel is about to be compiled, and start processes on those that will follow.
+
+    The job is taken to be the one in whose list the kernel comes earliest.
+    """
     permit = _permit.get()
     if not permit or recipe in permit.started:
         return

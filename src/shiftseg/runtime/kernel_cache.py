@@ -1,4 +1,4 @@
-"""The files of a disk cache for compiled kernels that cannot be stale and needs no writable folder.
+"""The disk cache of compiled kernels. It is never stale, and a read-only folder does no harm.
 
 Numba's own cache checks only the kernel's file, not the helpers compiled into it; shares one index
 between processes that may race; and raises where nothing is writable. Here each kernel is one

@@ -2,8 +2,11 @@
 
 Lanes take + - * / and comparisons, and a plain number beside them stands for itself in every lane.
 A colour is a tuple of lanes, one for each channel. The IR is generic, so it runs on AVX-512, AVX2
-and NEON. `thread_lanes` has the same primitives at width 1. The primitives for bytes take a lane's
+and NEON. `thread_lanes` has the same primitives at width 1. The primitives for bytes read a lane's
 32 bits as four bytes, or as one integer.
+
+A *primitive* is a function that kernels call. Its Python body runs once, at compile time, and emits
+LLVM instructions. Kernels leave out its first argument, the emitter.
 """
 
 import functools
@@ -77,6 +80,7 @@ class _Emitter:
         return self.spread(self.builder.fptrunc(value, _FLOATS.element))
 
     def spread(self, scalar: Any) -> Any:
+        """Like `splat`, but the scalar keeps its type."""
         vector = ir.VectorType(scalar.type, WIDTH)(ir.Undefined)
         return self.shuffle(self.builder.insert_element(vector, scalar, _I32(0)), [0] * WIDTH)
 
@@ -108,7 +112,7 @@ class _Emitter:
     def coefficient(self, number: float) -> Any:
         if WIDTH == 16:
             return self.splat(number)
-        # AVX2 has few registers. Without a volatile load, LLVM spends them on this, not on sums.
+        # AVX2 has few registers. A volatile load keeps LLVM from spending them on constants.
         module, name = self.builder.module, f"coefficient.{number.hex()}"
         if name not in module.globals:
             stored = ir.GlobalVariable(module, _FLOATS, name)
@@ -128,6 +132,7 @@ class _Emitter:
         return self.splat(self.builder.load(self.builder.gep(array, [index])))
 
     def first_lanes(self, count: Any) -> Any:
+        """A mask of the first `count` lanes. It is empty if `count` is 0 or less."""
         clipped = self.call("smin.i64", count.type, count, count.type(WIDTH))
         limit = self.spread(self.builder.trunc(clipped, _I32))
         return self.builder.icmp_signed("<", _INTS(list(range(WIDTH))), limit)
@@ -150,7 +155,7 @@ class _Emitter:
         return functools.reduce(functools.partial(self.math, "fadd"), chains)
 
     def totals(self, vectors: list[Any]) -> Any:
-        """The sums of up to WIDTH vectors, one in each lane. That of one vector is in all lanes."""
+        """Lane n gets the sum of the lanes of `vectors[n]`. A lone vector's sum fills all lanes."""
         span = WIDTH
         while span > 1:  # Halves are added, for two vectors at a time.
             span //= 2
@@ -164,7 +169,7 @@ class _Emitter:
         return vectors[0]
 
     def exp2(self, x: Lanes, scale: Lanes, coefficients: tuple[float, ...]) -> Lanes:
-        """2 ** (x * scale), for exponents within float32's."""
+        """2 ** (x * scale), provided that the result fits a float32."""
         rounder = 1.5 * 2**23  # Adding this leaves the nearest integer in the low bits.
         rounded = self.fma(x, scale, rounder)
         whole = self.math("fsub", rounded, rounder)
@@ -183,16 +188,19 @@ class _Emitter:
             for pair in factors:
                 total = self.call(f"x86.avx512.vpdpbusd.{32 * WIDTH}", _INTS, total, *pair)
             return total
-        shorts = functools.reduce(builder.add, [self.paired(*pair, _SHORTS) for pair in factors])
-        return builder.add(total, self.paired(shorts, _SHORTS(1), _INTS))
+        shorts = functools.reduce(builder.add, [self.pair_dots(*pair, _SHORTS) for pair in factors])
+        return builder.add(total, self.pair_dots(shorts, _SHORTS(1), _INTS))
 
-    def paired(self, left: Any, right: Any, wide: Any) -> Any:
-        """Multiply integers of half the width, and add neighbours. Left bytes are unsigned."""
+    def pair_dots(self, left: Any, right: Any, wide: Any) -> Any:
+        """Read each integer of the type `wide` as two halves, and take their dot products.
+
+        The halves are signed, except for those of `left` when they are bytes.
+        """
         builder, bits = self.builder, wide.element.width // 2
         if ("+avx512bw" if WIDTH == 16 else "+avx2") in _FEATURES:
             narrow = ir.VectorType(ir.IntType(bits), 2 * wide.count)
             factors = builder.bitcast(left, narrow), builder.bitcast(right, narrow)
-            return self.call(f"x86.{_PAIRED[WIDTH, bits]}", wide, *factors)
+            return self.call(f"x86.{_PAIR_DOTS[WIDTH, bits]}", wide, *factors)
 
         def halves(value: Any, down: Any) -> list[Any]:
             value = builder.bitcast(value, wide)
@@ -202,13 +210,14 @@ class _Emitter:
         return builder.add(*map(builder.mul, lefts, halves(right, builder.ashr)))
 
 
-_PAIRED = {
+# The instruction for `pair_dots`, by the number of lanes and the bits of a half.
+_PAIR_DOTS = {
     (8, 8): "avx2.pmadd.ub.sw",
     (8, 16): "avx2.pmadd.wd",
     (16, 8): "avx512.pmaddubs.w.512",
     (16, 16): "avx512.pmaddw.d.512",
 }
-# These minimax fits of 2 ** x on [-0.5, 0.5] are exactly 1 at 0, and err by 3e-6 and 1e-7 of it.
+# Minimax fits of 2 ** x on [-0.5, 0.5], exactly 1 at 0. Their relative errors are 3e-6 and 1e-7.
 _EXP2_QUICK = (0.00958287326, 0.0559064813, 0.240240986, 0.693124187, 1.0)
 _EXP2_CLOSE = (
     0.000153533746,
@@ -286,7 +295,7 @@ def first(emit: _Emitter, value: Lanes) -> Any:
 @_primitive(_LANES)
 def lane(emit: _Emitter, value: Lanes, number: Any) -> Lanes:
     """One of the lanes, in every lane."""
-    # LLVM would store the lanes itself, but anew for each lane that a loop picks.
+    # The lanes are stored once here. Left to itself, LLVM would store them in each turn of a loop.
     stored = cgutils.alloca_once(emit.builder, _FLOATS)
     emit.builder.store(value, stored)
     return emit.splat_at(emit.builder.bitcast(stored, _FLOATS.element.as_pointer()), number)
@@ -338,7 +347,7 @@ def total(emit: _Emitter, value: Lanes) -> Lanes:
 
 
 def _color_type(*kinds: Any) -> Any:
-    """A colour whose number of channels is the last argument, a constant."""
+    """The type of a colour. The primitive's last argument, a constant, counts its channels."""
     return types.UniTuple(_LANES, kinds[-1].literal_value)
 
 
@@ -378,9 +387,9 @@ def store_color(
 
 @_primitive(lambda start, color, *_: types.Tuple([_LANES, color]))
 def compare(emit: _Emitter, start: Lanes, color: Color, planes: Any, index: Any, plane: Any) -> Any:
-    """start + |offset|², and the offset of `load_color` from `color`.
+    """(start + |offset|², offset), where offset is `load_color(planes, index, plane)` - `color`.
 
-    Each channel is finished before the next is loaded, so that many need few registers.
+    Each channel is finished before the next is loaded, so that many channels need few registers.
     """
     offset: list[Any] = []
 
@@ -422,7 +431,7 @@ def load_totals(emit: _Emitter, array: Any, index: Any, stride: Any) -> Lanes:
 
 @_primitive(_LANES)
 def load_distances(emit: _Emitter, array: Any, index: Any, origin: Any) -> Lanes:
-    """How far each of WIDTH 32-bit integers is from `origin`, the short way around 2 ** 32."""
+    """WIDTH 32-bit integers minus `origin`, as floats. The subtraction wraps around at 2 ** 32."""
     numbers = emit.builder.bitcast(emit.load(array, index), _INTS)
     distances = emit.builder.sub(numbers, emit.spread(emit.builder.trunc(origin, _I32)))
     return emit.builder.sitofp(distances, _FLOATS)
@@ -434,9 +443,9 @@ def add_byte_products(
 ) -> Color:
     """To each integer of `sums`, add all the unsigned bytes of `values` times signed weights.
 
-    Each sum takes a word of four `weights` for each of the values, from `index` on. The products of
-    bytes 0 and 1, and those of bytes 2 and 3, must fit 16 bits however they are added up. Then all
-    processors give the exact sum.
+    From `index` on, `weights` holds a 32-bit word of four weights for each sum and each value. Any
+    sum of the products of bytes 0 and 1, or of those of bytes 2 and 3, must fit 16 bits. Then all
+    processors give the exact result.
     """
     builder, results = emit.builder, []
     places = emit.channel_indices(index, index.type(1), len(sums) * len(values))
@@ -463,7 +472,7 @@ def from_byte(emit: _Emitter, words: Lanes, place: Any) -> Lanes:
 
 @_primitive(_LANES)
 def push_byte(emit: _Emitter, words: Lanes, value: Lanes) -> Lanes:
-    """Move the bytes down by one. The last becomes `value`, rounded down and held to 0 to 255."""
+    """Shift out each lane's lowest byte. The highest becomes floor(`value`), clipped to a byte."""
     builder = emit.builder
     for symbol, limit in ((">", 0), ("<", 255)):
         value = builder.select(emit.compare(symbol, value, limit), value, emit.splat(limit))
@@ -487,7 +496,7 @@ def prefetch(emit: _Emitter, array: Any, index: Any) -> None:
 
 @_primitive(types.none)
 def never_inline(emit: _Emitter) -> None:
-    """Keep the helper that calls this a function of its own, with all registers for its loops."""
+    """The helper that calls this is not inlined, so its loops have all registers to themselves."""
     attributes = emit.builder.function.attributes
     attributes.discard("alwaysinline")
     attributes.add("noinline")

@@ -1,4 +1,4 @@
-"""Progress, on stderr or to a watcher: silent unless asked for, and only of the outermost loop."""
+"""Reports the outermost loop's progress, if that is asked for: as a bar, or to a watcher."""
 
 import itertools
 import threading
@@ -12,7 +12,7 @@ from shiftseg.runtime.thread_state import setting
 Item = TypeVar("Item")
 
 _showing = ContextVar("showing", default=False)
-_line = threading.Lock()
+_one_bar = threading.Lock()  # The loop that holds this draws the only bar.
 
 Watcher = Callable[[str, float | None], object]
 
@@ -70,12 +70,12 @@ def showing(show: bool | None = True) -> AbstractContextManager[None]:
 
 @contextmanager
 def bar(total: int | None, what: str | None) -> Iterator[Callable[[], object]]:
-    """Yield a function to call after each of `total` pieces of work."""
+    """Yield a function to call after each of `total` pieces of work. `what` names the stage."""
     if watch := _watch.get():
         with watch.loop(total, what) as advance:
             yield advance
         return
-    if not (what and _showing.get() and _line.acquire(blocking=False)):
+    if not (what and _showing.get() and _one_bar.acquire(blocking=False)):
         yield lambda: None
         return
     try:
@@ -84,7 +84,7 @@ def bar(total: int | None, what: str | None) -> Iterator[Callable[[], object]]:
         with tqdm(total=total, desc=what, leave=False, delay=0.5) as shown:
             yield shown.update
     finally:
-        _line.release()
+        _one_bar.release()
 
 
 def track(items: Iterable[Item], total: int | None, what: str) -> Iterator[Item]:

@@ -1,7 +1,7 @@
 """The primitives of `lanes` at width 1, for a GPU, where each thread is a lane.
 
-They are plain functions in the subset of Python that `cupyx.jit` translates. That has no local
-arrays, so a colour of many channels is a pair of colours of fewer, down to single numbers.
+They are plain functions in the subset of Python that `cupyx.jit` translates. That subset has no
+local arrays, so a colour is a tree of nested pairs: five channels are (((a, b), (c, d)), e).
 """
 
 from functools import cache
@@ -81,8 +81,8 @@ def add_squares(start: Any, color: Any) -> Any:
     return fma(color, color, start)
 
 
-# The five functions above take one channel, and the five below take a pair of colours. For each of
-# those, `_for_channels` sets HEAD and TAIL to the functions that handle the two halves.
+# The five functions above handle one channel, and the five below handle a pair. `_for_channels`
+# copies each of the latter, with HEAD and TAIL set to the functions for the pair's two members.
 HEAD: Any = None
 TAIL: Any = None
 HEAD_CHANNELS = 1
@@ -121,9 +121,11 @@ _PAIRS: dict[Any, Any] = {
 
 @cache
 def _for_channels(single: Any, channels: int) -> Any:
+    """The function that does for a colour of this many channels what `single` does for one."""
     if channels == 1:
         return single
-    head = 1 << (channels - 1).bit_length() - 1  # With powers of two, few functions are needed.
+    # The head is the largest power of two below `channels`, so that few functions are needed.
+    head = 2 ** ((channels - 1).bit_length() - 1)
     halves = {"HEAD": _for_channels(single, head), "TAIL": _for_channels(single, channels - head)}
     return with_globals(_PAIRS[single], halves | {"HEAD_CHANNELS": head}, f"_{channels}")
 

@@ -9,13 +9,14 @@ from typing import Any, TypeVar
 Value = TypeVar("Value")
 
 opened: list[Any] = []
-"""CuPy's `cuda` module, once a GPU has been asked for. Until then, no job touches the driver."""
+"""Holds CuPy's `cuda` module once a GPU has been asked for. Until then the driver is not used."""
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=opened.clear)  # A forked child cannot use the GPU.
 
 
 @contextmanager
 def setting(variable: ContextVar[Value], value: Value) -> Iterator[None]:
+    """Give a context variable this value within the block."""
     token = variable.set(value)
     try:
         yield
@@ -24,9 +25,10 @@ def setting(variable: ContextVar[Value], value: Value) -> Iterator[None]:
 
 
 def carried(function: Callable[..., Value]) -> Callable[..., Value]:
-    """Let another thread call a function with this thread's state.
+    """Wrap a function so that it runs with this thread's state, whichever thread calls it.
 
-    It would otherwise use the first GPU, and would not wait for the work that makes its input.
+    CUDA keeps a current GPU and stream for each thread. Another thread would otherwise use the
+    first GPU, and would not wait for the work that makes the function's input.
     """
     context = copy_context()
     device = opened[0].Device() if opened else nullcontext()

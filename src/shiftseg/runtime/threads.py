@@ -1,7 +1,7 @@
 """One thread pool for all kernels.
 
 Kernels are serial and release the GIL, so callers may come from any thread. Numba's own
-`parallel=True` would give neither that, nor progress, nor Ctrl-C.
+`parallel=True` would not allow that, and could neither report progress nor be stopped by Ctrl-C.
 """
 
 import os
@@ -28,6 +28,7 @@ _TASKS_PER_THREAD = 4  # Several tasks for each thread even out rows that take l
 
 _limit: ContextVar[int | None] = ContextVar("limit", default=None)
 _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+"""This event is set once the caller of `interruptible` has stopped waiting for its job."""
 
 
 @cache
@@ -94,9 +95,13 @@ def run_all(
 
 
 def row_bands(height: int, cost_per_row: float, even: bool = False) -> list[tuple[int, int]]:
-    """Split rows into (top, bottom) tasks of a useful size. `even` rows take equally long."""
-    cost, each = height * cost_per_row, 1 if even or count() == 1 else _TASKS_PER_THREAD
-    for_threads = min(each * count(), cost // _SMALLEST_TASK)
+    """Split rows into (top, bottom) tasks of a useful size.
+
+    `even` says that all rows take equally long, so that one task for each thread is enough.
+    """
+    cost = height * cost_per_row
+    per_thread = 1 if even or count() == 1 else _TASKS_PER_THREAD
+    for_threads = min(per_thread * count(), cost // _SMALLEST_TASK)
     tasks = int(min(height, max(1, for_threads, cost // LARGEST_TASK)))
     return [(height * task // tasks, height * (task + 1) // tasks) for task in range(tasks)]
 
@@ -111,12 +116,13 @@ def over_rows(
 def interruptible(job: Callable[[], Result], values: float = float("inf")) -> Result:
     """Run a long job so that Ctrl-C returns at once, even in the middle of a kernel or a sort.
 
-    The job runs on another thread, where after Ctrl-C it goes on until its next `run_all`. One on
-    few `values` ends soon enough anyway.
+    The job runs on another thread, where after Ctrl-C it goes on until its next `run_all`.
+    `values` is the size of its data. A small job ends soon anyway, and runs on this thread.
     """
     if values <= _QUICK_VALUES or threading.current_thread() is not threading.main_thread():
         return job()
-    with setting(_abandoned, abandoned := threading.Event()):
+    abandoned = threading.Event()
+    with setting(_abandoned, abandoned):
         running = _pool().submit(carried(job))
     try:
         while not wait([running], timeout=0.2).done:  # On Windows, Ctrl-C needs the timeout.
