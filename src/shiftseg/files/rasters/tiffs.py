@@ -21,10 +21,10 @@ from shiftseg.files.metadata.calibration import calibrated
 from shiftseg.files.metadata.header import RGB, Decoded, Header
 from shiftseg.files.metadata.stored_axes import ADVICE, UNKNOWN, Layout, Naming
 from shiftseg.files.rasters import color_profiles, tiff_metadata
+from shiftseg.files.rasters.once import Once
 from shiftseg.files.rasters.tiff_windows import block_shape, read_part
 from shiftseg.lattice.windows import Window, shape_of
 from shiftseg.runtime import threads
-from shiftseg.runtime.caching import cached_property
 
 # These are the tags of pixel scale, tie points, transformation, geo keys and RPCs.
 _GEO_TAGS = (33550, 33922, 34264, 34735, 50844)
@@ -301,9 +301,19 @@ def _has_windows(series: Any, layout: Layout, orientation: int) -> bool:
     return planar == ["Y", "X"] and orientation == 1 and series.keyframe.imagedepth == 1
 
 
+def _list_pages(path: Path, ome_xml: str | None) -> tuple[Any, list[Any]]:
+    """The image's series and its pages, with all that they need once the file is closed."""
+    with _open(path, ome_xml) as file:
+        series = _by_rank(file)[0]
+        pages = [] if series.dataoffset is not None else list(series)
+        for page in {series.keyframe, *(page.keyframe for page in pages)}:
+            _ = page.decode, page.colormap, page.iccprofile  # tifffile loads these on first use.
+    return series, pages
+
+
 @dataclass
 class _Decoder:
-    """Decodes windows. The file's pages are listed once, as a long series has many of both."""
+    """Decodes windows. The file's pages are listed once, as a long series has thousands."""
 
     path: Path
     ome_xml: str | None
@@ -311,25 +321,16 @@ class _Decoder:
     encoding: str
     orientation: int
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Decoder, (self.path, self.ome_xml, self.layout, self.encoding, self.orientation)
-
-    @cached_property
-    def _listed(self) -> tuple[Any, list[Any]]:
-        """The series and its pages, with all that they need once the file is closed."""
-        with _open(self.path, self.ome_xml) as file:
-            series = _by_rank(file)[0]
-            pages = [] if series.dataoffset is not None else list(series)
-            for page in {series.keyframe, *(page.keyframe for page in pages)}:
-                _ = page.decode, page.colormap, page.iccprofile
-        return series, pages
+    def __post_init__(self) -> None:
+        self._listed = Once(partial(_list_pages, self.path, self.ome_xml))
 
     def __call__(self, window: Window) -> Decoded:
         selection = self.layout.selection(window)
         in_part = shape_of(selection) != self.layout.shape and self.orientation == 1
-        if in_part and _has_windows(self._listed[0], self.layout, self.orientation):
-            series, pages = self._listed
-            return self._samples(read_part(series, pages, selection), series.keyframe), None
+        if in_part:
+            series, pages = self._listed()
+            if _has_windows(series, self.layout, self.orientation):
+                return self._samples(read_part(series, pages, selection), series.keyframe), None
         with _open(self.path, self.ome_xml) as file:
             series = _by_rank(file)[0]
             samples = self._samples(series.asarray(maxworkers=threads.count()), series.keyframe)

@@ -1,6 +1,6 @@
 """Leica LIF, through liffile. A file is a project of many images."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,8 @@ from shiftseg.files.metadata.header import MICROMETER, Header
 from shiftseg.files.metadata.joining import of_scenes
 from shiftseg.files.metadata.stored_axes import Naming
 from shiftseg.files.rasters.instruments.scans import Dimension, scan_header
+from shiftseg.files.rasters.once import Once
 from shiftseg.lattice.windows import Window
-from shiftseg.runtime.caching import cached_property
 
 liffile = require("liffile", "instruments")
 
@@ -45,7 +45,9 @@ def _header(path: Path, image: Any, index: int, naming: Naming) -> Header:
         each.findtext("ChannelProperty[Key='DyeName']/Value") or each.get("LUTName")
         for each in sorted(channels, key=lambda each: int(each.get("BytesInc")))
     ]
-    read, is_color = _Pixels(path.absolute(), index), "S" in image.dims
+    # The image is looked up only once, as a project's XML may be long.
+    read = partial(_read, Once(partial(_mapped, path.absolute(), index)))
+    is_color = "S" in image.dims
     names = [] if is_color else names
     header = scan_header(
         path, naming, dimensions, image.dtype, read, band_names=names, is_color=is_color
@@ -53,20 +55,10 @@ def _header(path: Path, image: Any, index: int, naming: Naming) -> Header:
     return replace(header, windowed=not is_color)  # liffile reorders all colours at once.
 
 
-@dataclass
-class _Pixels:
-    """Reads parts of an image. It is looked up once, as a project's XML may be long."""
+def _mapped(path: Path, index: int) -> Any:
+    with liffile.LifFile(path) as file:
+        return file.images[index].asarray(mode="c", out="memmap")
 
-    path: Path
-    index: int
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Pixels, (self.path, self.index)
-
-    @cached_property
-    def _mapped(self) -> Any:
-        with liffile.LifFile(self.path) as file:
-            return file.images[self.index].asarray(mode="c", out="memmap")
-
-    def __call__(self, selection: Window) -> Any:
-        return self._mapped[selection].copy()
+def _read(mapped: Once[Any], selection: Window) -> Any:
+    return mapped()[selection].copy()
