@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import SimpleITK
 
-from shiftseg import read_image, write_labels
+from shiftseg import read_image, write_image, write_labels
 
 VOXELS = np.arange(4 * 5 * 6, dtype=np.int16).reshape(4, 5, 6)
 SCANNER = np.array([[0, -0.5, 0, 10], [0.25, 0, 0, -20], [0, 0, -2, 30], [0, 0, 0, 1]])
@@ -59,3 +59,9 @@ def test_labels_of_one_slice_have_the_shape_of_their_image(tmp_path, shape):
     write_labels(tmp_path / "b.nii", image.pixels, image)
     assert np.array_equal(nibabel.load(tmp_path / "b.nii").dataobj, voxels)
     assert np.allclose(geometry(tmp_path / "b.nii"), geometry(tmp_path / "a.nii"), atol=1e-6)
+
+
+@pytest.mark.parametrize("write", [write_image, write_labels])
+def test_big_endian_values_are_written_as_they_are_meant(tmp_path, write):
+    write(tmp_path / "a.nii", VOXELS.astype(">u4"), axes="xyz")
+    assert np.array_equal(nibabel.load(tmp_path / "a.nii").dataobj, VOXELS)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -119,6 +120,9 @@ def _lost(suffix: str, header: Header, translucent: int) -> str | None:
 
 def store(draft: Path, header: Header, record: str) -> None:
     """Write the image that `header` decodes, in a format that `check_fits` has passed."""
+    if not header.dtype.isnative:  # Some formats' writers copy bytes, whatever their order.
+        native = header.dtype.newbyteorder("=")
+        header = replace(header.converted(partial(np.asarray, dtype=native)), dtype=native)
     if header.dtype == np.float16 and draft.suffix not in (".npy", ".zarr"):
         header = replace(header.converted(np.float32), dtype=np.dtype(np.float32))
     is_scaled = any(scaling[:2] != (1, 0) for scaling in header.band_scaling)
