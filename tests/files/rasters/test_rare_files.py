@@ -1,5 +1,8 @@
 """Files that a library reads wrongly when it is left to itself."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import imagecodecs
 import numpy as np
 import pytest
@@ -8,7 +11,8 @@ import tifffile
 from PIL import Image
 
 from shiftseg import read_image, write_labels
-from shiftseg.errors import OptionError
+from shiftseg.errors import ImageError, OptionError
+from shiftseg.files.rasters import tiffs
 
 
 @pytest.mark.parametrize("compression", [None, "tga_rle"])
@@ -77,3 +81,55 @@ def test_a_16_bit_pnm_is_on_a_map_only_by_a_world_file(tmp_path):
     assert (image.georeference, image.options) == (None, {})
     (tmp_path / "a.wld").write_text("2\n0\n0\n-2\n101\n199\n")
     assert read_image(tmp_path / "a.pgm").georeference.transform[:6] == (2, 0, 100, 0, -2, 200)
+
+
+def saved_by_gdal(path, driver, plane, colors=None, **options):
+    (height, width), transform = plane.shape, rasterio.Affine(1, 0, 3, 0, -1, 9)
+    with rasterio.open(
+        path, "w", driver, width, height, 1, "EPSG:4326", transform, plane.dtype, **options
+    ) as file:
+        file.write(plane, 1)
+        if colors:
+            file.write_colormap(1, colors)
+    return path
+
+
+@pytest.mark.parametrize("start", [b"BM", b"\xff\x0a", b"P1\n"])
+def test_raw_samples_may_begin_like_a_picture(tmp_path, start):
+    plane = np.frombuffer(start.ljust(128, b"\7"), "<u2").reshape(8, 8)
+    assert np.array_equal(
+        read_image(saved_by_gdal(tmp_path / "a.img", "ENVI", plane)).pixels, plane
+    )
+
+
+def test_a_bare_jpeg_xl_stream_is_named(tmp_path):
+    (tmp_path / "a.jxl").write_bytes(b"\xff\x0a" + bytes(20))
+    with pytest.raises(ImageError, match="JPEG XL"):
+        read_image(tmp_path / "a.jxl")
+
+
+@pytest.mark.parametrize("is_declared", [True, False])
+@pytest.mark.parametrize("outside", [np.uint8(255), np.int16(-9999), np.int16(-1)])
+def test_an_index_outside_the_palette_is_no_data(tmp_path, outside, is_declared):
+    plane, colors = np.array([[0, 1, outside]], outside.dtype), {0: (1, 2, 3), 1: (9, 8, 7)}
+    nodata = outside if is_declared else None
+    image = read_image(saved_by_gdal(tmp_path / "a.img", "HFA", plane, colors, nodata=nodata))
+    assert image.valid.tolist() == [[True, True, False]]
+    assert image.pixels[0, :2].tolist() == [[1, 2, 3], [9, 8, 7]]
+
+
+def test_threads_list_the_pages_of_a_tiff_once(tmp_path, monkeypatch):
+    frames = np.arange(8, dtype=np.uint8).repeat(30).reshape(8, 5, 6)
+    tifffile.imwrite(tmp_path / "a.tif", frames, compression="zlib", metadata={"axes": "TYX"})
+    list_pages, calls = tiffs._list_pages, []
+
+    def slowly(*arguments):
+        calls.append(time.sleep(0.05))
+        return list_pages(*arguments)
+
+    monkeypatch.setattr(tiffs, "_list_pages", slowly)
+    header = read_image(tmp_path / "a.tif").header
+    with ThreadPoolExecutor(4) as pool:
+        decoded = [samples for samples, _ in pool.map(header.decode, header.windows(5, 6))]
+    assert np.array_equal(np.concatenate(decoded)[..., 0], frames)
+    assert len(calls) == 1

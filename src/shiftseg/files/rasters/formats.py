@@ -73,6 +73,10 @@ _WEBP = Holds((".webp",), labels=False, stack_axes="", dtypes=("uint8",), longes
 _JPEG = _WEBP._replace(suffixes=(".jpg", ".jpeg"), alpha=False, longest_side=65_500)
 _NIFTI = Holds(NIFTI_SUFFIXES, stack_axes="tz", map_axes=None, mask=False)
 _TIFFS = ".tif .tiff .btf .lsm .ndpi .qptiff .scn .stk .svs"
+# Raw samples, as in an ENVI file, may begin with any two or three bytes, so these two look further.
+_BMP = rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0"  # It ends in the size of a known header.
+# Pillow would cut a PNM to 8 bits, so a deeper one is left to GDAL.
+_PNM = rb"P[14]\s+[#\d]|P[2356](\s+(#[^\n]*\s+)*\d+){2}\s+255\s"
 _HEIF = rb"....ftyp(hei[cxms]|hev[cx]|mif1|msf1)"
 _VIDEO = rb"....(ftyp(?!crx)|moov|mdat|wide)|RIFF....AVI |\x1aE\xdf\xa3"
 
@@ -91,10 +95,9 @@ FORMATS = (
     _photo("WebP", ".webp", rb"RIFF....WEBP", _WEBP),
     _photo("Avif", ".avif", rb"....ftyp(....){0,8}avi[fs]"),
     _photo("Gif", ".gif", rb"GIF8"),
-    _photo("Bmp", ".bmp", rb"BM"),
+    _photo("Bmp", ".bmp", _BMP),
     _photo("Tga", ".tga", None),
-    # Pillow would cut a PNM of over 8 bits, so those are left to GDAL.
-    _photo("Ppm", ".pbm .pgm .pnm .ppm", rb"P[14]\s|P[2356](\s+(#[^\n]*\s+)*\d+){2}\s+255\s"),
+    _photo("Ppm", ".pbm .pgm .pnm .ppm", _PNM),
     Format("Heif", "heifs", ".heic .heif .hif", _HEIF),
     Format("Video", "videos", "", _VIDEO),
     Format("Czi", "instruments.czis", ".czi", rb"ZISRAWFILE"),
@@ -143,6 +146,8 @@ def format_of(path: Path) -> Format | None:
 def refuse_unread(path: Path) -> None:
     """Refuse a file of a kind that is known and is not read, with what to do about it."""
     start = _start_of(path)
+    if start.startswith(b"\xff\x0a") and suffix_of(path) != ".jxl":
+        return  # These two bytes may just as well be the first sample of a raw file.
     for signature, advice in _REFUSED.items():
         if re.match(signature, start, re.S):
             raise ImageError(f"{path} is {advice}")

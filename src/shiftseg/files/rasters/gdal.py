@@ -42,7 +42,8 @@ _MOST_COLORS = 4
 def read_header(path: Path, naming: Naming, *, first_page: bool = False) -> Header | None:
     """Describe the image, or return None if GDAL doesn't know its format."""
     name = gdal_names.parse(path)
-    if name.file.is_file():  # GDAL would take a cut HDF5 file for one of an unknown format.
+    # Given a cut HDF5 file, GDAL would print HDF5's errors and then call the format unknown.
+    if name.file.is_file():
         cut_short.check(name.file, cut_short.hdf5_length)
     try:
         with opened(name) as file:
@@ -338,5 +339,7 @@ def _decode(
         valid = file.read_masks(masked, window=place).all(axis=0) if masked else None
         if not has_palette:
             return np.moveaxis(planes, 0, -1), valid
-        palette = np.array(list(file.colormap(1).values()), np.uint8).take(planes[0], axis=0)
-        return palette[..., :3], valid & (palette[..., 3] != 0)
+        # An index past the colour table, often that of nodata, is transparent as in GDAL.
+        table, indices = np.array([*file.colormap(1).values(), (0, 0, 0, 0)], np.uint8), planes[0]
+        rgba = table.take(indices, axis=0, mode="clip")
+        return rgba[..., :3], valid & (rgba[..., 3] != 0) & (indices >= 0)
