@@ -160,3 +160,12 @@ def test_refusals(landscape, points, change, options, message):
     image, truth = landscape(0)
     with pytest.raises(ValueError, match=message):
         shiftseg.classify(image, change(points(truth)), **options)
+
+
+def test_a_classifier_of_an_rgba_data_array_is_saved_and_applied(tmp_path, landscape, points):
+    image, truth = (each[:40, :50] for each in landscape(0))
+    rgba = np.dstack([image // 8, np.full(truth.shape, 255)]).astype(np.uint8)
+    array = xarray.DataArray(rgba, dims=("y", "x", "band"))
+    first = shiftseg.Classifiable(array, n_segments=np.int64(9)).classify(points(truth))
+    first.classifier.save(tmp_path / "a.npz")
+    assert (shiftseg.classify(array, tmp_path / "a.npz") == first.classes).mean() > 0.9

@@ -19,6 +19,7 @@ from shiftseg.files.reading.source import Source
 from shiftseg.files.vectors import vector_masks
 from shiftseg.files.vectors.drivers import RESERVED_COLUMNS
 from shiftseg.files.vectors.outlines import as_they_are
+from shiftseg.files.vectors.tables import as_column
 from shiftseg.lattice.windows import Grid, Tile, shape_of, within
 from shiftseg.measure.columns import Figures, Table, plain_columns
 from shiftseg.measure.frames import Position, Rows, in_series, positions
@@ -155,12 +156,7 @@ def _with_attributes(table: Table, parcels: Any) -> Table:
         while name.casefold() in taken:
             name += "_input"
         taken.add(name.casefold())
-        values = column.to_numpy()
-        if column.dtype.kind in "biu" and column.hasnans:
-            values = np.ma.masked_array(
-                column.to_numpy(column.dtype.type, na_value=0), column.isna()
-            )
-        if values.dtype.kind == "M":
-            values = values.astype("M8[ms]")  # GDAL holds no finer times.
-        own[name] = column.to_numpy(object, na_value=None) if values.dtype == object else values
+        values = as_column(column)
+        # GDAL holds no times finer than milliseconds.
+        own[name] = values.astype("M8[ms]") if values.dtype.kind == "M" else values
     return {"label": table["label"]} | own | table

@@ -20,7 +20,7 @@ from shiftseg.image.blur import blur
 from shiftseg.image.intake import take_in
 from shiftseg.image.projection import Projection
 from shiftseg.image.raster import Raster
-from shiftseg.options import Settings, detail
+from shiftseg.options import Settings, checked, detail
 from shiftseg.pipeline.segmenting import image_hierarchy
 from shiftseg.regions.adjacency import adjacency
 from shiftseg.regions.pieces import pieces_of_both
@@ -104,6 +104,7 @@ class Cells:
         cls, image: Any, options: Settings, source: Source | None, recipe: Recipe | None
     ) -> Self:
         """The image and the options are as for `segment`. `source` names its bands, if any does."""
+        # For xarray, the last of these names may be that of a band that proves to be alpha.
         names = tuple(source.band_names[band] for band in source.picks) if source else ()
         given = {name: value for name, value in options.items() if value is not None}
         for name in given.keys() & {"markers", "reach", "background"}:
@@ -112,14 +113,15 @@ class Cells:
             )
         has_least_size = "min_size" in given
         if recipe:
-            recipe.check_bands(len(names) or take_in(image, given)[0].bands, names)
+            bands = take_in(image, given)[0].bands
+            recipe.check_bands(bands, names[:bands])
             replaced = detail(given) and detail(recipe.settings)
             given = {k: v for k, v in recipe.settings.items() if k not in replaced} | given
         if has_least_size and not detail(given):
             given["level"] = 0  # Only whole segments have that size.
-        cut = {name: given.pop(name) for name in detail(given)}
+        cut = checked({name: given.pop(name) for name in detail(given)})
         tree = image_hierarchy(image, given if "model" in given else {"content": "scene"} | given)
-        recipe = recipe or Recipe.of(tree._raster, tree.settings | cut, names)
+        recipe = recipe or Recipe.of(tree._raster, tree.settings | cut, names[: tree._raster.bands])
         segments = None
         if cut:
             axes = label_axes(tree._raster.axes)

@@ -12,7 +12,7 @@ from shiftseg.files.reading.handed_in import Pair, paired
 from shiftseg.files.reading.source import Image
 from shiftseg.files.vectors import geopackage
 from shiftseg.files.vectors.drivers import RESERVED_COLUMNS, Features, check_format, module_for
-from shiftseg.files.vectors.tables import Columns
+from shiftseg.files.vectors.tables import Columns, as_column
 from shiftseg.files.writing.record import describe
 from shiftseg.measure.columns import Table
 from shiftseg.measure.segment_tables import Wanted, measure_in_memory, stacked
@@ -109,8 +109,8 @@ def _with_columns(table: Table, columns: Columns) -> Table:
             raise OptionError(
                 f"the column '{name}' clashes with '{other}', which is taken or reserved: rename it"
             )
-        array, count = np.asarray(values), len(table["label"])
-        if array.shape != (count,):
+        count = len(table["label"])
+        if np.shape(values) != (count,):
             raise ImageError(f"the column '{name}' needs {count} values, one a segment")
-        table = table | {name: array.astype(object) if array.dtype.kind == "U" else array}
+        table = table | {name: as_column(values)}
     return table

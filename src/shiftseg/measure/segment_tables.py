@@ -253,11 +253,11 @@ def _band_names(wanted: Wanted, header: Header) -> tuple[str, ...]:
     names, given = names_of(header), wanted.band_names
     if given is not None and not len(given) == len(set(given)) == len(names):
         raise OptionError(f"band_names must be {len(names)} different names, not {given!r}")
-    return names if given is None else tuple(given)
+    return names if given is None else tuple(map(str, given))
 
 
 def _index(name: str, bands: Any, names: Sequence[str], header: Header) -> NormalisedDifference:
-    picks = pick(bands, [str(each) for each in names])
+    picks = pick(bands, names)
     if len(picks) != 2:
         raise OptionError(f"the index {name} needs two bands, not {bands!r}")
     scaling = tuple(

@@ -11,7 +11,7 @@ import xarray
 from rasterio.transform import Affine
 
 import shiftseg
-from shiftseg.errors import ImageError
+from shiftseg.errors import ImageError, OptionError
 
 # Other libraries still multiply affine transforms in the way that is deprecated.
 pytestmark = pytest.mark.filterwarnings(
@@ -166,3 +166,13 @@ def test_labels_are_written_whole_when_axes_move_the_rows_of_an_image(tmp_path):
     image = shiftseg.read_image(tmp_path / "a.npy", axes="zyx")
     shiftseg.write_labels(tmp_path / "b.tif", labels, image, axes="yxz")
     assert np.array_equal(shiftseg.read_labels(tmp_path / "b.tif"), labels.transpose(2, 0, 1))
+
+
+def test_unusual_arguments_of_region_statistics():
+    labels, pixels = [[1, 2]], np.ones((1, 2, 2))
+    assert "mean_550" in shiftseg.region_statistics(labels, pixels, band_names=[450, 550])
+    with pytest.raises(OptionError, match="channel_axis"):
+        shiftseg.region_statistics(labels, pixels, channel_axis=3)
+    shapes = geopandas.GeoSeries([shapely.box(0, 0, 1, 1)])
+    with pytest.raises(OptionError, match="GeoDataFrame"):
+        shiftseg.region_statistics(labels, pixels, classes=shapes)

@@ -102,3 +102,28 @@ def test_a_layer_whose_name_differs_only_in_case_is_kept(tmp_path):
     with pytest.raises(OSError, match="has a layer 'Segments'"):
         write_polygons(path, [[1]], [[1]], overwrite=True)
     assert geopandas.read_file(path).area.tolist() == [25]
+
+
+@pytest.mark.parametrize("suffix", [".gpkg", ".shp", ".parquet"])
+def test_gaps_in_a_users_columns_become_nulls(tmp_path, scene, suffix):
+    gaps = [False, True, False, False]
+    columns = {
+        "number": np.ma.masked_array([1, 2, 3, 4], gaps),
+        "text": np.ma.masked_array(list("abcd"), gaps),
+        "flag": pd.array([True, None, False, True]),
+        "word": pd.Series(["a", None, "c", "d"], dtype="string"),
+        "kind": pd.Categorical(["a", None, "c", "d"]),
+    }
+    whole = {"whole": np.ma.masked_array([1, 2, 3, 4])}
+    write_polygons(path := tmp_path / f"a{suffix}", *scene, columns=columns | whole)
+    stored = (geopandas.read_parquet if suffix == ".parquet" else geopandas.read_file)(path)
+    for name in columns:
+        assert stored[name].isna().tolist() == gaps, name
+    assert stored["whole"].tolist() == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("name", ["wow!.gpkg", "a;b.shp"])
+def test_a_mask_whose_name_pyogrio_would_misread(tmp_path, scene, name):
+    labels, image = scene
+    write_polygons(tmp_path / name, labels, image)
+    assert np.array_equal(read_image(image.source.path, mask=tmp_path / name).valid, labels > 0)

@@ -15,7 +15,7 @@ from rasterio.control import GroundControlPoint
 
 from shiftseg import __version__
 from shiftseg.disk.output import check_outputs, replacing, together
-from shiftseg.errors import FileError, ImageError, LimitError
+from shiftseg.errors import FileError, ImageError, LimitError, OptionError
 from shiftseg.files.reading.readers import read_image, read_labels
 from shiftseg.files.reading.stored_records import read_record
 from shiftseg.files.vectors.tables import append_csv
@@ -235,3 +235,20 @@ def test_a_dark_band_of_an_8_bit_pixel_is_data_and_may_change(tmp_path, geotiff,
 def test_long_doubles_are_refused_where_they_cannot_be_read_back(tmp_path, name):
     with pytest.raises(ValueError, match="long doubles"):
         write_image(tmp_path / name, np.ones((4, 4), np.longdouble))
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".npy", ".zarr", ".nii"])
+@pytest.mark.parametrize("shape", [(1, 1, 4, 5), (2, 1, 4, 5), (1, 2, 4, 5)])
+def test_labels_of_one_slice_or_one_frame(tmp_path, suffix, shape):
+    labels = np.arange(np.prod(shape)).reshape(shape)
+    write_labels(tmp_path / f"a{suffix}", labels, axes="tzyx")
+    assert np.array_equal(read_labels(tmp_path / f"a{suffix}"), labels.squeeze())
+
+
+def test_settings_may_be_numpy_values_and_paths(tmp_path):
+    settings = {"n_segments": np.int64(3), "spacing": np.ones(2), "from": [tmp_path / "b.tif"]}
+    write_labels(tmp_path / "a.tif", [[1]], settings=settings)
+    expected = {"n_segments": 3, "spacing": [1, 1], "from": ["b.tif"]}
+    assert read_record(tmp_path / "a.tif")["settings"] == expected
+    with pytest.raises(OptionError, match="settings may hold"):
+        write_labels(tmp_path / "b.tif", [[1]], settings={"mask": np.ones((2, 2), bool)})

@@ -71,9 +71,10 @@ def open_classes(
         if (given := vector_masks.read_features(path, image, str(path))) is None:
             given = open_over(path, image, f"the file of {what}", partly=True)
     if hasattr(given, "to_crs"):
-        return _from_polygons(
-            vector_masks.each_showing(given) if every else given, what, field, image
-        )
+        if not hasattr(given, "columns"):
+            raise OptionError(f"{what} need an attribute: pass a GeoDataFrame, not a GeoSeries")
+        polygons = vector_masks.each_showing(given) if every else given
+        return _from_polygons(polygons, what, field, image)
     if field is not None:
         raise OptionError(f"class_field would be ignored, as the {what} are no polygons")
     source = given.settled()

@@ -61,7 +61,7 @@ class HandedImage:
     @classmethod
     def of(cls, image: Any, labels: Any, **layout: Any) -> Self:
         """An image that is None or a plain array takes its place and scale from its labels."""
-        axes = checked({"axes": layout["axes"]}).get("axes")
+        axes = checked({name: layout[name] for name in ("axes", "channel_axis")}).get("axes")
         if image is None and xarrays.is_xarray(labels):
             return cls(xarrays.labels_source(labels, layout), layout)
         if image is None and isinstance(labels, Image):

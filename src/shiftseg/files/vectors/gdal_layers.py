@@ -162,19 +162,26 @@ def _layer(path: Path) -> str | None:
 
 
 @contextmanager
+def under_safe_name(path: Path, *, writing: bool = False) -> Iterator[Path]:
+    """Yield the file, or a temporary copy of it if pyogrio would misread its path."""
+    if not _MISREAD.search(str(path.absolute())):
+        yield path.absolute()
+        return
+    with scratch_folder(Path(tempfile.gettempdir())) as folder:
+        copy = folder / f"copy{path.suffix.lower()}"
+        own, copies = ([each, *companions(each)] for each in (path, copy))
+        _copy_existing(own, copies)
+        yield copy
+        if writing:
+            _copy_existing(copies, own)
+
+
+@contextmanager
 def _for_pyogrio(path: Path, *, writing: bool = False) -> Iterator[Path]:
-    """Yield the file, or a copy if pyogrio would misread its path. Its errors become OSError."""
+    """Like `under_safe_name`, and turn pyogrio's errors into OSError."""
     try:
-        if not _MISREAD.search(str(path.absolute())):
-            yield path.absolute()
-            return
-        with scratch_folder(Path(tempfile.gettempdir())) as folder:
-            copy = folder / f"copy{path.suffix.lower()}"
-            own, copies = ([each, *companions(each)] for each in (path, copy))
-            _copy_existing(own, copies)
-            yield copy
-            if writing:
-                _copy_existing(copies, own)
+        with under_safe_name(path, writing=writing) as safe:
+            yield safe
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         # GDAL quotes the SQL that failed, and for a full disk names only a later symptom.
         full = writing and shutil.disk_usage(path.parent).free < _NEARLY_FULL

@@ -72,6 +72,6 @@ def read_layer(path: Path) -> tuple[str | None, dict[str, Array]]:
 
 def _as_arrow(values: Array) -> Any:
     """NaN and None become null. A column of None alone is text, as it is in other row groups."""
-    gaps = getattr(values, "mask", None)
+    gaps = np.ma.getmaskarray(values) if np.ma.is_masked(values) else None
     column = arrow.array(np.ascontiguousarray(values), mask=gaps, from_pandas=True)
     return column.cast(arrow.string()) if column.type == arrow.null() else column

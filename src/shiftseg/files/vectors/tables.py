@@ -37,6 +37,17 @@ def chosen(table: dict[str, Array], patterns: Sequence[str]) -> dict[str, Array]
     return {name: table[name] for name in names}
 
 
+def as_column(values: Any) -> Array:
+    """A user's list, array or pandas column as an array whose gaps are written as nulls."""
+    if not hasattr(values, "isna"):
+        column = np.asanyarray(values)
+        return column.astype(object) if column.dtype.kind == "U" else column
+    if values.dtype.kind in "biu" and values.isna().any():
+        return np.ma.masked_array(values.to_numpy(values.dtype.type, na_value=0), values.isna())
+    column = np.asarray(values.to_numpy())
+    return np.asarray(values.to_numpy(object, na_value=None)) if column.dtype == object else column
+
+
 def as_unicode(value: str) -> str:
     """Write the bytes of a file's name that are not UTF-8 as backslash escapes."""
     return value.encode(errors="backslashreplace").decode()

@@ -39,15 +39,18 @@ def read_features(path: Path, image: Header, what: str) -> Any:
     """A GeoDataFrame of the layer that is named or is the only one, or None for a raster file."""
     if not may_be_vectors(path):
         return None
+    from shiftseg.files.vectors.gdal_layers import under_safe_name
+
     geopandas, pyogrio = require("geopandas", "geo"), require("pyogrio", "geo")
     file, named = files_of(path)[0], gdal_names.parse(path).after.lstrip('":')
-    with explaining(path):
-        if file.suffix.lower() == ".parquet":
+    if file.suffix.lower() == ".parquet":
+        with explaining(path):
             return geopandas.read_parquet(file)
+    with explaining(path), under_safe_name(file) as readable:
         try:
-            layers = [name for name, kind in pyogrio.list_layers(file) if kind]
+            layers = [name for name, kind in pyogrio.list_layers(readable) if kind]
         except pyogrio.errors.DataSourceError:
-            if file.suffix.lower() != ".gpkg":
+            if file.suffix.lower() != ".gpkg":  # A GeoPackage may hold only rasters.
                 raise
             layers = []
         if not layers:
@@ -57,8 +60,8 @@ def read_features(path: Path, image: Header, what: str) -> Any:
                 f"{what} has the layers {', '.join(layers)}: "
                 f"name one, as in GPKG:{file.name}:{layers[0]}"
             )
-        features = geopandas.read_file(file, layer=named or layers[0])
-        _restore_whole_numbers(features, file, named or layers[0])
+        features = geopandas.read_file(readable, layer=named or layers[0])
+        _restore_whole_numbers(features, readable, named or layers[0])
     # GDAL gives GeoJSON a CRS even where it holds pixels, as QuPath's and our own do.
     is_in_pixels = "json" in file.suffix.lower() and not image.georeference
     return features.set_crs(None, allow_override=True) if is_in_pixels else features

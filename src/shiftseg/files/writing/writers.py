@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from shiftseg.disk.output import StrPath, check_outputs, replacing
 from shiftseg.errors import ImageError
 from shiftseg.files.metadata.header import RGB, Header
+from shiftseg.files.metadata.stored_axes import Layout
 from shiftseg.files.reading import xarrays
 from shiftseg.files.reading.handed_in import paired, samples_with_header
 from shiftseg.files.reading.readers import with_spacing
@@ -53,8 +54,9 @@ def write_labels(
         [[1, 1, 2]]
     """
     pair = paired(labels, image, axes=axes, spacing=spacing)
-    labels = pair.labels
-    header = storing.labels_header(path, pair.header, labels.min(), labels.max(), labels.dtype)
+    like = _without_single_axes(pair.header)
+    labels = pair.labels.reshape(like.shape)
+    header = storing.labels_header(path, like, labels.min(), labels.max(), labels.dtype)
     header = header if declare_nodata else replace(header, nodata=None)
     header = storing.with_labels(header, labels.__getitem__)
     storing.check_fits(path, header)
@@ -100,6 +102,13 @@ def write_image(
     _write(path, header, source, settings, overwrite)
 
 
+def _without_single_axes(header: Header) -> Header:
+    """The writers take no stack axis of length 1, so such axes are kept only in `file_axes`."""
+    if 1 not in header.stack_shape:
+        return header
+    return replace(header, **Layout(header.axes, header.shape).fields)
+
+
 def _plane_axes(pixels: ArrayLike) -> str:
     if (ndim := np.ndim(as_shown(pixels))) > 3:
         raise ImageError(f"pixels of {ndim} axes are no plane: set axes, as in tzyx or zcyx")
@@ -124,7 +133,11 @@ def _made_from(pixels: Any, given: Any, source: Source, axes: str | None) -> tup
 
 
 def _write(
-    path: StrPath, header: Header, source: Source | None, settings: Any, overwrite: bool
+    path: StrPath,
+    header: Header,
+    source: Source | None,
+    settings: Mapping[str, Any] | None,
+    overwrite: bool,
 ) -> None:
     check_outputs([path], inputs=source.files if source else (), overwrite=overwrite)
     with replacing(path, overwrite=overwrite) as draft:
