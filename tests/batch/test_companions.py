@@ -41,6 +41,12 @@ def test_one_that_is_missing_stops_the_batch_before_any_work(cli, batch, given):
     assert not Path("out").exists()
 
 
+@pytest.mark.parametrize("flag", ["--mask", "--within", "--markers"])
+def test_an_empty_name_does_not_stand_for_the_current_folder(cli, batch, flag):
+    Path("own/a.labels.tif").rename("a.labels.tif")
+    cli("segment", "images/a.tif", flag, "", "-o", "a.npy", fails=f"{flag} is empty")
+
+
 def test_two_for_one_image_are_refused(cli, batch):
     np.save("own/a.npy", np.ones((30, 40), bool))
     cli("segment", "images", "--mask", "own", "-o", "out/", fails="give a pattern")

@@ -9,7 +9,7 @@ from shiftseg.batch.job import NAME, Job
 from shiftseg.disk import gdal_names
 from shiftseg.disk.paths import entries_of, is_folder, stem_of, suffix_of
 from shiftseg.disk.short_names import some_of
-from shiftseg.errors import FileError
+from shiftseg.errors import FileError, OptionError
 from shiftseg.evaluation.file_pairs import name_of
 from shiftseg.files.rasters import formats
 from shiftseg.files.reading.readers import ROLES
@@ -20,6 +20,8 @@ def with_companions(jobs: Sequence[Job], names: Mapping[Path, str]) -> list[Job]
     """The jobs, each with files of its own. `names` are what `{name}` stands for in each."""
     for option in (name for name in ROLES if name in jobs[0].options):
         given = str(jobs[0].options[option])
+        if not given:  # As a path, this would be the current folder.
+            raise OptionError(f"--{option} is empty: name a file or a folder")
         if NAME not in given and not is_folder(Path(given)):
             continue
         found = _files_for(given, names)
