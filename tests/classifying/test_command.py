@@ -66,6 +66,37 @@ def test_the_outputs_agree_and_a_gis_can_show_them(cli, truth):
     assert len(patches.dissolve("class").explode()) == len(patches)
 
 
+@pytest.mark.parametrize("tiles", [(), ("--tile-size", 64)])
+def test_an_image_without_data_gets_an_empty_map(cli, truth, geotiff, tiles):
+    image = tifffile.imread("scene.tif")
+    geotiff(0 * image, "void.tif", nodata=0)
+    cli("classify", "scene.tif", "--samples", "samples.gpkg", "--save-classifier", "a.npz")
+    cli("classify", "void.tif", "--classifier", "a.npz", "--stats", "a.csv", *tiles)
+    assert not tifffile.imread("void.classes.tif").any()
+    assert pd.read_csv("a.csv")["pixels"].tolist() == [0, 0, 0]
+
+    image = image.astype(np.float32)
+    image[..., 1] = np.nan
+    geotiff(image, "gap.tif")
+    cli("classify", "gap.tif", "--classifier", "a.npz", *tiles, fails="no data at all in band 2")
+
+
+def test_tiles_outside_all_zones_are_skipped(cli, geotiff, landscape, points):
+    image, truth = landscape(0)
+    margin = (0, 0), (0, 256)
+    geotiff(np.pad(image, (*margin, (0, 0)), "edge"))
+    np.save("zones.npy", zones := np.pad(np.ones_like(truth), margin))
+    np.save("samples.npy", np.pad(points(truth), margin))
+    cli("classify", "scene.tif", "--samples=samples.npy", "--within=zones.npy", "--tile-size=128")
+    assert np.array_equal(tifffile.imread("scene.classes.tif") != 0, zones)
+
+
+def test_check_is_not_blamed_for_an_image_that_failed(cli, truth):
+    np.save("check.npy", np.full(truth.shape, 77))
+    arguments = "--samples", "samples.gpkg", "--check", "check.npy", "--confusion", "a.csv"
+    cli("classify", "scene.tif", *arguments, fails="77")
+
+
 def test_check_counts_only_pixels_that_were_not_learnt_from(cli, truth, landscape, points):
     whole = landscape(0)[1]
     known, others = points(whole), points(whole, 50, seed=1)

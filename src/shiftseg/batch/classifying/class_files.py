@@ -123,7 +123,7 @@ class ClassFiles:
             for _ in outputs.write_rows(rows, kinds, header.georeference):
                 pass
         pixels = totals["pixels"] = totals["pixels"].astype(np.int64)
-        totals["confidence"] /= np.where(pixels, pixels, np.nan)
+        totals["confidence"] = totals["confidence"] / np.where(pixels, pixels, np.nan)
         named = {"file": np.full(len(names), job.name, object), "class": names, "value": values}
         return named | totals | {"share": pixels / max(1, pixels.sum())}
 

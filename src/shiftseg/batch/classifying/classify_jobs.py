@@ -12,17 +12,19 @@ from shiftseg.batch.job import Job, Outcome
 from shiftseg.batch.output_files import check_formats
 from shiftseg.batch.staging import scratch_beside, staged
 from shiftseg.batch.targets import Batch
+from shiftseg.batch.workspace import summed
 from shiftseg.classifying.classifier import Classifier, Examples, load_classifier
 from shiftseg.classifying.described_cells import Cells, Recipe
 from shiftseg.classifying.samples import Marks, keys_named_in
 from shiftseg.disk.output import check_inputs_spared
 from shiftseg.errors import ElsewhereError, ImageError, OptionError, ShiftsegError
 from shiftseg.files.reading.class_maps import ClassMap, files_of, open_classes
-from shiftseg.files.reading.source import Source
+from shiftseg.files.reading.source import Coverage, Source
 from shiftseg.lattice.windows import Grid, Tile, Window, within
 from shiftseg.measure.columns import Table
 from shiftseg.options import Settings
 from shiftseg.runtime import progress
+from shiftseg.runtime.caching import cached_property
 from shiftseg.tiling.sizes import check_tile_size, working_bytes
 
 _MEMORY_FOR_WHOLE = 2e9  # This is for segmenting, and describing the cells takes as much again.
@@ -130,7 +132,8 @@ class Classifying:
         if self._last and self._last[0] is image.job and self._last[1] == window:
             return self._last[2]
         self._last, pixels = None, image.source.read(window)
-        if len(image.tiles) > 1 and not pixels._coverage.with_data:
+        if not pixels._raster.valid.any():  # A pixel in no zone of `within` has no data either.
+            image.source.check_coverage(image.coverage)
             return None
         options = image.job.method_options
         if len(image.tiles) > 1 and "n_segments" in options | (recipe.settings if recipe else {}):
@@ -150,6 +153,10 @@ class _Image:
             side = _SIDES[len(shape)]
         self.job, self.folder, self.tiles = job, folder, Grid.regular(shape, side or shape).tiles
         self.source = (staged(source, max(side, 1024), folder) if side else source).settled()
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        return summed(self.source.coverage(tile.core) for tile in self.tiles)
 
     def around(self, tile: Tile) -> Window:
         halo = _HALOS[len(tile.core)]

@@ -45,8 +45,7 @@ def command(images: tuple[Path, ...], output: str, overwrite: bool, **values: An
     """
     from shiftseg.batch.classifying.classify_jobs import Classifying
     from shiftseg.batch.targets import Batch
-    from shiftseg.disk.output import check_suffix, replacing
-    from shiftseg.files.vectors.tables import append_csv
+    from shiftseg.disk.output import check_suffix
     from shiftseg.measure.segment_tables import Wanted
 
     if bool(values["samples"]) == bool(values["classifier"]):
@@ -56,27 +55,37 @@ def command(images: tuple[Path, ...], output: str, overwrite: bool, **values: An
     needs(values, "class_field", "samples", "check")
     needs(values, "save_classifier", "samples")
     confusion, saved = values.pop("confusion"), values.pop("save_classifier")
-    others = {path: suffix for path, suffix in ((confusion, ".csv"), (saved, ".npz")) if path}
-    for path, suffix in others.items():
-        check_suffix(path, [suffix], "this")
+    if confusion:
+        check_suffix(confusion, [".csv"], "a confusion matrix")
+    if saved:
+        check_suffix(saved, [".npz"], "a classifier")
     teaching = taken(values, "samples", "classifier", "check", "class_field")
     targets = {"classes": output} | taken(values, "polygons", "confidence", "stats")
     wanted = Wanted(simplify=values.pop("simplify") or 0)
     batch = Batch(images, targets, checked_flags(values), overwrite=overwrite, wanted=wanted)
-    work = Classifying(batch, teaching, others)
+    work = Classifying(batch, teaching, others=filter(None, (confusion, saved)))
     if saved:
         work.classifier.save(saved, overwrite=overwrite)
     status = finish(batch, map(work.run, batch.jobs), _report_areas)
     matrix, names = work.confusion, work.classifier._legend.names
-    if teaching["check"]:
+    # If images failed, an empty matrix is no fault of --check.
+    if teaching["check"] and (status == 0 or matrix.any()):
         _report_accuracy(matrix, names)
-    if confusion:
-        found = {f"found_{name}": column for name, column in zip(names, matrix.T, strict=True)}
-        with replacing(confusion, overwrite=overwrite) as draft:
-            append_csv(draft, {"class": names} | found)
-    for path in others:
-        say(f"wrote {path}")
+        if confusion:
+            _write_confusion(confusion, matrix, names, overwrite)
+    if saved:
+        say(f"wrote {saved}")
     return status
+
+
+def _write_confusion(path: Path, matrix: "Array", names: tuple[str, ...], overwrite: bool) -> None:
+    from shiftseg.disk.output import replacing
+    from shiftseg.files.vectors.tables import append_csv
+
+    found = {f"found_{name}": column for name, column in zip(names, matrix.T, strict=True)}
+    with replacing(path, overwrite=overwrite) as draft:
+        append_csv(draft, {"class": names} | found)
+    say(f"wrote {path}")
 
 
 def _report_areas(outcome: "Outcome") -> None:
