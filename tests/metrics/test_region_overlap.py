@@ -143,11 +143,10 @@ def test_ignore_label_is_never_dropped():
 
 
 def test_large_arrays_are_scored_open_to_ctrl_c(monkeypatch):
-    jobs, interruptible = [], threads.interruptible
-    monkeypatch.setattr(
-        threads, "interruptible", lambda job: jobs.append(job) or interruptible(job)
-    )
-    for side, expected in [(10, 0), (1500, 1)]:
+    uses, pool = [], threads._pool
+    monkeypatch.setattr(threads, "_pool", lambda: uses.append(1) or pool())
+    for side, is_handed_over in [(10, False), (1500, True)]:
         labels = np.zeros((side, side), np.uint8)
-        assert metrics.covering(labels=labels, truths=labels) == 1
-        assert len(jobs) == expected
+        with threads.limit(1):  # So nothing else is given to the pool.
+            assert metrics.covering(labels=labels, truths=labels) == 1
+        assert bool(uses) == is_handed_over

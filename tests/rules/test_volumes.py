@@ -119,10 +119,9 @@ def test_blocks_give_the_components_of_the_whole():
     lazy = da.from_array(image, (7, 23, 31))
     whole = shiftseg.segment(image, grouping="components", **options)
     assert whole.max() > 5
-    assert np.array_equal(
-        shiftseg.segment(lazy, grouping="components", tile_size=16, **options), whole
-    )
-    smoothed = shiftseg.smooth(lazy, tile_size=16, **options)
+    in_blocks = shiftseg.segment(lazy, grouping="components", tile_size=16, **options).compute()
+    assert np.array_equal(in_blocks, whole)
+    smoothed = shiftseg.smooth(lazy, tile_size=16, **options).compute()
     assert np.array_equal(smoothed, shiftseg.smooth(image, **options))
 
 
