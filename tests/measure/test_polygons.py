@@ -226,7 +226,7 @@ def test_a_rectangle_at_any_angle_keeps_its_corners_and_little_else(sides):
     for angle in np.radians(np.arange(0, 90, 3.1)):
         cos, sin = np.cos(angle), np.sin(angle)
         bar = (abs(x * cos + y * sin) < sides[0]) & (abs(y * cos - x * sin) < sides[1])
-        shape = shapely.from_wkb(features_of(np.pad(bar, 1), None, 1.5, False).wkb[0])
+        shape = shapely.from_wkb(features_of(np.pad(bar, 1), None, 1.5, multi=False).wkb[0])
         true = shapely.affinity.rotate(
             shapely.box(*np.negative(sides), *sides), angle, (0, 0), True
         )

@@ -23,31 +23,34 @@ from shiftseg.regions.sums import pooled
 
 _FORMAT = 1
 _LARGEST_FILE = 1 << 30  # in bytes, when it is unpacked
-_UNMARKED_EXAMPLES = 2000
-_LEANING = 0.6  # The votes for a class are multiplied by its share of the image to this power.
+_SURVEYED_PIXELS = 2000
+_PRIOR_POWER = 0.6  # A class's votes are multiplied by its share of the image to this power.
 _WEIGHING_ROUNDS, _SMOOTHING_ROUNDS = 5, 20
-# A cell's own votes weigh this for each pixel of its side, and a neighbour's up to 1 for each.
+# In smoothing, a cell's own votes weigh this much for each pixel along one of its sides. A
+# neighbour's weigh up to 1 for each pixel of the boundary that they share.
 _OWN_WEIGHT = 0.8
 
 
 class Examples(NamedTuple):
-    """What one image, or one window, has to teach."""
+    """The training data from one image, or from one window of it."""
 
     features: Floats
+    """A row for each marked cell, and for each class that is marked in it."""
     keys: Array
     """The class of each row of `features`."""
     marked: set[Any]
-    """All classes that were marked, with those on pixels without data."""
-    spread: Floats
-    """The features at some pixels all over it."""
+    """All classes that were marked, even if only on pixels without data."""
+    surveyed: Floats
+    """The features at evenly spaced pixels, marked or not."""
 
     @classmethod
     def of(cls, cells: Cells, marks: Marks) -> Self:
         keys, classes = np.unique(marks.keys, return_inverse=True)
         rows, classes = _distinct(cells.labels.take(marks.places), classes)
         totals = np.cumsum(cells.sizes, dtype=np.float64)
-        spread = np.searchsorted(totals, np.linspace(0, totals[-1], _UNMARKED_EXAMPLES))
-        return cls(cells.features[rows], keys[classes], set(keys.tolist()), cells.features[spread])
+        surveyed = np.searchsorted(totals, np.linspace(0, totals[-1], _SURVEYED_PIXELS))
+        marked = set(keys.tolist())
+        return cls(cells.features[rows], keys[classes], marked, cells.features[surveyed])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,31 +61,33 @@ class Classifier:
     _recipe: Recipe
     _forest: Forest
     _weights: Floats
-    """Users mark rare classes as much as common ones, so the votes for common ones weigh more."""
+    """A factor on each class's votes. It is larger for common classes, since users mark them no
+    more often than rare ones."""
 
     def __repr__(self) -> str:
         return f"<Classifier of {', '.join(self._legend.names)}>"
 
     @classmethod
-    def _learn(cls, lessons: Collection[Examples], named: Iterable[Any], recipe: Recipe) -> Self:
+    def _learn(cls, examples: Collection[Examples], named: Iterable[Any], recipe: Recipe) -> Self:
         """`named` are classes that must have examples, besides those that were marked."""
-        keys = np.concatenate([each.keys for each in lessons])
+        keys = np.concatenate([each.keys for each in examples])
         taught = np.unique(keys).tolist()
-        if lacking := set(named).union(*(each.marked for each in lessons)) - set(taught):
+        if lacking := set(named).union(*(each.marked for each in examples)) - set(taught):
             raise OptionError(
                 f"no sample of the class {', '.join(map(repr, sorted(map(name_of, lacking))))} "
                 "lies on a pixel with data: move its samples, or remove them"
             )
         legend = Legend.of(taught)
-        features = np.vstack([each.features for each in lessons])
-        spread = np.vstack([each.spread for each in lessons])
-        # Where the samples hardly differ, a split between them would be by chance.
-        features[:, np.ptp(features, axis=0) < spread.std(axis=0)] = 0
+        features = np.vstack([each.features for each in examples])
+        surveyed = np.vstack([each.surveyed for each in examples])
+        # A feature that varies less among the samples than over the image could only tell them
+        # apart by chance, so it is blanked.
+        features[:, np.ptp(features, axis=0) < surveyed.std(axis=0)] = 0
         forest = Forest.grow(features, legend.indices(keys), recipe.widths)
-        votes = forest.votes(spread)
+        votes = forest.votes(surveyed)
         weights = np.ones(len(taught), np.float32)
-        for _ in range(_WEIGHING_ROUNDS):
-            weights = (_normalised(votes * weights).mean(axis=0) + 1e-3) ** _LEANING
+        for _ in range(_WEIGHING_ROUNDS):  # The shares depend on the weights, so this repeats.
+            weights = (_normalised(votes * weights).mean(axis=0) + 1e-3) ** _PRIOR_POWER
         return cls(legend, recipe, forest, weights)
 
     def _apply(self, cells: Cells, marks: Marks | None = None) -> tuple[Array, Floats]:
@@ -144,25 +149,27 @@ def _restored(about: dict[str, Any], stored: Any) -> Classifier:
     is_sound = forest.is_sound(classes) and matrix.shape[1:] == centre.shape
     if not (is_sound and weights.shape == (len(legend.values),) == (classes,)):
         raise ValueError("unsound")
-    # A file that is passed around may not make us open another.
-    settings = checked({k: v for k, v in about["settings"].items() if k not in FILE_OPTIONS})
+    # The file may come from anyone, so options that name other files are dropped.
+    options = about["settings"].items()
+    settings = checked({name: value for name, value in options if name not in FILE_OPTIONS})
     cell = tuple(max(1, int(side)) for side in about["cell"])
     names, projection = tuple(about["band_names"]), Projection(centre, matrix)
     return Classifier(legend, Recipe(settings, names, projection, cell), forest, weights)
 
 
 def _distinct(labels: Array, classes: Array) -> tuple[Array, Array]:
-    """Each pair of a cell and a class that is marked in it, from the labels of marked pixels."""
+    """The distinct pairs of cell index and class, from each marked pixel's label and class."""
     count = int(classes.max(initial=0)) + 1
     pairs = np.unique((labels * np.int64(count) + classes)[labels != 0])
     return pairs // count - 1, pairs % count
 
 
 def _smoothed(cells: Cells, votes: Floats, marked: Floats) -> Floats:
-    """Each cell's chances, drawn toward its neighbours'. A marked cell keeps its classes."""
+    """(cells, classes) probabilities, blended with the neighbours'. Marked cells keep theirs."""
     is_marked = marked.any(axis=1, keepdims=True)
     chances = own = _normalised(np.where(is_marked, marked, votes))
     weights = _OWN_WEIGHT * cells.sizes[:, None] ** (1 - 1 / cells.labels.ndim)
+    # Each round takes a weighted mean of a cell's own votes and its neighbours' probabilities.
     pull = ~is_marked / (weights + cells.ties.sum(axis=1)[:, None])
     ties = cells.ties.multiply(pull).astype(np.float32).tocsr()
     kept = (own * (pull * weights + is_marked)).astype(np.float32)
@@ -172,7 +179,7 @@ def _smoothed(cells: Cells, votes: Floats, marked: Floats) -> Floats:
 
 
 def _by_segment(cells: Cells, chances: Floats, marked: Floats) -> Floats:
-    """The same chances for all cells of a segment, unless it has samples of several classes."""
+    """Give a segment's cells the same probabilities, unless it has samples of several classes."""
     if (groups := cells.segments) is None:
         return chances
     count = int(groups.max()) + 1
@@ -190,7 +197,7 @@ def _split(image: Array, labels: Array, is_split: Array, places: Array, numbers:
     """In the cells that are to be split, give each pixel the class of the cell's nearest mark."""
 
     def points(places: Array) -> Array:
-        # The first coordinate puts the marks of other cells farther away than any of its own.
+        # The first coordinate puts the marks of other cells farther away than any of this cell's.
         far = labels.take(places) * float(sum(labels.shape))
         return np.column_stack([far, *np.unravel_index(places, labels.shape)])
 

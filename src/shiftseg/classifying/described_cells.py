@@ -1,7 +1,8 @@
 """The small pieces of an image that each get one class, and the numbers that describe them.
 
-A *cell* is a leaf of the image's tree, cut by a grid so that none is large. It is described by its
-own pixels, by the segments that hold it at several levels, and by its surroundings.
+The *cells* are the smallest regions of the image's hierarchy, cut by a grid so that none is large.
+Each is described by its own pixels, by the segments that hold it at several levels, and by its
+surroundings. *Brightness* here is the bands' first principal component.
 """
 
 from collections.abc import Iterator
@@ -27,30 +28,40 @@ from shiftseg.regions.pieces import pieces_of_both
 from shiftseg.regions.sums import pooled, region_sums
 from shiftseg.runtime.threads import run_all
 
-_OF_ONE_IMAGE = ("alpha", "partial", "spacing", "device")
+_OF_ONE_IMAGE = ("alpha", "partial", "spacing", "device")  # A recipe does not keep these options.
 _LEVELS = 0.2, 0.45, 0.7  # The segments that hold a cell at these levels describe it too.
-_REACHES = 1, 3  # The surroundings are averaged on grids of so many cells' sides.
+_REACHES = 1, 3  # The surroundings are averaged on grids whose squares are so many cells wide.
 _FEWEST_CELLS, _MOST_CELLS, _WIDEST_CELL = 1 << 12, 1 << 17, 8
 _MOST_COMPONENTS, _SAMPLED_PIXELS = 12, 1 << 14
 _FINE, _COARSE = 1.5, 4.0  # in pixels: the blurs between which texture is measured
-# The first columns of a cell's sums. From `_PLANES` on, there is one for each principal component.
-_SIZE, _CONTRAST, _SQUARES, _STEPS, _TINT_STEPS, _SPOTS, _BLOTCHES = range(7)
-_SLOPES, _UPRIGHT, _SLANTED, _PLANES = range(7, 11)
-_NO_FEATURES = _SIZE, _SLANTED
+
+# The columns of a cell's sums. All but `_CONTRAST` are sums over its pixels.
+_SIZE = 0
+_CONTRAST = 1  # the length of each of its boundaries, times the level at which that vanishes
+_SQUARES = 2  # squared brightness
+_STEPS = 3  # absolute differences in brightness between neighbours
+_TINT_STEPS = 4  # the same in the second and third components
+_SPOTS = 5  # how far brightness is from its fine blur
+_BLOTCHES = 6  # how far the fine blur is from the coarse one
+_SLOPES = 7  # dy² + dx² of the fine blur
+_UPRIGHT = 8  # dy² − dx²
+_SLANTED = 9  # 2 dy dx
+_PLANES = 10  # From here on there is a column for each principal component.
+_NO_FEATURES = _SIZE, _SLANTED  # These serve only to compute other features.
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """How the images of one classifier are described. It is settled on the first."""
+    """How the images of one classifier are described. It is fixed by the first image."""
 
     settings: Settings
     """The options of `segment`, with those that were estimated."""
     band_names: tuple[str, ...]
     """Empty for a plain array."""
     projection: Projection
-    """To the bands' principal components."""
+    """From the bands to their principal components."""
     cell: tuple[int, ...]
-    """The shape of the grid's cells, which cut the leaves."""
+    """The grid's step along each axis, in pixels."""
 
     @classmethod
     def of(cls, raster: Raster, settings: Settings, band_names: tuple[str, ...]) -> Self:
@@ -73,7 +84,7 @@ class Recipe:
 
     @property
     def widths(self) -> tuple[int, int, None]:
-        """Where a cell's features end: those of its bands, those of its own pixels, and all."""
+        """How many leading features cover a cell's bands, its own pixels, and everything (None)."""
         components, bands = self.projection.matrix.shape
         return bands, bands + _PLANES - len(_NO_FEATURES) + int(components), None
 
@@ -88,12 +99,14 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Cells:
+    """An image's cells, with a row of `features` for each."""
+
     labels: Labels
     """Cell `i` has the label `i + 1`, and 0 is no data."""
     sizes: Array
     features: Floats
     ties: Any
-    """A sparse matrix: the length of each two cells' boundary, less the more distinct it is."""
+    """A sparse matrix of each boundary's length, times 1 − the level at which it vanishes."""
     segments: Array | None
     """Each cell's segment, from 0, if each segment is to have one class."""
     recipe: Recipe
@@ -103,7 +116,7 @@ class Cells:
     def of(
         cls, image: Any, options: Settings, source: Source | None, recipe: Recipe | None
     ) -> Self:
-        """The image and the options are as for `segment`. `source` names its bands, if any does."""
+        """The image and the options are as for `segment`. `source` names the bands."""
         # For xarray, the last of these names may be that of a band that proves to be alpha.
         names = tuple(source.band_names[band] for band in source.picks) if source else ()
         given = {name: value for name, value in options.items() if value is not None}
@@ -115,10 +128,12 @@ class Cells:
         if recipe:
             bands = take_in(image, given)[0].bands
             recipe.check_bands(bands, names[:bands])
+            # A `level` that is given replaces the recipe's `n_segments`, and the other way round.
             replaced = detail(given) and detail(recipe.settings)
-            given = {k: v for k, v in recipe.settings.items() if k not in replaced} | given
+            kept = {name: value for name, value in recipe.settings.items() if name not in replaced}
+            given = kept | given
         if has_least_size and not detail(given):
-            given["level"] = 0  # Only whole segments have that size.
+            given["level"] = 0  # Cells may be smaller than `min_size`, so segments are classified.
         cut = checked({name: given.pop(name) for name in detail(given)})
         tree = image_hierarchy(image, given if "model" in given else {"content": "scene"} | given)
         recipe = recipe or Recipe.of(tree._raster, tree.settings | cut, names[: tree._raster.bands])
@@ -126,16 +141,17 @@ class Cells:
         if cut:
             axes = label_axes(tree._raster.axes)
             segments = arranged(tree.cut(**cut), axes).reshape(tree.leaves.shape)
-        return cls._in(tree, recipe, segments)
+        return cls._from_tree(tree, recipe, segments)
 
     @classmethod
-    def _in(cls, tree: Hierarchy, recipe: Recipe, segments: Labels | None) -> Self:
+    def _from_tree(cls, tree: Hierarchy, recipe: Recipe, segments: Labels | None) -> Self:
         leaves, raster = tree.leaves, tree._raster
         if len(recipe.cell) != leaves.ndim:
             raise ImageError("the classifier is for planes or for volumes, and this is the other")
         # What was learnt on a small image must not cut a large one into single pixels.
         side = max(*recipe.cell, _side(leaves.size / _MOST_CELLS, leaves.ndim))
-        # Cells of the grid that touch differ in this number, which has a bit for each axis.
+        # `grid` is a chessboard with one bit for each axis, so it is below 8, and squares that
+        # touch differ in it.
         lines: Any = enumerate(np.indices(leaves.shape, np.int32, sparse=True))
         grid = np.asarray(sum(line // side % 2 << axis for axis, line in lines))
         labels = pieces_of_both(leaves, grid if segments is None else 8 * segments + grid)
@@ -152,10 +168,10 @@ class Cells:
         )
 
         sums = _sums(labels, count, recipe.projection.encode(raster), raster.valid)
-        scaled = zip(
-            recipe.projection.centre, abs(recipe.projection.matrix).max(axis=0), strict=True
+        centre, scales = recipe.projection.centre, abs(recipe.projection.matrix).max(axis=0)
+        centred = (
+            (raster.pixels[..., band] - centre[band]) * scales[band] for band in range(len(centre))
         )
-        centred = ((raster.pixels[..., b] - low) * scale for b, (low, scale) in enumerate(scaled))
         bands = np.stack([_added(labels, count, band)[:, 1] for band in centred], axis=1)
         sums[:, _CONTRAST] = np.bincount(pairs.ravel(), np.repeat(lengths * levels, 2), count)
         places = np.array(np.unravel_index(firsts, labels.shape))
@@ -189,6 +205,7 @@ def _added(labels: Labels, count: int, values: Array) -> Array:
 
 
 def _sums(labels: Labels, count: int, planes: Planes, valid: Valid) -> Floats:
+    """A row of sums for each cell. `_CONTRAST` is left at 0."""
     found = run_all(partial(_added, labels, count), [*_textures(planes, valid), *planes])
     columns = [found[0][:, 0], np.zeros(count), *(each[:, 1] for each in found)]
     return np.stack(columns, axis=1, dtype=np.float32)
@@ -207,8 +224,9 @@ def _textures(planes: Planes, valid: Valid) -> Iterator[Array]:
     def roughness(planes: Planes) -> Array:
         return sum((np.abs(step) for plane in planes for step in steps(plane)), 0 * bright)
 
-    bright, apart = planes[0], (np.inf, 1, 1)[-valid.ndim :]
-    fine, coarse = (blur(planes[:1], valid, sigma, apart)[0] for sigma in (_FINE, _COARSE))
+    bright = planes[0]
+    spacing = (np.inf, 1, 1)[-valid.ndim :]  # The blur does not cross slices.
+    fine, coarse = (blur(planes[:1], valid, sigma, spacing)[0] for sigma in (_FINE, _COARSE))
     yield from (bright * bright, roughness(planes[:1]), roughness(planes[1:3]))
     yield from (np.abs(bright - fine), np.abs(fine - coarse))
     down, across = steps(fine)
@@ -216,7 +234,11 @@ def _textures(planes: Planes, valid: Valid) -> Iterator[Array]:
 
 
 def _described(sums: Floats) -> Floats:
-    """Means, with the spread of brightness and how much its slopes agree in direction."""
+    """Features from sums. Most are means.
+
+    `_SQUARES` becomes the standard deviation of brightness, `_SLOPES` the root mean square slope,
+    and `_UPRIGHT` how well the slopes agree in direction, from 0 to 1.
+    """
     means = sums / np.maximum(sums[:, _SIZE, None], 1e-9)
     means[:, _SQUARES] = np.sqrt((means[:, _SQUARES] - means[:, _PLANES] ** 2).clip(0))
     means[:, _UPRIGHT] = np.hypot(*means[:, _UPRIGHT:_PLANES].T) / (means[:, _SLOPES] + 1e-9)
@@ -234,7 +256,10 @@ def _of_segments(sums: Floats, groups: Labels, pairs: Labels, lengths: Array) ->
 
 
 def _of_surroundings(sums: Floats, places: Array) -> Floats:
-    """For each cell, the blurred sums of a coarse grid on which it has one of (D, N) `places`."""
+    """Features of each cell's surroundings, from sums that are pooled on a grid and blurred.
+
+    `places` (D, N) says in which square of that grid each cell is.
+    """
     shape = tuple(places.max(axis=1) + 1)
     flat = np.ravel_multi_index(tuple(places), shape).astype(np.int32)
     grid = np.ascontiguousarray(pooled(sums, flat, int(np.prod(shape))).T).reshape(-1, *shape)

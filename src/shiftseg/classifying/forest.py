@@ -15,7 +15,11 @@ _GROVES = (
     ("RandomForestClassifier", 20),
     ("ExtraTreesClassifier", 32),
 )
-"""The kinds and numbers of trees that see a cell's bands, all that is its own, and everything."""
+"""The kind and number of trees in each part of the forest.
+
+The first part sees only a cell's bands, the second all features of its own pixels, and the third
+those of its segments and surroundings too.
+"""
 _MOST_EXAMPLES = 1000  # of each class
 
 
@@ -24,7 +28,7 @@ class Forest(NamedTuple):
 
     roots: Indices
     columns: Indices
-    """The feature that each node asks about, or -1 for a leaf."""
+    """The feature that each node is_inner about, or -1 for a leaf."""
     thresholds: Floats
     children: Indices
     """(N, 2): the next node for a value up to the threshold, and for one above it."""
@@ -33,10 +37,10 @@ class Forest(NamedTuple):
 
     @classmethod
     def grow(cls, features: Floats, classes: Indices, widths: Sequence[int | None]) -> "Forest":
-        """`classes` counts from 0, and each has an example. Each class weighs the same.
+        """`classes` counts from 0. Each class must have an example, and all weigh the same.
 
-        Each grove sees the first columns, up to its one of `widths`. Trees that see everything may
-        learn what happens to lie around a few samples.
+        `widths` says how many leading columns each of `_GROVES` sees. Some are kept from seeing
+        all, since they could learn what just happens to lie around a few samples.
         """
         order = np.random.default_rng(0).permutation(len(classes))
         by_class = (order[classes[order] == each] for each in range(classes.max() + 1))
@@ -59,16 +63,16 @@ class Forest(NamedTuple):
         )
 
     def is_sound(self, classes: int) -> bool:
-        """Whether every path leads on to a leaf. The kernel trusts that, and checks no bounds."""
-        count, asks = len(self.columns), self.columns >= 0
+        """Whether every path ends at a leaf. The kernel trusts that, and checks no bounds."""
+        count, is_inner = len(self.columns), self.columns >= 0
         forms = [(each.dtype.str[1:], *each.shape[1:]) for each in self]
         if forms != [("i4",), ("i4",), ("f4",), ("i4", 2), ("f4", classes)]:
             return False
         if any(len(each) != count for each in self[1:]) or not len(self.roots):
             return False
-        leads_on = self.children[asks] > np.flatnonzero(asks)[:, None]
-        targets = np.append(self.roots, self.children[asks])
-        return bool(leads_on.all() and targets.min() >= 0 and targets.max() < count)
+        leads_forward = self.children[is_inner] > np.flatnonzero(is_inner)[:, None]
+        targets = np.append(self.roots, self.children[is_inner])
+        return bool(leads_forward.all() and targets.min() >= 0 and targets.max() < count)
 
     def votes(self, features: Floats) -> Floats:
         """(N, classes): the trees' mean share of each class."""

@@ -41,7 +41,7 @@ class Legend(NamedTuple):
     """The classes, in rising order."""
 
     values: tuple[int, ...]
-    """What a map holds for each. They are the samples' own numbers, or else count from 1."""
+    """Each class's value in a map: the samples' own whole numbers if none is 0, else from 1."""
     names: tuple[str, ...]
 
     @classmethod
@@ -64,7 +64,7 @@ class Legend(NamedTuple):
         return np.array([self.names.index(name) for name in names], np.int32)[rows]
 
     def values_of(self, numbers: Array) -> Array:
-        """The map's values for classes that count from 1."""
+        """Turn an image of classes that count from 1, with 0 for no data, into the map's values."""
         values = np.array([0, *self.values])
         return painted(values.astype(np.int32) if abs(values).max() < 1 << 31 else values, numbers)
 

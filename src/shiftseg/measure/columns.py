@@ -1,4 +1,4 @@
-"""Measured parts as named columns, in the units of the image's file or of a given spacing."""
+"""From the sums of `regions.features` to a table's columns, in the file's or the user's units."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -18,14 +18,14 @@ from shiftseg.regions.tallies import Tally
 Table = dict[str, Array]
 
 _TRUE_TO_SCALE = 0.01
-"""A projection's own sizes are kept if they are this near the ground's all over the image."""
+"""A map's own sizes are used if they are within this share of the true ones all over the image."""
 
 
 class Sizes(NamedTuple):
     """The size of each segment's pixels."""
 
     sides: Array
-    """(N, D)"""
+    """(N, D): for each segment, a pixel's length along each axis."""
     unit: str | None
     """Empty for a unit that only the user knows, and None for mere pixels."""
 
@@ -47,6 +47,7 @@ class Figures(NamedTuple):
     size: Array
     centroid: Array
     start: Array
+    """(N, D): where each segment's bounding box starts."""
     stop: Array
     outline: Callable[[Array], Array]
     """Gives the perimeters or surfaces, from the (N, D) sides of each segment's pixels."""
@@ -58,23 +59,28 @@ class Figures(NamedTuple):
 
 
 def plain_columns(figures: Figures, header: Header) -> tuple[Table, Sizes]:
-    """The columns of size and place, and the truest sizes of pixels that are known."""
+    """The columns of size and place, and the sizes of pixels that later columns should use."""
     place, shape = header.georeference, figures.centroid.shape
-    is_plane, scale = shape[1] == 2, place.scale if place and not header.spacing else None
+    is_plane = shape[1] == 2
+    # A pixel's size is the given spacing, or else that on the map, or else that in microns.
+    scale = place.scale if place and not header.spacing else None
     in_microns = header.pixel_size and (is_plane or header.slice_size)
-    own = scale[:2] if scale else header.spacing or (header.pixel_size if in_microns else None)
-    unit = scale.unit if scale else "um" if in_microns else ""
-    sizes = Sizes(np.broadcast_to(own or 1.0, shape), unit if own else None)
+    if scale:
+        sizes = Sizes(np.broadcast_to((scale.height, scale.width), shape), scale.unit)
+    elif sides := header.spacing or (header.pixel_size if in_microns else None):
+        sizes = Sizes(np.broadcast_to(sides, shape), "um" if in_microns else "")
+    else:
+        sizes = Sizes(np.broadcast_to(1.0, shape), None)
 
     table: Table = {"label": figures.label, "pixels": figures.size}
-    content, around = figures.size * sizes.sides.prod(axis=1), figures.outline(sizes.sides)
+    content, outer_size = figures.size * sizes.sides.prod(axis=1), figures.outline(sizes.sides)
     if is_plane:
         table["perimeter"] = figures.outline(np.ones(shape))
-        if own:
+        if sizes.unit is not None:
             table[sizes.named("area", 2)] = figures.size * scale.area if scale else content
-            table[sizes.named("perimeter", 1) if unit else "perimeter_scaled"] = around
+            table[sizes.named("perimeter", 1) if sizes.unit else "perimeter_scaled"] = outer_size
     else:
-        table |= {sizes.named("volume", 3): content, sizes.named("surface", 2): around}
+        table |= {sizes.named("volume", 3): content, sizes.named("surface", 2): outer_size}
     places = {"centroid_{}": figures.centroid, "{}_start": figures.start, "{}_stop": figures.stop}
     for pattern, indices in places.items():
         names = map(pattern.format, ("slice", "row", "col")[-shape[1] :])
@@ -88,6 +94,7 @@ def plain_columns(figures: Figures, header: Header) -> tuple[Table, Sizes]:
     centroids = figures.centroid[:, ::-1] + 0.5
     x, y = place.to_map(centroids).T.copy()
     ground, sizes = _on_ground(figures, centroids, place, header, sizes) if scale else ({}, sizes)
+    # The columns on the ground come right after x and y, or replace those of the same name.
     added = {name: values for name, values in ground.items() if name not in table}
     return {"label": figures.label, "x": x, "y": y} | added | table | ground, sizes
 
@@ -126,7 +133,7 @@ def neighbour_columns(
 ) -> Table:
     """How many neighbours there are, and their means weighed by the boundary that each shares.
 
-    `means_of` gives the (N, C) means of rising labels.
+    `means_of` takes N sorted labels, and gives their (N, C) means.
     """
     contacts, labels = parts["neighbours"], parts["sums"].label
     rows, boundaries = _boundaries(contacts, labels, sizes)
@@ -166,7 +173,8 @@ def _on_ground(
     is_on_earth = place.crs and place.is_on_earth
     if not (scale and is_on_earth and (scale.unit == "deg" or place.crs.is_projected)):
         return {}, sizes
-    unit, metres, distorted = "m", 1.0, np.ones(3, bool)
+    unit, metres = "m", 1.0  # The columns' unit, and its length in metres.
+    distorted = np.ones(3, bool)  # Whether the map distorts a pixel's height, width and area.
     if place.crs.is_projected:
         unit, metres = scale.unit, place.crs.units_factor[1] / place.unit[1]
         # This is judged from the image and not from the segments, so that all rows agree.

@@ -27,7 +27,7 @@ class Rows(NamedTuple):
 
 
 def positions(header: Header) -> Iterator[Position]:
-    """Each frame of a series, in order. If the axis `i` repeats, the later ones are `i2`..."""
+    """Each frame of a series, in order. Further axes `i` are called `i2`, `i3` and so on."""
     axes = header.axes[: len(header.series_shape)]
     names = [f"i{n + 1}" if n and axis == "i" else axis for n, axis in enumerate(axes)]
     return (dict(zip(names, index, strict=True)) for index in np.ndindex(header.series_shape))

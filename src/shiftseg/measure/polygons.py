@@ -101,7 +101,7 @@ def _measured(pair: Pair, wanted: Wanted) -> tuple[Table, Features]:
 
 
 def _with_columns(table: Table, columns: Columns) -> Table:
-    """`table` with a user's columns, which replace those of the very same name."""
+    """`table` with a user's columns, which replace those of exactly the same name."""
     for name, values in columns.items():
         # GDAL takes names that differ only in case for the same.
         taken = {each.casefold(): each for each in (*RESERVED_COLUMNS, *table)}

@@ -1,4 +1,4 @@
-"""Tables of segments: what is wanted, how it is measured, and the public functions for memory.
+"""Tables of segments: what is wanted, how it is measured, and the public functions.
 
 `measure_in_memory` and `batch.tiled_tables.measure_in_tiles` both take a `Wanted` and yield `Rows`.
 The *kinds* of output that they make are "stats", "polygons" and "adjacency".
@@ -81,10 +81,10 @@ class Measurer:
     kinds: Collection[str]
     header: Header
     names: tuple[str, ...]
-    """Those of the bands, and then those of the indices."""
+    """The names of the bands, and then those of the indices."""
     indices: tuple[NormalisedDifference, ...]
     overlays: Mapping[str, ClassMap]
-    """By the name of their column."""
+    """The maps of classes and zones, by the name of their column."""
 
     @classmethod
     def of(cls, wanted: Wanted, kinds: Collection[str], header: Header) -> Self:
@@ -102,14 +102,16 @@ class Measurer:
             overlays["zone"] = open_classes(wanted.zones, "zones", None, header)
         return cls(wanted, kinds, header, names, indices, overlays)
 
-    def parts(self, frame: Array, pixels: Array, core: Window, at: Position) -> Parts:
-        """Measure the `core` of a frame. The arguments are those of `regions.features.measure`."""
-        features = {*self.wanted.features, *["neighbours"] * ("adjacency" in self.kinds)}
+    def parts(self, framed: Array, pixels: Array, core: Window, at: Position) -> Parts:
+        """Measure the window `core` of the frame `at`. See `regions.features.measure`."""
+        features = set(self.wanted.features)
+        if "adjacency" in self.kinds:
+            features.add("neighbours")
         window = in_series(core, at)
         overlays = {
             name: each.read(window).reshape(shape_of(core)) for name, each in self.overlays.items()
         }
-        return measure(frame, pixels, corner_of(core), features, self.indices, overlays)
+        return measure(framed, pixels, corner_of(core), features, self.indices, overlays)
 
     def rows(
         self,
@@ -120,7 +122,8 @@ class Measurer:
     ) -> Rows:
         """The rows of whole segments.
 
-        If those are not all of the frame's, `means_of` gives the means of any of its labels.
+        If `parts` holds only some of the frame's segments, `means_of` must give the bands' means
+        for any of its labels, since neighbours may be among the others.
         """
         sums, features = parts["sums"], self.wanted.features
         table, sizes = columns.plain_columns(columns.Figures.of(sums), self.header)
@@ -144,6 +147,7 @@ class Measurer:
         position: Table = {axis: np.full(len(table["label"]), index) for axis, index in at.items()}
         if "t" in at and (interval := self.header.frame_interval):
             position["time_s"] = position["t"] * interval
+        # These columns follow `label`, and replace any of the same name.
         return {"label": table["label"]} | position | table | position
 
 
@@ -231,20 +235,24 @@ def measure_in_memory(
 
     def of_frame(position: Position) -> Iterator[Rows]:
         index = (0,) * len(series) if at else tuple(position.values())
-        frame = np.pad(labels[index], 1)
-        parts = measurer.parts(frame, pixels[index], Tile.whole(labels[index].shape).core, position)
+        framed = np.pad(labels[index], 1)
+        parts = measurer.parts(
+            framed, pixels[index], Tile.whole(labels[index].shape).core, position
+        )
         polygons = None
         if "polygons" in kinds:
             from shiftseg.files.vectors.outlines import features_of
 
-            polygons = features_of(frame, header.georeference, wanted.simplify, bool(position))
+            # A later frame may have a segment in pieces, and all must be of one type.
+            place, multi = header.georeference, bool(position)
+            polygons = features_of(framed, place, wanted.simplify, multi=multi)
         yield measurer.rows(parts, polygons, position)
 
     return over_frames(of_frame, header) if series and not at else of_frame(at)
 
 
 def stacked(tables: Iterable[Table]) -> Table:
-    """Tables with the same columns, one below the other. There must be a first."""
+    """Tables with the same columns, one below the other. There must be at least one."""
     held = list(tables)
     return {name: np.concatenate([table[name] for table in held]) for name in held[0]}
 

@@ -13,7 +13,7 @@ class Adjacency(NamedTuple):
     """The boundaries of a label image. Region `i` is label `i + 1`; label 0 touches nothing."""
 
     pairs: Indices  # (boundaries, 2): the two regions, lower first
-    cracks: Cracks  # every crack between two regions
+    cracks: Cracks  # every side of a pixel that lies between two regions
     boundaries: Indices  # for each crack, its row of `pairs`
 
 
@@ -37,7 +37,10 @@ def distinct_pairs(pairs: Indices) -> tuple[Indices, Indices]:
 
 @kernel
 def _list_distinct(pairs: Indices, table: Indices, distinct: Indices, rows: Indices) -> int:
-    """The hash table holds row + 1, or 0 in a free slot."""
+    """Fill `distinct` and `rows`, and return the number of distinct pairs.
+
+    `table` is a hash table. A slot holds a pair's row + 1, or 0 if it is free.
+    """
     count, slots = 0, len(table)
     for i in range(len(pairs)):
         low, high = min(pairs[i, 0], pairs[i, 1]), max(pairs[i, 0], pairs[i, 1])

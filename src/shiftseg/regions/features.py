@@ -21,13 +21,19 @@ from shiftseg.runtime.threads import run_all
 FEATURES = ("shape", "texture", "neighbours", "median", "sum")
 
 Parts = dict[Any, Any]
-"""By name: "sums", and any of "reaches", "texture", "neighbours", ("median", band) and the
-names of overlays. Each has `label`, `rows` and `joined`."""
+"""Tables by name, each with `label`, `rows` and `joined`. All but "sums" are optional.
+
+- "sums": `RegionSums` of the bands.
+- "texture": `RegionSums` of pairs of neighbouring pixels, from `_pairs`.
+- "reaches": a `Tally` from `row_reaches`.
+- "neighbours": a `Tally` from `contacts`.
+- ("median", band), and each overlay's name: a `Tally` of how often each value occurs.
+"""
 
 # The size of a block is fixed, so that sums are rounded alike for any number of threads.
 _PIXELS_PER_BLOCK = 1 << 18  # A volume takes a quarter, since its runs have more sums.
-_PIECES_AT_ONCE = 16
-_KEYS_PER_SAMPLE = 512
+_PIECES_AT_ONCE = 16  # `joined_in_turn` holds this many pieces before it joins them.
+_KEYS_PER_SAMPLE = 512  # To bound the medians, it keeps one in this many distinct values.
 
 
 class NormalisedDifference(NamedTuple):
@@ -47,7 +53,7 @@ class NormalisedDifference(NamedTuple):
 
 
 def measure(
-    frame: Array,
+    framed: Array,
     pixels: Array,
     origin: Shape,
     features: Collection[str],
@@ -57,17 +63,17 @@ def measure(
     """Measure a plane or a volume, or a tile of one, leaving out masked values and NaN.
 
     Args:
-        frame: The labels, inside a frame of their neighbours' (0 outside the image).
-        pixels: (..., C). For "texture", a tile's go on for one more row and column if the image
-            does.
-        origin: The place in the image of the first pixel inside the frame.
+        framed: The labels with a border of one pixel, which is 0 outside the image.
+        pixels: (..., C). For "texture", they include the row and the column after the tile,
+            where the image has them.
+        origin: The place in the image of the first pixel inside the border.
         overlays: Numbers to count, such as classes, for each pixel. NaN is left out.
     """
-    length, *others = inside(frame).shape
+    length, *others = inside(framed).shape
     step = max(1, _PIXELS_PER_BLOCK // math.prod(others) // len(others) ** 2)
 
     def measure_block(top: int) -> Parts:
-        block, corner = frame[top : top + step + 2], (origin[0] + top, *origin[1:])
+        block, corner = framed[top : top + step + 2], (origin[0] + top, *origin[1:])
         parts = _measure_block(block, pixels[top : top + step + 1], corner, features, indices)
         for name, overlay in overlays.items():
             parts[name] = _count_values(inside(block), overlay[top : top + step])
@@ -127,7 +133,7 @@ def texture_measures(pairs: RegionSums) -> dict[str, Array]:
 
 
 def _measure_block(
-    frame: Array,
+    framed: Array,
     pixels: Array,
     origin: Shape,
     features: Collection[str],
@@ -139,10 +145,12 @@ def _measure_block(
         yield from (as_floats(pixels[..., band]) for band in range(pixels.shape[-1]))
         yield from (index.of(pixels) for index in indices)
 
-    labels = inside(frame)
+    labels = inside(framed)
     runs, own = Runs.of(labels), pixels[tuple(map(slice, labels.shape))]
     firsts = np.column_stack(np.unravel_index(runs.starts, labels.shape)) + origin
-    by_run = sum_runs(runs, firsts, count_exits(runs, frame), bands(own), shape="shape" in features)
+    by_run = sum_runs(
+        runs, firsts, count_exits(runs, framed), bands(own), shape="shape" in features
+    )
     parts: Parts = {"sums": RegionSums.joined([by_run])}
     if "shape" in features and labels.ndim == 2:
         parts["reaches"] = row_reaches(by_run)
@@ -150,16 +158,16 @@ def _measure_block(
         ways = np.eye(labels.ndim, dtype=int)[-2:]  # Slices may be far apart, so they don't pair.
         no_exits = by_run.exits[:, :0]
         parts["texture"] = RegionSums.joined(
-            [sum_runs(runs, firsts, no_exits, _pairs(frame, bands(pixels), way)) for way in ways]
+            [sum_runs(runs, firsts, no_exits, _pairs(framed, bands(pixels), way)) for way in ways]
         )
     if "neighbours" in features:
-        parts["neighbours"] = contacts(frame)
+        parts["neighbours"] = contacts(framed)
     if "median" in features:
         for band, values in enumerate(bands(own)):
+            # A band's own type holds its values exactly, and in less memory than float64.
             is_narrow = band < pixels.shape[-1] and pixels.dtype.itemsize <= 4
-            parts["median", band] = _count_values(
-                labels, values, pixels.dtype if is_narrow else None
-            )
+            dtype = pixels.dtype if is_narrow else None
+            parts["median", band] = _count_values(labels, values, dtype)
     return parts
 
 
@@ -168,10 +176,13 @@ def _count_values(labels: Array, values: Array, dtype: Any = None) -> Tally:
     return Tally.count(labels[kept], values[kept].astype(dtype))
 
 
-def _pairs(frame: Array, bands: Iterator[Array], way: Array) -> Iterator[Array]:
-    """For each band, how far each pixel is from the next one in its region, and their mean."""
-    labels = inside(frame)
-    together = labels == shifted(frame, way)
+def _pairs(framed: Array, bands: Iterator[Array], way: Array) -> Iterator[Array]:
+    """For each band, yield each pixel's absolute difference from its neighbour, then their mean.
+
+    The neighbour is at the offset `way`. Both values are NaN where it is in another region.
+    """
+    labels = inside(framed)
+    together = labels == shifted(framed, way)
     for band in bands:
         own, others = band[tuple(map(slice, labels.shape))], np.full(labels.shape, np.nan)
         after = band[tuple(map(slice, way, labels.shape + way))]
@@ -181,11 +192,11 @@ def _pairs(frame: Array, bands: Iterator[Array], way: Array) -> Iterator[Array]:
         yield (own + others) / 2
 
 
-def contacts(frame: Array) -> Tally:
-    """For each label and neighbour, the sides that they share, by the axis that crosses them."""
-    labels, found = inside(frame), []
-    for way in np.eye(frame.ndim, dtype=int):
-        for others in (shifted(frame, way), shifted(frame, -way)):
+def contacts(framed: Array) -> Tally:
+    """How many sides of pixels each label shares with each neighbour, counted for each axis."""
+    labels, found = inside(framed), []
+    for way in np.eye(framed.ndim, dtype=int):
+        for others in (shifted(framed, way), shifted(framed, -way)):
             meet = (labels != others) & (labels != 0) & (others != 0)
             pairs = Tally.count(labels[meet], others[meet].astype(np.int64))
             found.append(Tally(pairs.label, pairs.key, np.outer(pairs.amount, way)))

@@ -16,8 +16,9 @@ def measure_hulls(
 ) -> tuple[Array, Array]:
     """The number of pixels in each region's convex image, and the greatest distance across that.
 
-    A region has `rows[start:stop]`, rising. For each, `reach` holds the last column and minus the
-    first, so that both sides are treated alike. `sizes` has its pixels' height and width.
+    A region's rows are `rows[start:stop]`, in rising order. For each row, `reach` holds its last
+    column and its negated first one, so the left side can be treated like the right. `sizes` has
+    the height and width of each region's pixels.
     """
     areas, diameters = np.zeros(len(starts), np.int64), np.zeros(len(starts))
     height = 0
@@ -28,10 +29,11 @@ def measure_hulls(
     for region in range(len(starts)):
         top, bottom = rows[starts[region]], rows[stops[region] - 1]
         areas[region] = bottom - top + 1
-        for side in range(2):
+        for side in range(2):  # right, then left
             count = 0
             for each in range(starts[region], stops[region]):
                 count = _add_pixel(hull, count, rows[each], reach[each, side])
+            # Find each row's outermost pixel within the hull, and the hull of those pixels.
             edge = count = 0
             for row in range(top, bottom + 1):
                 while hull[edge + 1, 0] < 2 * row:

@@ -21,7 +21,7 @@ def with_min_size(labels: Labels, edges: Edges, min_size: int) -> Labels:
 
 
 def small_pairs(labels: Labels, edges: Edges, small: Array) -> tuple[Array, Array]:
-    """The keys, lightest first, and the two labels of the edges that leave a `small` label."""
+    """The edges that leave a `small` label, lightest first: their keys, and their two labels."""
     keys = edges.between(labels.ravel().view(np.uint32), painted(small, labels).ravel())
     pairs = np.empty((len(keys), 2), np.int32)
     _read_ends(keys, edges.strides, labels.ravel(), pairs)

@@ -19,7 +19,8 @@ def outline(exits: Array, sizes: Array) -> Array:
     """The best estimate of the true perimeter or surface.
 
     In a plane, Crofton's is 5% short for an edge along an axis or a diagonal of the pixels. The
-    chain of steps between pixels is exact there, so it counts the more, the more alike they are.
+    length of the chain of steps between pixels is exact there. So the two are blended, and the
+    chain weighs more as its steps get closer to being all straight or all diagonal.
     """
     estimate = crofton(exits, sizes)
     if sizes.shape[1] == 3:
@@ -33,8 +34,9 @@ def outline(exits: Array, sizes: Array) -> Array:
 
 
 def crofton(exits: Array, sizes: Array) -> Array:
+    """Crofton's estimate of the perimeter or surface."""
     lines = directions(sizes.shape[1]) * sizes[:, None]
-    # Lines of one direction are this far apart, so the sum is a width, or a shadow's area.
+    # The crossings, times the spacing of their lines, give the size of the region's projection.
     widths = exits * sizes.prod(axis=1)[:, None] / np.linalg.norm(lines, axis=2)
     if sizes.shape[1] == 2:
         slope = np.arctan2(*sizes.T)
@@ -51,7 +53,7 @@ def stairs(exits: Array, sizes: Array) -> Array:
 
 @cache
 def _shares_of_sphere(*sizes: float) -> Array:
-    """For each of `directions` among voxels of this size, the share of all that are nearest it."""
+    """The share of the sphere that is nearest to each of `directions`, for voxels of this size."""
     lines = directions(3) * sizes
     steps = np.arange(_SAMPLED_DIRECTIONS) + 0.5  # A Fibonacci lattice covers a hemisphere evenly.
     height, turn = steps / _SAMPLED_DIRECTIONS, steps * np.pi * (3 - np.sqrt(5))

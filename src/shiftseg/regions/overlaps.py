@@ -12,15 +12,16 @@ class Overlaps(NamedTuple):
     pairs: Indices
     """(N, 2): a label of the first image and one of the second that share pixels. 0 is a label."""
     counts: Array
+    """How many pixels each pair shares."""
     sizes: Array
-    """The pixels of each label of the first image."""
+    """How many pixels each label of the first image has."""
     other_sizes: Array
     rows: Indices
-    """The row of `pairs` for each of the items that these were summed from."""
+    """For each item that was passed to `of`, its row of `pairs`."""
 
     @classmethod
     def of(cls, one: Array, other: Array, counts: Array | None = None) -> "Overlaps":
-        """Sum up items, each with a label in both images. An item is one pixel, or `counts`."""
+        """Sum up items, each with a label in both images. `counts` are their sizes, if not 1."""
         # `distinct_pairs` ignores order, so the second image's labels are put above the first's.
         above = int(one.max()) + 1
         pairs, rows = distinct_pairs(np.column_stack([one, other + above]).astype(np.int32))
@@ -41,7 +42,7 @@ class Overlaps(NamedTuple):
         return pairs, counts / (self.sizes[pairs[:, 0]] + self.other_sizes[pairs[:, 1]] - counts)
 
     def majorities(self) -> Labels:
-        """For each label of the first image, that of over half its pixels in the second, or 0."""
+        """For each first label, the second image's label that covers over half of it, or 0."""
         found = np.zeros(len(self.sizes), np.int32)
         one, other = self.pairs[2 * self.counts > self.sizes[self.pairs[:, 0]]].T
         found[one] = other

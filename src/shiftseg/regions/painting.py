@@ -18,5 +18,5 @@ def painted(table: Array, labels: Array) -> Array:
             part = slice(first, min(first + _CHUNK, stop))
             table.take(flat[part], axis=0, out=out[part], mode="wrap")  # "raise" would copy `out`.
 
-    over_rows(paint, len(flat), 10)
+    over_rows(paint, len(flat), cost_per_row=10)
     return out.reshape(labels.shape + table.shape[1:])

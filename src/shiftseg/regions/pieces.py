@@ -19,7 +19,7 @@ def pieces(labels: Array, connectivity: int = 1) -> Labels:
 
 
 def pieces_of_both(labels: Array, others: Array, connectivity: int = 1) -> Labels:
-    """The pieces of `labels` that are also of one label in `others`, which are from 0 up."""
+    """Like `pieces`, but also cut wherever `others` changes. `others` may not be negative."""
     keys = labels * (np.int64(others.max()) + 1)
     np.add(keys, others, out=keys, where=labels != 0, casting="unsafe")
     return pieces(keys, connectivity)

@@ -34,19 +34,19 @@ class Rings(NamedTuple):
         return Rings(self.labels[span], self.points[start:stop], *offsets[::-1])
 
 
-def trace(frame: Array, origin: Shape = (0, 0)) -> Rings:
+def trace(framed: Array, origin: Shape = (0, 0)) -> Rings:
     """Outline every label but 0. Neighbours share each vertex along their common boundary.
 
-    The labels lie inside a `frame` of their neighbours', so vertices are shared across a tile's
-    sides too. `origin` is the tile's first row and column in the image.
+    `framed` has a border of one pixel with the neighbouring tiles' labels, so vertices are shared
+    across a tile's sides too. `origin` is the tile's first row and column in the image.
     """
-    padded = np.pad(frame[1:-1, 1:-1].astype(np.int64), 1)
+    padded = np.pad(framed[1:-1, 1:-1].astype(np.int64), 1)
     pieces = connected_pieces(padded).ravel().astype(np.int64)
     piece_labels = np.zeros(pieces.max() + 1, np.int64)
     piece_labels[pieces] = padded.ravel()
-    # The frame gets pieces from 0 down, which make junctions but are not outlined.
+    # The border's labels are numbered 0, -1, -2... They make junctions, but are not outlined.
     for side in (np.s_[[0, -1]], np.s_[:, [0, -1]]):
-        pieces.reshape(frame.shape)[side] = -np.unique(frame[side], return_inverse=True)[1]
+        pieces.reshape(framed.shape)[side] = -np.unique(framed[side], return_inverse=True)[1]
     edges = np.count_nonzero(padded[1:] != padded[:-1])
     edges += np.count_nonzero(padded[:, 1:] != padded[:, :-1])
     # An edge lies on two rings at most, and a ring has at least four edges and one closing point.

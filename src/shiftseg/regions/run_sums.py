@@ -1,4 +1,4 @@
-"""Sums over each run of one label along a row, from which those of regions are joined."""
+"""Sums over each run of one label along a row. `RegionSums.joined` adds them up by region."""
 
 from collections.abc import Iterable
 
@@ -14,32 +14,33 @@ def sum_runs(
 ) -> RegionSums:
     """A row for each run. `firsts` are the indices of their first pixels in the image.
 
-    `bands` are from `as_floats`. The rows get `products` only if their `shape` is wanted.
+    `bands` are from `as_floats`. `products` are computed only if `shape` is set.
     """
     lasts, size = firsts.copy(), runs.lengths
     lasts[:, -1] += size - 1
     position = (firsts + lasts) / 2 * size[:, None]
     axes = firsts.shape[1] if shape else 0
     products = np.zeros((len(size), axes, axes))
-    if shape:
+    if shape:  # A run lies along the last axis, so its only product is 0² + 1² + ... there.
         products[:, -1, -1] = size * (size - 1.0) * (2 * size - 1) / 6
     by_band = []
     for band in bands:
-        by_band.append(out := np.empty((5, len(size))))
+        out = np.empty((5, len(size)))
         _sum_values(band.ravel(), runs.starts, size, out)
+        by_band.append(out)
     sums = map(np.column_stack, zip(*by_band, strict=True))
     labels = runs.labels.astype(np.int64)
     return RegionSums(labels, size, position, firsts, lasts, products, exits, *sums)
 
 
-def count_exits(runs: Runs, frame: Array) -> Array:
-    """How often a run's pixels, inside a frame, have another label next in each direction."""
-    labels = inside(frame)
+def count_exits(runs: Runs, framed: Array) -> Array:
+    """`RegionSums.exits` for each run of the labels inside `framed`."""
+    labels = inside(framed)
     is_first = np.zeros(labels.size, bool)
     is_first[runs.starts] = True
-    counts = np.empty((len(directions(frame.ndim)), len(runs.starts) + 1), np.int32)
-    for offset, row in zip(directions(frame.ndim), counts, strict=True):
-        _count_flags((labels != shifted(frame, offset)).ravel(), is_first, row)
+    counts = np.empty((len(directions(framed.ndim)), len(runs.starts) + 1), np.int32)
+    for offset, row in zip(directions(framed.ndim), counts, strict=True):
+        _count_flags((labels != shifted(framed, offset)).ravel(), is_first, row)
     return np.subtract(counts[:, 1:].T, counts[:, :-1].T, order="C")
 
 

@@ -9,7 +9,10 @@ from shiftseg.regions.tallies import Tally
 
 
 def row_reaches(runs: RegionSums) -> Tally:
-    """For each label and row of a plane, its last column and minus its first."""
+    """For each label and each row of a plane, the last column and the negated first one.
+
+    With the first negated, the maximum joins both ends across runs and tiles.
+    """
     kept = runs.label != 0
     reach = np.column_stack([runs.last[kept, 1], -runs.first[kept, 1]])
     return Tally.joined([Tally(runs.label[kept], runs.first[kept, 0], reach, np.maximum)])
@@ -18,7 +21,10 @@ def row_reaches(runs: RegionSums) -> Tally:
 def shape_measures(
     sums: RegionSums, reaches: Tally | None, sizes: Array
 ) -> dict[str, tuple[Array, int]]:
-    """Each measure by its name, with the power of length that it has. `sizes` is (N, D)."""
+    """Each measure by its name, with the power of its unit: 1 for a length, 2 for an area.
+
+    `sizes` has the (N, D) sides of each region's pixels. `reaches` is None for a volume.
+    """
     dimensions = sizes.shape[1]
     content, outline = sums.size * sizes.prod(axis=1), crofton(sums.exits, sizes)
     covariance, stepped = sums.covariance(sizes), stairs(sums.exits, sizes)

@@ -1,4 +1,8 @@
-"""Statistics of each segment, as sums that add across runs of pixels, bands of rows and tiles."""
+"""Statistics of each segment, as sums that add across runs of pixels, bands of rows and tiles.
+
+*Framed* labels have a border of one more pixel on every side. It holds the labels of the
+neighbouring tiles, or 0 outside the image.
+"""
 
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -6,6 +10,7 @@ from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shiftseg.arrays import Array
 
@@ -14,6 +19,7 @@ class Runs(NamedTuple):
     """The stretches of one label along the rows of a label image, in raster order."""
 
     starts: Array
+    """The flat index of each run's first pixel."""
     lengths: Array
     labels: Array
 
@@ -33,28 +39,29 @@ class Runs(NamedTuple):
 class RegionSums(NamedTuple):
     """A row of sums for each region, or for each part of one."""
 
-    label: Array
-    size: Array
-    position: Array
+    label: NDArray[np.int64]
+    size: NDArray[np.int64]
+    position: NDArray[np.float64]
     """(N, D) sums of the pixels' indices along each of the D axes."""
-    first: Array
+    first: NDArray[np.int64]
     """(N, D) least indices."""
-    last: Array
-    products: Array
+    last: NDArray[np.int64]
+    """(N, D) greatest indices."""
+    products: NDArray[np.float64]
     """(N, D, D) sums of the products of the pixels' offsets from `first`, or (N, 0, 0) if unwanted.
 
     Counted from there, they are whole numbers that floats hold exactly. So a symmetric region has
     the same orientation however it was cut into tiles.
     """
-    exits: Array
-    """For each of `directions`, how many of the pixels have their next one outside the region."""
-    held: Array
+    exits: NDArray[np.int64]
+    """For each of `directions`, how many pixels have a neighbour of another label that way."""
+    counts: NDArray[np.float64]
     """(N, C) counts of the pixels that have a value in each band."""
-    total: Array
-    scatter: Array
+    total: NDArray[np.float64]
+    scatter: NDArray[np.float64]
     """(N, C) sums of squares about the mean. Plain squares would lose the 5 of 1e9 ± 5."""
-    minimum: Array
-    maximum: Array
+    minimum: NDArray[np.float64]
+    maximum: NDArray[np.float64]
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -74,10 +81,10 @@ class RegionSums(NamedTuple):
             move, offsets = rows.first - np.repeat(first, repeats, axis=0), rows.offsets
             moved = offsets + rows.size[:, None] * move
             products = products + _outer(move, moved) + _outer(offsets, move)
-        held, total = np.add.reduceat(rows.held, starts), np.add.reduceat(rows.total, starts)
+        counts, total = np.add.reduceat(rows.counts, starts), np.add.reduceat(rows.total, starts)
         # Chan's rule: a part's scatter grows by its distance from the common mean.
-        common_mean = np.repeat(total / np.maximum(held, 1), repeats, axis=0)
-        gap = rows.total / np.maximum(rows.held, 1) - common_mean
+        common_mean = np.repeat(total / np.maximum(counts, 1), repeats, axis=0)
+        gap = rows.total / np.maximum(rows.counts, 1) - common_mean
         return cls(
             label=labels,
             size=np.add.reduceat(rows.size, starts),
@@ -86,9 +93,9 @@ class RegionSums(NamedTuple):
             last=np.maximum.reduceat(rows.last, starts),
             products=np.add.reduceat(products, starts),
             exits=np.add.reduceat(rows.exits, starts),
-            held=held,
+            counts=counts,
             total=total,
-            scatter=np.add.reduceat(rows.scatter + rows.held * gap**2, starts),
+            scatter=np.add.reduceat(rows.scatter + rows.counts * gap**2, starts),
             minimum=np.fmin.reduceat(rows.minimum, starts),
             maximum=np.fmax.reduceat(rows.maximum, starts),
         )
@@ -104,11 +111,11 @@ class RegionSums(NamedTuple):
     @property
     def mean(self) -> Array:
         """(N, C), and NaN where a band has no value."""
-        return np.asarray(self.total / np.where(self.held > 0, self.held, np.nan))
+        return np.asarray(self.total / np.where(self.counts > 0, self.counts, np.nan))
 
     @property
     def variance(self) -> Array:
-        return np.asarray(self.scatter / np.where(self.held > 0, self.held, np.nan))
+        return np.asarray(self.scatter / np.where(self.counts > 0, self.counts, np.nan))
 
     def covariance(self, sizes: Array) -> Array:
         """(N, D, D), of the pixels' centres, if a region's pixels have these (N, D) sizes."""
@@ -123,15 +130,15 @@ def directions(dimensions: int) -> Array:
     return np.array([*product((-1, 0, 1), repeat=dimensions)][3**dimensions // 2 + 1 :])
 
 
-def shifted(frame: Array, offset: Iterable[int]) -> Array:
-    """For each pixel inside a frame that is one pixel wide, the label at this offset from it."""
-    sides = zip(offset, frame.shape, strict=True)
-    return frame[tuple(slice(1 + step, length - 1 + step) for step, length in sides)]
+def shifted(framed: Array, offset: Iterable[int]) -> Array:
+    """For each pixel inside the border of framed labels, the label at this offset from it."""
+    sides = zip(offset, framed.shape, strict=True)
+    return framed[tuple(slice(1 + step, length - 1 + step) for step, length in sides)]
 
 
-def inside(frame: Array) -> Array:
-    """The labels without their frame."""
-    return shifted(frame, [0] * frame.ndim)
+def inside(framed: Array) -> Array:
+    """Framed labels without their border."""
+    return shifted(framed, [0] * framed.ndim)
 
 
 def as_floats(band: Array) -> Array:

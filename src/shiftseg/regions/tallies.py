@@ -18,7 +18,7 @@ class Tally:
     amount: Array
     """A number, or a row of numbers, for each pair."""
     combine: np.ufunc = np.add
-    """What makes one amount of two for the same pair."""
+    """How `joined` combines the amounts of rows that have the same pair."""
 
     @classmethod
     def count(cls, labels: Array, keys: Array) -> Self:
@@ -63,7 +63,10 @@ class Tally:
         return np.asarray(self.key[np.searchsorted(before, ranks, "right") - 1])
 
     def rounded(self, step: int) -> tuple["Tally", "Tally"]:
-        """Two shorter tallies, with each key moved down, and up, to about every `step`-th one."""
+        """Two shorter tallies, whose medians are bounds on the true ones from below and above.
+
+        Up to `step` rows of a label become one, with their lowest key or with their highest.
+        """
         is_first = np.arange(len(self.key)) % step == 0
         is_first[1:] |= self.label[1:] != self.label[:-1]
         firsts, lasts = np.flatnonzero(is_first), np.flatnonzero(np.roll(is_first, -1))
@@ -84,7 +87,7 @@ class Tally:
 
 
 def _ranked(values: Array) -> tuple[Array, Array]:
-    """Rising values that include all of `values`, and the place of each among them."""
+    """Like `np.unique` with the inverse, but the result may include values that don't occur."""
     if values.dtype.kind in "iu" and values.size:
         low, high = int(values.min()), int(values.max())
         if high - low <= max(values.size, 1 << 16):  # This spares a sort.

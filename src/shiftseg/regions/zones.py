@@ -13,7 +13,7 @@ def split_by_zones(labels: Labels, zones: Array | None, connectivity: int = 1) -
 
 
 def within_zones(edges: Edges, zones: Array | None) -> Edges:
-    """Take away, in place, the edges that lead from one zone to another."""
+    """Give an infinite weight, in place, to each edge that leads from one zone to another."""
     if zones is not None:
         flat = zones.ravel()
         for weights, stride in zip(edges.weights, edges.strides.tolist(), strict=True):

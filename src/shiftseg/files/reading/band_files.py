@@ -35,8 +35,11 @@ def read_header(paths: Sequence[Path], naming: Naming) -> Header:
         for name, each in zip(_names(paths), headers, strict=True)
         for own in names_of(each)
     )
-    nodata = tuple(v for h in headers for v in (h.band_nodata or [h.nodata] * h.count)[: h.bands])
-    scaling = (s for h in headers for s in (h.band_scaling or [UNSCALED] * h.count)[: h.bands])
+    nodata: list[float | None] = []
+    scaling: list[tuple[float, float, str | None]] = []
+    for each in headers:
+        nodata += (each.band_nodata or [each.nodata] * each.count)[: each.bands]
+        scaling += (each.band_scaling or [UNSCALED] * each.count)[: each.bands]
     dtype = np.result_type(*(each.dtype for each in headers))
     return replace(
         finest.with_nodata(nodata),
@@ -58,7 +61,7 @@ def read_header(paths: Sequence[Path], naming: Naming) -> Header:
 
 
 def _names(paths: Sequence[Path]) -> list[str]:
-    """The band in each file's name, such as B04, if that tells them apart; or else its stem."""
+    """The band in each file's name, such as B04. If those are not distinct, the files' stems."""
     stems = list(output_names(paths).values())
     found = [(_BAND_IN_NAME.findall(stem) or [stem])[-1] for stem in stems]
     return found if len(set(found)) == len(found) else stems
@@ -77,7 +80,9 @@ def _decode(parts: Sequence[tuple[Path, Header]], dtype: np.dtype[Any], window: 
         with explaining(path):
             samples, valid = header.decode(window)
         bands.append(samples[..., : header.bands])
-        masks += [] if valid is None else [valid]
-        masks += [samples[..., -1] != 0] if header.alpha == "yes" else []
+        if valid is not None:
+            masks.append(valid)
+        if header.alpha == "yes":
+            masks.append(samples[..., -1] != 0)
     samples = np.concatenate(bands, -1, dtype=dtype)
     return samples, reduce(np.logical_and, masks) if masks else None

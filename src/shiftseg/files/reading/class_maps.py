@@ -21,21 +21,22 @@ from shiftseg.regions.statistics import as_floats
 
 @dataclass(frozen=True)
 class ClassMap:
-    """A number for each pixel, or NaN for none. It can be sent to another process."""
+    """A class or zone for each pixel of an image. It can be sent to another process."""
 
     source: Source
-    """It has the image's shape."""
+    """It has the image's shape. If made from polygons, it holds their indices, from 1."""
     numbers: Array | None = None
-    """If the source holds polygons: NaN, and then the number of each one's class."""
+    """The number of each polygon's class, after a NaN for the index 0. None for a raster."""
     names: Array | None = None
     """The text that each number from 0 stands for, or None if the numbers are the classes."""
 
     def read(self, window: Window) -> Array:
+        """The number of each pixel's class, as floats with NaN where there is none."""
         values = self.source.read(window)._measurable()[..., 0]
         return as_floats(values) if self.numbers is None else np.asarray(self.numbers[values])
 
     def shown(self, numbers: Array) -> Array:
-        """Numbers as the column of a table."""
+        """The classes as the user has them: these numbers, or their names with None for NaN."""
         if self.names is None:
             return numbers
         places = np.nan_to_num(numbers, nan=-1).astype(int)
@@ -53,7 +54,7 @@ def files_of(given: Any) -> tuple[Path, ...]:
 
 
 def as_classes(given: Any, what: str, image: HandedImage) -> Any:
-    """Classes in any form that a user has them in, as `open_classes` takes them."""
+    """Wrap classes that are in memory in a `Source`, so that `open_classes` takes them."""
     is_ready = isinstance(given, str | os.PathLike | Source | None) or hasattr(given, "to_crs")
     return given if is_ready else image.beside(given, what, partly=True)
 
@@ -61,10 +62,10 @@ def as_classes(given: Any, what: str, image: HandedImage) -> Any:
 def open_classes(
     given: Any, what: str, field: str | None, image: Header, *, every: bool = False
 ) -> ClassMap:
-    """Lay a path, a GeoDataFrame or a `Source` on an image. `what` they are is for messages.
+    """Lay a path, a GeoDataFrame or a `Source` on an image. Messages call it `what`.
 
-    `field` is the attribute of polygons that holds the class. With `every`, each of them marks a
-    pixel, however small it is, and smaller ones lie on top.
+    `field` is the attribute of polygons that holds the class. With `every`, each polygon marks at
+    least one pixel, however small it is, and smaller ones lie on top.
     """
     if isinstance(given, str | os.PathLike):
         path = Path(given)
@@ -73,7 +74,7 @@ def open_classes(
     if hasattr(given, "to_crs"):
         if not hasattr(given, "columns"):
             raise OptionError(f"{what} need an attribute: pass a GeoDataFrame, not a GeoSeries")
-        polygons = vector_masks.each_showing(given) if every else given
+        polygons = vector_masks.all_visible(given) if every else given
         return _from_polygons(polygons, what, field, image)
     if field is not None:
         raise OptionError(f"class_field would be ignored, as the {what} are no polygons")
@@ -84,19 +85,19 @@ def open_classes(
     return ClassMap(replace(source, header=header))
 
 
-def _from_polygons(frame: Any, what: str, field: str | None, image: Header) -> ClassMap:
-    fields = [name for name in frame.columns if name != frame.geometry.name]
+def _from_polygons(polygons: Any, what: str, field: str | None, image: Header) -> ClassMap:
+    fields = [name for name in polygons.columns if name != polygons.geometry.name]
     if not (field in fields or (field is None and len(fields) == 1)):
         raise OptionError(
             f"class_field must name the attribute that holds the {what}: the polygons have "
             + (", ".join(map(str, fields)) or "none")
         )
-    frame = frame[frame[field or fields[0]].notna()]
-    values = frame[field or fields[0]]
+    polygons = polygons[polygons[field or fields[0]].notna()]
+    values = polygons[field or fields[0]]
     if values.dtype.kind in "biuf":
         names, numbers = None, values.to_numpy(float)
     else:
         names, numbers = np.unique(values.astype(str).to_numpy(object), return_inverse=True)
     what = f"the layer of {what}"
-    burnt = laid_over(vector_masks.burnt(frame.geometry, image, what), image, what)
+    burnt = laid_over(vector_masks.burnt(polygons.geometry, image, what), image, what)
     return ClassMap(Source(Path(what), burnt), np.append(np.nan, numbers), names)

@@ -45,22 +45,27 @@ def is_dicom(path: Path) -> bool:
 
 
 def _listed(folder: Path) -> tuple[list[Path], list[str]]:
-    """The images, and words for the files that look like images and are left out."""
+    """The images, and a phrase for each group of files that look like images but are left out."""
     entries = entries_of(folder)
     found = {path for path in entries if suffix_of(path) in SUFFIXES or _is_bare_dicom(path)}
     names = {name for path in found for name in (stem_of(path), path.name)}
 
     def is_ours(path: Path) -> bool:
-        # An array may have no record, and is then known by the image that it is named after.
+        # A .npy output may have no record. It counts as ours if it is named after an image here.
         named_after = path.suffix.lower() == ".npy" and Path(path.stem).stem in names
         return stem_of(path).endswith(_OUTPUT_ENDINGS) and (named_after or bool(read_record(path)))
 
     ours = set(filter(is_ours, found))
-    lesser = [path for path in entries if suffix_of(path) in LESSER_SUFFIXES]
-    twins = [path.name for path in lesser if path.stem in names]
-    left_out = [f"{len(ours)} of shiftseg's outputs"] * bool(ours)
-    left_out += [f"{some_of(twins, 2)}, for the images of the same name"] * bool(twins)
-    return sorted(found - ours | {path for path in lesser if path.stem not in names}), left_out
+    # A file with a lesser suffix counts as an image only if no other image has its name.
+    lesser = {path for path in entries if suffix_of(path) in LESSER_SUFFIXES}
+    twins = {path for path in lesser if path.stem in names}
+    left_out = []
+    if ours:
+        left_out.append(f"{len(ours)} of shiftseg's outputs")
+    if twins:
+        some = some_of([path.name for path in sorted(twins)], 2)
+        left_out.append(f"{some}, for the images of the same name")
+    return sorted((found - ours) | (lesser - twins)), left_out
 
 
 def _is_bare_dicom(path: Path) -> bool:

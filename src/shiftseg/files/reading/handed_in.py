@@ -1,4 +1,7 @@
-"""Labels and pixels as users hand them to a function, arranged and with a header."""
+"""Labels and images as users pass them: plain arrays, `Image`s or xarray's objects.
+
+Here they get a header, and are *arranged*: their axes are put in the order i, t, z, y, x, bands.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -35,7 +38,7 @@ class Pair:
     labels: Array
     """Integers with the header's axes."""
     header: Header
-    """The image's on the labels' ground, with the axes and the spacing that the user gave."""
+    """The image's header, cut to the labels' area, with the user's `axes` and `spacing`."""
     image: "HandedImage"
 
     def read(self) -> Image:
@@ -49,14 +52,15 @@ class Pair:
 
 @dataclass(frozen=True)
 class HandedImage:
-    """An image in whatever form the user has it, beside which other arrays are understood."""
+    """An image in any form that users pass. It tells how to read the labels passed with it."""
 
     source: Source
     layout: Settings
     """The options `axes`, `spacing` and `channel_axis`."""
     held: Image | None = None
-    """Its pixels, unless they are xarray's."""
+    """The pixels, if the image is an `Image` or a plain array."""
     opened: xarrays.Opened | None = None
+    """The image, if it is a DataArray or a Dataset."""
 
     @classmethod
     def of(cls, image: Any, labels: Any, **layout: Any) -> Self:
@@ -66,9 +70,9 @@ class HandedImage:
             return cls(xarrays.labels_source(labels, layout), layout)
         if image is None and isinstance(labels, Image):
             return cls(labels.source, layout)
-        if image is None:
+        if image is None:  # A blank image of the labels' shape stands in for it.
             image, axes = np.broadcast_to(False, np.shape(labels)), axes and label_axes(axes)
-        elif not _is_described(image):
+        elif not _has_metadata(image):
             image = np.asanyarray(as_shown(image))
             if xarrays.is_xarray(labels):
                 image = xarrays.placed_like(image, labels, layout["channel_axis"])
@@ -84,7 +88,7 @@ class HandedImage:
         return cls(held.source, layout, held)
 
     def arranged(self, values: Array) -> Array:
-        """An array that has the axes of this image's labels, as (..., H, W). Others stay as is."""
+        """Arrange an array that is shaped like this image's labels. Any other is not changed."""
         if self.opened:
             layout = self.opened.label_layout
             return layout.as_samples(values)[..., 0] if values.shape == layout.shape else values
@@ -92,7 +96,7 @@ class HandedImage:
         return arranged(values, axes)[..., 0] if values.ndim == len(axes) > 0 else values
 
     def beside(self, given: Any, what: str, *, partly: bool = False) -> Source:
-        """Labels or classes in memory as a file, to be `laid_over` this image."""
+        """A `Source` of labels or classes that are in memory, to be `laid_over` this image."""
         if xarrays.is_xarray(given):
             aligned = self.opened and self.opened.beside(given, what, partly)
             return aligned or xarrays.labels_source(given, self.layout)
@@ -118,14 +122,14 @@ def paired(
     channel_axis: int | None = None,
     crop: bool = False,
 ) -> Pair:
-    """Lay labels on an image: by their place or coordinates if both have such, else by position.
+    """Lay labels on an image: by georeference or coordinates if both have them, else by index.
 
     With `crop`, the image may cover more ground than the labels, and is cut down to theirs.
     """
     image = xarrays.part_under(labels, image) if crop else image
     handed = HandedImage.of(image, labels, axes=axes, spacing=spacing, channel_axis=channel_axis)
     header, what = handed.source.header, "the array of labels"
-    if _is_described(labels):
+    if _has_metadata(labels):
         own = handed.beside(labels, what)
         if crop:
             header = on_grid(header, shared_grid([header, own.header]), "the image")
@@ -159,12 +163,12 @@ def checked_labels(labels: Any, axes: str = "") -> Array:
     return array
 
 
-def _is_described(given: Any) -> bool:
+def _has_metadata(given: Any) -> bool:
     return isinstance(given, Image) or xarrays.is_xarray(given)
 
 
 def _holding(path: Path, header: Header, samples: Array, axes: str) -> Image:
-    """An image of arranged samples that are in memory, and masked wherever they have no data."""
+    """An `Image` of arranged samples. Where they have no data, they must be masked already."""
     *stack, height, width, count = samples.shape
     header = replace(header, stack_axes=arranged_axes(axes)[:-2], stack_shape=tuple(stack))
     header = replace(header, height=height, width=width, count=count, alpha="no")
@@ -189,7 +193,7 @@ def _from_array(labels: Any, image: Array, axes: str | None, channel_axis: int |
 
 
 def _with_axes(image: Image, axes: str | None) -> Image:
-    """An image whose arranged axes have been given other letters."""
+    """The image with its axes renamed to `axes`, and arranged again by those names."""
     header, letters = image.header, label_axes(axes or "")
     if letters in ("", header.axes):
         return image

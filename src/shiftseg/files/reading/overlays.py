@@ -1,4 +1,4 @@
-"""Headers that show another header's pixels: picked planes, or a file laid over an image's grid."""
+"""Views of a file's pixels, as headers: some of its planes, or the file on an image's grid."""
 
 import math
 import re
@@ -20,9 +20,9 @@ At = str | Mapping[str, int]
 """Places along a stack's axes, counted from 0: {"z": 12, "t": 0}, or "z=12,t=0"."""
 
 _Locate = Callable[[Array, Array], tuple[Array, Array]]
-"""From the image's rows and columns to a file's. Both count from the outer corner, in fractions."""
+"""Maps the image's rows and columns to a file's. In both, the first pixel's centre is at 0.5."""
 
-_SLACK = 1e-6
+_SLACK = 1e-6  # in pixels, for rounding errors
 _MOST_PIXELS_PER_READ = 1 << 24  # of a file that is finer than the image
 _SAME_AFFINE = 1e-3  # Files hold an affine as float32, mostly in millimetres.
 
@@ -83,10 +83,10 @@ def _picked(header: Header, fixed: Mapping[int, int], window: Window) -> Decoded
 
 
 def laid_over(header: Header, image: Header, what: str, *, partly: bool = False) -> Header:
-    """A file that lies on an image, as if it had that image's shape.
+    """A view of a file that has the image's shape.
 
-    On a map it may have any grid and CRS, and must cover the image unless it may do so `partly`.
-    One plane or volume serves for all frames.
+    If both are georeferenced, the file may have any grid and CRS. It must cover the whole image,
+    unless `partly` is set. A single plane or volume is repeated for all frames.
     """
     header = on_grid(header, image, what, partly=partly)
     if not repeats_in(header, image):
@@ -101,9 +101,10 @@ def laid_over(header: Header, image: Header, what: str, *, partly: bool = False)
 
 
 def repeats_in(header: Header, image: Header) -> bool:
-    """Whether a file's stack is the image's, or is that of its last axes.
+    """Whether a file's stack has the shape of the image's, or that of its last few axes.
 
-    Programs often save frames as slices, so a letter counts only if the image has that axis too.
+    Programs often save frames as slices, so the names of the file's axes have to match only if the
+    image has axes of those names.
     """
     own, others = header.stack_axes, image.stack_axes
     is_misplaced = set(own) <= set(others) and not others.endswith(own)
@@ -130,18 +131,24 @@ def check_same_place(what: str, header: Header, image: Header) -> None:
 
 def shared_grid(headers: Sequence[Header]) -> Header:
     """The header with the finest pixels, cut down to the ground that the smallest one covers."""
-    grids = [(each, place) for each in headers if (place := _affine_place(each))]
-    grids = [(each, place) for each, place in grids if _is_same_crs(grids[0][0], place)]
-    if not grids:
+    placed = [(each, place) for each in headers if (place := _affine_place(each))]
+    # Only those in the CRS of the first can be compared.
+    placed = [(each, place) for each, place in placed if _is_same_crs(placed[0][0], place)]
+    if not placed:
         return max(headers, key=lambda each: (each.size, bool(each.georeference)))
-    finest, place = min(grids, key=lambda each: _area(each[1], 1))
-    smallest, its_place = min(grids, key=lambda g: _area(g[1], g[0].height * g[0].width))
+    pixel_areas = [_area(place, 1) for _, place in placed]
+    whole_areas = [_area(place, each.height * each.width) for each, place in placed]
+    finest, place = placed[np.argmin(pixel_areas)]
+    smallest, its_place = placed[np.argmin(whole_areas)]
+    # Grids of one scene may differ at their ends by part of the coarser one's pixel. So a margin
+    # is cut off only if it is as wide as that pixel.
+    least_margin = np.sqrt(_area(its_place, 1) / _area(place, 1)) - _SLACK
     window, locate = [], _locator(smallest, its_place, place)
-    # Grids of one scene may differ at their ends by part of the coarser one's pixel.
-    coarse = np.sqrt(_area(its_place, 1) / _area(place, 1)) - _SLACK
-    for ends, length in zip(_lattice(smallest, locate), finest.shape[-2:], strict=True):
-        start, stop = round(ends.min()), round(ends.max())
-        window.append((start * (start >= coarse), stop if length - stop >= coarse else length))
+    for lines, length in zip(_lattice(smallest, locate), finest.shape[-2:], strict=True):
+        start, stop = round(lines.min()), round(lines.max())
+        start = start if start >= least_margin else 0
+        stop = stop if length - stop >= least_margin else length
+        window.append((start, stop))
     (top, bottom), (left, right) = window
     # If the files don't meet, laying them over the grid will report that.
     if top >= bottom or left >= right or (bottom - top, right - left) == finest.shape[-2:]:
@@ -162,6 +169,7 @@ def on_grid(header: Header, image: Header, what: str, *, partly: bool = False) -
     if not (place and wanted):
         raise ImageError(f"{what} {sizes}, and no map's transform aligns them: resample it")
     locate, block = _locator(image, wanted, place), []
+    # Check that the file covers the image, and find the size of its blocks in the image's pixels.
     for axis, lines in zip((-2, -1), _lattice(image, locate), strict=True):
         lines = lines[np.isfinite(lines)]  # A world map's corners lie off the globe.
         if not lines.size or lines.max() <= 0 or lines.min() >= header.shape[axis]:
@@ -215,7 +223,7 @@ def _lattice(image: Header, locate: _Locate) -> tuple[Array, Array]:
 
 def _moved(transform: Any, rows: Array, columns: Array) -> tuple[Array, Array]:
     a, b, c, d, e, f = transform[:6]
-    if b == d == 0:  # A line of rows and one of columns then stand for the whole window.
+    if b == d == 0:  # Without rotation, rows and columns can stay one-dimensional.
         return e * rows + f, a * columns + c
     return d * columns + e * rows + f, a * columns + b * rows + c
 
@@ -225,11 +233,13 @@ def _reprojected(
 ) -> tuple[Array, Array]:
     pyproj = require("pyproj", "geo")
     try:
-        way = pyproj.Transformer.from_crs(place.crs.to_wkt(), other.crs.to_wkt(), always_xy=True)
-    except pyproj.exceptions.ProjError:  # No way leads from a local grid to a map.
+        to_file = pyproj.Transformer.from_crs(
+            place.crs.to_wkt(), other.crs.to_wkt(), always_xy=True
+        )
+    except pyproj.exceptions.ProjError:  # A local grid cannot be transformed to a map.
         return rows * np.nan, columns * np.nan
     y, x = np.broadcast_arrays(*_moved(place.transform, rows, columns))
-    x, y = np.nan_to_num(way.transform(x, y), nan=np.nan, posinf=np.nan)
+    x, y = np.nan_to_num(to_file.transform(x, y), nan=np.nan, posinf=np.nan)
     return _moved(~other.transform, y, x)
 
 
@@ -241,7 +251,7 @@ def _resampled(header: Header, locate: _Locate, partly: bool, window: Window) ->
     columns = np.nan_to_num(columns).clip(0, header.width - 1).astype(np.intp)
     spans = tuple(slice(int(lines.min()), int(lines.max()) + 1) for lines in (rows, columns))
     is_too_much = math.prod(shape_of(spans)) > max(_MOST_PIXELS_PER_READ, 2 * inside.size)
-    # Under a window, a much finer file has more pixels than fit in memory.
+    # A much finer file may have too many pixels under the window, which is then read in halves.
     if is_too_much and header.windowed and len(inside) > 1:
         middle = (down.start + down.stop) // 2
         halves = slice(down.start, middle), slice(middle, down.stop)

@@ -62,7 +62,7 @@ def open_image(
     """Read a file's header and no pixel. The options are those of `read_image`, and `markers`.
 
     `under` is a raster of labels. The image is then cut down to the ground that they share.
-    Without `picks` all planes are kept, and `at` only chooses among scenes that differ.
+    With `picks=False` all planes are kept, and `at` only chooses a scene if the scenes differ.
     """
     places, axes = places_of(at), checked({"axes": axes}).get("axes")
     is_spaced = options.get("spacing") is not None
@@ -101,6 +101,7 @@ def source_for(
     if partial is None and (header.band_dates or "t" in header.stack_axes):
         partial = True
     source = Source(path, header, bands, nodata, partial=partial)
+    # A band that the user picks is data, even if it looks like alpha.
     if bands is not None and header.alpha == "maybe" and header.count - 1 in source.picks:
         source = replace(source, header=replace(header, alpha="no"))
     return source
@@ -123,8 +124,10 @@ def open_over(
     header = vector_masks.read_header(path, image, what) or _header_like(path, image)
     if header.bands > 1 and role == ROLES["within"]:
         raise ImageError(f"{what} has {header.bands} bands: save the zones as numbers in one band")
+    # Only a plain 8-bit picture has colours. In other files, three bands are masks of three dates.
     if header.count != 3 or header.dtype != np.uint8 or header.georeference:
-        header = replace(header, color_bands=())  # Three bands are then a mask for each date.
+        header = replace(header, color_bands=())
+    # The file may match the whole stack, or only the planes that are picked from it.
     if repeats_in(header, image):
         return Source(path, picked(laid_over(header, image, what, partly=partly), places, path))
     return Source(path, laid_over(header, picked(image, places, path), what, partly=partly))

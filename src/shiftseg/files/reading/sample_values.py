@@ -9,7 +9,7 @@ from shiftseg.errors import ImageError
 
 
 def count_translucent(alpha: Array) -> int:
-    """How many pixels are short of opaque."""
+    """How many pixels are not fully opaque."""
     return int(np.count_nonzero(alpha < opaque(alpha)))
 
 
@@ -53,6 +53,7 @@ def whole_numbers(what: object, samples: Array, valid: Valid | None) -> tuple[Ar
     if (samples == samples[..., :1]).all():
         labels = samples[..., 0].astype(np.uint8) if samples.dtype == bool else samples[..., 0]
     elif samples.shape[-1] == 3 and samples.dtype in (np.uint8, np.uint16):
+        # Red, green and blue are packed into one integer, with red in the highest bits.
         labels = samples @ 256 ** (samples.itemsize * np.arange(2, -1, -1))
     else:
         raise ImageError(f"{what} has {samples.shape[-1]} bands, and a label image has one")

@@ -84,7 +84,7 @@ class Source:
 
     @property
     def nodata_values(self) -> list[dict[int, float]]:
-        """The value that means no data in each band: as the file declares it, and as given."""
+        """Up to two tables of each band's nodata value: the file's own, and the user's."""
         header = self.header
         declared = (header.band_nodata or [header.nodata] * header.count)[: header.bands]
         own = {band: value for band, value in enumerate(declared) if value is not None}
@@ -92,16 +92,18 @@ class Source:
         return [values for values in (own, given) if values]
 
     def missing(self, samples: Array, bands: Iterable[int]) -> Iterator[tuple[list[int], Valid]]:
-        """Where nodata values mark `bands`: groups of bands, each with the pixels that it lacks.
+        """Yield groups of bands that include any of `bands`, each with its nodata pixels.
 
         One band of a dark or bright pixel can well be 0 or 255. So 0, and any 8-bit value, means no
         data only where all bands hold it. With `partial`, each band is judged by itself.
         """
-        wanted = set(bands)
+        wanted, is_8_bit = set(bands), samples.dtype == np.uint8
         for values in self.nodata_values:
-            together = [b for b, value in values.items() if value == 0 or samples.dtype == np.uint8]
-            together = [] if self.partial else together
-            for group in (together, *([band] for band in values if band not in together)):
+            together = []
+            if not self.partial:
+                together = [band for band, value in values.items() if value == 0 or is_8_bit]
+            alone = [[band] for band in values if band not in together]
+            for group in (together, *alone):
                 if wanted.intersection(group):
                     marks = (equal(samples[..., band], values[band]) for band in group)
                     yield group, reduce(np.logical_and, marks)
@@ -117,7 +119,7 @@ class Source:
 
     @property
     def mask_bands(self) -> Sequence[int] | None:
-        """The mask's band for each of the image's, if it has one for each band or date."""
+        """For each band of the image, its band of the mask. None if one mask serves all bands."""
         mask = self.overlays.get("mask")
         if not (self.partial and mask) or mask.header.color_bands or mask.header.bands == 1:
             return None
@@ -151,7 +153,7 @@ class Source:
         is_color = picks == self.header.color_bands or options.get("value_range") is not None
         if len(picks) == 3 and not is_color:
             implied["color_space"] = "native"
-        if len(picks) == 4:
+        if len(picks) == 4:  # Any alpha is not among the picks, so the fourth band is data.
             implied["alpha"] = False
         if self.partial is not None:
             implied["partial"] = self.partial
@@ -255,7 +257,7 @@ class Image:
 
     @cached_property
     def _unmasked(self) -> Valid | None:
-        """Like `valid`, but without regard to what marks single bands."""
+        """Where alpha and the masks keep pixels. Nodata values and masks by band don't count."""
         mask = self._overlays.get("mask")
         if mask is None:
             return all_of(self._stored_valid)
@@ -277,13 +279,13 @@ class Image:
 
     @property
     def _nonzero(self) -> Valid:
-        """Where the image keeps pixels as a mask: where it has data, and that is not 0."""
+        """The image read as a mask: True where it has data that is not 0."""
         kept = np.asarray(np.nan_to_num(self.samples).any(axis=-1))
         return kept if self.valid is None else kept & self.valid
 
     @property
-    def _marks(self) -> Array:
-        """The image as zones or markers: whole numbers, and 0 wherever it has no data."""
+    def _whole_numbers(self) -> Array:
+        """The image read as zones or markers: whole numbers, and 0 wherever it has no data."""
         numbers, valid = whole_numbers(self.source.path, self.samples, self.valid)
         return np.where(valid, numbers, 0)
 
@@ -291,11 +293,11 @@ class Image:
     def _raster(self) -> Raster:
         """The picked bands as the pipeline works on them."""
         axes, partial = self.header.axes + "c", bool(self.source.partial)
-        zones = self._overlays["within"]._marks if "within" in self._overlays else None
+        zones = self._overlays["within"]._whole_numbers if "within" in self._overlays else None
         return as_raster(self._picked, self._mask(), axes=axes, within=zones, partial=partial)
 
     def _mask(self) -> Array | None:
-        """The option `mask` for `pixels`, which has their bands if those have gaps of their own."""
+        """The `mask` option for `pixels`. It has an axis of bands if their gaps may differ."""
         gaps = self._picked_gaps if self.source.partial and len(self.source.picks) > 1 else None
         if gaps is None:
             return self.valid
@@ -312,7 +314,7 @@ class Image:
 
     @cached_property
     def pixels(self) -> Array:
-        """Like `_picked`, but with no axis of bands if there is one band."""
+        """The picked bands, as (..., H, W, C), or as (..., H, W) if there is only one."""
         return self._picked[..., 0] if self._picked.shape[-1] == 1 else self._picked
 
     @cached_property
@@ -359,7 +361,7 @@ class Image:
         return self._with_options({})
 
     def _with_options(self, options: Mapping[str, Any]) -> Settings:
-        """Like `Source.with_options`, with a mask that leaves out the pixels without data too."""
+        """Like `Source.with_options`, and with the overlays and a mask of the pixels with data."""
         partial = options.get("partial")
         if isinstance(partial, bool) and partial != bool(self.source.partial):
             reread = replace(self, source=replace(self.source, partial=partial))
@@ -370,7 +372,7 @@ class Image:
             given["mask"] = own if given.get("mask") is None else self._both(own, given["mask"])
         for name in self._overlays.keys() - {"mask"}:
             if given.get(name) is None:
-                given[name] = self._overlays[name]._marks
+                given[name] = self._overlays[name]._whole_numbers
         return given
 
     def _both(self, own: Array, mask: Any) -> Array:

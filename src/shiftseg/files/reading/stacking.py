@@ -28,7 +28,7 @@ def read_header(path: Path | Sequence[Path], naming: Naming) -> Header:
 
 
 def counts_files(axes: str | None) -> bool:
-    """Whether the first of the axes may be the one along which the files lie."""
+    """Whether the first axis may run across files, with a frame or a slice in each."""
     return bool(axes and axes[0] in "itz")
 
 
@@ -53,7 +53,7 @@ def _stacked(paths: Sequence[Path], naming: Naming) -> Header:
 
 
 def _naming_of_each(first: Path, naming: Naming) -> Naming | None:
-    """How each file is read if it has all axes but the first. None if it has them all."""
+    """How to read each file if the first axis runs across the files. None if they are bands."""
     if naming.axes and counts_files(naming.axes):
         for axes in (naming.axes[1:], None):  # An array's axis of colours need not be named.
             with suppress(ImageError, OptionError):
@@ -64,7 +64,10 @@ def _naming_of_each(first: Path, naming: Naming) -> Naming | None:
 
 
 def _in_natural_order(paths: Sequence[Path]) -> Sequence[Path]:
-    """Files that come in the alphabet's order, as from a folder or a shell, with 2 before 10."""
+    """Sort 2 before 10 if the files are in alphabetical order, as a folder or a shell gives them.
+
+    Any other order is the user's own, and is kept.
+    """
 
     def by_numbers(path: Path) -> list[str | int]:
         words = re.split("([0-9]+)", str(path).casefold())

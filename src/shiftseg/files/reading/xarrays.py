@@ -34,7 +34,7 @@ def is_xarray(image: Any) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Opened:
-    """What a DataArray or Dataset says of itself, and how it is read. It is not computed."""
+    """A DataArray or Dataset with its axes and its `Source`. Opening it computes no pixel."""
 
     given: Any
     array: Any
@@ -53,31 +53,33 @@ class Opened:
 
     @property
     def letters(self) -> dict[Any, str]:
-        """The axis of each dimension."""
+        """The letter of each dimension's axis, by the dimension's name."""
         return dict(zip(self.array.dims, self.layout.axes, strict=True))
 
     @property
     def label_layout(self) -> Layout:
         pairs = zip(self.layout.axes, self.layout.shape, strict=True)
-        return Layout(label_axes(self.layout.axes), tuple(n for axis, n in pairs if axis != "c"))
+        shape = tuple(length for axis, length in pairs if axis != "c")
+        return Layout(label_axes(self.layout.axes), shape)
 
     def masked(self) -> Any:
-        """The NumPy or Dask array, masked wherever its fill value would mean no data in a file."""
+        """The NumPy or Dask array, with its fill value masked by the same rules as a file's."""
         data, layout, source = self.array.data, self.layout, self.source
         if not source.nodata_values:
             return data
         samples = layout.as_samples(data)
         if not is_lazy(data):
-            return np.ma.masked_array(data, layout.as_stored(_marks(source, samples)))
-        # The header's way of decoding would put the whole DataArray into each task.
+            return np.ma.masked_array(data, layout.as_stored(_nodata_marks(source, samples)))
+        # The header's `decode` holds the whole DataArray, which must not go into each task.
         bare = replace(source, header=source.header.holding(np.empty(0, data.dtype)))
         samples = samples.rechunk({samples.ndim - 1: -1})
-        marks = layout.as_stored(samples.map_blocks(partial(_marks, bare), dtype=bool))
+        marks = layout.as_stored(samples.map_blocks(partial(_nodata_marks, bare), dtype=bool))
         return require("dask.array", "dask").ma.masked_array(data, marks.rechunk(data.chunks))
 
     def aligned(self, given: Any, what: str, partly: bool = False) -> Any:
         """A DataArray on this image's coordinates and in its order. If it is lazy, it stays so."""
         array = self.array
+        # Dimensions of length 1 are dropped, unless the image has them with that length too.
         singles = [each for each in given.dims if given.sizes[each] == 1]
         given = given.squeeze([each for each in singles if array.sizes.get(each) != 1], drop=True)
         given = _on_coordinates(given, array, given.indexes, what, partly)
@@ -86,7 +88,10 @@ class Opened:
         return given.transpose(*array.dims, missing_dims="ignore")
 
     def beside(self, labels: Any, what: str, partly: bool) -> Source | None:
-        """A DataArray of labels or classes on this image, unless it has to be laid by its place."""
+        """A DataArray of labels or classes, matched to this image by their coordinates.
+
+        None if they share no dimensions, or if both are georeferenced. `laid_over` handles those.
+        """
         is_on_map = self.source.header.georeference and _crs_of(labels)
         if is_on_map or not _shares_axes(labels, self.array):
             return None
@@ -126,7 +131,7 @@ class Opened:
 def unwrapped(image: Any, options: Mapping[str, Any]) -> tuple[Any, Settings, Wrapper]:
     """Take the NumPy or Dask array out of xarray's wrapper. Other images pass through.
 
-    Return it with its options and the way back for its results. With xarray or an `Image`, the
+    Return it with its options, and a `Wrapper` for its results. With xarray or an `Image`, the
     options `mask`, `within` and `markers` may also be files.
     """
     options, overlays = dict(options), [name for name in ROLES if name in options]
@@ -147,7 +152,7 @@ def unwrapped(image: Any, options: Mapping[str, Any]) -> tuple[Any, Settings, Wr
 
 
 def source_of(image: Any, **options: Any) -> Source | None:
-    """What is known of an `Image` or of xarray's, without computing it. None for a plain array."""
+    """The `Source` of an `Image`, a DataArray or a Dataset. None for a plain array."""
     if is_xarray(image):
         return Opened.of(image, options).source
     return image.source if isinstance(image, Image) else None
@@ -172,14 +177,14 @@ def placed_like(pixels: Array, labels: Any, channel_axis: int | None) -> Any:
 
 
 def part_under(labels: Any, image: Any) -> Any:
-    """The part of an image that its labels' coordinates reach, if both are xarray's."""
+    """The part of an image that its labels cover, if both are DataArrays or Datasets."""
     if not (is_xarray(labels) and is_xarray(image) and _shares_axes(labels, image)):
         return image
     kept = {}
     for name in set(labels.indexes) & set(image.indexes):
         own, others = labels[name].to_numpy(), image[name].to_numpy()
         if own.dtype.kind in "iuf" and min(len(own), len(others)) > 1:
-            # Two pixels overlap if their centres are less than half of both their widths apart.
+            # Two pixels overlap if their centres are closer than the mean of their widths.
             reach = 0.49 * sum(np.ptp(each) / (len(each) - 1) for each in (own, others))
             kept[name] = (others > own.min() - reach) & (others < own.max() + reach)
     return image.isel({name: each for name, each in kept.items() if each.any() and not each.all()})
@@ -201,7 +206,7 @@ def arranged_pixels(pixels: Any, image: Any, **options: Any) -> Array:
 
 
 def _plain_overlay(name: str, given: Any, image: Header, layout: Layout | None = None) -> Any:
-    """The option `mask`, `within` or `markers` as a plain array, if it is a file or xarray's."""
+    """The option `mask`, `within` or `markers` as a plain array, if it is a file or a DataArray."""
     role = ROLES[name]
     if is_xarray(given):
         source = Source(Path(WHAT), laid_over(labels_source(given, {}).header, image, role))
@@ -209,7 +214,7 @@ def _plain_overlay(name: str, given: Any, image: Header, layout: Layout | None =
         source = open_over(Path(given), image, role)
     else:
         return given
-    values = source.read()._nonzero if name == "mask" else source.read()._marks
+    values = source.read()._nonzero if name == "mask" else source.read()._whole_numbers
     return (layout or Layout(image.axes, image.shape)).as_stored(values[..., None])
 
 
@@ -243,7 +248,7 @@ def _on_coordinates(
     return given
 
 
-def _marks(source: Source, samples: Array) -> Array:
+def _nodata_marks(source: Source, samples: Array) -> Array:
     marks = source.nodata_marks(samples)
     return np.zeros(samples.shape, bool) if marks is None else marks
 

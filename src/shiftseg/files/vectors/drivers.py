@@ -22,7 +22,7 @@ POLYGON_DRIVERS = {
 LAYER = "segments"
 """The name of the layer that is written."""
 RESERVED_COLUMNS = ("fid", "geom")
-"""GDAL's formats are written through a GeoPackage, which has these."""
+"""All of GDAL's formats are first written as a GeoPackage, which needs these columns itself."""
 
 
 class Features(NamedTuple):

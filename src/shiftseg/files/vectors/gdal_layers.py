@@ -29,10 +29,10 @@ pyogrio, shapely = require("pyogrio", "geo"), require("shapely", "geo")
 _MOST_COLUMNS = 2000 - len(RESERVED_COLUMNS)  # This limit is SQLite's.
 # Past 2 GB GDAL would go on, and write a Shapefile that other programs cannot read.
 _SHAPEFILE = {"ENCODING": "UTF-8", "2GB_LIMIT": "YES"}
-_NEARLY_FULL = 1 << 20
-# pyogrio takes all before "!" for an archive, drops all after ";" in a name, and needs UTF-8.
+_NEARLY_FULL = 1 << 20  # With fewer free bytes, a failed write is blamed on the disk.
+# pyogrio takes a path up to "!" for an archive, cuts a file's name at ";", and needs UTF-8.
 _MISREAD = re.compile(r"[!\ud800-\udfff]|;[^/]*$")
-# The default of 7 decimals, a centimetre, would fold the pixels of a drone survey.
+# The default of 7 decimals, a centimetre, is too coarse for the pixels of a drone survey.
 _STANDARD_GEOJSON = {"RFC7946": "YES", "COORDINATE_PRECISION": "10"}
 _FARTHEST_DEGREES = (540, 90)  # GDAL brings longitudes back by at most one turn.
 # GDAL stores this in a GeoPackage as no CRS at all. Given None, pyogrio would warn.
@@ -78,7 +78,7 @@ def polygon_writer(
         count += len(features.wkb)
 
     with _for_pyogrio(draft, writing=True) as path:
-        # Not all formats take more features without being written anew, but a GeoPackage does.
+        # Not all formats can be appended to, so the features are gathered in a GeoPackage.
         gathered = path.with_suffix(".gpkg")
         yield write
         if gathered != path:
@@ -149,7 +149,7 @@ def check_whole(path: Path, count: int | None = None) -> None:
             skipped = max(0, count - 1)
             _, _, last, _ = pyogrio.raw.read(readable, _layer(path), skip_features=skipped)
         is_indexed = suffix == ".shp" or about["capabilities"]["fast_spatial_filter"]
-        # A user's feature may have no shape, but in the other formats a cut looks the same.
+        # A user's feature may have no shape. Outside a GeoPackage, so has one that was cut off.
         has_last = len(last) == 1 and (last[0] or suffix == ".gpkg")
         whole = count == 0 or bool(has_last and len(about["fields"]) and is_indexed)
     if not whole:

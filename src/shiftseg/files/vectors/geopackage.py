@@ -12,7 +12,7 @@ _GDALS_OWN = ("gpkg_", "rtree_")  # The names of GDAL's indexes and catalogues b
 
 
 def update(draft: Path, target: Path) -> bool:
-    """Put the layer of `draft` into `target`. Return False if that is no GeoPackage to keep.
+    """Put the layer of `draft` into `target`. Return False if `target` is to be replaced whole.
 
     GDAL may leave a file half changed, so it changes only a copy. SQLite then writes that back in
     one transaction, which every program that has the file open sees whole.

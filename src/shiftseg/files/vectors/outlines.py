@@ -28,11 +28,12 @@ def shapes_of(rings: Rings) -> Array:
 
 
 def united(parts: Sequence[Rings]) -> Array:
-    """A Shapely shape for each label, rising, from its parts in tiles."""
+    """Unite each label's parts from several tiles into one shape. They come in order of label."""
     labels = np.concatenate([part.labels for part in parts])
     shapes = np.concatenate([*map(shapes_of, parts)])[np.argsort(labels, kind="stable")]
     _, firsts, counts = np.unique(np.sort(labels), return_index=True, return_counts=True)
     whole = shapes[firsts]
+    # All labels with the same number of parts are united in one call.
     for count in np.unique(counts[counts > 1]):
         cut = np.flatnonzero(counts == count)
         pieces = shapes[firsts[cut, None] + np.arange(count)]
@@ -45,7 +46,7 @@ def united(parts: Sequence[Rings]) -> Array:
 
 
 def encode(shapes: Array, place: Georeference | None, *, multi: bool) -> Features:
-    """Put shapes in columns and rows on the map. Without `multi`, each must be in one piece."""
+    """Move shapes from pixel to map coordinates. Without `multi`, each must be in one piece."""
     shapes, owners = shapely.get_parts(shapes, return_index=True)
     if multi and len(shapes):
         shapes = shapely.multipolygons(shapes, indices=owners)
@@ -61,16 +62,21 @@ def as_they_are(shapes: Any) -> Features:
     return Features(shapes.to_wkb().to_numpy(), kind)
 
 
-def features_of(frame: Array, place: Georeference | None, simplify: float, multi: bool) -> Features:
-    """Outline a whole image's labels, in a frame of 0. `multi` asks for multipolygons anyway."""
+def features_of(
+    framed: Array, place: Georeference | None, simplify: float, *, multi: bool
+) -> Features:
+    """Outline a whole image's labels, which are padded with one pixel of 0.
+
+    The shapes are multipolygons if any segment is in several pieces, or if `multi` is set.
+    """
 
     def outline(cell: Tile) -> Rings:
-        framed = frame[tuple(slice(side.start, side.stop + 2) for side in cell.core)]
-        return simplifying.simplified(framed, corner_of(cell.core), simplify)
+        own = framed[tuple(slice(side.start, side.stop + 2) for side in cell.core)]
+        return simplifying.simplified(own, corner_of(cell.core), simplify)
 
     if simplify:
-        shapes = united(run_all(outline, simplifying.cells_of(inside(frame).shape).tiles))
+        shapes = united(run_all(outline, simplifying.cells_of(inside(framed).shape).tiles))
     else:
-        shapes = shapes_of(trace(frame))
+        shapes = shapes_of(trace(framed))
     has_pieces = bool((shapely.get_num_geometries(shapes) > 1).any())
     return encode(shapes, place, multi=multi or has_pieces)

@@ -12,7 +12,7 @@ NAMES_ENDING = ".columns.csv"
 """The file with this ending lists the full name of each field."""
 
 _NAME_BYTES, _MOST_FIELDS, _TEXT_BYTES = 10, 255, 254
-_LARGEST = {"i": 1e17, "u": 1e17, "f": 1e22}  # Larger numbers would be read back as others.
+_LARGEST = {"i": 1e17, "u": 1e17, "f": 1e22}  # Larger numbers would not be read back right.
 _SHORTER = {
     "centroid": "cen",
     "perimeter": "per",
@@ -34,7 +34,7 @@ _SHORTER = {
 
 
 def short_names(names: Collection[str]) -> dict[str, str]:
-    """A name of at most ten bytes for each column. They differ by more than case."""
+    """A name of at most ten bytes for each column. No two differ only in case."""
     if len(names) > _MOST_FIELDS:
         raise _unfit(f"holds {_MOST_FIELDS} columns, and there are {len(names)}")
     short = {name: name for name in names if name == _cut(name, _NAME_BYTES)}
@@ -61,7 +61,7 @@ def check_values(table: Columns) -> None:
 
 
 def _cut(name: str, length: int) -> str:
-    """GDAL itself would change colons and trailing spaces."""
+    """The first `length` bytes of a name, without the colons and spaces that GDAL may change."""
     plain = name.replace(":", "_").replace(" ", "_")
     return plain.encode()[:length].decode(errors="ignore")
 

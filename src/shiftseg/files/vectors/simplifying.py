@@ -22,22 +22,24 @@ from shiftseg.runtime.compiling import kernel
 shapely = require("shapely", "geo")
 
 _CELL_SIDE = 1024
-_AREA_SHARE, _AREA_PIXELS = 0.04, 0.5  # A piece's area may change by the greater of these.
-_SMALLEST_TOLERANCE = 0.5  # Less removes no stair.
-_INERTIA = 0.3  # What holds a corner in its place, in pixels of fitted line.
+_AREA_SHARE, _AREA_PIXELS = 0.04, 0.5  # A polygon's area may change by the greater of these.
+_SMALLEST_TOLERANCE = 0.5  # in pixels. A smaller one would remove no step of a staircase.
+_SHRINKING = 0.6  # The tolerance of an arc that causes a fault is multiplied by this.
+_INERTIA = 0.3  # A corner holds its place as strongly as a fitted line of this length pulls it.
 
 
 def cells_of(shape: Shape) -> Grid:
     return Grid.regular(shape, _CELL_SIDE)
 
 
-def simplified(frame: Array, origin: Shape, tolerance: float) -> Rings:
+def simplified(framed: Array, origin: Shape, tolerance: float) -> Rings:
     """Like `trace` of a cell, with outlines that are straight within `tolerance` pixels."""
-    runs = Runs.of(frame)
+    runs = Runs.of(framed)
     names, ranks = np.unique(runs.labels.astype(np.int64), return_inverse=True)
-    # The label 0 is outlined too, as 1, since its pieces may not be crossed either.
+    # The label 0 is outlined too, since its outlines may not be crossed either. It is traced as
+    # 1, with the other labels from 2 on, and is dropped at the end.
     ranks = np.repeat(np.where(runs.labels == 0, 1, ranks + 2), runs.lengths)
-    rings = trace(ranks.reshape(frame.shape), origin)
+    rings = trace(ranks.reshape(framed.shape), origin)
     points, ring_offsets = _straightened(_Mesh.of(rings, origin), tolerance)
     rings = rings._replace(points=points, ring_offsets=ring_offsets)
     rings = rings.rows(slice(int(rings.labels[0] == 1), len(rings.labels)))
@@ -50,7 +52,7 @@ class _Mesh(NamedTuple):
     points: Array
     """(V, 2): where each vertex is."""
     is_fixed: Array
-    """Whether it is on the cell's border."""
+    """Whether each vertex is on the cell's border."""
     rings: Array
     """The vertices of one ring after another. Each begins and ends with the end of an arc."""
     ring_offsets: Array
@@ -58,34 +60,37 @@ class _Mesh(NamedTuple):
     arcs: Array
     """The vertices of one arc after another."""
     arc_of: Array
-    """The number of the arc, for each of `arcs`."""
+    """For each entry of `arcs`, the index of the arc that it belongs to."""
 
     @classmethod
     def of(cls, traced: Rings, origin: Shape) -> "_Mesh":
         x, y = (traced.points - origin[::-1]).astype(np.int64).T
+        # Points at the same place become one vertex.
         _, firsts, vertices = np.unique(y << 32 | x, return_index=True, return_inverse=True)
         is_fixed = ((x == 0) | (y == 0) | (x == x.max()) | (y == y.max()))[firsts]
         starts, lengths = traced.ring_offsets[:-1], np.diff(traced.ring_offsets)
         # A vertex within an arc is passed by two rings, and a junction by more.
         is_end = is_fixed | (np.bincount(np.delete(vertices, starts)) > 2)
         has_end = np.logical_or.reduceat(is_end[vertices], starts)
-        # An island's arc ends at its farthest vertex, which is a corner.
+        # An island has no junction. Its arc ends at the vertex that is farthest from the middle of
+        # its box, since that is sure to be a corner.
         far = sum((each - np.repeat(_middles(each, starts), lengths)) ** 2 for each in (x, y))
         farthest = np.maximum.reduceat(np.int64(4 * far) << 32 | vertices, starts) % (1 << 32)
         is_end[farthest[~has_end]] = True
 
+        # Rotate each ring so that it starts at the end of an arc.
         ends = np.flatnonzero(is_end[vertices])
         turns = np.repeat(ends[np.searchsorted(ends, starts)] - starts, lengths)
         own_start = np.repeat(starts, lengths)
         steps = np.arange(len(vertices)) - own_start + turns
         rings = vertices[own_start + steps % np.repeat(lengths - 1, lengths)]
 
+        # Cut the rings into arcs, each from `first` to `last` among `rings`.
         ends = np.flatnonzero(is_end[rings])
         first, last = np.array([ends[:-1], ends[1:]])[:, ~np.isin(ends[1:], starts)]
-        # Two rings run along an arc in opposite directions, and one of them stands for it.
-        ahead, behind = (
-            rings[a] << 32 | rings[b] for a, b in ((first, first + 1), (last, last - 1))
-        )
+        # Two rings run along each arc in opposite directions. Only one direction is kept.
+        ahead = rings[first] << 32 | rings[first + 1]
+        behind = rings[last] << 32 | rings[last - 1]
         first, counts = first[ahead < behind], (last - first + 1)[ahead < behind]
         arc_of = np.repeat(np.arange(len(first)), counts)
         arcs = rings[(first - np.cumsum(counts) + counts)[arc_of] + np.arange(len(arc_of))]
@@ -94,7 +99,7 @@ class _Mesh(NamedTuple):
         return cls(points, is_fixed, rings, *offsets, arcs, arc_of)
 
     def areas(self, points: Array, is_kept: Array) -> Array:
-        """Each piece's area, which is negative if it has been turned inside out."""
+        """Each polygon's area, which is negative if the polygon has been turned inside out."""
         corners, offsets = self.outlines(points - self.points[0], is_kept)
         x, y = corners.T
         terms = np.append(x[:-1] * y[1:] - x[1:] * y[:-1], 0)
@@ -107,7 +112,7 @@ class _Mesh(NamedTuple):
         return points.take(self.rings[kept], axis=0), np.searchsorted(kept, self.ring_offsets)
 
     def arcs_around(self, is_chosen: Array) -> Array:
-        """The arcs of some pieces."""
+        """The indices of the arcs that outline the chosen polygons."""
         is_on = np.zeros(len(self.points), bool)
         lengths = np.diff(self.ring_offsets[self.polygon_offsets])
         is_on[self.rings[np.repeat(is_chosen, lengths)]] = True
@@ -120,14 +125,21 @@ def _middles(values: Array, starts: Array) -> Array:
 
 
 def _straightened(mesh: _Mesh, tolerance: float) -> tuple[Array, Array]:
-    """The mesh's `outlines`, made straight."""
-    # The third coordinate is each point's place in `arcs`, by which those that stay are known.
+    """The mesh's `outlines`, made straight.
+
+    Each round simplifies the *blamed* arcs, which at first are all. Then it blames those that
+    cross, change an area too much or make a polygon invalid, and shrinks their tolerances.
+    """
+    # Each point's index in `arcs` goes along as its z, which tells the points that are kept.
     numbered = np.column_stack([mesh.points[mesh.arcs], np.arange(len(mesh.arcs))])
-    stairs, places = shapely.linestrings(numbered, indices=mesh.arc_of), numbered[:, :2] @ (1, 1j)
+    places = numbered[:, :2] @ (1, 1j)  # as complex numbers
+    stairs = shapely.linestrings(numbered, indices=mesh.arc_of)
     lines, tolerances = stairs.copy(), np.full(len(stairs), float(tolerance))
-    areas, reach = mesh.areas(mesh.points, np.ones(len(mesh.points), bool)), 2 * tolerance
-    allowed, blamed = np.maximum(_AREA_SHARE * areas, _AREA_PIXELS), np.arange(len(stairs))
-    points, straight = mesh.points.copy(), np.empty(len(mesh.arcs), object)
+    areas = mesh.areas(mesh.points, np.ones(len(mesh.points), bool))
+    allowed = np.maximum(_AREA_SHARE * areas, _AREA_PIXELS)
+    points = mesh.points.copy()
+    straight = np.empty(len(mesh.arcs), object)  # Each edge, at the index of its first corner.
+    blamed, reach = np.arange(len(stairs)), 2 * tolerance
     while True:
         lines[blamed] = shapely.simplify(
             stairs[blamed], tolerances[blamed], preserve_topology=False
@@ -136,6 +148,7 @@ def _straightened(mesh: _Mesh, tolerance: float) -> tuple[Array, Array]:
         corners = corners[_needed(places, corners, mesh.arc_of, tolerances)]
         is_kept = mesh.is_fixed.copy()
         is_kept[mesh.arcs[corners]] = True
+        # A straight edge runs between each two corners that follow each other in one arc.
         first, last = np.array([corners[:-1], corners[1:]])[:, np.diff(mesh.arc_of[corners]) == 0]
         ends, owners = np.column_stack([mesh.arcs[first], mesh.arcs[last]]), mesh.arc_of[first]
         # Only the edges that touch a blamed arc can have changed since the last round.
@@ -148,6 +161,7 @@ def _straightened(mesh: _Mesh, tolerance: float) -> tuple[Array, Array]:
         edges = shapely.STRtree(straight[first])
         pairs = edges.query(straight[first[new]])
         pairs[0] = new[pairs[0]]
+        # Edges that share a vertex touch, but do not cross.
         (a, b), (c, d) = ends[pairs[0]].T, ends[pairs[1]].T
         pairs = pairs[:, (a != c) & (a != d) & (b != c) & (b != d)]
         crossing = pairs[:, shapely.intersects(*edges.geometries[pairs])]
@@ -160,15 +174,26 @@ def _straightened(mesh: _Mesh, tolerance: float) -> tuple[Array, Array]:
             reasons = shapely.is_valid_reason(pieces[~shapely.is_valid(pieces)])
             if not len(reasons):
                 return kept, offsets
-            # An edge has leapt over an island. A reason ends with its place, as in "...[3 4]".
-            faults = shapely.points([[*map(float, r[:-1].split("[")[1].split())] for r in reasons])
-            blamed, reach = np.unique(owners[edges.query(faults, "dwithin", reach)[1]]), reach + 1
-        tolerances[blamed] *= np.where(tolerances[blamed] > _SMALLEST_TOLERANCE / 0.6, 0.6, 0)
+            # An edge has leapt over an island. The arcs nearby are blamed, in a growing circle.
+            faults = shapely.points([_place_of_fault(reason) for reason in reasons])
+            blamed = np.unique(owners[edges.query(faults, "dwithin", reach)[1]])
+            reach += 1
+        tolerances[blamed] *= np.where(
+            tolerances[blamed] > _SMALLEST_TOLERANCE / _SHRINKING, _SHRINKING, 0
+        )
+
+
+def _place_of_fault(reason: str) -> list[float]:
+    """The x and y that end Shapely's reason why a shape is invalid, as in "...[3 4]"."""
+    return [float(word) for word in reason[:-1].split("[")[1].split()]
 
 
 @kernel
 def _needed(places: Array, corners: Array, arc_of: Array, tolerances: Array) -> Array:
-    """Which corners are needed. Douglas and Peucker's rule may pick one beside a true one."""
+    """Whether each corner is needed to keep its arc within the tolerance.
+
+    Douglas and Peucker's rule may pick a point just beside a true corner, and then the corner too.
+    """
     is_needed, start = np.ones(len(corners), np.bool_), 0
     for each in range(1, len(corners) - 1):
         stop, arc = corners[each + 1], arc_of[corners[each]]
@@ -176,9 +201,8 @@ def _needed(places: Array, corners: Array, arc_of: Array, tolerances: Array) -> 
             way, farthest = places[stop] - places[start], 0.0
             for point in range(start + 1, stop):
                 offset = places[point] - places[start]
-                farthest = max(
-                    farthest, abs(offset - way * min(max((offset / way).real, 0.0), 1.0))
-                )
+                nearest = way * min(max((offset / way).real, 0.0), 1.0)
+                farthest = max(farthest, abs(offset - nearest))
             is_needed[each] = farthest > tolerances[arc]
         if is_needed[each]:
             start = corners[each]
@@ -190,6 +214,7 @@ def _fitted(mesh: _Mesh, first: Array, last: Array, leeways: Array) -> Array:
 
     The edges run from `first` to `last` in the mesh's arcs. `leeways` limit each arc's moves.
     """
+    # Each edge replaces some steps of a staircase. Their middles count from the edge's start.
     edge_of = np.repeat(np.arange(len(first)), last - first)
     steps = (last - np.cumsum(last - first))[edge_of] + np.arange(len(edge_of))
     places = mesh.points.view(complex)[:, 0]
@@ -207,6 +232,7 @@ def _fitted(mesh: _Mesh, first: Array, last: Array, leeways: Array) -> Array:
     normals = np.column_stack([-np.sin(angles), np.cos(angles)])
     centres = (starts + centre).view(float).reshape(-1, 2)
 
+    # By least squares, each corner moves to where it is nearest to the lines of all its edges.
     count = len(mesh.points)
     stiffness, pull = np.tile(_INERTIA * np.eye(2), (count, 1, 1)), np.zeros((count, 2))
     leeway = np.where(mesh.is_fixed, 0, np.inf)
@@ -218,5 +244,5 @@ def _fitted(mesh: _Mesh, first: Array, last: Array, leeways: Array) -> Array:
     moved, points = np.flatnonzero(pull.any(axis=1)), mesh.points.copy()
     moves = np.linalg.solve(stiffness[moved], pull[moved, :, None])[..., 0]
     shares = np.minimum(1, leeway[moved] / np.hypot(*moves.T))
-    points[moved] += np.round(moves * shares[:, None] * 64) / 64  # Sums of these are exact.
+    points[moved] += np.round(moves * shares[:, None] * 64) / 64  # Sums of 64ths are exact.
     return points

@@ -24,6 +24,7 @@ _RELATIVE_ERROR = 1e-8  # A spreadsheet saves nine or ten digits.
 _KEY = re.compile(r"label|neighbour|level|n_segments|t|i\d*")
 """The columns that tell one row from another."""
 _OUTLINE = re.compile(r"(perimeter|surface)(?!_crofton|_stairs)(_\w+)?")
+"""The columns that `has_old_outlines` lets differ."""
 
 
 def chosen(table: dict[str, Array], patterns: Sequence[str]) -> dict[str, Array]:
@@ -39,13 +40,13 @@ def chosen(table: dict[str, Array], patterns: Sequence[str]) -> dict[str, Array]
 
 def as_column(values: Any) -> Array:
     """A user's list, array or pandas column as an array whose gaps are written as nulls."""
-    if not hasattr(values, "isna"):
-        column = np.asanyarray(values)
-        return column.astype(object) if column.dtype.kind == "U" else column
-    if values.dtype.kind in "biu" and values.isna().any():
-        return np.ma.masked_array(values.to_numpy(values.dtype.type, na_value=0), values.isna())
-    column = np.asarray(values.to_numpy())
-    return np.asarray(values.to_numpy(object, na_value=None)) if column.dtype == object else column
+    column: Array = np.asanyarray(values)
+    is_pandas = hasattr(values, "isna")
+    if is_pandas and values.dtype.kind in "biu" and values.isna().any():
+        column = np.ma.masked_array(values.to_numpy(values.dtype.type, na_value=0), values.isna())
+    elif is_pandas and column.dtype == object:
+        column = values.to_numpy(object, na_value=None)
+    return column.astype(object) if column.dtype.kind == "U" else column
 
 
 def as_unicode(value: str) -> str:
@@ -79,8 +80,9 @@ def append_csv(path: Path, table: Columns, names: Iterable[str] = ()) -> None:
 def revise_csv(
     path: Path, draft: Path, dropped: Container[int], added: Mapping[int, Sequence[Columns]]
 ) -> None:
-    """Copy a table to `draft` as its user saved it, with rows dropped and tables added before rows.
+    """Copy a table to `draft`, keeping the text of each row as its user saved it.
 
+    The rows in `dropped` are left out, and the tables in `added[row]` are put before that row.
     Rows count from 0 after the header.
     """
     rows = _read_rows(path)
@@ -126,19 +128,24 @@ def agrees(stored: Columns, fresh: Columns) -> bool:
 
 
 def has_old_outlines(stored: Columns, fresh: Columns) -> bool:
-    """Whether `stored` is `fresh` as it was up to version 0.2, with outlines measured in stairs."""
+    """Whether the tables differ only in that `stored` has the outlines of version 0.2 or earlier.
+
+    Those were measured along the pixels' sides, and so are between 1 and 3 times as large.
+    """
     names = [name for name in fresh if _OUTLINE.fullmatch(name)]
     if not agrees(stored, {name: fresh[name] for name in fresh if name not in names}):
         return False
     rows, fresh_rows = _in_order(stored), _in_order(fresh)
     ratios = (stored[name][rows] / fresh[name][fresh_rows] for name in names)
-    return stored.keys() == fresh.keys() and all(((r > 1) & (r < 3)).all() for r in ratios)
+    return stored.keys() == fresh.keys() and all(((each > 1) & (each < 3)).all() for each in ratios)
 
 
 def _is_close(stored: Array, fresh: Array) -> bool:
     if fresh.dtype != object:
-        return stored.dtype != object and np.allclose(stored, fresh, _RELATIVE_ERROR, 0, True)
-    if stored.dtype != object:  # `read_columns` keeps of text only that it is no number.
+        return stored.dtype != object and np.allclose(
+            stored, fresh, rtol=_RELATIVE_ERROR, atol=0, equal_nan=True
+        )
+    if stored.dtype != object:  # `read_columns` has turned its text into infinity.
         return _is_close(stored, np.array([_as_number(cell or "") for cell in fresh]))
     return np.array_equal(stored, fresh)
 
@@ -171,6 +178,7 @@ def _read_rows(path: Path) -> Iterator[tuple[list[str], str]]:
 
 
 def _from_text(cell: str) -> str:
+    """Undo `_as_text`. Many rows name the same file, so they share one string."""
     return sys.intern(cell[1:] if cell and _as_text(cell[1:]) == cell else cell)
 
 

@@ -17,12 +17,12 @@ from shiftseg.lattice.windows import Window, shape_of
 
 
 def may_be_vectors(path: Path) -> bool:
-    """Whether it names such a file, or one layer of it, as in GPKG:farm.gpkg:fields."""
+    """Whether it names a vector file, or one layer of it, as in GPKG:farm.gpkg:fields."""
     return gdal_names.parse(path).file.suffix.lower() in POLYGON_DRIVERS
 
 
 def read_header(path: Path, image: Header, what: str) -> Header | None:
-    """`burnt` for a file, or None if it holds no shapes."""
+    """A vector file as a plane on the image's grid (see `burnt`), or None for a raster file."""
     if (features := read_features(path, image, what)) is None:
         return None
     return replace(burnt(features.geometry, image, what), files=files_of(path))
@@ -96,8 +96,12 @@ def burnt(shapes: Any, image: Header, what: str) -> Header:
     )
 
 
-def each_showing(features: Any) -> Any:
-    """A GeoDataFrame in which no shape can miss all pixels' centres, or lie under a larger one."""
+def all_visible(features: Any) -> Any:
+    """Change a GeoDataFrame so that small shapes show when it is burnt.
+
+    Each shape gets a point, which marks a pixel even if the shape covers no pixel's centre.
+    Larger shapes come first, so that smaller ones are burnt over them.
+    """
     shapely, shapes = require("shapely", "geo"), features.geometry.to_numpy()
     with_points = shapely.geometrycollections(np.c_[shapes, shapely.point_on_surface(shapes)])
     features = features.set_geometry(with_points, crs=features.crs)
@@ -105,7 +109,7 @@ def each_showing(features: Any) -> Any:
 
 
 def numbers_on(bounds: Array, image: Header, what: str) -> Array:
-    """Which of the shapes with these bounds may lie on the image, from 0. Some must."""
+    """The indices of the shapes whose bounds meet the image. It is an error if there are none."""
     numbers = np.flatnonzero(meeting(bounds, image.whole))
     if not len(numbers):
         raise ElsewhereError(

@@ -22,7 +22,7 @@ from shiftseg.lattice.windows import Window
 from shiftseg.limits import MAX_PIXELS
 
 _MOST_PNG_LABELS = 2**16 - 1
-_WINDOW_SIDE = 1024
+_WINDOW_SIDE = 1024  # Images are written in windows of this side.
 
 
 def labels_header(
@@ -93,7 +93,7 @@ def check_fits(path: StrPath, header: Header, translucent: int = 0) -> None:
 
 
 def _lost(suffix: str, header: Header, translucent: int) -> str | None:
-    """What of an image a file with this suffix cannot hold, in words."""
+    """A phrase for what a file with this suffix would lose of the image, or None if nothing."""
     holds = HOLDS[suffix]
     axes = holds.map_axes if header.georeference else holds.stack_axes
     if axes is None:
@@ -147,7 +147,8 @@ def with_labels(header: Header, read: Callable[[Window], Array]) -> Header:
 def _common_nodata(source: Source) -> float | None:
     """The one nodata value that a written file declares for all bands.
 
-    Of several, it is that farthest from 0, which is least likely to be data in another band.
+    If the bands' values differ, it is the one farthest from 0. That is the least likely to be
+    data in another band.
     """
     for by_band in source.nodata_values:
         values = [by_band[band] for band in source.picks if band in by_band]
@@ -163,7 +164,7 @@ def _can_hold(dtype: np.dtype[Any], value: float) -> bool:
 
 
 def _restore_nodata(samples: Array, image: Image, nodata: float) -> None:
-    """Change `samples` so that each band holds `nodata` just where that of `image` had no data."""
+    """Change `samples` so each band holds `nodata` exactly where it lacks data in `image`."""
     before = image._picked
     has_data = np.True_ if image.valid is None else image.valid[..., None]
     was_nodata = before == nodata
@@ -172,13 +173,13 @@ def _restore_nodata(samples: Array, image: Image, nodata: float) -> None:
         was_nodata = np.stack([*map(equal, np.moveaxis(before, -1, 0), own)], -1)
         samples[was_nodata & ~has_data] = nodata
     changed = ((samples == nodata) != was_nodata) & has_data
-    # One band of a pixel with data may have none, and other programs mask each band apart.
-    # In 8 bits, though, one band of a dark pixel can well be 0.
+    # A pixel with data may lack it in one band. That gap is restored, since other programs mask
+    # each band by itself. In 8 bits it is no gap, as one band of a dark pixel can well be 0.
     if before.dtype != np.uint8 and (made_up := changed & was_nodata).any():
         samples[made_up] = nodata
-    # A mean may land on the nodata value. It steps back toward the value that it came from.
+    # A filtered value may land on the nodata value. It is moved a step toward its original.
     if (lost := changed & ~was_nodata).any():
-        # A value that was data in its own band, and is now the common nodata, steps toward 0.
+        # If the original equals the common nodata but was data in its band, the step is toward 0.
         upward = (before[lost] > nodata) | ((before[lost] == nodata) & (nodata <= 0))
         if samples.dtype.kind == "f":
             toward = np.where(upward, np.inf, -np.inf).astype(samples.dtype)

@@ -116,7 +116,7 @@ def _plane_axes(pixels: ArrayLike) -> str:
 
 
 def _made_from(pixels: Any, given: Any, source: Source, axes: str | None) -> tuple[Header, int]:
-    """A header that holds pixels that were made from an image, and how many are translucent."""
+    """A header for `pixels`, which were made from `given`, and how many are translucent."""
     image = given if isinstance(given, Image) else source.read()
     if xarrays.is_xarray(pixels) or xarrays.is_xarray(given):
         samples = xarrays.arranged_pixels(pixels, given, axes=axes)
