@@ -252,3 +252,20 @@ def test_settings_may_be_numpy_values_and_paths(tmp_path):
     assert read_record(tmp_path / "a.tif")["settings"] == expected
     with pytest.raises(OptionError, match="settings may hold"):
         write_labels(tmp_path / "b.tif", [[1]], settings={"mask": np.ones((2, 2), bool)})
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".png", ".webp"])
+def test_a_masked_array_keeps_its_mask(tmp_path, rgb, suffix):
+    pixels = np.ma.masked_array(rgb)
+    pixels[:5, :, 1] = np.ma.masked
+    write_image(tmp_path / f"a{suffix}", pixels)
+    image = read_image(tmp_path / f"a{suffix}")
+    assert np.array_equal(image.valid, ~pixels.mask[..., 1])
+    assert np.array_equal(image.pixels[5:], rgb[5:])
+
+
+@pytest.mark.parametrize(("name", "axes"), [("a.jpg", None), ("a.zarr", None), ("a.tif", "zyx")])
+def test_a_format_that_would_lose_the_mask_is_refused(tmp_path, rgb, name, axes):
+    with pytest.raises(ImageError, match=r"mask|transparency"):
+        write_image(tmp_path / name, np.ma.masked_less(rgb, 9), axes=axes)
+    write_image(tmp_path / name, np.ma.masked_array(rgb, False), axes=axes)

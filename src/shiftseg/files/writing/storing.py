@@ -94,13 +94,14 @@ def check_fits(path: StrPath, header: Header, translucent: int = 0) -> None:
 
 def _lost(suffix: str, header: Header, translucent: int) -> str | None:
     """A phrase for what a file with this suffix would lose of the image, or None if nothing."""
-    holds = HOLDS[suffix]
+    holds, stack = HOLDS[suffix], set(header.stack_axes)
     axes = holds.map_axes if header.georeference else holds.stack_axes
     if axes is None:
         return "a place on a map"
-    if not set(header.stack_axes) <= set(axes):
+    if not stack <= set(axes):
         return f"this stack ({header.axes})"
-    if header.stores_mask and not holds.mask:
+    # A mask is written by the same means as a place, so it allows only a map's axes.
+    if header.stores_mask and not (holds.mask and stack <= set(holds.map_axes or "")):
         return "the image's mask"
     if header.dtype.itemsize > 8 and suffix != ".npy":
         return "long doubles"

@@ -78,7 +78,7 @@ def write_image(
 
     Args:
         path: Its suffix picks the format. One that would lose bands or depth is refused.
-        pixels: (H, W) or (H, W, C), a stack, or a DataArray.
+        pixels: (H, W) or (H, W, C), a stack, or a DataArray. A masked array's mask is stored too.
         image: What `read_image` returned, or a DataArray, if `pixels` were made from it. The file
             then keeps its axes, georeferencing, band names and alpha, and past 8 bits each band's
             nodata pixels.
@@ -97,6 +97,10 @@ def write_image(
         colors = RGB if header.count - alpha == 3 else ()
         header = replace(header, color_bands=colors, alpha="yes" if alpha else "no")
         translucent = count_translucent(samples[..., -1]) if alpha else 0
+        if np.ma.is_masked(samples):
+            valid = ~np.ma.getmaskarray(samples).any(axis=-1)
+            header = replace(header.holding(np.asarray(samples), valid), stores_mask=True)
+            translucent += count_translucent(valid)
     header = with_spacing(header, spacing)
     storing.check_fits(path, header, translucent)
     _write(path, header, source, settings, overwrite)
