@@ -133,3 +133,13 @@ def test_threads_list_the_pages_of_a_tiff_once(tmp_path, monkeypatch):
         decoded = [samples for samples, _ in pool.map(header.decode, header.windows(5, 6))]
     assert np.array_equal(np.concatenate(decoded)[..., 0], frames)
     assert len(calls) == 1
+
+
+@pytest.mark.parametrize("axes", ["YXC", "YCX", "XYC"])
+@pytest.mark.parametrize("shape", [(9, 7, 5), (6, 6, 6)])
+def test_the_pages_of_a_tiff_need_not_be_its_planes(tmp_path, rng, axes, shape):
+    stored = rng.integers(0, 999, shape, np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", stored, compression="zlib", metadata={"axes": axes})
+    image, window = read_image(tmp_path / "a.tif"), np.s_[1:4, 2:5]
+    assert np.array_equal(image.pixels, stored.transpose([*map(axes.index, "YXC")]))
+    assert np.array_equal(image.source.read(window).pixels, image.pixels[window])

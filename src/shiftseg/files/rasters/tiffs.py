@@ -296,9 +296,17 @@ def _encoding(page: Any, *, as_stored: bool) -> str:
 
 
 def _has_windows(series: Any, layout: Layout, orientation: int) -> bool:
-    """Whether the image's rows and columns are those of the file's pages."""
-    planar = [series.axes[layout.axes.index(axis)] for axis in "yx"]
-    return planar == ["Y", "X"] and orientation == 1 and series.keyframe.imagedepth == 1
+    """Whether `read_part` can read a window, or else the whole image must be decoded."""
+    planar, page = [series.axes[layout.axes.index(axis)] for axis in "yx"], series.keyframe
+    if planar != ["Y", "X"] or orientation != 1 or page.imagedepth != 1:
+        return False
+    if series.dataoffset is not None:  # It is mapped as one array, whatever its pages are.
+        return True
+    # The pages may be of other axes than Y and X. tifffile saves "YXC" as a page for each row.
+    if "YX" not in series.axes:
+        return False
+    rows, columns, *samples = series.shape[series.axes.index("YX") :]
+    return bool((rows, columns, math.prod(samples)) == page.shaped[2:])
 
 
 def _list_pages(path: Path, ome_xml: str | None) -> tuple[Any, list[Any]]:
