@@ -1,4 +1,4 @@
-"""Opening what GDAL can name: a file, or part of one, as /vsizip/a.zip/b.tif or NETCDF:a.nc:b."""
+"""GDAL's names for files and their parts, such as /vsizip/a.zip/b.tif and NETCDF:a.nc:b."""
 
 import gzip
 import os
@@ -19,8 +19,8 @@ _VIRTUAL = re.compile(r"/vsi\w+/|\w{2,}:")  # One letter and a colon would be a 
 _REMOTE = re.compile(r"/vsi(curl|s3|gs|az|adls|oss|swift|(web)?hdfs)|\b(https?|ftp|s3|gs|az):/")
 _BEFORE_FILE = re.compile(r'/vsi\w+(?=/)|[:"{,]')
 _AFTER_FILE = re.compile(r'[/:"}!]|$')
-# GDAL's two faster ways of reading miss that a file is cut short, so they are turned off. A VRT's
-# own threads would not see these settings.
+# Two of GDAL's fast paths miss that a file is cut short, so they are turned off. A VRT is read on
+# one thread, since the threads that it starts would not see these settings.
 _STRICT = {"GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO", "GDAL_ONE_BIG_READ": "NO", "VRT_NUM_THREADS": "1"}
 # A file in an archive may point to a server that the user knows nothing of, so none is reached.
 _OFFLINE = {"CPL_VSIL_CURL_ALLOWED_FILENAME": "none", "GDAL_HTTP_PROXY": "none://"}
@@ -38,7 +38,7 @@ class Name(NamedTuple):
 
     @property
     def archive(self) -> str | None:
-        """If the name is that of a file in an archive: "zip", "tar" or "gzip"."""
+        """The kind of archive that the name leads into ("zip", "tar" or "gzip"), or None."""
         match = re.fullmatch(r"(?:/vsi)?(zip|tar|gzip)[:/{]+", self.before)
         return match[1] if match else None
 
@@ -57,7 +57,7 @@ def parse(name: Path | str) -> Name:
     if _VIRTUAL.match(text) and not (is_remote(text) or os.path.lexists(name)):
         for before in _BEFORE_FILE.finditer(text):
             start = before.end()
-            # A Path keeps one slash of /vsizip//data/a.zip, so that may be data/a.zip too.
+            # A Path turns /vsizip//data into /vsizip/data, so both /data and data are tried.
             is_archive = before[0].startswith("/vsi")
             for after in _AFTER_FILE.finditer(text, start + 1):
                 for file in {text[start : after.start()], text[start + is_archive : after.start()]}:
@@ -74,7 +74,7 @@ def parse(name: Path | str) -> Name:
 
 
 def absolute(name: Path) -> Path:
-    """The name with an absolute path in it, which holds in any current folder."""
+    """The name with an absolute path in it, so that it works from any current folder."""
     return Path(str(parse(name)))
 
 
@@ -122,7 +122,7 @@ def opened(name: Name, mode: str = "r", **options: Any) -> Iterator[Any]:
     if name.as_path.suffix.lower() in (".tif", ".tiff"):  # Its tiles are decoded side by side.
         settings["GDAL_NUM_THREADS"] = str(threads.count())
     with _in_utf8(name) as text, rasterio.Env(**settings):
-        # `catch_warnings` swaps the list of filters, so threads would restore each other's copies.
+        # `catch_warnings` is not safe on threads: they would restore each other's filters.
         filters: Any = warnings.filters
         quiet = ("ignore", None, rasterio.errors.NotGeoreferencedWarning, None, 0)
         filters.insert(0, quiet)

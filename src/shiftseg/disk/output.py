@@ -22,7 +22,7 @@ Update = Callable[[Path, Path], bool]
 """Adds a draft to a file that exists, or returns False if that file has to be replaced."""
 
 LONGEST_NAME = 255
-_ACCESS_LIST = "system.posix_acl_access"
+_ACCESS_LIST = "system.posix_acl_access"  # The extended attribute that holds a file's ACL.
 
 
 def check_suffix(path: StrPath, known: Collection[str], what: str) -> str:
@@ -67,7 +67,7 @@ def check_outputs(
 
 
 def check_inputs_spared(paths: Iterable[StrPath], inputs: Collection[StrPath]) -> None:
-    """Refuse an output that is an input under any name, or has one among its sidecars."""
+    """Refuse an output that is an input under any name, or whose sidecar is an input."""
     protected = {_identity(path) for path in inputs} - {None}
     owners = {each: sidecars.owner_of(Path(each)) for each in inputs}
     by_owner = {_resolved(owner): each for each, owner in owners.items() if owner != Path(each)}
@@ -97,15 +97,15 @@ class Drafts:
 
     @contextmanager
     def writing(self, path: Path, update: Update | None = None) -> Iterator[Path]:
-        """Yield the place to write the draft of `path`. It has that suffix, in lower case."""
+        """Yield the path for the draft of `path`, which has the same suffix in lower case."""
         with explaining_writes(path):
             folder = self._folders.enter_context(scratch_folder(_resolved(path).parent))
-            ome = ".ome" * path.stem.lower().endswith(".ome")  # It asks for an OME-TIFF.
+            ome = ".ome" * path.stem.lower().endswith(".ome")  # This asks for an OME-TIFF.
             yield (draft := folder / f"partial{ome}{suffix_of(path)}")
         self.waiting[path], self.updates[path] = draft, update
 
     def discard(self, path: Path) -> None:
-        """Keep the file at `path`, not the draft. It gets the draft's .aux.xml if it has none."""
+        """Drop the draft of `path`. The file there gets the draft's .aux.xml if it has none."""
         new, old = map(sidecars.aux_xml, (self.waiting.pop(path), _resolved(path)))
         if new.exists() and not old.exists():
             new.replace(old)
@@ -115,11 +115,11 @@ class Drafts:
 def together(*, overwrite: bool) -> Iterator[Drafts]:
     """Yield a set of drafts, and move them all to their places if the block succeeds.
 
-    Without `overwrite`, they are refused if another program has taken one of the names meanwhile.
+    Without `overwrite`, all are refused if another program has taken one of the names meanwhile.
     """
     with ExitStack() as folders:
         yield (drafts := Drafts(folders))
-        # The steps that are most often refused come first, while no file has changed yet.
+        # Taken names and updates fail most often, so they come before any draft is moved.
         for path in filter(os.path.exists, _with_companions(drafts.waiting)):
             with explaining_writes(path):
                 if not overwrite:
@@ -195,22 +195,22 @@ def _move_if_free(draft: Path, target: Path) -> None:
     """Move a draft in such a way that, of two runs that take one name at once, one is refused."""
     if draft.is_dir():
         try:
-            draft.rename(target)  # This replaces no folder that holds anything.
+            draft.rename(target)  # This fails if the target is a folder that holds anything.
         except OSError as error:
             raise FileExistsError if target.exists() else error from None
         return
     try:
         target.hardlink_to(draft)
-    except OSError:  # Either the name is taken, or the file system has no links, as exFAT.
+    except OSError:  # Either the name is taken, or the file system (exFAT) has no links.
         target.touch(exist_ok=False)
         draft.replace(target)
 
 
 def _copy_permissions(old: Path, new: Path) -> None:
-    """Open the new file to just those who could open the old, as far as we are allowed to."""
+    """Give the new file the old one's owner, group and permissions, where we are allowed to."""
     status = old.stat()
     if sys.platform != "win32":
-        for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+        for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):  # -1 changes nothing.
             with suppress(OSError):
                 os.chown(new, owner, group)
     if sys.platform == "linux":

@@ -12,8 +12,8 @@ from pathlib import Path
 
 # The process id follows this, so that a later run on this machine can tell who left a folder.
 _PREFIX = f".shiftseg-partial-{zlib.crc32(platform.node().encode()):08x}-"
-# Only the owner may enter. For exactly 0o700, as from `tempfile`, Windows would drop the parent's
-# access list, and the outputs would keep the owner's alone when they are moved out.
+# Only the owner may enter. The mode is not 0o700, as in `tempfile`, because Windows then drops the
+# parent's access list, and the finished outputs would stay closed to everyone else.
 _MODE = 0o740
 _REMOVAL_TRIES = 5
 _folders: set[Path] = set()
@@ -38,7 +38,7 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
 
 
 def abandon_scratch() -> None:
-    """Remove every scratch folder of a process that is about to exit, its threads still running."""
+    """Remove every scratch folder just before an exit, while other threads may still write."""
     scratch_lock.acquire()  # It is never released, so that no other thread makes a new folder.
     for folder in _folders:
         renamed = Path(f"{folder}-abandoned")  # Running tasks cannot add files under this name.

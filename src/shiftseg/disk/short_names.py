@@ -1,4 +1,4 @@
-"""Names for users' files that tell them apart, and give away no more of their folders than that."""
+"""Short names that tell users' files apart, and reveal as little of their folders as they can."""
 
 import os
 from collections import Counter
@@ -43,17 +43,18 @@ def some_of(names: Sequence[str], shown: int) -> str:
 
 
 def _tails(path: Path) -> list[tuple[str, ...]]:
+    """The last part of the path, its last two parts, and so on."""
     parts = Path(os.path.abspath(parse(path).as_path)).parts[1:]  # noqa: PTH100
     return [parts[-depth:] for depth in range(1, len(parts) + 1)]
 
 
 def _first_distinct(choices: dict[Path, list[str]], fold: Callable[[str], str]) -> dict[Path, str]:
-    """For each path, the first of its `choices` that no other has once both are folded."""
+    """For each path, the first of its `choices` that is unique when compared by `fold`."""
     while True:
-        # Two paths that agree even in their last choice count as one, as no name parts them.
+        # Two paths that agree even in their last choice count as one, as no choice can help.
         pairs = {(fold(names[0]), fold(names[-1])) for names in choices.values()}
         uses = Counter(first for first, _ in pairs)
-        shared = [n for n in choices.values() if uses[fold(n[0])] > 1 and len(n) > 1]
+        shared = [names for names in choices.values() if uses[fold(names[0])] > 1 and names[1:]]
         if not shared:
             return {path: names[0] for path, names in choices.items()}
         for names in shared:

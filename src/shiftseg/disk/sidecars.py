@@ -1,7 +1,7 @@
 """The files that GDAL, a GIS and SQLite keep beside another file.
 
-For reading, they show when an image needs GDAL, which is slow to import and may be absent. GDAL
-then says which of them belong to the image. For writing, they go stale when their file is replaced.
+When reading, we look for them to learn whether an image needs GDAL, which is slow to import and may
+be absent. GDAL then says which belong to the image. When replacing a file, we remove its old ones.
 """
 
 import glob
@@ -18,10 +18,11 @@ _ATTACHED = (
     *("-wal", "-shm", "-journal"),
 )
 _RASTERS = (".tif", ".tiff", ".png", ".jpg", ".jpeg", ".webp")
+# Files with these suffixes never use a world file.
 _NO_RASTERS = (".csv", ".fgb", ".geojson", ".gpkg", ".json", ".prj", ".qml", ".tab", ".txt")
-_MOST_LISTED = 1000  # As in GDAL: listing a huge folder for each of its files would never end.
+_MOST_LISTED = 1000  # As in GDAL: listing a huge folder once for each image takes too long.
 _READ_BYTES = 1 << 20
-# A GIS leaves an .aux.xml file of mere statistics beside any picture that it shows.
+# An .aux.xml file counts only if it holds one of these, as a GIS also leaves mere statistics there.
 _DECLARATIONS = rb'<GeoTransform|<GCP |SourceGCPs|<SRS[^>]*>\s*\w|"RPC"|<NoDataValue|NODATA_VALUES'
 
 
@@ -60,7 +61,7 @@ def declaring(path: Path, names: list[str] | None) -> list[Path]:
 
 
 def owner_of(path: Path) -> Path:
-    """The file whose whole name `path` extends as a sidecar, or else `path` itself."""
+    """The file that a sidecar belongs to: a.tif for a.tif.ovr. Any other file owns itself."""
     for ending in _ATTACHED:
         if path.name.endswith(ending) and path.name != ending:
             return owner_of(path.with_name(path.name.removesuffix(ending)))
@@ -68,7 +69,7 @@ def owner_of(path: Path) -> Path:
 
 
 def remove_attached(path: Path) -> None:
-    """Remove the sidecars that bear the file's whole name, and theirs in turn."""
+    """Remove the sidecars that extend the file's whole name, such as a.tif.ovr, and their own."""
     for ending in _ATTACHED:
         sidecar = path.with_name(path.name + ending)
         with suppress(OSError):
@@ -77,7 +78,7 @@ def remove_attached(path: Path) -> None:
 
 
 def remove_namesakes(path: Path) -> None:
-    """Remove the sidecars that bear only a raster's stem, but none that another file may use."""
+    """Remove sidecars that share a raster's stem, such as a.tfw, if no other file may use them."""
     if path.suffix.lower() not in _RASTERS:
         return
     # Other programs use these two suffixes too. A sidecar has a signature, and names its raster.
@@ -87,9 +88,9 @@ def remove_namesakes(path: Path) -> None:
             if _holds(sidecar, names_raster):
                 sidecar.unlink()
     if stale := _beside(path, _placing_endings(path)):
-        no_users = {*_NO_RASTERS, *(sidecar.suffix.lower() for sidecar in stale)}
+        not_images = {*_NO_RASTERS, *(sidecar.suffix.lower() for sidecar in stale)}
         for other in path.parent.glob(f"{glob.escape(path.stem)}.*"):
-            if other.stem == path.stem and other != path and other.suffix.lower() not in no_users:
+            if other.stem == path.stem and other != path and other.suffix.lower() not in not_images:
                 stale -= _beside(other, _placing_endings(other))
         for sidecar in stale:
             sidecar.unlink(missing_ok=True)

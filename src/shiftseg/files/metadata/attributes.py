@@ -1,6 +1,6 @@
 """The attributes of an array in xarray or Zarr: those of CF and GeoZarr, and our own.
 
-Programs that crop, warp or reorder an array keep its attributes as they were. So whatever its
+Programs that crop, warp or reorder an array leave its attributes as they were. So whatever its
 coordinates say comes first, and attributes only fill in the rest.
 """
 
@@ -25,7 +25,7 @@ _SCALING_KEYS = ("scale_factor", "add_offset", "units")
 
 
 class Coding(NamedTuple):
-    """How stored numbers are meant: in which type, and which of them mean no data."""
+    """The true type of stored numbers, which may be unsigned, and the values that mean no data."""
 
     dtype: np.dtype[Any]
     fills: tuple[float, ...]
@@ -45,24 +45,24 @@ class Coding(NamedTuple):
 
     @property
     def nodata(self) -> float | None:
-        """The one value that means no data once `applied`."""
+        """The only value that means no data in what `applied` returns."""
         return self.fills[0] if self.fills else None
 
     def applied(self, stored: Any) -> Any:
-        """A NumPy or Dask array as it is meant."""
+        """A NumPy or Dask array in its true type, with all fill values turned into `nodata`."""
         values = stored.astype(self.dtype, copy=False)
         for fill in self.fills[1:]:
             values = np.where(values == fill, self.dtype.type(self.nodata), values)
         return values
 
     def attributes(self, about: Attributes) -> dict[str, Any]:
-        """An array's attributes once `applied`."""
+        """The attributes that describe what `applied` returns."""
         others = {key: about[key] for key in about if key not in ("_Unsigned", *_FILL_KEYS)}
         return others | ({"_FillValue": self.dtype.type(self.nodata)} if self.fills else {})
 
 
 def attributes_of(header: Header) -> dict[str, Any]:
-    """What is written of an image, for `with_attributes` and `stated_place` to read."""
+    """The attributes to write with an image, for `with_attributes` and `stated_place` to read."""
     place = header.georeference or Georeference()
     attributes = {
         "band_names": header.band_names or [None] * header.count,

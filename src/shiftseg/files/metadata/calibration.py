@@ -13,7 +13,7 @@ from shiftseg.files.metadata.header import MICROMETER, Axis, Header
 from shiftseg.option_types import WITH_UNIT, Size
 from shiftseg.options import OPTIONS
 
-_SAME_SIZE = 0.01
+_SAME_SIZE = 0.01  # Two sizes agree if they differ by less than this share.
 _SQUARE_METRES = {"ha": 1e4, "ac": 4046.8564224, "acre": 4046.8564224, "acres": 4046.8564224}
 _MICRONS_PER_METRE = 1e6
 
@@ -41,7 +41,7 @@ def calibrated(header: Header, axes: Iterable[Axis]) -> Header:
 def respaced(header: Header, spacing: float | Sequence[float]) -> Header:
     """The header with a spacing that the user gave, in any unit.
 
-    That unit is taken for the micron, or for the file's own, only if y and x then agree with it.
+    It is taken to be in microns, or in the file's unit, only if y and x then match the file's.
     """
     letters = "zyx" if "z" in header.stack_axes else "yx"
     steps = np.atleast_1d(spacing).astype(float).tolist()
@@ -64,7 +64,7 @@ def respaced(header: Header, spacing: float | Sequence[float]) -> Header:
 def in_pixels(name: str, text: str, header: Header) -> float:
     """An option's size with a unit, such as "12um", "0.5ha" or "5um3", in pixels.
 
-    A length is in pixels of the finest axis. An area or a volume gets the fewest that cover it.
+    A length is in pixels of the finest axis. An area or volume is rounded up to whole pixels.
     """
     kind, match = OPTIONS[name].kind, WITH_UNIT.fullmatch(text)
     assert match
@@ -78,7 +78,7 @@ def in_pixels(name: str, text: str, header: Header) -> float:
     if dimensions == (2 if "z" in header.stack_axes else 3):
         wanted = "an area, such as 30um2" if dimensions == 3 else "a volume, such as 5um3"
         raise OptionError(f"{name} {text} does not suit this image: give {wanted}")
-    pixel = _pixel_area(header) * (header.slice_size or 0 if dimensions == 3 else 1)
+    pixel = _pixel_area(header) * ((header.slice_size or 0) if dimensions == 3 else 1)
     if not pixel > 0:
         raise OptionError(
             f"{name} {text} needs the size of a pixel, which this image does not state: "
@@ -102,6 +102,6 @@ def _pixel_area(header: Header) -> float:
     area = 0 if place.crs.is_geographic else on_map
     if place.is_on_earth and (place.crs.is_geographic or place.crs.is_projected):
         ground = place.on_ground(np.array([[header.width / 2, header.height / 2]]))[0, 2]
-        # As in the statistics, a map that is true to scale keeps its own round figures.
+        # As in the statistics, the map's own round figure is kept if the ground agrees with it.
         area = area if abs(area / ground - 1) <= _SAME_SIZE else ground
     return float(area) * _MICRONS_PER_METRE**2

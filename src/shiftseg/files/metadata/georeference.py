@@ -12,7 +12,7 @@ from shiftseg.errors import ImageError, require
 
 _METRES = {"m": 1.0, "ft": 0.3048, "km": 1000.0}
 _SAME_UNIT = 1e-4  # The various surveyors' feet differ by less than this share.
-# This names no datum, so that PROJ applies no shift that could jump between two sides of a pixel.
+# This names no datum. PROJ would otherwise apply a datum shift, which may jump within a pixel.
 _LONGITUDE_LATITUDE = "+proj=longlat +ellps=WGS84"
 _WGS84_RADIUS = 6378137.0
 _WGS84_ECCENTRICITY_SQUARED = 0.00669437999014
@@ -82,6 +82,7 @@ class Georeference:
             return True  # Control points and RPCs are too rough to compare with a transform.
         points = np.mgrid[0:1:3j, 0:1:3j].reshape(2, -1).T * (width, height)
         here, there = self.to_map(points), other.to_map(points)
+        # A step of 0.5**1.5 both across and down is half a pixel long.
         half_pixel = np.linalg.norm(self.to_map(points + 0.5**1.5) - here, axis=1)
         # One CRS has many spellings, so its points are compared and not its text.
         if self.map_crs and other.map_crs and self.map_crs != other.map_crs:

@@ -25,8 +25,9 @@ Decoded = tuple[Array, Valid | None]
 RGB = (0, 1, 2)
 MICROMETER = "micrometer"
 RECORD_START = '{"software": "shiftseg"'
-"""How the record begins that says what made one of our outputs."""
+"""The start of the record, a line of JSON in each of our outputs that says what made it."""
 UNSCALED = (1.0, 0.0, None)
+"""The scale, offset and unit of a band that declares none."""
 _READ_SIDE = 1024
 _SCANNER = 1  # NIfTI's code for a scanner's own space.
 
@@ -45,7 +46,7 @@ class Orientation(NamedTuple):
     """Where a medical image's voxels lie in the scanner or an atlas, as NIfTI says it."""
 
     affine: Array
-    """From indices along x, y and z to right, anterior and superior."""
+    """(4, 4): maps indices along x, y and z to the right, anterior and superior directions."""
     unit: str
     forms: list[tuple[Array, int]]
     """NIfTI's qform and sform, each with the code of the space that it leads to, or 0 if unset.
@@ -57,14 +58,17 @@ class Orientation(NamedTuple):
 
     @classmethod
     def in_body(cls, toward: str, steps: Any, origin: Any, unit: str) -> "Orientation":
-        """From the step along x, y and z in a scanner whose axes point `toward` such as "LPS"."""
+        """Make one from a voxel's three edge vectors and the first voxel's place in the scanner.
+
+        `toward` has a letter for the way in which each of the scanner's axes points, as in "LPS".
+        """
         affine = np.eye(4)
         signs = [[1 if own == letter else -1] for own, letter in zip(toward, "RAS", strict=True)]
         affine[:3] = np.transpose([*steps, origin]) * signs
         return cls(affine, unit, [(affine, _SCANNER)] * 2)
 
     def at(self, places: Mapping[str, int]) -> "Orientation":
-        """The orientation of the planes at these places."""
+        """The orientation of the part that is picked by these indices, given by axis letter."""
         shift = np.eye(4)
         shift[2, 3] = places.get("z", 0)
         forms = [(form @ shift, code) for form, code in self.forms]
@@ -138,6 +142,7 @@ class Header:
     band_scaling: tuple[tuple[float, float, str | None], ...] = ()
     """Each band's declared scale, offset and unit. They are passed on, never applied."""
     stores_mask: bool = False
+    """Whether `decode` gives a mask beside the samples."""
     files: tuple[Path, ...] = ()
     """Every local file that the image is read from: its own, sidecars, the sources of a VRT."""
     reads_server: bool = False
@@ -153,12 +158,12 @@ class Header:
 
     @classmethod
     def of_stored(cls, layout: Layout, dtype: Any, read: Callable[[Window], Any]) -> "Header":
-        """The header of an array of which `read` gives any part, with its axes as it is stored."""
+        """An array's header. `read` takes a slice for each stored axis, and gives that part."""
         decode = partial(_decode_stored, layout, read)
         return cls(decode=decode, **layout.fields, dtype=np.dtype(dtype), windowed=True)
 
     def as_array(self) -> "Header":
-        """This header with an array's rules: three bands are colours, and a fourth may be alpha."""
+        """Guess as for an array in memory: three bands are colours, and a fourth may be alpha."""
         may_be_alpha = self.count == 4 and not self.stack_axes
         colors = RGB if self.count == 3 or may_be_alpha else ()
         return replace(self, color_bands=colors, alpha="maybe" if may_be_alpha else "no")
@@ -188,7 +193,7 @@ class Header:
 
     @property
     def axes(self) -> str:
-        """The letters of the samples' axes, but for the bands."""
+        """The letters of the samples' axes, without that of the bands."""
         return self.stack_axes + "yx"
 
     @property
@@ -242,7 +247,8 @@ class Header:
         # Several axes of bands have become one, and a single band needs none.
         before, _, after = (order or self.file_axes or self.axes).partition("c")
         order = before + "c" * (self.count > 1) + after.replace("c", "")
-        lengths = defaultdict(list, c=[self.count])  # The letter `i` may repeat.
+        # Each letter has a list of lengths, since `i` may repeat. An axis that we lack gets 1.
+        lengths = defaultdict(list, c=[self.count])
         for letter, length in zip(self.axes, self.shape, strict=True):
             lengths[letter].append(length)
         return Layout(order, tuple(lengths[a].pop(0) if lengths[a] else 1 for a in order))
@@ -253,7 +259,7 @@ class Header:
 
     @property
     def read_shape(self) -> Shape:
-        """The shape of large windows by which no part of the file is decoded twice."""
+        """The shape of a large window of whole blocks, so that none is decoded twice."""
         *depths, rows, columns = self.block_shape
         return (*depths, *(n * max(1, _READ_SIDE // n) for n in (rows, columns)))
 

@@ -64,7 +64,7 @@ def joined(parts: Sequence[Part], letter: str) -> Header:
 def of_scenes(
     path: Path, scenes: Sequence[tuple[str, Callable[[Naming], Header]]], naming: Naming
 ) -> Header:
-    """Scenes, each with its name and what describes it, along the axis `i`."""
+    """Join a file's scenes along the axis `i`. Each is a name, and a function for its header."""
     plain = [describe(Naming()) for _, describe in scenes]
     if not plain:
         raise ImageError(f"{path} holds no image that can be read: export it as OME-TIFF")
@@ -75,7 +75,8 @@ def of_scenes(
                 f"{path} holds {len(scenes)} images that differ "
                 f"({some_of(listed, _MOST_LISTED)}): pick one, as in --at i=0"
             )
-        scenes = [scenes[naming.scene or 0]] * len(scenes)  # The others are never read.
+        # The picked scene stands in for all, so that `--at` finds it at its own index.
+        scenes = [scenes[naming.scene or 0]] * len(scenes)
     return joined([(path, describe(naming)) for _, describe in scenes], "i")
 
 

@@ -1,4 +1,7 @@
-"""What each axis of a stored array is, and the way between it and the arranged samples."""
+"""What each axis of a stored array means, and how to turn that array into samples and back.
+
+*Samples* always have their axes in one order: i (unrelated planes), t, z, y, x and c (the bands).
+"""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +10,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from shiftseg.errors import ImageError, OptionError
-from shiftseg.image.axes import arranged, arranged_axes, as_given, axes_of
+from shiftseg.image.axes import SERIES, SPACE, arranged, arranged_axes, as_given, axes_of
 from shiftseg.lattice.windows import Shape, Window
 
 UNKNOWN = "?"
@@ -34,7 +37,7 @@ class Layout:
 
     @property
     def _squeezed(self) -> str:
-        """The letters, with `c` for a stack's axes of length 1: they vanish among the bands."""
+        """The letters, with `c` for each axis of length 1 but y and x, so that it is dropped."""
         pairs = zip(self.axes, self.shape, strict=True)
         return "".join(axis if length > 1 or axis in "yx" else "c" for axis, length in pairs)
 
@@ -60,11 +63,11 @@ class Layout:
 
     def selection(self, window: Window) -> Window:
         """A window of the samples, as an index into the stored array."""
-        letters = self._squeezed
         cuts = [*window, *(slice(0, length) for length in self._lengths("c"))]
-        # The samples have the stored axes in this order.
-        places = sorted(range(len(letters)), key=lambda at: "itzyxc".index(letters[at]))
-        return tuple(cuts[places.index(at)] for at in range(len(places)))
+        ranks = [(SERIES + SPACE + "c").index(letter) for letter in self._squeezed]
+        in_sample_order = sorted(range(len(ranks)), key=ranks.__getitem__)
+        by_axis = dict(zip(in_sample_order, cuts, strict=True))
+        return tuple(by_axis[axis] for axis in range(len(ranks)))
 
     def as_samples(self, stored: Any) -> Any:
         """The stored array, or a selection of it, as (..., H, W, C)."""
@@ -76,23 +79,23 @@ class Layout:
 
 
 class Naming(NamedTuple):
-    """What is known of a file's axes from outside the file."""
+    """What the user or the caller says about a file's axes, and about how to read it."""
 
     axes: str | None = None
     channel_axis: int | None = None
     of_labels: bool = False
     """Whether its values are labels. No palette is then applied, and no axis needs a name."""
     like: Layout | None = None
-    """The layout of the labels of an image on which the file lies."""
+    """For a mask or other overlay, the layout of the labels of the image that it lies on."""
     spaced: bool = False
     """Whether the user gives the spacing, so that the file's may be uneven."""
     scene: int | None = None
-    """Which one is wanted, if the file holds several images."""
+    """The index of the image that is wanted, if the file holds several."""
 
     def layout(self, what: object, shape: Shape, own: str | None = None) -> Layout:
-        """The layout of the array `what`, whose file gives its axes the letters `own`.
+        """The layout of an array whose file gives it the letters `own`. Messages call it `what`.
 
-        The user's word counts first, then the file's, then the axes of `like`, and last the shape.
+        The user's axes count first, then the file's, then those of `like`, and last the shape.
         """
         own = own or UNKNOWN * len(shape)
         if self.axes:
@@ -150,7 +153,7 @@ def letters_of(dimensions: Sequence[object], shape: Shape, *, on_map: bool = Fal
     """The letters for dimensions that have names, as in xarray and Zarr.
 
     On a map every axis but depth is one of bands, since analysts want one map from all dates.
-    Elsewhere, as in any array, the last axis may be that of the bands if no other could be.
+    Elsewhere an unknown last axis is that of the bands, if no other axis could be.
     """
     letters = "".join(_LETTERS.get(str(name).lower(), UNKNOWN) for name in dimensions)
     if not (letters.count("y") == letters.count("x") == 1):

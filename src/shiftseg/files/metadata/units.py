@@ -27,7 +27,7 @@ _LONG_TIMES = {("min", "minute"): 60.0, ("h", "hr", "hour"): 3600.0, ("d", "day"
 
 
 def _sizes(bases: tuple[str, ...], power: int, others: dict[Any, float]) -> dict[str, float]:
-    """The size of each of the `others`, and of each prefix before a unit of 10 ** `power`."""
+    """Sizes by name: the `others`, and each prefix with each base. A base is 10 ** `power`."""
     return {name: size for names, size in others.items() for name in names} | {
         prefix + base: 10.0 ** (power + more)
         for prefixes, more in _PREFIXES.items()
@@ -46,23 +46,23 @@ _FINEST_PRINT = _INCH / 601
 
 
 def microns(unit: str) -> float:
-    """A unit's length, or 0 if it is unknown."""
+    """A unit's length in microns, or 0 if it is unknown."""
     return _looked_up(unit, _MICRONS)
 
 
 def seconds(unit: str) -> float:
-    """A unit's duration, or 0 if it is unknown."""
+    """A unit's duration in seconds, or 0 if it is unknown."""
     return _looked_up(unit, _SECONDS)
 
 
 def spelled(unit: str) -> str:
-    """A unit as OME-Zarr spells it, or nothing if it is a rare one."""
+    """A unit as OME-Zarr spells it, or an empty string if it is rare or unknown."""
     size = microns(unit), seconds(unit)
     return next((name for name in _USUAL if (microns(name), seconds(name)) == size), "")
 
 
 def _looked_up(unit: str, sizes: dict[str, float]) -> float:
-    """Case counts only where it tells Mm from mm."""
+    """The exact spelling is tried first, to tell Mm from mm. Then case and plurals are ignored."""
     unit = unicodedata.normalize("NFKC", unit).strip()  # Unicode has two codes for μ, and for Å.
     spellings = unit, unit.lower(), unit.lower().removesuffix("s") if len(unit) > 3 else unit
     return next((sizes[each] for each in spellings if each in sizes), 0.0)

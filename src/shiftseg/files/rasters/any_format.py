@@ -20,7 +20,7 @@ def read_header(path: Path, naming: Naming) -> Header:
     name, kind = gdal_names.parse(path), None
     with explaining(path):
         if name.before:
-            header = _read_part(path, naming)
+            header = _read_inner(path, naming)
         else:
             kind = format_of(gdal_names.local_file(path))
             if kind in (None, TIFF) and not path.is_dir():  # A camera's raw file may be a TIFF.
@@ -32,15 +32,15 @@ def read_header(path: Path, naming: Naming) -> Header:
             header = own or _read_with_gdal(path, naming)
     if header.dtype.kind not in "biuf" or not header.size * header.count:
         raise ImageError(f"{path} holds no image of real numbers, but {header.dtype} values")
-    # An array may be a stack of one plane, and so may be given a stack's axes.
-    is_array = kind and kind.home not in ("pillow", "heifs", "tiffs")
+    # Only an array's format can hold a stack of one plane, to which a stack's axes may be given.
+    is_array = kind and kind.module_name not in ("pillow", "heifs", "tiffs")
     if set(naming.axes or "") & set("itz") and not (header.stack_axes or is_array):
         raise OptionError(f"{path} is one plane, so axes {naming.axes} does not fit: leave it out")
     others = (file for file in header.files if not file.samefile(name.file))
     return replace(header, files=tuple(dict.fromkeys((name.file, *others))))
 
 
-def _read_part(path: Path, naming: Naming) -> Header:
+def _read_inner(path: Path, naming: Naming) -> Header:
     """The header of a data set in a file, or of a file in an archive."""
     header = _read_with_gdal(path, naming)
     is_masked = header.nodata is not None or header.band_nodata or header.stores_mask
@@ -48,7 +48,7 @@ def _read_part(path: Path, naming: Naming) -> Header:
         return header
     # GDAL applies neither a photo's orientation nor its colour profile.
     kind = format_of(path)
-    own = kind.module.read_header(path, naming) if kind and kind.home == "pillow" else None
+    own = kind.module.read_header(path, naming) if kind and kind.module_name == "pillow" else None
     return own or header
 
 
@@ -60,7 +60,7 @@ def _with_sidecars(path: Path, header: Header, kind: Format, naming: Naming) -> 
     found, naming = None, naming._replace(of_labels=naming.of_labels or header.microscopy)
     if declaring:
         found = _read_with_gdal(path, naming, first_page=True)
-    # Each satellite's maker names a TIFF's sidecars in another way, so GDAL is asked if any may be.
+    # Satellite vendors name a TIFF's sidecars differently, so GDAL is asked if there may be any.
     elif kind is TIFF and (names is None or namesakes != images or "rpc" in str(names).lower()):
         with suppress(ImportError, OSError, ImageError):  # GDAL lacks the codecs of some slides.
             found = _read_with_gdal(path, naming, first_page=True)
@@ -74,7 +74,7 @@ def _with_sidecars(path: Path, header: Header, kind: Format, naming: Naming) -> 
         return header
     if not (header.microscopy or found.count < header.count - (header.alpha != "no")):
         return found
-    # GDAL knows neither a microscope's channels nor that pages can be bands, so ours are kept.
+    # GDAL misses a microscope's channels, and pages that are bands, so our own header is kept.
     if found.stores_mask:
         header = replace(header, decode=partial(_masked, header.decode, found.decode))
     return replace(

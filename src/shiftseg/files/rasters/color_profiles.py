@@ -9,7 +9,7 @@ from shiftseg.arrays import Array
 
 _RELATIVE_COLORIMETRIC = 1
 _BLACK_POINT_COMPENSATION = 0x2000
-_PROFILE_SPACE = slice(16, 20)
+_PROFILE_SPACE = slice(16, 20)  # The bytes of an ICC profile that name its colour space.
 
 
 def swaps_axes(orientation: int) -> bool:
@@ -52,7 +52,7 @@ def lab_to_srgb(samples: Array) -> Array:
 
 @lru_cache(maxsize=16)
 def _changes_colors(profile: bytes) -> bool:
-    """Whether a profile is not one of sRGB's many editions, which would only add rounding."""
+    """Whether a profile differs from sRGB. Converting from a copy of sRGB only adds rounding."""
     steps = np.arange(0, 256, 51, dtype=np.uint8)
     probe = np.stack(np.meshgrid(steps, steps, steps), axis=-1).reshape(1, -1, 3)
     try:

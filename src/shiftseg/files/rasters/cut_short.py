@@ -12,8 +12,9 @@ from typing import IO
 
 from shiftseg.disk import gdal_names
 
+# The IDs of the EBML header and of a segment.
 _MATROSKA_PARTS = (b"\x1aE\xdf\xa3", b"\x18S\x80g")
-_NETCDF_TYPE_BYTES = (0, 1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8)
+_NETCDF_TYPE_BYTES = (0, 1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8)  # by the code of the type
 
 
 def check(name: Path | str, length: int | Callable[[IO[bytes]], int]) -> None:
@@ -44,7 +45,7 @@ def container_length(file: IO[bytes]) -> int:
             unknown = (1 << 7 * digits) - 1
             stated = int.from_bytes(start[4 : 4 + digits]) & unknown
             length = 0 if stated == unknown else 4 + digits + stated
-        elif start[4:8].isalnum():  # A box of an MP4, whose length 1 means that a long one follows.
+        elif start[4:8].isalnum():  # An MP4 box. A length of 1 means that a 64-bit one follows.
             length = int.from_bytes(start[8:] if start[:4] == b"\0\0\0\1" else start[:4])
         else:  # Phones append data of their own.
             length = 0
@@ -67,10 +68,12 @@ def hdf5_length(file: IO[bytes]) -> int:
     start = file.read(128)
     if not start.startswith(b"\x89HDF") or len(start) < 14:
         return 0
-    # The superblock's version says where its addresses begin, and how many bytes each has.
-    first, size = {0: (24, start[13]), 1: (28, start[13])}.get(start[8], (12, start[9]))
-    end, driver = (start[first + n * size :][:size] for n in (2, 3))
-    is_split = start[8] < 2 and driver.strip(b"\xff")  # The end is then that of a later file.
+    # The version says where the list of addresses begins, and how many bytes each address has.
+    version = start[8]
+    first, size = {0: (24, start[13]), 1: (28, start[13])}.get(version, (12, start[9]))
+    end, driver = (start[first + n * size :][:size] for n in (2, 3))  # The third and fourth.
+    # A file that names a driver may be one of several, and states the end of the last.
+    is_split = version < 2 and driver.strip(b"\xff")
     return 0 if is_split else int.from_bytes(end, "little")
 
 
@@ -98,7 +101,7 @@ def netcdf_length(file: IO[bytes]) -> int:
             skip_values(_NETCDF_TYPE_BYTES[number(4)])
 
     records = number()
-    dimensions = [number() for _ in named_entries()]  # That of the records has the length 0.
+    dimensions = [number() for _ in named_entries()]  # The unlimited one has the length 0.
     skip_attributes()
     ends, record_ends, record_sizes = [0], list[int](), []
     for _ in named_entries():

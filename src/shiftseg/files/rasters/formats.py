@@ -23,10 +23,13 @@ class Module(Protocol):
         """Describe the file by a header that can be pickled, or return None to leave it to GDAL."""
 
     def write(self, path: Path, header: Header, record: str, side: int) -> None:
-        """Store the record, and copy the image that `header` decodes by windows of this side."""
+        """Write the image that `header` decodes, by windows of this side, with the record.
+
+        The record is one line of ASCII JSON. `path` is a draft, which is moved into place later.
+        """
 
     def read_record(self, path: Path) -> str:
-        """The record that `write` stored."""
+        """The record that `write` stored, or an empty string if the format has no place for it."""
 
 
 class Holds(NamedTuple):
@@ -35,31 +38,32 @@ class Holds(NamedTuple):
     suffixes: tuple[str, ...]
     labels: bool = True
     stack_axes: str = "itz"
+    """The axes that an image may have besides y, x and its bands."""
     map_axes: str | None = ""
-    """The `stack_axes` of an image on a map, or None if the format cannot hold a place."""
+    """The same for an image on a map. With None, such an image is refused."""
     mask: bool = True
+    """With False, an image that has a stored mask is refused."""
     alpha: bool = True
     dtypes: tuple[str, ...] = ()
-    """Only a picture's format names them. It has 1 or 3 bands, and is encoded whole."""
+    """If given, this is a picture format: it holds 1 or 3 bands of these types, encoded whole."""
     longest_side: float = math.inf
 
 
 class Format(NamedTuple):
     name: str
-    home: str
-    """The name of its module."""
+    module_name: str
     suffixes: str
-    """The names that count as images in a folder, with spaces between them."""
+    """The suffixes that count as images in a folder, with spaces between them."""
     signature: bytes | None
-    """A pattern of its first bytes. Without one it is known by its suffix."""
+    """A regular expression for a file's first bytes. Without one, the suffix decides."""
     holds: Holds | None = None
     has_sidecars: bool = False
     """Whether files beside it may put it on a map."""
 
     @property
     def module(self) -> Module:
-        """It is imported only now, as its library is slow to load or may be absent."""
-        return cast(Module, importlib.import_module(f"shiftseg.files.rasters.{self.home}"))
+        """The module is imported on first use, as its library is slow to load or may be absent."""
+        return cast(Module, importlib.import_module(f"shiftseg.files.rasters.{self.module_name}"))
 
 
 def _photo(name: str, suffixes: str, signature: bytes | None, holds: Holds | None = None) -> Format:
@@ -80,7 +84,9 @@ _PNM = rb"P[14]\s+[#\d]|P[2356](\s+(#[^\n]*\s+)*\d+){2}\s+255\s"
 _HEIF = rb"....ftyp(hei[cxms]|hev[cx]|mif1|msf1)"
 _VIDEO = rb"....(ftyp(?!crx)|moov|mdat|wide)|RIFF....AVI |\x1aE\xdf\xa3"
 
-TIFF = Format("Tiff", "tiffs", _TIFFS, rb"II[*+]\0|MM\0[*+]", Holds(TIFF_SUFFIXES), True)
+TIFF = Format(
+    "Tiff", "tiffs", _TIFFS, rb"II[*+]\0|MM\0[*+]", Holds(TIFF_SUFFIXES), has_sidecars=True
+)
 ZARR = Format("Zarr", "zarrs", ".zarr", None, Holds((".zarr",), map_axes="itz", mask=False))
 DICOM = Format("Dicom", "instruments.dicoms", ".dcm .dicom .ima", rb".{128}DICM")
 # The first row that matches counts. A DICOM file may begin like a TIFF, and an AVIF like a video.
@@ -120,12 +126,12 @@ _OTHER_SUFFIXES = ".img .j2k .jp2 .jxl .vrt"
 _SIGNATURE_BYTES = 256
 
 SUFFIXES = frozenset(" ".join([_OTHER_SUFFIXES, *(row.suffixes for row in FORMATS)]).split())
-"""The names that count as images in a folder."""
+"""The suffixes that count as images in a folder."""
 LESSER_SUFFIXES = frozenset(
     ".avi .m4v .mkv .mov .mp4 .webm .arw .cr2 .cr3 .dng .nef .orf .raf .rw2 .psd .exr .dm3 .dm4 "  # noqa: SIM905
     ".ims .lof .mrxs .oib .oif .oir .vsi .zvi .asc .bil .h5 .hdf .hdf5 .map .nc .ntf".split()
 )
-"""These count too, unless they lie beside an image of their name, as a phone's clips do."""
+"""Files with these count too, unless an image has the same stem, as with a phone's clips."""
 WRITTEN = {suffix: row for row in FORMATS if row.holds for suffix in row.holds.suffixes}
 HOLDS = {suffix: row.holds for suffix, row in WRITTEN.items() if row.holds}
 IMAGE_SUFFIXES = tuple(HOLDS)
@@ -144,7 +150,7 @@ def format_of(path: Path) -> Format | None:
 
 
 def refuse_unread(path: Path) -> None:
-    """Refuse a file of a kind that is known and is not read, with what to do about it."""
+    """Refuse a file of a kind that we recognise but do not read, and say what to do about it."""
     start = _start_of(path)
     if start.startswith(b"\xff\x0a") and suffix_of(path) != ".jxl":
         return  # These two bytes may just as well be the first sample of a raw file.

@@ -35,12 +35,15 @@ _TILE_SIDE = 256
 _CACHE_BYTES = 64 << 20  # GDAL would let written blocks pile up to a twentieth of all memory.
 _COLORS = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 _MOST_WITHOUT_OVERVIEWS = 4096**2  # A GIS draws fewer pixels quickly enough.
-_MOST_EXAMINED = 90
+_MOST_EXAMINED = 90  # So many data sets of a file are opened to find one to suggest.
 _MOST_COLORS = 4
 
 
 def read_header(path: Path, naming: Naming, *, first_page: bool = False) -> Header | None:
-    """Describe the image, or return None if GDAL doesn't know its format."""
+    """Describe the image, or return None if GDAL doesn't know its format.
+
+    A file of several pages or data sets is refused, unless `first_page` is set.
+    """
     name = gdal_names.parse(path)
     # Given a cut HDF5 file, GDAL would print HDF5's errors and then call the format unknown.
     if name.file.is_file():
@@ -53,8 +56,8 @@ def read_header(path: Path, naming: Naming, *, first_page: bool = False) -> Head
                 raise ImageError(f"{path} holds complex numbers: save their magnitude instead")
             header = _header(name, file, naming.of_labels)
             if file.driver == "HDF5Image" and header.count > 1 and not header.georeference:
-                return _as_array(path, header, naming, file.tags(1))
-            return _by_cf(header, file) if file.driver == "netCDF" else header
+                return _as_hdf5_array(path, header, naming, file.tags(1))
+            return _with_cf_attributes(header, file) if file.driver == "netCDF" else header
     except rasterio.RasterioIOError as error:
         if name.before and re.search("does not exist|No such file", str(error)):
             raise FileError(f"cannot read {path}: {name.file.name} holds no such image") from error
@@ -73,14 +76,14 @@ def image_described_by(sidecar: Path) -> Path | None:
     return None
 
 
-def _header(name: gdal_names.Name, file: Any, indices: bool) -> Header:
+def _header(name: gdal_names.Name, file: Any, of_labels: bool) -> Header:
     kinds = file.colorinterp
-    has_palette = kinds == (ColorInterp.palette,) and not indices
+    has_palette = kinds == (ColorInterp.palette,) and not of_labels
     masked = (1,) if has_palette else _bands_with_masks(file)
     georeference, parts = _georeference(file), list(checked_parts(file, name, set()))
     resolution = (file.get_tag_item(f"TIFFTAG_{axis}RESOLUTION") or 0 for axis in "XY")
     unit = file.get_tag_item("TIFFTAG_RESOLUTIONUNIT") or "1"
-    header = Header(
+    header = Header(  # Its bands are those that a palette gives. Any others are set below.
         decode=partial(_decode, name, has_palette, masked),
         height=file.height,
         width=file.width,
@@ -116,24 +119,26 @@ def _header(name: gdal_names.Name, file: Any, indices: bool) -> Header:
     )
 
 
-def _by_cf(header: Header, file: Any) -> Header:
+def _with_cf_attributes(header: Header, file: Any) -> Header:
     """The header with what GDAL misses: a rotated pole, and further values for no data."""
     own, place = file.tags(1), header.georeference
     if place and not place.crs and (name := own.get("grid_mapping")):
         pyproj, tags = require("pyproj", "geo"), file.tags().items()
         mapping = {
-            k.partition("#")[2]: _value(text) for k, text in tags if k.startswith(f"{name}#")
+            k.partition("#")[2]: _attribute_value(text)
+            for k, text in tags
+            if k.startswith(f"{name}#")
         }
         with suppress(pyproj.exceptions.CRSError, KeyError):
             crs = rasterio.CRS.from_user_input(pyproj.CRS.from_cf(mapping))
             header = replace(header, georeference=replace(place, crs=crs))
-    if isinstance(missing := _value(own.get("missing_value", "")), str):
+    if isinstance(missing := _attribute_value(own.get("missing_value", "")), str):
         return header
     coding = Coding.of({"_FillValue": header.nodata, "missing_value": missing}, header.dtype)
     return replace(header.converted(coding.applied), nodata=coding.nodata)
 
 
-def _value(text: str) -> Any:
+def _attribute_value(text: str) -> Any:
     """A netCDF attribute, which GDAL gives as text."""
     try:
         return np.squeeze([*map(float, text.strip("{}").split(","))]).tolist()
@@ -141,8 +146,8 @@ def _value(text: str) -> Any:
         return text
 
 
-def _as_array(path: Path, header: Header, naming: Naming, tags: dict[str, str]) -> Header:
-    """An array of three axes, whose first GDAL takes for the bands whatever it is."""
+def _as_hdf5_array(path: Path, header: Header, naming: Naming, tags: dict[str, str]) -> Header:
+    """The header of an HDF5 array of three axes. GDAL always takes the first for the bands."""
     shape, names = (header.count, header.height, header.width), tags.get("DIMENSION_LABELS", "")
     own = letters_of(names.split(), shape)
     if "y" not in own and not naming.axes and naming.channel_axis is None:
@@ -308,7 +313,8 @@ def _georeference(file: Any) -> Georeference | None:
 
 
 def _transform(file: Any) -> Any:
-    # For a PNM without a world file, rasterio gives uninitialised memory. A copy as a VRT tells.
+    # For a PNM without a world file, rasterio returns uninitialised memory as the transform.
+    # A copy in the VRT format shows whether there really is one.
     if file.driver == "PNM":
         with rasterio.MemoryFile(ext="vrt") as copy:
             require("rasterio.shutil", "geo").copy(file, copy.name, driver="VRT")

@@ -21,9 +21,10 @@ _PCRASTER_HEADER = 256
 
 
 def checked_parts(dataset: Any, named: gdal_names.Name, seen: set[str]) -> Iterator[Path | None]:
-    """Yield each local file, however deep, and None for each on a server. Refuse a cut one.
+    """Yield the files of a data set and of its sources, and refuse any that is cut short.
 
-    `named` is the name that led here, and `seen` collects the sources that have been visited.
+    A file on a server yields None. `named` is the name by which the data set was opened, or that of
+    the archive that led to it. `seen` collects the sources that have been visited.
     """
     _check_whole(dataset)
     files, sources = list(dataset.files), list[str]()
@@ -75,7 +76,7 @@ def _check_whole(dataset: Any) -> None:
 
 
 def _watch_reading(dataset: Any) -> None:
-    """Have GDAL read the first and last rows, one of which ends a file, and see if it runs past."""
+    """Refuse a file if GDAL reads past its end. Its first or its last row is stored last."""
     names = {Path(name).name: name for name in dataset.files}
     cut: list[str] = []
 
@@ -101,7 +102,7 @@ def _watch_reading(dataset: Any) -> None:
 
 
 def _vrt_sources(dataset: Any) -> list[str]:
-    """The data sets that a VRT is made of. Files of bare samples are checked here, and left out."""
+    """The data sets that a VRT is made of. Raw files are checked here, and not listed."""
     root = ElementTree.fromstring(dataset.tags(ns="xml:VRT")["xml:VRT"])
 
     def name_in(element: ElementTree.Element) -> str:

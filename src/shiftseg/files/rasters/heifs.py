@@ -16,7 +16,7 @@ pi_heif = require("pi_heif", "heic")
 
 
 def read_header(path: Path, naming: Naming) -> Header:
-    """Describe the file's primary picture, upright. Others are of a burst, or depth maps."""
+    """Describe the file's primary picture, upright. Any others are burst shots or depth maps."""
     cut_short.check(path, cut_short.container_length)
     file = _open(path)
     channels, _, depth = file.mode.partition(";")

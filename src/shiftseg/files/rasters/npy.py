@@ -30,7 +30,7 @@ def write(path: Path, header: Header, record: str, side: int) -> None:
     create(path, layout.shape, header.dtype)
     # Each row of a window is written by itself, so windows are made as wide as memory allows.
     across = max(1, _WINDOW_BYTES // (side * side * header.count * header.dtype.itemsize))
-    # For the same reason they span a last axis that is one of the stack's.
+    # For the same reason, if the last stored axis is i, t or z, a window covers all of it.
     depths = [
         n if axis == layout.axes[-1] else 1
         for axis, n in zip(header.stack_axes, header.stack_shape, strict=True)
@@ -54,7 +54,7 @@ def write_window(path: Path, part: Array, window: Window) -> None:
     stored = np.load(path, mmap_mode="r")
     part = np.ascontiguousarray(part, stored.dtype)
     start = stored.offset + sum(a.start * b for a, b in zip(window, stored.strides, strict=False))
-    # What follows the last axis that the window cuts is one stretch of the file.
+    # From the last axis that the window cuts onward, the part is contiguous in the file.
     cut = max(np.flatnonzero(np.not_equal(part.shape, stored.shape)), default=0)
     with path.open("r+b") as file:
         for place in np.ndindex(part.shape[:cut]):

@@ -29,13 +29,14 @@ from shiftseg.files.rasters.formats import format_of
 from shiftseg.lattice.windows import Window
 
 _TEXT_KEY = "Description"
-_FILTER_UP, _PNG_CHUNK = 2, 1 << 20
+_FILTER_UP = 2  # PNG's code for a row that is stored as its difference from the row above.
+_PNG_CHUNK = 1 << 20
 _PNG_COLOR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of bands
 _QUALITY = 95
 
 
 def read_header(path: Path, naming: Naming) -> Header:
-    """Describe the picture as a viewer shows it. Labels are a palette's indices."""
+    """Describe the picture as a viewer shows it. For labels, a palette is not applied."""
     with _open(path) as file:
         frames = getattr(file, "n_frames", 1)
         if frames > 1:
@@ -89,7 +90,7 @@ def write(path: Path, header: Header, record: str, side: int) -> None:
 
 
 def _encode_png(samples: Array, record: str) -> bytes:
-    """This compresses with libdeflate, in half the time that libpng's zlib takes."""
+    """Encode by hand in order to use libdeflate, which takes half the time of libpng's zlib."""
     height, width, bands = samples.shape
     rows = np.ascontiguousarray(samples, samples.dtype.newbyteorder(">")).view(np.uint8)
     rows = rows.reshape(height, -1)
@@ -137,7 +138,7 @@ def _plain_mode(file: ImageFile, stored: str) -> str:
 def _decode(path: Path, mode: str, bits: int, orientation: int, window: Window) -> Decoded:
     with _open(path) as file:
         profile = file.info.get("icc_profile")
-        if file.format == "PNG":  # This also checks a file whose indices Pillow reads below.
+        if file.format == "PNG":  # For labels Pillow decodes it below, but this finds damage.
             samples = imagecodecs.png_decode(_content(path))
         else:
             file.load_read = partial(_read_more, file)

@@ -13,16 +13,18 @@ from shiftseg.errors import ImageError
 from shiftseg.files.metadata import units
 from shiftseg.files.metadata.header import MICROMETER, RECORD_START, Axis, Header
 
-_FORMATS = {
+# These are tifffile's flags for the files of microscopes and slide scanners.
+_MICROSCOPY_FLAGS = {
     *("imagej", "ome", "lsm", "stk", "metaseries", "micromanager", "fluoview", "scanimage", "sis"),
     *("svs", "ndpi", "scn", "bif", "qpi", "philips", "indica", "fei", "sem", "tvips"),
 }
+# These are the tags OlympusSIS, CZ_SEM, FEI_SFEG, FEI_HELIOS and TVIPS.
 _ELECTRON_TAGS = {33560, 34118, 34680, 34682, 37706}
 
 
 def is_microscopy(file: Any) -> bool:
     """Whether a tifffile.TiffFile comes from a microscope or its software."""
-    return any(_FORMATS & page.aspage().flags for page in file.pages[:2])
+    return any(_MICROSCOPY_FLAGS & page.aspage().flags for page in file.pages[:2])
 
 
 def electron_pixel_size(page: Any) -> units.PixelSize | None:
@@ -42,19 +44,20 @@ def electron_pixel_size(page: Any) -> units.PixelSize | None:
 
 
 def lost_its_scale(file: Any) -> bool:
-    """Whether a TIFF lists an electron microscope's tag, which tifffile found cut and left out."""
+    """Whether an electron microscope's tag is cut short. tifffile just leaves such a tag out."""
     page, tiff, handle = file.pages.first, file.tiff, file.filehandle
     handle.seek(page.offset)
     (count,) = struct.unpack(tiff.tagnoformat, handle.read(tiff.tagnosize))
     codes = np.frombuffer(handle.read(count * tiff.tagsize), f"{tiff.byteorder}u2")
-    return bool({*codes[:: tiff.tagsize // 2].tolist()} & _ELECTRON_TAGS - {*page.tags.keys()})
+    listed = set(codes[:: tiff.tagsize // 2].tolist())  # Each entry begins with its tag's code.
+    return bool((listed & _ELECTRON_TAGS) - set(page.tags.keys()))
 
 
 def own_ome_xml(file: Any) -> tuple[str | None, tuple[Path, ...]]:
-    """An OME-TIFF's XML without the images that lie in other files, and any file that holds it.
+    """An OME-TIFF's XML without the images of other files, and the companion file if it has one.
 
-    The XML is None where the file's own will do. An acquisition lists all its positions in each of
-    its files, or only in one companion file.
+    An acquisition lists all its stage positions in each of its files, or only in one companion
+    file. The XML is None if the file's own can be used as it is.
     """
     if not file.is_ome:
         return None, ()
@@ -92,7 +95,7 @@ def channel_names(file: Any, series: Any) -> tuple[str | None, ...]:
     if file.is_qpi:
         pages = [ElementTree.fromstring(page.aspage().description) for page in series.pages]
         dyes = tuple(page.findtext("Name") for page in pages)
-        # Staining in cycles uses each dye many times.
+        # Staining in cycles uses each dye many times, and then only the markers differ.
         markers = tuple(page.findtext("Biomarker") or page.findtext("Name") for page in pages)
         return dyes if len(set(dyes)) == len(dyes) else markers
     labels = (file.imagej_metadata or {}).get("Labels", ())
@@ -120,7 +123,7 @@ def pixel_size(file: Any, page: Any) -> units.PixelSize | None:
             for name, each in zip(names, page.resolution, strict=True)
         )
         return units.pixel_size(height, width)
-    is_ours = page.description.startswith(RECORD_START)  # We write no resolution for print.
+    is_ours = page.description.startswith(RECORD_START)  # Our resolution is always a true one.
     measured = (is_ours or is_microscopy(file)) and page.resolutionunit != RESUNIT.INCH
     return units.from_resolution(page.resolution, page.resolutionunit, measured=measured)
 

@@ -38,15 +38,16 @@ def block_shape(page: Any) -> tuple[int, int]:
 
 
 def _page_window(page: Any, rows: slice, columns: slice) -> Array:
-    layout = page.keyframe
-    planes, _, height, width, samples = layout.shaped
-    tall, wide = block_shape(layout)
+    """A window of one page, as (planes, rows, columns, samples)."""
+    keyframe = page.keyframe  # It holds the tags that all pages of a series share.
+    planes, _, height, width, samples = keyframe.shaped
+    tall, wide = block_shape(keyframe)
     grid = planes, -(-height // tall), -(-width // wide)
     down = range(rows.start // tall, -(-rows.stop // tall))
     across = range(columns.start // wide, -(-columns.stop // wide))
     shape = planes, rows.stop - rows.start, columns.stop - columns.start, samples
-    result = np.full(shape, layout.nodata, layout.dtype)
-    tables = {"jpegtables": page.jpegtables, "jpegheader": layout.jpegheader}
+    result = np.full(shape, keyframe.nodata, keyframe.dtype)
+    tables = {"jpegtables": page.jpegtables, "jpegheader": keyframe.jpegheader}
     # A handle of its own lets threads read side by side.
     with Path(page.parent.filehandle.path).open("rb") as file:
         for plane, row, column in product(range(planes), down, across):
@@ -54,7 +55,7 @@ def _page_window(page: Any, rows: slice, columns: slice) -> Array:
             if not page.databytecounts[index]:
                 continue
             file.seek(page.dataoffsets[index])
-            block = layout.decode(file.read(page.databytecounts[index]), index, **tables)[0][0]
+            block = keyframe.decode(file.read(page.databytecounts[index]), index, **tables)[0][0]
             top, left = row * tall - rows.start, column * wide - columns.start
             part = block[max(0, -top) : shape[1] - top, max(0, -left) : shape[2] - left]
             result[plane, max(0, top) : top + tall, max(0, left) : left + wide] = part

@@ -41,7 +41,7 @@ _IMAGEJ_TYPES = ("uint8", "uint16", "int16", "uint32", "int32", "float32")
 
 
 def read_header(path: Path, naming: Naming) -> Header | None:
-    """Describe the file, or return None if it is one for GDAL."""
+    """Describe the file, or return None to leave it to GDAL."""
     with tifffile.TiffFile(path) as file:
         first = file.pages.first
         is_microscopy = tiff_metadata.is_microscopy(file)
@@ -127,7 +127,7 @@ def write(path: Path, header: Header, record: str, side: int) -> None:
             for window in windows
         )
         options |= {"tile": (side, side), "buffersize": _BUFFER_BYTES}
-    else:  # ImageJ cannot read tiles. Nor can it read a BigTIFF, tiled or not.
+    else:  # ImageJ cannot read tiles. A BigTIFF is tiled all the same, as ImageJ reads none.
         data = _strips(header, planes, side)
         options["rowsperstrip"] = _STRIP_ROWS
     if header.nodata is not None:
@@ -200,7 +200,7 @@ def _open(path: Path, ome_xml: str | None) -> Any:
         return tifffile.TiffFile(path, omexml=ome_xml, is_mmstack=False)
     with ExitStack() as unless_kept:
         file = unless_kept.enter_context(tifffile.TiffFile(path))
-        # tifffile takes each page that a loop appended for an image of its own.
+        # If pages were appended one by one, tifffile would take each for a separate image.
         shapes = [series.shape for series in file.series] if file.is_shaped else []
         if len(set(shapes)) == 1 and 1 < len(shapes) == len(file.pages):
             return tifffile.TiffFile(path, is_shaped=False)
@@ -223,8 +223,12 @@ def _only_series(path: Path, file: Any) -> Any:
     if file.is_dng or any(series.keyframe.photometric == PHOTOMETRIC.CFA for series in file.series):
         raise ImageError(f"{path} is a camera's raw file: develop it to a TIFF or JPEG first")
     main, *others = _by_rank(file)
-    others = [each for each in others if not each.keyframe.is_reduced]
-    if others := [each for each in others if each.name.lower() not in _SLIDE_EXTRAS]:
+    others = [
+        series
+        for series in others
+        if not series.keyframe.is_reduced and series.name.lower() not in _SLIDE_EXTRAS
+    ]
+    if others:
         raise ImageError(
             f"{path} is a stack of {sum(len(each) for each in (main, *others))} pages that "
             "are separate images, or differ in size or type: save each as a file of its own"
@@ -234,7 +238,7 @@ def _only_series(path: Path, file: Any) -> Any:
 
 
 def _check_whole(file: Any, series: Any) -> None:
-    """tifffile reads what is left of a cut file, and makes up the rest."""
+    """Refuse a cut file. tifffile would read what is left of it, and make up the rest."""
     planes = math.prod(series.shape) // series.keyframe.size
     promised = (file.imagej_metadata or {}).get("images", planes)
     file.filehandle.seek(file.pages.next_page_offset or 0)
@@ -252,7 +256,7 @@ def _check_whole(file: Any, series: Any) -> None:
 
 
 def _layout(path: Path, series: Any, naming: Naming) -> Layout:
-    # tifffile calls any run of pages "I", so that counts only where a writer has stored it.
+    # tifffile calls any run of pages "I", so that letter counts only if the file states it.
     letters = _LETTERS | ({"I": "i"} if series.kind == "shaped" else {})
     shape, own = series.shape, "".join(letters.get(axis, UNKNOWN) for axis in series.axes)
     if naming.channel_axis is not None and len(shape) == 3:
@@ -270,13 +274,13 @@ def _layout(path: Path, series: Any, naming: Naming) -> Layout:
 
 
 def _bands_are_samples(series: Any, layout: Layout) -> bool:
-    """Whether the bands are just those that each page holds for a pixel."""
+    """Whether the bands are just the samples of each pixel, and not separate pages."""
     bands = zip(series.axes, layout.axes, layout.shape, strict=True)
     return [name for name, axis, length in bands if axis == "c" and length > 1] == ["S"]
 
 
 def _encoding(page: Any, *, as_stored: bool) -> str:
-    """How samples stand for colours. A microscope's palette or inversion is only for display."""
+    """How samples encode colours. A microscope's palette or inversion is only for display."""
     match page.photometric:
         case PHOTOMETRIC.RGB:
             return "rgb"

@@ -19,7 +19,7 @@ cv2 = require("cv2", "video")
 
 
 def read_header(path: Path, naming: Naming) -> Header:
-    """Describe the frames, upright. They are counted, as a trimmed file declares more."""
+    """Describe the frames, upright. We count them, as a trimmed file declares too many."""
     cut_short.check(path, cut_short.container_length)
     video = _open(path)
     is_read, first = video.read()
@@ -38,7 +38,7 @@ def _open(path: Path) -> Any:
 
 
 class _Frames:
-    """Reads on from the last frame, or else from the first: a seek may land on another frame."""
+    """Reads frames in order, and starts over to go back, as a seek may land on a wrong frame."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._lock = path, threading.Lock()

@@ -1,4 +1,4 @@
-"""What an xarray DataArray or Dataset says of itself, in memory or in a Zarr store."""
+"""The header of an xarray DataArray or Dataset, in memory or in a Zarr store."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -40,7 +40,7 @@ _CF_AXES = {
 
 class Described(NamedTuple):
     array: Any
-    """A DataArray, whether that or a Dataset was given."""
+    """The image as a DataArray, also if a Dataset was given."""
     layout: Layout
     header: Header
 
@@ -80,7 +80,7 @@ def described(given: Any, naming: Naming, what: Any = WHAT) -> Described:
 
 
 def _meaning(array: Any, dimension: Any) -> str:
-    """The usual name for what a dimension's coordinates are, or else its own."""
+    """The usual name of a dimension, judged by its CF attributes, or else its own name."""
     about = array.coords[dimension].attrs if dimension in array.coords else {}
     said = {str(about.get(key)) for key in ("axis", "standard_name", "units")}
     if str(dimension).lower() in ("lat", "latitude"):
@@ -89,14 +89,14 @@ def _meaning(array: Any, dimension: Any) -> str:
 
 
 def _as_data_array(given: Any) -> tuple[Any, list[Any]]:
-    """A Dataset's images side by side along a new first dimension, and each of them."""
+    """One DataArray, and the variables in it. A Dataset's are stacked on a new first axis."""
     if not hasattr(given, "data_vars"):
-        return (array := _as_meant(given)), [array]
+        return (array := _decoded(given)), [array]
     # Opened without decode_coords="all", the CRS and the coordinates' bounds count as variables.
     every = given.variables.values()
     helpers = {each.attrs.get(key) for each in every for key in ("grid_mapping", "bounds")}
     given = given.set_coords([name for name in given.data_vars if name in {*helpers, *_CRS_HINTS}])
-    images = [_as_meant(each) for each in given.data_vars.values() if each.ndim >= 2]
+    images = [_decoded(each) for each in given.data_vars.values() if each.ndim >= 2]
     if not images or any(each.sizes != images[0].sizes for each in images):
         names = ", ".join(str(each.name) for each in images) or "none"
         raise ImageError(
@@ -110,7 +110,7 @@ def _as_data_array(given: Any) -> tuple[Any, list[Any]]:
     return array, images
 
 
-def _as_meant(array: Any) -> Any:
+def _decoded(array: Any) -> Any:
     """The array with one fill value and its true type, in case xarray did not decode it."""
     coding = Coding.of(array.attrs, array.dtype)
     if coding.dtype != array.dtype or len(coding.fills) > 1:
@@ -173,7 +173,7 @@ def _with_scale(what: object, header: Header, array: Any, layout: Layout) -> Hea
 
 
 def _georeference(what: object, array: Any, letters: str, in_degrees: bool) -> Georeference | None:
-    """The place as rioxarray finds it, with the attributes for what that leaves open."""
+    """The place on a map as rioxarray finds it. The attributes fill in what it leaves open."""
     if len(letters) != array.ndim or "y" not in letters:
         return None
     hints = {*_CRS_HINTS, *CRS_KEYS, *GRID_KEYS, "_CRS"}
@@ -190,7 +190,8 @@ def _georeference(what: object, array: Any, letters: str, in_degrees: bool) -> G
         for name in filter(lambda name: array.sizes[name] > 1, (rows, columns)):
             even_step(what, array[name].to_numpy())
         # A stored transform is exact, but goes stale when the array is cut, thinned or flipped.
-        fresh, exact = rio.transform(recalc=True), filter(None, (stated.transform, transform))
+        fresh = rio.transform(recalc=True)
+        exact = filter(None, (stated.transform, transform))
         transform = next((each for each in exact if _agree(each, fresh, shape)), fresh)
     is_as_stated = transform == stated.transform or (transform.is_identity and not has_coordinates)
     if is_as_stated and tuple(array.attrs.get(SHAPE, shape)) != shape:

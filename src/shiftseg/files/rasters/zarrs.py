@@ -65,16 +65,16 @@ def read_header(path: Path, naming: Naming) -> Header:
     # A grid mapping may be named alone, or with its coordinates as in "crs: x y".
     notes = about.get("grid_mapping", "spatial_ref"), about.get("coordinates", "")
     linked = [*names, *" ".join(notes).replace(":", " ").split()] if groups and not level else []
-    beside = [place.parent / name for name in linked if name and is_zarr(place.parent / name)]
+    coordinates = [place.parent / name for name in linked if name and is_zarr(place.parent / name)]
     if level:
         layout, header = _ome_header(path, array, level, naming)
         header = with_attributes(header, about)
-    elif beside or about.keys() & GRID_KEYS:
+    elif coordinates or about.keys() & GRID_KEYS:
         names = names or list(naming.layout(path, array.shape).axes)
         blank = np.broadcast_to(np.zeros((), coding.dtype), array.shape)
-        standin = _data_array(blank, names, beside, coding.attributes(about))
+        standin = _data_array(blank, names, coordinates, coding.attributes(about))
         _, layout, header = described(standin, naming, what=path)
-    else:  # xarray is slow to load, and would have nothing to say.
+    else:  # Without coordinates or a grid xarray adds nothing, and it is slow to load.
         layout = naming.layout(path, array.shape, letters_of(names, array.shape))
         header = with_attributes(Header(**layout.fields, dtype=coding.dtype).as_array(), about)
     chunks = layout.as_samples(np.broadcast_to(0, np.minimum(array.chunks, array.shape)))
@@ -86,7 +86,7 @@ def read_header(path: Path, naming: Naming) -> Header:
         scene=True,
         windowed=True,
         block=chunks.shape[:-1],
-        files=(*beside, *filter(Path.is_file, about_groups)),
+        files=(*coordinates, *filter(Path.is_file, about_groups)),
     )
 
 
@@ -129,7 +129,7 @@ def _axis_names(array: Any) -> list[str]:
 
 
 def _attributes(array: Any, groups: list[Any]) -> _Attributes:
-    """The array's attributes as xarray shows them, and the place that it has from its groups."""
+    """The array's attributes as xarray shows them, with the CRS and grid of its groups."""
     about: _Attributes = array.attrs.asdict()
     if "_ARRAY_DIMENSIONS" in about and array.metadata.zarr_format == 2:
         about.setdefault("_FillValue", array.metadata.fill_value)
@@ -145,13 +145,13 @@ def _attributes(array: Any, groups: list[Any]) -> _Attributes:
     return about
 
 
-def _data_array(pixels: Array, names: list[str], beside: list[Path], about: _Attributes) -> Any:
+def _data_array(pixels: Array, names: list[str], folders: list[Path], about: _Attributes) -> Any:
     """A DataArray with the coordinates that lie in these folders.
 
     `xarray.open_zarr` would open every array of the group, and refuse one whose axes lack names.
     """
     xarray, coords = require("xarray", "dask"), {}
-    for folder in beside:
+    for folder in folders:
         stored = zarr.open_array(folder, mode="r")
         dimensions = [folder.name] if folder.name in names else _axis_names(stored)
         if len(dimensions) == stored.ndim and dimensions in ([], [folder.name]):
@@ -166,7 +166,8 @@ def _levels(place: Path, groups: Mapping[Path, Any]) -> Iterator[_Level]:
     """The entries of OME-Zarr pyramids that name this array."""
     for folder, about in groups.items():
         group = about.get("ome", about)
-        for pyramid in pyramids if isinstance(pyramids := group.get("multiscales"), list) else ():
+        pyramids = group.get("multiscales")
+        for pyramid in pyramids if isinstance(pyramids, list) else ():
             entries = (each for each in pyramid["datasets"] if folder / each["path"] == place)
             yield from (_Level(entry, pyramid, group) for entry in entries)
 

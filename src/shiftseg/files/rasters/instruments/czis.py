@@ -33,7 +33,7 @@ def read_header(path: Path, naming: Naming) -> Header:
         scenes = defaultdict(list)
         # Where the tiles of a mosaic overlap, the later lies on top.
         for block in sorted(file.subblock_directory, key=lambda each: each.mosaic_index or 0):
-            if block.stored_shape == block.shape:  # Any other is of a pyramid.
+            if block.stored_shape == block.shape:  # Any other is a reduced copy in a pyramid.
                 scenes[dict(zip(block.axes, block.start, strict=True)).get("S", 0)].append(block)
     steps = {
         each.get("Id"): (float(each.findtext("Value") or 0) * 1e6, MICROMETER)
@@ -63,18 +63,20 @@ def read_header(path: Path, naming: Naming) -> Header:
 
 def _check_whole(path: Path, file: Any) -> None:
     header, size = file.header, path.stat().st_size
-    lists = (
+    directories = (
         header.directory_position,
         header.metadata_position,
         header.attachment_directory_position,
     )
-    if max(lists) >= size:
+    if max(directories) >= size:
         raise EOFError("the end of the file is missing")
-    entries = [*file.subblock_directory, *(file.attachment_directory if lists[-1] else ())]
+    entries = [*file.subblock_directory, *(file.attachment_directory if directories[-1] else ())]
     if header.file_part or any(block.file_part for block in file.subblock_directory):
         raise ImageError(f"{path} is one part of several: save them as one file in ZEN")
     with FileHandle(path) as handle:
-        last = czifile.Segment(handle, max(*lists, *(entry.file_position for entry in entries)))
+        last = czifile.Segment(
+            handle, max(*directories, *(entry.file_position for entry in entries))
+        )
     if last.data_offset + last.used_size > size:
         raise EOFError("the end of the file is missing")
 
@@ -82,7 +84,7 @@ def _check_whole(path: Path, file: Any) -> None:
 def _read(
     path: Path, dtype: Any, positions: Array, starts: Array, stops: Array, selection: Window
 ) -> Array:
-    """Decode the blocks that a selection touches. What none covers is 0, as ZEN shows it."""
+    """Decode the blocks that a selection touches. Pixels outside all blocks are 0, as in ZEN."""
     first, end = np.transpose([(cut.start, cut.stop) for cut in selection])
     lows, highs = np.maximum(starts, first), np.minimum(stops, end)
     result = np.zeros(shape_of(selection), dtype)
@@ -95,7 +97,7 @@ def _read(
 
 
 def _pixels(block: Any) -> Any:
-    """czifile's releases for Python 3.11 lack Zstandard, which ZEN now uses by default."""
+    """Decode a block. czifile's releases for Python 3.11 lack Zstandard, ZEN's default."""
     if block.compression not in (_ZSTD, _ZSTD_WITH_HEADER):
         return block.data()
     packed = block.data(raw=True)

@@ -26,8 +26,8 @@ from shiftseg.limits import check_shape
 pydicom = require("pydicom", "medical")
 
 _UNIT = "millimeter"
-_EVEN = 0.1  # Slices may lie this share of a step away from their places in the volume.
-_END_OF_FRAMES = b"\xfe\xff\xdd\xe0"
+_EVEN = 0.1  # A slice may lie this share of a step away from an evenly spaced one.
+_END_OF_FRAMES = b"\xfe\xff\xdd\xe0"  # The tag that follows the last compressed frame.
 _MOST_PADDING = 1 << 16
 # pydicom's own decoders for these need further packages, some of them under the GPL.
 _CODECS = dict.fromkeys(pydicom.uid.JPEGLSTransferSyntaxes, "jpegls") | dict.fromkeys(
@@ -53,11 +53,11 @@ def is_one_volume(paths: Sequence[Path]) -> bool:
         with suppress(ImageError), explaining(path):
             about = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=tags)
             kinds.add((about.SeriesInstanceUID, *np.round(_numbers([about], tags[1]), 2)))
-    return len(kinds) == 1 and len(kinds.pop()) > 1
+    return len(kinds) == 1 and len(kinds.pop()) > 1  # An orientation must follow the series' ID.
 
 
 def read_slices(paths: Sequence[Path], naming: Naming) -> Header:
-    """Describe the files' frames in order of place. Values are rescaled, in CT to Hounsfield."""
+    """Describe the files' frames, sorted by position. Values get their slope and intercept."""
     files = sorted(map(_tags, paths), key=lambda about: int(about.get("InstanceNumber") or 0))
     first = files[0]
     if len({(each.get("SeriesInstanceUID"), each.Rows, each.Columns) for each in files}) > 1:
@@ -165,7 +165,7 @@ def _stored(frame: _Frame) -> Array:
         packed = pydicom.encaps.get_frame(about.PixelData, frame.number, number_of_frames=count)
         pixels = getattr(imagecodecs, f"{codec}_decode")(packed)
         spare = 8 * pixels.itemsize - about.BitsStored
-        if about.PixelRepresentation:  # The codecs know no sign.
+        if about.PixelRepresentation:  # The values are signed, and the codecs return no sign.
             pixels = (pixels << spare).view(f"i{pixels.itemsize}") >> spare
     else:
         pixels = pydicom.pixels.pixel_array(frame.path if count > 1 else about, index=frame.number)

@@ -21,7 +21,7 @@ _SCALES = {"t": (1.0, "second")} | dict.fromkeys("xyz", (1e6, MICROMETER))
 
 
 def read_header(path: Path, naming: Naming) -> Header:
-    """Describe each image but those of photon counts and of single lines."""
+    """Describe the file's images, without those of photon counts (FLIM) or of single lines."""
     with liffile.LifFile(path) as file:
         scenes = []
         for index, image in enumerate(file.images):

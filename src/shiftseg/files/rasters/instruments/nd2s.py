@@ -24,6 +24,7 @@ _LETTERS = _IN_A_FRAME | {"Z": "z", "T": "t"}
 def read_header(path: Path, naming: Naming) -> Header:
     """Describe the file. The positions of the stage are unrelated planes or stacks."""
     with nd2.ND2File(path) as file:
+        # The loops are the axes along which the frames lie: time, z and the stage's position.
         loops = [length for axis, length in file.sizes.items() if axis not in _IN_A_FRAME]
         if math.prod(loops) > file.attributes.sequenceCount:  # nd2 would make them up.
             raise EOFError("frames are missing")
@@ -37,7 +38,8 @@ def read_header(path: Path, naming: Naming) -> Header:
             Dimension(_LETTERS.get(axis, "i"), length, *steps.get(axis, (0, "")))
             for axis, length in file.sizes.items()
         ]
-        read, names = partial(_read, path.absolute(), loops), [c.channel.name for c in channels]
+        read = partial(_read, path.absolute(), loops)
+        names = [each.channel.name for each in channels]
         header = scan_header(
             path, naming, dimensions, file.dtype, read, band_names=names, is_color=file.is_rgb
         )
@@ -46,7 +48,7 @@ def read_header(path: Path, naming: Naming) -> Header:
 
 
 def _interval(file: Any, loops: list[int]) -> float:
-    """The mean time between frames, by their own clocks: the period that was set may be 0."""
+    """The mean time between frames, from their time stamps. The period that was set may be 0."""
     last = [(length - 1) * (axis == "T") for axis, length in zip(file.sizes, loops, strict=False)]
     start, end = (
         file.frame_metadata(index).channels[0].time.relativeTimeMs
@@ -63,5 +65,5 @@ def _read(path: Path, loops: list[int], selection: Window) -> Array:
         for place, index in np.ndenumerate(wanted):
             frame = file.read_frame(index).reshape(file.shape[len(loops) :])
             result[place] = frame[inner]
-        del frame  # It is a view of the file, which cannot be closed while that lasts.
+        del frame  # It is a view of the file, and would keep the file from being closed.
     return result

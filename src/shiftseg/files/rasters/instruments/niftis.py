@@ -45,9 +45,9 @@ def read_header(path: Path, naming: Naming) -> Header:
 
 
 def _orientation(about: Any, axes: str, unit: str) -> Orientation:
-    """The file's place, with its columns in the order of our outputs whatever `axes` it has."""
+    """The file's orientation. `axes` may differ from xyz, the order in which we write."""
     columns = [*map(axes.index, "xyz"), 3] if set(axes) == set("xyz") else [0, 1, 2, 3]
-    unset = np.diag([*about["pixdim"][1:4], 1])  # This keeps the voxel's size.
+    unset = np.diag([*about["pixdim"][1:4], 1])  # An unset form still holds the voxel's size.
     forms = about.get_qform(coded=True), about.get_sform(coded=True)
     ordered = [((form if code else unset)[:, columns], code) for form, code in forms]
     return Orientation(about.get_best_affine()[:, columns], unit, ordered, has_z="z" in axes)
@@ -66,7 +66,7 @@ def write(path: Path, header: Header, record: str, side: int) -> None:
     about = (nibabel.Nifti2Header if max(layout.shape) > _LONGEST_SIDE else nibabel.Nifti1Header)()
     about.set_data_shape(layout.shape)
     about.set_data_dtype(header.dtype)
-    _place(about, header, layout)
+    _set_geometry(about, header, layout)
     about.set_intent("label" if header.holds_labels else "none")
     about.extensions.append(nibabel.nifti1.Nifti1Extension("comment", record.encode()))
     # nibabel's own writer takes the whole array. The file's first axis runs fastest.
@@ -78,8 +78,9 @@ def write(path: Path, header: Header, record: str, side: int) -> None:
                 file.write(header.decode(window)[0][..., band].tobytes())
 
 
-def _place(about: Any, header: Header, layout: Layout) -> None:
-    _, unit, (qform, sform), _ = header.orientation or _upright(header)
+def _set_geometry(about: Any, header: Header, layout: Layout) -> None:
+    orientation = header.orientation or _from_spacing(header)
+    qform, sform = orientation.forms
     about.set_qform(*qform)
     about.set_sform(*sform)
     time = header.axis("t")
@@ -87,11 +88,11 @@ def _place(about: Any, header: Header, layout: Layout) -> None:
         time = Axis("t", header.frame_interval, "second")
     if "t" in layout.axes:
         about["pixdim"][4] = time.step
-    about.set_xyzt_units(_OWN_UNITS.get(unit), _OWN_UNITS.get(time.unit))
+    about.set_xyzt_units(_OWN_UNITS.get(orientation.unit), _OWN_UNITS.get(time.unit))
 
 
-def _upright(header: Header) -> Orientation:
-    """The place of an image that has only a spacing. One unit serves for all axes, or none does."""
+def _from_spacing(header: Header) -> Orientation:
+    """An orientation made from the spacing alone. It has a unit only if all axes have one."""
     steps, unit = [header.axis(letter).step for letter in "xyz"], ""
     if header.pixel_size and (header.slice_size or "z" not in header.axes):
         unit = own if (own := header.axis("x").unit) in _OWN_UNITS else MICROMETER

@@ -16,6 +16,7 @@ from shiftseg.lattice.windows import Window
 
 nrrd = require("nrrd", "medical")
 
+# These kinds of axis count as x, y and z.
 _IN_SPACE = ("domain", "space", "???", "none")
 
 
@@ -43,7 +44,7 @@ def read_header(path: Path, naming: Naming) -> Header:
 
 
 def _orientation(about: Any, unit: str) -> Orientation | None:
-    """The place in a space that is named for the body, such as left-posterior-superior or RAS."""
+    """The orientation, if the space is anatomical, such as left-posterior-superior or RAS."""
     name = about.get("space", "").upper()
     initials = "".join(word[:1] for word in name.split("-")) if "-" in name else name
     directions = [row for row in about.get("space directions", ()) if not np.isnan(row).any()]

@@ -33,11 +33,11 @@ def scan_header(
     band_names: Sequence[str | None] = (),
     is_color: bool = False,
 ) -> Header:
-    """Describe an array of which `read` gives any part, by a slice for each of the `dimensions`."""
+    """Describe an array. `read` takes a slice for each dimension, and gives that part of it."""
     letters, shape, steps, units = zip(*dimensions, strict=True)
     layout = naming.layout(path, shape, "".join(letters))
     header = Header.of_stored(layout, dtype, read)
-    # The libraries give views in the file's order, which may be read-only.
+    # The libraries may give strided or read-only views, which are copied.
     header = replace(
         header.converted(partial(np.require, requirements=["C", "W"])),
         band_names=tuple(band_names) if len(band_names) == header.count else (),
