@@ -98,7 +98,7 @@ def write_image(
         header = replace(header, color_bands=colors, alpha="yes" if alpha else "no")
         translucent = count_translucent(samples[..., -1]) if alpha else 0
         if np.ma.is_masked(samples):
-            valid = ~np.ma.getmaskarray(samples).any(axis=-1)
+            valid = ~np.asarray(np.ma.getmaskarray(samples).any(axis=-1))
             header = replace(header.holding(np.asarray(samples), valid), stores_mask=True)
             translucent += count_translucent(valid)
     header = with_spacing(header, spacing)
