@@ -39,9 +39,9 @@ class Holds(NamedTuple):
     labels: bool = True
     stack_axes: str = "itz"
     """The axes that an image may have besides y, x and its bands."""
-    map_axes: str | None = ""
+    map_axes: str | None = None
     """The same for an image on a map. With None, such an image is refused."""
-    mask: bool = True
+    mask: bool = False
     """With False, an image that has a stored mask is refused."""
     alpha: bool = True
     dtypes: tuple[str, ...] = ()
@@ -72,10 +72,13 @@ def _photo(name: str, suffixes: str, signature: bytes | None, holds: Holds | Non
 
 
 TIFF_SUFFIXES, NIFTI_SUFFIXES = (".tif", ".tiff"), (".nii", ".nii.gz")
-_PNG = Holds((".png",), stack_axes="", dtypes=("uint8", "uint16"), longest_side=1_000_000)
-_WEBP = Holds((".webp",), labels=False, stack_axes="", dtypes=("uint8",), longest_side=16_383)
+_PICTURE = Holds((), stack_axes="", map_axes="", mask=True, dtypes=("uint8",))
+_PNG = _PICTURE._replace(suffixes=(".png",), dtypes=("uint8", "uint16"), longest_side=1_000_000)
+_WEBP = _PICTURE._replace(suffixes=(".webp",), labels=False, longest_side=16_383)
 _JPEG = _WEBP._replace(suffixes=(".jpg", ".jpeg"), alpha=False, longest_side=65_500)
-_NIFTI = Holds(NIFTI_SUFFIXES, stack_axes="tz", map_axes=None, mask=False)
+_NIFTI = Holds(NIFTI_SUFFIXES, stack_axes="tz")
+_NPY = Holds((".npy",), map_axes="itz", mask=True)  # Users ask for it to get the bare array.
+_TIFF = Holds(TIFF_SUFFIXES, map_axes="", mask=True)
 _TIFFS = ".tif .tiff .btf .lsm .ndpi .qptiff .scn .stk .svs"
 # Raw samples, as in an ENVI file, may begin with any two or three bytes, so these two look further.
 _BMP = rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0"  # It ends in the size of a known header.
@@ -84,10 +87,8 @@ _PNM = rb"P[14]\s+[#\d]|P[2356](\s+(#[^\n]*\s+)*\d+){2}\s+255\s"
 _HEIF = rb"....ftyp(hei[cxms]|hev[cx]|mif1|msf1)"
 _VIDEO = rb"....(ftyp(?!crx)|moov|mdat|wide)|RIFF....AVI |\x1aE\xdf\xa3"
 
-TIFF = Format(
-    "Tiff", "tiffs", _TIFFS, rb"II[*+]\0|MM\0[*+]", Holds(TIFF_SUFFIXES), has_sidecars=True
-)
-ZARR = Format("Zarr", "zarrs", ".zarr", None, Holds((".zarr",), map_axes="itz", mask=False))
+TIFF = Format("Tiff", "tiffs", _TIFFS, rb"II[*+]\0|MM\0[*+]", _TIFF, has_sidecars=True)
+ZARR = Format("Zarr", "zarrs", ".zarr", None, Holds((".zarr",), map_axes="itz"))
 DICOM = Format("Dicom", "instruments.dicoms", ".dcm .dicom .ima", rb".{128}DICM")
 # The first row that matches counts. A DICOM file may begin like a TIFF, and an AVIF like a video.
 FORMATS = (
@@ -95,7 +96,7 @@ FORMATS = (
     TIFF,
     _photo("Png", ".png", rb"\x89PNG", _PNG),
     ZARR,
-    Format("Npy", "npy", ".npy", rb"\x93NUMPY", Holds((".npy",), map_axes="itz")),
+    Format("Npy", "npy", ".npy", rb"\x93NUMPY", _NPY),
     Format("Nifti", "instruments.niftis", ".nii .nii.gz", None, _NIFTI),
     _photo("Jpeg", ".jpg .jpeg .jpe .jfif", rb"\xff\xd8\xff", _JPEG),
     _photo("WebP", ".webp", rb"RIFF....WEBP", _WEBP),
