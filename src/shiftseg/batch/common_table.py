@@ -42,15 +42,19 @@ class CommonTable:
         listed = self._jobs_of(rows)
         if not self._overwrite and any(job.path not in fresh for job in listed.values()):
             return False  # An image that failed this time would lose the rows that it has.
-        held = {
+        old_and_new = {
             name: ({key: stored[key][rows[name]] for key in stored}, fresh[job.path])
             for name, job in listed.items()
             if job.path in fresh
         }
-        current = {name: listed[name].path for name in held if tables.agrees(*held[name])}
+        current = {
+            name: listed[name].path for name, pair in old_and_new.items() if tables.agrees(*pair)
+        }
         stale = [name for name in rows if name not in current]
         # Rows of version 0.2 differ only in how outlines were measured, and may be replaced.
-        is_old = all(name in held and tables.has_old_outlines(*held[name]) for name in stale)
+        is_old = all(
+            name in old_and_new and tables.has_old_outlines(*old_and_new[name]) for name in stale
+        )
         if not (is_old or self._overwrite):
             raise FileError(
                 f"the rows of {self.path} for {some_of(stale, 1)} were edited, or are from "

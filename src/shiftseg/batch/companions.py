@@ -29,11 +29,12 @@ def with_companions(jobs: Sequence[Job], names: Mapping[Path, str]) -> list[Job]
             raise FileError(
                 f"{given} has no file for {some_of(lacking, 3)}: name each like its image"
             )
-        for image, (one, other, *_) in (each for each in found.items() if len(each[1]) > 1):
-            raise FileError(
-                f"both {one} and {other} could be {ROLES[option]} of {image}: "
-                f"give a pattern such as '{Path(given) / NAME}{suffix_of(one)}'"
-            )
+        for image, files in found.items():
+            if len(files) > 1:
+                raise FileError(
+                    f"both {files[0]} and {files[1]} could be {ROLES[option]} of {image}: "
+                    f"give a pattern such as '{Path(given) / NAME}{suffix_of(files[0])}'"
+                )
         jobs = [
             replace(job, options=job.options | {option: str(found[job.path][0])}) for job in jobs
         ]
@@ -41,7 +42,7 @@ def with_companions(jobs: Sequence[Job], names: Mapping[Path, str]) -> list[Job]
 
 
 def _files_for(given: str, names: Mapping[Path, str]) -> dict[Path, list[Path]]:
-    """The files that may be each image's. In a folder, `cat_mask.png` is one of `cat`."""
+    """The files that may belong to each image. In a folder, `cat_mask.png` belongs to `cat`."""
     files, images = defaultdict(list), {path.resolve() for path in names}
     if NAME in given:
         for name in names.values():

@@ -30,14 +30,15 @@ def select_in_file(job: Job, guides: Settings, tree: Path | None) -> float:
 
     `guides` are the arguments of `Hierarchy.select`, and `tree` is the image's, if it was saved.
     """
-    source, (reading, given) = job.open_image(), split_reading(job.options)
+    reading, given = split_reading(job.options)
+    source = job.open_image()
     source.header.check_one("select works on one frame", allowed="z")
     if "cutout" in job.outputs:
         check_suffix(job.outputs["cutout"], _WITH_ALPHA, "a cut-out")
     inputs = [*source.files, *filter(None, (tree, given.get("model")))]
     check_outputs(job.outputs.values(), inputs=inputs, overwrite=job.overwrite)
     image = source.read()
-    hierarchy = _saved(tree, image, reading | given) if tree else image_hierarchy(image, given)
+    hierarchy = _saved_tree(tree, image, reading | given) if tree else image_hierarchy(image, given)
     selected = hierarchy.select(**guides)
     with together(overwrite=job.overwrite) as drafts:
         outputs = Outputs(job, drafts, {"command": "select", "given": reading | given | guides})
@@ -49,7 +50,7 @@ def select_in_file(job: Job, guides: Settings, tree: Path | None) -> float:
     return float(selected.mean())
 
 
-def _saved(path: Path, image: Image, options: Settings) -> Hierarchy:
+def _saved_tree(path: Path, image: Image, options: Settings) -> Hierarchy:
     for name in options.keys() & {"content", "model", "mask", "nodata"}:
         raise OptionError(f"{name} would be ignored, as the tree is made already: leave it out")
     hierarchy = load_tree(path, image)

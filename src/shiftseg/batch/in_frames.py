@@ -21,7 +21,8 @@ from shiftseg.tiling.spill import Spill, Spilled
 class InFrames(InParts):
     def __init__(self, job: Job, source: Source, folder: Path) -> None:
         super().__init__(job, source, folder, max(source.header.frame_shape))
-        self._grid, self._spill, self.tiles = frames_of(source.header), Spill(folder), 1
+        self._grid, self._spill = frames_of(source.header), Spill(folder)
+        self.tiles = 1
 
     @cached_property
     def coverage(self) -> Coverage:
@@ -41,12 +42,12 @@ class InFrames(InParts):
         return Segments(self.source, partial(stored_labels, stored))
 
     def _run(self) -> tuple[Callable[[Window], Array], Settings]:
-        """Segment or smooth every frame. Return what reads the results, and the settings."""
+        """Segment or smooth every frame. Return a reader of the results, and the settings."""
         header, results = self.source.header, list[Spilled[Array]]()
-        as_window = (None,) * len(header.series_shape)
+        series_axes = (None,) * len(header.series_shape)
         settings = run_series(
             lambda index: self.source.read(self._grid.tiles[index].core)._raster,
-            lambda frame: results.append(self._spill.put(frame[as_window])),
+            lambda frame: results.append(self._spill.put(frame[series_axes])),
             header.series_shape,
             "t" in header.axes,
             self._options,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -37,13 +37,13 @@ from shiftseg.tiling.stitching import LabelledTile
 from shiftseg.tiling.surveying import plan_tiles
 from shiftseg.tiling.tiled_jobs import lay_out, segment_tiles, smooth_tile
 
-_USUAL_BLOCK = 128
+_USUAL_BLOCK = 128  # like `USUAL_SIDE`, for a volume
 _PREVIEW_SIDE = 2048
 
 
 class InTiles(InParts):
     def __init__(self, job: Job, source: Source, folder: Path, client: Any) -> None:
-        """`client` is that of a cluster, if the tiles are not for this machine's threads."""
+        """`client` is a Dask cluster's client, or None to work on this machine's threads."""
         if client:
             _check_shared(client, [*source.files, folder])
         tile_size = job.options.get("tile_size")
@@ -87,8 +87,9 @@ class InTiles(InParts):
 class _TiledSegments(Segments):
     """Labels that are kept as tiles. With `multi`, a segment may be in several pieces."""
 
-    def __init__(self, runner: Runner, tiles: Sequence[Any], multi: bool) -> None:
-        reader = cache(partial(_reader, runner, tiles))  # Measuring alone needs none.
+    def __init__(self, runner: Runner, tiles: Sequence[AnyTile], multi: bool) -> None:
+        # A volume's reader unpacks every tile, and measuring needs none, so it is made on demand.
+        reader = cache(partial(_reader, runner, tiles))
         super().__init__(runner.source, lambda window: reader()(window))
         self._runner, self._tiles, self._multi = runner, tiles, multi
 
@@ -104,7 +105,8 @@ class _TiledSegments(Segments):
         def of_frame(at: Position) -> Iterator[Rows]:
             with scratch_folder(self._runner.folder) as folder:
                 runner = replace(self._runner, folder=folder)
-                tiles = [tile._replace(at=at) for tile in self._tiles]
+                # A series is in tiles only when it is measured, so its labels are from a file.
+                tiles = [cast(StoredTile, tile)._replace(at=at) for tile in self._tiles]
                 yield from measure_in_tiles(runner, tiles, wanted, kinds, self._multi, at)
 
         if self.source.header.series_shape:
@@ -128,9 +130,11 @@ class _TiledSegments(Segments):
 
 
 def _reader(runner: Runner, tiles: Sequence[AnyTile | Spilled[Array]]) -> Callable[[Window], Array]:
+    """A function that reads any window of the tiles."""
     if not runner.source.header.stack_axes:
         return partial(read_window, runner.grid, lru_cache(4)(lambda place: tiles[place].load()))
-    # Files are written slice by slice, and each slice would unpack a whole layer of blocks.
+    # A volume is written slice by slice, and each slice would decompress a whole layer of tiles.
+    # So each tile is decompressed once, into a file.
     files = runner.map(partial(_unpacked, runner.folder), tiles, "unpacking")
     return partial(read_window, runner.grid, lambda place: np.load(files[place], mmap_mode="r"))
 
@@ -149,7 +153,8 @@ def _smooth_tile(patch: Patch, plan: Plan, spill: Spill) -> Spilled[Array]:
 
 
 def _unpacked(folder: Path, tile: AnyTile | Spilled[Array]) -> Path:
-    np.save(path := folder / f"{uuid.uuid4().hex}.npy", tile.load())
+    path = folder / f"{uuid.uuid4().hex}.npy"
+    np.save(path, tile.load())
     return path
 
 

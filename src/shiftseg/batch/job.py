@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from shiftseg.files.reading.readers import READING_OPTIONS, open_image, split_reading
 from shiftseg.files.reading.source import Source
@@ -24,9 +23,9 @@ class Job:
     name: str
     """What the `file` column of a table calls the image."""
     outputs: dict[str, Path]
-    """By kind, with the main one first. Most are `targets.KINDS`, or else `label_kinds`."""
+    """By kind, with the main one first. `targets.KINDS` and `label_kinds` list most kinds."""
     options: Settings
-    """As given: those of `open_image` and of the method, and `tile_size`, `stack` and `nuclei`."""
+    """What the user gave: for `open_image`, for the method, and `tile_size`, `stack`, `nuclei`."""
     overwrite: bool = False
     resume: bool = False
     mean_colors: bool = False
@@ -53,7 +52,7 @@ class Job:
 
     @property
     def grouping(self) -> str | None:
-        """None unless it segments."""
+        """The grouping's name, or None if the job does not segment."""
         return self.options.get("grouping", DEFAULT_GROUPING) if "labels" in self.outputs else None
 
     @property
@@ -62,7 +61,7 @@ class Job:
 
     @property
     def needs_whole(self) -> bool:
-        """Whether it must hold the whole image, and so cannot work in tiles."""
+        """Whether the job must hold the whole image, and so cannot work in tiles."""
         return self.needs_tree or bool(self.options.keys() & {"markers", "nuclei"})
 
     @property
@@ -85,8 +84,9 @@ class Job:
         """What the user named to be read. Each may be one of GDAL's names for part of a file."""
         return [self.path, *self.band_files, *self.option_files.values()]
 
-    def open_image(self, **more: Any) -> Source:
-        return open_image(self.band_files or self.path, **split_reading(self.options)[0], **more)
+    def open_image(self, *, under: Path | None = None, picks: bool = True) -> Source:
+        reading, _ = split_reading(self.options)
+        return open_image(self.band_files or self.path, under=under, picks=picks, **reading)
 
 
 @dataclass(frozen=True)
@@ -100,14 +100,14 @@ class Outcome:
     settings: Settings = field(default_factory=dict)
     """Every parameter as it was used or estimated, fit to be passed back."""
     written: dict[str, Path] = field(default_factory=dict)
-    """By kind. It is empty if the job failed, or if the files that it found were right."""
+    """The outputs by kind. It is empty if the job failed, or if all of them were up to date."""
     main_was_made: bool = False
-    """Whether the image was segmented or smoothed, if only to check the file that it had."""
+    """Whether the image was segmented or smoothed, even if only to check an existing output."""
     tiles: int = 1
     frames: int = 1
     share_without_data: float = 0.0
     band_taken_for_alpha: int | None = None
-    """Its number from 1, if only its values said that it is alpha."""
+    """The number, from 1, of a band that was judged to be alpha by its values alone."""
 
     @property
     def state(self) -> str:

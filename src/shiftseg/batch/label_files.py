@@ -19,19 +19,30 @@ from shiftseg.files.reading.overlays import places_of
 from shiftseg.files.reading.readers import open_over, split_reading
 from shiftseg.files.vectors import vector_masks
 from shiftseg.files.vectors.drivers import check_format
+from shiftseg.measure.segment_tables import Wanted
 from shiftseg.options import Settings
 from shiftseg.tiling.sizes import USUAL_SIDE, check_tile_size
 
 
 def measure_file(
-    labels: Path, images: Sequence[Path], outputs: dict[str, Path], options: Settings, **fields: Any
+    labels: Path,
+    images: Sequence[Path],
+    outputs: dict[str, Path],
+    options: Settings,
+    wanted: Wanted,
+    overwrite: bool,
 ) -> int:
-    """Return the number of rows written. `images` are one image's, and the rest is as for `Job`."""
+    """Write the outputs, and return the number of rows.
+
+    `images` is one file, or a file for each band. The other arguments are as for `Job`.
+    """
     first, *others = images
     name = common_name(images) if others else short_names({first: 1})[first]
-    job = Job(first, name, outputs, options, band_files=tuple(images) if others else (), **fields)
+    band_files = tuple(images) if others else ()
+    job = Job(first, name, outputs, options, overwrite, wanted=wanted, band_files=band_files)
     under = None if vector_masks.may_be_vectors(labels) else labels
-    image, whole = job.open_image(under=under), job.open_image(under=under, picks=False).header
+    image = job.open_image(under=under)
+    whole = job.open_image(under=under, picks=False).header  # with the planes that --at leaves out
     parcels = vector_masks.read_features(labels, whole, str(labels))
     place = image.header.georeference if parcels is None else _place_of(parcels)
     for kind, path in outputs.items():
@@ -51,14 +62,14 @@ def measure_file(
             from shiftseg.batch.parcels import measure_parcels
 
             folder = stack.enter_context(scratch_beside(outputs[job.main_kind]))
-            check_tile_size(side := options.get("tile_size", USUAL_SIDE))
+            side = check_tile_size(options.get("tile_size", USUAL_SIDE))
             rows = measure_parcels(parcels, image, job.wanted, outputs, side, folder)
         tables = Outputs(job, drafts, origin).write_rows(rows, outputs, place)
         return sum(len(table["label"]) for table in tables)
 
 
 def _place_of(parcels: Any) -> Georeference | None:
-    """A place whose coordinates are those of a GeoDataFrame."""
+    """A georeference that leaves the coordinates of a GeoDataFrame as they are, in its own CRS."""
     rasterio = require("rasterio", "geo")
     if not parcels.crs or parcels.crs.is_engineering:
         return None

@@ -26,7 +26,7 @@ Result = TypeVar("Result")
 
 # So many pixels are in memory at once, whatever the number of cores. A larger image runs alone.
 _PIXEL_BUDGET = 40_000_000
-_BUDGET_SHARES = 1000
+_BUDGET_SHARES = 1000  # A semaphore counts the budget in so many equal shares.
 
 _free_shares, _turn = threading.Semaphore(_BUDGET_SHARES), threading.Lock()
 
@@ -37,11 +37,11 @@ def check_batch(batch: Batch) -> None:
     # Some input must exist; one that is missing among many fails on its own.
     present = (job for job in jobs if os.path.exists(gdal_names.parse(job.path).file))  # noqa: PTH110
     _refuse_early(next(present, first))
-    # What no flag can cure is refused first, so that the advice below is true.
+    # What --overwrite cannot cure is refused first, so that the advice to pass it is true.
     existing = filter(os.path.exists, batch.checked_outputs(overwrite=True))
-    if not (first.overwrite or first.resume) and (there := next(existing, None)):
+    if not (first.overwrite or first.resume) and (path := next(existing, None)):
         go_on = ", or --resume to go on with the batch" * (len(jobs) > 1)
-        raise FileError(f"{there} exists: pass --overwrite to replace it{go_on}")
+        raise FileError(f"{path} exists: pass --overwrite to replace it{go_on}")
 
 
 def run_jobs(jobs: Sequence[Job], scheduler: str | None) -> Iterator[Outcome]:
@@ -61,7 +61,7 @@ def run_jobs(jobs: Sequence[Job], scheduler: str | None) -> Iterator[Outcome]:
         else:  # The user is shown the paths that were typed, and not a worker's.
             yield replace(result, job=by_name[result.job.name])
     for job in large:  # These run one at a time, as the tiles of each keep all workers busy.
-        yield _caught(lambda job: run_job(job, open_source(job), scheduler), job)
+        yield _caught(partial(_in_tiles, scheduler), job)
 
 
 def _refuse_early(job: Job) -> None:
@@ -93,17 +93,22 @@ def _in_memory(cores: int, least_threads: int, job: Job) -> Outcome | Job:
     if needs_tiles(job, source):
         return job
     header = source.header
-    share = min(1, math.prod(header.frame_shape) * max(1, header.count // 3) / _PIXEL_BUDGET)
-    shares = math.ceil(share * _BUDGET_SHARES)
+    pixels = math.prod(header.frame_shape) * max(1, header.count // 3)  # of three bands each
+    fraction = min(1, pixels / _PIXEL_BUDGET)
+    shares = math.ceil(fraction * _BUDGET_SHARES)
     with _turn:  # Jobs take their shares in turn, so that small ones cannot starve a large one.
         for _ in range(shares):
             _free_shares.acquire()
     try:
         # A job that keeps others waiting takes over their cores.
-        with threads.limit(max(least_threads, round(cores * share))):
+        with threads.limit(max(least_threads, round(cores * fraction))):
             return run_job(job, source)
     finally:
         _free_shares.release(shares)
+
+
+def _in_tiles(scheduler: str | None, job: Job) -> Outcome:
+    return run_job(job, open_source(job), scheduler)
 
 
 def _caught(run: Callable[[Job], Result], job: Job) -> Result | Outcome:

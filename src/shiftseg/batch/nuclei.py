@@ -16,8 +16,10 @@ from shiftseg.runtime.caching import cached_property
 
 _OF_THE_NUCLEI = ("level", "n_segments", "object_size", "min_size", "model")
 """The options for finding the nuclei. All others are for growing the cells."""
-_TOTALS, _LEVELS = ("pixels", "area", "volume", "sum"), ("mean", "std", "min", "max", "median")
-"""How the names of a part's columns start. A part without pixels has totals of 0, and no levels."""
+# The first words of the columns that a nucleus and a cytoplasm get. For a part without pixels, the
+# totals are 0 and the intensities are NaN.
+_TOTALS = "pixels", "area", "volume", "sum"
+_INTENSITIES = "mean", "std", "min", "max", "median"
 
 
 class CellsFromMarkers(InMemory):
@@ -59,13 +61,14 @@ class _Cells(HeldSegments):
         self._in_nucleus = (markers != 0) & (labels != 0)
 
     def sample(self) -> Sample:
+        """The preview outlines the nuclei too, so each gets a label of its own."""
         parts = 2 * self._labels.astype(np.int64) + self._in_nucleus
         return HeldSegments(self._image, parts).sample()
 
     def measure(self, wanted: Wanted, kinds: Collection[str]) -> Iterator[Rows]:
         """A row for each cell, which also has the size and the intensities of each of its parts."""
         (rows,) = super().measure(wanted, kinds)
-        cells, known = rows.table["label"], _TOTALS + _LEVELS
+        cells, known = rows.table["label"], _TOTALS + _INTENSITIES
         of_bands = Wanted([each for each in wanted.features if each in known], wanted.indices)
         for part, where in (("nucleus", self._in_nucleus), ("cytoplasm", ~self._in_nucleus)):
             (found,) = HeldSegments(self._image, self._labels * where).measure(of_bands, ["stats"])

@@ -39,13 +39,14 @@ def open_source(job: Job) -> Source:
     if "nuclei" in job.options:
         stain = replace(source, bands=job.options["nuclei"]).picks
         others = [band + 1 for band in source.picks if band not in stain]
-        if others and "bands" not in job.options:  # A nucleus's own edge would hold its cell back.
+        # Cells grow in the other bands, since the edge of the nucleus would stop them in the stain.
+        if others and "bands" not in job.options:
             source = replace(source, bands=others)
     check_inputs_spared(job.outputs.values(), source.files)
     check_formats(job.outputs, source.header)
     if (path := job.outputs.get("smoothed")) and source.header.alpha != "maybe":
         storing.check_fits(path, storing.image_header(source))
-    Measurer.of(job.wanted, job.outputs, source.header)
+    Measurer.of(job.wanted, job.outputs, source.header)  # It refuses what cannot be measured.
     if source.header.series_shape:
         _check_series(job, source)
     return source
@@ -114,10 +115,9 @@ def _segment(job: Job, workspace: Workspace, outputs: ResumedOutputs) -> list[Se
         for kind, segments in made.items():
             _, lowest, highest = segments.census
             header = storing.labels_header(job.outputs[kind], source.header, lowest, highest)
+            header = storing.with_labels(header, segments.read)
             with outputs.writing(kind) as draft:
-                storing.store(
-                    draft, storing.with_labels(header, segments.read), outputs.record(kind)
-                )
+                storing.store(draft, header, outputs.record(kind))
         if save_tree and "tree" in outputs.due:
             with outputs.writing("tree") as draft:
                 save_tree(draft)
@@ -147,7 +147,7 @@ def _write_segments(job: Job, levels: Sequence[Segments], outputs: ResumedOutput
         _nested_rows(job, levels, wanted, kinds) if job.levels else levels[0].measure(wanted, kinds)
     )
     tables = outputs.write_rows(rows, kinds, source.header.georeference)
-    held = [table for table in tables if job.returns_table]
+    held = [table for table in tables if job.returns_table]  # This loop also does the writing.
     return stacked(held) if held else {}
 
 
@@ -159,8 +159,8 @@ def _nested_rows(
     for segments, coarser, detail in zip(levels, [*levels[1:], None], job.levels, strict=True):
         labels, firsts = np.unique(segments.read(whole), return_index=True)
         parents = coarser.read(whole).flat[firsts] if coarser else 0 * labels
-        for table, polygons, pairs in segments.measure(wanted, kinds):
-            table = {"parent": parents[np.searchsorted(labels, table["label"])]} | table
+        for measured, polygons, pairs in segments.measure(wanted, kinds):
+            table = {"parent": parents[np.searchsorted(labels, measured["label"])]} | measured
             yield Rows(_at_level(detail, table), polygons, pairs and _at_level(detail, pairs))
 
 
@@ -170,7 +170,8 @@ def _at_level(detail: Settings, table: Table) -> Table:
 
 
 def _preview(job: Job, segments: Segments, settings: Settings) -> Header:
-    image, (labels, pixels, step) = segments.source.header, segments.sample()
+    image = segments.source.header
+    labels, pixels, step = segments.sample()
     value_range, fewest = settings.get("value_range"), _FEWEST_OUTLINED_PIXELS * (step > 1)
     picture = preview(
         labels, pixels, means=job.mean_colors, value_range=value_range, min_outlined=fewest

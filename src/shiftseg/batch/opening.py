@@ -33,7 +33,8 @@ def needs_tiles(job: Job, source: Source) -> bool:
     if merges and not header.stack_axes and may_be_photo(options, len(source.picks)):
         needed //= 3  # Most of the work is done on a thumbnail.
     if options.get("update") == "in_place" or job.needs_whole or not find_spec("dask"):
-        # Tiles cannot work, so they are tried only past the limits, for the error that says why.
+        # Tiles cannot work here. They are chosen only if memory cannot either, and then raise an
+        # error that says why.
         return is_too_large((*header.frame_shape, header.count))
     return needed > _MEMORY_FOR_WHOLE
 

@@ -1,4 +1,7 @@
-"""What every command does with its outputs: check their formats, and write their drafts."""
+"""What every command does with its outputs: check their formats, and write their drafts.
+
+A *draft* is a temporary file, which takes the output's place once all outputs are complete.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -30,7 +33,7 @@ def check_formats(outputs: Mapping[str, Path], image: Header) -> None:
 
 
 class Outputs:
-    """Writes a job's outputs, by kind. `origin` says in their records how they were made."""
+    """Writes a job's outputs, by kind. `origin` says how they were made, and is stored in them."""
 
     def __init__(self, job: Job, drafts: Drafts, origin: Settings) -> None:
         self._job, self._drafts, self._origin = job, drafts, origin

@@ -1,7 +1,7 @@
 """Measuring a user's own polygons: each on its own, with its attributes and its outline.
 
-A parcel has the pixels whose centres it covers or, if there are none, those that it touches. Only
-the tiles of the image that hold parcels are read.
+Each polygon is called a *parcel*. It has the pixels whose centres it covers or, if there are none,
+those that it touches. Only the tiles of the image that hold parcels are read.
 """
 
 from collections.abc import Collection, Iterator
@@ -33,7 +33,7 @@ shapely = require("shapely", "geo")
 _SLICES_AT_ONCE = 8
 _SLIVER = 1e-3  # in pixels. Rounding makes neighbours overlap by less than this.
 _FROM_OUTLINES = ("x", "y", "area", "perimeter", "centroid")
-"""The columns that begin with these words are those of the polygons, and not of their pixels."""
+"""Columns that begin with these words are measured on the polygons, and not on their pixels."""
 
 
 def measure_parcels(
@@ -45,7 +45,7 @@ def measure_parcels(
     image = staged(image, side, folder).settled()
     header, what = image.header, "the layer to measure"
     shapes = _Shapes(vector_masks.in_pixels(parcels.geometry, header, what).to_numpy())
-    vector_masks.numbers_on(shapes.bounds, header, what)
+    vector_masks.numbers_on(shapes.bounds, header, what)  # It refuses a layer that lies elsewhere.
     measurer = Measurer.of(wanted, kinds, header)
     sides = (_SLICES_AT_ONCE, side, side)[-len(header.frame_shape) :]
     tiles = Grid.regular(header.frame_shape, sides).tiles
@@ -54,25 +54,31 @@ def measure_parcels(
     for at in positions(header):
         parts = _measure_frame(shapes, image, measurer, at, tiles)
         table, _, pairs = measurer.rows(parts, None, at)
-        table = measurer.placed(_for_all(table, len(parcels)) | figures, at)
+        table = measurer.placed(_with_missing_rows(table, len(parcels)) | figures, at)
         yield Rows(_with_attributes(table, parcels), outlines, pairs)
 
 
 class _Shapes:
-    """Parcels in columns and rows. Parcel `i` has the label `i + 1`."""
+    """Parcels whose x and y are the image's columns and rows. Parcel `i` has the label `i + 1`."""
 
     def __init__(self, shapes: Array) -> None:
         self.shapes = shapely.make_valid(shapes)  # A crossed outline's loops would cancel in area.
         self.bounds = shapely.bounds(self.shapes)
-        self.top_left, self.bottom_right = self.bounds[:, 1::-1], self.bounds[:, :1:-1]
+        left, top, right, bottom = self.bounds.T
+        self.top_left = np.column_stack([top, left])
+        self.bottom_right = np.column_stack([bottom, right])
         cores = shapely.buffer(self.shapes, -_SLIVER, join_style="bevel")
         one, other = shapely.STRtree(cores).query(cores, "intersects")
-        self.alone = shapely.is_empty(cores)  # These are points and lines.
-        """Whether a parcel may share pixels with another. It is then measured by itself."""
+        # A parcel that may share pixels with another is measured alone. Those are points and lines,
+        # which have no core, and parcels that overlap.
+        self.alone = shapely.is_empty(cores)
         self.alone[one[one != other]] = True
 
     def framed(self, rows: Array, tile: Tile, touched: bool = False) -> Array:
-        """The labels of these parcels in a tile, inside a frame of its neighbours'."""
+        """The labels of these parcels in a tile, with one more pixel on each side.
+
+        With `touched`, a parcel has every pixel that it touches.
+        """
         window = tile.grown(1, 1)
         plane = vector_masks.burn(self.shapes[rows], rows + 1, window[-2:], touched=touched)
         pairs = zip(window, tile.core, strict=True)
@@ -136,7 +142,7 @@ def _measure_frame(
     return parts
 
 
-def _for_all(table: Table, count: int) -> Table:
+def _with_missing_rows(table: Table, count: int) -> Table:
     """The table with empty rows for the parcels that lie off the image."""
     if len(rows := table["label"] - 1) == count:
         return table

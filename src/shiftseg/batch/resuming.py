@@ -1,8 +1,9 @@
 """Which outputs of a job are still to be made, and what becomes of those that exist.
 
-An output's *origin* is its record without the settings: the version, the command, the options given
-and a digest of the files read. An output is kept if its origin is this job's. Where the record
-cannot show that, the output is made again, and the file is kept if it holds the same result.
+Each output has a *record* of how it was made. Its *origin* is that record without the settings: the
+version, the command, the options given and a digest of the files read. An output is kept if its
+origin is this job's. Where the record cannot show that, the output is made again, and the old file
+is kept if it holds the same result.
 """
 
 import json
@@ -31,7 +32,11 @@ _BYTES_PER_SAMPLE, _SPARE_BYTES = 16, 1 << 26
 
 
 class ResumedOutputs(Outputs):
-    """Those of `segment` or `smooth`. Make this before reading a pixel, as the files may change."""
+    """The outputs of `segment` or `smooth`, some of which may exist.
+
+    Create this before reading a pixel. An input that changes during the job then fails to match
+    the recorded digest, and its outputs are made again.
+    """
 
     def __init__(self, job: Job, source: Source, drafts: Drafts) -> None:
         command = "segment" if job.main_kind == "labels" else "smooth"
@@ -50,9 +55,9 @@ class ResumedOutputs(Outputs):
         self.due = dict(job.outputs)
         """The outputs that are to be made."""
         self.kept: set[str] = set()
-        """The kinds that were made, but whose old file held the same and stays."""
+        """The kinds that were made again, but whose old file held the same result and was kept."""
         self.settings: Settings = {}
-        """Those of the main output. If that is due, set them before writing anything."""
+        """The main output's settings. If that output is due, set them before writing anything."""
         if self._is_current(job.main_kind):
             self.settings = self._records[job.main_kind]["settings"]
             self.due = {kind: path for kind, path in self.due.items() if not self._is_current(kind)}
@@ -120,12 +125,12 @@ def _identify(job: Job, source: Source) -> Settings:
     """
     header, mask, model = source.header, source.overlays.get("mask"), job.option_files.get("model")
     most_bytes = header.size * header.count * _BYTES_PER_SAMPLE + _SPARE_BYTES
-    roles: tuple[tuple[Path, ...], ...] = (
+    files_by_role: tuple[tuple[Path, ...], ...] = (
         header.files,
         mask.files if mask else (),
         (model,) if model else (),
     )
-    roles += tuple(each.files for name, each in source.overlays.items() if name != "mask")
+    files_by_role += tuple(each.files for name, each in source.overlays.items() if name != "mask")
     images = source, *source.overlays.values()
     names = [parse(path) for path in (*(each.path for each in images), *job.band_files)]
     found: Settings = {} if header.of_patient else {"name": names[0].as_path.name}
@@ -138,5 +143,5 @@ def _identify(job: Job, source: Source) -> Settings:
             return found | {"digest": None}
         # The images in one archive or netCDF file all have the same file behind them.
         parts = [name.before + name.after for name in names if name.before]
-        digests = [files_digest(files, most_bytes) for files in roles]
+        digests = [files_digest(files, most_bytes) for files in files_by_role]
         return found | {"digest": digest(digests + parts)}

@@ -23,7 +23,7 @@ _MOST_FRAMES_PER_BLOCK = 4
 
 @contextmanager
 def scratch_beside(output: Path) -> Iterator[Path]:
-    """Yield a scratch folder. Beside an output there is room for it, and workers can reach it."""
+    """Yield a scratch folder beside an output, where there is room and workers can reach it."""
     parent = output.absolute().parent
     with explaining_writes(parent), scratch_folder(parent) as folder:
         yield folder

@@ -56,7 +56,7 @@ class Batch:
     """A job for each image that `paths` stand for, with a place for each of its outputs.
 
     `targets` has a file, a folder or a path with `{name}` in it for each kind of output, or None.
-    The main one comes first. `fields` are those that all the jobs share.
+    The main one comes first. `fields` are further fields of `Job`, which all the jobs share.
     """
 
     def __init__(
@@ -91,7 +91,10 @@ class Batch:
     def checked_outputs(
         self, *, overwrite: bool, inputs: Iterable[Path] = (), others: Iterable[Path] = ()
     ) -> list[Path]:
-        """Make the outputs' folders, and check and list them, with any further ones."""
+        """Make the outputs' folders. Check and return all outputs, with `others` among them.
+
+        `inputs` are further files that are read, and so may not be replaced.
+        """
         for folder in self._folders:
             make_folder(folder)
         written = [path for job in self.jobs for path in job.outputs.values()]
@@ -103,7 +106,10 @@ class Batch:
     def _place(
         self, kind: str, target: str | None, stems: Mapping[Path, str], many: bool
     ) -> Iterator[tuple[Path, Path]]:
-        """Yield each image with its output of this kind. With `many`, no one file serves."""
+        """Yield each image with its output of this kind.
+
+        With `many`, each image needs a file of its own. Only statistics may share one: `table`.
+        """
         if not target:
             return
         what, ending, suffixes = KINDS[kind]
@@ -142,7 +148,7 @@ def _with_coarser_outputs(job: Job) -> Job:
 def _find_images(paths: Sequence[Path]) -> dict[Path, int]:
     """The files among `paths`, and the images directly in the folders among them, each once.
 
-    With each comes how many last parts of its path the user named. Only those may be shown.
+    The values count the last parts of each path that the user named. Only those parts may be shown.
     """
     found: dict[str, tuple[Path, int]] = {}
     for path in paths:

@@ -26,7 +26,7 @@ class Runner:
     folder: Path
     """For scratch files."""
     client: Any
-    """That of a cluster, or None to run `at_once` tasks on this machine's threads."""
+    """A Dask cluster's client, or None to run `at_once` tasks on this machine's threads."""
     at_once: int
 
     def __post_init__(self) -> None:
@@ -49,7 +49,8 @@ class Runner:
         spec = require("dask.task_spec", "dask")
         name = f"{what or 'shiftseg'}-{uuid.uuid4().hex}"
         keys = [(name, index) for index in range(len(calls))]
-        share = 1 if self.client else max(1, threads.count() // min(self.at_once, len(keys) or 1))
+        running = min(self.at_once, len(keys) or 1)
+        share = 1 if self.client else max(1, threads.count() // running)
         # The function is a node of its own, so that it is sent to each worker only once.
         shared = spec.DataNode(f"shared-{name}", partial(threads.call_limited, share, function))
         graph = {shared.key: shared}
@@ -63,7 +64,7 @@ class Runner:
     def stream(
         self, function: Callable[..., Any], calls: Sequence[Any], what: str
     ) -> Iterator[Any]:
-        """Like `each`, for results too large to hold: a batch is made while the last is used."""
+        """Like `each`, for results too large to hold. The next few are made while some are used."""
         size = 2 * (max(1, sum(self.client.nthreads().values())) if self.client else self.at_once)
         batches = [calls[start : start + size] for start in range(0, len(calls), size)]
         ready: list[Any] = []
@@ -76,6 +77,7 @@ class Runner:
 
     def _on_threads(self, graph: Any, keys: list[Any], advance: Callable[[], object]) -> list[Any]:
         get = require("dask.threaded", "dask").get
+        # Dask's callbacks are start, start_state, pretask, posttask and finish.
         after_each = (None, None, None, lambda *_: advance(), None)
         # Leaving the block waits for running tasks, so none outlives the scratch folder.
         with ThreadPoolExecutor(self.at_once) as pool:

@@ -51,13 +51,13 @@ class StoredTile(NamedTuple):
 AnyTile = LabelledTile | StoredTile
 
 
-class _Piece(NamedTuple):
+class _RimmedTile(NamedTuple):
     """A tile whose outermost pixels can be loaded by themselves, as its neighbours need them."""
 
     core: Window
     tile: AnyTile
     rims: list[Spilled[Array]]
-    """For each axis, its first and its last line."""
+    """For each axis, the tile's first and last line of labels."""
 
     def load(self, part: Window) -> Array:
         for axis, (side, length) in enumerate(zip(part, shape_of(self.core), strict=True)):
@@ -68,18 +68,19 @@ class _Piece(NamedTuple):
 
 
 class _Framed(NamedTuple):
-    """A part of the labels, with the tiles that hold it and the pixels around it."""
+    """A part of the labels, which loads with one more pixel on each side: 0 outside the image."""
 
     tile: Tile
-    pieces: list[_Piece]
+    holders: list[_RimmedTile]
+    """The stored tiles that have any of those pixels."""
 
     def load(self) -> Array:
         window = tuple(slice(side.start - 1, side.stop + 1) for side in self.tile.core)
         frame = None
-        for piece in self.pieces:
-            labels = piece.load(within(window, piece.core))
+        for holder in self.holders:
+            labels = holder.load(within(window, holder.core))
             frame = np.zeros(shape_of(window), labels.dtype) if frame is None else frame
-            frame[within(piece.core, window)] = labels
+            frame[within(holder.core, window)] = labels
         assert frame is not None
         return frame
 
@@ -104,12 +105,12 @@ def measure_in_tiles(
         overlays[name] = replace(overlay, source=source)
     surveys = runner.map(partial(_survey, runner.spill), tiles, "reading labels")
     rims, samples = zip(*surveys, strict=True)
-    pieces = [*map(_Piece, (tile.core for tile in grid.tiles), tiles, rims)]
+    rimmed = [*map(_RimmedTile, (tile.core for tile in grid.tiles), tiles, rims)]
     measurer = replace(measurer, overlays=overlays)
     tasks = _Tasks(runner.source, measurer, at, runner.spill, _group_starts(samples))
 
     def framed(tile: Tile) -> _Framed:
-        return _Framed(tile, [pieces[index] for index in grid.meeting(tile.grown(1, 1))])
+        return _Framed(tile, [rimmed[index] for index in grid.meeting(tile.grown(1, 1))])
 
     parts = _by_group(runner.map(tasks.measure, map(framed, grid.tiles), "measuring"))
     rings, means = {}, {}
@@ -128,7 +129,8 @@ def measure_in_tiles(
 def _survey(spill: Spill, tile: AnyTile) -> tuple[list[Spilled[Array]], tuple[Array, float]]:
     """A tile's outermost pixels, and a sample for `_group_starts`.
 
-    The sample is labels that split the tile's work evenly, and how much of a group each stands for.
+    The sample has labels that split the tile's work into equal shares, and the size of one share.
+    Work is counted in groups.
     """
     labels = tile.load()
     rims = (labels.take([end], axis) for axis in range(labels.ndim) for end in (0, -1))
@@ -150,7 +152,7 @@ def _group_starts(samples: Sequence[tuple[Array, float]]) -> Array:
 
 
 def _by_group(tiles: Iterable[dict[int, Spilled[Any]]]) -> dict[int, list[Spilled[Any]]]:
-    """What the tiles hold of each group.
+    """Collect the tiles' parts by group, in rising order.
 
     A tile without segments gives the group -1, which only serves to write an empty table.
     """
@@ -169,8 +171,7 @@ class _Tasks:
     measurer: Measurer
     at: Position
     spill: Spill
-    starts: Array
-    """From `_group_starts`."""
+    group_starts: Array
 
     def measure(self, labels: _Framed) -> dict[int, Spilled[Parts]]:
         """One tile's parts by group."""
@@ -197,6 +198,7 @@ class _Tasks:
         return dict(zip(spans, self.spill.put_all(map(rings.rows, spans.values())), strict=True))
 
     def means(self, parts: Sequence[Spilled[Parts]]) -> Spilled[tuple[Array, Array]]:
+        """One group's labels and band means, which segments of other groups are compared with."""
         sums = RegionSums.joined([part.load()["sums"] for part in parts])
         return self.spill.put((sums.label, sums.mean))
 
@@ -229,8 +231,8 @@ class _Tasks:
         return self.measurer.rows(whole, polygons, self.at, means_of)
 
     def _spans(self, labels: Array) -> dict[int, slice]:
-        """The rows of each group that has any of these rising labels."""
-        groups = np.searchsorted(self.starts, labels, "right")
+        """Split sorted labels by group. Return the slice of each group that has any."""
+        groups = np.searchsorted(self.group_starts, labels, "right")
         present = np.unique(groups)
         ends = np.searchsorted(groups, present), np.searchsorted(groups, present, "right")
         return dict(zip(present.tolist(), map(slice, *ends), strict=True))

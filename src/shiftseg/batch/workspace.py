@@ -1,7 +1,7 @@
-"""What a job needs of an image and its labels, and how that is done in memory.
+"""A *workspace* smooths or segments one open image. This module has the one that works in memory.
 
-`in_frames` and `in_tiles` do the same for an image that is never held whole. Nothing else differs
-between the three, and `one_file` writes the outputs from any of them.
+`in_frames` and `in_tiles` have those for an image that is never held whole. `one_file` writes the
+outputs in the same way from all three.
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -41,10 +41,11 @@ class Census(NamedTuple):
     """How many segments there are. One that is followed through frames counts once."""
     lowest: int
     highest: int
+    """The range of the labels, which the format of their file must hold."""
 
 
 class Segments:
-    """Labels that lie on an image. Here they are read a frame at a time."""
+    """Labels on an image, of which `read` gives any window. This class works frame by frame."""
 
     def __init__(self, source: Source, read: Callable[[Window], Array]) -> None:
         self.source, self.read = source, read
@@ -53,6 +54,7 @@ class Segments:
     def census(self) -> Census:
         header = self.source.header
         frames, number, highest = frames_of(header).tiles, 0, 0
+        # Frames in time share their labels, and any other plane has its own.
         length = header.series_shape[-1] if "t" in header.axes else 1
         for first in range(0, len(frames), length):
             seen = set[int]()
@@ -73,8 +75,9 @@ class Segments:
         return over_frames(of_frame, header)
 
     def sample(self) -> Sample:
-        source = self.source
-        return *montage(source.header, self.read, lambda part: shown_pixels(source.read(part))), 1
+        header, read_image = self.source.header, self.source.read
+        labels, pixels = montage(header, self.read, lambda part: shown_pixels(read_image(part)))
+        return labels, pixels, 1
 
 
 class HeldSegments(Segments):
@@ -116,7 +119,7 @@ class Workspace(Protocol):
 
     @property
     def coverage(self) -> Coverage:
-        """How much of it has data."""
+        """How much of the image has data."""
 
     def smooth(self) -> tuple[Header, Settings]:
         """Filter the image. Return a header that decodes the result, and the settings used."""
@@ -132,8 +135,8 @@ class InMemory:
     """The workspace of a plane or a volume that is held whole."""
 
     def __init__(self, job: Job, source: Source) -> None:
-        self._job, self._image = job, (image := source.read())
-        self.source, self.tiles = image.source, 1
+        self._job, self._image = job, source.read()
+        self.source, self.tiles = self._image.source, 1
 
     @property
     def coverage(self) -> Coverage:
@@ -170,7 +173,7 @@ class InMemory:
 
 
 class InParts:
-    """What `InFrames` and `InTiles` share. They read windows of about this side."""
+    """What `InFrames` and `InTiles` share. `side` is about that of the windows that they read."""
 
     def __init__(self, job: Job, source: Source, folder: Path, side: int) -> None:
         self._job, self._staged = job, partial(staged, side=side, folder=folder)
@@ -178,12 +181,12 @@ class InParts:
 
     @property
     def _options(self) -> Settings:
-        """The checked options for the rasters that `Image._raster` makes of the windows."""
+        """The checked options. They name no axes, since each window is read as a `Raster`."""
         given = checked(self.source.with_options(self._job.method_options))
         return {name: each for name, each in given.items() if name not in ("axes", "channel_axis")}
 
     def _smoothed_header(self, read: Callable[[Window], Array]) -> Header:
-        """A header that decodes what `read` gives of the smoothed image, as it is to be stored."""
+        """The header to store the smoothed image with. `read` gives any window of its pixels."""
         source, header = self.source, self.source.header
 
         def decode(window: Window) -> Decoded:

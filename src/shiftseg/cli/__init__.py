@@ -66,8 +66,8 @@ def main() -> NoReturn:
     """The entry point of the `shiftseg` program."""
     for stop in (signal.SIGINT, signal.SIGTERM):
         if signal.getsignal(stop) != signal.SIG_IGN:
-            signal.signal(stop, _leave)
-    # Decoders log and warn of quirks that they cope with; what they cannot is an error of ours.
+            signal.signal(stop, _exit_on_signal)
+    # Decoders log and warn of harmless quirks, so they are silenced. Real failures raise errors.
     os.environ.setdefault("CPL_LOG", os.devnull)
     logging.captureWarnings(not sys.warnoptions)
     logging.getLogger().addHandler(logging.NullHandler())
@@ -89,7 +89,7 @@ class _Notices(logging.Handler):
         say(record.getMessage(), err=True)
 
 
-def _leave(number: int, frame: FrameType | None) -> NoReturn:
+def _exit_on_signal(number: int, frame: FrameType | None) -> NoReturn:
     """Clean up and end at once. Python's own exit would wait for every running kernel."""
     abandon_scratch()
     os.write(2, b"\nshiftseg: interrupted\n")

@@ -16,11 +16,11 @@ if TYPE_CHECKING:
 
 
 def run_files(targets: Mapping[str, str | None], values: Settings, **fields: Any) -> int:
-    """Segment or smooth. `values` are the command's, and the others as `Batch` takes them."""
+    """Segment or smooth. `values` are the command's options. The rest is as for `Batch`."""
     from shiftseg.batch.many_files import check_batch, run_jobs
     from shiftseg.batch.targets import Batch
 
-    images, scheduler, verbose = taken(values, "images", "scheduler", "verbose").values()
+    images, scheduler, verbose = map(values.pop, ("images", "scheduler", "verbose"))
     fields |= taken(values, "overwrite", "resume")
     batch = Batch(images, targets, checked_flags(values), **fields)
     method_before = None

@@ -35,7 +35,7 @@ _TYPES: dict[str, Any] = {
     "ROW,COL": _whole_numbers,
     "TOP,LEFT,BOTTOM,RIGHT": _whole_numbers,
 }
-"""How a value is read, by what the help calls it. All others are text."""
+"""How an option's value is read, by the name that it has in the help. Any other is text."""
 _VALUE_NAMES = {
     option_types.PerBand: "X[,X...]",
     option_types.Interval: "LOW,HIGH",
@@ -46,9 +46,10 @@ _VALUE_NAMES = {
 
 
 def option(usage: str, text: str, kind: Any = None, **settings: Any) -> click.Option:
-    """An option as the help shows it: "-o --output FILE", or "--soft" for one without a value.
+    """Declare an option by its `usage`: "-o --output FILE", or "--soft" for one without a value.
 
-    A bare word in lower case, as in "--format style", names the function's parameter.
+    A bare word in lower case, as in "--format style", names the function's parameter. `text` is
+    the help, `kind` is click's type if `_TYPES` does not give it, and `settings` go to click.
     """
     names = [word for word in usage.split() if not word.isupper()]
     metavar = " ".join(usage.split()[len(names) :])
@@ -110,13 +111,14 @@ BATCH = ("images", "stack", "overwrite", "resume", "tile_size", "scheduler", "ve
 
 
 def shared(*names: str) -> list[click.Parameter]:
-    """Shared parameters, and options of `shiftseg.options`. One left out arrives as None."""
+    """Parameters from `_SHARED` or `OPTIONS`. Those of `OPTIONS` are None unless they are given."""
     by_name = {each.name: each for each in _SHARED}
     wanted = (name for name in names if name != "progress")  # A terminal always shows it.
     return [by_name.get(name) or _generated(name) for name in wanted]
 
 
 def _generated(name: str) -> click.Option:
+    """The flag for an entry of `OPTIONS`."""
     kind, usage, text = OPTIONS[name].kind, flag(name), described(name)
     match kind:
         case option_types.Number(whole=whole):
@@ -149,7 +151,7 @@ class _Command(click.Command):
 
 
 def takes(*parameters: click.Parameter, epilog: str = "") -> Callable[[Any], click.Command]:
-    """Make a command of a function. A parameter may be among these more than once."""
+    """A decorator that makes a command with these parameters. One that is repeated counts once."""
     by_name = {each.name: each for each in parameters}
     return click.command(cls=_Command, params=[*by_name.values()], epilog=epilog)
 
@@ -160,14 +162,14 @@ def taken(values: Settings, *names: str) -> Settings:
 
 
 def needs(values: Settings, name: str, *others: str) -> None:
-    """Refuse an option that was given without any of the others, on which it acts."""
+    """Refuse the option `name` if it was given without any of `others`, which it acts on."""
     if values[name] not in (None, ()) and not any(values[other] for other in others):
         wanted = " or ".join(map(flag, others))
         raise click.UsageError(f"{flag(name)} would be ignored: name {wanted} too.")
 
 
 def checked_flags(values: Settings) -> Settings:
-    """The options that were given. Those of `shiftseg.options` are checked, each of a list too."""
+    """The options that were given. Those of `OPTIONS` are checked, a list of levels one by one."""
     given = {name: value for name, value in values.items() if value is not None}
     for name, value in given.items():
         if name in detail(given) and isinstance(value, tuple):

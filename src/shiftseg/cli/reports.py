@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def report(outcome: "Outcome", method: str | None) -> None:
-    """Say what became of an image. Its `method` is None if the image before it had the same."""
+    """Say what became of an image. `method` is None if it is the same as for the image before."""
     job, counts = outcome.job, outcome.counts
     noun = "object" if outcome.settings.get("background") else "segment"
     result = (
@@ -56,7 +56,7 @@ def in_words(outcome: "Outcome") -> str:
 
 
 def _surprise(outcome: "Outcome") -> tuple[str, str]:
-    """The cause of a count that can hardly be what was wanted, and what to try."""
+    """If the number of segments is surprising, its cause and what to try. Either may be empty."""
     settings, given = outcome.settings, outcome.job.options
     if len(outcome.counts) != 1 or settings.get("grouping") != DEFAULT_GROUPING:
         return "", ""

@@ -38,13 +38,13 @@ MEASURING = (
 
 
 def take_wanted(values: Settings) -> "Wanted":
-    """Move the options of `MEASURING` out of `values`, but for those that name outputs."""
+    """Move the options of `MEASURING` out of `values`, except those that name outputs."""
     from shiftseg.measure.segment_tables import Wanted
 
     needs(values, "simplify", "polygons")
     for name in ("features", "columns", "index", "classes"):
         needs(values, name, "stats", "polygons")
-    features, columns, index = taken(values, "features", "columns", "index").values()
+    features, columns, index = map(values.pop, ("features", "columns", "index"))
     indices = {name.strip(): bands for name, _, bands in (each.partition("=") for each in index)}
     if len(indices) < len(index) or not all((*indices, *indices.values())):
         raise click.UsageError("Each --index needs its own name and two bands: ndvi=B8,B4.")

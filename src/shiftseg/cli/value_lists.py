@@ -15,9 +15,9 @@ HELP = (
     "--range-bandwidth 2:14:3 (start:stop:step, with the stop). In a list, 'default' is the "
     "option's default. Bandwidths for each band are written 5/3/3."
 )
-_SINGLE = (*READING, "spacing", "partial", "value_range", "device")
+_ONE_VALUE = (*READING, "spacing", "partial", "value_range", "device")
 _NOT_TAKEN = ("axes", "within", "markers", "reach", "max_size", "clear_border", "progress")
-_LISTED = [name for name in OPTIONS if name not in _SINGLE + _NOT_TAKEN]
+_LISTED = [name for name in OPTIONS if name not in _ONE_VALUE + _NOT_TAKEN]
 _LONGEST_RANGE = 10_000
 
 
@@ -35,6 +35,7 @@ def _values(_context: click.Context, parameter: click.Parameter, texts: tuple[st
 
 
 def _read(word: str, kind: option_types.ValueType) -> list[Any]:
+    """The values that one item of a list stands for. A range gives several."""
     if isinstance(kind, option_types.FilePath):
         return [word]
     if isinstance(kind, option_types.Flag) and word.strip() != "default":
@@ -65,4 +66,4 @@ def _list_option(name: str) -> click.Option:
     return option(f"{flag(name)} {metavar}", text, callback=_values, multiple=True)
 
 
-LISTS = (*map(_list_option, _LISTED), *shared(*_SINGLE))
+LISTS = (*map(_list_option, _LISTED), *shared(*_ONE_VALUE))

@@ -1,7 +1,7 @@
-"""Merging across tiles, on their tables alone.
+"""Merging regions across tiles, from the tiles' region graphs and without their pixels.
 
-What happens to a region of a scene depends only on its surroundings. So a large scene is merged
-in blocks of tiles, each amid the tiles around it, and no task holds the graph of the whole.
+How a region of a scene is merged depends only on its surroundings. So a large scene is merged in
+blocks of tiles, each together with the tiles around it, and no task holds the graph of the whole.
 """
 
 from collections.abc import Sequence
@@ -21,30 +21,31 @@ from shiftseg.plan import Plan
 from shiftseg.tiling.passes import Engine, parts
 from shiftseg.tiling.spill import Spilled
 
-# For planes and for volumes, the side of a block, and how far around it is merged with it.
+# In pixels, by the number of dimensions: a block's side, and the margin that is merged with it.
 _BLOCK = {2: 4096, 3: 768}
 _CONTEXT = {2: 1024, 3: 192}
 
 
 class TileSegments(NamedTuple):
-    """The segments, as a block numbers them, of a tile's regions and of the pixels beyond it."""
+    """What merging a block gives one of its tiles. Each block numbers its segments by itself."""
 
     regions: Labels
+    """The segment of each of the tile's regions."""
     beyond: list[Labels]
-    """For each axis, at the first pixels of the next tile."""
+    """For each axis, the segment of each pixel in the first line of the next tile."""
 
 
 def blocks_of(grid: Grid) -> list[Tile]:
-    """Groups of whole tiles. A thin last group goes with the one before it."""
-    sides, side, context = [], _BLOCK[len(grid.cuts)], _CONTEXT[len(grid.cuts)]
+    """Group whole tiles into blocks. A thin last block joins the one before it."""
+    block_cuts, side, context = [], _BLOCK[len(grid.cuts)], _CONTEXT[len(grid.cuts)]
     for cuts in grid.cuts:
         firsts = [next(group) for _, group in groupby(cuts, lambda cut: cut // side)]
-        sides.append((0, *(cut for cut in firsts[1:] if cut < cuts[-1] - context), cuts[-1]))
-    return Grid(tuple(sides)).tiles
+        block_cuts.append((0, *(cut for cut in firsts[1:] if cut < cuts[-1] - context), cuts[-1]))
+    return Grid(tuple(block_cuts)).tiles
 
 
 def merge_blocks(
-    engine: Engine, blocks: list[Tile], graphs: list[Any], planned: Any, thumbnail: Any
+    engine: Engine, blocks: list[Tile], graphs: list[Any], plan: Any, thumbnail: Any
 ) -> list[Any]:
     """Each tile's `TileSegments`."""
     grid = engine.grid
@@ -54,7 +55,7 @@ def merge_blocks(
         context = block.grown(_CONTEXT[len(grid.cuts)], _CONTEXT[len(grid.cuts)])
         near = list(grid.meeting(context))
         held = [graphs[at] for at in near]
-        calls.append((grid.subgrid(context), held, np.searchsorted(near, own), planned, thumbnail))
+        calls.append((grid.subgrid(context), held, np.searchsorted(near, own), plan, thumbnail))
     merged_tiles: dict[int, Any] = {}
     for own, result in zip(owned, engine.each(_merge_block, calls, what="merging"), strict=True):
         merged_tiles |= zip(own, parts(engine, result, len(own)), strict=True)
@@ -63,12 +64,13 @@ def merge_blocks(
 
 def _merge_block(
     grid: Grid,
-    kept: Sequence[Spilled[TileGraph]],
+    graphs: Sequence[Spilled[TileGraph]],
     own: Array,
     plan: Plan,
     thumbnail: Thumbnail | None,
 ) -> list[TileSegments]:
-    tiles = [each.load() for each in kept]
+    """Merge the tiles of `grid`. `own` has the indices of the block's; the rest are its margin."""
+    tiles = [each.load() for each in graphs]
     borders = [tile.borders for tile in tiles]
     graph, lookups = stitch(grid, tiles)
     del tiles

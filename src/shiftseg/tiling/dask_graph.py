@@ -19,13 +19,13 @@ from shiftseg.runtime import threads
 from shiftseg.tiling.passes import Patch
 from shiftseg.tiling.spill import Spill
 
-_PER_LINK = 16
+_PER_LINK = 16  # how many results each task of `_in_order` waits for
 
 
 class DaskGraph:
-    """An `Engine` that runs nothing, and notes each call as a task.
+    """An `Engine` that runs nothing, and records each call as a task.
 
-    The tasks are written out, because `dask.delayed` would copy the graph so far for each one.
+    It builds the tasks itself, because `dask.delayed` would copy the whole graph for each new one.
     """
 
     def __init__(self, raster: Raster, grid: Grid, given: Settings) -> None:
@@ -65,7 +65,7 @@ class DaskGraph:
         return [self.call(_raster, tuple(self._arrays), self._reading, *each) for each in cuts]
 
     def array(self, blocks: Sequence[Any], dtype: np.dtype[Any], chunks: Sequence[Any]) -> Any:
-        """The array of which `blocks` are the tiles, in these chunks."""
+        """A Dask array with these chunks, from `blocks`: the task that gives each tile."""
         name = f"shiftseg-{self._token}"
         bands = [(sum(each),) for each in chunks[len(self.grid.cuts) :]]
         for index, block in enumerate(blocks):
@@ -85,13 +85,19 @@ class DaskGraph:
         Dask computes the many inputs of one task in any order. Tiles scattered over the image
         would each leave their neighbours' chunks in memory.
         """
+        if len(results) <= _PER_LINK:
+            return None
         link = None
-        for start in range(0, len(results) * (len(results) > _PER_LINK), _PER_LINK):
+        for start in range(0, len(results), _PER_LINK):
             link = self.call(_wait, link, *results[start : start + _PER_LINK])
         return link
 
     def _cut(self, window: Window, array: Any, chunks: Grid, keys: Mapping[Any, Any]) -> list[Any]:
-        """Tasks that cut a window out of chunks, so that no chunk travels, and their counts."""
+        """The arguments of `_joined` for one window of an array.
+
+        Each part is cut out by a task of its own, so that no whole chunk is sent to another worker.
+        `keys` has the new keys of chunks that `_copy` has copied.
+        """
         window = (*window, slice(0, self.bands))[: array.ndim]
         parts = []
         for index in chunks.meeting(window):
@@ -127,6 +133,7 @@ def _node(value: Any) -> Any:
 
 
 def _run(thread_count: int, function: Callable[..., Any], arguments: Any, order: Any) -> Any:
+    """`order` is not used: it only makes this task depend on the chains of `_in_order`."""
     return threads.call_limited(thread_count, function, *arguments)
 
 
@@ -144,7 +151,7 @@ def _raster(names: Sequence[str], reading: Settings, *cuts: Any) -> Raster:
 
 
 def _joined(parts: list[Array], counts: Shape) -> Array:
-    """One array from parts in raster order, of which each axis has so many."""
+    """Join parts that are listed in raster order. `counts` says how many lie along each axis."""
     join: Any = np.ma.concatenate if any(map(np.ma.isMaskedArray, parts)) else np.concatenate
     for axis, count in reversed([*enumerate(counts)]):
         if count > 1:

@@ -34,7 +34,8 @@ def smooth_lazily(image: Any, options: Mapping[str, object], tile_size: int | No
     raster, given = _taken_in(image, options, tile_size)
     refuse_zones(raster)
     smoothed = raster.as_given(_result(raster, given, None, tile_size))
-    if np.ma.isMaskedArray(da.utils.meta_from_array(array := da.asanyarray(image))):
+    array = da.asanyarray(image)
+    if np.ma.isMaskedArray(da.utils.meta_from_array(array)):
         smoothed = da.ma.masked_array(smoothed, da.ma.getmaskarray(array))
     return smoothed
 
@@ -51,7 +52,8 @@ def _result(raster: Raster, given: Settings, grouping: str | None, tile_size: in
         grid, halo = lay_out(given, grouping, pixels.shape, tile_size)
         graph = DaskGraph(raster, grid, given)
         if grouping:
-            blocks = [graph.call(LabelledTile.load, at) for at in segment_tiles(graph, given)[0]]
+            tiles, _ = segment_tiles(graph, given)
+            blocks = [graph.call(LabelledTile.load, tile) for tile in tiles]
         else:
             plan = plan_tiles(graph, given, None)
             blocks = graph.on_tiles(smooth_tile, halo, plan, what="smoothing")
@@ -67,14 +69,14 @@ def _in_frames(
     count, *space = raster.shape
     check_shape((*space, raster.bands))
     sketch_plan(given, raster.bands, grouping, tuple(space))  # It refuses bad options at once.
-    graph, blocks = DaskGraph(raster, Grid.regular(raster.shape, (1, *space)), given), list[Any]()
+    graph = DaskGraph(raster, Grid.regular(raster.shape, (1, *space)), given)
     windows = [tile.core for tile in graph.grid.tiles]
 
     def readers_of(indices: list[int]) -> list[Any]:
         frames = graph.rasters([windows[at] for at in indices], again=False)
         return [graph.call(partial, Raster.first_frame, frame) for frame in frames]
 
-    read = graph.rasters(windows, again=True).__getitem__
+    read, blocks = graph.rasters(windows, again=True).__getitem__, list[Any]()
     run_series(
         read, blocks.append, (count,), True, given, grouping, call=graph.call, readers_of=readers_of
     )

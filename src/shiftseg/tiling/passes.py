@@ -24,7 +24,10 @@ class Patch(NamedTuple):
 
 
 class Engine(Protocol):
-    """Runs functions now or later. A result may be a placeholder: only pass it to other calls."""
+    """Runs functions now or later.
+
+    A result may be a placeholder, and so is typed `Any`. Only pass it on to other calls.
+    """
 
     grid: Grid
     bands: int
@@ -48,6 +51,6 @@ def parts(engine: Engine, result: Any, count: int) -> list[Any]:
 
 
 def unzipped(engine: Engine, results: Sequence[Any]) -> tuple[list[Any], list[Any]]:
-    """Split results that are pairs, so that each half travels only to where it is needed."""
+    """Split results that are pairs, so that each half is sent only to the tasks that need it."""
     pairs = [parts(engine, result, 2) for result in results]
     return [pair[0] for pair in pairs], [pair[1] for pair in pairs]

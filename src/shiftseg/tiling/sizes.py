@@ -9,21 +9,22 @@ from shiftseg.limits import is_too_large
 from shiftseg.option_types import Number, cleaned
 
 USUAL_SIDE = 1024
-_SIDE_PER_HALO = 4
+_SIDE_PER_HALO = 4  # A tile should be at least so many times as wide as its halo.
 _MOST_TILES = 1_000_000
-_MEMORY_FOR_TILES = 2.2e9
-_PADDED_SLICES = 8  # which the network for volumes adds, and which weigh on a thin stack
+_MEMORY_FOR_TILES = 2.2e9  # bytes, for all the tiles that one process works on at once
+_PADDED_SLICES = 8  # The network for volumes adds so many, which matters in a thin stack.
+_BYTES_PER_PIXEL, _BYTES_PER_SAMPLE = 70, 20
 
 
 def working_bytes(*shape: int) -> int:
-    """About the most memory that segmenting an image at once takes. Its bands come last."""
+    """About the most memory that segmenting a whole image takes. `shape` has the bands last."""
     *space, bands = shape
     padding = _PADDED_SLICES * math.prod(sorted(space)[1:]) * (len(space) == 3)
-    return (math.prod(space) + padding) * (70 + 20 * bands)
+    return (math.prod(space) + padding) * (_BYTES_PER_PIXEL + _BYTES_PER_SAMPLE * bands)
 
 
 def tiles_at_once(grid: Grid, halo: Halo, bands: int) -> int:
-    """How many tiles one process works on at most. Spare threads help within those."""
+    """How many tiles one process works on at most. Any further threads share those tiles' work."""
     side = max(shape_of(grid.tiles[0].core)) + 2 * halo.width
     window = (min(side, length) for length in grid.shape)
     return max(1, int(_MEMORY_FOR_TILES // working_bytes(*window, bands)))

@@ -38,7 +38,9 @@ class UndecidedEdges(NamedTuple):
     min_size: int
 
 
-JoinedTile = tuple[Spilled[Pieces], UndecidedEdges]
+class JoinedTile(NamedTuple):
+    pieces: Spilled[Pieces]
+    undecided: UndecidedEdges
 
 
 def join_in_tile(
@@ -72,7 +74,7 @@ def join_in_tile(
     in_image = np.array([tile.in_image(pixels, labels.shape) for pixels in ends])
     pairs = np.searchsorted(pieces.open, pairs).astype(np.int32)
     left = UndecidedEdges(seams, sizes[pieces.open], pairs, weights, in_image, min_size)
-    return spill.put(pieces), left
+    return JoinedTile(spill.put(pieces), left)
 
 
 @kernel
@@ -80,7 +82,7 @@ def _join_certain(
     pairs: Array, reaches_seam: Array, parent: Array, sizes: Array, min_size: float
 ) -> Array:
     """Make the certain joins in `parent`, and return which pairs depend on other tiles."""
-    # `widest` holds the sets as if every undecided edge joined, and `least` bounds their sizes.
+    # `widest` has the sets as if every undecided edge joined, and `least` their smallest sizes.
     widest, least, undecided = parent.copy(), sizes.copy(), np.zeros(len(pairs), np.bool_)
     for i in range(len(pairs)):
         piece, other_piece = pairs[i, 0], pairs[i, 1]

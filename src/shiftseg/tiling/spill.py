@@ -1,4 +1,4 @@
-"""Where a tile's bulky results wait for a later pass, compressed, so that only handles travel."""
+"""Keeping a tile's bulky results, compressed, for a later pass. Tasks pass on only handles."""
 
 import pickle
 import uuid

@@ -1,9 +1,9 @@
 """From each tile's own pieces to the labels of the whole image.
 
-A tile labels its span, which shares a face of pixels with each neighbour. A piece is *open* if
-other tiles may add to it, and otherwise *closed*. Only open pieces leave the tile: of the closed
-ones it is enough to know how many start in each row. So the step that sees the whole image needs
-memory for the seams, however many segments there are.
+A tile labels its span, which shares a face of pixels with each neighbour. A *piece* is a connected
+part of a segment in one span. It is *open* if other tiles may add to it, and otherwise *closed*.
+Only open pieces leave the tile: of the closed ones it is enough to know how many start in each row.
+So the step that sees the whole image needs memory only for the seams, and not for every segment.
 """
 
 import math
@@ -46,8 +46,8 @@ class Seams(NamedTuple):
     closed_starts: Array
     """For each row, how many closed pieces start in it."""
     seeds: tuple[Array, ...] = ()
-    """Like `lines`, if a pixel joins two pieces only where it has one seed in both tiles, or the
-    seed 0 in the earlier."""
+    """For superpixels, the seed at each pixel of `lines`. A shared pixel then joins two pieces only
+    if its seed is the same in both tiles, or is 0 in the earlier tile."""
 
 
 class Numbering(NamedTuple):
@@ -56,6 +56,7 @@ class Numbering(NamedTuple):
     before: Array
     """For each row, how many segments start before the tile's part of it."""
     open_labels: Array
+    """The final label of each open piece."""
     leads: Array
     """For each open piece, whether it holds its segment's first pixel."""
     segments: int

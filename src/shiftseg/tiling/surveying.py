@@ -16,7 +16,7 @@ from shiftseg.plan import Plan
 from shiftseg.tiling.passes import Engine, Patch
 
 _Surveyed = tuple[dict[bool | None, Survey], Array | None]
-"""A tile's survey for each value that `alpha` may have, and the counts that choose among them."""
+"""A tile's survey for each value that `alpha` may have and, if that is in doubt, `alpha_counts`."""
 
 
 def plan_tiles(engine: Engine, given: Settings, grouping: str | None) -> Any:

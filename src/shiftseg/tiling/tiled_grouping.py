@@ -59,9 +59,11 @@ def _apart_at_seams(
 ) -> tuple[Labels, Labels]:
     """A span's pieces and seeds, such that two tiles join only pieces of the same seed.
 
-    Tiles place some boundaries a pixel apart, and one shared pixel would join the two sides. So a
-    pixel beyond the core either continues the piece before it, if the next tile agrees, or has the
-    seed 0 and stands for whatever that tile has there. Edges among such pixels are taken away.
+    Two tiles may place a boundary one pixel apart, and one shared pixel would then join its two
+    sides. So the pixels beyond the core are treated apart. One that continues the piece before it
+    keeps its seed, and joins the next tile's piece only if that has the same. Any other becomes a
+    piece by itself with the seed 0, which joins whatever the next tile has there. The edges that
+    start at these pixels are removed.
     """
     core, found, seeds = within(tile.core, tile.span), np.zeros_like(labels), grown.copy()
     found[core] = pieces(labels[core])

@@ -4,7 +4,6 @@ To segment, each tile makes its pieces, and one step joins them across the seams
 filtered with enough halo that it matches the same part of the whole filtered image.
 """
 
-from operator import or_
 from typing import Any
 
 import numpy as np
@@ -78,9 +77,14 @@ def segment_tiles(engine: Engine, given: Settings) -> tuple[list[Any], Any]:
     tiles = [engine.call(LabelledTile, *pair) for pair in numbered]
     if dropping:
         calls = [(dropping, *pair) for pair in zip(tiles, grid.tiles, strict=True)]
-        changes = engine.call(dropping.new_labels, engine.each(_sizes, calls, "dropping"), True)
+        sizes = engine.each(_sizes, calls, "dropping")
+        changes = engine.call(dropping.new_labels, sizes, True)  # The rest are renumbered.
         tiles = [engine.call(LabelledTile, *pair, changes) for pair in numbered]
-    return tiles, engine.call(or_, engine.call(getattr, plan, "settings"), dropping.settings)
+    return tiles, engine.call(_settings, plan, dropping)
+
+
+def _settings(plan: Plan, dropping: Dropping) -> Settings:
+    return plan.settings | dropping.settings
 
 
 def _sizes(dropping: Dropping, labels: LabelledTile, tile: Tile) -> Sizes:

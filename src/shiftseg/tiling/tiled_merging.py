@@ -1,4 +1,8 @@
-"""`merge` in tiles: each tile makes its leaves and their sums, and `blocks` merges those."""
+"""The grouping `merge` in tiles.
+
+Each tile finds its smallest regions (the leaves) and sums them up in a graph, and `blocks` merges
+those graphs. In a large scene, each tile first merges a little by itself, to shrink its graph.
+"""
 
 import math
 from collections.abc import Sequence
@@ -25,21 +29,25 @@ from shiftseg.tiling.spill import Spill, Spilled
 
 _ONE_GRAPH_PIXELS = 1 << 24
 """A scene up to this size is merged from all its leaves at once, as in memory."""
-_MOST_IN_TILES = 0.25  # Segments of a higher level would often outgrow a tile.
+_HIGHEST_LEVEL_IN_TILES = 0.25  # Segments of a higher level would often outgrow a tile.
+# For n_segments, the tiles merge up to the highest of these levels that leaves enough regions:
+# so many for each segment that is wanted, and so many for each tile.
 _LEVELS = 1 / (1 + np.exp(-np.arange(-5, 5, 0.1)))
-# For n_segments, tiles leave this many regions for each segment, and at least so many each.
-_SPARE_REGIONS, _REGIONS_PER_TILE = 4, 64
+_REGIONS_PER_SEGMENT, _REGIONS_PER_TILE = 4, 64
 
 
 class _Leaves(NamedTuple):
     labels: Spilled[Labels]
+    """The leaf of each pixel of the tile's core."""
     zones: Spilled[Array] | None
-    """Those of the tile's span."""
+    """The zone of each pixel of the tile's span."""
     lookup: Labels | None = None
-    """From those labels to the regions of the tile's graph, once it has been coarsened."""
+    """The region of each leaf in the tile's graph, once that has been coarsened."""
 
 
-_Measured = tuple[_Leaves, Spilled[TileGraph]]
+class _Measured(NamedTuple):
+    leaves: _Leaves
+    graph: Spilled[TileGraph]
 
 
 def merging_halo(sketch: Plan) -> Halo:
@@ -49,8 +57,8 @@ def merging_halo(sketch: Plan) -> Halo:
 def merge_tiles(engine: Engine, given: Settings, sketch: Plan, plan: Any) -> list[Any]:
     """Each tile's `JoinedTile`.
 
-    A graph that is computed later cannot know if its image will be reduced. It then has the
-    passes for both, and each does nothing in the other case.
+    For a Dask array, `plan` is a placeholder, so it may be unknown whether the image will be merged
+    on a thumbnail. The passes for both cases are then added, and each does nothing in the other.
     """
     grid, spill, halo = engine.grid, engine.spill, merging_halo(sketch)
     known = plan if isinstance(plan, Plan) else sketch
@@ -95,33 +103,33 @@ def _thumbnail(shares: Sequence[tuple[Any, Array]], plan: Plan) -> Thumbnail | N
 
 
 def _measure(patch: Patch, plan: Plan, thumbnail: Thumbnail | None, spill: Spill) -> _Measured:
-    tile, held, raster = patch.tile, patch.window, patch.prepared(plan)
-    zones = None if raster.zones is None else spill.put(raster.zones[within(tile.span, held)])
-    labels, graph = building.measure_tile(raster, held, tile, plan, thumbnail)
-    return _Leaves(spill.put(labels), zones), spill.put(graph)
+    tile, window, raster = patch.tile, patch.window, patch.prepared(plan)
+    zones = None if raster.zones is None else spill.put(raster.zones[within(tile.span, window)])
+    labels, graph = building.measure_tile(raster, window, tile, plan, thumbnail)
+    return _Measured(_Leaves(spill.put(labels), zones), spill.put(graph))
 
 
 def _count_by_level(measured: _Measured, plan: Plan) -> list[int]:
     """How many regions a tile would have at each of the `_LEVELS`."""
     if plan.working_pixels:
         return [0] * len(_LEVELS)
-    tree = building.grow_tree(measured[1].load().graph, plan)
+    tree = building.grow_tree(measured.graph.load().graph, plan)
     return [tree.leaves - tree.merges_up_to(level) for level in _LEVELS]
 
 
 def _level_in_tiles(plan: Plan, counts: Sequence[list[int]] | None) -> float:
-    """How far each tile merges by itself. For `n_segments`, it leaves regions to spare."""
+    """The level up to which each tile merges by itself. `counts` are given for `n_segments`."""
     if counts is None:
-        return float(min(plan.settings["level"], _MOST_IN_TILES))
-    least = max(_SPARE_REGIONS * plan.settings["n_segments"], _REGIONS_PER_TILE * len(counts))
+        return float(min(plan.settings["level"], _HIGHEST_LEVEL_IN_TILES))
+    least = max(_REGIONS_PER_SEGMENT * plan.settings["n_segments"], _REGIONS_PER_TILE * len(counts))
     return float(_LEVELS[np.sum(counts, axis=0) >= least].max(initial=0))
 
 
 def _coarsen(measured: _Measured, plan: Plan, level: float, spill: Spill) -> _Measured:
     if plan.working_pixels:
         return measured
-    lookup, graph = measured[1].load().coarsened(building.rule_of(plan), level)
-    return measured[0]._replace(lookup=lookup), spill.put(graph)
+    lookup, graph = measured.graph.load().coarsened(building.rule_of(plan), level)
+    return _Measured(measured.leaves._replace(lookup=lookup), spill.put(graph))
 
 
 def _paint(

@@ -39,7 +39,7 @@ _USUAL_COLOURS = {
     r"roads?": (110, 110, 110),
     r"clouds?|snow|ice": (240, 240, 245),
 }
-_GOLDEN = 0.381966  # Hues that are this share of a turn apart never come back near each other.
+_GOLDEN = 0.381966  # of a turn. Steps of this golden angle spread any number of hues evenly.
 
 
 class ClassFiles:
@@ -48,6 +48,7 @@ class ClassFiles:
     def __init__(self, job: Job, image: Header, legend: Legend, folder: Path) -> None:
         self._job, self._image, self._legend = job, image, legend
         self._path = folder / "classes.npy"
+        """Its two bands are each pixel's class, counted from 1, and the confidence in that."""
         npy.create(self._path, (*image.shape, 2), np.dtype(np.float32))
 
     def put(self, window: Window, numbers: Array, confidence: Array) -> None:
@@ -62,25 +63,25 @@ class ClassFiles:
             outputs = Outputs(job, drafts, origin)
             self._write_map(outputs)
             if path := job.outputs.get("confidence"):
-                outputs.write_image("confidence", self._header(path, 1, self._confidence))
+                outputs.write_image("confidence", self._float_header(path, 1, self._confidence))
             areas = self._measure(outputs)
             if "stats" in job.outputs:
                 with outputs.writing("stats") as draft:
                     append_csv(draft, areas)
         return areas
 
-    def _both(self, window: Window) -> Decoded:
+    def _class_and_confidence(self, window: Window) -> Decoded:
         samples = npy.read_window(self._path, window)
         return np.where(samples[..., :1] == 0, np.float32(np.nan), samples), None
 
     def _confidence(self, window: Window) -> Decoded:
-        return self._both(window)[0][..., 1:], None
+        return self._class_and_confidence(window)[0][..., 1:], None
 
     def _values(self, window: Window) -> Array:
         numbers = npy.read_window(self._path, window)[..., 0]
         return self._legend.values_of(numbers.astype(np.uint8))
 
-    def _header(self, path: Path, count: int, decode: Callable[[Window], Decoded]) -> Header:
+    def _float_header(self, path: Path, count: int, decode: Callable[[Window], Decoded]) -> Header:
         floats: Settings = {"dtype": np.dtype(np.float32), "nodata": np.nan, "decode": decode}
         header = storing.labels_header(path, self._image)
         return replace(header, **floats, count=count, holds_labels=False, windowed=True)
@@ -89,19 +90,19 @@ class ClassFiles:
         path, legend = self._job.outputs["classes"], self._legend
         low, high = min(0, *legend.values), max(legend.values)
         header = storing.labels_header(path, self._image, low, high, np.min_scalar_type(-high))
-        if is_indexed := low == 0 and high < 1 << 16:
+        is_indexed = low == 0 and high < 1 << 16
+        if is_indexed:
             header = replace(header, dtype=np.min_scalar_type(high), palette=_palette(legend))
+        header = storing.with_labels(header, self._values)
         with outputs.writing("classes") as draft:
-            storing.store(
-                draft, storing.with_labels(header, self._values), outputs.record("classes")
-            )
+            storing.store(draft, header, outputs.record("classes"))
             if is_indexed and draft.suffix in (".tif", ".tiff", ".png"):
                 _add_legend(aux_xml(draft), legend)
 
     def _measure(self, outputs: Outputs) -> Table:
-        """Measure each patch of one class, and write its outline if that is asked for."""
+        """Return each class's area, summed over its patches. Write those as polygons if asked."""
         job, legend = self._job, self._legend
-        header = self._header(job.outputs["classes"], 2, self._both)
+        header = self._float_header(job.outputs["classes"], 2, self._class_and_confidence)
         header = replace(header, band_names=("class", "confidence"), spacing=self._image.spacing)
         source = Source(job.path, header, bands=[1])
         patches = Job(job.path, job.name, {"labels": job.outputs["classes"]}, _PATCHES)
@@ -129,7 +130,7 @@ class ClassFiles:
 
 
 def _palette(legend: Legend) -> dict[int, tuple[int, ...]]:
-    """A colour for each value. Land covers get those that maps give them, each once."""
+    """A colour for each value. A land cover gets its usual colour, unless another class has it."""
     palette: dict[int, tuple[int, ...]] = {0: (0, 0, 0, 0)}
     for number, (value, name) in enumerate(zip(*legend, strict=True)):
         shares = colorsys.hsv_to_rgb((0.8 + number * _GOLDEN) % 1, 0.65, 0.95 - number % 3 * 0.15)

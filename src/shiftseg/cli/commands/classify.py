@@ -43,7 +43,7 @@ def command(images: tuple[Path, ...], output: str, overwrite: bool, **values: An
     classifier is learnt for all. Without -o, NAME.classes.tif is written to the current folder.
     With --level, --n-segments or --min-size, each segment of that cut gets one class.
     """
-    from shiftseg.batch.classifying.classify_jobs import Classifying
+    from shiftseg.batch.classifying.classify_jobs import Classifying, Teaching
     from shiftseg.batch.targets import Batch
     from shiftseg.disk.output import check_suffix
     from shiftseg.measure.segment_tables import Wanted
@@ -59,7 +59,7 @@ def command(images: tuple[Path, ...], output: str, overwrite: bool, **values: An
         check_suffix(confusion, [".csv"], "a confusion matrix")
     if saved:
         check_suffix(saved, [".npz"], "a classifier")
-    teaching = taken(values, "samples", "classifier", "check", "class_field")
+    teaching = Teaching(**taken(values, *Teaching._fields))
     targets = {"classes": output} | taken(values, "polygons", "confidence", "stats")
     wanted = Wanted(simplify=values.pop("simplify") or 0)
     batch = Batch(images, targets, checked_flags(values), overwrite=overwrite, wanted=wanted)
@@ -69,7 +69,7 @@ def command(images: tuple[Path, ...], output: str, overwrite: bool, **values: An
     status = finish(batch, map(work.run, batch.jobs), _report_areas)
     matrix, names = work.confusion, work.classifier._legend.names
     # If images failed, an empty matrix is no fault of --check.
-    if teaching["check"] and (status == 0 or matrix.any()):
+    if teaching.check and (status == 0 or matrix.any()):
         _report_accuracy(matrix, names)
         if confusion:
             _write_confusion(confusion, matrix, names, overwrite)
@@ -90,6 +90,7 @@ def _write_confusion(path: Path, matrix: "Array", names: tuple[str, ...], overwr
 
 def _report_areas(outcome: "Outcome") -> None:
     areas = outcome.table
+    # The last of the sizes is in the image's own units, if it has any.
     size = [name for name in areas if name.startswith(("pixels", "area", "volume"))][-1]
     columns = "class", "value", size, "share"
     numbers = zip(*(areas[name] for name in columns), strict=True)

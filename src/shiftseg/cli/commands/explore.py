@@ -11,9 +11,9 @@ from shiftseg.cli.messages import as_arguments, say
 from shiftseg.methods import DEFAULT_GROUPING, GROUPINGS
 from shiftseg.options import FilterOptions, Settings, checked, names_in
 
-# The page shows cuts by level, and segments that grow from markers are none.
+# The page shows the cuts of a tree by level. Segments that grow from markers are no such cut.
 _OF_THE_TREE = GROUPINGS[DEFAULT_GROUPING].options - {"markers", "reach"}
-_NOT_REPEATED = ("n_segments", "level")
+_SET_BY_THE_PAGE = ("n_segments", "level")
 
 
 @takes(
@@ -53,6 +53,7 @@ def command(image: Path, output: Path, overwrite: bool, **values: Any) -> None:
         raise click.UsageError(f"--show takes up to three bands, not {len(shown)}.")
 
     def commands(used: Settings) -> dict[str, str]:
+        """The command lines that the page shows. `used` has the options that were estimated too."""
         path, typed = shlex.quote(_seen_from(image, image)), reading | given
         # Scenes of one instrument share their estimates, but each photo has its own exposure.
         common = given | {"content": "photo"} if used["content"] == "photo" else used
@@ -76,7 +77,7 @@ def _line(start: str, image: Path, settings: Settings) -> str:
     repeated = {
         name: _seen_from(image, Path(value)) if name in FILE_OPTIONS else value
         for name, value in settings.items()
-        if name not in _NOT_REPEATED
+        if name not in _SET_BY_THE_PAGE
     }
     return f"shiftseg {start} {as_arguments(repeated)}".rstrip()
 

@@ -34,6 +34,6 @@ def command(labels: Path, images: tuple[Path, ...], overwrite: bool, **values: A
     if len(images) > 1 and not values["stack"]:
         raise click.UsageError("Name one IMAGE, or a file for each band and --stack.")
     given = {name: value for name, value in values.items() if value is not None}
-    rows = measure_file(labels, images, outputs, given, overwrite=overwrite, wanted=wanted)
+    rows = measure_file(labels, images, outputs, given, wanted, overwrite)
     say(f"{labels}: measured {rows} segment{'s' * (rows != 1)}")
     say("  wrote " + ", ".join(map(str, outputs.values())))

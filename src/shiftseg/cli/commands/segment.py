@@ -9,10 +9,10 @@ from shiftseg.cli.flags import BATCH, READING, option, shared, taken, takes
 from shiftseg.cli.table_options import MEASURING, take_wanted
 from shiftseg.options import OPTIONS, described
 
-_OWN_FLAGS = ("within", "markers", "n_segments", "level")
+_DECLARED_HERE = ("within", "markers", "n_segments", "level")
 
 
-def _levels(usage: str, name: str, kind: type[float]) -> click.Option:
+def _levels_option(usage: str, name: str, kind: type[float]) -> click.Option:
     def numbers(text: str) -> float | tuple[float, ...]:
         distinct = tuple(dict.fromkeys(map(kind, text.split(","))))
         return distinct[0] if len(distinct) == 1 else distinct
@@ -39,10 +39,10 @@ def _levels(usage: str, name: str, kind: type[float]) -> click.Option:
         "Find nuclei in this band, and grow a cell from each in the others. --level, "
         "--object-size, --min-size and --model are then for the nuclei.",
     ),
-    _levels("--n-segments N[,N...]", "n_segments", int),
-    _levels("--level X[,X...]", "level", float),
+    _levels_option("--n-segments N[,N...]", "n_segments", int),
+    _levels_option("--level X[,X...]", "level", float),
     *MEASURING,
-    *shared(*BATCH, *READING, *(name for name in OPTIONS if name not in _OWN_FLAGS)),
+    *shared(*BATCH, *READING, *(name for name in OPTIONS if name not in _DECLARED_HERE)),
 )
 def command(
     output: str | None, preview: str | None, mean_colors: bool, save_tree: str | None, **values: Any
