@@ -195,3 +195,12 @@ def test_a_zarr_store_is_a_label_file(save, tmp_path):
     truth = save("truth/a.png", [[1, 1, 1, 2]])
     for pair in [(tmp_path / "out" / "a.zarr", truth), (tmp_path / "out", truth.parent)]:
         assert evaluate(*pair).rows()[0]["rand_index"] == 0.5
+
+
+def test_planes_and_volumes_are_pooled_by_the_measures_that_both_have(cli, tmp_path):
+    write_labels(tmp_path / "a.tif", np.ones((6, 6), int))
+    write_labels(tmp_path / "b.tif", np.ones((5, 6, 6), int), axes="zyx")
+    (pooled,) = evaluate(tmp_path, tmp_path).pooled()
+    assert pooled["covering"] == 1
+    assert "boundary_error" not in pooled
+    assert cli("evaluate", tmp_path, tmp_path)[0] == 0

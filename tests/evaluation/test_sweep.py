@@ -8,6 +8,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
@@ -123,6 +124,7 @@ def test_the_parameter_can_be_chosen():
         ({"kernel": ["gaussian", "box"]}, OptionError, "kernel must be"),
         ({"bandwidth": [1]}, OptionError, "unknown option"),
         ({"k": []}, OptionError, "empty"),
+        ({"markers": np.ones((30, 40), int)}, OptionError, "markers cannot be swept"),
         ({"threads": 2}, OptionError, "not in a grid"),
         ({"k": range(1000), "sigma": range(100), "min_size": [1, 2]}, LimitError, "200,000"),
     ],
@@ -344,3 +346,51 @@ def test_a_sweep_of_objects_alone_writes_its_tables_and_plot(cli, dataset, tmp_p
     assert cli("sweep", dataset, "-o", out, "--measures", "objects", "--level", "0.3,0.6")[0] == 0
     assert "object_f1" in (out / "summary.csv").read_text()
     assert (out / "curves.png").stat().st_size
+
+
+def test_objects_alone_are_scored_as_evaluate_scores_them(dataset, tmp_path):
+    image, truth = dataset / "images/a.png", np.zeros((30, 40), int)
+    truth[5:9, 2:6] = 1
+    shiftseg.write_labels(tmp_path / "truth.tif", truth)  # It declares 0 as nodata.
+    labels = shiftseg.segment(shiftseg.read_image(image), n_segments=2)
+    shiftseg.write_labels(tmp_path / "found.tif", labels)
+    samples = shiftseg.load_dataset(image, truth=tmp_path / "truth.tif")
+    (curve,) = shiftseg.sweep(samples, {"n_segments": 2}, measures="objects")
+    scored = shiftseg.evaluate(tmp_path / "found.tif", tmp_path / "truth.tif", measures="objects")
+    assert curve.table[0][0]["segments"] == 2
+    assert curve.table[0][0] | {"share_scored": 1} == scored.table[0][0]
+
+
+def test_each_number_of_superpixels_is_made(dataset):
+    curves = shiftseg.sweep(dataset, {"grouping": "superpixels", "n_segments": [4, 30]})
+    assert_as_one_by_one(curves, dataset)
+
+
+def test_variants_that_take_the_image_in_differently_do_not_share_it():
+    image = np.random.default_rng(0).normal(size=(20, 24, 3))
+    image[:9, :, 0] = np.nan
+    options = {flag: {"grouping": "adaptive", "partial": flag} for flag in (False, True)}
+    for flag, labels in variants.segment_each(image, options):
+        np.testing.assert_array_equal(labels, shiftseg.segment(image, **options[flag]))
+
+
+def test_a_spacing_is_one_value():
+    (method,) = methods_in([{"spacing": (3, 1, 1)}], None)
+    assert method.settings() == [{"spacing": (3, 1, 1)}]
+    (method,) = methods_in([{"spacing": [(3, 1, 1), (2, 1, 1)]}], None)
+    assert len(method.values) == 2
+
+
+def test_polygons_can_be_the_truth(dataset, tmp_path):
+    geopandas, shapely = pytest.importorskip("geopandas"), pytest.importorskip("shapely")
+    outlines = geopandas.GeoSeries([shapely.box(0, 0, 12, 30), shapely.box(12, 0, 30, 30)])
+    (tmp_path / "truth.geojson").write_text(outlines.to_json())
+    samples = shiftseg.load_dataset(dataset / "images/a.png", truth=tmp_path / "truth.geojson")
+    (curve,) = shiftseg.sweep(samples, {"n_segments": 2})
+    assert curve.table[0][0]["truth_pixels"] == 30 * 30
+
+
+def test_curves_of_the_same_name_are_all_plotted(dataset, tmp_path):
+    (curve,) = shiftseg.sweep(dataset, {"n_segments": [2, 5]})
+    shiftseg.plot_curves([curve, curve], tmp_path / "a.svg")
+    assert (tmp_path / "a.svg").read_text().count("<!-- merge -->") == 2

@@ -82,3 +82,9 @@ def test_a_crop_is_compared_alone(command, example, image):
 def test_bad_requests_are_refused(image, options, error):
     with pytest.raises(error):
         shiftseg.compare(image, **options)
+
+
+def test_axes_can_name_the_bands(image):
+    options = {"size": 64, "filter": "bilateral"}
+    sheet = shiftseg.compare(np.moveaxis(image, 2, 0), axes="cyx", **options)
+    np.testing.assert_array_equal(sheet, shiftseg.compare(image, **options))

@@ -5,6 +5,7 @@ import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,13 +21,14 @@ _log = logging.getLogger("shiftseg")
 OptionGrid: TypeAlias = Mapping[str, Any]
 """Options of `segment`, each with one value or a list of them. "default" leaves one out."""
 Axes: TypeAlias = dict[str, list[Any]]
+"""The axes of a grid of options: each one's checked values, with None for its default."""
 
 MAX_COMBINATIONS = 100_000
 
 
 @dataclass(frozen=True)
 class Method:
-    """`options` that stay the same, and any `parameter` that runs through `values`."""
+    """Fixed `options`, and at most one `parameter` that runs through `values`."""
 
     name: str
     options: Settings
@@ -45,21 +47,16 @@ def axes_of(grid: OptionGrid) -> Axes:
     """Return each option's checked values without repeats, the filter and the grouping first."""
     axes = {}
     for name in sorted(grid, key=lambda name: (name != "filter", name != "grouping")):
-        values = grid[name]
-        is_pair_or_mask = name in OPTIONS and isinstance(OPTIONS[name].kind, Interval | Mask)
-        if is_pair_or_mask or not isinstance(values, list | tuple | range | np.ndarray):
-            values = [values]
-        elif not len(values):
-            raise OptionError(f"{name} has an empty list of values")
-        cleaned = [_cleaned(name, value) for value in values]
-        axes[name] = cleaned if is_pair_or_mask else list(dict.fromkeys(cleaned))
+        values = _listed(name, grid[name])
+        axes[name] = list(dict.fromkeys(_cleaned(name, value) for value in values))
     return axes
 
 
 def combinations(axes: Axes, *, grouped: bool = True, native: bool = False) -> list[Settings]:
     """Cross the axes, the last one fastest. Each combination keeps only the options it reads.
 
-    `native` says that the images are no colour pictures, so every method reads range_bandwidth.
+    `grouped` is False if the images are only filtered. `native` says that they are no colour
+    pictures, so every method reads range_bandwidth.
     """
     count = math.prod(map(len, axes.values()))
     if count > MAX_COMBINATIONS:
@@ -98,15 +95,14 @@ def methods_in(
     all_axes = [axes_of(grid) for grid in grids]
     if parameter is not None and not any(parameter in axes for axes in all_axes):
         raise OptionError(f"parameter must be one of the options that are swept, not '{parameter}'")
+    # For each method: its fixed options, its parameter, and that parameter's values.
     found: dict[Any, tuple[Settings, str | None, list[Any]]] = {}
     for axes in all_axes:
-        numeric = (name for name in axes if isinstance(OPTIONS[name].kind, Number | PerBand | Size))
-        ranges = [name for name in numeric if len(axes[name]) > 1 and None not in axes[name]]
-        ranges.sort(key=lambda name: -len(axes[name]))
+        candidates = (parameter, *_numeric_ranges(axes))
         for options in combinations(axes, native=native):
             if options.get("level") is not None and options.get("n_segments") is not None:
                 raise OptionError("level and n_segments both choose the cut: sweep one of them")
-            along = next((name for name in (parameter, *ranges) if name in options), None)
+            along = next((name for name in candidates if name in options), None)
             value = options.pop(along) if along else None
             options = without_defaults(options)
             key = along, frozenset(options.items())
@@ -123,14 +119,35 @@ def methods_in(
     return methods
 
 
+def _numeric_ranges(axes: Axes) -> list[str]:
+    """The options that run through several numbers, the one with the most first."""
+    numeric = (name for name in axes if isinstance(OPTIONS[name].kind, Number | PerBand | Size))
+    ranges = [name for name in numeric if len(axes[name]) > 1 and None not in axes[name]]
+    return sorted(ranges, key=lambda name: -len(axes[name]))
+
+
+def _listed(name: str, given: Any) -> Iterable[Any]:
+    """The values to try for an option, which was given one value or a list of them."""
+    kind = OPTIONS[name].kind if name in OPTIONS else None
+    if isinstance(kind, Mask) and given is not None:
+        raise OptionError(f"{name} cannot be swept or compared: call segment for each setting")
+    if isinstance(kind, Interval) or not isinstance(given, list | tuple | range | np.ndarray):
+        return [given]
+    if not len(given):
+        raise OptionError(f"{name} has an empty list of values")
+    is_one_spacing = name == "spacing" and all(isinstance(each, Real) for each in given)
+    return [given] if is_one_spacing else given
+
+
 def _cleaned(name: str, value: Any) -> Any:
-    """Return a checked value, or None for the default. To `segment`, filter=None is no filter."""
+    """Return a checked value, or None for the default. A filter of None becomes "none"."""
     if name in OPTIONS and isinstance(value, str) and value == "default":
         return None
     return checked({name: value}).get(name)
 
 
 def _without_ignored(options: Settings, grouped: bool, native: bool = False) -> Settings:
+    """Drop the options that this filter and grouping would not read."""
     grouping = (options.get("grouping") or DEFAULT_GROUPING) if grouped else None
     read = applicable(options.get("filter"), grouping)
     if options.get("filter") == "none":
@@ -147,6 +164,7 @@ def _distinctive(options: Settings, every: list[Settings]) -> Settings:
     """Keep the filter, the grouping, and the options that tell this method from the others."""
     kept = {"filter": options.get("filter"), "grouping": options.get("grouping", DEFAULT_GROUPING)}
     for name, value in options.items():
+        # An option is no difference from a method that would ignore it.
         differing = (other | {name: value} for other in every if other.get(name) != value)
         if any(name in _without_ignored(other, grouped=True) for other in differing):
             kept[name] = value

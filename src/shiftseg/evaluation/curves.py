@@ -1,13 +1,14 @@
 """One method's scores over a range of one parameter, and plots of them."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from statistics import median
 from typing import Any
 
 from shiftseg import metrics
 from shiftseg.disk.output import StrPath, check_outputs, replacing
-from shiftseg.errors import require
+from shiftseg.errors import OptionError, require
 from shiftseg.evaluation.combinations import Method
 
 _PANELS = {
@@ -65,18 +66,21 @@ def plot_curves(
         >>> plot_curves(sweep("photos", {"n_segments": [2, 5]}), "curves.svg")
     """
     check_outputs([path], overwrite=overwrite)
-    named = curves if isinstance(curves, Mapping) else {curve.name: curve for curve in curves}
-    headings = _taken(_PANELS, named.values()) or _taken(_OTHER_PANELS, named.values())
+    if isinstance(curves, Mapping):
+        curves = [replace(curve, name=name) for name, curve in curves.items()]
+    if not (curves := list(curves)):
+        raise OptionError("there are no curves to plot")
+    headings = _with_scores(_PANELS, curves) or _with_scores(_OTHER_PANELS, curves)
     # A panel is 4 inches wide, an inch holds 13 letters, and a legend's symbol takes 10.
-    columns = max(1, 4 * len(headings) * 13 // max(len(name) + 10 for name in named))
-    legend_rows = -(-len(named) // columns)
+    columns = max(1, 4 * len(headings) * 13 // max(len(curve.name) + 10 for curve in curves))
+    legend_rows = math.ceil(len(curves) / columns)
     # A bare Figure needs no display and leaves pyplot's global state alone.
     figure = require("matplotlib.figure", "eval").Figure(
         figsize=(4 * len(headings) + 0.5, 3.8 + 0.22 * legend_rows), layout="constrained"
     )
     panels = figure.subplots(1, len(headings), squeeze=False)[0]
     for panel, measure in zip(panels, headings, strict=True):
-        for index, curve in enumerate(named.values()):
+        for index, curve in enumerate(curves):
             panel.plot(
                 curve.medians("mean_segment_size"),
                 curve.medians(measure),
@@ -89,7 +93,8 @@ def plot_curves(
         panel.set(xscale="log", xlabel="mean segment size, px")
         _label_plainly(panel)
         panel.grid(alpha=0.3)
-    labels = [name.replace("$", r"\$") for name in named]  # Two of them would enclose a formula.
+    # Matplotlib would take the text between two dollar signs for a formula.
+    labels = [curve.name.replace("$", r"\$") for curve in curves]
     figure.legend(
         panels[0].lines,
         labels,
@@ -104,9 +109,10 @@ def plot_curves(
         figure.savefig(draft, dpi=100)
 
 
-def _taken(panels: dict[str, str], curves: Collection[Curve]) -> dict[str, str]:
-    """The panels whose measure every curve has."""
-    return {name: panels[name] for name in panels if all(name in c.table[0][0] for c in curves)}
+def _with_scores(panels: dict[str, str], curves: Sequence[Curve]) -> dict[str, str]:
+    """Keep the panels whose measure was taken for every curve and image."""
+    taken = [of_image[0] for curve in curves for of_image in curve.table]
+    return {name: panels[name] for name in panels if all(name in scores for scores in taken)}
 
 
 def _label_plainly(panel: Any) -> None:

@@ -51,7 +51,7 @@ class Sample:
     def read_truths(self, *, warn: bool = True) -> list[Array]:
         """Return one (H, W) label image for each person; for a painted object, its one mask.
 
-        With `warn`, a truth that is mostly declared as no data is logged: that may be a background.
+        With `warn`, log any truth that is mostly no data, which may be meant as a background.
         """
         if self.painted:
             return [read_painted_object(self.truths)]
@@ -59,10 +59,9 @@ class Sample:
             image = open_image(self.image).header
             if (features := read_features(path, image, str(path))) is not None:
                 return [_burnt(features, image)]
-        if self.image.suffix.lower() not in (".mat", ".npy"):  # Those two are never on a map.
-            for path in (path for path in self.truths if path.suffix.lower() != ".mat"):
-                if (truth := open_labels(path).header).georeference:
-                    check_same_place(f"the truth {path}", truth, open_image(self.image).header)
+        if self.image.suffix.lower() not in (".mat", ".npy"):  # These have no georeference.
+            for path in self.truths:
+                self._check_same_place(path)
         truths = [(path, labels) for path in self.truths for labels in read_segmentations(path)]
         for path, labels in truths:
             if warn and (left_out := np.ma.getmaskarray(labels).sum()) > labels.size / 2:
@@ -73,10 +72,15 @@ class Sample:
                 )
         return [labels for _, labels in truths]
 
+    def _check_same_place(self, path: Path) -> None:
+        """Refuse a truth that lies elsewhere on the map than the image."""
+        if path.suffix.lower() != ".mat" and (truth := open_labels(path).header).georeference:
+            check_same_place(f"the truth {path}", truth, open_image(self.image).header)
+
 
 def outlines_on(features: Any, image: Any, axes: str | None, channel_axis: int | None) -> Array:
     """A GeoDataFrame's polygons as labels of an image, masked where there is none."""
-    if isinstance(image, np.ndarray):  # Only with labels does a plain array tell its axes.
+    if isinstance(image, np.ndarray):  # `HandedImage` needs labels to tell an array's axes.
         axes = axes_of(image.shape, axes, channel_axis)
         return _burnt(features, samples_with_header(image, axes)[1])
     handed = HandedImage.of(image, None, axes=axes, spacing=None, channel_axis=channel_axis)

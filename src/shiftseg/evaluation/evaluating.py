@@ -17,7 +17,13 @@ from shiftseg.evaluation.file_pairs import (
     name_of,
     pair_folders,
 )
-from shiftseg.evaluation.scoring import Scorer, checked_measures, naming, with_ground
+from shiftseg.evaluation.scoring import (
+    ONLY_OBJECTS,
+    Scorer,
+    checked_measures,
+    naming,
+    with_background,
+)
 from shiftseg.evaluation.truth_files import read_segmentations
 from shiftseg.files.reading.stored_records import read_record
 from shiftseg.runtime import threads
@@ -48,7 +54,7 @@ class Evaluation:
 
     def optima(self) -> list[dict[str, Any]]:
         """Return each measure's ODS, its best level and its OIS; nothing if there is one level."""
-        found = metrics.optima(self.table) if len(self.table[0]) > 1 else {}
+        found = metrics.optima(self.table) if self._has_levels else {}
         return [
             {"measure": name, "ods": best.ods, "level": best.setting + 1, "ois": best.ois}
             for name, best in found.items()
@@ -63,8 +69,12 @@ class Evaluation:
             "optima": self.optima(),
         }
 
+    @property
+    def _has_levels(self) -> bool:
+        return len(self.table[0]) > 1
+
     def _level(self, index: int) -> dict[str, Any]:
-        return {"level": index + 1} if len(self.table[0]) > 1 else {}
+        return {"level": index + 1} if self._has_levels else {}
 
 
 def evaluate(
@@ -125,17 +135,16 @@ def find_samples(predicted: StrPath, truth: StrPath | list[StrPath], partial: bo
 def score_samples(
     samples: list[Sample], measures: str | list[str] | None, ignore_label: int | None
 ) -> Evaluation:
+    """Score what `find_samples` found. The other arguments are those of `evaluate`."""
     chosen = checked_measures(measures)
-    only_objects = chosen == ("objects",)
 
     def score_levels(sample: Sample) -> list[dict[str, float]]:
         with naming(f"{sample.image} against {', '.join(map(str, sample.truths))}"):
-            maps = sample.read_truths(warn=not only_objects)
-            maps = list(map(with_ground, maps)) if only_objects else maps
-            score = Scorer(maps, chosen, sample.painted, ignore_label)
+            score = Scorer(sample, chosen, ignore_label)
             levels = read_segmentations(sample.image)
-            if read_record(sample.image).get("settings", {}).get("background") or only_objects:
-                levels = list(map(with_ground, levels))
+            has_background = read_record(sample.image).get("settings", {}).get("background")
+            if has_background or chosen == ONLY_OBJECTS:
+                levels = list(map(with_background, levels))
             return [score(each) | {"share_scored": score.share_scored(each)} for each in levels]
 
     table = threads.interruptible(lambda: threads.run_all(score_levels, samples, "scoring"))

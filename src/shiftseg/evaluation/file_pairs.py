@@ -1,4 +1,4 @@
-"""Matching files with their ground truth by name. Nothing is left unmatched in silence."""
+"""Matching files with their ground truth by name. A file without a match is always reported."""
 
 import logging
 import re
@@ -52,15 +52,17 @@ def find_truths(files: Iterable[Path], folder: Path) -> dict[Path, list[Path]]:
         if (other := by_name.setdefault(name_of(path), path)) != path:
             raise FileError(f"{other} and {path} would share one truth: move or rename one")
 
-    exact, inside, longer = (defaultdict[str, list[Path]](list) for _ in range(3))
+    exact: dict[str, list[Path]] = defaultdict(list)
+    inside: dict[str, list[Path]] = defaultdict(list)
+    longer: dict[str, list[Path]] = defaultdict(list)
     for subfolder in folders_in(folder):
         inside[subfolder.name] = _truths_inside(subfolder)
     for path in files_in(folder):
         stem = name_of(path)
-        starts = [stem[: match.start()] for match in _SEPARATOR.finditer(stem)]
+        prefixes = [stem[: match.start()] for match in _SEPARATOR.finditer(stem)]
         if stem in by_name:
             exact[stem].append(path)
-        elif known := [start for start in starts if start in by_name]:
+        elif known := [prefix for prefix in prefixes if prefix in by_name]:
             longer[known[-1]].append(path)
     return {path: exact[name] or inside[name] or longer[name] for name, path in by_name.items()}
 
@@ -71,7 +73,7 @@ def pair_folders(
     """Return the truths of each file in `folder`.
 
     A file on either side without a partner is an error, or with `partial` a warning. With
-    `labels`, `cat.jpg` gives way to the `cat.labels.tif` that was made of it.
+    `labels`, an image such as `cat.jpg` is skipped if `cat.labels.tif` lies beside it.
     """
     files = files_in(folder)
     if labels:

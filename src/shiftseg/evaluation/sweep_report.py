@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -22,8 +22,7 @@ from shiftseg.metrics.pooling import COUNTS, pool
 FORMAT = 1
 Row = dict[str, Any]
 
-_TABLES, _PLOT, _PLAN = ("scores.csv", "curves.csv", "summary.csv"), "curves.png", "sweep.json"
-_FILES = (*_TABLES, _PLOT, _PLAN)
+_PLAN, _PLOT = "sweep.json", "curves.png"
 
 
 class Report:
@@ -42,8 +41,12 @@ class Report:
         check_outputs([folder / name for name in _FILES], overwrite=True)
 
     def write(self, curves: Sequence[Curve]) -> None:
-        """Write what is missing, or with `overwrite` everything."""
-        plan_file, plan = self._folder / _PLAN, json.dumps(self._plan, indent=1).encode() + b"\n"
+        """Write what is missing, or with `overwrite` everything.
+
+        Another version's tables are kept only if the new scores confirm them.
+        """
+        plan_file = self._folder / _PLAN
+        plan = json.dumps(self._plan, indent=1).encode() + b"\n"
         in_doubt = self._version_in_doubt()  # Another sweep may have finished here meanwhile.
         kept = [] if self._overwrite else self._existing()
         shown = [Curve(**each) for each in _with_short_models([vars(each) for each in curves])]
@@ -51,10 +54,10 @@ class Report:
             if not (kept or self._overwrite):  # In a new folder the plan comes first, to claim it.
                 with drafts.writing(plan_file) as draft:
                     draft.write_bytes(plan)
-            for name, rows in zip(_TABLES, _tables(shown), strict=True):
+            for name, rows_of in _TABLES.items():
                 path = self._folder / name
                 with drafts.writing(path) as draft:
-                    append_csv(draft, as_columns(rows))
+                    append_csv(draft, as_columns(rows_of(shown)))
                 if name in kept:
                     if in_doubt and not holds_same(path, draft):
                         raise self._unconfirmed(in_doubt)
@@ -65,7 +68,8 @@ class Report:
             elif in_doubt and set(kept).isdisjoint(_TABLES):  # No table confirms the old plot.
                 raise self._unconfirmed(in_doubt)
             if self._overwrite and plan_file.exists():
-                plan_file.write_bytes(b"")  # If killed now, it must not describe the new tables.
+                # If the process is killed now, the old plan must not pass for the new tables'.
+                plan_file.write_bytes(b"")
         if in_doubt or self._overwrite:
             with replacing(plan_file, overwrite=True) as draft:
                 draft.write_bytes(plan)
@@ -74,7 +78,7 @@ class Report:
         return [name for name in _FILES if (self._folder / name).exists()]
 
     def _version_in_doubt(self) -> str | None:
-        """Refuse another sweep's tables. If another version of shiftseg made them, return it."""
+        """Refuse a different sweep's files. Return the version that ran this one, if not ours."""
         if self._overwrite or not (existing := self._existing()):
             return None
         with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
@@ -98,7 +102,7 @@ class Report:
 
 
 def all_measures_in(folder: Path, measures: tuple[str, ...]) -> tuple[str, ...]:
-    """What "all" means in a folder. A sweep begun before "objects" existed resumes without."""
+    """The measures that "all" stands for. A sweep of 0.1.0 had no "objects", and resumes so."""
     with suppress(OSError, ValueError, LookupError, TypeError):
         earlier = tuple(json.loads((folder / _PLAN).read_bytes())["measures"])
         if (*earlier, "objects") == measures:
@@ -107,13 +111,13 @@ def all_measures_in(folder: Path, measures: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _shareable(plan: Mapping[str, Any]) -> dict[str, Any]:
-    """The plan without the folders of its mask and models."""
+    """The plan with files named without their folders, which may be private."""
     methods, reading = _with_short_models(plan["methods"]), without_folders(plan["reading"])
     return {**plan, "methods": methods, "reading": reading}
 
 
 def _question(plan: Mapping[str, Any]) -> dict[str, Any]:
-    """What a plan asks, without what differs between versions: their number, digests and names."""
+    """What a plan asks for. The digest and the methods' names may differ between versions."""
     methods = [{**method, "name": None} for method in plan["methods"]]
     return {**plan, "methods": methods, "shiftseg": None, "digest": None}
 
@@ -129,21 +133,44 @@ def _with_short_models(methods: Sequence[Mapping[str, Any]]) -> list[dict[str, A
     return [each | {"options": with_model_named(each["options"], names)} for each in short]
 
 
-def _tables(curves: Sequence[Curve]) -> tuple[list[Row], list[Row], list[Row]]:
-    """The rows of `_TABLES`: for each image and setting, each setting, and each method's best."""
-    scores, points, summary = list[Row](), list[Row](), list[Row]()
+def _points(curves: Sequence[Curve]) -> Iterator[tuple[Row, list[str], list[Row]]]:
+    """For each method and value, yield the columns that name it, the images, and their scores."""
     # Every method gets a column for every option, which is empty where it was not set.
     unset = {name: None for each in curves for name in (*each.options, each.parameter) if name}
     for curve in curves:
-        for options, images in zip(curve.settings(), zip(*curve.table, strict=True), strict=True):
-            head = {"method": curve.name, **unset, **options}
-            for image, each in zip(curve.images, images, strict=True):
-                scores.append({"image": image, **head, **each})
-            pooled = {name: score for name, score in pool(images).items() if name not in COUNTS}
-            medians = {f"median_{name}": median(each[name] for each in images) for name in pooled}
-            points.append(head | pooled | medians)
+        for index, options in enumerate(curve.settings()):
+            scores = [of_image[index] for of_image in curve.table]
+            yield {"method": curve.name, **unset, **options}, curve.images, scores
+
+
+def _score_rows(curves: Sequence[Curve]) -> Iterator[Row]:
+    """Yield a row for each method, value and image."""
+    for setting, images, scores in _points(curves):
+        for image, each in zip(images, scores, strict=True):
+            yield {"image": image, **setting, **each}
+
+
+def _curve_rows(curves: Sequence[Curve]) -> Iterator[Row]:
+    """Yield a row for each method and value: the data set's scores, and their medians."""
+    for setting, _, scores in _points(curves):
+        pooled = {name: score for name, score in pool(scores).items() if name not in COUNTS}
+        medians = {f"median_{name}": median(each[name] for each in scores) for name in pooled}
+        yield setting | pooled | medians
+
+
+def _summary_rows(curves: Sequence[Curve]) -> Iterator[Row]:
+    """Yield a row for each method and measure, with its best scores."""
+    for curve in curves:
         for measure, best in curve.optima().items():
-            row = {"method": curve.name, "measure": measure, "ods": best.ods, "ois": best.ois}
-            where = {"parameter": curve.parameter, "best_value": curve.values[best.setting]}
-            summary.append(row | where)
-    return scores, points, summary
+            yield {
+                "method": curve.name,
+                "measure": measure,
+                "ods": best.ods,
+                "ois": best.ois,
+                "parameter": curve.parameter,
+                "best_value": curve.values[best.setting],
+            }
+
+
+_TABLES = {"scores.csv": _score_rows, "curves.csv": _curve_rows, "summary.csv": _summary_rows}
+_FILES = (*_TABLES, _PLOT, _PLAN)

@@ -17,10 +17,11 @@ from shiftseg.evaluation import sweep_report
 from shiftseg.evaluation.combinations import OptionGrid, methods_in
 from shiftseg.evaluation.curves import Curve
 from shiftseg.evaluation.datasets import Sample, load_dataset
-from shiftseg.evaluation.scoring import Scorer, checked_measures, naming
+from shiftseg.evaluation.scoring import ONLY_OBJECTS, Scorer, checked_measures, naming
 from shiftseg.evaluation.sweep_store import Store, open_store
 from shiftseg.evaluation.variants import by_filtering, is_native, segment_each
 from shiftseg.files.reading.readers import open_image
+from shiftseg.files.vectors.vector_masks import files_of, may_be_vectors
 from shiftseg.image.intake import take_in
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings, checked
@@ -28,9 +29,10 @@ from shiftseg.runtime.progress import showing, track
 from shiftseg.runtime.threads import count, limit, run_all
 from shiftseg.runtime.workers import map_tasks
 
-# With more in a task, a kill would lose more work. With fewer, truths would be prepared too often.
+# Scores are stored after each task, so larger tasks lose more work when a sweep is interrupted.
+# Each task prepares its truths, so smaller ones repeat more work.
 _FILTERINGS_PER_TASK = 16
-_LEVELS = {"level": [step / 20 for step in range(2, 19)]}
+_DEFAULT_GRID = {"level": [step / 20 for step in range(2, 19)]}
 _NOT_FOR_GRIDS = {"mask", "alpha", "channel_axis", "axes", "threads", "progress"}
 # For a version and a grouping, the earlier version whose scores still hold. Any other pair has
 # scores of its own, so a version that is missing here costs time and never gives a stale score.
@@ -95,7 +97,7 @@ def sweep(
         _check_apart(Path(output).resolve(), samples)
     with naming(samples[0].image):
         native = is_native(samples[0].read_image(**(reading or {})))
-    methods = methods_in(grids or [_LEVELS], parameter, native)
+    methods = methods_in(grids or [_DEFAULT_GRID], parameter, native)
     chosen = checked_measures(measures)
     if output is not None and measures in ("all", ["all"]) and not overwrite:
         chosen = sweep_report.all_measures_in(Path(output), chosen)
@@ -114,13 +116,15 @@ def sweep(
         }
         report = None if output is None else sweep_report.Report(Path(output), plan, overwrite)
         with open_store(report.store if report else None) as store:
-            _fill(store, dict(zip(keys, samples, strict=True)), recipes, scoring, scheduler)
+            _score_missing(
+                store, dict(zip(keys, samples, strict=True)), recipes, scoring, scheduler
+            )
             scores = [store.scores_of(key) for key in keys]
 
     curves = []
     for method in methods:
-        along = [scoring.recipe(each) for each in method.settings()]
-        table = [[image[recipe] for recipe in along] for image in scores]
+        own_recipes = [scoring.recipe(each) for each in method.settings()]
+        table = [[image[recipe] for recipe in own_recipes] for image in scores]
         curves.append(Curve(**vars(method), images=names, table=table))
     if report:
         report.write(curves)
@@ -129,6 +133,8 @@ def sweep(
 
 @dataclass(frozen=True)
 class _Scoring:
+    """How every sample of a sweep is read and scored. The fields are part of each stored key."""
+
     measures: tuple[str, ...]
     ignore_label: int | None
     reading: dict[str, Any]
@@ -137,16 +143,17 @@ class _Scoring:
         """Digest every file that is read for a sample. Opening them finds bad ones early."""
         files = list(open_image(sample.image, **self.reading).files)
         for truth in sample.truths:
-            files += [truth] if truth.suffix.lower() == ".mat" else open_image(truth).files
+            files += _files_of_truth(truth)
         read_alike = all(path.suffix.lower() in _READ_ALIKE for path in files)
         reader = [] if read_alike else [shiftseg.__version__]
         return digest([sample.painted, *map(file_digest, files), *reader])
 
     def recipe(self, settings: Settings) -> str:
-        """Digest all that a score depends on, the sample aside."""
+        """Return a *recipe*: a digest of everything that a score depends on, but the sample."""
         model = {"model": file_digest(Path(settings["model"]))} if "model" in settings else {}
-        method = shiftseg.__version__, settings.get("grouping", DEFAULT_GROUPING)
-        version = _SAME_SCORES_AS.get(method, shiftseg.__version__)
+        version, grouping = shiftseg.__version__, settings.get("grouping", DEFAULT_GROUPING)
+        if self.measures != ONLY_OBJECTS:  # With objects alone, 0.2.0 could miscount the segments.
+            version = _SAME_SCORES_AS.get((version, grouping), version)
         return digest([version, settings | model, vars(self)])
 
     def run(self, task: tuple[str, Sample, dict[str, Settings], bool]) -> tuple[str, Any]:
@@ -154,30 +161,35 @@ class _Scoring:
         key, sample, recipes, is_first = task
         with naming(sample.image):
             image = sample.read_image(**self.reading)
-            maps = sample.read_truths(warn=is_first and self.measures != ("objects",))
             raster = take_in(image, {})[0]
             mask = None if raster.valid.all() else raster.labels_as_given(raster.valid)
-            score = Scorer(maps, self.measures, sample.painted, self.ignore_label, mask)
+            score = Scorer(sample, self.measures, self.ignore_label, mask=mask, warn=is_first)
             return key, {recipe: score(labels) for recipe, labels in segment_each(image, recipes)}
 
 
+def _files_of_truth(path: Path) -> Sequence[Path]:
+    if path.suffix.lower() == ".mat":
+        return [path]
+    return files_of(path) if may_be_vectors(path) else open_image(path).files
+
+
 def _check_apart(output: Path, samples: Sequence[Sample]) -> None:
-    """Refuse a folder in which the plot would later pass for an image or a truth."""
+    """Refuse a folder in which a later run would mistake the plot for an image or a truth."""
     images = {sample.image.parent.resolve() for sample in samples}
     truths = {truth.parent.resolve() for sample in samples for truth in sample.truths}
     if output in images | truths or output.parent in truths:
         raise FileError(f"{output} is inside the data set: name a folder of its own for results")
 
 
-def _fill(
+def _score_missing(
     store: Store,
     samples: Mapping[str, Sample],
     recipes: dict[str, Settings],
     scoring: _Scoring,
     scheduler: str | None,
 ) -> None:
-    """Make the scores that the store lacks."""
-    missing = {}
+    """Make the scores that the store lacks. `samples` and `recipes` are keyed by their digests."""
+    missing = {}  # For each sample, its unscored recipes, in groups that share a filtering.
     for key in samples:
         done = store.scores_of(key)
         missing[key] = by_filtering({name: recipes[name] for name in recipes if name not in done})

@@ -12,6 +12,8 @@ from shiftseg.errors import FileError, ImageError, require
 from shiftseg.files.rasters.formats import format_of
 from shiftseg.files.reading.readers import open_labels, read_image, read_labels
 
+_RED, _GREEN, _BLUE = range(3)
+
 
 def read_segmentations(path: Path) -> list[Array]:
     """Return the label images in a file, masked where the file declares no data."""
@@ -39,6 +41,7 @@ def read_painted_object(paths: Sequence[Path]) -> Array:
         raise ImageError(f"the pictures in {folder} differ in size")
 
     def agreed(paint: int, absent: int) -> Array:
+        """Where two or more pictures have one channel at its fullest and another at 0."""
         painted = [
             (picture[..., paint] == 255) & (picture[..., absent] == 0)
             for picture in pictures
@@ -46,21 +49,22 @@ def read_painted_object(paths: Sequence[Path]) -> Array:
         ]
         return np.asarray(np.sum(painted, axis=0) >= 2)
 
-    if agreed(paint=2, absent=0).any():
+    if agreed(paint=_BLUE, absent=_RED).any():
         raise ImageError(f"{folder} has a second object, in blue: use the single-object set, 1obj")
-    red = agreed(paint=0, absent=1)
+    red = agreed(paint=_RED, absent=_GREEN)
     if not red.any():
         raise ImageError(f"in {folder}, no pixel was painted red by two people")
     return red
 
 
 def _lossy_encoding(path: Path) -> str | None:
+    """The name of the file's encoding if that is lossy, going by its content."""
     match (row := format_of(path)) and row.name:
         case "Jpeg" | "Avif" as kind:
             return kind.upper()
         case "WebP":
             with path.open("rb") as file:
-                file.seek(12)
+                file.seek(12)  # Chunks follow the RIFF header. "VP8 " is the lossy kind.
                 while (chunk := file.read(8)) and not chunk.startswith(b"VP8 "):
                     size = int.from_bytes(chunk[4:], "little")
                     file.seek(size + size % 2, os.SEEK_CUR)

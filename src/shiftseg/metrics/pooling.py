@@ -10,7 +10,7 @@ from shiftseg.errors import OptionError
 
 Scores = Mapping[str, float]
 
-# These measures have a best value, which the function picks.
+# For each measure that has a best value, the function that finds it among several.
 BEST = {
     "covering": np.argmax,
     "rand_index": np.argmax,
@@ -24,7 +24,7 @@ BEST = {
     "object_f1": np.argmax,
     "count_error": np.argmin,
 }
-# `pool` adds these up, and weighs the images by them.
+# `pool` adds these up instead of averaging them.
 COUNTS = (
     "truth_pixels",
     "computed_edges",
@@ -51,7 +51,7 @@ def pool(images: Sequence[Scores]) -> dict[str, float]:
     """Return a data set's scores from those of its images, as the BSDS500 benchmark does.
 
     Covering is averaged over all truths by area, boundary precision and recall come from the summed
-    counts, and the rest are plain means.
+    counts, and the rest are plain means. A measure that some images lack is left out.
 
     Example:
         >>> pool([{"covering": 1.0, "truth_pixels": 30}, {"covering": 0.0, "truth_pixels": 10}])
@@ -59,7 +59,8 @@ def pool(images: Sequence[Scores]) -> dict[str, float]:
     """
     if not images:
         raise OptionError("there are no scores to pool")
-    columns = {name: [image[name] for image in images] for name in images[0]}
+    shared = [name for name in images[0] if all(name in image for image in images)]
+    columns = {name: [image[name] for image in images] for name in shared}
     pooled = {
         name: sum(values) if name in COUNTS else fmean(values) for name, values in columns.items()
     }
@@ -108,6 +109,7 @@ def boundary_ratios(counts: Scores) -> dict[str, float]:
 
 
 def _best_f_on_curve(curve: Sequence[Scores]) -> float:
+    """The best F when precision and recall are interpolated, in 99 steps between two settings."""
     knots = np.arange(len(curve))
     between = np.linspace(0, knots[-1], 99 * knots[-1] + 1)
     precision = np.interp(between, knots, [scores["boundary_precision"] for scores in curve])

@@ -19,14 +19,14 @@ from shiftseg.runtime import progress, threads
 MAX_PANELS = 100
 _COLUMNS = 5
 
-_FOUR = ["mode_finding", "local_mode", "color_mean_shift", "anisotropic_diffusion"]
+_FOUR_FILTERS = ["mode_finding", "local_mode", "color_mean_shift", "anisotropic_diffusion"]
 _KERNELS = {
-    "filter": _FOUR,
+    "filter": _FOUR_FILTERS,
     "kernel": ["epanechnikov", "gaussian"],
     "color_space": "rgb",
     "range_bandwidth": 19,
 }
-_SPACES = {"filter": _FOUR, "color_space": ["rgb", "luv"], "range_bandwidth": 5}
+_SPACES = {"filter": _FOUR_FILTERS, "color_space": ["rgb", "luv"], "range_bandwidth": 5}
 _SEGMENTS = {"kernel": "epanechnikov", "color_space": "rgb", "range_bandwidth": 4}
 # These are paper A's figures, with the settings of their captions.
 FIGURES: dict[int, dict[str, Any]] = {
@@ -39,7 +39,7 @@ FIGURES: dict[int, dict[str, Any]] = {
     8: _KERNELS,
     9: _SPACES,
     10: _SPACES,
-    15: {"filter": _FOUR, "grouping": "components", **_SEGMENTS},
+    15: {"filter": _FOUR_FILTERS, "grouping": "components", **_SEGMENTS},
     16: {
         "filter": "color_mean_shift",
         "grouping": ["components", "joint_components", "adaptive"],
@@ -47,8 +47,8 @@ FIGURES: dict[int, dict[str, Any]] = {
     },
 }
 
-_ABOUT_THE_RUN = {"mask", "channel_axis", "alpha", *names_in(RunOptions)}
-_ASKS_FOR_SEGMENTS = {"grouping", *names_in(GroupingOptions)} - _ABOUT_THE_RUN - {"content"}
+_SAME_FOR_ALL = {"mask", "channel_axis", "axes", "alpha", *names_in(RunOptions)}
+_ASKS_FOR_SEGMENTS = {"grouping", *names_in(GroupingOptions)} - _SAME_FOR_ALL - {"content"}
 
 
 def compare(image: Any, *, figure: int | None = None, size: int = 480, **options: Any) -> Array:
@@ -72,7 +72,7 @@ def compare(image: Any, *, figure: int | None = None, size: int = 480, **options
         raise OptionError(f"figure must be one of {', '.join(map(str, FIGURES))}, not {figure!r}")
     if not isinstance(size, int) or not 64 <= size <= 2048:
         raise OptionError(f"size must be a whole number from 64 to 2048, not {size!r}")
-    shared = checked({name: options.pop(name) for name in _ABOUT_THE_RUN & options.keys()})
+    shared = checked({name: options.pop(name) for name in _SAME_FOR_ALL & options.keys()})
     axes = axes_of(FIGURES.get(figure or 0, {}) | options)
     grouped = bool(_ASKS_FOR_SEGMENTS & axes.keys())
     if "filter" not in axes and not grouped and all(len(each) == 1 for each in axes.values()):
@@ -82,7 +82,7 @@ def compare(image: Any, *, figure: int | None = None, size: int = 480, **options
     if count > MAX_PANELS:
         raise LimitError(f"that is {count:,} panels and the limit is {MAX_PANELS}: give fewer")
 
-    # The last axis runs fastest, so the one that goes across is put there.
+    # `combinations` varies its last option fastest, so the one that runs across goes last.
     across = varied[:1]
     cells = combinations(
         {name: axes[name] for name in sorted(axes, key=across.__contains__)},
@@ -96,26 +96,32 @@ def compare(image: Any, *, figure: int | None = None, size: int = 480, **options
         original, drawn = threads.interruptible(
             lambda: _panels(image, cells, shared, grouped, size)
         )
-    panels, models = [], model_names(axes.get("model", ()))
-    for (picture, note), options in zip(drawn, cells, strict=True):
-        cell = with_model_named(options, models)
-        lines = [describe({n: cell[n]}) or f"default {n}" for n in varied if n in cell]
-        panels.append(Panel(picture, lines + note))
+    models = model_names(axes.get("model", ()))
+    panels = [
+        Panel(panel.picture, _caption(with_model_named(cell, models), varied) + panel.caption)
+        for panel, cell in zip(drawn, cells, strict=True)
+    ]
 
-    if len(varied) > 1:
+    if len(varied) > 1:  # Each row starts with the original.
         step = len(axes[varied[0]])
         rows = [[original, *panels[start : start + step]] for start in range(0, count, step)]
-    else:
+    else:  # One list is wrapped into rows of about equal length.
         step = math.ceil((count + 1) / math.ceil((count + 1) / _COLUMNS))
         rows = [[original, *panels][start : start + step] for start in range(0, count + 1, step)]
-    same = with_model_named({name: axes[name][0] for name in axes if name not in varied}, models)
-    return lay_out(rows, describe({n: same[n] for n in same if any(n in cell for cell in cells)}))
+    used = {name for cell in cells for name in cell}
+    fixed = {name: axes[name][0] for name in axes if name in used and name not in varied}
+    return lay_out(rows, describe(with_model_named(fixed, models)))
+
+
+def _caption(cell: Settings, varied: list[str]) -> list[str]:
+    """A line for each option that varies across the sheet, if this cell's method reads it."""
+    return [describe({name: cell[name]}) or f"default {name}" for name in varied if name in cell]
 
 
 def _panels(
     image: Any, cells: list[Settings], shared: Settings, grouped: bool, size: int
 ) -> tuple[Panel, list[Panel]]:
-    """Return the original's panel, and one for each cell. Equal cells are worked out once."""
+    """Return the original's panel, and one for each cell's options. Equal cells are drawn once."""
     raster = take_in(image, shared)[0]
     if raster.valid.ndim > 2:
         raise ImageError("a contact sheet shows one plane of a stack: pick it first")

@@ -75,7 +75,8 @@ def _say_tables(result: "Evaluation") -> None:
     rows = result.rows()
     if len(result.images) > 1:
         rows += [{"image": f"all {len(result.images)}"} | row for row in result.pooled()]
-    shown = [name for name in ("image", "level", "segments", *HEADINGS) if name in rows[0]]
+    columns = ("image", "level", "segments", *HEADINGS)
+    shown = [name for name in columns if all(name in row for row in rows)]
     if any(row["share_scored"] < 1 for row in rows):
         shown.append("share_scored")
     say_scores([{name: row[name] for name in shown} for row in rows])
