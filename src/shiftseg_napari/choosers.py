@@ -12,7 +12,10 @@ from shiftseg_napari.picked import Picked, named_axes
 
 
 def _follow_layers(viewer: Viewer, method: Callable[[], None]) -> None:
-    """Call a widget's method now, and as layers come, go and are renamed, while it exists."""
+    """Call a widget's method now, and whenever a layer is added, removed or renamed.
+
+    napari holds the method weakly, so this does not keep the widget alive.
+    """
     for event in ("inserted", "removed", "renamed"):
         getattr(viewer.layers.events, event).connect(method)
     method()
@@ -24,9 +27,10 @@ class ImageChooser(QWidget):
         self.viewer = viewer
         self._listed: list[Image] = []
         self._named_for: Image | None = None
-        self.names, self.axes = QListWidget(maximumHeight=80), QLineEdit()
+        self.names = QListWidget(maximumHeight=80)
         self.names.setToolTip("Pick several that are channels of one image.")
         self.names.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
+        self.axes = QLineEdit()
         self.axes.setToolTip("z, y and x: space. c: channels. t: frames. i: unrelated planes.")
         form = QFormLayout(self)
         form.setContentsMargins(0, 0, 0, 0)
@@ -53,6 +57,7 @@ class ImageChooser(QWidget):
         self._name_axes()
 
     def _name_axes(self) -> None:
+        """Suggest axes for a newly picked layer. Otherwise, what the user typed stays."""
         first = next(iter(self._selected()), None)
         if first is not self._named_for:
             self._named_for = first

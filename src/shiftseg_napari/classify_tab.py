@@ -26,7 +26,7 @@ class _Learner:
         self.classifier: shiftseg.Classifier | None = None
 
     def labels(self, level: float | None, marks: Array | None) -> Array:
-        ready = self._ready  # It is made while the user paints the first class.
+        ready = self._ready  # Reading it here does the slow work while the user paints.
         if marks is None or len(np.unique(marks[marks != 0])) < 2:
             self.classifier = None
             return np.zeros(self._picked.label_shape, np.int32)

@@ -12,7 +12,7 @@ from shiftseg.options import Settings
 BACKGROUND = 1
 """Among objects on a background, strokes of this value mark the background."""
 
-_CONTESTED = -1
+_CONTESTED = -1  # for a segment that lies under marks of several values
 
 
 class Cutter:
@@ -31,11 +31,12 @@ class Cutter:
         if self._series:
             return None
         tree = self._tree(())
+        # The level lies midway between the default cut's last merge and the next one.
         merges = int(tree.leaves.max()) - int(tree.cut(background=False).max())
         return float(np.r_[0, tree.levels, 1][merges : merges + 2].mean())
 
     def labels(self, level: float | None, marks: Array | None) -> Array:
-        """The cut at a level, corrected by marks of the labels' shape. It is not to be changed."""
+        """The cut at a level, corrected by any marks. It may be cached, so don't change it."""
         unmarked = self._unmarked(level)
         if marks is None:
             return unmarked
@@ -54,20 +55,21 @@ class Cutter:
         level: float | None,
         highest: int,
     ) -> None:
-        """A segment under marks of one value takes that value, and several values divide it.
+        """Apply one frame's marks to its labels, in place.
 
-        The background is no segment: a mark on it grows into just the object that it is on.
+        A segment under marks of one value gets the label `highest` plus that value. Marks of
+        several values divide it. A mark on the background grows into a new object.
         """
         marked = np.flatnonzero(marks != 0)
         has_background = self._options.get("background")
         segments = tree.cut(level=level) if has_background else labels
         under, values = segments.take(marked), marks.take(marked)
-        table = np.zeros(int(segments.max()) + 1, np.int32)
-        table[under] = values
-        table[under[table[under] != values]] = _CONTESTED
-        table[0] = 0
-        claims = table[segments]
-        if (table == _CONTESTED).any():
+        mark_of = np.zeros(int(segments.max()) + 1, np.int32)  # for each segment
+        mark_of[under] = values
+        mark_of[under[mark_of[under] != values]] = _CONTESTED
+        mark_of[0] = 0
+        claims = mark_of[segments]
+        if (mark_of == _CONTESTED).any():
             divided = tree.cut(markers=marks, background=False)
             np.copyto(claims, divided, where=claims == _CONTESTED)
         if has_background:
@@ -88,4 +90,5 @@ class Cutter:
         return shiftseg.hierarchy(frame, **options)
 
     def _by_frame(self, array: Array) -> Array:
+        """A view with the axes of the series first."""
         return np.moveaxis(array, self._series, range(len(self._series)))

@@ -17,8 +17,10 @@ class FitTab(LabelsTab):
         self.add(note(_HOW))
 
     def _fit(self) -> None:
-        (picked, _, labels), segmenting = self._chosen(), self._segmenting
-        plane, steps = picked.plane_at(self.viewer.dims.point), self.steps.value() or None
+        segmenting = self._segmenting
+        picked, _, labels = self._chosen()
+        plane = picked.plane_at(self.viewer.dims.point)
+        steps = self.steps.value() or None
         options = picked.plane_options | segmenting.content_option | {"channel_axis": -1}
         if segmenting.background.isChecked():
             options["content"] = "scene"  # Only a model for scenes knows a background.

@@ -46,7 +46,7 @@ class Jobs(QWidget):
         row.setContentsMargins(0, 0, 0, 0)
         for widget in (self.title, self.bar, self.cancel):
             row.addWidget(widget)
-        self._reports = QTimer(self, interval=_QUIET_MS, timeout=self._report)
+        self._bar_timer = QTimer(self, interval=_QUIET_MS, timeout=self._report)
         self.cancel.clicked.connect(self.abandon)
         self._ended.connect(self._end)
         self.hide()
@@ -68,18 +68,19 @@ class Jobs(QWidget):
 
     def _next(self) -> None:
         title = next(iter(self._waiting), "")
-        self._running, self._share = self._waiting.pop(title, None), None
+        self._running = self._waiting.pop(title, None)
+        self._share = None
         if self._running is None:
-            self._reports.stop()
+            self._bar_timer.stop()
             self.hide()
             return
         self.title.setText(title)
-        self._reports.start()
-        # A daemon doesn't keep napari from closing.
+        self._bar_timer.start()
+        # A daemon thread doesn't keep napari from closing.
         threading.Thread(target=self._work, args=[self._running], daemon=True).start()
 
     def _report(self) -> None:
-        self.bar.setMaximum(0 if self._share is None else 100)
+        self.bar.setMaximum(0 if self._share is None else 100)  # With 0, Qt shows a busy bar.
         self.bar.setValue(round(100 * (self._share or 0)))
         self.show()
 

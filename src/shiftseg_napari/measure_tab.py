@@ -47,7 +47,8 @@ class MeasureTab(LabelsTab):
         self.features = {name: self.add(QCheckBox(name.capitalize())) for name in _FEATURES}
         self.run = self.add(button("Measure", self._measure))
         self.run.setToolTip("The table also becomes the layer's features.")
-        self.table, self._shown = self.add(QTableView()), _Table(pd.DataFrame())
+        self._shown = _Table(pd.DataFrame())
+        self.table = self.add(QTableView())
         self.table.verticalHeader().hide()
         self.save = self.add(button("Save table…", self._save))
         self.save.setEnabled(False)
@@ -66,12 +67,14 @@ class MeasureTab(LabelsTab):
                 raise shiftseg.ShiftsegError(f"'{layer.name}' changed meanwhile: measure it again")
             # Without a column "index", napari takes a row's place for its label.
             old = layer.features.set_index("index") if "index" in layer.features else layer.features
-            theirs = old.drop(columns=table.columns, errors="ignore")
-            theirs = theirs[~theirs.index.duplicated()]  # In a series, a label has many rows.
-            layer.features = table.join(theirs, on="index")
-            if theirs.empty and (session := self._segmenting.session):
+            users_own = old.drop(columns=table.columns, errors="ignore")
+            # In a series, a label has many rows.
+            users_own = users_own[~users_own.index.duplicated()]
+            layer.features = table.join(users_own, on="index")
+            if users_own.empty and (session := self._segmenting.session):
                 session.note_features(layer)
-            self.table.setModel(shown := _Table(layer.features.drop(columns="index")))
+            shown = _Table(layer.features.drop(columns="index"))
+            self.table.setModel(shown)
             self._shown = shown  # Qt's view does not keep its model alive.
             self.save.setEnabled(True)
 

@@ -94,7 +94,7 @@ class Picked:
 
     @property
     def plane_options(self) -> Settings:
-        """Channels are colours and opacity only where napari shows them so."""
+        """Options that keep 3 or 4 channels from passing for RGB(A), unless napari shows RGB."""
         channels = len(self.layers) * self._channels_of_each
         if self.layers[0].rgb and channels <= 4:
             return {}
@@ -114,7 +114,7 @@ class Picked:
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
     def described(self) -> shiftseg.Image:
-        """`pixels` with the layers' names, scale and units, after which columns are named."""
+        """`pixels` with the layers' names, scale and units, which name a table's columns."""
         header = samples_with_header(self.pixels(), self.label_axes + "c")[1]
         header = calibrated(header, self._calibration())
         if set(self.spacing) != {1} or header.pixel_size:
@@ -132,6 +132,7 @@ class Picked:
     def _calibration(self) -> list[Axis]:
         """The step along z, y, x and t in the viewer. Space is in microns if it has units."""
         layer, letters = self.layers[0], self.layer_axes
+        # Each row of `moves` is how far one step along an axis of the data goes in the viewer.
         origin, *ends = map(layer.data_to_world, np.eye(layer.ndim + 1, layer.ndim, -1))
         moves, units = np.subtract(ends, origin), list(map(str, layer.units))
         space = [letters.index(letter) for letter in "zyx" if letter in letters]
@@ -154,7 +155,7 @@ class Picked:
         return [np.moveaxis(part.reshape(shape), range(len(kept)), kept) for part in parts]
 
     def as_overlay(self, labels: Array) -> Array:
-        """Labels for a layer. napari aligns the last axes, so channels keep theirs."""
+        """Reshape labels for a layer. napari aligns last axes, so a channel axis stays, as 1."""
         lengths = zip(self._lengths, self.layer_axes, strict=False)
         return labels.reshape([1 if letter == "c" else n for n, letter in lengths][self._first :])
 

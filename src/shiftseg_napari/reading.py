@@ -14,12 +14,12 @@ from shiftseg.files.reading.source import Image, Source
 from shiftseg.options import Settings
 from shiftseg_napari.picked import check_loadable
 
-_TINTS = ("green", "magenta", "cyan", "yellow", "red", "blue")  # More channels are bands, in grey.
+_TINTS = ("green", "magenta", "cyan", "yellow", "red", "blue")  # With more channels, all are grey.
 _MOST_VALUES_AT_ONCE = 1 << 27
 
 
 def reader_for(path: str | list[str]) -> Any:
-    """napari passes a list for "open as stack", which its own reader does."""
+    """napari passes a list for "open as stack", which is left to its own reader."""
     return read_layers if isinstance(path, str) else None
 
 
@@ -43,10 +43,11 @@ def read_layers(path: str) -> list[tuple[Array, Settings, str]]:
     if header.color_bands == (0, 1, 2) and len(names) == 3 and header.dtype == np.uint8:
         return [(samples, place | {"name": name, "rgb": True}, "image")]
     layers = []
-    for band, own in enumerate(names):
-        looks: Settings = {"name": own if len(names) > 1 else name, "rgb": False}
+    for band, band_name in enumerate(names):
+        looks: Settings = {"name": band_name if len(names) > 1 else name, "rgb": False}
         if 1 < len(names) <= len(_TINTS):
-            looks |= {"colormap": own if own in _TINTS else _TINTS[band], "blending": "additive"}
+            tint = band_name if band_name in _TINTS else _TINTS[band]
+            looks |= {"colormap": tint, "blending": "additive"}
         layers.append((samples[..., band], place | looks, "image"))
     return layers
 

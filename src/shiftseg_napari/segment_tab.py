@@ -16,7 +16,7 @@ from shiftseg_napari.picked import Picked, at_full_size
 from shiftseg_napari.session import Cut, Session
 from shiftseg_napari.tab import Tab, button, note, optional_count
 
-_STEPS = 1000
+_STEPS = 1000  # The slider has whole numbers, and this one stands for level 1.
 _HOW_TO_MARK = """A stroke joins the segments under it.
 Two colours or points split a segment.
 Among objects, label 1 is background."""
@@ -29,7 +29,7 @@ class SegmentTab(Tab):
         super().__init__(image, jobs)
         self.session: Session | None = None
         self._cutter: Cutter | None = None
-        self._level: float | None = None
+        self._level: float | None = None  # It is None until the user moves the slider.
 
         self.content = self.add(QComboBox(), "Content")
         self.content.addItems(["automatic", "photo", "scene"])
@@ -67,10 +67,14 @@ class SegmentTab(Tab):
 
     def _segment(self) -> None:
         picked = self.image.picked()
-        options = picked.options | self.content_option
-        options |= {"min_size": self.min_size.value() or None, "model": self.model.text() or None}
-        options |= {"background": self.background.isChecked() or None}
-        options |= {"object_size": self.object_size.value() or None}
+        options = {
+            **picked.options,
+            **self.content_option,
+            "min_size": self.min_size.value() or None,
+            "model": self.model.text() or None,
+            "background": self.background.isChecked() or None,
+            "object_size": self.object_size.value() or None,
+        }
 
         def work() -> tuple[Cutter, float | None]:
             cutter = Cutter(picked.pixels(), options)
@@ -129,6 +133,6 @@ class LabelsTab(Tab):
         segmenting.result_added.connect(self.labels.choose)
 
     def _chosen(self) -> tuple[Picked, Labels, Array]:
-        """The labels are a copy, since the user may go on painting."""
+        """The image, the labels' layer, and a copy of its data, as the user may go on painting."""
         picked, layer = self.image.picked(), self.labels.layer()
         return picked, layer, picked.as_labels(at_full_size(layer)).copy()

@@ -21,6 +21,8 @@ Labeller = Callable[[float | None, Array | None], Array]
 
 
 class Cut(NamedTuple):
+    """Labels, with what they were made from."""
+
     labeller: Labeller
     level: float | None
     marks: Array | None
@@ -28,16 +30,21 @@ class Cut(NamedTuple):
     found: int
     """How many different labels there are."""
 
-
-def _equal(one: Array | None, other: Array | None) -> bool:
-    return one is other if one is None or other is None else np.array_equal(one, other)
+    def is_made_from(self, labeller: Labeller, level: float | None, marks: Array | None) -> bool:
+        if (self.labeller, self.level) != (labeller, level):
+            return False
+        if self.marks is None or marks is None:
+            return self.marks is marks
+        return np.array_equal(self.marks, marks)
 
 
 class Session:
+    """Keeps the layers that belong to one picked image, and knows which cut is on show."""
+
     def __init__(
         self, viewer: Viewer, picked: Picked, on_marks: Callable[[], None], names: tuple[str, str]
     ) -> None:
-        """`names` are those of the result's layer and of the strokes', after the image's."""
+        """The layers of the result and of the strokes are named after the image, plus `names`."""
         self.viewer, self.picked, self._shape = viewer, picked, picked.label_shape
         self._result_name, self._strokes_name = (f"{picked.name} {name}" for name in names)
         self.result: Labels | None = None
@@ -52,7 +59,7 @@ class Session:
         return (self.picked, self._shape) == (picked, picked.label_shape)
 
     def cutting(self, labeller: Labeller, level: float | None) -> Callable[[], Cut | None]:
-        """Work for another thread: the cut with the marks so far, or None if it is on show."""
+        """Return a job for another thread. It gives the new cut, or None if nothing has changed."""
         strokes = self._strokes.data if self._is_open(self._strokes) else None
         points = self._points
         places = map(points.data_to_world, points.data) if self._is_open(points) else ()
@@ -60,7 +67,7 @@ class Session:
 
         def work() -> Cut | None:
             shown, marks = self._shown, self._marks(strokes, pixels)
-            if shown and shown[:2] == (labeller, level) and _equal(shown.marks, marks):
+            if shown and shown.is_made_from(labeller, level, marks):
                 return None
             labels = labeller(level, marks)
             found = np.count_nonzero(region_sizes(labels, int(labels.max()))[1:])
@@ -74,7 +81,7 @@ class Session:
         data, layers = self.picked.as_overlay(cut.labels.copy()), self.viewer.layers
         if self._is_open(self.result) and not self._is_edited(self.result):
             if len(self.result.features.columns):
-                self.result.features = None  # They were those of other segments.
+                self.result.features = None  # They describe the previous cut.
             self.result.data = data
         else:
             below = self.result if self._is_open(self.result) else None
@@ -93,18 +100,18 @@ class Session:
         self._shown, self._features = cut, None
 
     def note_features(self, layer: Labels) -> None:
-        """Take a layer's features for shiftseg's own, which a new cut may drop."""
+        """Note that a layer's features came from Measure, so that they don't count as an edit."""
         if self.result == layer:
             self._features = layer.features.copy()
 
     def paint(self, least: int = BACKGROUND + 1) -> None:
-        """Start a stroke with a value of its own."""
+        """Start a stroke with an unused value, which is `least` or more."""
         if not self._is_open(self._strokes):
             blank = self.picked.as_overlay(np.zeros(self.picked.label_shape, np.uint16))
             name, placement = self._strokes_name, self.picked.overlay_placement()
             self._strokes = self.viewer.add_labels(blank, name=name, opacity=1, **placement)
             self._strokes.brush_size = max(1, round(_BRUSH_SHARE * max(blank.shape)))
-            # Only the last of these tells of an undo.
+            # An undo emits only set_data.
             for event in ("labels_update", "paint", "set_data"):
                 getattr(self._strokes.events, event).connect(self._on_marks)
         self._strokes.selected_label = max(int(self._strokes.data.max()) + 1, least)

@@ -23,11 +23,14 @@ class Tab(QWidget):
 
     def add(self, control: Control, label: str = "") -> Control:
         """Give a control the next row, and return it."""
-        self._form.addRow(*([label, control] if label else [control]))
+        if label:
+            self._form.addRow(label, control)
+        else:
+            self._form.addRow(control)
         return control
 
     def file_to_save(self, what: str, name: str) -> str:
-        """Empty if the user cancels. The dialog asks before it names a file that exists."""
+        """Ask for a path, which is "" if the user cancels. The dialog confirms any overwriting."""
         pattern = f"*{Path(name).suffix}"
         return str(QFileDialog.getSaveFileName(self, f"Save the {what}", name, pattern)[0])
 

@@ -18,7 +18,7 @@ from shiftseg.metrics.matching import disc_search, match
 from shiftseg.metrics.pooling import boundary_ratios
 from shiftseg.metrics.truths import Truths, TruthsLike, pair_up
 
-MATCH_RADIUS = 0.0075  # This is a share of the image's diagonal.
+MATCH_RADIUS = 0.0075  # as a share of the image's diagonal
 
 
 @open_to_ctrl_c
@@ -55,6 +55,7 @@ def displacement_scores(
     """Return `boundary_displacement_error` as `boundary_error` and `symmetric_boundary_error`."""
     values, prepared = _planes(labels, truths, ignore_label)
     directed, edges = _directed_error(values, prepared)
+    # Edges in unlabelled areas are not counted, unless there are no others.
     counted = edges[prepared._labelled.take(edges)]
     reverse = prepared._mean_edge_distance[counted if counted.size else edges].mean()
     return {"boundary_error": directed, "symmetric_boundary_error": float(directed + reverse) / 2}

@@ -14,12 +14,13 @@ Step = tuple[int, int]
 
 # These go anticlockwise from the east, the order in which the thinning rules are stated.
 _NEIGHBOURS = ((0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1), (1, 0), (1, 1))
-# A pixel that both thinning passes have kept is not tried again until a neighbour is removed.
+# In thinning, a pixel's state is 0 if it is off the lines, or else 1 plus the passes that are still
+# to try it. Once both passes have kept it, it rests until a neighbour is removed.
 _RESTING, _TWO_PASSES_DUE = 1, 3
 
 
 def gradient_edges(labels: Array, valid: Mask | None) -> Mask:
-    """Mark the pixels whose central difference is not zero; the frame, if there are none."""
+    """Mark the pixels whose opposite neighbours differ or, if there are none, the image's frame."""
     edges = _differ(labels, valid, [((-1, 0), (1, 0)), ((0, -1), (0, 1))])
     if not edges.any():
         edges[[0, -1], :] = edges[:, [0, -1]] = True
@@ -48,9 +49,10 @@ def thin(edges: Mask) -> Mask:
 def _thinning_pass(
     states: NDArray[np.uint8], offsets: Indices, removable: Mask, due: Indices, count: int
 ) -> int:
-    """Try the first `count` pixels of `due`; put the next pass's there and return their number.
+    """Try to remove the first `count` pixels of `due`.
 
-    Trying every pixel in every pass would take the area times the thickness.
+    Refill `due` with the pixels for the next pass, and return their number. Trying every pixel in
+    every pass would take time in proportion to the area times the lines' thickness.
     """
     removed = np.empty(count, np.intp)
     n_removed = n_due = 0
@@ -83,9 +85,10 @@ def _thinning_tables() -> tuple[Mask, Mask]:
     """For each pass, whether a pixel is removed, by the 256 patterns of its eight neighbours."""
     bits = (np.arange(256) >> np.arange(8)[:, None] & 1).astype(bool)
     sides, corners, next_sides = bits[0::2], bits[1::2], np.roll(bits[0::2], -1, axis=0)
+    # A pixel is spare if the line stays connected without it, and it is not the line's end.
     joins_nothing = (~sides & (corners | next_sides)).sum(axis=0) == 1
-    company = np.minimum((sides | corners).sum(axis=0), (corners | next_sides).sum(axis=0))
-    spare = joins_nothing & (company >= 2) & (company <= 3)
+    neighbours = np.minimum((sides | corners).sum(axis=0), (corners | next_sides).sum(axis=0))
+    spare = joins_nothing & (neighbours >= 2) & (neighbours <= 3)
     east, north_east, north, north_west, west, south_west, south, south_east = bits
     return (
         spare & ~((north_east | north | ~south_east) & east),

@@ -13,15 +13,22 @@ from shiftseg.metrics.label_maps import Indices, mark_run_starts, small_numbers
 from shiftseg.metrics.truths import UNLABELLED, Truths
 from shiftseg.runtime.compiling import kernel
 
+# The columns of a table of runs. A run has one segment, and lies within one of the truths' runs.
+_SEGMENT, _TRUTH_RUN, _LENGTH, _FIRST_PIXEL = range(4)
+
 
 class Contingency(NamedTuple):
-    """The non-empty cells of the table of segments against one truth's regions, and its margins."""
+    """The overlaps of the segments with one truth's regions.
+
+    A *cell* is a segment and a region that overlap. The first four fields have an entry for each.
+    """
 
     segment: Indices
     region: Indices
     overlap: Indices
+    """How many pixels the two share."""
     pixel: Indices
-    """The flat index of one pixel of each cell."""
+    """The flat index of one of those pixels."""
     segment_sizes: Indices
     region_sizes: Indices
 
@@ -40,27 +47,27 @@ def contingencies(labels: Array, truths: Truths) -> Iterator[Contingency]:
     counts = np.bincount(segments)
     runs = _sort_runs(segments, first_pixels, truths._run_starts, counts.cumsum() - counts)
     for regions in truths._run_regions:
-        margins = np.zeros(len(counts), np.intp), np.zeros(regions.max() + 1, np.intp)
-        yield Contingency._make([*_tabulate(runs, regions, *margins), *margins])
+        segment_sizes = np.zeros(len(counts), np.intp)
+        region_sizes = np.zeros(regions.max() + 1, np.intp)
+        segment, region, overlap, pixel = _tabulate(runs, regions, segment_sizes, region_sizes)
+        yield Contingency(segment, region, overlap, pixel, segment_sizes, region_sizes)
 
 
 @kernel
 def _sort_runs(
-    segments: Indices, first_pixels: Indices, truth_starts: Array, places: Indices
+    segments: Indices, first_pixels: Indices, truth_starts: Array, next_row: Indices
 ) -> Indices:
-    """Sort the runs by segment, from the rows in `places` on, into a table of four columns.
-
-    Those are the run's segment, the truths' run in which it lies, its length and its first pixel.
-    """
+    """Return the table of runs, sorted by segment. `next_row` holds each segment's first row."""
     runs = np.empty((len(segments), 4), np.intp)
     truth_run = -1
     for run in range(len(segments)):
         segment, start = segments[run], first_pixels[run]
         end = first_pixels[run + 1] if run + 1 < len(segments) else truth_starts.size
         truth_run += truth_starts[start]
-        row = runs[places[segment]]
-        row[0], row[1], row[2], row[3] = segment, truth_run, end - start, start
-        places[segment] += 1
+        row = runs[next_row[segment]]
+        row[_SEGMENT], row[_TRUTH_RUN] = segment, truth_run
+        row[_LENGTH], row[_FIRST_PIXEL] = end - start, start
+        next_row[segment] += 1
     return runs
 
 
@@ -68,19 +75,22 @@ def _sort_runs(
 def _tabulate(
     runs: Indices, regions: Indices, segment_sizes: Indices, region_sizes: Indices
 ) -> Indices:
-    """Add up the margins, and return the first four fields of a `Contingency` as rows."""
-    cells, count = np.empty((4, len(runs)), np.intp), 0
-    segments, cell_regions, overlaps, pixels = cells[0], cells[1], cells[2], cells[3]
-    last_cell, last_segment = np.full(len(region_sizes), -1), np.full(len(region_sizes), -1)
+    """Add up the sizes, and return the first four fields of a `Contingency` as rows."""
+    cells = np.empty((4, len(runs)), np.intp)
+    cell_segments, cell_regions, overlaps, pixels = cells[0], cells[1], cells[2], cells[3]
+    # The runs are sorted by segment, so only a region's latest cell can still grow.
+    last_cell = np.full(len(region_sizes), -1)
+    last_segment = np.full(len(region_sizes), -1)
+    count = 0
     for run in range(len(runs)):
-        segment, truth_run, length, start = runs[run, 0], runs[run, 1], runs[run, 2], runs[run, 3]
-        region = regions[truth_run]
+        segment, length = runs[run, _SEGMENT], runs[run, _LENGTH]
+        region = regions[runs[run, _TRUTH_RUN]]
         if region == UNLABELLED:
             continue
         if last_segment[region] != segment:
             last_cell[region], last_segment[region] = count, segment
-            segments[count], cell_regions[count] = segment, region
-            overlaps[count], pixels[count] = 0, start
+            cell_segments[count], cell_regions[count] = segment, region
+            overlaps[count], pixels[count] = 0, runs[run, _FIRST_PIXEL]
             count += 1
         overlaps[last_cell[region]] += length
         segment_sizes[segment] += length

@@ -54,7 +54,11 @@ def as_label_map(
 
 
 def count_axes(labels: ArrayLike, axes: str | None = None) -> int:
-    """How many axes labels should have. A short last axis may hold colours, unless it is named."""
+    """How many axes the labels should have.
+
+    Unless `axes` names it, a last axis of up to four may hold colours. The answer is then 2, so
+    that such an array is refused.
+    """
     if axes is None:
         shape = np.shape(labels)
         return len(shape) if len(shape) > 2 and shape[-1] > 4 else 2
@@ -84,7 +88,7 @@ def mark_run_starts(values: Array, starts: Mask) -> None:
 
 
 def small_numbers(values: Array) -> Indices:
-    """Rename labels to numbers from 0 that can index a table about as long as `values`."""
+    """Rename labels, if need be, so that they can index a table about as long as `values`."""
     if values.dtype.kind in "biu" and values.min() >= 0 and values.max() <= 2 * values.size:
         return values.astype(np.intp)
     return np.unique(values, return_inverse=True)[1]

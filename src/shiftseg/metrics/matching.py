@@ -17,11 +17,11 @@ from shiftseg.metrics.label_maps import Indices, Mask
 from shiftseg.runtime import threads
 from shiftseg.runtime.compiling import kernel
 
-MAX_PAIRS = 25_000_000  # This counts pairs within the radius for one truth, at 9 bytes each.
+MAX_PAIRS = 25_000_000  # The most pairs within the radius for one truth. Each takes 9 bytes.
 
 _FREE = -1
-_RADIUS_COST = 255  # Distances are stored in a byte.
-_FINE_STEP = 8
+_RADIUS_COST = 255  # A pair's cost is its distance, scaled so that the radius fills a byte.
+_FINE_STEP = 8  # A step is the least amount by which a bid raises a price.
 _FINE_PASSES = 8  # On photos, more passes bring precision no nearer to the exact matching's.
 _COARSE_STEP = 1 << 20  # This is so large that distance only breaks ties.
 # A pair is given up if 1000 others must change for it. That loses under 0.1%, and bounds the work.
@@ -32,12 +32,16 @@ Costs = NDArray[np.uint8]
 
 
 class Disc(NamedTuple):
-    """The means to find the computed pixels within a radius of any point."""
+    """Tables to find the computed pixels near any point. Those are numbered in reading order."""
 
-    before: Numbers  # For (H, W + 1) places, this counts the computed pixels before each.
-    columns: Indices  # This is the column of each computed pixel.
-    costs: Costs  # This is the cost of a pair, by how many rows and columns apart it is.
-    half_widths: Indices  # This is the disc's reach along a row, by that row's distance.
+    before: Numbers
+    """(H, W + 1): how many computed pixels come before each place."""
+    columns: Indices
+    """The column of each computed pixel."""
+    costs: Costs
+    """The cost of a pair, by how many rows and columns apart its pixels are."""
+    half_widths: Indices
+    """How far the disc reaches along a row, by that row's distance from the centre."""
 
 
 def disc_search(edges: Mask, radius: float) -> Disc:
@@ -76,13 +80,17 @@ def match(points: Indices, disc: Disc) -> Numbers:
 
 
 def _pairs(points: Indices, disc: Disc) -> tuple[Indices, Numbers, Costs]:
-    """List the computed pixels in reach of each true one: starts, pixels and distances."""
+    """List the computed pixels in reach of each true one.
+
+    Those of point `i` are `wanted[starts[i] : starts[i + 1]]`, and `costs` is laid out alike.
+    """
     starts = np.zeros(len(points) + 1, np.intp)
+    # A first pass, with no room for the lists, only counts the pairs.
     wanted, costs = np.empty(0, np.int32), np.empty(0, np.uint8)
     cost_per_point = 200 * disc.half_widths.size
-    for band in threads.row_bands(len(points), cost_per_point):
-        _list_pairs(points, disc, starts, wanted, costs, *band)
-        if starts[band[1]] > MAX_PAIRS:
+    for first, end in threads.row_bands(len(points), cost_per_point):
+        _list_pairs(points, disc, starts, wanted, costs, first, end)
+        if starts[end] > MAX_PAIRS:
             raise LimitError(
                 f"boundary F would weigh more pairs of pixels than the limit of {MAX_PAIRS:,}: "
                 "score a smaller image, or use the other measures"
@@ -94,20 +102,28 @@ def _pairs(points: Indices, disc: Disc) -> tuple[Indices, Numbers, Costs]:
 
 @kernel
 def _list_pairs(
-    points: Indices, disc: Disc, starts: Indices, wanted: Numbers, costs: Costs, top: int, end: int
+    points: Indices,
+    disc: Disc,
+    starts: Indices,
+    wanted: Numbers,
+    costs: Costs,
+    first: int,
+    end: int,
 ) -> None:
     """Find where each point's pairs start and, if `wanted` and `costs` have room, list them."""
     before, columns, cost_apart, half_widths = disc
-    for point in range(top, end):
+    for point in range(first, end):
         y, x = points[point, 0], points[point, 1]
         pair = starts[point]
         for row in range(max(y - half_widths.size + 1, 0), min(y + half_widths.size, len(before))):
             reach = half_widths[abs(row - y)]
-            left = before[row, max(x - reach, 0)]
-            count = before[row, min(x + reach + 1, before.shape[1] - 1)] - left
-            for step in range(count if wanted.size else 0):
-                wanted[pair + step] = left + step
-                costs[pair + step] = cost_apart[abs(row - y), abs(columns[left + step] - x)]
+            leftmost = before[row, max(x - reach, 0)]
+            count = before[row, min(x + reach + 1, before.shape[1] - 1)] - leftmost
+            if wanted.size:
+                for step in range(count):
+                    pixel = leftmost + step
+                    wanted[pair + step] = pixel
+                    costs[pair + step] = cost_apart[abs(row - y), abs(columns[pixel] - x)]
             pair += count
         starts[point + 1] = pair
 
@@ -150,7 +166,8 @@ def _bid(
         best = second = _PRICE_LIMIT << 32
         for pair in range(begin, end):
             pixel = np.uint32(wanted[pair])
-            offer = (costs[pair] + prices[pixel]) << 32 | pixel  # Packed so, `min` finds both.
+            # With the pixel in the low bits, one `min` finds the least price and its pixel.
+            offer = (costs[pair] + prices[pixel]) << 32 | pixel
             best, second = min(best, offer), min(second, max(best, offer))
         choice, best, second = best & 0xFFFFFFFF, best >> 32, second >> 32
         if best == _PRICE_LIMIT:
@@ -171,7 +188,7 @@ def _reprice(
 ) -> None:
     """Price each computed pixel by how many owners must move to free it, breadth first.
 
-    Bidding would get there too, but a step at a time.
+    Bidding alone would reach the same prices, but only one step at a time.
     """
     holding = np.full(n_points, _FREE, np.int32)
     queue = np.empty(owners.size, np.int32)

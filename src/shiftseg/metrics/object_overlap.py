@@ -57,8 +57,13 @@ def object_scores(
     """
     if not 0.5 <= iou < 1:
         raise OptionError(f"iou must be from 0.5, where matches are unique, to under 1, not {iou}")
-    each = [_scores(*table, iou) for table in _tables(*pair_up(labels, truth, **options))]
-    return each[0] if len(each) == 1 else {name: fmean(s[name] for s in each) for name in each[0]}
+    by_truth = [
+        _matches(table, on_object, on_found, iou) | _as_one_object(table, on_object)
+        for table, on_object, on_found in _tables(*pair_up(labels, truth, **options))
+    ]
+    if len(by_truth) == 1:
+        return by_truth[0]
+    return {name: fmean(scores[name] for scores in by_truth) for name in by_truth[0]}
 
 
 def _tables(labels: Array, truths: Truths) -> Iterator[tuple[Contingency, Mask, Mask]]:
@@ -67,17 +72,24 @@ def _tables(labels: Array, truths: Truths) -> Iterator[tuple[Contingency, Mask, 
         yield table, truth.take(table.pixel) != 0, labels.take(table.pixel) != 0
 
 
-def _scores(table: Contingency, on_object: Mask, found: Mask, least_iou: float) -> dict[str, float]:
-    matched = int(np.count_nonzero(on_object & found & (table.iou() > least_iou)))
-    count, true = len(np.unique(table.segment[found])), len(np.unique(table.region[on_object]))
+def _matches(table: Contingency, on_object: Mask, on_found: Mask, iou: float) -> dict[str, float]:
+    matched = int(np.count_nonzero(on_object & on_found & (table.iou() > iou)))
+    found = len(np.unique(table.segment[on_found]))
+    true = len(np.unique(table.region[on_object]))
+    return {
+        "precision": matched / found if found else float(not true),
+        "recall": matched / true if true else 1.0,
+        "f1": 2 * matched / (found + true) if found + true else 1.0,
+        "count_error": abs(found - true) / max(true, 1),
+    }
+
+
+def _as_one_object(table: Contingency, on_object: Mask) -> dict[str, float]:
+    """The Weizmann benchmark's measures, which take all true objects as one."""
     sizes = table.segment_sizes
     inside = np.bincount(table.segment, table.overlap * on_object, len(sizes))
     f_measures = 2 * inside[sizes > 5] / (sizes[sizes > 5] + inside.sum())
     return {
-        "precision": matched / count if count else float(not true),
-        "recall": matched / true if true else 1.0,
-        "f1": 2 * matched / (count + true) if count + true else 1.0,
-        "count_error": abs(count - true) / max(true, 1),
         "object_f": float(f_measures.max(initial=0)),
         "fragmentation": int((2 * inside > sizes).sum()),
     }

@@ -34,7 +34,8 @@ def region_scores(
         0.5
     """
     tables = contingencies(*pair_up(labels, truths, **options))
-    rand, information, inconsistency, covered, pixels = np.array([*map(_read_table, tables)]).T
+    by_truth = np.array([_read_table(table) for table in tables])
+    rand, information, inconsistency, covered, pixels = by_truth.T
     return {
         "covering": float(covered.sum() / pixels.sum()),
         "rand_index": float(rand.mean()),

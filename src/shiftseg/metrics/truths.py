@@ -60,7 +60,8 @@ class Truths:
                 f"ignore_label must be one number, not {ignore_label!r}: "
                 "for several, pass the truth as a masked array"
             )
-        self._axes, ndim = axes, count_axes([], axes)
+        self._axes = axes
+        ndim = count_axes([], axes)
         checked = [as_label_map(truth, "a truth", ndim) for truth in _one_by_one(truths, ndim)]
         self._maps = [values for values, _ in checked]
         self._shape = self._maps[0].shape
@@ -74,7 +75,7 @@ class Truths:
 
     @cached_property
     def _run_starts(self) -> Mask:
-        """For each pixel in raster order, whether a truth or the mask differs from the last."""
+        """For each pixel in raster order, whether any truth or the mask changes there."""
         starts = np.zeros(self._maps[0].size, dtype=bool)
         for values in self._maps if self._valid is None else [*self._maps, self._valid]:
             mark_run_starts(values, starts)
@@ -149,7 +150,7 @@ def pair_up(
 
 
 def _one_by_one(truths: ArrayLike | Iterable[ArrayLike], ndim: int) -> Iterable[ArrayLike]:
-    """Tell one label image from several by whether the first item is a row or an image."""
+    """List the label images. The first item tells whether `truths` holds images or only rows."""
     if not isinstance(truths, Iterable) or getattr(truths, "ndim", ndim + 1) != ndim + 1:
         return [cast(ArrayLike, truths)]
     items = iter(cast(Iterable[ArrayLike], truths))

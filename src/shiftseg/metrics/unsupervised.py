@@ -161,7 +161,7 @@ def _eight_bit(image: ArrayLike) -> tuple[Floats, Mask]:
 
 def _entropy(samples: Floats) -> float:
     """Return the entropy of the rows of `samples`, whole numbers from -256 to 256."""
-    names = np.zeros(len(samples), dtype=np.intp)
+    names = np.zeros(len(samples), dtype=np.intp)  # Equal rows end up with equal names.
     for column in samples.T.astype(np.intp):
         names = np.unique(names * 1024 + column, return_inverse=True)[1]
     shares = np.bincount(names) / max(len(samples), 1)

@@ -10,11 +10,12 @@ from shiftseg.arrays import Array, Valid
 from shiftseg.image.encoding import in_chunks
 from shiftseg.runtime.devices import CPU
 
-_SAMPLES = 1 << 17
-# Each percentile is shown at its grey level, so the extremes get only a few levels at each end.
+_SAMPLES = 1 << 17  # About this many pixels are looked at to find a stretch.
+# A band's *stretch* maps these percentiles to these grey levels, and is linear between them. So
+# the darkest and brightest 1% stay visible, but take only a few levels from the rest.
 _PERCENTILES, _LEVELS = (0.01, 1, 99, 99.99), (0, 8, 215, 255)
 _LEAST_SPAN = 1 / 3
-"""The middle stretch covers at least this share of the values' range, so that noise stays dark."""
+"""The least share of a band's range in the middle of its stretch, so that noise stays dark."""
 _TRUE_COLORS = (
     (r"(?i)\bred\b", r"(?i)\bgreen\b", r"(?i)\bblue\b"),
     (r"B0?4$", r"B0?3$", r"B0?2$"),  # Sentinel-2 and Landsat 8 and 9; not our own b2, b3 and b4
@@ -31,7 +32,7 @@ def shown_bands(names: Sequence[str]) -> list[int]:
 
 
 def stretch_of(bands: Array, valid: Valid, value_range: tuple[float, float] | None = None) -> Array:
-    """(C, 4): for each of the (..., C) bands, the values that are shown at four rising levels.
+    """(C, 4): for each of the (..., C) bands, the values that are shown at `_LEVELS`.
 
     8-bit colour is shown as it is.
     """
@@ -39,20 +40,23 @@ def stretch_of(bands: Array, valid: Valid, value_range: tuple[float, float] | No
         value_range = (0, 255)
     if value_range:
         return np.tile(np.interp(_LEVELS, (0, 255), value_range), (bands.shape[-1], 1))
-    lattice = (slice(None, None, max(1, round((valid.size / _SAMPLES) ** (1 / valid.ndim)))),)
-    sample = np.asarray(bands[lattice * valid.ndim][valid[lattice * valid.ndim]], float)
+    step = max(1, round((valid.size / _SAMPLES) ** (1 / valid.ndim)))
+    lattice = (slice(None, None, step),) * valid.ndim
+    sample = np.asarray(bands[lattice][valid[lattice]], float)
     return np.array([_knots(values[np.isfinite(values)]) for values in sample.T])
 
 
 def _knots(values: Array) -> Array:
     """The values of one band that are shown at `_LEVELS`."""
     least, low, high, most = np.percentile(values if len(values) else [0], _PERCENTILES)
-    if least == most:  # The few pixels that differ, if any, are the picture.
+    if least == most:  # The band is almost flat, so show the few pixels that differ.
         least, most = values.min(initial=least), values.max(initial=most)
-    if least == most:
+    if least == most:  # A flat band is shown in mid-grey.
         return np.asarray(least + (1 + abs(least)) * np.interp(_LEVELS, (0, 255), (-1, 1)))
-    lacking = max(0, _LEAST_SPAN * (most - least) - (high - low)) / (low - least + most - high or 1)
-    return np.array([least, low - lacking * (low - least), high + lacking * (most - high), most])
+    # If the middle is too narrow, both its ends move outwards by this share of the way.
+    widening = max(0, _LEAST_SPAN * (most - least) - (high - low))
+    widening /= low - least + most - high or 1
+    return np.array([least, low - widening * (low - least), high + widening * (most - high), most])
 
 
 def displayed(bands: Array, valid: Valid, stretch: Array) -> NDArray[np.uint8]:
@@ -66,7 +70,8 @@ def displayed(bands: Array, valid: Valid, stretch: Array) -> NDArray[np.uint8]:
 
     def show(rows: slice) -> None:
         for channel in range(3):
-            if (band := channel % len(stretch)) < channel:
+            band = channel % len(stretch)
+            if band < channel:  # With fewer than three bands, they repeat.
                 picture[rows, :, channel] = picture[rows, :, band]
                 continue
             values = np.asarray(bands[rows, :, band])

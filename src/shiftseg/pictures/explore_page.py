@@ -61,7 +61,8 @@ def explore_page(
 
     Args:
         options: Those of `segment`. `n_segments` or `level` sets where the slider starts.
-        commands: From the settings that were used, makes the command lines that the page completes.
+        commands: Takes the settings that were used, and gives the start of each command line that
+            the page offers.
         window: The part to show, at full resolution. The whole image is segmented all the same.
         shown: The bands to show first. The default is true colours, or else the first three.
     """
@@ -83,8 +84,8 @@ def explore_page(
     height, width = (max(1, round(side * scale)) for side in shape_of(part))
     picks, names = image.source.picks, image.band_names
     shown = shown or [picks[band] for band in shown_bands([names[band] for band in picks])]
-    by_need = list(dict.fromkeys([*shown, *picks, *range(len(names))]))
-    held = sorted(by_need[: max(3, _MOST_SAMPLES // (height * width))])
+    by_priority = list(dict.fromkeys([*shown, *picks, *range(len(names))]))
+    held = sorted(by_priority[: max(3, _MOST_SAMPLES // (height * width))])
     value_range = hierarchy.settings.get("value_range")
     data = {
         "name": image.source.path.name,
@@ -107,6 +108,7 @@ def explore_page(
         # Objects are cut by level, so they need no leaves but the hierarchy's own.
         **_tree(hierarchy, 0 if has_objects else max(count, _SLIDER_REACH), part),
     }
+    # The browser's history restores a user's clicks only on a page with the same id.
     data["id"] = zlib.crc32(json.dumps(data).encode())
     assets = resources.files("shiftseg.pictures") / "explore_assets"
     scripts = "\n".join((assets / name).read_text("utf-8") for name in _SCRIPTS)
@@ -123,10 +125,10 @@ def _band(
     stretch = stretch_of(values, valid, (0, 255) if values.dtype == np.uint8 else value_range)
     # At full resolution nothing is lost, so that a cut-out has the image's own pixels.
     kind = "png" if size == valid.shape else "jpeg"
-    knots = displayed(stretch[..., None], np.ones(stretch.shape, bool), stretch)[0, :, 0]
+    greys_at_knots = displayed(stretch[..., None], np.ones(stretch.shape, bool), stretch)[0, :, 0]
     return {
         "picture": _as_url(displayed(values, valid, stretch)[..., 0], size, kind),
-        "values": np.interp(np.arange(256), knots, stretch[0]).tolist(),
+        "values": np.interp(np.arange(256), greys_at_knots, stretch[0]).tolist(),
     }
 
 
@@ -137,7 +139,8 @@ def _opacity(alpha: Array, size: Shape) -> dict[str, str]:
 
 def _as_url(greys: Array, size: Shape, kind: str) -> str:
     resized = PIL.Image.fromarray(greys).resize((size[1], size[0]), PIL.Image.Resampling.BOX)
-    resized.save(file := io.BytesIO(), kind, quality=_JPEG_QUALITY)
+    file = io.BytesIO()
+    resized.save(file, kind, quality=_JPEG_QUALITY)
     return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
@@ -147,28 +150,33 @@ def _objects_among_nodes(hierarchy: Hierarchy) -> Array:
     for one, other in hierarchy.linkage()[: len(hierarchy.merges), :2].astype(int).tolist():
         sums.append(sums[one] + sums[other])
     nodes = replace(graph, regions=np.array(sums))
-    each = np.arange(len(sums), dtype=np.int32)
-    return np.asarray(nodes.objects_among(each, hierarchy._plan.min_size)[1:] != 0)
+    unmerged = np.arange(len(sums), dtype=np.int32)
+    return np.asarray(nodes.objects_among(unmerged, hierarchy._plan.min_size)[1:] != 0)
 
 
 def _tree(hierarchy: Hierarchy, reach: int, window: Window) -> dict[str, Any]:
-    """One tree for every count of segments up to `reach`, and the window's leaves as runs."""
+    """The page's tree, which can be cut into up to `reach` segments, and the window's leaves.
+
+    A hierarchy with too few leaves is continued by finer ones, and all their merges are joined.
+    """
     coarser, finest = [], hierarchy
-    while (most := finest._tree.most_segments) < reach:
-        if (finer := finest._fine_enough_for(most + 1)) is finest:
+    while finest._tree.most_segments < reach:
+        finer = finest._fine_enough_for(finest._tree.most_segments + 1)
+        if finer is finest:
             break
         coarser.append(finest)
         finest = finer
     merges = [finest.merges + 1]
     for each in reversed(coarser):
-        # The merges so far rebuild this hierarchy's leaves, so any finest leaf in one can name it.
+        # The merges so far have rebuilt this hierarchy's leaves, so each of those can be named by
+        # any of the finest leaves within it.
         stand_ins = np.zeros(each._tree.leaves + 1, np.int32)
         stand_ins[each.leaves] = finest.leaves
         merges.append(stand_ins[each.merges[each.levels > 0] + 1])
     runs = Runs.of(finest.leaves[window].ravel())
     return {
         "leafCount": finest._tree.leaves,
-        "most": most,
+        "most": finest._tree.most_segments,
         "runLeaves": _packed(runs.labels, "<u4"),
         "runLengths": _packed(runs.lengths, "<u4"),
         "merges": _packed(np.concatenate(merges), "<u4"),

@@ -22,8 +22,8 @@ from shiftseg.runtime.devices import on_host
 from shiftseg.runtime.threads import run_all
 
 _LUMA = (0.299, 0.587, 0.114)
-_DARK = 60
-_SCREEN_PIXELS = 1200
+_DARK = 60  # A colour of lower luma gets a light outline.
+_SCREEN_PIXELS = 1200  # Outlines get a pixel thicker for each multiple of this in the shorter side.
 _LINE_COLORS = np.array([(255, 235, 0), (0, 255, 255), (0, 0, 170)], np.uint8)
 
 
@@ -105,14 +105,14 @@ def preview(
         >>> preview([[1, 2]], np.uint8([[(200, 80, 40), (0, 90, 0)]]), means=True).tolist()
         [[[50, 20, 10], [0, 90, 0]]]
     """
-    of_bands = None if channel_axis == -1 else channel_axis
-    pair = paired(labels, image, axes=axes, spacing=spacing, channel_axis=of_bands)
+    band_axis = None if channel_axis == -1 else channel_axis
+    pair = paired(labels, image, axes=axes, spacing=spacing, channel_axis=band_axis)
     labels, bands = pair.labels, shown_pixels(pair.read())
     if pair.header.stack_axes:
         labels, bands = montage(pair.header, labels.__getitem__, bands.__getitem__)
     bands = bands[..., :1] if has_alpha(image) and bands.shape[-1] == 2 else bands
     valid = as_raster(bands, channel_axis=2).valid
-    stretch = stretch_of(bands, valid & ~_fill(labels, bands), value_range)
+    stretch = stretch_of(bands, valid & ~_likely_nodata(labels, bands), value_range)
     outlined = labels
     if min_outlined:
         regions = _Regions(labels)
@@ -132,6 +132,7 @@ def _line_color(under: Array) -> Array:
     """The colour for outlines that stands out most from the (N, 3) colours that they cover."""
     if not len(under):
         return np.asarray(_LINE_COLORS[0])
+    # The winner is the one that is farthest from its nearest fifth of a sample of those colours.
     sample = under[:: len(under) // 2000 + 1].astype(float)
     distances = np.square(sample[:, None] - _LINE_COLORS) @ _LUMA
     return np.asarray(_LINE_COLORS[np.argmax(np.quantile(distances, 0.2, axis=0))])
@@ -147,7 +148,7 @@ def shown_pixels(image: Image) -> Array:
     return np.ma.masked_array(bands, np.broadcast_to(~image.valid[..., None], bands.shape))
 
 
-def _fill(labels: Array, bands: Array) -> Valid:
+def _likely_nodata(labels: Array, bands: Array) -> Valid:
     """Where unlabelled pixels hold the least or greatest value, which may stand for no data."""
     if labels.all():
         return np.zeros(labels.shape, bool)
@@ -162,6 +163,7 @@ def _in_mean_colors(regions: "_Regions", bands: Array, stretch: Array, lines: Va
     # A dark line would vanish on a dark region, so that gets a light one.
     inks = np.where((colors @ _LUMA)[:, None] < _DARK, 0.5 * colors + 128, 0.25 * colors)
     inks[~labelled] = 0
+    # A region has two entries in the palette: its colour, and then that of its outline.
     palette = np.rint(np.stack([colors, inks], axis=1)).astype(np.uint8).reshape(-1, 3)
     entries = regions.paint(np.arange(0, len(palette), 2, dtype=np.min_scalar_type(len(palette))))
     return painted(palette, entries + lines)
@@ -186,6 +188,8 @@ class _Regions:
         self.sizes = np.bincount(self._rows, self._runs.lengths)
 
     def means(self, bands: Array) -> NDArray[np.float64]:
+        """(labels, C) means of (..., C) bands, without masked and NaN values."""
+
         def band_means(index: int) -> Any:
             band = bands[..., index]
             if band.dtype.kind != "f" and not hasattr(band, "mask"):
@@ -199,6 +203,7 @@ class _Regions:
         return np.column_stack(run_all(band_means, range(bands.shape[-1])))
 
     def paint(self, table: Array) -> Array:
+        """An image in which each pixel holds its label's row of the table."""
         pixels = np.repeat(table[self._rows], self._runs.lengths, axis=0)
         return pixels.reshape(self._shape + table.shape[1:])
 

@@ -14,7 +14,7 @@ from shiftseg.pictures.segments import outlines, preview, region_means
 
 _MOST_OUTLINE = 0.25  # If outlines covered more of a panel, they would hide its segments.
 _GAP = 10
-_FONT_SIZE, _LINE = 15, 19
+_FONT_SIZE, _LINE_HEIGHT = 15, 19
 
 
 class Panel(NamedTuple):
@@ -23,7 +23,7 @@ class Panel(NamedTuple):
 
 
 class Painter:
-    """Draws versions of one image at one size, with the same black and white, so they compare."""
+    """Draws versions of one image at one size, with the same black and white, for comparison."""
 
     def __init__(self, raster: Raster, size: int, value_range: tuple[float, float] | None) -> None:
         self._valid = raster.valid
@@ -33,7 +33,7 @@ class Painter:
         self._stretch = stretch_of(bands, raster.valid, value_range)
         self._scale = size / max(raster.valid.shape)
         self._height, self._width = (max(1, round(n * self._scale)) for n in raster.valid.shape)
-        self.original = self.picture(bands)._replace(caption=["original"])
+        self.original = Panel(self.picture(bands).picture, ["original"])
 
     def picture(self, pixels: Array) -> Panel:
         """Draw (H, W, C) pixels: the first three bands as RGB, and no data as black."""
@@ -44,12 +44,12 @@ class Painter:
 
     def segments(self, labels: Array) -> Panel:
         """Draw segments in their mean colours. Labels are scaled first, to keep outlines thin."""
-        count, original = int(labels.max()), self.original.picture
+        count = int(labels.max())
         caption = [f"{count:,} segment{'s' * (count != 1)}"]
         scaled = Reduction(labels.shape, (self._height, self._width)).sample(labels)
         if outlines(scaled).mean() > _MOST_OUTLINE:
-            return Panel(region_means(scaled, original), caption)
-        return Panel(preview(scaled, original, means=True), caption)
+            return Panel(region_means(scaled, self.original.picture), caption)
+        return Panel(preview(scaled, self.original.picture, means=True), caption)
 
 
 def lay_out(rows: list[list[Panel]], title: str) -> Array:
@@ -58,9 +58,9 @@ def lay_out(rows: list[list[Panel]], title: str) -> Array:
     panels = [panel for row in rows for panel in row]
     height, width = panels[0].picture.shape[:2]
     longest = max(font.getlength(line) for panel in panels for line in panel.caption or [""])
-    caption_height = _LINE * max(len(panel.caption) for panel in panels) + 2
+    caption_height = _LINE_HEIGHT * max(len(panel.caption) for panel in panels) + 2
     across, down = max(width, math.ceil(longest)) + _GAP, caption_height + height + _GAP
-    top = _GAP + (_LINE + _GAP if title else 0)
+    top = _GAP + (_LINE_HEIGHT + _GAP if title else 0)
     inner = max(across * len(rows[0]), math.ceil(font.getlength(title)) + _GAP)
 
     sheet = Image.new("RGB", (_GAP + inner, top + down * len(rows)), "white")
@@ -70,6 +70,6 @@ def lay_out(rows: list[list[Panel]], title: str) -> Array:
         for column, panel in enumerate(row_panels):
             x, y = _GAP + column * across, top + row * down
             for index, line in enumerate(panel.caption):
-                draw.text((x, y + index * _LINE), line, fill="black", font=font)
+                draw.text((x, y + index * _LINE_HEIGHT), line, fill="black", font=font)
             sheet.paste(Image.fromarray(panel.picture), (x, y + caption_height))
     return np.array(sheet)

@@ -19,12 +19,16 @@ _TRACK_COLORS = np.array(
 
 
 class _View(NamedTuple):
+    """One plane of the stack, and its place in the montage."""
+
     through: Sequence[int]
     """The index of a pixel that lies in the view."""
     axes: tuple[int, int]
     """The image's axes that run down and across the view."""
     size: tuple[int, int]
+    """Its height and width in the montage."""
     corner: tuple[int, int]
+    """Its top and left in the montage."""
 
 
 def montage(
@@ -45,11 +49,12 @@ def draw_tracks(picture: Array, header: Header, labels: Callable[[Window], Array
     from PIL import Image, ImageDraw
 
     series, views = header.series_shape, _frames(header)
-    shown = {tuple(view.through[: len(series)]): view.corner[1] for view in views}
+    left_of = {tuple(view.through[: len(series)]): view.corner[1] for view in views}
     height, width = views[0].size
     for at in np.ndindex(series):
-        if at[-1] == 0:
-            paths, last = Image.new("I", (width, height)), dict[int, list[float]]()
+        if at[-1] == 0:  # A sequence in time begins. Each path is drawn in its label's value.
+            paths = Image.new("I", (width, height))
+            last: dict[int, list[float]] = {}
             draw_line = ImageDraw.Draw(paths).line
         frame = labels((*(slice(n, n + 1) for n in at), *header.whole[len(series) :]))
         names, centres = _centres(frame)
@@ -57,10 +62,10 @@ def draw_tracks(picture: Array, header: Header, labels: Callable[[Window], Array
         for name, place in zip(names.tolist(), places.tolist(), strict=True):
             draw_line([*last.get(name, place), *place], name)
             last[name] = place
-        if at in shown:
+        if at in left_of:
             drawn = np.asarray(paths)
-            is_there = np.isin(drawn, names)
-            view = picture[:, shown[at] : shown[at] + width]
+            is_there = np.isin(drawn, names)  # The paths of segments that have ended are hidden.
+            view = picture[:, left_of[at] : left_of[at] + width]
             view[is_there] = _TRACK_COLORS[drawn[is_there] % len(_TRACK_COLORS)]
 
 
@@ -70,8 +75,10 @@ def _centres(labels: Array) -> tuple[Array, Array]:
     runs = Runs.of(labels)
     names, rows = np.unique(runs.labels, return_inverse=True)
     y, x = np.divmod(runs.starts % (height * width), width)
-    sums = [np.bincount(rows, runs.lengths * each) for each in (1, x + (runs.lengths - 1) / 2, y)]
-    return names[names != 0], (np.column_stack(sums[1:]) / sums[0][:, None])[names != 0]
+    middle_x = x + (runs.lengths - 1) / 2
+    sizes = np.bincount(rows, runs.lengths)
+    centres = [np.bincount(rows, runs.lengths * place) / sizes for place in (middle_x, y)]
+    return names[names != 0], np.column_stack(centres)[names != 0]
 
 
 def _slices(header: Header) -> list[_View]:
@@ -104,7 +111,8 @@ def _frames(header: Header) -> list[_View]:
 
 def _pasted(header: Header, views: Sequence[_View], read: Callable[[Window], Array]) -> Any:
     """The views on a canvas that is masked between them, each scaled by its nearest pixels."""
-    shape, canvas = np.max([np.add(view.corner, view.size) for view in views], axis=0), None
+    shape = np.max([np.add(view.corner, view.size) for view in views], axis=0)
+    canvas = None
     for through, axes, size, (top, left) in views:
         window = [slice(at, at + 1) for at in through]
         index: list[Any] = [0] * len(window)

@@ -3,6 +3,7 @@
 const element = id => document.getElementById(id);
 const data = JSON.parse(element("data").textContent);
 const [windowTop, windowLeft, windowBottom, windowRight] = data.window;
+// How many of the image's pixels one of the picture's stands for, along x and y.
 const shrunk = [(windowRight - windowLeft) / data.width, (windowBottom - windowTop) / data.height];
 const isReduced = Math.max(...shrunk) > 1;
 const channels = ["red", "green", "blue"].map(element);
@@ -42,7 +43,7 @@ function windowInView() {
           edge(1, view.size[1], Math.round), edge(0, view.size[0], Math.round)];
 }
 
-// Why explore would refuse this window, if it would. Only a page of the whole image offers one.
+// Why `shiftseg explore` would refuse this window, or null. Only a page of the whole image offers windows.
 function refusalOf([top, left, bottom, right]) {
   if ((bottom - top) * (right - left) > data.mostWindowPixels) {
     return `Zoom in first: a page holds up to ${data.mostWindowPixels.toLocaleString("en")} pixels`;
@@ -97,7 +98,7 @@ function showPicks() {
 async function showBands() {
   const indices = channels.map(select => +select.value);
   await Promise.all([data.opacity, ...indices.map(index => data.bands[index])].map(band => picture.load(band)));
-  if (channels.some((select, channel) => +select.value !== indices[channel])) return;  // chosen anew
+  if (channels.some((select, channel) => +select.value !== indices[channel])) return;  // The user chose again meanwhile.
   const black = +element("black").value, white = Math.max(+element("white").value, black + 1);
   picture.compose(indices, black, white);
   const ranges = [...new Set(indices)].map(index => {
@@ -182,7 +183,7 @@ element("mask").onclick = () => save(picture.mask(picks.leaves, data.shape), "ma
 element("cutout").onclick = () => save(picture.cutOut(picks.leaves), "cutout");
 element("purpose").onchange = showCommand;
 element("copy").onclick = async () => {
-  // A tap can come before the field has told of its change, and before the next redraw.
+  // A tap can come before the count field's change event, and before the next redraw.
   takeTypedCount();
   showCommand();
   try {

@@ -17,14 +17,14 @@ class Tree {
       // With --background: whether each leaf, and then what each merge makes, is an object.
       objects: data.objects && await unpack(data.objects, Uint8Array),
       merges: await unpack(data.merges, Uint32Array),  // pairs of leaves, in order of merging
-      levels: await unpack(data.levels, Float32Array),  // those of the last merges, which have one
+      levels: await unpack(data.levels, Float32Array),  // Only the last merges have levels.
     });
     tree.fewest = tree.size - tree.merges.length / 2;
     tree.leaves = tree.sampled(data.width, data.height);
     return tree;
   }
 
-  // The leaves of each of the window's rows, all in one array that is filled anew.
+  // Yield the leaves of each of the window's rows. One array is reused for all rows.
   *rows() {
     const [top, left, bottom, right] = this.window, row = new Uint32Array(right - left);
     for (let y = top, run = -1, rest = 0; y < bottom; y++) {
@@ -79,7 +79,7 @@ class Tree {
     }
   }
 
-  // Merges that share a level leave counts that no level gives. This is the next one that has one.
+  // Where merges share a level, no level gives the counts between them. Step on to a count that one does give.
   withLevel(count, step = -1) {
     const isAmongLevels = () => this.fewest < count && count < this.fewest + this.levels.length;
     while (isAmongLevels() && this.levelOf(count) === null) count += step;
@@ -100,8 +100,8 @@ class Picks {
     clicks.forEach(click => this.toggle(click));
   }
 
-  // Add the segment that holds a leaf in a cut, or drop it if all of it was there.
-  // A click on no leaf drops all.
+  // Pick the segment that holds `leaf` in the cut into `count`, or drop it if it was wholly picked.
+  // Leaf 0 drops all picks.
   toggle({leaf, count}) {
     const segments = this.tree.cut(count);
     const inside = other => other > 0 && (!leaf || segments[other] === segments[leaf]);

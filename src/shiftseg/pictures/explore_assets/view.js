@@ -7,7 +7,7 @@ const LINE = rgba(255, 235, 0), SHADE = rgba(0, 0, 0, 170);
 const PICKED = rgba(0, 200, 255, 100), PICKED_LINE = rgba(0, 255, 255);
 
 class View {
-  // Places on screen are in the display's own pixels. `scale` is how many one of the picture's takes.
+  // Places on screen are in device pixels. `scale` is the width of a picture's pixel in those.
   constructor(under, over, picture, {onMove, onClick}) {
     Object.assign(this, {under, over, picture, onMove, onClick, zoom: 1});
     this.centre = [picture.width / 2, picture.height / 2];
@@ -15,7 +15,7 @@ class View {
     this.followPointers();
     this.followKeys();
     new ResizeObserver(() => this.resize()).observe(over);
-    addEventListener("resize", () => this.resize());  // Only this tells of a change of display.
+    addEventListener("resize", () => this.resize());  // The observer misses a move to another display.
     this.resize();
   }
 
