@@ -1,1 +1,1 @@
-"""Edge-preserving filters. `methods.FILTERS` lists them."""
+"""Edge-preserving filters. `methods.FILTERS` lists them; docs/methods.md cites papers A and B."""

@@ -14,12 +14,13 @@ class Layout:
     def __init__(self, channels: int, shape: Shape, radii: Shape) -> None:
         """`radii` is how many pixels the window reaches each way, along each axis."""
         depth, height, width = (1, *shape)[-3:]
-        within = (min(radius, side - 1) for radius, side in zip(radii, shape, strict=True))
-        slices, rows, columns = (0, *within)[-3:]
-        # One row's right margin is the next row's left margin. It holds any lanes past the row.
+        clipped = (min(radius, side - 1) for radius, side in zip(radii, shape, strict=True))
+        slices, rows, columns = (0, *clipped)[-3:]
+        # One row's right margin is the next row's left margin. It is wide enough for the window,
+        # and for the lanes of the row's last vector that reach past the row's end.
         stride = width + max(columns, -width % WIDTH)
         size = (depth * (height + rows) + rows + 1) * stride + 2 * WIDTH
-        # An odd number of cache lines between planes keeps them from evicting each other.
+        # A plane is an odd number of cache lines, of 16 floats, so planes do not evict each other.
         plane = (size // 16 + 1 | 1) * 16
         self.channels, self.shape, self.plane, self.stride = channels, shape, plane, stride
         self.geometry: Geometry = plane, stride, slices, rows, columns, depth, height, width

@@ -50,7 +50,7 @@ def step_points(
 
 
 class GpuPoints(Points):
-    """Its `advance` always returns 1: counting moving points would stall the GPU."""
+    """Like `Points`, but `advance` always returns 1: counting moving points would stall the GPU."""
 
     def start(self, step: Step, references: Array, target: Array, steps: int) -> int:
         self.shift.fill(0)
@@ -61,10 +61,11 @@ class GpuPoints(Points):
     def advance(
         self, step: Step, references: Any, source: Array, target: Array, steps: int = 1
     ) -> int:
-        (plane, *window), launch = self.layout.geometry, devices.cuda().launch
+        plane, *sizes = self.layout.geometry
         arrays = references, source, target, self.shift, self.states
         # All planes together may hold more values than an int32 counts.
-        numbers = steps, np.int64(plane), *window, *step.scales
+        numbers = steps, np.int64(plane), *sizes, *step.scales
+        launch = devices.cuda().launch
         assert launch
         launch(step_points, self.layout.constants | step.constants, plane, *arrays, *numbers)
         return 1

@@ -25,9 +25,10 @@ def extent(plan: Plan) -> float:
 
 def max_likelihood(plan: Plan, points: Points, image: Array, colors: Array) -> None:
     """Move the points, and leave their colours in `colors`. The flat `image` is overwritten."""
-    # These are Eq. 3.2 and Eq. 2.2.
+    # These steps are the paper's Eq. 3.2 and Eq. 2.2.
     find_centre = Step(plan, GAUSSIAN, moves_position=True, moves_color=False, decay=1)
-    find_color = Step(plan, LIKELIHOOD, False, decay=1, log_clutter=_log_clutter(plan))
+    clutter = _log_clutter(plan)
+    find_color = Step(plan, LIKELIHOOD, moves_position=False, decay=1, log_clutter=clutter)
     steps, rounds = plan.max_iter, plan.rounds
     colors[:] = image
     for _ in progress.track(range(rounds), rounds, "filtering"):

@@ -14,9 +14,11 @@ KERNELS = {"epanechnikov": EPANECHNIKOV, "gaussian": GAUSSIAN}
 
 def mean_shift(method: MeanShift, plan: Plan, points: Points, image: Array, colors: Array) -> Array:
     """Move the points. Return whichever flat array, `image` or `colors`, has their colours."""
-    kernel, steps = KERNELS[plan.kernel], plan.max_iter if method.iterates else 1
-    # Pairs pay where weights are dear, and hold while the points are their own references. They
-    # round differently, so nothing that differs between tiles may have a say in this.
+    kernel = KERNELS[plan.kernel]
+    steps = plan.max_iter if method.iterates else 1
+    # Weighing each pair of pixels once saves time where a weight takes an exponential. It is right
+    # only while the points are their own references. It rounds differently, so this choice must
+    # not depend on anything that differs between tiles.
     suits_pairs = kernel == GAUSSIAN and not method.moves and len(plan.steps) == 2
     paired = suits_pairs and (method.current_colors or steps == 1)
     step = Step(plan, kernel, method.moves, paired=paired)
@@ -38,8 +40,9 @@ def mean_shift(method: MeanShift, plan: Plan, points: Points, image: Array, colo
         if not moving:
             break
         if cells:
-            shown = colors if method.current_colors else image
-            moving = points.advance(step, cells.sort(shown, points.states, moving), colors, colors)
+            reference_colors = colors if method.current_colors else image
+            references = cells.sort(reference_colors, points.states, moving)
+            moving = points.advance(step, references, colors, colors)
         else:
             moving = points.advance(step, colors, colors, spare)
             colors, spare = spare, colors

@@ -37,7 +37,7 @@ class Modes:
         """
         self._raster, self.plan, self._result, self._given = raster, plan, filtered, given or {}
         if plan.filter_row and filtered is None:
-            device_of(plan)  # Pool threads follow the caller's GPU only once it has been opened.
+            device_of(plan)  # This opens any GPU now, so that `thread_state.carried` passes it on.
 
     def __repr__(self) -> str:
         return f"Modes(settings={self.settings})"
@@ -91,7 +91,8 @@ class Modes:
 
 def replanned(modes: Modes, plan: Plan) -> Modes:
     """The same image on the CPU with another plan. An equal filter is not run again."""
-    cpu, kept = devices.CPU, modes._result if plan.filters_like(modes.plan) else None
+    cpu = devices.CPU
+    kept = modes._result if plan.filters_like(modes.plan) else None
     return Modes(modes._raster.on(cpu), plan, kept and (cpu.take(kept[0]), cpu.take(kept[1])))
 
 

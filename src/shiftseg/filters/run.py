@@ -35,7 +35,7 @@ def device_of(plan: Plan) -> devices.Device:
 
 
 def reach(plan: Plan) -> int:
-    """How many pixels away, at most, those lie on which a filtered value depends."""
+    """A filtered value depends on pixels at most this far away."""
     row = plan.filter_row
     if row is None:
         return 0
@@ -72,12 +72,14 @@ def run_filter(
     """
     row, device = plan.filter_row, device_of(plan)
     xp, layout = device.xp, Layout(len(planes), valid.shape, _radii(plan))
-    counts = len(planes), len(planes), valid.ndim, 1
-    image, colors, shift, states = in_one_block(xp, *(each * layout.plane for each in counts))
-    image[: layout.plane], image[layout.plane :] = FAR, 0  # in the margins, and where no data is
+    sizes = (count * layout.plane for count in (len(planes), len(planes), valid.ndim, 1))
+    image, colors, shift, states = in_one_block(xp, *sizes)
+    # The margins and the pixels without data keep this colour, so they weigh nothing.
+    image[: layout.plane], image[layout.plane :] = FAR, 0
     xp.copyto(layout.image(image), planes, where=True if xp is np and valid.all() else valid)
     del planes  # The result can take its place in memory.
-    if moves := not isinstance(row, MeanShift) or row.moves:  # Otherwise no shift is read.
+    moves = not isinstance(row, MeanShift) or row.moves
+    if moves:  # Otherwise the shift is never read.
         shift.fill(0)
     # Where references never change, the points around the window need not move.
     part = window if window and isinstance(row, MeanShift) and row.independent else ...

@@ -10,6 +10,7 @@ import numpy as np
 from shiftseg.arrays import Array, Valid
 from shiftseg.filters.flat_planes import Layout
 from shiftseg.filters.window import (
+    COLOR,
     FAR,
     MOVING,
     PIXEL,
@@ -18,6 +19,8 @@ from shiftseg.filters.window import (
     Point,
     Scales,
     Sums,
+    X,
+    Y,
     accumulate,
     no_sums,
     offsets_of,
@@ -27,12 +30,12 @@ from shiftseg.runtime.compiling import inline, kernel
 from shiftseg.runtime.lanes import WIDTH, load, load_distances, splat
 
 _ROW, _COLUMN, _COLOR = range(3)  # These are the planes of the sorted references.
-_CELL = 2  # In the points' places, it follows the row and the column.
+_CELL = 2  # The points' `places` have the planes _ROW, _COLUMN and _CELL.
 _UNIT = 2**22
-"""A position is a 32-bit integer, in which this is one pixel. It wraps around, but differences
-within a window do not, so they are as exact in a huge image as in a tile."""
+"""Positions are 32-bit integers, in which one pixel is this long. They wrap around, but their
+differences within a window do not, so those are as exact in a huge image as in a tile."""
 _COUNTED = np.repeat(np.array([0, FAR * FAR], np.float32), WIDTH)
-"""The lanes loaded from index WIDTH - n count only the first n references."""
+"""Loaded from index WIDTH - n, this is the `counted` of `offsets_of` for only n references."""
 _FEW = 0.15
 """When a smaller share of points moves, reading two layers costs less than sorting all again."""
 
@@ -92,7 +95,7 @@ def sum_cells(
     row, column = places[_ROW, index], places[_COLUMN, index]
     in_units = (scales[PIXEL] / np.float32(_UNIT**2),) + scales[1:]  # noqa: RUF005
     sums, unused = no_sums(), splat(0.0)
-    top = index + (centre[1] - rows) * stride + centre[2]
+    top = index + (centre[Y] - rows) * stride + centre[X]
     while top < len(starts):  # This runs once for each layer of sorted references.
         cell = top
         for _ in range(2 * rows + 1):
@@ -104,7 +107,7 @@ def sum_cells(
                 counted = load(_COUNTED, WIDTH - min(end - at, WIDTH))
                 offsets = offsets_of(unused, dy, dx, counted, in_units)
                 place = table, at + _COLOR * plane, plane
-                sums = accumulate(sums, offsets, unused, point[3], place, scales)
+                sums = accumulate(sums, offsets, unused, point[COLOR], place, scales)
                 at += WIDTH
             cell += stride
         top += plane
@@ -113,7 +116,11 @@ def sum_cells(
 
 
 class Cells:
-    """Sorts points by cell. Once few move, only those are sorted again, in a second layer."""
+    """Sorts the points by cell, before each step.
+
+    Once few points move, the settled ones are sorted one last time, as a first layer. From then on
+    only the others are sorted, as a second layer.
+    """
 
     def __init__(self, layout: Layout, movers: Valid, shift: Array) -> None:
         self._layout, self._shift = layout, shift.reshape(2, -1)

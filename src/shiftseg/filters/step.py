@@ -34,7 +34,7 @@ class Step:
         # Past these bounds nothing changes any more, and the squares would leave float32.
         spatial = max(plan.spatial_bandwidth, 1e-3)
         color = min(max(plan.plane_bandwidth, 1e-9), 1e9)
-        scales = (
+        scales = (  # `window` names these, from PIXEL to WIDE.
             (color / spatial) ** 2,
             color**2 * (1 + 1e-6),  # A reference at exactly one bandwidth must count.
             decay / math.log(2) / color**2,
@@ -47,7 +47,7 @@ class Step:
 
 @lru_cache(4)
 def taps(kernel: int, paired: bool, geometry: Geometry, scales: tuple[np.float32, ...]) -> Taps:
-    """With `paired`, only those that come after the window's middle, from right to left."""
+    """List a window's pixels. With `paired`, list only those after its middle, right to left."""
     _, stride, slices, rows, columns, _, height, _ = geometry
     radii = np.array([slices, rows, columns])
     offsets = np.indices(2 * radii + 1).reshape(3, -1).T - radii
@@ -56,7 +56,8 @@ def taps(kernel: int, paired: bool, geometry: Geometry, scales: tuple[np.float32
         offsets = offsets[np.argsort(-offsets[:, 2], kind="stable")]
     lengths = (offsets**2 @ scales[DEEP:] * scales[PIXEL]).astype(np.float32)
     table = np.column_stack([offsets, lengths]).astype(np.float32)
-    inside = (lengths <= scales[BALL]) | (kernel != EPANECHNIKOV)  # That one skips the corners.
+    # Epanechnikov's kernel gives the window's corners no weight, so they are left out.
+    inside = (lengths <= scales[BALL]) | (kernel != EPANECHNIKOV)
     offsets = offsets[inside]
     starts = np.searchsorted(offsets[:, 0], np.arange(-slices, slices + 2))
     return offsets @ ((height + rows) * stride, stride, 1), table[inside], starts

@@ -1,9 +1,10 @@
 """The two ways in which the CPU walks the points of a band of rows. `bind` compiles them.
 
-A volume's rows are counted through all its slices.
+In `step_on_grid` each lane is one point, which works only while points are on their own pixels.
+`step_listed` takes one point at a time, and its lanes run along the rows of that point's window.
 
 `arrays` holds the references, the colours to read and to write, and the points' shifts and states,
-all as flat planes.
+all as flat planes. A volume's rows are counted through all its slices.
 """
 
 from typing import Any
@@ -14,11 +15,13 @@ from shiftseg.arrays import Array, aligned
 from shiftseg.filters.sorted_references import sum_cells
 from shiftseg.filters.window import (
     CHANNELS,
+    COLOR,
     JUST_STOPPED,
     MOVES_COLOR,
     MOVES_POSITION,
     NDIM,
     SETTLED,
+    SQUARED_LENGTH,
     Geometry,
     Scales,
     Sums,
@@ -52,8 +55,9 @@ from shiftseg.runtime.lanes import (
     zero_color,
 )
 
-SORTED = False  # `bind` sets this where the references are sorted by `sorted_references.Cells`.
-PAIRED = False  # It sets this where the points are their own references, in a plane, and stay put.
+# `bind` sets these for each kernel.
+SORTED = False  # The references are sorted by `sorted_references.Cells`.
+PAIRED = False  # Each pair of pixels is weighed only once, by `_sum_pairs`.
 
 
 def _row_start(row: int, geometry: Geometry) -> int:
@@ -72,14 +76,15 @@ def _sum_on_grid(
     strides, table, starts = taps
     plane, stride, slices, rows, _, depth, height, _ = geometry
     begin, end = 0, len(strides)
-    if NDIM == 3:
+    if NDIM == 3:  # A volume has no margin of slices, so the window is cut to those that exist.
         own = index // ((height + rows) * stride)
         begin = starts[slices - min(slices, own)]
         end = starts[slices + min(slices + 1, depth - own)]
     sums = no_sums()
     for tap in range(begin, end):
         place = references, index + strides[np.uint64(tap)], plane
-        sums = accumulate(sums, splat_color(table, 4 * tap, 1, 4), splat(0.0), color, place, scales)
+        offsets = splat_color(table, 4 * tap, 1, 4)  # The row's four numbers, each in all lanes.
+        sums = accumulate(sums, offsets, splat(0.0), color, place, scales)
     return sums
 
 
@@ -88,8 +93,9 @@ def _sum_pairs(
 ) -> Sums:
     """`_sum_on_grid` from half as many weights, since two pixels weigh each other alike.
 
-    `taps` holds only later pixels. Their shares wait in `owed`, whose planes are rings of rows.
-    A ring has a spare row, into which the lanes past a row's end reach.
+    `taps` holds only the later pixel of each pair. That pixel's share of the sums waits in `owed`
+    until its turn. `owed` has a plane for the weight and one for each channel, and each plane is a
+    ring buffer of rows. A ring has a spare row, into which the lanes past a row's end reach.
     """
     strides, table, _ = taps
     plane, stride, _, rows, _, _, _, _ = geometry
@@ -97,7 +103,7 @@ def _sum_pairs(
     color, own = load_color(references, index, plane, CHANNELS), index % ring
     mass, deeper, down, across, change = no_sums()
     for tap in range(np.uint64(len(strides))):
-        spatial, at = splat(table[tap, 3]), own + strides[tap]
+        spatial, at = splat(table[tap, SQUARED_LENGTH]), own + strides[tap]
         distance, difference = compare(spatial, color, references, index + strides[tap], plane)
         weight, at = bell(distance, scales), at - ring * (at >= ring)
         mass, change = mass + weight, add_weighted(change, weight, difference)
@@ -124,16 +130,17 @@ def step_on_grid(
         for index in range(start, start + width, WIDTH):
             if PAIRED:
                 sums = _sum_pairs(references, index, owed, taps, geometry, scales)
-                if row < top:  # The rows above a band only leave their shares.
+                if row < top:  # The rows above a band are walked only for what they add to `owed`.
                     continue
             point = splat(0), splat(0), splat(0), load_color(source, index, plane, CHANNELS)
             active = where(load(states, index) > JUST_STOPPED, 1.0, 0.0)
             if first(total(active)):
                 if not PAIRED:
-                    sums = _sum_on_grid(references, index, point[3], taps, geometry, scales)
+                    sums = _sum_on_grid(references, index, point[COLOR], taps, geometry, scales)
                 mass, deeper, down, across, change = sums
                 step, moves = mean_step((mass * active, deeper, down, across, change), scales)
                 point = moved(point, step)
+                # This gives MOVING or JUST_STOPPED where a point has stepped, and else SETTLED.
                 store(states, index, (JUST_STOPPED + moves) * active, WIDTH)
                 remaining += int(first(total(moves * active)))
             write_points(target, shift, index, plane, point, WIDTH)
@@ -141,8 +148,12 @@ def step_on_grid(
 
 
 def batch_scratch(batch: int, width: int, ndim: int, channels: int) -> Any:
-    """The arrays in which `step_listed` lists a row's points, and steps so many at a time."""
-    # Each point's slot has lanes of sums for each axis, for the weight, and for each channel.
+    """The scratch arrays of `step_listed`, which steps `batch` points at a time.
+
+    They hold the indices of a row's moving points, the centres of a batch's windows, and the
+    batch's sums. There each point has a *slot*: a vector for each axis, one for the weight, and one
+    for each channel. The fourth array is a view of the sums that starts at the first channel.
+    """
     sums = aligned(-(-batch // WIDTH) * WIDTH * (ndim + 1 + channels) * WIDTH)
     sums.fill(0)
     listed, centres = np.empty(width + 1, np.int64), np.empty((batch, 3), np.int64)
@@ -170,7 +181,7 @@ def _sum_batch(arrays: Any, scratch: Any, batch: Array, geometry: Geometry, scal
     references, source, _, shift, _ = arrays
     _, centres, lane_sums, color_sums = scratch
     plane, size = geometry[0], (NDIM + 1 + CHANNELS) * WIDTH
-    for slot in range(len(batch)):  # In a loop of its own, rounding does not hold up a window.
+    for slot in range(len(batch)):  # Rounding is slow, so it is done first, in a loop of its own.
         point = read_point(source, shift, batch[slot], plane)
         centres[slot, 0], centres[slot, 1], centres[slot, 2] = centre_of(point)
     for slot in range(len(batch)):
@@ -180,17 +191,18 @@ def _sum_batch(arrays: Any, scratch: Any, batch: Array, geometry: Geometry, scal
             sums = sum_cells(references, batch[slot], point, centre, geometry, scales)
         else:
             sums = sum_window(references, batch[slot], point, centre, geometry, scales)
+        # A slot is laid out like a point whose planes are WIDTH apart, with the weight in between.
         store(lane_sums, slot * size + NDIM * WIDTH, sums[0], WIDTH)
         write_points(color_sums, lane_sums, slot * size, WIDTH, sums[1:], WIDTH)
 
 
 def _move_batch(arrays: Any, scratch: Any, batch: Array, plane: int, scales: Scales) -> int:
-    """Move those points by their sums. Put those that go on first in `batch`, and count them."""
+    """Move the points by their sums. Put those that still move first in `batch`, and count them."""
     _, source, target, shift, states = arrays
     _, _, lane_sums, color_sums = scratch
     size, kept = (NDIM + 1 + CHANNELS) * WIDTH, 0
     # Adding up lanes and dividing are slow, so they are done for a group of WIDTH points at once.
-    # Each lane of the group's first slot then holds one point's sums, and next its step and state.
+    # Lane n of the group's first slot gets the totals of point n, and then its step and its state.
     for group in range(0, len(batch), WIDTH):
         at = group * size
         for each in range(NDIM * (not MOVES_POSITION), NDIM + 1 + CHANNELS * MOVES_COLOR):
@@ -209,8 +221,9 @@ def _move_batch(arrays: Any, scratch: Any, batch: Array, plane: int, scales: Sca
         step = read_point(color_sums, lane_sums, at, WIDTH)
         point = moved(read_point(source, shift, index, plane), step)
         write_points(target, shift, index, plane, point, 1)
-        states[index] = state = lane_sums[at + NDIM * WIDTH]
-        batch[kept], kept = index, kept + (state > JUST_STOPPED)
+        state = lane_sums[at + NDIM * WIDTH]
+        states[index], batch[kept] = state, index
+        kept += state > JUST_STOPPED
     return kept
 
 
@@ -219,12 +232,13 @@ def step_listed(
 ) -> int:
     """Step each moving point up to `steps` times, wherever it is. Return how many still move."""
     listed, centres, _, _ = scratch
-    plane, width, most, remaining = geometry[0], geometry[-1], len(centres), 0
+    plane, _, _, _, _, _, _, width = geometry
+    batch_size, remaining = len(centres), 0
     for row in range(top, bottom):
         count = _list_moving(arrays, _row_start(row, geometry), width, plane, listed)
         # A batch takes all its steps while its windows are in the processor's cache.
-        for begin in range(0, count, most):
-            going = min(most, count - begin)
+        for begin in range(0, count, batch_size):
+            going = min(batch_size, count - begin)
             for _ in range(steps):
                 batch = listed[begin : begin + going]
                 _sum_batch(arrays, scratch, batch, geometry, scales)

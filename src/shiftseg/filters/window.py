@@ -1,12 +1,13 @@
 """One mean shift step: weigh the references in a window, and move to their weighted mean.
 
 Each pixel has a *point*, with a position and a colour, which moves. Its *references* are the pixels
-or points that it is drawn to. `compiling.bind` turns these plain functions, the only copy of the
-arithmetic, into a kernel for one filter and device, by setting the constants and lane primitives.
+or points that it is drawn to. These plain functions are the only copy of the arithmetic.
+`compiling.bind` sets their constants and primitives, to make a kernel for one filter and device.
 
-Distances are in colour units: a pixel of the finest axis counts hr / hs, and the bandwidth is hr. A
-point's position is an offset from its own pixel, so float32 is as exact in a tile as in a huge
-image. Where NDIM is 2, every offset in slices is a constant 0, which the compiler drops.
+Distances are in colour units. With the range bandwidth hr and the spatial bandwidth hs, a pixel of
+the finest axis is hr / hs long, and the joint bandwidth is hr. A point's position is an offset from
+its own pixel, so float32 is as exact in a huge image as in a tile. Where NDIM is 2, every offset in
+slices is a constant 0, which the compiler drops.
 """
 
 from typing import Any, TypeAlias
@@ -41,20 +42,27 @@ Sums: TypeAlias = Any
 Offsets: TypeAlias = Any
 """From a point to a reference: slices, rows, columns, and their squared length in colour units."""
 Taps: TypeAlias = tuple[Array, Array, Array]
-"""For each reference in a window on the grid, how far on it lies in a plane and its `Offsets`. Then
-where each of the window's slices starts in those two lists."""
+"""The pixels of a window, as three arrays: how far each is from the middle in a flat plane; the
+`Offsets` of each, (taps, 4); and the first tap of each of the window's slices."""
 Geometry: TypeAlias = tuple[int, int, int, int, int, int, int, int]
 """The distance between planes and between rows; the window's radius in slices, rows and columns;
 and the image's depth, height and width. `flat_planes.Layout` says how they fit together."""
 Scales: TypeAlias = Any
 """A float32 for each of the eight indices below."""
 
-# (hr / hs)², hr², halvings of weight for each unit of squared distance, (tol × hr)², and log2 λ.
-PIXEL, BALL, FALLOFF, TOL, CLUTTER = range(5)
+PIXEL = 0  # (hr / hs)²: the squared length of a pixel of the finest axis
+BALL = 1  # hr²: the squared radius of Epanechnikov's kernel
+FALLOFF = 2  # how often a Gaussian halves for each unit of squared distance
+TOL = 3  # (tol × hr)²: a point stops after a step whose squared length is less
+CLUTTER = 4  # log2 of paper B's λ: the density of unrelated colours, over the Gaussian's peak
 # The squared distances between slices, rows and columns, in pixels of the finest axis.
 DEEP, TALL, WIDE = range(5, 8)
 
-# A point's states. One that has just stopped has its last colour only where that step wrote it.
+Z, Y, X, COLOR = range(4)  # the members of a `Point`
+SQUARED_LENGTH = 3  # the last member of `Offsets`
+
+# A point's states. Steps may write to two arrays of colours in turn. A point that has JUST_STOPPED
+# has its final colour in only one of them, and is SETTLED once that is copied to the other.
 SETTLED, JUST_STOPPED, MOVING = range(3)
 EPANECHNIKOV, GAUSSIAN, LIKELIHOOD = range(3)
 
@@ -66,7 +74,8 @@ FAINTEST = 80.0
 # `bind` sets these for each kernel.
 NDIM, CHANNELS = 2, 3
 KERNEL = GAUSSIAN
-MOVES_POSITION = MOVES_COLOR = OFF_GRID = True
+MOVES_POSITION = MOVES_COLOR = True
+OFF_GRID = True  # Points may have left their pixels, by this kind of step or by an earlier one.
 
 
 def bell(distance: Lanes, scales: Scales) -> Lanes:
@@ -76,7 +85,11 @@ def bell(distance: Lanes, scales: Scales) -> Lanes:
 
 
 def weigh(distance: Lanes, elsewhere: Lanes, scales: Scales) -> Lanes:
-    """The weight of references at a squared distance. `elsewhere` is paper B's 1 - P."""
+    """The weight of references at a squared distance.
+
+    Only paper B's weight reads `elsewhere`. It is 1 - P, where P is the chance, judged by position
+    alone, that the reference lies in the point's segment.
+    """
     if KERNEL == EPANECHNIKOV:
         return where(distance <= scales[BALL], 1.0, 0.0)
     if KERNEL == GAUSSIAN:
@@ -124,13 +137,13 @@ def accumulate(
 def add_likely_rows(
     sums: Sums, top: Any, color: Color, place: Any, rows: int, stride: int, scales: Scales
 ) -> Sums:
-    """Add rows of references by paper B's weight. `top` is the first row's, for `offsets_of`.
+    """Add rows of references by paper B's weight. `top` is `offsets_of`'s arguments for the first.
 
     P is a row's factor times a column's, which spares each reference one of its two exponentials.
     """
     dz, dy, dx, counted = top
     references, at, plane = place
-    across = offsets_of(dz, splat(0.0), dx, counted, scales)[3]
+    across = offsets_of(dz, splat(0.0), dx, counted, scales)[SQUARED_LENGTH]
     of_columns = 0.0 - bell(across, scales)
     for done in range(0, rows, WIDTH):
         below = dy + splat(done) + lane_numbers()  # Here each lane is a row.
@@ -145,7 +158,7 @@ def add_likely_rows(
 
 
 def centre_of(point: Point) -> Centre:
-    return nearest(point[0]), nearest(point[1]), nearest(point[2])
+    return nearest(point[Z]), nearest(point[Y]), nearest(point[X])
 
 
 def sum_window(
@@ -157,19 +170,20 @@ def sum_window(
     """
     z, y, x, color = point
     plane, stride, slices, rows, columns, depth, height, _ = geometry
-    top, middle = centre[1] - rows, centre[2]
-    slab = (height + rows) * stride
+    top, middle = centre[Y] - rows, centre[X]
+    slab = (height + rows) * stride  # the distance between slices
     front, back = 0, 0
     if NDIM == 3:  # A volume has no margin of slices, so the window is cut to those that exist.
-        front = max(centre[0] - slices, -(index // slab))
-        back = min(centre[0] + slices, depth - 1 - index // slab)
+        front = max(centre[Z] - slices, -(index // slab))
+        back = min(centre[Z] + slices, depth - 1 - index // slab)
     sums = no_sums()
     for ahead in range(front, back + 1):
         dz, left = splat(ahead) - z, middle - columns
         while left <= middle + columns:
             column = lane_numbers() + splat(left)
             counted = where(column <= splat(middle + columns), 0.0, FAR * FAR)
-            at, dy, dx = index + ahead * slab + top * stride + left, splat(top) - y, column - x
+            at = index + ahead * slab + top * stride + left
+            dy, dx = splat(top) - y, column - x
             if KERNEL == LIKELIHOOD:
                 first, place = (dz, dy, dx, counted), (references, at, plane)
                 sums = add_likely_rows(sums, first, color, place, 2 * rows + 1, stride, scales)
@@ -178,13 +192,14 @@ def sum_window(
                     offsets = offsets_of(dz, dy, dx, counted, scales)
                     place = references, at, plane
                     sums = accumulate(sums, offsets, splat(0.0), color, place, scales)
-                    dy, at = dy + 1.0, at + stride
+                    dy += 1.0
+                    at += stride
             left += WIDTH
     return sums
 
 
 def mean_step(sums: Sums, scales: Scales) -> tuple[Point, Lanes]:
-    """The way from a point to its weighted mean, with 1 if it has yet to settle and 0 if it has."""
+    """The step from a point to its weighted mean, and a flag: 0 if it stops there, and else 1."""
     mass, deeper, down, across, change = sums
     share = where(mass > 0.0, 1.0 / mass, 0.0)
     deeper, down, across = deeper * share, down * share, across * share
@@ -197,8 +212,8 @@ def mean_step(sums: Sums, scales: Scales) -> tuple[Point, Lanes]:
 
 
 def moved(point: Point, step: Point) -> Point:
-    color = add_weighted(point[3], splat(1.0), step[3])
-    return point[0] + step[0], point[1] + step[1], point[2] + step[2], color
+    color = add_weighted(point[COLOR], splat(1.0), step[COLOR])
+    return point[Z] + step[Z], point[Y] + step[Y], point[X] + step[X], color
 
 
 def read_point(colors: Array, shift: Array, index: int, plane: int) -> Point:
@@ -214,9 +229,9 @@ def write_points(
     colors: Array, shift: Array, index: int, plane: int, point: Point, count: int
 ) -> None:
     if MOVES_POSITION:
-        store(shift, index + (NDIM - 2) * plane, point[1], count)
-        store(shift, index + (NDIM - 1) * plane, point[2], count)
+        store(shift, index + (NDIM - 2) * plane, point[Y], count)
+        store(shift, index + (NDIM - 1) * plane, point[X], count)
         if NDIM == 3:
-            store(shift, index, point[0], count)
+            store(shift, index, point[Z], count)
     if MOVES_COLOR:
-        store_color(colors, index, plane, point[3], count)
+        store_color(colors, index, plane, point[COLOR], count)

@@ -15,10 +15,12 @@ from shiftseg.regions.union_find import find, flatten, link, singletons, to_labe
 from shiftseg.runtime.compiling import kernel
 from shiftseg.runtime.lanes import prefetch
 
-_REGION = np.dtype([("size", np.uint32), ("limit", np.float32)])  # The limit is Int(C) + k / |C|.
+_REGION = np.dtype([("size", np.uint32), ("limit", np.float32)])
+"""Only an edge lighter than `limit` can join a region. That is the paper's Int(C) + k / |C|: the
+heaviest edge that the region has taken, plus k over its size."""
 _AHEAD = 48  # An edge's pixels are fetched into the cache this many edges before its turn.
-# Edges are taken in batches that end at these quantiles of weight. By its turn, most of a batch
-# lies inside regions already, and is dropped before it is sorted.
+# Edges are taken in batches that end at these quantiles of weight. When a batch's turn comes, most
+# of its edges lie inside regions already, and are dropped without being sorted.
 _BATCH_ENDS = np.array([0.16, 0.32, 0.55])
 # In an image too large for the processor's cache, each edge costs more, so more batches pay off.
 _CACHED_PIXELS, _UNCACHED_BATCH_ENDS = 2_000_000, np.array([7, 14, 21, 28, 36, 46, 60, 78]) / 100
@@ -44,6 +46,7 @@ def _join(keys: Array, strides: Array, parent: Array, regions: Array, k: np.floa
 
 
 def _batch_bounds(edges: Edges) -> list[float]:
+    """The squared weights between which the batches lie, judged from about 200 pixels."""
     sample = np.sort(edges.weights[:, :: edges.weights.shape[1] // 211 | 1], axis=None)
     sample = sample[: max(1, np.searchsorted(sample, np.inf))]
     quantiles = _BATCH_ENDS if edges.weights.shape[1] < _CACHED_PIXELS else _UNCACHED_BATCH_ENDS
@@ -51,7 +54,7 @@ def _batch_bounds(edges: Edges) -> list[float]:
 
 
 def adaptive(modes: Modes) -> Regions:
-    """Group in sRGB after a blur, as did the program to which paper A gave its filtered images."""
+    """Group in sRGB after a blur, like the program that paper A ran on its filtered images."""
     plan, encoding = modes.plan, modes.plan.encoding
     rows = modes.planes.reshape(len(modes.planes), -1, modes.mask.shape[-1])
     planes = color.convert(rows, encoding.color_space, encoding.unconverted.color_space)
@@ -68,7 +71,7 @@ def small_regions(planes: Planes, valid: Valid, k: float, min_size: int) -> Labe
 
 
 def _grow(edges: Edges, valid: Valid, k: float) -> Labels:
-    """Take edges in rising order; join where one is lighter than Int(C) + k / |C| on both sides."""
+    """Take the edges lightest first. An edge joins its regions if it is under both their limits."""
     scale = np.float32(min(k, 1e30))
     parent, has_data = singletons(valid.size), valid.ravel()
     regions = np.full(valid.size, np.array((1, scale), _REGION).view(np.uint64)).view(_REGION)

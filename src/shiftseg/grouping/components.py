@@ -10,7 +10,8 @@ from shiftseg.regions.union_find import find, link, singletons, to_labels
 from shiftseg.runtime import threads
 from shiftseg.runtime.compiling import kernel
 
-_LONGEST_STEP = 1e4  # This is 100 bandwidths at least. A longer step could overflow float32.
+# Pixels that are spaced farther apart could overflow float32. This is at least 100 bandwidths.
+_LONGEST_STEP = 1e4
 
 
 @kernel
@@ -34,12 +35,13 @@ def components(modes: Modes) -> Regions:
 def joint_components(modes: Modes) -> Regions:
     """CC5D: neighbours join if their points are close in both colour and position."""
     plan, (planes, shift) = modes.plan, modes._filtered
-    pixel = min(plan.plane_bandwidth / plan.spatial_bandwidth, 1e12)  # its length as a colour
+    pixel = min(plan.plane_bandwidth / plan.spatial_bandwidth, 1e12)  # a pixel, in colour units
     steps = [min(step, _LONGEST_STEP) for step in plan.steps]
     return _connect(Edges.of(planes, modes.mask, plan.connectivity, shift, pixel**2, steps), modes)
 
 
 def _connect(edges: Edges, modes: Modes) -> Regions:
+    """Threads join the pixels within bands of rows, and then the bands are joined to each other."""
     valid, distance = modes.mask, modes.plan.threshold * modes.plan.plane_bandwidth
     parent = singletons(valid.size)
     width, layer = valid.shape[-1], valid[0].size

@@ -14,8 +14,8 @@ from shiftseg.guiding.cues import Box, Cues
 from shiftseg.regions.union_find import joined
 
 _SURE = 20.0  # the log-odds of a patch that a click has settled
-_SETTLED_WITHIN = 2.0  # A click settles its patch if that is at most so many depths wide.
-_SAMPLES = 16  # A depth is exact up to so many pixels, and then to one part in so many.
+_SETTLED_WITHIN = 2.0  # A click settles a patch whose width is at most this times its depth.
+_SAMPLES = 16  # A depth is exact up to this many pixels, and beyond that to one part in this many.
 
 
 class Click(NamedTuple):
@@ -24,7 +24,10 @@ class Click(NamedTuple):
     patch: int
     is_inside: bool
     depth: float = math.inf
-    """Its distance in pixels from where the selection was already as it asks. 0 if it was there."""
+    """The distance to the nearest pixel that was already on the side that the click asks for.
+
+    It is 0 if the clicked pixel itself was.
+    """
 
     @property
     def sign(self) -> int:
@@ -33,13 +36,14 @@ class Click(NamedTuple):
 
 class Selection:
     def __init__(self, cues: Cues, box: Box | None) -> None:
-        self.cues, self.box, count = cues, box, len(cues.patches)
+        self.cues, self.box = cues, box
+        count = len(cues.patches)
         self.chosen = np.zeros(count, np.bool_)
         self.settled = np.zeros(count, np.float32)
         """1 for a patch that must be chosen, -1 for one that must not, and 0 for the others."""
         if box:
             self.settled[box.shares == 0] = -1
-        self._marked = np.zeros((2, count), np.bool_)  # outside, and inside
+        self._marked = np.zeros((2, count), np.bool_)  # the patches with outside and inside clicks
         self._reaches: dict[bool, Floats] = {}
         self._odds: Floats | None = None
         self._newest: Click | None = None
@@ -62,7 +66,7 @@ class Selection:
         return self.cues.of(inside, outside, True, self.box, self._correction())
 
     def _correction(self) -> Floats | None:
-        """(6, N): the selection so far, and how each patch lies to the click that answers it."""
+        """(6, N): the selection so far, and where each patch lies from the newest click."""
         patches, click, odds = self.cues.patches, self._newest, self._odds
         if click is None or odds is None:
             return None
@@ -81,7 +85,10 @@ class Selection:
         return rows
 
     def accept(self, odds: Floats) -> None:
-        """Choose the likely patches that are connected to an inside click, or else the most."""
+        """Choose the likely patches that are connected to an inside click.
+
+        With only a box, choose the connected likely patches that fill the most of it.
+        """
         patches, inside = self.cues.patches, self._marked[1]
         odds = np.where(self.settled, np.float32(_SURE) * self.settled, odds)
         if (click := self._newest) and (odds[click.patch] > 0) == click.is_inside:
@@ -100,7 +107,10 @@ class Selection:
 
 
 def distance_to(wanted: Array, labels: Labels, place: Array, steps: tuple[float, ...]) -> float:
-    """From a pixel to the nearest whose label is `wanted`, or infinity. It looks ever farther."""
+    """The distance from a pixel to the nearest for which `wanted[label]` is true, or infinity.
+
+    Ever larger windows are searched, each on a coarser sample of its pixels.
+    """
     reach = _SAMPLES
     while True:
         strides = [max(1, int(reach / _SAMPLES / step)) for step in steps]

@@ -22,7 +22,7 @@ def cluster_means(looks: Floats, groups: Indices) -> Floats:
 
 
 def nearest_centres(looks: Floats, centres: Floats) -> tuple[Indices, Floats]:
-    """Each one's nearest centre, and the squared distance to it."""
+    """Each column's nearest centre, and the squared distance to it."""
     count = looks.shape[1]
     nearest, least = np.zeros(count, np.int32), np.full(count, np.inf, np.float32)
     _find_nearest(looks, centres, np.empty(count, np.float32), nearest, least)

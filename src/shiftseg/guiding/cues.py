@@ -1,4 +1,4 @@
-"""What the network is told of each patch: how far it is from the marks, and how like them."""
+"""The network's inputs for each patch: how far it is from the marks, and how much like them."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -13,11 +13,13 @@ from shiftseg.guiding.patches import CONTACT, Patches
 from shiftseg.regions.union_find import joined
 from shiftseg.runtime.caching import cached_property
 
-# A patch's distances from some marked patches: by the highest level on the way, by the sum of the
-# barriers, in space and in looks. Then whether it is one of them, and how many they are.
+# The rows of `Cues.reach`. Four are distances from the marked patches: by the highest level on the
+# way, by the sum of the barriers, in space, and in looks. The last two say whether the patch is
+# marked, and how many patches are.
 _BY_LEVEL, _BY_BARRIERS, _IN_SPACE, _IN_LOOKS, _IS_MARKED, _MARK_COUNT = range(6)
 _DISTANCES = slice(_BY_LEVEL, _IS_MARKED)
-# The cues. The first three groups are those six, from each kind of mark.
+# The columns of `Cues.of`. The first three groups are each a `reach`: of the marks inside, of those
+# outside, and of the frame or what lies outside the box.
 _INSIDE, _OUTSIDE, _FRAME, _NEARER_SIDE = slice(0, 6), slice(6, 12), slice(12, 18), slice(18, 22)
 _OWN_TRAITS = slice(22, 27)
 _BOX_ELLIPSE, _BOX_RECTANGLE, _IS_SELECTION, _HAS_BOX, _BOX_SHARE = range(27, 32)
@@ -28,7 +30,7 @@ _MOSTLY = 0.7  # A patch with less of its pixels in a box is taken as a sample o
 
 @dataclass(frozen=True)
 class Box:
-    """A box as the patches see it."""
+    """A user's box around an object."""
 
     shares: Floats
     """The share of each patch that is in it."""
@@ -38,7 +40,7 @@ class Box:
 
 @dataclass(frozen=True, eq=False)
 class Cues:
-    """The parts that do not depend on the marks are computed once."""
+    """Makes the cues of some patches. What does not depend on the marks is computed only once."""
 
     patches: Patches
     answers: dict[Hashable, Floats] = field(default_factory=dict)
@@ -46,7 +48,7 @@ class Cues:
 
     @cached_property
     def pools(self) -> list[Pool]:
-        """One for each round of the network."""
+        """For each round of the network, the other patches whose mean state a patch is shown."""
         patches = self.patches
         pairs, lengths, levels = patches.pairs, patches.lengths, patches.levels
         outlines = np.bincount(pairs.ravel(), lengths.repeat(2), len(patches)) + 1e-3
@@ -86,7 +88,7 @@ class Cues:
         return np.ascontiguousarray(cues.T)
 
     def reach(self, marked: Valid) -> Floats:
-        """(6, N): how each patch stands to the marked ones, scaled to about -1 to 1."""
+        """(6, N): how far each patch is from the marked ones, scaled to about -1 to 1."""
         patches, rows = self.patches, np.full((6, len(marked)), _FARTHEST)
         rows[_IS_MARKED], rows[_MARK_COUNT] = marked, np.log1p(np.count_nonzero(marked)) / 3 - 0.5
         if marked.any():
@@ -97,8 +99,9 @@ class Cues:
             typical = cluster_means(patches.looks[:, marked], self._clusters[marked])
             rows[_IN_LOOKS] = np.sqrt(nearest_centres(patches.looks, typical)[1])
         rows[_BY_LEVEL] = 3 * np.minimum(rows[_BY_LEVEL], 1) - 1
-        sums = [_BY_BARRIERS, _IN_SPACE, _IN_LOOKS]
-        rows[sums] = 0.6 * np.log(np.minimum(rows[sums], _FARTHEST) + np.float32(0.02)) + 0.7
+        unbounded = [_BY_BARRIERS, _IN_SPACE, _IN_LOOKS]
+        capped = np.minimum(rows[unbounded], _FARTHEST)
+        rows[unbounded] = 0.6 * np.log(capped + np.float32(0.02)) + 0.7
         return rows
 
     @property
@@ -113,7 +116,7 @@ class Cues:
 
     @cached_property
     def _from_frame(self) -> Floats:
-        """The `reach` of a photo's frame, which is mostly background. A scene's is not marked."""
+        """The `reach` of a photo's frame, which is mostly background. A scene has no such hint."""
         return self.reach((self.patches.sums[:, CONTACT] > 0) & self.patches.is_photo)
 
     @cached_property

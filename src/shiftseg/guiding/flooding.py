@@ -1,6 +1,6 @@
 """Shortest paths from seeds on a graph of regions."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,9 +21,10 @@ class Neighbours(NamedTuple):
     def of(cls, count: int, pairs: Indices) -> "Neighbours":
         starts = np.zeros(count + 1, np.int32)
         np.cumsum(np.bincount(pairs.ravel(), minlength=count), out=starts[1:])
-        # With its place in the low bits, a plain sort is stable, and much faster than `argsort`.
-        ends = np.sort(pairs.ravel().astype(np.int64) << 32 | np.arange(pairs.size)).astype("i4")
-        return cls(starts, pairs.take(ends ^ 1), ends // 2)
+        # This is a stable `argsort`, but much faster: each region carries its index in 32 low bits.
+        keys = pairs.ravel().astype(np.int64) << 32 | np.arange(pairs.size)
+        ends = np.sort(keys).astype(np.int32)
+        return cls(starts, others=pairs.take(ends ^ 1), edges=ends // 2)
 
 
 class Flood(NamedTuple):
@@ -48,10 +49,10 @@ def flood(
     """
     labels = seeds.astype(np.int32)
     distances = np.where(labels != 0, np.float32(0), UNREACHED)
-    tolls = tolls or (np.empty((0, 0), np.float32), np.empty(0, np.int32))
+    table, rows = tolls or (np.empty((0, 0), np.float32), np.empty(0, np.int32))
     heap = np.empty(len(neighbours.others) + len(labels) + 2, np.int64)
     bits = distances.view(np.int32)  # Floats that are not negative sort as their bits do.
-    _flood((*neighbours, costs), by_highest, tolls, (distances, bits, labels), heap)
+    _flood(*neighbours, costs, by_highest, table, rows, labels, distances, bits, heap)
     return Flood(distances, labels)
 
 
@@ -76,11 +77,20 @@ def _pop(heap: Array, size: int) -> int:
 
 
 @kernel
-def _flood(graph: Any, by_highest: bool, tolls: Any, found: Any, heap: Array) -> None:
+def _flood(
+    starts: Indices,
+    others: Indices,
+    edges: Indices,
+    costs: Floats,
+    by_highest: bool,
+    tolls: Floats,
+    toll_rows: Indices,
+    labels: Labels,
+    distances: Floats,
+    bits: Indices,
+    heap: Array,
+) -> None:
     """A key of the heap holds the bits of a distance, and below them a region."""
-    starts, others, edges, costs = graph
-    table, rows = tolls
-    distances, bits, labels = found
     size = 0
     for region in range(len(labels)):
         if labels[region]:
@@ -95,8 +105,8 @@ def _flood(graph: Any, by_highest: bool, tolls: Any, found: Any, heap: Array) ->
         for place in range(starts[region], starts[region + 1]):
             other, cost = others[place], costs[edges[place]]
             through = max(own, cost) if by_highest else own + cost
-            if len(table):
-                through += table[rows[label], other]
+            if len(tolls):
+                through += tolls[toll_rows[label], other]
             if through < distances[other]:
                 distances[other], labels[other] = through, label
                 _push(heap, size, np.int64(bits[other]) << 32 | other)

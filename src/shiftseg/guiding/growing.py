@@ -11,17 +11,19 @@ from shiftseg.guiding.seeding import Leaves
 from shiftseg.runtime.threads import run_all
 
 MOST_CLASSES = 6
-"""The network runs once for each marked value. Past so many, those with the least marks share a
-run, and boundaries alone part them."""
+"""The network runs once for each marked value, but at most this often. The values with the fewest
+marks share the last run, and only boundaries tell them apart."""
 _TOLL = 30.0  # Entering a patch against the odds costs this much for each unit of log-odds.
-_LEANING = 0.5  # in log-odds: a doubtful part of an object is more often missed than added
+_LEANING = 0.5  # An object gets these extra log-odds, since parts are more often missed than added.
 
 
 def grown(leaves: Leaves, marks: Marks) -> Labels:
     """Give each pixel the value of a mark. An island that has no mark stays 0."""
     seeded = leaves.seeded(marks)
     cues, marked = seeded.cues, np.flatnonzero(seeded.seeds)
-    values, firsts, numbers, counts = np.unique(seeded.seeds[marked], True, True, True)
+    values, firsts, numbers, counts = np.unique(
+        seeded.seeds[marked], return_index=True, return_inverse=True, return_counts=True
+    )
     seeds = np.zeros_like(seeded.seeds)
     seeds[marked] = numbers + 1
     # Classes are ranked by their marks, not by value, so renumbering the markers moves no outline.

@@ -20,12 +20,13 @@ from shiftseg.regions.adjacency import adjacency
 from shiftseg.regions.painting import painted
 from shiftseg.regions.pieces import pieces, pieces_of_both
 
-_KINDS, _SAMPLES = 48, 2000  # So many clusters are found, from so many pixels of each side.
-# In log-odds of being on an object: for each unit of evidence, and to begin with.
+_KINDS = 48  # Pixels are sorted into this many clusters.
+_SAMPLES = 2000  # The clusters are found from this many pixels near markers, and as many far away.
+# The log-odds of being on an object: the weights of four kinds of evidence, and a constant.
 _BY_LOOK, _BY_NETWORK, _BY_DISTANCE, _BY_LEAF_DISTANCE, _PRIOR = 0.5, 1.2, -1.5, -1.1, 1.2
 _REMOTENESS = (-2.0, 1.5)
-"""The bounds of the logarithm of a pixel's distance over the typical one. They let a clear look
-win at any distance."""
+"""A pixel's remoteness is the logarithm of its distance from a marker over the typical distance
+within objects. These bounds on it let a clear look win at any distance."""
 _HOLE = 0.5  # Background that is nowhere more remote than this is a hole in an object.
 
 
@@ -50,7 +51,7 @@ def grown_objects(
     count, pairs = int(parts.max()), adjacency(parts).pairs
     leaf, closest, seeds = np.zeros((3, count + 1), np.int32)
     leaf[parts], closest[parts], seeds[parts[markers != 0]] = leaves, nearest, markers[markers != 0]
-    dates = tree.joining(leaf[pairs + 1] - 1)
+    dates = tree.joining(leaf[pairs + 1] - 1)  # the number of the merge that joins each pair
     pairs, dates = (each[dates < len(tree.merges)] for each in (pairs, dates))  # Zones never join.
     levels = np.append(tree.levels, np.float32(0))[dates]  # Within a leaf, the date is -1.
     sums = measured(parts, count, (markers != 0)[None].astype(np.float32))[0]
@@ -86,7 +87,11 @@ def _on_objects(
     distances: Floats,
     steps: Sequence[float],
 ) -> Valid:
-    """A first guess by looks tells how far objects extend, and then what each side looks like."""
+    """Which pixels lie on objects.
+
+    A first guess by looks tells how far objects extend. From that guess the looks of the objects
+    and of the background are learned again, and each pixel is judged by all the evidence.
+    """
     valid, marked = leaves != 0, markers != 0
     unmarked, sizes = valid & ~marked, np.bincount(leaves.ravel()).clip(1)
     smoothed = partial(blur, valid=valid, sigma=1, steps=steps)
@@ -94,14 +99,16 @@ def _on_objects(
     def leaf_means(image: Array) -> Array:
         return painted((np.bincount(leaves.ravel(), image.ravel()) / sizes).astype("f4"), leaves)
 
-    # The network counts for as much as it has recognised of what is just beside the markers.
+    # The network is trusted as far as it takes the pixels just beside the markers for objects.
     share = painted(np.insert(shares, 0, 0).astype(np.float32), leaves)
     beside = share[unmarked & (distances <= 2 * max(steps))]
     by_network = (2 * share - 1) * beside.sum() / max(len(beside), 1)
-    # The share of unmarked pixels that are no farther from a marker, which needs no unit of length.
+    # A pixel's rank is the share of unmarked pixels that are no farther from a marker than it is.
+    # Unlike a distance, that does not depend on the objects' size.
     rings = distances.astype(np.int32)
     counts = np.cumsum(np.bincount(rings[unmarked], minlength=rings.max() + 1))
     rank = (counts / counts[-1]).astype(np.float32).take(rings) * unmarked
+    # `far` weighs each pixel as a sample of the background, and `near` as one of the objects.
     far = np.square(np.square(rank)) * (1.05 - share)
     radius = (np.prod(steps) * marked.sum() / markers.max()) ** (1 / marked.ndim) / 4
     near = np.exp(-distances / np.float32(max(radius, 2))) * valid
@@ -129,7 +136,7 @@ def _kinds_of_pixels(
     roughness = np.log(np.square(planes - smooth).sum(axis=0, keepdims=True) + 1)
     looks = np.concatenate([smooth, blur(roughness, valid, 2, steps)]).reshape(len(planes) + 1, -1)
     samples = [_drawn_by(weights) for weights in (far, near)]
-    # In units of the background's spread, and compressed, so that faint cells stand out too.
+    # Looks are scaled by the background's spread and compressed, so that faint cells stand out too.
     looks -= np.median(looks[:, samples[0]], axis=1, keepdims=True)
     least_spreads = np.array([[1.0]] * len(planes) + [[0.25]])
     looks /= 3 * np.median(abs(looks[:, samples[0]]), axis=1, keepdims=True) + 2 * least_spreads
@@ -146,14 +153,14 @@ def _drawn_by(weights: Array) -> Array:
 
 
 def _log_ratios(kinds: Indices, one: Array, other: Array, rarest: float) -> Floats:
-    """How much more common each pixel's kind is by one set of weights than by the other."""
+    """For each pixel, the log of its kind's share by the weights `one` over that by `other`."""
     counts = (np.bincount(kinds.ravel(), weights.ravel()) for weights in (one, other))
     above, below = (each / max(each.sum(), 1e-9) + rarest for each in counts)
     return np.asarray(np.log(above / below).astype(np.float32).take(kinds))
 
 
 def _joined_to(anchors: Valid, regions: Array) -> Valid:
-    """Where the connected pieces of `regions` are that hold an anchor. 0 is no region."""
+    """A mask of those connected pieces of `regions` that hold an anchor. 0 is no region."""
     parts = pieces(regions.astype(np.int32, copy=False))
     holds_one = np.zeros(parts.max() + 1, np.bool_)
     holds_one[parts[anchors]] = True

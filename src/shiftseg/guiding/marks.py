@@ -1,4 +1,4 @@
-"""Checks a user's markers, clicks and box, and puts them in the arrangement of the leaves.
+"""Checks a user's markers, clicks and box, and puts their axes in the order of the leaves' axes.
 
 `axes` has a letter for each of the user's axes of space, in the user's order.
 """
@@ -32,7 +32,7 @@ def check_markers(given: Settings, has_markers: bool) -> None:
 
 
 def marks_of_markers(markers: Any, leaves: Labels, axes: str) -> Marks:
-    """From an integer image with the user's `axes`, in which 0 is unmarked."""
+    """The marks in an integer image that has the user's `axes`, and 0 where it is unmarked."""
     markers = CPU.take(np.ma.filled(markers, 0) if np.ma.isMA(markers) else markers)
     shape = tuple(np.take(leaves.shape, _places(axes)).tolist())
     if markers.shape != shape:
@@ -71,7 +71,7 @@ def places_of_clicks(
 
 
 def window_of_box(box: Any, leaves: Labels, axes: str) -> Window:
-    """From the first corner and then the one past the last. It may reach beyond the image."""
+    """The window of a box, which lists its starts and then its stops. It is cut to the image."""
     corners = _numbers(box)
     if corners is None or corners.shape != (2 * leaves.ndim,):
         form = "(top, left, bottom, right)" if leaves.ndim == 2 else "three starts and three stops"

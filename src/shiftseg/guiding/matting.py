@@ -17,14 +17,14 @@ from shiftseg.lattice.neighbours import strides_of
 from shiftseg.lattice.windows import Window
 from shiftseg.runtime.compiling import kernel
 
-_REACH = 0.025  # of the image's side: how far from the outline a pixel may be translucent
-_COARSEST_REACH = 6.0  # The image is halved until that is at most so many pixels.
+_REACH = 0.025  # Pixels may be translucent up to this share of the image's side from the outline.
+_COARSEST_REACH = 6.0  # The image is halved until the reach is at most this many pixels.
 _NOISE = 0.2  # in levels of 255: a window whose colours spread less is taken to be flat
 _PULL = 0.03  # how strongly opacity is drawn to the hard selection, over the whole reach
-_SLACK = 0.04  # Opacity this near to 0 or 1 is taken for that.
+_SLACK = 0.04  # An opacity this near to 0 or 1 becomes exactly 0 or 1.
 _STEPS = 30  # of conjugate gradients, at each size
-_BLUR = 2  # Pure colours are averaged over about so many pixels.
-_FRAME = 2  # A pixel's equation holds the pixels up to so far away.
+_BLUR = 2  # The colours of opaque and of clear pixels are averaged over about this many pixels.
+_FRAME = 2  # A pixel's equation involves the pixels up to this far away.
 
 
 def soft_edged(selected: Valid, valid: Valid, planes_in: Callable[[Window], Planes]) -> Floats:
@@ -75,7 +75,7 @@ def own_colours(samples: Array, opacity: Floats, valid: Valid) -> Array:
 
 
 def _opacity(layers: Planes, valid: Valid, reach: float) -> Floats:
-    """`layers` is the share of each pixel that is selected, and then the colours."""
+    """Solve from coarse to fine. `layers` is each pixel's selected share, and then its colours."""
     selected = layers[0]
     if reach > _COARSEST_REACH and min(valid.shape) > 2 * _COARSEST_REACH:
         coarse = _opacity(_halved(layers), _halved(valid[None] * np.float32(1))[0] == 1, reach / 2)
@@ -103,6 +103,7 @@ def _solved(start: Floats, unknown: Valid, layers: Planes, valid: Valid, pull: f
     pixels, rows = np.flatnonzero(unknown), np.full(valid.size, -1, np.int32)
     rows[pixels] = np.arange(len(pixels))
     centres = np.flatnonzero(_widened(unknown) & ~_widened(~valid))
+    # The system's matrix has a row for each unknown pixel, and a column for each `stencil` offset.
     weights = np.zeros((len(pixels), len(stencil)), np.float32)
     weights[:, len(stencil) // 2] = pull
     columns = np.searchsorted(stencil, window - window[:, None])
@@ -141,8 +142,9 @@ def _add_windows(
     basis: Floats,
     weights: Floats,
 ) -> None:
-    """A window's cost is the part of its opacities that a ridge regression on colour leaves over.
+    """Add the terms of the window around each of the `centres` to the system's matrix, `weights`.
 
+    A window's cost is the part of its opacities that a ridge regression on colour leaves over.
     Gram and Schmidt's method gives an orthonormal `basis` of the constant and the colours. Each
     colour has one more entry after those of the pixels, which is the ridge.
     """

@@ -17,7 +17,7 @@ from shiftseg.runtime.lanes import WIDTH, add_weighted, load_color, splat, store
 
 STATE = 32
 """How many numbers each patch has between rounds. It is a whole number of vectors."""
-_VECTORS = STATE // WIDTH  # The kernels hold a state as `lanes` holds a colour.
+_VECTORS = STATE // WIDTH  # The kernels treat a state as a colour with this many channels.
 
 
 class Pool(NamedTuple):
@@ -27,7 +27,7 @@ class Pool(NamedTuple):
     columns: Indices
     weights: Floats
     shown: Indices
-    """The mean that each patch is shown."""
+    """For each patch, the row of the mean that it is shown."""
 
     @classmethod
     def of_groups(cls, groups: Indices, weights: Floats) -> "Pool":
@@ -92,7 +92,7 @@ def sparse_product(
 
 @kernel
 def _multiply(values: Floats, weights: Floats, out: Floats) -> None:
-    for one in range(0, len(values), 2):  # Several sums at once hide the latency of each.
+    for one in range(0, len(values), 2):  # Two rows at once hide the latency of each one's sums.
         other = min(one + 1, len(values) - 1)
         for_one = for_other = zero_color(_VECTORS)
         for cue in range(values.shape[1]):
@@ -115,6 +115,7 @@ def _add_weighted(
 
 @kernel
 def _advance(states: Floats, own: Floats, told: Floats, shown: Indices, bias: Floats) -> None:
+    """End a round: states += relu(own + told[shown] + bias)."""
     for patch in range(len(states)):
         mean = np.uint64(shown[patch])
         for at in range(states.shape[1]):

@@ -12,7 +12,8 @@ from shiftseg.regions.sums import pooled
 from shiftseg.runtime.caching import cached_property
 from shiftseg.runtime.compiling import kernel
 
-# A patch's sums. A position is (z, y, x), and the contact is the number of leaves on the frame.
+# The columns of a patch's sums: its pixels, its leaves that touch the frame, (z, y, x), the squares
+# of all its colours, and one column for each colour.
 SIZE, CONTACT, POSITION, SQUARES, COLOUR = 0, 1, 2, 5, 6
 _COMPRESSED_BEYOND = 128.0  # Farther from the median, a colour counts as its logarithm.
 _NOISE = 4.0  # Colours that spread over fewer levels than this are not told apart.
@@ -22,11 +23,13 @@ _NOISE = 4.0  # Colours that spread over fewer levels than this are not told apa
 class Patches:
     sums: Array
     pairs: Indices
+    """(boundaries, 2): the patches that touch."""
     lengths: Floats
+    """For each boundary, its length."""
     levels: Floats
     """For each boundary, the level at which the tree removes it."""
     scale: Array
-    """From pixels along (z, y, x) to the side of a photo, which is the unit of all distances."""
+    """A pixel's length along (z, y, x) in the unit of all distances, which is a photo's side."""
     is_photo: bool
 
     def __len__(self) -> int:
@@ -101,7 +104,10 @@ def strength_of(levels: Floats) -> Floats:
 
 
 def measured(labels: Labels, count: int, planes: Planes) -> tuple[Array, Indices]:
-    """The sums of labels 1 to `count`, but for contact, and their boxes: (count, 2, 3) corners."""
+    """The sums of labels 1 to `count`, with CONTACT left 0, and their boxes.
+
+    The boxes are (count, 2, 3): each label's first (z, y, x), and the one past its last.
+    """
     sums, boxes = np.zeros((count, COLOUR + len(planes))), np.zeros((count, 2, 3), np.int32)
     boxes[:, 0] = np.iinfo(np.int32).max
     volume = as_volume(labels)
@@ -112,7 +118,8 @@ def measured(labels: Labels, count: int, planes: Planes) -> tuple[Array, Indices
 @kernel
 def _add_runs(labels: Labels, planes: Planes, sums: Array, boxes: Indices) -> None:
     depth, height, width = labels.shape
-    # Running totals along a row give each run's sums with no branch for each pixel.
+    # A run is a stretch of one label in a row. Running totals along the row, of the values and of
+    # their squares, give each run's sums with no branch for each pixel.
     totals, ends = np.zeros((len(planes), width + 1, 2)), np.empty(width, np.uint32)
     for line in range(depth * height):
         z, y = divmod(line, height)

@@ -13,13 +13,13 @@ from shiftseg.guiding.marks import Marks
 from shiftseg.guiding.patches import CONTACT, SIZE, Patches, measured
 from shiftseg.guiding.splitting import LeafPixels
 from shiftseg.lattice.windows import Tile
-from shiftseg.merging.graph import RegionGraph
+from shiftseg.merging.graph import LENGTH, RegionGraph
 from shiftseg.merging.tree import Tree
 from shiftseg.regions.painting import painted
 from shiftseg.regions.union_find import as_lookup, joined
 
 MOST_PATCHES = 5000
-"""Away from the marks, a tree with more leaves than this is cut to so many segments."""
+"""Away from the marks, a tree with more leaves than this is cut to this many segments."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Leaves:
         steps: tuple[float, ...],
         is_photo: bool,
     ) -> None:
-        """`planes_in` encodes the pixels in a window, or at arrays of coordinates."""
+        """`planes_in` gives the colours of the pixels in a window, or at arrays of coordinates."""
         if is_photo and (forced := tree.merges_up_to(0)):
             # Most leaves of a large photo are specks, which every cut joins to a neighbour.
             groups = tree.cut(forced)
@@ -65,15 +65,16 @@ class Leaves:
         sums, boxes = measured(labels, tree.leaves, planes_in(Tile.whole(labels.shape).core))
         frame = np.array([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)])
         sums[:, CONTACT] = (boxes == frame)[..., -labels.ndim :].any(axis=(1, 2))
-        # A large scene is measured against the part of it that has as many leaves as a photo.
+        # The unit of distance is the image's side. In a large scene, it is the side of a part that
+        # has as many leaves as a photo.
         size = math.prod(steps) * sums[:, SIZE].sum() * min(1, MOST_PATCHES / tree.leaves)
         scale = np.array((0, *steps)[-3:]) / size ** (1 / labels.ndim)
-        lengths, levels = graph.boundaries[:, 0].copy(), tree.levels_joining(graph.pairs)
+        lengths, levels = graph.boundaries[:, LENGTH].copy(), tree.levels_joining(graph.pairs)
         self.cues = Cues(Patches(sums, graph.pairs, lengths, levels, scale, is_photo))
         self._boxes = boxes
 
     def focused(self, apart: Array) -> tuple[Cues, Indices]:
-        """The patches and each leaf's patch. A leaf that must stay `apart` is one by itself."""
+        """The patches' cues, and each leaf's patch. A leaf marked in `apart` is its own patch."""
         count = self.tree.leaves
         if count <= MOST_PATCHES:
             return self.cues, np.arange(count, dtype=np.int32)
@@ -89,6 +90,7 @@ class Leaves:
         return listed, planes[:, 0]
 
     def seeded(self, marks: Marks) -> Seeded:
+        """Make each marked leaf a patch, or several patches if its marks have several values."""
         marked, apart = self.labels.take(marks.pixels) - 1, np.zeros(self.tree.leaves, np.bool_)
         apart[marked] = True
         cues, groups = self.focused(apart)
@@ -113,7 +115,7 @@ class Leaves:
         pieces[listed.places[marks.pixels]] = marked + 1
         pieces = listed.flooded(planes, pieces, self.steps) - 1
 
-        # A leaf's first piece takes its place, and the others are appended.
+        # A leaf's first piece keeps the number of the leaf's patch, and the others are appended.
         numbers, is_later = groups[leaves], np.diff(leaves, prepend=-1) == 0
         added = int(is_later.sum())
         numbers[is_later] = len(patches) + np.arange(added)
@@ -123,13 +125,15 @@ class Leaves:
         is_split = np.zeros(len(patches), np.bool_)
         is_split[groups[disputed]] = True
 
+        # The boundaries around split leaves are counted anew, crack by crack.
         places, across = listed.cracks()
         own, other = leaves[pieces[places]], self.labels.take(across) - 1
         sides = np.column_stack([numbers[pieces[places]], groups[other]])
         both = is_split[sides[:, 1]]
         sides[both, 1] = numbers[pieces[listed.places[across[both]]]]
         dates = self.tree.joining(np.column_stack([own, other]).astype(np.int32))
-        # Two split leaves each list their cracks. Leaves of two zones may touch, and never join.
+        # A crack between two split leaves is listed by both, and counts once. Leaves of two zones
+        # may touch, but the tree never joins them, so they get no boundary.
         counted = (~both | (own < other)) & (dates < len(self.tree.merges))
         kept = ~is_split[patches.pairs].any(axis=1)
         patches = patches.rebuilt(

@@ -13,9 +13,9 @@ from shiftseg.regions.painting import painted
 from shiftseg.regions.sums import region_sizes
 
 _MOST_WORK = 30_000
-"""Each click runs the network over all patches. Past this many in all, the first clicks share a
-run, so that no call takes long."""
-_CARVED_DEPTHS = 4.0  # A click that takes only part of its leaf reaches at most so many depths far.
+"""Each click runs the network over all patches. If clicks × patches is more than this, the first
+clicks share one run, so that no call takes long."""
+_CARVED_DEPTHS = 4.0  # A click that takes part of its leaf reaches at most this times its depth.
 
 
 def selected(leaves: Leaves, inside: Array, outside: Array, window: Window | None) -> Valid:
@@ -26,7 +26,8 @@ def selected(leaves: Leaves, inside: Array, outside: Array, window: Window | Non
         boxed = region_sizes(leaves.labels[window], leaves.tree.leaves)[1:]
         apart |= (boxed > 0) & (boxed < leaves.cues.patches.sums[:, SIZE])
         apart[boxed.argmax()] = True
-    (cues, groups), box = leaves.focused(apart), None
+    cues, groups = leaves.focused(apart)
+    box = None
     if window:
         shares = np.bincount(groups, boxed).astype(np.float32) / cues.patches.sizes
         box = Box(shares, np.transpose([(side.start, side.stop) for side in window]))
@@ -53,12 +54,13 @@ def _replay(
 ) -> list[Click]:
     """Apply the clicks in their most likely order, and return them with their depths.
 
-    Each list is in order, but not how they interleave. People click in the largest error, so of the
-    two lists' next clicks, the one that lies deeper in a wrong area is taken first.
+    Each list is in order, but how the two interleave is not known. People click in the largest
+    error, so of the two lists' next clicks, the one that lies deeper in a wrong area comes first.
     """
     network, cues = bundled_network(), selection.cues
     total = len(inside) + len(outside)
-    share = max(0, 1 - max(1, _MOST_WORK // len(cues.patches)) / max(total, 1))
+    runs = max(1, _MOST_WORK // len(cues.patches))
+    share = max(0, 1 - runs / max(total, 1))  # This share of each list goes into the first run.
     counts = max(int(share * len(inside)), 0 if selection.box else 1), int(share * len(outside))
     made = inside[: counts[0]] + outside[: counts[1]]
     waiting = [inside[counts[0] :], outside[counts[1] :]]
@@ -73,6 +75,7 @@ def _replay(
         selection.accept(odds)
         cues.answers[key] = odds
 
+    # An editor calls again with one more click, so the last call's answers are mostly still right.
     start = selection.box and selection.box.corners.tobytes(), len(made)
     known = cues.answers.copy()
     cues.answers.clear()
@@ -80,7 +83,7 @@ def _replay(
     answer()
     while any(waiting):
         click = max((measured(each[0]) for each in waiting if each), key=lambda each: each.depth)
-        del waiting[not click.is_inside][0]
+        waiting[0 if click.is_inside else 1].pop(0)
         made.append(click)
         selection.add(click)
         answer()
@@ -88,7 +91,10 @@ def _replay(
 
 
 def _carve(mask: Valid, clicks: list[Click], leaves: Leaves) -> None:
-    """Split the leaf of these clicks, of which some ask for the opposite of what it has become."""
+    """Split the leaf that holds these clicks, since some of them disagree with its side in `mask`.
+
+    Its pixels are flooded from the seeds 1, for outside, and 2, for inside.
+    """
     clicked = np.ravel_multi_index(tuple(np.transpose([c.place for c in clicks])), mask.shape)
     listed, planes = leaves.pixels_of(leaves.labels.take(clicked[:1]) - 1)
     is_chosen, positions = mask.take(clicked[0]), np.unravel_index(listed.pixels, mask.shape)

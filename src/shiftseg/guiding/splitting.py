@@ -10,7 +10,7 @@ from shiftseg.guiding.patches import COLOUR, POSITION, SIZE, SQUARES
 from shiftseg.lattice.neighbours import as_volume, strides_of
 from shiftseg.runtime.compiling import kernel
 
-# To cross one pixel costs as much as a change of colour by so many levels.
+# To cross one pixel costs as much as a change of colour by this many levels.
 _STEP_COST = np.float32(4)
 
 
@@ -19,21 +19,24 @@ class LeafPixels:
 
     def __init__(self, labels: Labels, leaves: Indices, sizes: Array, boxes: Indices) -> None:
         volume = as_volume(labels)
-        self._shape, self._starts = volume.shape, np.append(0, np.cumsum(sizes, dtype=np.int64))
+        self._shape = volume.shape
+        self._starts = np.append(0, np.cumsum(sizes, dtype=np.int64))
+        """Where each leaf begins in the list, and last the list's length."""
         self.pixels = np.empty(self._starts[-1], np.int64)
         """Their flat indices."""
         self.places = np.empty(labels.size, np.int32)
         """For each flat index that is listed, its place in the list."""
         self._beside = np.empty((len(self.pixels), 3, 2), np.int32)
-        """The place of the pixel before and after along (z, y, x), if it is in the same leaf.
-        Otherwise it is -1 minus that pixel's label, so -1 at the frame or where no data is."""
+        """The places of the pixels before and after each along (z, y, x), if in the same leaf.
+        Otherwise it is -1 minus that pixel's label: -1 at the frame, and where there is no data."""
         _list_pixels(volume, leaves, boxes, self.pixels, self.places, self._beside)
 
     def flooded(self, planes: Planes, seeds: Labels, steps: tuple[float, ...]) -> Labels:
         """For each listed pixel, the seed in its leaf from which its colour changes least."""
         costs, labels = np.zeros((3, len(seeds)), np.int32), seeds.astype(np.int32)
         for axis, step in enumerate(steps, 3 - len(steps)):
-            # This is the cost of the step back. One that would leave the leaf is never read.
+            # Each pixel gets the cost of the step to the one before it. Where that step would leave
+            # the leaf, the cost is meaningless and never read.
             change = planes - planes.take(self._beside[:, axis, 0], axis=1, mode="clip")
             cost = np.square(change).sum(axis=0) / _STEP_COST + _STEP_COST * np.float32(step)
             costs[axis] = cost.clip(max=1e9)
@@ -42,7 +45,7 @@ class LeafPixels:
         return labels
 
     def sums(self, pieces: Indices, count: int, planes: Planes) -> Array:
-        """The sums of the pieces, as `Patches` has them, but for contact."""
+        """The sums of the pieces, as `Patches` has them, with CONTACT left 0."""
         positions = np.unravel_index(self.pixels, self._shape)
         columns = {SIZE: None, SQUARES: np.square(planes, dtype=np.float64).sum(axis=0)}
         columns |= {POSITION + axis: each + 0.5 for axis, each in enumerate(positions)}
@@ -53,7 +56,7 @@ class LeafPixels:
         return sums
 
     def cracks(self) -> tuple[Array, Array]:
-        """Where a leaf meets another: the places on this side, and the pixels on the other."""
+        """Where listed leaves meet others: the places on this side, and flat indices across."""
         places, axes, is_after = np.nonzero(self._beside < -1)
         return places, self.pixels[places] + strides_of(self._shape)[axes] * (2 * is_after - 1)
 
@@ -90,7 +93,8 @@ def _sweep(
 ) -> None:
     """Relax each leaf's steps along and against raster order, until nothing changes.
 
-    `fresh` marks, for each way, the pixels whose distance has not been passed on yet.
+    Way 1 is forwards and way 0 backwards. `fresh[way]` marks the pixels whose distance has not yet
+    been passed on that way.
     """
     for leaf in range(len(starts) - 1):
         start, stop, changed = starts[leaf], starts[leaf + 1], True

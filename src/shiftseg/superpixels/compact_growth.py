@@ -16,17 +16,22 @@ from shiftseg.lattice.windows import Shape
 from shiftseg.runtime.compiling import inline, kernel
 from shiftseg.superpixels.seed_lattice import SeedLattice
 
-_HALVED_FROM = 12  # Cells this wide grow on every second pixel, and the others then join a side.
-_SAMPLES_PER_SIDE = 4.5  # In a trial, a cell is at least so many pixels wide.
-_TRIALS = 2
-_COSTS, _COSTS_PER_ROOT = 4096, np.float32(64)  # The queue has a list for each rounded cost.
+# In cells at least this wide, regions grow on every second pixel. `_filled_in` labels the rest.
+_HALVED_FROM = 12
+_TRIALS = 2  # how often regions are grown on a coarse sample, to place the seeds
+_SAMPLES_PER_SIDE = 4.5  # In that sample, a cell is at least this many pixels wide.
+# Costs are queued as the whole numbers _COSTS_PER_ROOT × √cost, which stay below _COSTS.
+_COSTS, _COSTS_PER_ROOT = 4096, np.float32(64)
 _NEAR, _FAR = np.float32(1.2), np.float32(0.8)  # the weights of distance² and distance⁴, in cells
-_CREST, _STEP = np.float32(1.0), np.float32(5.0)  # A step costs the chance of a boundary × these.
-_MOST_UNLIKE = np.float32(4)  # Without a limit, strong contrast would decide the sizes.
-_CENTRAL, _OFF_EDGES = np.float32(4.5), np.float32(2.0)  # what counts in the choice of a seed
+# A step costs the chance of a boundary × (_CREST + _STEP × the change of colour).
+_CREST, _STEP = np.float32(1.0), np.float32(5.0)
+_MOST_UNLIKE = np.float32(4)  # Colours differ by at most this, or contrast would decide the sizes.
+# In the choice of a seed, the weights of distance² from the centre and of the chance of a boundary.
+_CENTRAL, _OFF_EDGES = np.float32(4.5), np.float32(2.0)
 _MEMORY = 0.05  # The means of the last trial count as this share of a region.
 _GOLDEN = (math.sqrt(5) - 1) / 2
-_POSITION = 3  # A region's means start with its (z, y, x).
+_POSITION = 3  # A region's row of `means` holds (z, y, x), then the colours, then a pixel count.
+_PIXEL, _NEXT = range(2)  # the columns of the queue
 _ZERO = np.float32(0)
 _STEPS = np.array([(-1, 0, 0), (1, 0, 0), (0, -1, 0), (0, 1, 0), (0, 0, -1), (0, 0, 1)])
 _LOWEST_BIT = np.array([(bits & -bits).bit_length() - 1 for bits in range(64)])
@@ -57,17 +62,17 @@ class _Sample:
         return seeds, means
 
     def grown(self, seeds: Indices, means: Array, cell_size: float, compactness: float) -> Labels:
-        """Each pixel's seed from 1, or 0 if none reaches it."""
+        """Each pixel's seed, numbered from 1, or 0 if none reaches it. `cell_size` is in pixels."""
         means[:, -1] = _MEMORY * cell_size / self.strides.prod()
-        regions, paths = np.zeros(self.zones.shape, np.int32), np.zeros(self.zones.size, np.float32)
+        regions, paths = np.zeros(self.zones.size, np.int32), np.zeros(self.zones.size, np.float32)
         offers = (self.zones.ravel() != 0) * np.uint16(_COSTS)
         queue = np.empty((_COSTS + len(seeds) + 3 * regions.size, 2), np.uint32)
-        state = regions.ravel(), paths, offers, queue, np.arange(_COSTS, dtype=np.uint32)
+        state = regions, paths, offers, queue, np.arange(_COSTS, dtype=np.uint32)
         weights = np.array([compactness, 1]) / max(compactness, 1)
         factors = self._units, np.exp(-self._units), self.strides * _CREST, weights
         flat = self._pixels.reshape(regions.size, self._pixels.shape[-1])
         _grow(flat, self.zones, seeds, means, tuple(map(_as_tuple, factors)), state)
-        return regions
+        return regions.reshape(self.zones.shape)
 
 
 def grown_compactly(
@@ -78,19 +83,18 @@ def grown_compactly(
     steps: tuple[float, ...],
     compactness: float,
 ) -> Labels:
-    """Each pixel's region, by its cell + 1; -1 where none reaches, and 0 where there is no data.
+    """Label each pixel with its seed's cell + 1: -1 where no seed reaches, and 0 without data.
 
-    `planes` are colours, in which a clear edge is about 0.6, and last the chance of a boundary.
-    Regions stay within one value of `zones`, which is 0 where there is no data. Along its edges a
-    region may come in pieces. A `compactness` of 1 is the usual balance.
+    `planes` are the colours, scaled so that a clear edge is about 0.6, and last the chance of a
+    boundary. Regions stay within one value of `zones`, which is 0 where there is no data. Along its
+    edges a region may come in pieces. A `compactness` of 1 is the usual balance.
     """
     shape, lengths = zones.shape, lattice.spacing * steps
-    # A cell's side is the unit of distance. In a volume of thick slices, that is its side in one.
+    # The unit of distance is a cell's side. If slices are thick, it is the side within a slice.
     side = max(lengths.prod() ** (1 / len(shape)), np.sort(lengths)[-2])
-    units, spacing, corner = (
-        np.array((missing, *each)[-3:])
-        for missing, each in ((0, np.divide(steps, side)), (1, lattice.spacing), (0, origin))
-    )
+    # From here on, a plane is a volume of one slice.
+    units = np.array((0, *np.divide(steps, side))[-3:])
+    spacing, corner = np.array((1, *lattice.spacing)[-3:]), np.array((0, *origin)[-3:])
     zones = as_volume(zones)
     planes = planes.reshape(-1, *zones.shape)
     fine = _Sample(planes, zones, corner, 1 + (spacing >= _HALVED_FROM), units)
@@ -103,6 +107,8 @@ def grown_compactly(
     for _ in range(_TRIALS):
         regions = coarse.grown(*coarse.centred(regions, len(cells)), spacing.prod(), compactness)
     seeds, means = coarse.centred(regions, len(cells))
+
+    # The seeds and means are carried over to the fine sample, where the final regions grow.
     shift = (coarse.firsts - fine.firsts) // fine.strides
     means[:, :_POSITION] = means[:, :_POSITION] * factors + shift
     places = np.transpose(np.unravel_index(seeds, coarse.zones.shape)) * factors + shift
@@ -126,7 +132,7 @@ def _filled_in(found: Labels, sample: _Sample, planes: Planes, zones: Labels) ->
 
 
 def _seeded_cells(cells: Array, inside: Valid, valid: Valid) -> tuple[Array, Labels]:
-    """The cells that get a seed, and each pixel's place among them from 1, or 0.
+    """The cells that get a seed, and for each pixel its cell's number among them, from 1, or 0.
 
     A cell's chance of a seed is the share of its pixels `inside` the lattice that have data. In
     place of random numbers, multiples of the golden ratio spread the seeds evenly.
@@ -145,7 +151,7 @@ def _as_tuple(values: Array) -> _Factors:
 
 @kernel
 def _average(pixels: Floats, regions: Labels, means: Array) -> None:
-    """The last column of `means` counts the pixels."""
+    """Fill in each region's row of `means`, which starts as zeros."""
     for z, y, x in np.ndindex(regions.shape):
         row = regions[z, y, x] - 1
         if row >= 0:
@@ -193,7 +199,10 @@ def _crossing(crest: np.float32, squared_step: np.float32, chances: np.float32) 
 def _join_a_side(
     planes: Floats, volume: Labels, firsts: Array, strides: Array, axis: int, labels: Labels
 ) -> None:
-    """Give each of these pixels the label of the neighbour along `axis` that is cheaper."""
+    """Give pixels the label of whichever of their two neighbours on `axis` is cheaper to reach.
+
+    The pixels are those from `firsts` on, `strides` apart. `volume` holds the zones.
+    """
     (depth, height, width), zones = volume.shape, volume.ravel()
     stride = (height * width, width, 1)[axis]
     for z in range(firsts[0], depth, strides[0]):
@@ -218,11 +227,21 @@ def _join_a_side(
 
 @kernel
 def _grow(
-    pixels: Floats, volume: Labels, seeds: Indices, means: Array, factors: Any, state: Any
+    pixels: Floats,
+    volume: Labels,
+    seeds: Indices,
+    means: Array,
+    factors: tuple[_Factors, ...],
+    state: tuple[Array, ...],
 ) -> None:
-    """`offers` holds the least cost at which a region has asked for each pixel, or 0 once taken.
+    """Let regions make offers for their free neighbours, and grant the cheapest offer first.
 
-    The queue's entries are (pixel, next entry). Entry `cost` heads the list for that cost.
+    For each pixel, `offers` holds the cost of the best offer, or 0 once the pixel is taken, and
+    `regions` holds the region that made it. `paths` holds the cost of the edges on the way there.
+    The queue has a linked list for each cost. Row `cost` heads it, and row `tails[cost]` ends it.
+
+    For a step along each axis, `units` is its length in cells, `fading` the share of a path's cost
+    that it keeps, and `crests` its `_CREST`. `weights` are those of distance and of appearance.
     """
     units, fading, crests, weights = factors
     regions, paths, offers, queue, tails = state
@@ -230,13 +249,13 @@ def _grow(
     free = np.uint32(_COSTS)
     for region in range(len(seeds)):
         regions[seeds[region]], offers[seeds[region]] = region + 1, 1
-        queue[free, 0], queue[tails[1], 1], tails[1] = seeds[region], free, free
+        queue[free, _PIXEL], queue[tails[1], _NEXT], tails[1] = seeds[region], free, free
         free += np.uint32(1)
     for reached in range(1, _COSTS):
         entry = np.uint32(reached)
         while entry != tails[reached]:
-            entry = queue[entry, 1]
-            pixel = queue[entry, 0]
+            entry = queue[entry, _NEXT]
+            pixel = queue[entry, _PIXEL]
             if not offers[pixel]:
                 continue
             offers[pixel], region = 0, regions[pixel]
@@ -252,7 +271,7 @@ def _grow(
                 change = pixels[pixel, band] - means[row, _POSITION + band]
                 means[row, _POSITION + band] += share * change
 
-            # A bit for each neighbour that is free, and that this region has not yet asked for.
+            # A bit for each neighbour that is free, and whose best offer is not this region's.
             asked = 0
             for bit, (is_there, stride) in enumerate((
                 (z > 0, -height * width), (z + 1 < depth, height * width),
@@ -277,5 +296,6 @@ def _grow(
                 offer = np.uint32(max(reached, int(rounded)))
                 if offer < offers[other]:
                     offers[other], regions[other], paths[other] = offer, region, path
-                    queue[free, 0], queue[tails[offer], 1], tails[offer] = other, free, free
+                    queue[free, _PIXEL], queue[tails[offer], _NEXT] = other, free
+                    tails[offer] = free
                     free += np.uint32(1)

@@ -14,7 +14,7 @@ _STAGGER = 0.25  # Rows are shifted in turn by this share of a cell, to the left
 
 @dataclass(frozen=True)
 class SeedLattice:
-    """Rows of cells, laid like bricks. Some have a cell more than others, to give the count."""
+    """Rows of cells, laid like bricks. Some rows have one cell more, to make `count` in all."""
 
     bounds: Window
     count: int
@@ -28,7 +28,8 @@ class SeedLattice:
         count = max(1, round(math.prod(shape) / max(size, 1)))
         lengths, divisions = np.multiply(shape, steps), [1] * len(shape)
         order = np.argsort(lengths, kind="stable")
-        for done, axis in enumerate(order):  # A short axis may hold too few, so it comes first.
+        # Short axes come first, so that the longer ones can make up for their rounding.
+        for done, axis in enumerate(order):
             left = count / math.prod(divisions)
             side = (lengths[order[done:]].prod() / left) ** (1 / (len(shape) - done))
             divisions[axis] = max(1, min(round(lengths[axis] / side), shape[axis], int(left)))
@@ -40,13 +41,14 @@ class SeedLattice:
         return np.divide(shape_of(self.bounds), self.divisions)
 
     def holds(self, lines: list[Array]) -> Array:
-        """Which pixels of the grid with these coordinates lie within the bounds."""
+        """Which pixels of a grid lie within the bounds. `lines` is its coordinates on each axis."""
         sides = zip(np.ix_(*lines), self.bounds, strict=True)
         inside = ((at >= side.start) & (at < side.stop) for at, side in sides)
         return np.asarray(reduce(np.logical_and, inside))
 
     def cells_at(self, lines: list[Array]) -> Array:
-        """The cell, from 0, of each pixel of the grid that has these coordinates along its axes."""
+        """The cell, from 0, of each pixel of a grid. `lines` is its coordinates on each axis."""
+        # Positions run from 0 to 1. `along` is that within a row of cells, on the last axis.
         *across, along = (
             ((line + 0.5 - side.start) / (side.stop - side.start)).clip(0, 1 - 1e-9)
             for line, side in zip(np.ix_(*lines), self.bounds, strict=True)

@@ -29,19 +29,19 @@ from shiftseg.superpixels.seed_lattice import SeedLattice
 COMPACTNESS = GROUPINGS["superpixels"].defaults["compactness"]
 TILE_SIZE, BLOCK_SIZE = 768, 128
 """A larger image is grown in tiles even in memory, where the work stays in the cache."""
-_HALO_CELLS = 3  # A region depends on the pixels up to about so many cells away.
+_HALO_CELLS = 3  # A region depends on the pixels up to about this many cells away.
 _SMALLEST_REDUCED = 100  # A photo is not reduced if its superpixels would have fewer pixels.
 _FRAGMENT = 1 / 16  # of a superpixel's size
 # These factors bring each kind of plane to the scale of `grown_compactly`.
 _LIGHTNESS_GAIN, _CHROMA_GAIN, _LEVEL_GAIN, _SCENE_GAIN = 0.05, 0.1, 0.02, 0.4
 _SMOOTHING = 0.6  # the sigma of a blur, in pixels
 _SHARPNESS = 1.5  # a factor on the network's log-odds
-_EVEN_CHANCE = 0.04  # of a boundary, at every pixel of an image that no network looks at
+_EVEN_CHANCE = 0.04  # the chance of a boundary at every pixel of an image that has no network
 _WITHOUT_NETWORK = 0.3  # a factor on the compactness of such an image
 
 
 def superpixels(modes: Modes) -> Regions:
-    """Grow a region from each cell of a lattice on `plan.bounds`, or else on the image in hand."""
+    """Grow a region from each cell of a lattice on `plan.bounds`, or else on the whole raster."""
     raster, plan = modes._raster, modes.plan
     if not modes.mask.any():
         labels, may_be_torn = np.zeros(raster.shape, np.int32), False
@@ -57,19 +57,19 @@ def superpixels(modes: Modes) -> Regions:
 
 
 def by_seed(modes: Modes) -> Regions:
-    """For a tile: each pixel's seed, which has one number in all tiles, or -1 if none reaches."""
+    """Label a tile's pixels by seed, or -1 if none reaches. All tiles number the seeds alike."""
     labels = _grown_in_tiles(modes)[0] if modes.mask.any() else np.zeros(modes.mask.shape, np.int32)
     return Regions(labels, Edges.of(_colours(modes), modes.mask, 1))
 
 
 def halo(plan: Plan) -> int:
-    """How many pixels around a tile it must see for its superpixels to be those of the whole."""
+    """How many pixels around a tile are needed for its superpixels to match the whole image's."""
     side: float = (_size(plan) * math.prod(plan.steps)) ** (1 / len(plan.steps))
     return math.ceil(_HALO_CELLS * side) + (24 if len(plan.steps) == 2 else 2)
 
 
 def fragment_size(plan: Plan) -> int:
-    """A smaller piece has been torn off, as where two tiles disagree, and joins a neighbour."""
+    """Smaller pieces join a neighbour. They were torn off, for instance where tiles disagree."""
     return round(_FRAGMENT * _size(plan))
 
 
@@ -153,7 +153,7 @@ def _grown(
 
 
 def _gains(plan: Plan, count: int) -> list[float]:
-    """From the planes of the filter, or else of the rule, to those of `grown_compactly`."""
+    """The factor for each plane of the filter, or else of the rule, for `grown_compactly`."""
     rule = rule_of(plan)
     if not plan.filter_row and isinstance(rule, SceneRule):
         return [_SCENE_GAIN] * count
