@@ -104,6 +104,23 @@ def test_frames_may_have_alpha(axes, wrap):
     assert np.array_equal(labels, expected)
 
 
+@pytest.mark.parametrize("options", [{"content": "photo"}, {"object_size": 100}])
+def test_a_frame_may_have_data_where_the_surveyed_frames_have_none(options):
+    frames = drifting_cells(10)[0][:, :50, :60]
+    mask = np.zeros(frames.shape, bool)
+    mask[:, 10:40, 10:40] = True
+    mask[2] = True  # Of ten frames, the third is not surveyed.
+    labels = shiftseg.segment(frames, axes="tyx", mask=mask, **options)
+    assert np.array_equal(labels > 0, mask)
+
+
+def test_drifting_volumes_of_one_slice_are_tracked_like_planes():
+    frame = drifting_cells(1)[0][0]
+    frames = np.array([frame, np.roll(frame, 12, axis=1)])
+    labels = shiftseg.segment(frames[:, None], axes="tzyx", n_segments=7)
+    assert np.array_equal(labels[:, 0], shiftseg.segment(frames, axes="tyx", n_segments=7))
+
+
 @pytest.mark.parametrize("bad", [{"k": 3}, {"min_size": "3um2"}, {"alpha": True}])
 def test_lazy_frames_refuse_bad_options_at_once(bad):
     with pytest.raises(shiftseg.ShiftsegError, match=next(iter(bad))):

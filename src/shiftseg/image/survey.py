@@ -19,13 +19,21 @@ from shiftseg.runtime.devices import CPU
 _SAMPLES = 10_000
 _SLICES = 16  # the most that are sampled of a volume
 _BESIDE = (0, 1), (1, 0), (1, 1)  # from a sampled pixel to the others of its 2 x 2 block
+# The attributes that a `completed` survey holds.
 _KEPT = "dtype bands ndim low high bounds count is_grey places values differences view_pieces"
+
+
+def box_around(boxes: Sequence[Window | None]) -> Window | None:
+    """The smallest box that holds all of these. None stands for an empty box."""
+    axes = zip(*(box for box in boxes if box), strict=True)
+    around = [slice(min(s.start for s in sides), max(s.stop for s in sides)) for sides in axes]
+    return tuple(around) or None
 
 
 class Survey:
     """An image's extremes, and a sample of its pixels on an even lattice.
 
-    Each is measured when it is first asked for. For a `tile`, the raster is the tile's span.
+    Each property is measured on first use. With a `tile`, the raster must be that tile's span.
     """
 
     def __init__(self, raster: Raster, tile: Tile | None = None) -> None:
@@ -33,18 +41,28 @@ class Survey:
         self._raster, self._tile = raster, tile or Tile.whole(raster.shape)
 
     def completed(self, **changes: Any) -> "Survey":
-        """A copy with everything measured, which does not hold the image and so can travel."""
+        """A copy with everything measured, and any `changes` to its attributes.
+
+        It does not hold the image, so it is small enough to keep or to send to another process.
+        """
         other = Survey.__new__(Survey)
         vars(other).update({name: getattr(self, name) for name in _KEPT.split()}, **changes)
         return other
 
     def first_band(self) -> "Survey":
-        cut = {name: getattr(self, name)[:1] for name in ("low", "high", "values")}
-        return self.completed(bands=1, is_grey=False, differences=self.differences[:, :1], **cut)
+        """The survey of a grey picture in three equal bands, as if it had only one."""
+        return self.completed(
+            bands=1,
+            is_grey=False,
+            low=self.low[:1],
+            high=self.high[:1],
+            values=self.values[:1],
+            differences=self.differences[:, :1],
+        )
 
     @classmethod
     def assumed(cls, bands: int, ndim: int, count: int = 0) -> "Survey":
-        """That of a made-up 8-bit image, for what must be planned before any pixel is read."""
+        """The survey of a made-up 8-bit image, for planning before any pixel is read."""
         pixels = np.array([[0] * bands, [255] * bands], np.uint8, ndmin=ndim + 1)
         made_up = cls(Raster(pixels, np.ones(pixels.shape[:-1], np.bool_)))
         return made_up.completed(count=count, is_grey=False, view_pieces=())
@@ -54,12 +72,10 @@ class Survey:
         """The survey of a whole image, from those of its tiles or frames."""
         places = np.hstack([part.places for part in parts])
         order = np.lexsort(places[::-1])
-        sides = zip(*(part.bounds for part in parts if part.bounds), strict=True)
-        bounds = [slice(min(s.start for s in each), max(s.stop for s in each)) for each in sides]
         return parts[0].completed(
             low=np.min([part.low for part in parts], axis=0),
             high=np.max([part.high for part in parts], axis=0),
-            bounds=tuple(bounds) or None,
+            bounds=box_around([part.bounds for part in parts]),
             count=sum(part.count for part in parts),
             is_grey=all(part.is_grey for part in parts),
             places=places[:, order],
@@ -118,7 +134,10 @@ class Survey:
 
     @cached_property
     def differences(self) -> Array:
-        """(3, C, n): from each to the pixel on its right, below it, and between those, or NaN."""
+        """(3, C, n): the steps from each sampled pixel to the right, down, and down to the right.
+
+        A step is NaN if that neighbour has no data, or is outside the image.
+        """
         pixels = self._lattice[0]
         differences = np.full((len(_BESIDE), *pixels.shape), np.nan)
         for out, (neighbours, there) in zip(differences, map(self._sample, _BESIDE), strict=True):
@@ -153,7 +172,10 @@ class Survey:
 
     @cached_property
     def _spacing(self) -> tuple[int, ...]:
-        """It is odd in the plane, so as not to fall in step with JPEG blocks or enlarged pixels."""
+        """The lattice's step along each axis.
+
+        It is odd in the plane, so as not to fall in step with JPEG blocks or enlarged pixels.
+        """
         *depth, height, width = self._tile.image_shape
         across = [math.ceil(count / _SLICES) for count in depth]
         slices = math.ceil(depth[0] / across[0]) if depth else 1
@@ -175,5 +197,6 @@ class Survey:
         return pixels.astype(np.float64, order="C"), CPU.take(self._raster.valid[where])
 
     def _with_data(self, sampled: Array) -> Array:
+        """Flatten the lattice's axes into one, and keep only the pixels that have data."""
         flat, valid = sampled.reshape(*sampled.shape[: -self.ndim], -1), self._lattice[1].ravel()
         return flat if valid.all() else flat.compress(valid, axis=-1)

@@ -31,9 +31,10 @@ from shiftseg.rules.volume import VolumeRule
 _BAND_OPTIONS = ("band_contrast", "band_centre")
 _SCENE_OPTIONS = {"band_weights", "object_size", *_BAND_OPTIONS}
 _PER_BAND = ("range_bandwidth", "band_weights", *_BAND_OPTIONS)
-# Whether these suit the image can depend on its values. None of them changes a halo.
+# `sketch_plan` leaves these out, as only the pixels can tell if they suit. None changes a halo.
 _JUDGED_BY_DATA = {"color_space", "value_range", "range_bandwidth", "model", *_SCENE_OPTIONS}
-_MOST_STRETCH = 4.0  # Longer pixels are seen squashed, since time grows with the stretch.
+# Oblong pixels are stretched to look square, but only up to this factor, as time grows with it.
+_MOST_STRETCH = 4.0
 _FILTER_OPTIONS = {"value_range"}.union(*(row.options for row in FILTERS.values()))
 
 
@@ -84,7 +85,7 @@ def content_of(given: Settings, survey: Survey) -> str:
 
 
 def _declared_content(given: Settings, model: Model | None, bands: int) -> str | None:
-    """The content, if anything but the pixels tells it. A file's metadata is among the options."""
+    """The content, or None if only the pixels can tell. What a file implies is in `given`."""
     if "content" in given:
         return str(given["content"])
     if model:
@@ -95,6 +96,7 @@ def _declared_content(given: Settings, model: Model | None, bands: int) -> str |
 
 
 def _plan_rule(given: Settings, survey: Survey, grouping: str) -> Plan:
+    """The plan for a grouping that uses a model. It settles the content first."""
     model = read_model(given["model"]) if "model" in given else None
     content = _declared_content(given, model, survey.bands)
     if survey.ndim == 3 and (isinstance(model, PhotoModel) or content == "photo"):
@@ -104,12 +106,13 @@ def _plan_rule(given: Settings, survey: Survey, grouping: str) -> Plan:
         )
     check_markers(given, "markers" in given)
     if isinstance(model, PhotoModel) and model.bands > GREY:
-        # Three bands are taken natively for a model of three, and are otherwise a picture.
+        # The model is for native bands. Three bands count as a picture unless it is for three.
         space = given.get("color_space", "auto")
         is_picture = space != "native" and (space != "auto" or survey.bands != model.bands)
         _check_suits(model, given["model"], survey.bands, is_picture)
         given = given | {"color_space": "native"}
     elif survey.is_grey and not any(isinstance(given.get(n), tuple) for n in _PER_BAND):
+        # Three equal bands are planned as one grey band.
         is_auto = given.get("color_space", "auto") == "auto"
         if is_auto and "range_bandwidth" in given and estimates.standard_range(survey):
             given = given | {"color_space": "luv"}  # Its bandwidth is in a colour picture's unit.
@@ -132,6 +135,7 @@ def _plan_rule(given: Settings, survey: Survey, grouping: str) -> Plan:
 
 
 def _plan_scene(given: Settings, survey: Survey, grouping: str, model: SceneModel) -> Plan:
+    """The plan for a scene or a volume. It has a filter only if an option asks for one."""
     if given["content"] == "photo":
         raise OptionError(f"the model {given['model']} is for scenes: leave content out")
     shapes_leaves = given.keys() & {"filter", *_FILTER_OPTIONS}
@@ -161,7 +165,7 @@ def _plan_scene(given: Settings, survey: Survey, grouping: str, model: SceneMode
     if not size and model.adapts and "object_size" in plan.reported:
         size = round(float(model.object_size[0]), 2)
         size = size or estimate_object_size(joined_views(survey.view_pieces), projection)
-    zoom, working_pixels = scale_of_scene(size, survey)
+    zoom, working_pixels = scale_of_scene(size, survey.bounds, survey.bands)
     down, across = (min(step, _MOST_STRETCH if model.adapts else 1) for step in plan.steps[-2:])
     rule = SceneRule(model, projection, (zoom * down, zoom * across))
     if survey.ndim == 3:
@@ -187,7 +191,8 @@ def _plan_photo(given: Settings, survey: Survey, grouping: str, model: PhotoMode
     if "band_weights" in given and given["content"] == "photo" and survey.bands in (1, 3):
         raise OptionError("band_weights would be ignored in a photo: set content to scene")
     space, is_scene = given.get("color_space", "auto"), given["content"] == "scene"
-    # The rule always sees one band as a grey picture. The filter does unless its unit is named.
+    # The rule always sees a single band as a grey picture. So does the filter, unless the user
+    # names a filter or a unit for colours.
     for_filter, names_unit = dict(given), given.keys() & {"range_bandwidth", "value_range"}
     if survey.bands == 1 and space == "native":
         for_filter.pop("value_range", None)
@@ -198,6 +203,7 @@ def _plan_photo(given: Settings, survey: Survey, grouping: str, model: PhotoMode
         stretched = {"value_range": estimates.stretched_range(survey)}  # Its range is no usual one.
         plan = plan_filter(given | stretched, survey, grouping)
 
+    # The view is the encoding in which the rule sees the image.
     view, value_range = plan.encoding, plan.value_range
     if view.is_picture:
         view = replace(view, color_space="lab")
@@ -208,8 +214,8 @@ def _plan_photo(given: Settings, survey: Survey, grouping: str, model: PhotoMode
         _check_suits(model, given["model"], survey.bands, view.is_picture)
     level = PHOTO_LEVEL
     if model and not model.of_photos:
-        level = 0.5  # even odds, by the labels that it was fitted to
-    elif is_scene:  # This is a model for photos, in which people outline things and not patches.
+        level = 0.5  # The model was fitted to the user's labels, so even odds match those.
+    elif is_scene:  # A model for photos merges patches into whole things, so it is stopped early.
         level = 0.25
     return replace(
         with_grouping(plan, given, grouping),
@@ -222,6 +228,7 @@ def _plan_photo(given: Settings, survey: Survey, grouping: str, model: PhotoMode
 
 
 def _check_suits(model: PhotoModel, path: str, bands: int, is_picture: bool) -> None:
+    """Refuse a model that was fitted to another kind of image. One for colour also takes grey."""
     kind = PICTURES if is_picture and bands == 3 else bands
     if model.bands != kind and (model.bands, kind) != (PICTURES, GREY):
         names = {PICTURES: "a colour picture", GREY: "a grey image"}

@@ -16,13 +16,14 @@ from shiftseg.hierarchies.building import build_hierarchy
 from shiftseg.image.alpha import alpha_counts, is_alpha, may_have_alpha
 from shiftseg.image.gaps import BandModel, sample_with_gaps
 from shiftseg.image.raster import Raster
-from shiftseg.image.survey import Survey
+from shiftseg.image.survey import Survey, box_around
 from shiftseg.lattice.windows import Shape
 from shiftseg.methods import GROUPINGS
 from shiftseg.options import Settings
 from shiftseg.pipeline.dropping import Dropping
 from shiftseg.pipeline.one_image import grouped, processed, smoothed_but_gaps
 from shiftseg.pipeline.planning import content_of, make_plan
+from shiftseg.pipeline.scaling import scale_of_scene
 from shiftseg.plan import Plan
 from shiftseg.regions.overlaps import overlaps
 from shiftseg.regions.painting import painted
@@ -57,8 +58,10 @@ def run_series(
         keep: Takes each frame's result, in order.
         shape: The lengths of the series' axes. If it is `in_time`, the frames along the last axis
             share a plan and their labels. All others are unrelated.
-        call: Runs a function on frames in time. Dask's notes a task, and gives a placeholder.
-        readers_of: Gives functions that read the frames from which a plan is made.
+        call: Runs a function on frames in time. Under Dask it only adds a task, and returns a
+            placeholder. So whatever uses its result must go through `call` too.
+        readers_of: Takes the indices of the frames from which a plan is made, and gives a function
+            that reads each.
     """
     if "markers" in given:
         raise OptionError("markers guide one plane or volume: pick one frame of the series")
@@ -77,6 +80,7 @@ def run_series(
         else:
             before = call(next_frame, read(index), plan, before)
             keep(call(dropping.applied, call(getattr, before, "labels"), False))
+    # With several plans there are no shared estimates, so only the user's options are reported.
     asked = {name: value for name, value in others.items() if name not in ("threads", "progress")}
     shared = call(getattr, plan, "settings") if in_time and count == shape[-1] else asked
     return call(operator.or_, shared, dropping.settings)
@@ -102,13 +106,14 @@ def _plan_frames(
         votes = [content_of(given, survey) for survey in surveys if survey.count] or ["scene"]
         given = given | {"content": max(sorted(set(votes)), key=votes.count)}
     survey = Survey.combine(surveys)
-    survey.count = max(each.count for each in surveys)
+    survey.count = max(each.count for each in surveys)  # `n_segments` is for one frame.
     return replace(make_plan(given, survey, grouping), band_model=model)
 
 
 def next_frame(raster: Raster, plan: Plan, before: Frame | None) -> Frame:
     """Segment a frame, so that its segments keep the labels that they had `before`."""
-    raster = plan.prepared(raster.first_frame().on(devices.CPU))
+    raster = plan.prepared(raster.first_frame().on(devices.CPU).as_arranged())
+    plan = _covering(plan, raster)
     modes = Modes(raster, plan)
     if plan.grouping_row.builds_tree and plan.level is not None:
         tree = build_hierarchy(modes)
@@ -116,11 +121,13 @@ def next_frame(raster: Raster, plan: Plan, before: Frame | None) -> Frame:
     else:
         tree, leaves = None, grouped(modes)
         cut = np.arange(leaves.max() + 1, dtype=np.int32)
+    # `cut` is a table from each leaf's label to its segment's.
     pieces = Pieces(leaves, raster.pixels, plan.steps)
     if not before:
         labels = painted(cut, leaves)
         return Frame(labels, Tracks.starting(pieces.objects(cut), labels, pieces.sides))
-    # The frame's own cut shows the drift, and only then can the last frame steady that cut.
+    # The drift is found from the frame's own cut. The last frame's labels, moved by that drift, can
+    # then steady the cut.
     tracks = before.tracks.drifted(pieces.objects(cut))
     shared = overlaps(leaves, tracks.image)
     cut = steady_cut(tree, shared) if tree else cut
@@ -130,6 +137,17 @@ def next_frame(raster: Raster, plan: Plan, before: Frame | None) -> Frame:
     if _is_blank(raster):
         tracks = replace(before.tracks, highest=tracks.highest)
     return Frame(labels, tracks)
+
+
+def _covering(plan: Plan, frame: Raster) -> Plan:
+    """The plan, with its `bounds` widened if the frame has data where no surveyed frame had."""
+    bounds = plan.bounds and box_around([plan.bounds, Survey(frame).bounds])
+    if bounds == plan.bounds:
+        return plan
+    if plan.object_size:  # A scene is reduced by the size of its objects, whatever its own.
+        _, working_pixels = scale_of_scene(plan.object_size, bounds, frame.bands)
+        plan = replace(plan, working_pixels=working_pixels)
+    return replace(plan, bounds=bounds)
 
 
 def _is_blank(raster: Raster) -> bool:
