@@ -206,6 +206,13 @@ def test_transparent_pixels_are_no_data(grouping):
     np.testing.assert_array_equal(shiftseg.smooth(image)[..., 3], alpha)
 
 
+@pytest.mark.filterwarnings("error")
+def test_half_floats_may_have_alpha():
+    image = np.ones((8, 8, 4), np.float16)
+    image[:2, :, 3] = 0
+    assert np.array_equal(shiftseg.find_modes(image, None).mask, image[..., 3])
+
+
 def test_a_fourth_band_is_no_alpha():
     modes = shiftseg.find_modes(np.dstack([SMALL, np.where(GREY < 30, 0, GREY)]))
     assert modes.values.shape[2] == 4

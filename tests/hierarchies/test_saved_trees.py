@@ -119,3 +119,5 @@ def test_nested_cuts_name_their_parents(photo, name, values, finest_first):
         assert np.array_equal(parents[labels], above)
     with pytest.raises(ValueError, match="list of"):
         tree.nested_cuts()
+    with pytest.raises(ValueError, match=f"{name} must be"):
+        tree.nested_cuts(**{name: [1, None]})

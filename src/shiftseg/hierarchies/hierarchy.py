@@ -31,7 +31,8 @@ from shiftseg.image.raster import Raster
 from shiftseg.image.wrapper import Wrapper
 from shiftseg.merging.graph import OBJECT_SIZE, SIZE, RegionGraph
 from shiftseg.merging.tree import Tree
-from shiftseg.options import Settings, check_background, checked, detail, refuse_units
+from shiftseg.option_types import cleaned
+from shiftseg.options import OPTIONS, Settings, check_background, checked, detail, refuse_units
 from shiftseg.plan import Plan
 from shiftseg.regions.adjacency import adjacency
 from shiftseg.regions.painting import painted
@@ -61,9 +62,9 @@ class Hierarchy:
     """The leaves' sizes, which of them touch, and the lengths of those boundaries."""
     _plan: Plan | SavedPlan
     _raster: Raster
-    """The image, for splitting the leaves and for what marked regions look like."""
+    """The image. Splitting the leaves, markers and clicks all need its colours."""
     _split_size: float | None
-    """The size into which leaves are split for a finer cut; None if they can be no smaller."""
+    """The pixels in each new leaf if a cut needs finer ones; None if leaves can be no smaller."""
     _on_gpu: bool = False
     """Whether the user's image was on a GPU, where the results then go."""
     _wrapper: Wrapper = Wrapper()  # noqa: RUF009
@@ -152,10 +153,9 @@ class Hierarchy:
         """
         leaves, axes, ndim = self._addressed_leaves, self._axes, self.leaves.ndim
         window = None if box is None else window_of_box(box, leaves, axes)
-        ins, outs = (
-            each[:, -ndim:] for each in places_of_clicks(inside, outside, window, leaves, axes)
-        )
-        window = window and window[-ndim:]
+        ins, outs = places_of_clicks(inside, outside, window, leaves, axes)
+        # A volume of one slice loses its z coordinate here.
+        ins, outs, window = ins[:, -ndim:], outs[:, -ndim:], window and window[-ndim:]
         mask = selected(self._measured_leaves, ins, outs, window)
         if not soft:
             return self._outward(mask, "selected")
@@ -178,8 +178,9 @@ class Hierarchy:
         if (n_segments is None) == (level is None):
             raise OptionError("nested_cuts needs a list of n_segments or one of level")
         name, values = ("level", level) if n_segments is None else ("n_segments", n_segments)
-        listed = values if isinstance(values, Iterable) else [values]
-        details = sorted((checked({name: each})[name] for each in listed), reverse=level is None)
+        listed = values if np.iterable(values) else [values]
+        details = [cleaned(name, OPTIONS[name].kind, each) for each in listed]
+        details.sort(reverse=name == "n_segments")
         cuts = [self._cut({name: each}) for each in details]
         tables = [np.zeros(labels.max() + 1, np.int32) for labels in cuts]
         for parents, (fine, coarse) in zip(tables, pairwise(cuts), strict=False):
@@ -213,20 +214,20 @@ class Hierarchy:
         """
         plan = self._plan
         kept = SavedPlan(
-            {name: value for name, value in plan.settings.items() if name != "model"},
-            plan.content,
-            plan.min_size,
-            plan.background,
-            plan.finds_objects,
-            plan.steps,
-            self._axes,
-            self._split_size,
+            settings={name: value for name, value in plan.settings.items() if name != "model"},
+            content=plan.content,
+            min_size=plan.min_size,
+            background=plan.background,
+            finds_objects=plan.finds_objects,
+            steps=plan.steps,
+            axes=self._axes,
+            split_size=self._split_size,
         )
         saved = Saved(self.leaves, self._tree, self._graph, kept, self._planes())
         tree_file.write(saved, path, overwrite)
 
     def _fine_enough_for(self, n_segments: int) -> "Hierarchy":
-        """This hierarchy or, if it has too few leaves, a finer one that merges up to those."""
+        """This hierarchy or, if it has too few segments, one that subdivides its finest cut."""
         if self._split_size is None or not 0 < self._tree.most_segments < n_segments:
             return self
         return self._split._fine_enough_for(n_segments)
@@ -243,12 +244,14 @@ class Hierarchy:
         return cut_lookup(self._tree, self._graph, self._plan.min_size, chosen)
 
     def _grown(self, marks: Marks, background: bool | None, reach: float | None) -> Labels:
+        """The cut for markers, in which each segment has its marker's value."""
         if not (background or len(marks.pixels)):
             raise OptionError(
                 "markers marks no pixel that has data: give some a value other than 0"
             )
         if not (background or reach):
             return grown(self._measured_leaves, marks)
+        # The steps below need markers from 1 to N. Their own values are restored at the end.
         values, numbers = np.unique(marks.values, return_inverse=True)
         markers, steps = np.zeros_like(self.leaves), self._plan.steps
         markers.put(marks.pixels, numbers + 1)
@@ -267,11 +270,11 @@ class Hierarchy:
 
     @property
     def _addressed_leaves(self) -> Labels:
-        """A volume of one slice is merged as a plane, but its user gives three coordinates."""
+        """The leaves with the axis z put back, if a volume of one slice was merged as a plane."""
         return self.leaves.reshape((1, *self.leaves.shape)[-len(self._axes) :])
 
     def _outward(self, image: Array, name: str | None = None) -> Array:
-        """An array like the leaves, with the axes, device and wrapper of the user's image."""
+        """Give an array of the leaves' shape the axes, device and type of the user's image."""
         image = np.ascontiguousarray(self._raster.labels_as_given(image))
         image = devices.cuda().take(image) if self._on_gpu else image
         return self._wrapper.wrapped(image, name)  # type: ignore[no-any-return]
@@ -281,13 +284,15 @@ class Hierarchy:
 
     @cached_property
     def _measured_leaves(self) -> Leaves:
-        # With `self._planes`, a circle of references would keep the image in memory.
-        plan, planes_in = self._plan, partial(_planes_in, self._plan, self._raster)
+        plan = self._plan
+        # Passing `self._planes` would make a reference cycle, which keeps the image in memory.
+        planes_in = partial(_planes_in, plan, self._raster)
         is_photo = plan.content == "photo"
         return Leaves(self.leaves, self._tree, self._graph, planes_in, plan.steps, is_photo)
 
     @cached_property
     def _split(self) -> "Hierarchy":
+        """A hierarchy of smaller leaves, whose coarsest cut is the finest cut of this one."""
         assert self._split_size is not None
         least = max(self._plan.min_size, 1)
         size = max(round(self._split_size), least)
@@ -322,7 +327,7 @@ def cut_lookup(tree: Tree, graph: RegionGraph, min_size: int, chosen: Settings) 
 
 
 def _planes_in(plan: Plan | SavedPlan, raster: Raster, where: Any) -> Planes:
-    """The pixels at an index, rounded on a scale of about 0 to 255, as a saved tree has them."""
+    """The pixels at an index, as whole levels from about 0 to 255. A saved tree stores these."""
     if isinstance(plan, SavedPlan):
         return np.ascontiguousarray(np.moveaxis(raster.pixels[where], -1, 0))
     assert plan.rule

@@ -11,13 +11,14 @@ from shiftseg.options import Settings
 WHITES = (1, 255, 4095, 65535)
 """The values that usually stand for full scale."""
 _SURELY_ALPHA = 0.9
-"""The share of a fourth channel that is 0 or full scale when it is opacity."""
+"""A channel is opacity only if at least this share of it is 0 or full scale."""
 _LEAST_OPAQUE = 0.2
-"""The share of the rest that is full scale. A sparse band that is saturated in spots has less."""
+"""Also, this share of its values other than 0 must be full scale. That rules out a band of data
+which is mostly 0 and saturated in a few spots."""
 
 
 def may_have_alpha(bands: int, given: Settings) -> bool:
-    """Whether the options leave the question to `is_alpha`. Refuses an alpha that cannot be."""
+    """Whether only the pixels can tell if there is alpha. An impossible `alpha` is refused."""
     if given.get("alpha") and bands not in (2, 4):
         raise OptionError(f"alpha needs an image of 2 or 4 channels, not {bands}")
     return bands == 4 and "alpha" not in given
@@ -26,7 +27,8 @@ def may_have_alpha(bands: int, given: Settings) -> bool:
 def alpha_counts(values: Array) -> Array:
     """How many values are 0, how many are each of the `WHITES`, and how many there are."""
     whites = (255,) if values.dtype == np.uint8 else WHITES
-    counts = [int((values == white).sum()) if white in whites else 0 for white in WHITES]
+    with np.errstate(over="ignore"):  # The highest white does not fit float16.
+        counts = [int((values == white).sum()) if white in whites else 0 for white in WHITES]
     return np.array([int((values == 0).sum()), *counts, values.size])
 
 
@@ -40,7 +42,7 @@ def is_alpha(counts: Array) -> bool:
 
 
 def last_band_is_alpha(parts: Iterable[Array], pixels: int, premultiplied: bool) -> bool:
-    """Judge an image of so many `pixels` from its (H, W, C) parts, reading no more than it takes.
+    """Judge an image of so many `pixels` from its (H, W, C) parts. Stop once the answer is no.
 
     Where the file says `premultiplied`, it is enough that no colour exceeds the last band.
     """
