@@ -38,9 +38,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _TREE_OPTIONS = set().union(*(applicable(name, DEFAULT_GROUPING) for name in FILTERS))
 
 
-def _entry(name: str) -> str:
-    kind = OPTIONS[name].kind
-    text = f"{name}: {described(name)}" + f" It is {kind.wanted}." * isinstance(kind, Choice)
+def _docstring_entry(name: str) -> str:
+    text, kind = f"{name}: {described(name)}", OPTIONS[name].kind
+    if isinstance(kind, Choice):
+        text += f" It is {kind.wanted}."
     return textwrap.fill(text, 96, initial_indent=" " * 4, subsequent_indent=" " * 8) + "\n"
 
 
@@ -48,7 +49,7 @@ def _listing(names: Iterable[str]) -> Callable[[Function], Function]:
     """Add these options and their help to a function's docstring, before its "Returns:"."""
     section = "Keyword Args:\n"
     for topic in by_topic(names).values():
-        section += "".join(map(_entry, topic)) + "\n"
+        section += "".join(map(_docstring_entry, topic)) + "\n"
 
     def decorate(function: Function) -> Function:
         text = inspect.getdoc(function) or ""
@@ -191,15 +192,16 @@ def hierarchy(image: Any, **options: Unpack[SegmentOptions]) -> Hierarchy:
 
 
 def _unwrapped(image: Any, options: Mapping[str, Any]) -> tuple[Any, Settings, Wrapper]:
-    """A plain image and its options, and how to wrap its results again."""
+    """Turn a DataArray or an `Image` into an array, options, and a wrapper for the results."""
     if not (hasattr(image, "_with_options") or hasattr(image, "coords")):
-        return image, dict(options), Wrapper()  # An array needs no code for files.
+        return image, dict(options), Wrapper()  # This spares arrays the import below.
     from shiftseg.files.reading.xarrays import unwrapped
 
     return unwrapped(image, options)
 
 
 def _in_tiles(image: Any, tile_size: int | None) -> bool:
+    """Whether the image is a Dask array. Any other image is refused a `tile_size`."""
     if tile_size is not None and not is_lazy(image):
         raise OptionError("tile_size needs a Dask array: pass dask.array.from_array(image)")
     return is_lazy(image)

@@ -1,4 +1,4 @@
-"""Names for the arrays that pass between layers, and two ways of allocating scratch space."""
+"""Names for the arrays that pass between layers, and a few helpers that any layer may use."""
 
 from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
@@ -14,7 +14,7 @@ Valid: TypeAlias = NDArray[np.bool_]
 Indices: TypeAlias = NDArray[np.int32]
 Floats: TypeAlias = NDArray[np.float32]
 Labels: TypeAlias = NDArray[np.int32]
-"""Like `Valid`: 1 to N in raster order of first pixel, 0 where there is no data."""
+"""(H, W) or (Z, H, W): 1 to N in raster order of first pixel, 0 where there is no data."""
 
 
 def in_one_block(xp: Any, *sizes: int) -> list[Array]:
@@ -36,5 +36,5 @@ def aligned(size: int) -> Array:
 
 
 def logistic(log_odds: Floats) -> Floats:
-    """Chances. Unlike the exponential, `tanh` cannot overflow."""
+    """Turn log-odds into probabilities. It uses `tanh`, which cannot overflow as `exp` can."""
     return np.asarray(0.5 + 0.5 * np.tanh(0.5 * log_odds))

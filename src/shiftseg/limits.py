@@ -9,7 +9,7 @@ MAX_PIXELS = 250_000_000
 MAX_VALUES = 2_000_000_000
 """The most pixels × bands that an image in memory may have."""
 MAX_SPECKS = 10_000_000
-"""The most pieces into which an image is split, to make more segments than its tree has leaves."""
+"""The most pieces into which an image is split when a cut needs more segments than leaves."""
 MAX_BANDS = 512
 MAX_SPATIAL_BANDWIDTH = 100
 MAX_ITERATIONS = 10_000

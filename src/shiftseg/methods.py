@@ -1,4 +1,8 @@
-"""The tables of filters and groupings. Importing them loads no Numba."""
+"""The tables of filters and groupings. Importing them loads no Numba.
+
+Paper A is "Color based image segmentation as edge preserving filtering and grouping". Paper B is
+"ML nonlinear smoothing for image segmentation and its relationship to the mean shift".
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,7 +11,11 @@ from typing import Any, ClassVar
 
 @dataclass(frozen=True)
 class MeanShift:
-    """One of paper A's filters: each point steps to the weighted mean of its references."""
+    """One of paper A's filters.
+
+    Each pixel is a point with a position and a colour. The point steps to the weighted mean of the
+    points around it, which are called its references.
+    """
 
     moves: bool
     """The point's position moves, as well as its colour."""
@@ -20,7 +28,7 @@ class MeanShift:
 
     @property
     def independent(self) -> bool:
-        """Whether each point goes its way whatever the others do."""
+        """Whether a point's path is unaffected by the other points' steps."""
         return not (self.current_colors or self.current_positions)
 
     @property
@@ -62,19 +70,19 @@ class Grouping:
     function: str
     """As "module:name". It takes `Modes` and returns `grouping.regions.Regions`."""
     options: set[str]
-    """Those that it reads. The bandwidths count here if it uses them as units of distance."""
+    """The options that it reads, including any bandwidth that it uses as a unit of distance."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """Where its defaults differ from those in `shiftseg.options`."""
     halo: int = 0
     """In tiles, how many pixels around a tile it must see to group the tile's own."""
     seeded: bool = False
-    """Whether it grows the seeds of `superpixels`, by which tiles then match their regions."""
+    """Whether it grows regions from the seeds of `superpixels`. Tiles match regions by seed."""
     default_filter: Mapping[str, Any] = field(default_factory=dict)
     """The filter, and defaults for that filter's options, if the user names none."""
     works_in_rgb: bool = False
     """Whether it compares pictures in sRGB, whatever space they were filtered in."""
     uses_rule: bool = False
-    """Whether its plan has a content, and so a model that prices merges."""
+    """Whether it uses the model for photos or for scenes, so that its plan needs a `content`."""
     builds_tree: bool = False
     """Whether it cuts a `Hierarchy`. Tiles then exchange graphs of regions instead of labels."""
 
@@ -99,7 +107,7 @@ GROUPINGS: dict[str, Grouping] = {
         "shiftseg.hierarchies.building:merge",
         {"n_segments", "level", "background", "min_size", "model", "content"}
         | {"object_size", "band_contrast", "band_centre", "markers", "reach"},
-        # The filter only has to shape the leaves, so a cheap one will do.
+        # The filter only shapes the small regions that merging starts from, so a cheap one will do.
         default_filter={"filter": "anisotropic_diffusion", "spatial_bandwidth": 3.0, "max_iter": 3},
         uses_rule=True,
         builds_tree=True,

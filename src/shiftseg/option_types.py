@@ -14,6 +14,7 @@ from shiftseg.errors import OptionError
 WITH_UNIT = re.compile(
     r"\s*(?P<number>[0-9.]++(?:e[-+]?[0-9]++)?+)\s*(?P<unit>[^\W\d_²³]+)\^?(?P<power>[23²³]?)\s*"
 )
+"""Matches a size with its unit, such as 12um, 0.5 ha or 30um^2."""
 
 
 class ValueType(Protocol):
@@ -39,7 +40,7 @@ class Number:
     high: float = math.inf
     whole: bool = False
     above: bool = False
-    """`low` itself is not allowed."""
+    """Whether the value must be strictly above `low`."""
 
     @property
     def wanted(self) -> str:
@@ -109,10 +110,10 @@ class Axes:
 
 @dataclass(frozen=True)
 class Size:
-    """Pixels, or text with a unit. Only a file or a DataArray can turn that into pixels."""
+    """A number of pixels, or text with a unit, which needs the scale of a file or a DataArray."""
 
     is_length: bool = False
-    """Otherwise it is an area or a volume, and its pixels are whole."""
+    """If False, it is an area or a volume, and a number of pixels must be whole."""
 
     @property
     def wanted(self) -> str:

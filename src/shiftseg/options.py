@@ -15,15 +15,15 @@ Settings: TypeAlias = dict[str, Any]
 
 
 class Option(NamedTuple):
-    """What follows the type in each `Annotated` below."""
+    """Each option below is declared as `Annotated[type, kind, help, default]`."""
 
     kind: kinds.ValueType
     help: str
     default: Any = None
-    """None if there is none, or if it is estimated. A method's row may have another."""
+    """None if there is no default, or if it is estimated. A row in `methods` may override it."""
 
 
-# Types, with their kinds, that several options share.
+# Each of these stands for the type and the kind of several options.
 _Flag = Annotated[bool | None, kinds.Flag()]
 _Count = Annotated[int | None, Number(1, whole=True)]
 _Iterations = Annotated[int | None, Number(1, MAX_ITERATIONS, whole=True)]
@@ -208,7 +208,7 @@ OPTIONS = {
 }
 
 OF_THE_CUT = ("n_segments", "level", "markers", "reach")
-"""The options that a hierarchy is made without, and that each of its cuts takes."""
+"""The options that belong to `Hierarchy.cut`, and not to building the hierarchy."""
 
 TOPICS = {
     "Options": "output preview stats background level object_size n_segments overwrite",
@@ -222,14 +222,14 @@ TOPICS = {
     "Other groupings": "grouping compactness threshold k sigma connectivity",
     "Filters": "filter spatial_bandwidth range_bandwidth kernel max_iter tol rounds update device",
 }
-"""The order of all help, with the flags that only the commands have. Most people need the first."""
+"""The headings and order of all help, flags of the commands included. The first is the basics."""
 
 
 def by_topic(names: Iterable[str]) -> dict[str, list[str]]:
-    """Sort names under the `TOPICS` that have any. Those without a topic come first of all."""
-    own, listed = dict.fromkeys(names), " ".join(TOPICS.values()).split()
-    topics = {topic: [n for n in each.split() if n in own] for topic, each in TOPICS.items()}
-    topics["Options"][:0] = (name for name in own if name not in listed)
+    """Sort names under `TOPICS`, leaving out empty topics. Unlisted names start the first topic."""
+    wanted, listed = dict.fromkeys(names), " ".join(TOPICS.values()).split()
+    topics = {topic: [n for n in each.split() if n in wanted] for topic, each in TOPICS.items()}
+    topics["Options"][:0] = (name for name in wanted if name not in listed)
     return {topic: each for topic, each in topics.items() if each}
 
 
@@ -249,7 +249,7 @@ def names_in(options: type) -> list[str]:
 
 
 def checked(options: Mapping[str, object]) -> Settings:
-    """The options that were given, as plain data. None means 'not given', but for `filter`."""
+    """Check options, and return them as plain data. None means not given, except for `filter`."""
     given: Settings = {}
     for name, value in options.items():
         if name not in OPTIONS:
@@ -263,7 +263,8 @@ def checked(options: Mapping[str, object]) -> Settings:
 
 def with_units(options: Mapping[str, Any]) -> dict[str, str]:
     """Those of the options that are sizes with a unit, and have yet to be turned into pixels."""
-    sizes = checked({n: options.get(n) for n in OPTIONS if isinstance(OPTIONS[n].kind, Size)})
+    names = [name for name, option in OPTIONS.items() if isinstance(option.kind, Size)]
+    sizes = checked({name: options.get(name) for name in names})
     return {name: value for name, value in sizes.items() if isinstance(value, str)}
 
 
@@ -276,9 +277,9 @@ def refuse_units(options: Mapping[str, Any]) -> None:
 
 
 def applicable(filter: str | None, grouping: str | None = None) -> set[str]:
-    """The options that a filter ("none" for none) and a grouping read. None is the default filter.
+    """The options that a filter and a grouping read. `filter` is None for the default, or a name.
 
-    In `native`, where it sets the bands' scales, `range_bandwidth` is read by every method.
+    In the colour space `native`, every method also reads `range_bandwidth`, as it scales the bands.
     """
     # `content` describes the image, so a file may imply it whatever the method.
     names = {*names_in(ImageOptions), "filter", "content", "device"}

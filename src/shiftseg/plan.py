@@ -54,30 +54,30 @@ class Plan:
     partial: bool | None
 
     reported: frozenset[str]
-    """The options that the chosen methods read, and so those of `settings`."""
+    """The names of the options that the chosen methods read. `settings` lists these."""
     steps: tuple[float, ...]
     """For each axis of space, the distance between neighbours, where the shortest is 1."""
     encoding: Encoding
-    """From the image's pixels to the planes that are filtered."""
+    """Turns the image's pixels into the planes that are filtered."""
     plane_bandwidth: float
     """`range_bandwidth` in the units of those planes."""
     color_box: tuple[float, ...] = ()
     """For `max_likelihood`, the sides of the box that holds all colours of the planes."""
     rule: "Rule | None" = None
-    """For a tree, what a merge costs."""
+    """For a grouping that uses a model: what it measures, and what a merge costs."""
     finds_objects: bool = False
-    """Whether that rule tells objects from the ground."""
+    """Whether that rule tells objects from the background."""
     working_pixels: int | None = None
-    """A photo, or a scene of large objects, is merged as a whole at about this size."""
+    """A photo, or a scene of large objects, is reduced to about so many pixels for merging."""
     bounds: Window | None = None
     """For such an image, and for superpixels, the box around the pixels that have data."""
     superpixel_size: float | None = None
-    """The whole image's pixels that have data, over `n_segments`."""
+    """How many pixels of the whole image have data, divided by `n_segments`."""
     band_model: BandModel | None = None
-    """What stands in for the bands that a pixel lacks."""
+    """Fills in the bands that a pixel lacks, if the image has such gaps."""
 
     def prepared(self, raster: Raster) -> Raster:
-        """A tile or a frame as the plan was made for it: alpha split off, and gaps filled."""
+        """Split the alpha off a tile or a frame and fill its gaps, as the plan expects."""
         raster = raster.split_alpha(self.alpha)
         return self.band_model.filled(raster) if self.band_model else raster
 

@@ -1,4 +1,7 @@
-"""From pixels to leaves and their tree. Images in memory and tiles on Dask share these steps."""
+"""From pixels to leaves and their tree. Images in memory and tiles on Dask share these steps.
+
+The leaves are the small regions that merging starts from.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -29,6 +32,8 @@ TILE_SIZE, BLOCK_SIZE = 1024, 192
 """A larger scene or volume is measured in tiles even in memory, to bound the scratch space."""
 _FRAGMENT = 8
 """A piece of a refined leaf that covers fewer reduced pixels than this joins a neighbour."""
+_LEAF_SUM = OBJECT_SIZE + 1
+"""The column of `_PieceSums` with a piece's size times the label of its leaf in the thumbnail."""
 
 
 def merge(modes: Modes) -> Regions:
@@ -75,7 +80,7 @@ def rule_of(plan: Plan) -> Rule:
 
 
 def halo_of(plan: Plan) -> Halo:
-    """How far a scene's windows reach beyond their tiles: about as far as any cue looks."""
+    """How many pixels around a scene's tile are read: about as far as its rule and filter look."""
     width, multiple = rule_of(plan).halo
     reach = 2 * plan.spatial_bandwidth if plan.filter_row else 0
     return Halo(max(width, multiple * math.ceil(reach / multiple)), multiple)
@@ -84,7 +89,7 @@ def halo_of(plan: Plan) -> Halo:
 def measure_tile(
     raster: Raster, held: Window, tile: Tile, plan: Plan, thumbnail: "Thumbnail | None" = None
 ) -> tuple[Labels, TileGraph]:
-    """A tile's leaves and graph. The raster is the window `held`, which covers its halo."""
+    """A tile's leaves and graph. The raster holds the window `held`: the tile and its halo."""
     halo, rule = Halo(1) if thumbnail else halo_of(plan), rule_of(plan)
     window = tile.grown(halo.width, halo.width, halo.multiple)
     raster = raster.part(within(window, held))
@@ -101,7 +106,7 @@ def grow_tree(graph: RegionGraph, plan: Plan) -> Tree:
 
 
 def _zoned(leaves: Labels, sums: Sums, raster: Raster) -> tuple[Labels, Sums]:
-    """Leaves and sums by which no merge crosses the edge of a zone, if the raster has zones."""
+    """If the raster has zones, split the leaves along their edges, and let no merge cross one."""
     if raster.zones is None:
         return leaves, sums
     return split_by_zones(leaves, raster.zones), _WalledSums(sums, raster.zones.ravel())
@@ -109,6 +114,8 @@ def _zoned(leaves: Labels, sums: Sums, raster: Raster) -> tuple[Labels, Sums]:
 
 @dataclass(frozen=True)
 class _WalledSums:
+    """Sums in which a boundary between two zones is all 0, so that the graph leaves it out."""
+
     sums: Sums
     zones: Array
 
@@ -123,7 +130,10 @@ class _WalledSums:
 
 @dataclass(frozen=True)
 class _PieceSums:
-    """Sizes, sizes on objects and lengths, and last the leaf that each region is a piece of."""
+    """The sums of full-size pieces of a thumbnail's leaves. A boundary has only its length.
+
+    A region has the columns `SIZE`, `OBJECT_SIZE` and `_LEAF_SUM`.
+    """
 
     leaves: Labels
     object_shares: Array
@@ -151,7 +161,7 @@ class Thumbnail:
 
     @classmethod
     def of(cls, sums: Array, reduction: Reduction, plan: Plan) -> "Thumbnail":
-        """`sums` is the total of `reduction.sums` of `Rule.to_reduce`, over all windows."""
+        """Merge the reduced image. `sums` is the total of `reduction.sums` over all windows."""
         planes, valid = reduction.means(sums)
         raster, rule = rule_of(plan).reduced(planes, valid)
         leaves, graph = _measure_whole(Modes(raster, replace(plan, rule=rule)))
@@ -160,7 +170,10 @@ class Thumbnail:
         return cls(reduction, planes, leaves, shares, tree, plan.min_size)
 
     def refine(self, planes: Planes, valid: Valid, origin: Shape = (0, 0)) -> tuple[Labels, Sums]:
-        """Like `Rule.measure`, for a window's plain planes. A leaf may come in several pieces."""
+        """Carry the leaves to a window at full size, where one may fall into several pieces.
+
+        The planes are from `Rule.to_reduce`, and the result is like that of `Rule.measure`.
+        """
         leaves = self.reduction.refine(planes, valid, self.planes, self.leaves, origin)
         return leaves, _PieceSums(leaves, self.object_shares)
 
@@ -168,7 +181,7 @@ class Thumbnail:
         """The tree over the pieces of the refined leaves."""
         area = self.reduction.area
         min_size = max(self.min_size, _FRAGMENT * area * (area > 1))
-        leaves = np.rint(graph.regions[:, -1] / graph.regions[:, SIZE]).astype(np.int32)
+        leaves = np.rint(graph.regions[:, _LEAF_SUM] / graph.regions[:, SIZE]).astype(np.int32)
         return self.tree.carried_to(graph, leaves - 1, min_size)
 
 
@@ -178,15 +191,17 @@ def _measure_whole(modes: Modes) -> tuple[Labels, RegionGraph]:
 
 
 def _measure_scene(modes: Modes) -> tuple[Labels, RegionGraph]:
+    """The leaves, in raster order, and their graph. A large scene is measured in tiles."""
     raster, grid = modes._raster, Grid.even(modes._raster.shape, tile_side(modes._raster.shape))
     if len(grid.tiles) == 1:
         return _measure_whole(modes)
     labels, whole = np.empty(raster.shape, np.int32), Tile.whole(raster.shape).core
 
     def measure(tile: Tile) -> tuple[TileGraph, Array]:
-        """Also gives each label's first pixel. Labels rise in raster order."""
+        """Store a tile's leaves. Return its graph, and each leaf's first pixel in the image."""
         own, graph = measure_tile(raster, whole, tile, modes.plan)
         labels[tile.core] = own
+        # Labels rise in raster order, so each starts where the running maximum reaches it.
         firsts = np.searchsorted(np.maximum.accumulate(own.ravel()), np.arange(own.max()) + 1)
         return graph, tile.in_image(firsts, own.shape)
 
@@ -195,7 +210,7 @@ def _measure_scene(modes: Modes) -> tuple[Labels, RegionGraph]:
     del graphs
     earliest = np.full(len(graph.regions), labels.size)
     np.minimum.at(earliest, np.concatenate([each[1:] for each in lookups]) - 1, np.hstack(firsts))
-    places = np.argsort(np.argsort(earliest)).astype(np.int32)  # the regions in raster order
+    places = np.argsort(np.argsort(earliest)).astype(np.int32)  # each region's rank in raster order
     renumbered = as_lookup(places)
 
     def paint(tile: Tile, lookup: Labels) -> None:

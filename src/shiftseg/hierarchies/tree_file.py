@@ -20,6 +20,7 @@ from shiftseg.options import Settings
 from shiftseg.regions.sums import region_sizes
 
 FORMAT = 1
+# The errors that reading a damaged file may raise.
 _DAMAGE = (ValueError, TypeError, KeyError, IndexError, AttributeError, EOFError, MemoryError)
 _ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, RuntimeError, SyntaxError)
 _WHOLE_TYPES = (np.uint8, np.int16, np.int32)
@@ -44,7 +45,7 @@ class Saved(NamedTuple):
     graph: RegionGraph
     plan: SavedPlan
     planes: Planes
-    """The image in whole levels."""
+    """The image, rounded to whole levels on a scale of about 0 to 255."""
 
 
 def write(saved: Saved, path: str | os.PathLike[str], overwrite: bool) -> None:
@@ -117,6 +118,7 @@ def _unpacked(stored: Mapping[str, Array]) -> Saved:
         _expect(((indices >= 0) & (indices < count)).all() and np.isfinite(values).all())
     _expect((np.diff(levels, prepend=0, append=1) >= 0).all() and (lengths >= 0).all())
     tree = Tree(count, merges, levels)
+    # Each merge must join two different regions.
     _expect(tree.cut(len(merges)).max(initial=-1) + 1 == count - len(merges))
     return Saved(leaves, tree, RegionGraph(regions, pairs, lengths[:, None]), plan, planes)
 
@@ -129,18 +131,24 @@ def _expect(holds: object) -> None:
 def _narrowed(whole: Array) -> Array:
     """Whole numbers in the smallest type that holds them."""
     low, high = whole.min(initial=0), whole.max(initial=0)
-    fits = (t for t in _WHOLE_TYPES if np.iinfo(t).min <= low and high < np.iinfo(t).max + 1)
-    return whole.astype(next(fits, whole.dtype))
+    for dtype in _WHOLE_TYPES:
+        if np.iinfo(dtype).min <= low and high < np.iinfo(dtype).max + 1:
+            return whole.astype(dtype)
+    return whole
 
 
 def _differenced(pixels: Array) -> Array:
-    """Steps from band to band and along rows compress far better. They wrap around exactly."""
+    """Differences between bands and along rows, which compress far better than the pixels.
+
+    An overflow loses nothing, as the sums wrap around too. Floats are left as they are.
+    """
     for axis in (0, -1) if pixels.dtype.kind != "f" else ():
         pixels = np.diff(pixels, axis=axis, prepend=pixels.dtype.type(0))
     return pixels
 
 
 def _summed(steps: Array) -> Array:
+    """Undo `_differenced`."""
     for axis in (0, -1) if steps.dtype.kind != "f" else ():
         steps = np.cumsum(steps, axis=axis, dtype=steps.dtype)
     return steps

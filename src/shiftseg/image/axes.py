@@ -11,7 +11,7 @@ SERIES, SPACE = "it", "zyx"
 
 
 def axes_of(shape: tuple[int, ...], axes: str | None, channel_axis: int | None = None) -> str:
-    """A letter for each axis of an image, from either option. Refuses to guess."""
+    """A letter for each axis of an image, from either option. An ambiguous shape is refused."""
     if 0 in shape:
         raise ImageError(f"the image is empty: its shape is {shape}")
     if axes is None:
@@ -56,9 +56,9 @@ def _order(axes: str) -> list[int]:
 
 
 def arranged(array: Any, axes: str) -> Any:
-    """A NumPy, Dask or CuPy array as (i..., t, z, y, x, bands), with the axes that it has.
+    """Transpose a NumPy, Dask or CuPy array to (i..., t, z, y, x, bands), less any absent axes.
 
-    It always gets one axis of bands. Only joining several into that one may copy it.
+    The result always has one axis of bands. It is a view, unless several had to be joined.
     """
     moved = array.transpose(_order(axes))
     if axes.count("c") > 1:

@@ -26,6 +26,7 @@ def _reflect(place: int, length: int) -> int:
 def _blur_rows(
     planes: Planes, down: Array, across: Array, line: Array, out: Planes, top: int, bottom: int
 ) -> None:
+    """Blur each row with the taps `down` into the scratch `line`, and that with those `across`."""
     channels, height, width = planes.shape
     above, radius = len(down) // 2, len(across) // 2
     for channel in range(channels):
@@ -60,7 +61,7 @@ def _blur_planes(planes: Planes, down: Array, across: Array) -> Planes:
 
 def _blur_all(planes: Planes, taps: Sequence[Array]) -> Planes:
     shape = planes.shape
-    if len(taps) == 3 and len(taps[0]) > 1:  # Each slice is taken as one long row.
+    if len(taps) == 3 and len(taps[0]) > 1:  # To blur along z, each slice is taken as one row.
         planes = _blur_planes(planes.reshape(*shape[:2], -1), taps[0], _taps(0))
     return _blur_planes(planes.reshape(-1, *shape[-2:]), *taps[-2:]).reshape(shape)
 

@@ -1,4 +1,4 @@
-"""sRGB on the 0 to 255 scale, to and from CIE Luv and Lab (D65), on lanes."""
+"""sRGB on the 0 to 255 scale, to and from CIE Luv and Lab (D65), in vectors or on a GPU."""
 
 from typing import Any
 
@@ -84,6 +84,7 @@ def to_rgb(lightness: Lanes, second: Lanes, third: Lanes, luv: int) -> Color:
 
 
 def convert_pixels(source: Array, target: Array, luv: int, plane: int, at: int, count: int) -> None:
+    """Convert one vector of at most `count` pixels, from index `at`. A plane has `plane` pixels."""
     a = load_some(source, at, count)
     b = load_some(source, at + plane, count)
     c = load_some(source, at + plane + plane, count)
@@ -103,6 +104,7 @@ def _convert_rows(source: Planes, target: Planes, luv: int, top: int, bottom: in
 
 
 def convert_threads(source: Array, target: Array, luv: int, plane: int) -> None:
+    """The GPU's kernel, in which each thread converts one pixel at a time."""
     for index in range(first_thread(), plane, thread_count()):
         convert_pixels(source, target, luv, np.int64(plane), index, 1)  # type: ignore[arg-type]
 

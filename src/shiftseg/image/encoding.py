@@ -15,11 +15,13 @@ from shiftseg.runtime.devices import CPU, Device
 NATIVE_BANDWIDTH = 15.0
 """Native planes are scaled so that their bandwidth is that of an 8-bit picture."""
 
-_LARGEST = 1e15  # well short of the filters' FAR, and its square fits float32
+# Planes are clipped to this. It is well short of the filters' FAR, and its square fits float32.
+_LARGEST = 1e15
 _CHUNK = 50_000  # values converted at once: their float64 copy stays in the processor's cache
 
 
 def in_chunks(function: Callable[[slice], None], pixels: Array, device: Device) -> None:
+    """Call a function on slices of rows that fit the cache, in threads. A GPU takes all at once."""
     height, row = len(pixels), pixels[0].size
     if device.launch:
         function(slice(None))
@@ -86,7 +88,9 @@ class Encoding:
             part[...] = exact
             if pixels.dtype != np.uint8 or not self._keeps_units:
                 xp.clip(part, -_LARGEST, _LARGEST, out=part)
-                if self.is_picture:  # to 1/4096 of a level, so that x / 255 in float32 is x again
+                # Adding 3072 in float32 rounds to 1/4096 of a level. So a picture that was divided
+                # by 255 gets its whole levels back.
+                if self.is_picture:
                     part += 3072
                     part -= 3072
             if masked:
@@ -99,7 +103,7 @@ class Encoding:
     def decode_into(
         self, pixels: Array, planes: Planes, raster: Raster, device: Device = CPU
     ) -> None:
-        """Write planes to contiguous `pixels`, with the raster's own where it has no data."""
+        """Undo `encode`, into contiguous `pixels`. Pixels without data are copied from `raster`."""
         xp, raster = device.xp, raster.flat()
         pixels, planes = pixels.reshape(raster.pixels.shape), planes.reshape(-1, *raster.shape)
         planes = color.convert(
@@ -127,4 +131,5 @@ def _bounds(dtype: np.dtype[Any]) -> tuple[float, float]:
     if dtype.kind == "b":
         return 0.0, 1.0
     limits = np.iinfo(dtype)
-    return float(limits.min), float(limits.max - (limits.max >> 53))  # rounded down, for 64 bits
+    # As a float, the greatest 64-bit integer would round up and overflow. So it is lowered first.
+    return float(limits.min), float(limits.max - (limits.max >> 53))

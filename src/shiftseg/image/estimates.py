@@ -9,23 +9,23 @@ from shiftseg.image.survey import Survey
 _OVERSHOOT = 0.25
 """How far, as a share of white, resampling and sharpening may push a float picture out of range."""
 _STRAYS = 0.001  # the share of samples at either end that may lie outside the usual range
+_HIGHLIGHTS = 0.02
+"""The share of a picture that lamps, reflections and hot pixels may take."""
 DARK, DIM = 0.25, 0.6
-"""A picture is dark, or dim, if nothing but its lamps is above this share of white."""
-_LAMPS = 0.02
-"""The share of a picture that lamps, highlights and hot pixels may take."""
+"""A picture is dark, or dim, if only its highlights are above this share of white."""
 _EXPOSED = 0.8
-"""The share of white that all but the lamps stay under in a usual photo."""
+"""In a usual photo, all but the highlights stay under this share of white."""
 _NARROW = 1 / 4  # Values that spread over less than this share of white may be measurements.
 _STEPS_PER_WHITE = 25.0  # White is never lowered below so many mean steps between neighbours.
 _SCENE_SPAN = 30.0
 """A grey photo's usual span from black to white, in its estimated bandwidths."""
 _STEPS_PER_BANDWIDTH = 2.0
 _FILL_GAP = 2.0
-"""How far a fill lies from all other values, in their spread."""
+"""A fill value lies farther from all other values than so many times their range."""
 
 
 def standard_range(survey: Survey) -> tuple[float, float] | None:
-    """Black and white of a picture, or None if the values fit no usual range."""
+    """The values of black and white in a picture, or None if its values fit no usual range."""
     if survey.dtype == np.uint8:
         return 0.0, 255.0
     low, high = survey.low.min(), survey.high.max()
@@ -33,7 +33,8 @@ def standard_range(survey: Survey) -> tuple[float, float] | None:
         trimmed = np.quantile(survey.values, (_STRAYS, 1 - _STRAYS), method="nearest")
         low, high = trimmed if trimmed[0] < trimmed[1] else (low, high)
     overshoot = _OVERSHOOT * (survey.dtype.kind == "f")
-    # Below 0 the allowance follows the data, or signed values would pass for a dark picture.
+    # The allowance below 0 is relative to the highest value, and not to white. Otherwise small
+    # signed values would pass for a dark picture.
     if low < -overshoot * max(high, 0) or (low < 0 and _is_common(survey.values < -0.02 * high)):
         return None
     for white in WHITES:
@@ -51,30 +52,30 @@ def _is_common(found: Array) -> bool:
 def exposed_range(
     survey: Survey, white: float, is_scene: bool, dark: float
 ) -> tuple[float, float] | None:
-    """Black and white, so chosen that a picture under `dark` of white is exposed as usual.
+    """Black and white, with white lowered to brighten a picture that stays under `dark` × white.
 
-    None for values that only fill a narrow part of the range, as measurements do.
+    It is None if the values fill only a narrow part of the range, as measurements do.
     """
     values = survey.values
     if not values.size:
         return 0.0, white
-    if survey.dtype == np.uint8 and (values > dark * white).mean() > _LAMPS:
-        return 0.0, white  # most photos, without the sort below
+    if survey.dtype == np.uint8 and (values > dark * white).mean() > _HIGHLIGHTS:
+        return 0.0, white  # This settles most photos without the sort below.
     ordered = np.sort(values)
-    skipped = int(_LAMPS * ordered.shape[1])
+    skipped = int(_HIGHLIGHTS * ordered.shape[1])
     usual = ordered[:, skipped : ordered.shape[1] - skipped]
     levels = np.count_nonzero(np.diff(usual), axis=1).max() + 1
     dim, bright = usual[:, 0], usual[:, -1]
     spread = (bright - dim).max()
     step = np.minimum(survey.steps, spread).mean(axis=1).max() if survey.steps.size else 0.0
     finer_than_8_bits = levels > max(64, 1.5 * 255 * spread / white)
-    if is_scene:  # haze lifts a satellite's darkest values, and few come near its white
+    if is_scene:  # Haze lifts a satellite's darkest values, and few come near its white.
         narrow = spread < white / 2
-    else:  # with more structure than noise has
+    else:  # The values keep away from black, and vary more than noise would explain.
         narrow = dim.min() > spread / 2 and 8 * step < spread < _NARROW * white
     if finer_than_8_bits and narrow:
         return None
-    # What is left beside the lamps may be a dark scene, or only a black background.
+    # If few levels are left without the highlights, those are objects on a black background.
     top = bright.max() if levels >= 8 else survey.high.max()
     if not 0 < top < dark * white:
         return 0.0, white
@@ -87,7 +88,8 @@ def exposed_range(
 def stretched_range(survey: Survey, is_scene: bool = False) -> tuple[float, float]:
     """Black and white of an image in any unit: its extremes, unless they are far outliers.
 
-    Models of format 1 were fitted to scenes in a range that their steps between neighbours set.
+    For a scene, the range is also limited to a multiple of the steps between neighbours, because
+    models of format 1 were fitted that way.
     """
     low, high = float(survey.low.min()), float(survey.high.max())
     if survey.values.size:
@@ -117,31 +119,35 @@ def _without_fill(values: Array) -> Array:
     It is an undeclared fill, an empty border or a saturated patch, and says nothing of the rest.
     """
     inner = values[(values.min() < values) & (values < values.max())]
-    if not inner.size or not (reach := _FILL_GAP * np.ptp(inner)):
+    if not inner.size or not np.ptp(inner):
         return values
+    reach = _FILL_GAP * np.ptp(inner)
     return values.compress((inner.min() - reach <= values) & (values <= inner.max() + reach))
 
 
 def sides(survey: Survey) -> Array:
-    """The sides of the box around the data."""
+    """The range of each band's values: the sides of the box around all colours."""
     return (survey.high - survey.low).clip(min=0)
 
 
 def range_bandwidths(survey: Survey) -> Array:
     """A bandwidth for each band, in proportion to the band's steps between neighbours."""
-    scales = np.array([_scale(*band) for band in zip(survey.steps, survey.values, strict=True)])
-    if not scales.all():  # the sample met no step
+    scales = np.array(
+        [_step_scale(*band) for band in zip(survey.steps, survey.values, strict=True)]
+    )
+    if not scales.all():  # The sample met no step in some band.
         scales = np.where(scales > 0, scales, sides(survey) / 16)
     # Distances grow with the root of the number of bands that vary.
     bandwidths = scales * np.sqrt(np.count_nonzero(scales) / 3)
     return np.where(bandwidths > 0, bandwidths, 1.0)
 
 
-def _scale(steps: Array, values: Array) -> float:
+def _step_scale(steps: Array, values: Array) -> float:
+    """One band's bandwidth, before the number of bands is allowed for. A flat band has 0."""
     changes = np.sort(steps[steps > 0])
     if not changes.size:
         return 0.0
-    # A mean with its largest tenth capped: robust, and unlike a median smooth in whole numbers.
+    # Capping the largest tenth makes the mean robust. A median would jump between whole numbers.
     typical = _STEPS_PER_BANDWIDTH * np.minimum(changes, changes[len(changes) * 9 // 10]).mean()
     # Where most neighbours are equal, the steps may be the very edges that are to be kept.
     overall = typical * changes.size / steps.size

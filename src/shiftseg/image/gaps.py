@@ -1,8 +1,8 @@
 """Pixels that lack some of their bands, as under clouds on some dates.
 
-Bands vary together, in a few ways that a sample of the image shows. A pixel is fitted to those ways
-on the bands that it has, and that fit stands in for the others. So it is compared with its
-neighbours on what is known of it, and the edge of a gap is no step.
+Bands vary together, along a few principal components that a sample of the image shows. A pixel is
+fitted to those components on the bands that it has, and the fit fills in its other bands. So it is
+compared with its neighbours on what is known of it, and the edge of a gap makes no false boundary.
 """
 
 from dataclasses import dataclass, replace
@@ -49,7 +49,7 @@ class BandModel:
         spread = np.sqrt(np.square(np.where(lacking, 0, known - mean)).sum(axis=0) / counts)
         spread[spread == 0] = 1
         filled, count = np.where(lacking, mean, known), min(_MOST_FACTORS, len(mean) - 1)
-        for _ in range(_ROUNDS):
+        for _ in range(_ROUNDS):  # Fit to the filled sample, and fill it anew from that fit.
             mean = filled.sum(axis=0) / max(len(filled), 1)
             scaled = (filled - mean) / spread
             variances, axes = np.linalg.eigh(scaled.T @ scaled / max(len(scaled), 1))
@@ -90,7 +90,7 @@ class BandModel:
 
 
 def with_gaps(result: Array, raster: Raster) -> Array:
-    """A filtered image, which is as the raster was wherever that had a gap."""
+    """Copy the raster's own values back into the gaps of its filtered image, in place."""
     if raster.gaps is not None:
         np.copyto(result[..., : raster.bands], raster.pixels, where=raster.gaps)
     return result

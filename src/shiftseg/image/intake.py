@@ -20,7 +20,7 @@ from shiftseg.options import Settings, checked
 from shiftseg.runtime.devices import CPU, Device, holding, is_on_gpu
 
 _ABOUT_THE_ARRAY = ("mask", "channel_axis", "axes", "within")
-_PER_PIXEL = ("mask", "within", "markers")
+_PER_PIXEL_OPTIONS = ("mask", "within", "markers")
 
 
 class Implied(str):
@@ -54,7 +54,7 @@ def finite_pixels(pixels: Array) -> Valid | None:
 
 
 def _is_pillow(image: Any) -> bool:
-    """Asking does not import Pillow."""
+    """Whether it is a Pillow image. Asking does not import Pillow."""
     return isinstance(image, getattr(sys.modules.get("PIL.Image"), "Image", ()))
 
 
@@ -64,11 +64,11 @@ def has_alpha(image: Any) -> bool:
 
 
 def as_shown(image: Any) -> Any:
-    """A Pillow image of any mode as an array of grey or RGB, and any alpha. Others as they are."""
+    """Turn a Pillow image into an array of grey or RGB, with any alpha. Leave other images."""
     if not _is_pillow(image):
         return image
     mode = ("L" if image.mode in ("1", "L", "LA", "La") else "RGB") + "A" * has_alpha(image)
-    as_stored = image.mode[0] in "IF" or (image.mode, mode) in (("1", "L"), (mode, mode))
+    as_stored = image.mode[0] in "IF" or image.mode == mode or (image.mode, mode) == ("1", "L")
     return np.asarray(image if as_stored else image.convert(mode))
 
 
@@ -88,11 +88,12 @@ def take_in(image: Any, options: Mapping[str, object]) -> tuple[Raster, Settings
     if hasattr(image, "_with_options"):  # what `read_image` returns
         image, options = image.pixels, image._with_options(options)
     given = checked(options)
-    for name in (name for name in _PER_PIXEL if isinstance(given.get(name), str | os.PathLike)):
-        raise OptionError(
-            f"{name} is a file, and a plain array has no place on which to lay it: pass an array "
-            "for it, or as the image what read_image returns"
-        )
+    for name in _PER_PIXEL_OPTIONS:
+        if isinstance(given.get(name), str | os.PathLike):
+            raise OptionError(
+                f"{name} is a file, and a plain array has no place on which to lay it: pass an "
+                "array for it, or as the image what read_image returns"
+            )
     if has_alpha(image):
         given.setdefault("alpha", True)
     if is_on_gpu(image) and given.get("filter") != "none":
@@ -105,20 +106,22 @@ def take_in(image: Any, options: Mapping[str, object]) -> tuple[Raster, Settings
         given.setdefault("partial", True)
     raster = as_raster(image, **about, partial=given.get("partial", False))
     if "markers" in given:
-        given["markers"] = _like_labels(
-            "markers", _whole("markers", _plain(given["markers"])), raster
-        )
-    if (flat := raster.without_single_slice()) is not raster:
-        raster, spacing = flat, given.get("spacing", ())
-        given |= {"spacing": spacing[1:]} if np.size(spacing) == 3 else {}
-        given |= {"markers": given["markers"][..., 0, :, :]} if "markers" in given else {}
+        markers = _whole("markers", _plain(given["markers"]))
+        given["markers"] = _like_labels("markers", markers, raster)
+    flat = raster.without_single_slice()
+    if flat is not raster:  # The options lose their z axis too.
+        raster = flat
+        if np.size(given.get("spacing", ())) == 3:
+            given["spacing"] = given["spacing"][1:]
+        if "markers" in given:
+            given["markers"] = given["markers"][..., 0, :, :]
     if raster.bands == 4 and not may_be_pictures:
         given.setdefault("alpha", False)
     return (raster, given) if is_lazy(image) else with_alpha_settled(raster, given)
 
 
 def with_alpha_settled(raster: Raster, given: Settings) -> tuple[Raster, Settings]:
-    """A whole image with any alpha split off, and its options, which then say so."""
+    """Decide whether a whole image has alpha, split that off, and note it in the options."""
     if may_have_alpha(raster.bands, given):
         given = given | {"alpha": is_alpha(alpha_counts(raster.pixels[..., -1][raster.valid]))}
     return raster.split_alpha(given.get("alpha")), given
@@ -178,6 +181,7 @@ def as_raster(
 def _with_data(
     raster: Raster, device: Device, mask: Any, zones: Any, gaps: Any, partial: bool
 ) -> Raster:
+    """Set the raster's `valid`, `zones` and `gaps`. Each of the three arrays given may be None."""
     valid = device.xp.ones(raster.shape, np.bool_)
     if mask is not None:
         valid &= mask
@@ -196,7 +200,7 @@ def _with_data(
 
 
 def _whole(name: str, values: Array) -> Array:
-    """Rasterising and reprojecting give floats, with NaN where there is nothing."""
+    """Check for whole numbers. NaN becomes 0, as rasterising and reprojecting leave it in gaps."""
     if values.dtype.kind != "f":
         return values
     values = np.where(np.isnan(values), 0, values)
@@ -212,12 +216,15 @@ def _for_each_band(marks: Any, shape: tuple[int, ...]) -> Any:
 
 
 def _like_labels(name: str, given: Any, raster: Raster) -> Any:
-    """Arrange an option that has a value for each pixel. One frame's, or plane's, serves all."""
+    """Check an option that has a value for each pixel, and arrange it like `raster.valid`.
+
+    A mask or zones may lack the axes of a series, and then z too. They are repeated along those.
+    """
     axes = label_axes(raster.axes)
-    shape = np.broadcast_to(0, raster.shape)
-    wanted = list(zip(axes, raster.labels_as_given(shape).shape, strict=True))
-    for shared in (SERIES, SERIES + "z") if name != "markers" else ():
-        if given.ndim < len(wanted):
+    blank = np.broadcast_to(0, raster.shape)
+    wanted = list(zip(axes, raster.labels_as_given(blank).shape, strict=True))
+    for shared in (SERIES, SERIES + "z"):
+        if name != "markers" and given.ndim < len(wanted):
             wanted = [(axis, side) for axis, side in wanted if axis not in shared]
     axes, sides = "".join(axis for axis, _ in wanted), tuple(side for _, side in wanted)
     if given.shape != sides or given.dtype.kind not in "buif":

@@ -1,7 +1,8 @@
 """From any number of bands, in any units, to the few planes that the scene rule reads.
 
-The unit is the step between neighbours at a clear edge. It is measured where the image has detail,
-so calm sea, an empty ground or a flat fill changes nothing, however much of the image it takes.
+A step is the difference between neighbouring pixels, and the planes' unit is the step at a clear
+edge. That is measured where the image has detail, so calm sea, an empty background or a flat fill
+changes nothing, however much of the image it takes.
 Rare steps count only up to a limit, so a few very bright things cannot hide all the others.
 """
 
@@ -16,11 +17,12 @@ from shiftseg.image.survey import Survey
 from shiftseg.runtime.devices import CPU
 
 MOST_PLANES = 6
-_COSINES = 3
+_COSINES = 3  # The first planes have fixed weights, which are those of a cosine transform.
 _FARTHEST = 3000.0  # Values are clipped this many units from the centre.
-# No step counts as more than so many times the one that this share of all steps is below.
+# Steps are capped at `_MOST_TIMES` their `_COMMON` quantile.
 _MOST_TIMES, _COMMON = 4.0, 0.96
-# A band's range over its noise is about 6 for white noise. It counts fully from 25 on.
+# A band's weight rises from `_LEAST_WEIGHT` to 1 as its range over its noise goes from `_NOISY` to
+# `_CLEAN`. For white noise, that ratio is about 6.
 _NOISY, _CLEAN, _LEAST_WEIGHT = 5.0, 25.0, 0.03
 
 
@@ -42,9 +44,10 @@ class Projection:
         basis /= np.linalg.norm(basis, axis=1, keepdims=True)
         if bands > MOST_PLANES:
             scaled = ((survey.values - centre[:, None]) / contrast[:, None]).clip(-30, 30)
-            weighted = scaled[:, :: scaled.shape[1] // 5000 + 1]
-            covariance = basis[fixed:] @ (weighted @ weighted.T) @ basis[fixed:].T
-            strongest = np.linalg.eigh(covariance)[1][:, : fixed - MOST_PLANES - 1 : -1]
+            sample = scaled[:, :: scaled.shape[1] // 5000 + 1]
+            covariance = basis[fixed:] @ (sample @ sample.T) @ basis[fixed:].T
+            components = np.linalg.eigh(covariance)[1][:, ::-1]
+            strongest = components[:, : MOST_PLANES - fixed]
             basis = np.vstack([basis[:fixed], strongest.T @ basis[fixed:]])
         return cls(centre, basis / contrast)
 
@@ -83,8 +86,8 @@ def estimate_bands(
 ) -> tuple[Array, Array]:
     """Each band's contrast, which is larger for a band that is mostly noise, and its centre.
 
-    `wanted` has the weight that the user gives each band. Models of format 2 were fitted to
-    estimates that are not `robust` against the highest steps and against single pixels.
+    `wanted` has the weight that the user gives each band. `robust` discounts the highest steps and
+    single odd pixels. Models of format 2 were fitted without it.
     """
     if not survey.values.size:
         return np.ones(survey.bands), np.nan_to_num(survey.low, posinf=0.0)
@@ -99,7 +102,7 @@ def estimate_bands(
     steps = np.array([step for step, _ in found])
     detail = np.sum([weights for _, weights in found], axis=0) + 1e-12
     centre = np.array([_weighted_quantile(band, detail, 0.5) for band in values])
-    weights = np.array([*map(_signal_weight, survey.values, survey.steps)])
+    weights = np.array(list(map(_signal_weight, survey.values, survey.steps)))
     # The sample may meet no step in a band that has a few.
     steps = np.where(steps > 0, steps, survey.high - survey.low)
     contrast = np.where(steps > 0, steps, 1.0) / (weights * wanted)
@@ -108,20 +111,20 @@ def estimate_bands(
 
 
 def overall_contrast(planes: Planes, valid: Valid) -> float:
-    """The step at a clear edge, in all planes together. It changes when they are resized."""
+    """The step at a clear edge, in all planes together. Resizing the planes changes it."""
     differences = Survey(Raster(np.moveaxis(planes, 0, -1), valid)).differences
     steps = np.sqrt(np.square(np.nan_to_num(differences)).sum(axis=1))
     return _edge_step(steps.clip(max=_MOST_TIMES * _step_at(steps, _COMMON)))[0] or 1.0
 
 
 def _edge_step(steps: Array) -> tuple[float, Array]:
-    """From (3, n) steps to neighbours: that of a clear edge, and each pixel's share of the detail.
+    """The step at a clear edge, and each pixel's weight in it, from (3, n) steps to neighbours.
 
-    A pixel counts by the square of its least step. That is next to nothing in calm areas, and
-    nothing in a flat fill, even along its edge. An image of only flat areas has just its edges.
+    A pixel's weight is the square of its least step. That is next to nothing in calm areas, and 0
+    in a flat fill, even along its edge. If it is 0 everywhere, the largest step is used instead.
     """
-    largest = steps.max(axis=0)
-    detail = least if (least := steps.min(axis=0)).any() else largest
+    least, largest = steps.min(axis=0), steps.max(axis=0)
+    detail = least if least.any() else largest
     if not (active := detail > 0).any():
         return 0.0, detail
     # The largest steps are capped, or a few hot pixels would be all that counts.
@@ -141,7 +144,7 @@ def _signal_weight(values: Array, steps: Array) -> float:
     """From nearly 0 for a band of noise, to 1 for one whose range is far above its noise."""
     if not steps.any():
         return 1.0
-    # Where few neighbours differ, the steps are edges and no noise.
+    # Where few neighbours differ, the steps are edges rather than noise.
     noise = _step_at(steps, 0.5) * min(1, 10 * np.count_nonzero(steps) / steps.size)
     ratio = (_quantile(values, 0.998) - _quantile(values, 0.002)) / noise
     return float(np.clip((ratio - _NOISY) / (_CLEAN - _NOISY), _LEAST_WEIGHT, 1))

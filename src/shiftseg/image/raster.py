@@ -21,7 +21,7 @@ class Raster:
     """(H, W, C) or (Z, H, W, C), of any real dtype and layout, after the axes of any series. It may
     be the user's memory: never write to it."""
     valid: Valid
-    """True where there is data. Beside Dask pixels it is only the user's mask, or None."""
+    """True where there is data. If `pixels` is a Dask array, it is the user's mask or None."""
     axes: str = "yxc"
     """The axes of the user's array, in its order."""
     alpha: Array | None = None
@@ -29,9 +29,9 @@ class Raster:
     band_shape: Shape = ()
     """The lengths of the user's axes of bands."""
     zones: Array | None = None
-    """Whole numbers like `valid`, if no segment may lie in two zones."""
+    """The option `within`, in the shape of `valid`. No segment may lie in two zones."""
     gaps: Array | None = None
-    """Booleans like `pixels`: the bands that a pixel lacks, if some count without all of theirs."""
+    """With `partial`, booleans in the shape of `pixels`: True for each band that a pixel lacks."""
     origin: Shape | None = None
     """For a tile, the position of its first pixel in the whole image."""
 
@@ -49,7 +49,7 @@ class Raster:
         return arranged_axes(self.axes).rstrip(SPACE)
 
     def split_alpha(self, has_alpha: bool | None) -> "Raster":
-        """If it `has_alpha` among its bands, split that off: transparent pixels have no data."""
+        """Split the last band off as alpha, unless that is done. Where it is 0 there is no data."""
         if not has_alpha or self.alpha is not None:
             return self
         alpha = self.pixels[..., -1:]
@@ -68,7 +68,7 @@ class Raster:
         return replace(self._indexed(at), axes=arranged_axes(self.axes)[len(at) :] + "c")
 
     def first_frame(self) -> "Raster":
-        """Without the axes of any series, as when one frame was read as a window of it."""
+        """Drop the axes of any series. A frame that was read as a window still has them."""
         return self.item(*[0] * len(self.series_axes))
 
     def without_single_slice(self) -> "Raster":

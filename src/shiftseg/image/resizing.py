@@ -8,12 +8,12 @@ from shiftseg.runtime.compiling import kernel
 
 
 def resized(planes: Planes, zoom: tuple[float, float], shape: Shape) -> Planes:
-    """The first rows and columns of (C, H, W) planes that are zoomed about their first corner.
+    """Zoom (C, H, W) planes about their top left corner, and crop the result to `shape`.
 
     Each pixel is a mean with triangular weights: that interpolates linearly when enlarging, and
     leaves no aliasing when reducing.
     """
-    for factor, length in zip(zoom, shape, strict=True):
+    for factor, length in zip(zoom, shape, strict=True):  # Each pass mixes rows, and transposes.
         reach = max(1 / factor, 1)
         centres = (np.arange(length)[:, None] + 0.5) / factor - 0.5
         rows = np.ceil(centres - reach).astype(np.intp) + np.arange(int(2 * reach) + 1)

@@ -1,7 +1,8 @@
 """A few small views of a plane: its middle from close by, then from farther off, then the whole.
 
-A view holds every so manyth pixel. So it costs the same in an image of any size, and the pieces
-that tiles give make up exactly the view of the whole. Those of a volume are of its middle slice.
+A view takes every n-th row and column, where n is its stride. So it costs the same in an image of
+any size, and the pieces from tiles make up exactly the view of the whole image. A volume's views
+are of its middle slice. The size of objects is estimated from these views.
 """
 
 import math
@@ -14,7 +15,7 @@ from shiftseg.image.raster import Raster
 from shiftseg.lattice.windows import Shape, Tile, Window
 from shiftseg.runtime.devices import CPU
 
-_SIDE, _SIDE_OF_WHOLE = 94, 126
+_SIDE, _SIDE_OF_WHOLE = 94, 126  # in pixels of a close view, and of the widest
 _LONGEST = 4 * _SIDE_OF_WHOLE  # Of a long strip, even the widest view shows only the middle.
 _ZOOM = 3  # from one view to the next
 
@@ -27,7 +28,7 @@ class ViewPiece(NamedTuple):
 
 
 def view_lines(shape: Shape) -> dict[int, list[range]]:
-    """By stride, from 1 up, the rows and columns that each view of a plane holds."""
+    """The rows and the columns of a plane that each view holds, keyed by rising stride."""
     widest = math.ceil(math.sqrt(math.prod(shape)) / _SIDE_OF_WHOLE)
     closer = [_ZOOM**n for n in range(widest.bit_length()) if 2 * _ZOOM**n <= widest]
 
@@ -44,19 +45,21 @@ def view_pieces(raster: Raster, tile: Tile) -> list[ViewPiece]:
     slices = [range(count // 2, count // 2 + 1) for count in tile.image_shape[:-2]]
     pieces = []
     for stride, lines in view_lines(tile.image_shape[-2:]).items():
-        axes = list(zip([*slices, *lines], tile.core, strict=True))
-        place = [slice(*np.searchsorted(line, (side.start, side.stop))) for line, side in axes]
+        place, where = [], []  # the piece's window in the view, and in the raster
+        for line, side in zip([*slices, *lines], tile.core, strict=True):
+            place.append(slice(*np.searchsorted(line, (side.start, side.stop))))
+            own = line[place[-1]]
+            where.append(slice(own.start - side.start, own.stop - side.start, own.step))
         if all(part.stop > part.start for part in place):
-            own = [(line[part], side.start) for (line, side), part in zip(axes, place, strict=True)]
-            where = tuple(slice(line[0] - at, line[-1] - at + 1, line.step) for line, at in own)
-            where = (*(side.start for side in where[:-2]), *where[-2:])
-            pixels, valid = (CPU.take(each[where]).copy() for each in (raster.pixels, raster.valid))
+            in_plane = (*(side.start for side in where[:-2]), *where[-2:])
+            pixels = CPU.take(raster.pixels[in_plane]).copy()
+            valid = CPU.take(raster.valid[in_plane]).copy()
             pieces.append(ViewPiece(stride, tuple(place[-2:]), Raster(pixels, valid)))
     return pieces
 
 
 def joined_views(pieces: Sequence[ViewPiece]) -> dict[int, Raster]:
-    """By stride, from 1 up. Of pieces in one place, as of frames, the last with data counts."""
+    """The views, keyed by rising stride. Where frames' pieces overlap, the last with data wins."""
     views = {}
     for stride in sorted({piece.stride for piece in pieces}):
         own = [piece for piece in pieces if piece.stride == stride]

@@ -5,12 +5,13 @@ import numpy as np
 from shiftseg.arrays import Floats, Planes
 from shiftseg.runtime.compiling import inline, kernel
 
-_LEEWAY = np.float32(3)  # A pixel may lie outside its neighbours' range by so many times that.
-_LEAST = np.float32(1)  # It may always lie outside by one clear edge.
+# A pixel is wild if it lies outside its neighbours' range by over `_LEEWAY` times that range, plus
+# `_LEAST`. The planes' unit is the step at a clear edge.
+_LEEWAY, _LEAST = np.float32(3), np.float32(1)
 
 
 def tamed(planes: Planes) -> Planes:
-    """A projection's planes, in which a pixel far outside its neighbours' range is brought into it.
+    """Clip each pixel of a projection's planes that lies far outside its neighbours' range.
 
     That range leaves out the highest and the lowest of the eight neighbours. So two wild pixels
     side by side are both found, while a thin line, in which each pixel has two like it, stays.
@@ -49,6 +50,7 @@ def _tame(planes: Planes, lines: Floats, out: Planes) -> None:
             for x in range(width):
                 a = _in_order(above[x], above[x + 1], above[x + 2], own[x])
                 b = _in_order(below[x], below[x + 1], below[x + 2], own[x + 2])
+                # These are the second lowest and the second highest of the eight neighbours.
                 low = _sorted(_sorted(a[0], b[0])[1], _sorted(a[1], b[1])[0])[0]
                 high = _sorted(_sorted(a[3], b[3])[0], _sorted(a[2], b[2])[1])[1]
                 value = own[x + 1]

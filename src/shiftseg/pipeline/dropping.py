@@ -12,19 +12,20 @@ from shiftseg.options import Settings, checked, refuse_units
 from shiftseg.regions.statistics import Runs
 
 Sizes = tuple[Array, Array]
-"""Labels in rising order, and each one's pixels. One on a border that is cleared has infinity."""
+"""Labels in rising order, and their sizes. With `clear_border`, those on it are infinite."""
 
 
 class Dropping(NamedTuple):
-    """The options of these names. No plan has them, as they change no other segment."""
+    """The options that drop segments. They change no other segment, so they are not in the plan."""
 
     max_size: int | None = None
     clear_border: bool | None = None
 
     @classmethod
     def taken_from(cls, given: Settings) -> tuple["Dropping", Settings]:
-        """These options, and all the others."""
-        refuse_units(own := checked({name: given.get(name) for name in cls._fields}))
+        """Split options into these two and all the others."""
+        own = checked({name: given.get(name) for name in cls._fields})
+        refuse_units(own)
         return cls(**own), {name: value for name, value in given.items() if name not in cls._fields}
 
     @property

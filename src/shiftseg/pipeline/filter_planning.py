@@ -16,7 +16,7 @@ from shiftseg.options import OPTIONS, Settings, applicable, refuse_ignored, refu
 from shiftseg.plan import Plan
 
 _RANGE_BANDWIDTHS = {"luv": 6.5, "lab": 6.5, "rgb": NATIVE_BANDWIDTH}
-_PAPER_B_WIDENING = 32 / 15  # its range bandwidth over ours, in rgb
+_PAPER_B_WIDENING = 32 / 15  # Paper B's range bandwidth in rgb is 32, and our default is 15.
 _DEFAULTS = {name: each.default for name, each in OPTIONS.items() if name in Plan.__annotations__}
 
 
@@ -40,7 +40,7 @@ def with_grouping(plan: Plan, given: Settings, grouping: str) -> Plan:
 def plan_filter(
     given: Settings, survey: Survey, grouping: str | None, also_read: Set[str] = frozenset()
 ) -> Plan:
-    """Settle all but the grouping's own options."""
+    """Settle every option except those that only the grouping reads."""
     row = GROUPINGS[grouping] if grouping else None
     if row and "filter" not in given:
         given = {**row.default_filter, **given}
@@ -99,13 +99,14 @@ def plan_filter(
 
 
 def for_each_band(name: str, values: object, bands: int) -> Array:
+    """Turn an option with one number, or one for each band, into an array of length `bands`."""
     if np.size(numbers := np.asarray(values, float)) not in (1, bands):
         raise OptionError(f"{name} has {numbers.size} numbers for {bands} band(s)")
     return np.resize(numbers, bands)
 
 
 def as_option(values: Array) -> float | tuple[float, ...]:
-    """A value for each band, as an option holds it."""
+    """Turn a value for each band into an option: a tuple, or a number if there is only one."""
     return tuple(values.tolist()) if len(values) > 1 else float(values[0])
 
 
@@ -121,7 +122,7 @@ def _spacing(sizes: float | tuple[float, ...], ndim: int) -> tuple[float, ...]:
 def _color_space(
     given: Settings, survey: Survey, default: str, dark: float
 ) -> tuple[str, tuple[float, float] | None]:
-    """The working colour space, and black and white unless it is native."""
+    """The working colour space, and the values of black and white, which are None in native."""
     space, value_range = given.get("color_space", "auto"), given.get("value_range")
     bands = survey.bands
     if space == "native" or (space == "auto" and bands != 3 and not (value_range and bands == 1)):
@@ -132,7 +133,7 @@ def _color_space(
         raise OptionError(f"color_space {space} needs 1 or 3 bands, not {bands}: use native")
     if not value_range:
         value_range = estimates.standard_range(survey)
-        # A user who names the colours' unit means it as it stands. With no filter, k is that unit.
+        # Brightening would change the meaning of a range_bandwidth or, with no filter, of a k.
         units = {"range_bandwidth", "k"} if given.get("filter") == "none" else {"range_bandwidth"}
         if value_range and space == "auto" and not units & given.keys():
             is_scene = given.get("content") == "scene"
@@ -148,7 +149,7 @@ def _color_space(
 
 
 def _native_encoding(given: Settings, survey: Survey, widening: float) -> tuple[Encoding, Array]:
-    """Also returns each band's range bandwidth."""
+    """The encoding that centres and scales each band, and each band's range bandwidth."""
     if "range_bandwidth" in given:
         each = for_each_band("range_bandwidth", given["range_bandwidth"], survey.bands)
     else:

@@ -19,7 +19,7 @@ from shiftseg.runtime.devices import CPU
 
 
 def processed(raster: Raster, given: Settings, grouping: str | None) -> tuple[Array, Settings]:
-    """An image's labels or, with no `grouping`, its smoothed pixels; and the settings used."""
+    """Segment an image or, with no `grouping`, smooth it. Return the result and its settings."""
     if not grouping:
         modes = planned(raster, given, None)
         return with_gaps(smoothed(modes._raster, modes.plan), raster), modes.settings
@@ -43,12 +43,12 @@ def grouped(modes: Modes) -> Labels:
     """Run the plan's grouping. The image must be on the CPU."""
     plan, zones = modes.plan, modes._raster.zones
     labels, edges = resolve_name(plan.grouping_row.function)(modes)
-    if not edges:
+    if not edges:  # The grouping has seen to zones and `min_size` itself.
         return labels  # type: ignore[no-any-return]
     labels = split_by_zones(labels, zones, plan.connectivity)
     return with_min_size(labels, within_zones(edges, zones), plan.min_size)
 
 
 def smoothed_but_gaps(raster: Raster, plan: Plan, window: Window | None = None) -> Array:
-    """Like `smoothed`, for a raster whose gaps have not been filled. They stay as they are."""
+    """Smooth a tile or a frame that is not `prepared` yet. Its gaps keep their values."""
     return with_gaps(smoothed(plan.prepared(raster), plan, window), raster)

@@ -42,14 +42,14 @@ class Segmentation(NamedTuple):
 def segment_image(image: Any, options: Mapping[str, object]) -> Segmentation:
     raster, given = take_in(image, options)
     grouping = given.get("grouping", DEFAULT_GROUPING)
-    labels, settings = _run(partial(_processed, raster, given, grouping), given, raster)
+    labels, settings = _run(partial(_processed_frames, raster, given, grouping), given, raster)
     return Segmentation(_as_given(labels, raster), settings)
 
 
 def smooth_image(image: Any, options: Mapping[str, object]) -> tuple[Array, Settings]:
     raster, given = take_in(image, options)
     refuse_zones(raster)
-    pixels, settings = _run(partial(_processed, raster, given, None), given, raster)
+    pixels, settings = _run(partial(_processed_frames, raster, given, None), given, raster)
     pixels = raster.as_given(pixels)
     if hasattr(image, "filled"):
         pixels = np.ma.masked_array(pixels, image.mask, fill_value=image.fill_value, copy=True)
@@ -61,8 +61,10 @@ def refuse_zones(raster: Raster) -> None:
         raise OptionError("within would be ignored by smooth: leave it out")
 
 
-def _processed(raster: Raster, given: Settings, grouping: str | None) -> tuple[Array, Settings]:
-    """Like `processed`, for a series too."""
+def _processed_frames(
+    raster: Raster, given: Settings, grouping: str | None
+) -> tuple[Array, Settings]:
+    """Like `processed`, but it also takes a series, whose results it gathers in one array."""
     if not raster.series_axes:
         return processed(raster, given, grouping)
     from shiftseg.pipeline.series import run_series  # A single image needs no code for tracks.
@@ -138,7 +140,7 @@ def image_hierarchy(image: Any, options: Mapping[str, object]) -> Hierarchy:
 
 
 def _held_whole(job: str, image: Any, options: Mapping[str, object]) -> tuple[Raster, Settings]:
-    """Take in an image for a result that reads it again, by when the user's array may differ."""
+    """Take in a copy of one plane or volume, as the user may change theirs while we hold it."""
     if is_lazy(image):
         raise ImageError(
             f"{job} holds the whole image in memory, and this is a Dask array: "
@@ -153,12 +155,12 @@ def _held_whole(job: str, image: Any, options: Mapping[str, object]) -> tuple[Ra
 
 
 def _as_given(labels: Labels, raster: Raster) -> Labels:
-    """Labels get the image's order of axes, and go to the device that holds it."""
+    """Give labels the order of axes, and the device, of the user's image."""
     return devices.holding(raster.pixels).take(np.ascontiguousarray(raster.labels_as_given(labels)))
 
 
 def _run(job: Callable[[], Result], given: Settings, raster: Raster) -> Result:
-    """Run a job with the threads and the progress bar that were asked for, open to Ctrl-C."""
+    """Run a job with the threads and progress bar that were asked for, so that Ctrl-C stops it."""
     with threads.limit(given.get("threads")), progress.showing(given.get("progress")):
         # CuPy's current device and stream belong to the calling thread.
         on_gpu = given.get("device") == "cuda"

@@ -9,11 +9,12 @@ from shiftseg.tracking.linking import LONGEST_GAP
 from shiftseg.tracking.pairing import assigned, near_pairs
 
 # These were chosen on the drawn series of experiments/tracks.py.
-_FARTHEST, _USUAL_OFFSET = 3.0, 0.4  # in the mother's width
+_FARTHEST, _USUAL_OFFSET = 3.0, 0.4  # distances, in units of the mother's width
 _USUAL_GAIN = 1.15
 """Two daughters together are about this many times as large as their mother."""
+# How far the sisters' ratio of sizes, and their gain, usually are from what is expected.
 _SISTERS_DIFFER, _GAINS_DIFFER = np.log(1.35), np.log(1.6)
-_MOST_MISFIT = 2.8
+_MOST_MISFIT = 2.8  # for the sum of the three squared misfits in `_divisions`
 
 
 class _Sightings(NamedTuple):
@@ -26,7 +27,7 @@ class _Sightings(NamedTuple):
 
 
 class Lineage:
-    """Is shown the frames of one series in order, and keeps only the tracks seen of late."""
+    """Takes the frames of one series in order. It keeps the positions of recent tracks only."""
 
     def __init__(self) -> None:
         self._parents: dict[int, int] = {}
@@ -38,7 +39,9 @@ class Lineage:
         self._parents |= dict.fromkeys(labels[is_new].tolist(), 0)
         now = _Sightings(labels, centres, sizes, np.zeros(len(labels), int))
         if last := self._last:
-            _, old, kept = np.intersect1d(last.labels, labels, True, return_indices=True)
+            _, old, kept = np.intersect1d(
+                last.labels, labels, assume_unique=True, return_indices=True
+            )
             if len(kept) > 2:  # The whole field may have drifted.
                 drift = np.median(centres[kept] - last.centres[old], axis=0)
                 last = last._replace(centres=last.centres + drift)
@@ -67,7 +70,8 @@ def _divisions(
     near = near_pairs(old_centres, centres[new], _FARTHEST * widths)
     near[:, 1] = new[near[:, 1]]
 
-    # One sister has her mother's label. Where none has, the nearest new segment stands in.
+    # One sister usually keeps her mother's label. If that track ended, the nearest new segment
+    # takes the part of that sister.
     heirs = heirs.copy()
     ended = near[heirs[near[:, 0]] < 0]
     distances = np.linalg.norm(old_centres[ended[:, 0]] - centres[ended[:, 1]], axis=1)
@@ -75,6 +79,7 @@ def _divisions(
     heirs[ended[:, 0]] = ended[:, 1]
     near = near[(heirs[near[:, 0]] >= 0) & ~np.isin(near[:, 1], ended[:, 1])]
 
+    # Each row is a candidate division: a mother, a new segment, and the mother's heir.
     mothers, one, other = near[:, 0], near[:, 1], heirs[near[:, 0]]
     both = sizes[one] + sizes[other]
     middle = (centres[one].T * sizes[one] + centres[other].T * sizes[other]) / both

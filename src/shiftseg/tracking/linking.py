@@ -1,8 +1,8 @@
 """Linking each frame's segments to the tracks so far, by one assignment.
 
 A pair of a track and a segment has a *gain*, which falls with their distance and with their
-differences in size and look, and rises with their overlap. The pairs with the most gain in all are
-linked. A track that gets no segment waits a few frames, and a segment without a track starts one.
+differences in size and look, and rises with their overlap. The pairs with the highest total gain
+are linked. A track without a segment waits a few frames, and a segment without a track starts one.
 LapTrack and TrackMate solve such linear assignments too, but close gaps in a second one over all
 frames. Here no frame has to be kept.
 """
@@ -25,17 +25,18 @@ LONGEST_GAP = 2
 
 # These were chosen on the drawn series of experiments/tracks.py.
 _GAIN = 6.0
-"""That of a segment which is just where and as its track was expected, apart from the overlap."""
+"""The gain of a segment with just the expected place, size and look, before any for overlap."""
 _OVERLAP_GAIN, _GAP_COST = 2.5, 1.0
-_FARTHEST, _USUAL_STEP = 3.0, 1.0  # in strides: see `Tracks._strides`
+_FARTHEST, _USUAL_STEP = 3.0, 1.0  # in strides, which `Tracks._strides` defines
 _SIZE_COST, _USUAL_GROWTH = 0.6, 0.1  # in the logarithm of the width
 _LOOK_COST, _USUAL_CHANGE = 1.0, 0.15
 
-_LONGEST_STRIDE, _STRIDE_IN_SPACINGS = 1.5, 0.25
+_LONGEST_STRIDE = 1.5  # in a track's own width
+_STRIDE_IN_SPACINGS = 0.25  # a share of the mean distance between tracks
 _FARTHEST_DRIFT, _DRIFT_BIN = 10, 0.25  # in strides
 _DRIFT_VOTERS = 64
 _DRIFT_COST = 1.5 * _GAIN
-"""A drift can bring any one track onto a segment, so it has to explain more than one."""
+"""Some drift can bring any one track onto a segment, so a new drift must explain more than one."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,10 @@ class Tracks:
         return cls(labels, found, image, sides, count, np.zeros(count, int), still, 0 * sides)
 
     def drifted(self, found: Objects) -> "Tracks":
-        """The tracks, moved with the field: not at all, as it last did, or as `found` suggests."""
+        """The tracks, moved by the drift of the whole field that best matches them to `found`.
+
+        The candidates are no drift, the last drift again, and the step that most tracks vote for.
+        """
         drifts = [0 * self.sides]
         if len(self.labels) and len(found.widths):
             for drift in (self.drift, self._commonest_step(found)):
@@ -80,7 +84,7 @@ class Tracks:
         def total_gain(drift: Array) -> float:
             pairs = near_pairs(self._expected + drift, found.centres, _FARTHEST * self._strides)
             gains = self._gains(pairs, found, drift)
-            # This stands in for the overlap. Without it, rows of like cells could slip by one.
+            # This estimates the overlap. Without it, a row of similar cells could slip by one cell.
             moves = found.centres[pairs[:, 1]] - (self._expected + drift)[pairs[:, 0]]
             apart = np.linalg.norm(moves, axis=1) / self.last.widths[pairs[:, 0]]
             gains += _OVERLAP_GAIN * (1 - apart).clip(0) ** 2
@@ -147,7 +151,7 @@ class Tracks:
         return pairs[assigned(pairs, gains)]
 
     def _gains(self, pairs: Indices, found: Objects, drift: Array | float = 0.0) -> Array:
-        """Every cost grows as a logarithm, so that no one cue that fails outweighs the others."""
+        """Each pair's gain, without overlap. Costs are logarithmic, so no one cue can dominate."""
         tracks, segments = pairs.T
         moves = found.centres.take(segments, 0) - (self._expected + drift).take(tracks, 0)
         moved = np.einsum("ij,ij->i", moves, moves) / (_USUAL_STEP * self._strides[tracks]) ** 2
@@ -156,6 +160,7 @@ class Tracks:
         return np.asarray(gains - self._unlikeness(pairs, found) - _GAP_COST * self.missed[tracks])
 
     def _unlikeness(self, pairs: Indices, found: Objects) -> Array:
+        """Each pair's cost for its differences in size and in look."""
         tracks, segments = pairs.T
         growth = (np.log(found.widths)[segments] - np.log(self.last.widths)[tracks]) / _USUAL_GROWTH
         change = (found.looks.take(segments, 0) - self.last.looks.take(tracks, 0)) / _USUAL_CHANGE
@@ -163,7 +168,7 @@ class Tracks:
         return np.asarray(_SIZE_COST * np.log1p(growth**2) + _LOOK_COST * np.log1p(changed))
 
     def _commonest_step(self, found: Objects) -> Array:
-        """Some tracks vote for the steps that would bring them onto segments like their own."""
+        """The likeliest drift. Some tracks vote for each step that leads to a similar segment."""
         voters = np.arange(0, len(self.labels), -(-len(self.labels) // _DRIFT_VOTERS))
         reach = np.full(len(voters), _FARTHEST_DRIFT * self._usual_stride)
         pairs = near_pairs(self._expected[voters], found.centres, reach)
@@ -181,6 +186,7 @@ class Tracks:
 
     @cached_property
     def _expected(self) -> Array:
+        """Where each track's centre is expected in the next frame."""
         return self.last.centres + self.persistence * self.velocities
 
     @cached_property

@@ -10,7 +10,7 @@ LEAST_BID = 0.01
 
 
 def near_pairs(points: Array, others: Array, radii: Array) -> Indices:
-    """(N, 2): each of the (..., D) points with each of the others within its own radius."""
+    """(N, 2): the row of a point, and that of one of the `others` within the point's radius."""
     if not (len(points) and len(others)):
         return np.empty((0, 2), np.int32)
     # The others are sorted into strips, and along each strip, so that a search reads few of them.
@@ -50,7 +50,7 @@ def _search(
 
 
 def assigned(pairs: Indices, gains: Array) -> Indices:
-    """The rows of `pairs` with the most gain in all, such that no item is in two of them."""
+    """Choose rows of `pairs` with the highest total gain, such that no item is in two of them."""
     rows = np.flatnonzero(gains > 0)
     rows = rows[np.argsort(pairs[rows, 0], kind="stable")]
     bidders, wanted = np.ascontiguousarray(pairs[rows].T, np.intp)
@@ -66,6 +66,9 @@ def _auction(
 ) -> None:
     """Bertsekas's auction. A bidder takes its best offer, and raises that price until its second
     best, or no partner at all, would do as well. Whoever it outbids is the next to bid.
+
+    Bidder `b` has the rows from `starts[b]` to `starts[b + 1]`, each with a `wanted` item and its
+    gain. For each item, `owners` gets the winning bidder and `won` the winning row, or keeps -1.
     """
     for first in range(len(starts) - 1):
         bidder = first

@@ -16,19 +16,21 @@ _TO_APPEAR, _TO_VANISH = 2.0, 3.0
 _LEAST_OVERLAP = 0.15
 """The intersection over union below which a segment is no longer the one before it."""
 _OBJECT_LEEWAY = 0.35
-"""How much less sure the model may be of an object that it found in the frame before."""
+"""An object that was found in the frame before needs a share of object pixels lower by this."""
 
 
 def steady_cut(tree: Hierarchy, with_leaves: Overlaps) -> Labels:
     """Like the plan's cut, but doubtful boundaries are as they were in the frame before.
 
-    It is a table from each leaf's label to its segment's. `with_leaves` says how the leaves overlap
-    that frame's segments.
+    The result is a table from each leaf's label to its segment's. `with_leaves` says how the leaves
+    overlap the segments of the frame before.
     """
     level = min(max(tree._plan.settings["level"], 1e-6), 1 - 1e-6)
     low, high = (1 / (1 + (1 / level - 1) * math.exp(by)) for by in (_TO_VANISH, -_TO_APPEAR))
-    order = np.argsort(dates := tree._tree.joining(tree._graph.pairs), kind="stable")
-    levels = tree._tree.levels[dates[order]]
+    # The boundaries between leaves, in the order in which the tree removes them, and their levels.
+    removed_by = tree._tree.joining(tree._graph.pairs)
+    order = np.argsort(removed_by, kind="stable")
+    levels = tree._tree.levels[removed_by[order]]
 
     def with_groups(groups: Indices) -> Overlaps:
         return with_leaves.regrouped(as_lookup(groups))
@@ -44,8 +46,9 @@ def steady_cut(tree: Hierarchy, with_leaves: Overlaps) -> Labels:
     # The others under `level` vanish, unless they lie between what were two segments.
     parent = singletons(int(groups.max(initial=-1)) + 1)
     overlapping = with_groups(groups)
+    # What each group was: a number of its own for a segment, -1 for the background, 0 if it is new.
     were = np.where(_are_heirs(overlapping), np.arange(1, len(parent) + 1), 0)
-    if tree._plan.background:  # The ground goes on too, and may not swallow a doubtful object.
+    if tree._plan.background:  # The background may not swallow a doubtful object.
         may_be_objects = tree._graph.objects_among(groups, tree._plan.min_size, _OBJECT_LEEWAY)[1:]
         was_ground = overlapping.majorities()[1:] == 0
         were[was_ground & (were == 0) & (np.bincount(groups, may_be_objects) == 0)] = -1
@@ -60,7 +63,7 @@ def steady_cut(tree: Hierarchy, with_leaves: Overlaps) -> Labels:
 
 @kernel
 def _join_newcomers(pairs: Indices, were: Array, parent: Array) -> None:
-    """Join pairs in order, but never sets that `were` two things in the last frame. 0 is none."""
+    """Join pairs in order, unless both sets have a number in `were` and the numbers differ."""
     for index in range(len(pairs)):
         one, other = find(parent, pairs[index, 0]), find(parent, pairs[index, 1])
         if were[one] == were[other] or not (were[one] and were[other]):
@@ -68,7 +71,7 @@ def _join_newcomers(pairs: Indices, were: Array, parent: Array) -> None:
 
 
 def _are_heirs(found: Overlaps) -> Array:
-    """For each label from 1, whether it goes on from an earlier segment. Each has one heir."""
+    """For each label from 1, whether it continues an earlier segment. No two continue the same."""
     pairs, shares = found.shares()
     heirs = pairs[assigned(pairs, shares - _LEAST_OVERLAP), 0]
     return np.bincount(heirs, minlength=len(found.sizes))[1:] > 0

@@ -10,11 +10,11 @@ from shiftseg.regions.sums import pooled
 from shiftseg.runtime.compiling import kernel
 
 _SIZE, _Z, _Y, _X, _BANDS = range(5)
-"""The columns of a piece's sums. From `_BANDS` on come the bands', and then their squares'."""
+"""The columns of a piece's sums. From `_BANDS` on come each band's sum, then its sum of squares."""
 
 
 class Objects(NamedTuple):
-    """A row for each. Lengths are in pixels of the finest axis."""
+    """Segments, with a row for each. Lengths are in pixels of the finest axis."""
 
     centres: Array
     widths: Array
@@ -27,10 +27,10 @@ class Objects(NamedTuple):
 
 
 class Pieces:
-    """A frame's small regions, summed up once, of which any cut makes its segments."""
+    """The sums of a frame's small regions. They give the segments of any cut without the pixels."""
 
     def __init__(self, labels: Labels, pixels: Array, sides: tuple[float, ...]) -> None:
-        """`labels` run from 1 to N, and `pixels` are (..., C)."""
+        """`labels` run from 1 to N, `pixels` are (..., C), and `sides` are a pixel's lengths."""
         self.sides, self._bands = np.array(sides), pixels.shape[-1]
         self._sums = np.zeros((labels.max() + 1, _BANDS + 2 * self._bands))
         volume = labels.reshape(-1, *labels.shape[-2:])
@@ -53,6 +53,7 @@ class Pieces:
 
 @kernel
 def _add_runs(labels: Labels, values: Array, sums: Array) -> None:
+    """Add each run of one label along a row to that label's row of `sums`. Label 0 is skipped."""
     depth, height, width = labels.shape
     bands = values.shape[1]
     for z in range(depth):
