@@ -169,3 +169,12 @@ def test_a_classifier_of_an_rgba_data_array_is_saved_and_applied(tmp_path, lands
     first = shiftseg.Classifiable(array, n_segments=np.int64(9)).classify(points(truth))
     first.classifier.save(tmp_path / "a.npz")
     assert (shiftseg.classify(array, tmp_path / "a.npz") == first.classes).mean() > 0.9
+
+
+def test_a_stored_classifier_refuses_an_image_without_data():
+    image = np.repeat([[10.0] * 15 + [200] * 15], 20, axis=0)
+    samples = np.zeros((20, 30), int)
+    samples[5, 5], samples[5, 25] = 3, 8
+    classifier = shiftseg.Classifiable(image).classify(samples).classifier
+    with pytest.raises(shiftseg.ShiftsegError, match="no pixel with data"):
+        shiftseg.classify(image * np.nan, classifier)

@@ -97,6 +97,12 @@ def test_points_in_one_pixel_each_get_its_value(cli, geotiff, rgb):
     cli("measure", "plots.gpkg", "scene.tif", *arguments, fails="would be ignored")
 
 
+def test_a_shapefile_is_refused_for_shapes_of_several_kinds(cli, geotiff, rgb):
+    point = shapely.Point(500_052, 4_999_945)
+    geopandas.GeoSeries([point, point.buffer(30)], crs=32633).to_file("plots.gpkg")
+    cli("measure", "plots.gpkg", geotiff(rgb), "--polygons", "a.shp", fails="of one kind only")
+
+
 @pytest.mark.parametrize("output", ["out.gpkg", "out.parquet"])
 def test_whole_numbers_with_gaps_stay_whole_and_crossed_outlines_have_an_area(
     cli, geotiff, rgb, output

@@ -66,8 +66,6 @@ class Recipe:
     @classmethod
     def of(cls, raster: Raster, settings: Settings, band_names: tuple[str, ...]) -> Self:
         places = np.flatnonzero(raster.valid)
-        if not len(places):
-            raise ImageError("the image has no pixel with data")
         sample = np.unravel_index(places[:: len(places) // _SAMPLED_PIXELS + 1], raster.shape)
         values = raster.pixels[sample].astype(np.float64)
         centre, spread = values.mean(axis=0), values.std(axis=0)
@@ -136,6 +134,8 @@ class Cells:
             given["level"] = 0  # Cells may be smaller than `min_size`, so segments are classified.
         cut = checked({name: given.pop(name) for name in detail(given)})
         tree = image_hierarchy(image, given if "model" in given else {"content": "scene"} | given)
+        if not tree._raster.valid.any():
+            raise ImageError("the image has no pixel with data")
         recipe = recipe or Recipe.of(tree._raster, tree.settings | cut, names[: tree._raster.bands])
         segments = None
         if cut:

@@ -56,6 +56,8 @@ def polygon_writer(
                 f"{len(table)}: name a .parquet file, or ask for fewer features"
             )
         if draft.suffix == ".shp":
+            if features.kind == "Unknown" and any(features.wkb):
+                raise ImageError("a Shapefile holds shapes of one kind only: name a .gpkg file")
             shapefiles.check_values(table)
             fields.update(shapefiles.short_names(table))
         if in_degrees:  # Off the globe, GDAL would fail or write features without geometry.
