@@ -204,3 +204,12 @@ def test_planes_and_volumes_are_pooled_by_the_measures_that_both_have(cli, tmp_p
     assert pooled["covering"] == 1
     assert "boundary_error" not in pooled
     assert cli("evaluate", tmp_path, tmp_path)[0] == 0
+
+
+def test_compressed_nifti_files_are_paired_by_name(tmp_path):
+    pytest.importorskip("nibabel")
+    for name in ("found/a.nii.gz", "found/a.labels.nii.gz", "truth/a_gt.nii.gz"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        write_labels(tmp_path / name, np.ones((5, 6, 6), int), axes="zyx")
+    (row,) = evaluate(tmp_path / "found", tmp_path / "truth").rows()
+    assert (row["image"], row["covering"]) == ("a", 1)

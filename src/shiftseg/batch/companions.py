@@ -52,6 +52,6 @@ def _files_for(given: str, names: Mapping[Path, str]) -> dict[Path, list[Path]]:
         for path in entries_of(Path(given)):
             is_known = suffix_of(path) in formats.SUFFIXES or vector_masks.may_be_vectors(path)
             if is_known and path.resolve() not in images:
-                for name in {stem_of(path), name_of(Path(f"{stem_of(path)}.tif"))}:
+                for name in {stem_of(path), name_of(path)}:
                     files[name].append(path)
     return {image: files[name] for image, name in names.items()}

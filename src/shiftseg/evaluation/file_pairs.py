@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from shiftseg.disk.paths import entries_of, is_folder
+from shiftseg.disk.paths import entries_of, is_folder, stem_of, suffix_of
 from shiftseg.disk.short_names import some_of
 from shiftseg.errors import FileError
 from shiftseg.files.rasters.formats import SUFFIXES
@@ -22,12 +22,12 @@ _SEPARATOR = re.compile(r"[._-]")
 
 def files_in(folder: Path) -> list[Path]:
     """List a folder's images and label files, without hidden files and shiftseg's previews."""
-    files = [p for p in entries_of(folder) if p.suffix.lower() in _SUFFIXES and not is_folder(p)]
-    stems = {path.stem for path in files}
+    files = [p for p in entries_of(folder) if suffix_of(p) in _SUFFIXES and not is_folder(p)]
+    stems = {stem_of(path) for path in files}
 
     def is_our_preview(path: Path) -> bool:
-        name = path.stem.removesuffix(".preview")
-        return name != path.stem and (f"{name}.labels" in stems or bool(read_record(path)))
+        name = stem_of(path).removesuffix(".preview")
+        return name != stem_of(path) and (f"{name}.labels" in stems or bool(read_record(path)))
 
     return [path for path in files if not is_our_preview(path)]
 
@@ -38,7 +38,7 @@ def folders_in(folder: Path) -> list[Path]:
 
 def name_of(path: Path) -> str:
     """Return `cat` for `cat.jpg`, and for label files such as `cat.labels.tif` or `cat_gt.png`."""
-    return _LABEL_WORD.sub("", path.stem)
+    return _LABEL_WORD.sub("", stem_of(path))
 
 
 def find_truths(files: Iterable[Path], folder: Path) -> dict[Path, list[Path]]:
@@ -77,8 +77,8 @@ def pair_folders(
     """
     files = files_in(folder)
     if labels:
-        stems = {path.stem for path in files}
-        files = [path for path in files if f"{path.stem}.labels" not in stems]
+        stems = {stem_of(path) for path in files}
+        files = [path for path in files if f"{stem_of(path)}.labels" not in stems]
     if not files:
         raise FileError(f"{folder} holds no images")
     pairs = find_truths(files, truth_folder)
