@@ -116,6 +116,28 @@ def test_bad_data_sets_and_outputs_are_refused(command, tmp_path):
     command("fit", "set", "-o", "m.npz", fails="--overwrite")
 
 
+def test_frames_without_labels_are_left_out(tmp_path):
+    image, truth = scene(0, 1)
+    frames, labels = np.array([image[..., 0]] * 8), np.ma.masked_all((8, *truth.shape), int)
+    labels[3] = truth
+    series, frame = tmp_path / "series.npz", tmp_path / "frame.npz"
+    shiftseg.fit([(frames, labels)], series, steps=4, options={"axes": "tyx", "content": "scene"})
+    shiftseg.fit([(frames[3], truth)], frame, steps=4, options={"content": "scene"})
+    a, b = parameters(read_model(series)), parameters(read_model(frame))
+    assert all(np.array_equal(a[name], b[name]) for name in a)
+
+
+def test_blank_images_among_the_first_cases_do_not_end_a_fit(tmp_path):
+    image, truth = scene(0, 1)
+    samples = [(0 * image, 0 * truth)] * 3 + [(image, truth)]
+    assert shiftseg.fit(samples, tmp_path / "m.npz", steps=2, options={"content": "scene"}) == 2
+
+
+def test_a_pair_outside_a_list_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="a list of pairs"):
+        shiftseg.fit(scene(0, 1), tmp_path / "m.npz")
+
+
 @pytest.mark.parametrize("content", ["photo", "scene"])
 def test_a_saved_model_gives_the_same_labels(tmp_path, photo, content):
     save_model(bundled_model(content), tmp_path / "m.npz")

@@ -72,6 +72,7 @@ def fit(
             each
             for sample in track(samples, len(samples), "reading")
             for each in labelled(sample, reading or {}, options or {}, ignore_label)
+            if each.truths.any()  # A series may be labelled in only a few of its frames.
         ]
         if not any(each.truths.max() > 1 or each.is_sparse for each in images):
             raise ImageError("no label image has two regions, so there is nothing to learn from")

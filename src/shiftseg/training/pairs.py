@@ -97,13 +97,14 @@ def train_pair_network(
     for some, effort in ((jobs[: cases // 5], steps // 3), (jobs[cases // 5 :], steps)):
         for found in run_all(partial(sample, network), some, "sampling merges"):
             gathered += found
-        if not any(part.weights.any() for part in gathered):
-            raise ImageError(
-                "the images have no labelled regions that touch, so there is nothing to learn"
-            )
-        gathered = [_Samples(*map(np.concatenate, zip(*gathered, strict=True)))]
-        network = _descend(gathered[0], effort, rng, start)
-    assert network is not None
+        # The first few cases may all be blank windows, and the others must then do.
+        if any(part.weights.any() for part in gathered):
+            gathered = [_Samples(*map(np.concatenate, zip(*gathered, strict=True)))]
+            network = _descend(gathered[0], effort, rng, start)
+    if network is None or network is start:
+        raise ImageError(
+            "the images have no labelled regions that touch, so there is nothing to learn"
+        )
     return network
 
 

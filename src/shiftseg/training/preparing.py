@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from shiftseg.arrays import Array, Valid
-from shiftseg.errors import ImageError
+from shiftseg.errors import ImageError, OptionError
 from shiftseg.evaluation.datasets import Sample, outlines_on
 from shiftseg.files.reading.handed_in import paired
 from shiftseg.files.reading.xarrays import is_xarray
@@ -43,7 +43,13 @@ def labelled(
         name, pixels = str(sample.image), sample.read_image(**reading)
         truths = sample.read_truths(warn=False)
     else:
-        name, (pixels, truth) = "an image", sample
+        name = "an image"
+        try:
+            pixels, truth = sample
+        except (TypeError, ValueError):
+            raise OptionError(
+                "samples must come from load_dataset, or be a list of pairs: [(image, labels)]"
+            ) from None
         if hasattr(truth, "to_crs"):
             truth = outlines_on(truth, pixels, options.get("axes"), options.get("channel_axis"))
         if is_xarray(pixels):
