@@ -11,18 +11,19 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftseg.arrays import Array, Floats, Indices
-from shiftseg.merging.graph import SIZE, Cost, RegionGraph
+from shiftseg.arrays import Floats, Indices
+from shiftseg.merging.graph import SIZE, Cost, RegionGraph, Totals
 from shiftseg.regions.adjacency import distinct_pairs
 from shiftseg.regions.sums import pooled
 from shiftseg.runtime.compiling import kernel
 
 Flags = NDArray[np.bool_]
 
+# Thresholds and costs are log-odds.
 FIRST_THRESHOLD = -4.4
 STEP = 0.2
-LIMIT = 15.0  # costs are clipped here, where float32 still tells their levels from 0 and 1
-_GROWTH = 0.25  # after its first merge of a round, a region may take in this share of its size
+LIMIT = 15.0  # Costs are clipped here, where float32 still tells their levels from 0 and 1.
+_GROWTH = 0.25  # A host takes more than one guest in a round only within this share of its size.
 
 
 def merge(
@@ -30,9 +31,10 @@ def merge(
 ) -> tuple[Indices, Floats]:
     """Return the merged pairs (M, 2) and their heights, in rising order.
 
-    A pair is a host and its smaller guest, and their union goes by the host's index. A height is
-    the merge's cost, or that of a merge beneath it if higher. `frozen` regions do not merge, and
-    those that would rather join them wait; merging then ends when the threshold passes `ceiling`.
+    Each pair is a *host* and the smaller *guest* that joins it. Their union has the host's index.
+    A merge's height is its cost, or the height of an earlier merge of either part if that is
+    higher. `frozen` regions never merge, and a region whose best partner is frozen waits.
+    Merging then ends only when the threshold passes `ceiling`.
     """
     count = len(graph.regions)
     regions, pairs, boundaries = graph.regions.copy(), graph.pairs.copy(), graph.boundaries.copy()
@@ -42,8 +44,9 @@ def merge(
     # How much more a region may take in during this round, or NaN if the round has not touched it.
     room = np.full(count, np.nan, np.float32)
     heights = np.full(count, -LIMIT, np.float32)  # of each region's last merge
-    gone = [np.empty(0, np.int32)]
-    priced, threshold = 0, FIRST_THRESHOLD
+    guests_by_round = [np.empty(0, np.int32)]
+    priced = 0  # So many of the first boundaries have a cost that is up to date.
+    threshold = FIRST_THRESHOLD
     while len(pairs):
         if priced < len(pairs):
             fresh = cost(RegionGraph(regions, pairs[priced:], boundaries[priced:]), changed)
@@ -54,7 +57,7 @@ def merge(
         order = np.flatnonzero(costs <= threshold)
         order = order[np.argsort(costs[order], kind="stable")]
         guests, changed = _choose(regions, pairs, costs, order, frozen, hosts, room, heights)
-        gone.append(guests)
+        guests_by_round.append(guests)
         priced, moved_pairs, moved = _take_out_changed(pairs, boundaries, costs, hosts, room)
         room[changed] = np.nan
         distinct, rows = distinct_pairs(moved_pairs)
@@ -62,23 +65,26 @@ def merge(
         pairs, boundaries, costs = pairs[:end], boundaries[:end], costs[:end]
         pairs[priced:], boundaries[priced:] = distinct, pooled(moved, rows, len(distinct))
         threshold += STEP
-    guests = np.concatenate(gone)
+    guests = np.concatenate(guests_by_round)
     guests = guests[np.argsort(heights[guests], kind="stable")]
     return np.column_stack([hosts[guests], guests]), heights[guests]
 
 
 @kernel
 def _choose(
-    regions: Array,
+    regions: Totals,
     pairs: Indices,
     costs: Floats,
-    order: Array,
+    order: NDArray[np.intp],
     frozen: Flags,
     hosts: Indices,
     room: Floats,
     heights: Floats,
 ) -> tuple[Indices, Indices]:
-    """Make one round's merges. Return the guests, which are gone, and the hosts that have grown."""
+    """Make one round's merges across the boundaries in `order`, which has the cheapest first.
+
+    Return the guests, which are gone, and the hosts that have grown.
+    """
     cheapest = np.empty(len(regions), np.float32)
     for edge in order[::-1]:
         cheapest[pairs[edge, 0]] = cheapest[pairs[edge, 1]] = costs[edge]
@@ -92,7 +98,7 @@ def _choose(
         if frozen[host] or frozen[guest] or not np.isnan(room[guest]) or room[host] < size:
             continue
         if costs[edge] > cheapest[guest] + STEP:
-            continue  # its best partner is busy: better to wait than to cross a boundary
+            continue  # The guest's best partner is busy, and waiting beats a worse merge.
         if np.isnan(room[host]):
             room[host] = _GROWTH * regions[host, SIZE]
             grown[count], count = host, count + 1
@@ -109,7 +115,10 @@ def _choose(
 def _take_out_changed(
     pairs: Indices, boundaries: Floats, costs: Floats, hosts: Indices, room: Floats
 ) -> tuple[int, Indices, Floats]:
-    """Remove the boundaries of this round's regions, and return them under their new names."""
+    """Remove the boundaries of this round's hosts and guests, and close the gaps in place.
+
+    Return how many are left, and the removed pairs and sums, with guests replaced by their hosts.
+    """
     moved_pairs, moved = np.empty_like(pairs), np.empty_like(boundaries)
     edge, end, count = 0, len(pairs), 0
     while edge < end:

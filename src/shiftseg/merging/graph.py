@@ -2,9 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from operator import call
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,21 +19,32 @@ from shiftseg.regions.sums import pooled
 from shiftseg.regions.union_find import as_lookup
 from shiftseg.runtime.threads import run_all
 
+One = TypeVar("One")
+Other = TypeVar("Other")
+
+Totals: TypeAlias = NDArray[np.float64]
+"""A table with a row of sums for each region."""
 LENGTH = 0
 """The first column of a boundary's sums."""
 SIZE, OBJECT_SIZE = range(2)
 """The first columns of a region's sums. Only the scene rule has the second: how many of the
-region's pixels are likely to be on an object, and not on the ground."""
+region's pixels are likely to be on an object, and not on the background."""
 _OBJECT_SHARE, _SPARE_PIXELS = 0.45, 6
-"""A region is an object if this share of its pixels, and so many more, are likely to be on one.
-The extra pixels keep out tiny regions, which are often chips off a larger object.
-A low `min_size` asks for small objects, so then fewer extra pixels are needed."""
+"""A region is an object if its `OBJECT_SIZE` is above this share of its size plus the spare pixels.
+The spare pixels keep out tiny regions, which are often chips off a larger object.
+A low `min_size` asks for small objects, so then fewer spare pixels are needed."""
+
+
+def side_by_side(one: Callable[[], One], other: Callable[[], Other]) -> tuple[One, Other]:
+    """The results of two serial jobs, run at once if there are threads to spare."""
+    results: list[Any] = run_all(lambda job: job(), (one, other))
+    return results[0], results[1]
 
 
 class Sums(Protocol):
     """What a rule measures in one image, or in one window of it."""
 
-    def of_regions(self, labels: Labels, count: int) -> NDArray[np.float64]:
+    def of_regions(self, labels: Labels, count: int) -> Totals:
         """A row for each of the labels 1 to `count`, with its size first."""
 
     def of_boundaries(self, cracks: Cracks, rows: Indices, count: int) -> Floats:
@@ -46,10 +55,10 @@ class Sums(Protocol):
 class RegionGraph:
     """Regions and their shared boundaries, each with a row of sums that add on merging.
 
-    Only the first columns have a fixed meaning; the rule that made the rest reads them.
+    Only the first columns have a fixed meaning. The others belong to the rule that made them.
     """
 
-    regions: NDArray[np.float64]  # (N, 1 + ...): size first
+    regions: Totals  # (N, 1 + ...): size first
     pairs: Indices  # (E, 2): the regions on the two sides of each boundary
     boundaries: Floats  # (E, 1 + ...): length first
 
@@ -57,14 +66,18 @@ class RegionGraph:
     def of(cls, labels: Labels, sums: Sums) -> "RegionGraph":
         """The graph in which region `i` is label `i + 1`."""
 
-        def between() -> tuple[Indices, Floats]:
+        def of_regions() -> Totals:
+            return sums.of_regions(labels, int(labels.max()))
+
+        def of_boundaries() -> tuple[Indices, Floats]:
             pairs, cracks, rows = adjacency(labels)
             return pairs, sums.of_boundaries(cracks, rows, len(pairs))
 
-        jobs: list[Any] = [partial(sums.of_regions, labels, int(labels.max())), between]
-        regions, (pairs, boundaries) = run_all(call, jobs)
-        # Boundaries of no length lie between zones, and nothing merges across them.
-        if not (kept := boundaries[:, LENGTH] > 0).all():
+        regions, between = side_by_side(of_regions, of_boundaries)
+        pairs, boundaries = between
+        # A boundary between two of the user's zones has length 0, and nothing merges across it.
+        kept = boundaries[:, LENGTH] > 0
+        if not kept.all():
             pairs, boundaries = pairs[kept], boundaries[kept]
         return cls(regions, pairs, boundaries)
 
@@ -73,8 +86,9 @@ class RegionGraph:
         return RegionGraph(self.regions[:, :2].copy(), self.pairs, self.boundaries[:, :1].copy())
 
     def objects_among(self, groups: Indices, min_size: int, leeway: Array | float = 0.0) -> Labels:
-        """A table from label to label that numbers the groups that are objects; the ground is 0.
+        """A table from each region's label to that of its object, or to 0 for the background.
 
+        Region `i` is in group `groups[i]`, and each group is judged as a whole.
         `leeway` lowers, for each group, the share of its pixels that must be on an object.
         """
         sizes, on_objects = (np.bincount(groups, self.regions[:, n]) for n in (SIZE, OBJECT_SIZE))
@@ -90,8 +104,10 @@ class RegionGraph:
 
 
 Cost: TypeAlias = Callable[[RegionGraph, Indices], Floats]
-"""Prices boundaries in log-odds. It gets the regions that have changed since its last call,
-and a graph with all regions but only the boundaries of those."""
+"""Gives each boundary of a graph its cost, as the log-odds that the two sides should stay apart.
+
+The indices are the regions that have changed since the last call. The graph has all the regions,
+but only the boundaries of the changed ones."""
 
 
 class Rule(Protocol):
@@ -102,16 +118,19 @@ class Rule(Protocol):
         """How far around a tile the rule must see."""
 
     def plain(self) -> Encoder:
-        """How to get planes of about 0 to 255, in which leaves are split and cuts are guided."""
+        """The encoder of planes of about 0 to 255, which serve to split leaves and guide cuts."""
 
     def to_reduce(self, raster: Raster) -> Planes:
-        """Such planes of an image, or of a window, for a `Reduction`."""
+        """The planes of an image or a window that a `Reduction` averages, in `plain` units."""
 
     def reduced(self, planes: Planes, valid: Valid) -> tuple[Raster, "Rule"]:
-        """Those planes, once they are reduced, as an image and the rule that merges it."""
+        """Turn the averaged planes of `to_reduce` into an image, and the rule that merges it."""
 
     def measure(self, modes: Modes, origin: Shape = (0, 0)) -> tuple[Labels, Sums]:
         """The leaves of an image, or of a window whose first pixel is at `origin`, and its sums."""
 
     def cost(self, graph: RegionGraph, shape: Shape | None) -> Cost:
-        """The cost for one merging of `graph`. `shape` is that of an image that is merged whole."""
+        """The cost for one merging of `graph`.
+
+        `shape` is that of the reduced image, or None if the plan has no `Reduction`.
+        """

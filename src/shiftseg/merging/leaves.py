@@ -10,17 +10,19 @@ from shiftseg.regions.union_find import find, link, singletons, to_labels
 from shiftseg.runtime.compiling import inline, kernel
 
 LEAF_SIZE = 20
-"""The fewest pixels in a leaf that follows the filtered colours. A photo's heed `min_size`."""
-_LEAF_K = {"luv": 12.0, "lab": 12.0, "rgb": 30.0, "native": 30.0}
-_FLOOR = -3.5  # Below these log-odds of a boundary, all neighbours are in one basin.
-_CREST = 0.0  # Above these, a pixel is surely beside a boundary, and its colour tells the side.
-_CLIFF = 16.0  # A squared step above this is a boundary, even beside one that is far stronger.
-# On a crest, log-odds are added to a neighbour of another colour. Draining uphill would leave many
-# flakes there, so it costs more than any step but a cliff.
+"""The fewest pixels in a leaf of `even_patches`. In a photo, a lower `min_size` replaces it."""
+_LEAF_K = {"luv": 12.0, "lab": 12.0, "rgb": 30.0, "native": 30.0}  # the `k` of `small_regions`
+# In `basins`, a pixel's height is the log-odds that it lies beside a boundary.
+_FLOOR = -3.5  # Neighbours that are both below this height are in one basin.
+_CREST = 0.0  # A higher pixel is beside a boundary, and its colour tells on which side it belongs.
+_CLIFF = 16.0  # A squared step in colour above this is a boundary, even beside a far stronger one.
+# Where colour decides, a neighbour costs its height plus penalties for the step in colour and for
+# going uphill. Going uphill would leave many tiny leaves, so it costs more than all but a cliff.
 _STEP_WEIGHT, _HALF_STEP, _UPHILL, _CLIFF_WEIGHT = map(np.float32, (3, 0.1, 6, 8))
 _NEVER = np.float32(np.inf)
-# For each pixel of a row: the cost of its best neighbour, the height of the lowest one of its own
-# colour, how many of those it has, and its squared step in colour to the neighbour at hand.
+# The rows of `lines`. For each pixel of the image's row at hand, they hold the cost of its best
+# neighbour, the height of its lowest neighbour of the same colour, how many neighbours have that
+# colour, and a squared step in colour. `moves` has the offsets to the neighbours of the first two.
 _LOWEST, _LOWEST_EQUAL, _EQUALS, _STEP = range(4)
 
 
@@ -49,8 +51,13 @@ def basins(height: Floats, planes: Planes, valid: Valid, not_along: int | None =
 def _drain(
     volume: Floats, planes: Floats, reach: Array, lines: Floats, moves: Array, parent: Array
 ) -> None:
-    """A row's pixels choose their neighbours on vectors. Without data, a height is infinite."""
-    (depth, rows, columns), height = volume.shape, volume.ravel()
+    """Link each pixel to its best neighbour. A pixel without data has an infinite height.
+
+    `reach` is the volume's shape, with 0 for an axis along which nothing drains. The neighbours
+    are chosen a row at a time, in loops that the compiler can vectorise.
+    """
+    depth, rows, columns = volume.shape
+    height = volume.ravel()
     for line in range(depth * rows):
         (z, y), start = divmod(line, rows), line * columns
         # A stride of 0 stands for a neighbour that is not there.
@@ -68,8 +75,10 @@ def _drain(
             pixel = np.uint32(start + x)
             if height[pixel] == np.inf:
                 continue
-            # The corner of a flat shape stays with that shape.
-            move = moves[np.uint32(lines[_EQUALS, x] >= 2 + (depth > 1)), x]
+            # A pixel with enough neighbours of its own colour, such as the corner of a flat shape,
+            # joins one of those.
+            is_in_flat_shape = lines[_EQUALS, x] >= 2 + (depth > 1)
+            move = moves[np.uint32(is_in_flat_shape), x]
             root = link(parent, find(parent, pixel), find(parent, np.uint32(pixel + move)))
             if height[pixel] < _FLOOR:
                 for stride in (below, up, aside * (x > 0)):
@@ -89,7 +98,7 @@ def _look_at(
     lines: Floats,
     moves: Array,
 ) -> None:
-    """Keep the move to each pixel's best neighbour, and that to the lowest one of its colour."""
+    """For the row at `start`, weigh each pixel's neighbour at `stride` against its best so far."""
     columns = range(np.uint64(first), np.uint64(last))
     here, beside, zero = np.uint64(start), np.uint64(start + stride), np.float32(0)
     for x in columns:

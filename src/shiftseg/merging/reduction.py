@@ -1,6 +1,7 @@
 """Reduce a photo to the size at which it is merged, and carry labels back to full size.
 
-Both directions work on any window of the photo, so that tiles share them.
+A scene of large objects is reduced in the same way. Both directions work on any window of the
+photo, so that tiles can use them too.
 """
 
 from dataclasses import dataclass
@@ -16,11 +17,15 @@ from shiftseg.runtime.lanes import WIDTH, fma, load, load_some, splat, store, wh
 from shiftseg.runtime.threads import over_rows, run_all
 
 WORKING_PIXELS = 481 * 321  # the size of the photos that the bundled model knows best
-_TOLERATED = 1.25  # a photo this much larger is not worth reducing
-_NOISE = 8.0  # colour differences below this hardly move a boundary
+_TOLERATED = 1.25  # A photo up to so many times as large is not worth reducing.
+_NOISE = 8.0  # Colour differences below this hardly move a boundary.
 
-_Axis = tuple[Array, Floats]
-"""How a window's pixels lie among the reduced ones along one axis: see `_places`, `_overlaps`."""
+_Places = tuple[Array, Floats]
+"""Along one axis of a window: the first pixel within each reduced pixel, and each pixel's offset
+from the middle of its reduced pixel."""
+_Overlaps = tuple[Array, Floats]
+"""Along one axis of a window: the reduced pixel in which each pixel starts, and the share of the
+pixel that lies there. The rest lies in the next one."""
 
 
 def working_shape(shape: Shape, working_pixels: int = WORKING_PIXELS) -> Shape:
@@ -43,7 +48,7 @@ class Reduction:
 
     @classmethod
     def planned(cls, plan: Plan) -> "Reduction | None":
-        """How the plan reduces a photo. A scene is merged as it is."""
+        """How the plan reduces its image, or None for a scene that is merged at its own size."""
         if not (plan.working_pixels and plan.bounds):
             return None
         shape = shape_of(plan.bounds)
@@ -55,7 +60,10 @@ class Reduction:
         return self.shape[0] * self.shape[1] / (self.reduced[0] * self.reduced[1])
 
     def sums(self, values: Floats, valid: Valid, origin: Shape = (0, 0)) -> NDArray[np.float64]:
-        """A window's share of the reduced image, (C + 1, *reduced). Shares add; see `means`."""
+        """(C + 1, *reduced): a window's sums of each plane, and then of its pixels with data.
+
+        The sums of all windows add up to the argument of `means`.
+        """
         out = np.zeros((len(values) + 1, *self.reduced))
         values, valid, origin, _ = self._inside(values, valid, origin)
         rows, columns = (self._overlaps(axis, origin[axis], valid.shape[axis]) for axis in (0, 1))
@@ -105,14 +113,12 @@ class Reduction:
         valid = np.ascontiguousarray(valid[inside])
         return values, valid, tuple((-starts).clip(0).tolist()), inside
 
-    def _places(self, axis: int, first: int, count: int) -> _Axis:
-        """Each reduced pixel's first pixel, and each pixel's offset from the middle of its own."""
+    def _places(self, axis: int, first: int, count: int) -> _Places:
         centres = (np.arange(first, first + count) + 0.5) * (self.reduced[axis] / self.shape[axis])
         starts = np.searchsorted(centres, np.arange(self.reduced[axis] + 1))
         return starts, (centres % 1 - 0.5).astype(np.float32)
 
-    def _overlaps(self, axis: int, first: int, count: int) -> _Axis:
-        """The reduced pixel in which each pixel starts, and the share of it that lies there."""
+    def _overlaps(self, axis: int, first: int, count: int) -> _Overlaps:
         full, reduced = self.shape[axis], self.reduced[axis]
         starts = np.arange(first, first + count, dtype=np.int64) * reduced
         cells = starts // full
@@ -120,9 +126,11 @@ class Reduction:
 
 
 @kernel
-def _spread(plane: Floats, valid: Valid, down: _Axis, across: _Axis, out: Array) -> None:
+def _spread(plane: Floats, valid: Valid, down: _Overlaps, across: _Overlaps, out: Array) -> None:
     """Add each pixel to the reduced pixels that it overlaps. A plane of one row repeats."""
-    (height, width), (rows, row_shares), (columns, column_shares) = valid.shape, down, across
+    height, width = valid.shape
+    (rows, row_shares), (columns, column_shares) = down, across
+    # The sums of the reduced row at hand, and what its last row of pixels adds to the next one.
     line, carried = np.zeros(width), np.zeros(width)
     for y in range(height):
         source, share = plane[y % len(plane)], row_shares[y]
@@ -146,20 +154,26 @@ def _vote(
     values: Floats,
     reduced: Floats,
     labels: Labels,
-    rows: _Axis,
-    columns: _Axis,
+    rows: _Places,
+    columns: _Places,
     out: Labels,
     top: int,
     bottom: int,
 ) -> None:
-    """The pixels within a reduced pixel share nine voters: that one, and those around it."""
-    (height, width), (row_starts, downs), (column_starts, acrosses) = labels.shape, rows, columns
+    """Label the pixels under the reduced rows from `top` to `bottom`.
+
+    The 3 x 3 reduced pixels around a pixel vote for their own labels. A vote weighs more the
+    nearer the voter is, and the more alike in colour.
+    """
+    height, width = labels.shape
+    (row_starts, downs), (column_starts, acrosses) = rows, columns
+    # A voter has its row, its column, and the place in `votes` of its label among the candidates.
     voters, votes = np.empty((9, 3), np.int64), np.empty(9 * WIDTH, np.float32)
     candidates = np.zeros(9, np.int32)
     for row in range(top, bottom):
         for column in range(width):
             left, right = column_starts[column], column_starts[column + 1]
-            if left == right or row_starts[row] == row_starts[row + 1]:  # It is past the window.
+            if left == right or row_starts[row] == row_starts[row + 1]:  # outside the window
                 continue
             heard = count = 0
             for j in range(max(row - 1, 0), min(row + 2, height)):

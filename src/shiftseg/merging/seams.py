@@ -18,20 +18,20 @@ from shiftseg.regions.overlaps import Overlaps
 from shiftseg.regions.pieces import pieces
 from shiftseg.regions.union_find import as_lookup, joined
 
-_LEFT_FOR_LATER = 0.6  # log-odds below a cut's level at which a tile stops merging by itself
+_LEFT_FOR_LATER = 0.6  # A tile stops merging by itself so many log-odds below the cut's level.
 
 Side = tuple[int, bool]
-"""One face of a tile: its axis, and whether it is the last along that."""
+"""One face of a tile: its axis, and whether it is at the far end of that axis."""
 
 
 @dataclass(frozen=True)
 class TileGraph:
-    """All that merging needs to know of a tile. The image's frame has no cracks."""
+    """All that merging needs to know of a tile. A face on the image's border has no cracks."""
 
     graph: RegionGraph
     borders: dict[Side, Labels]  # the labels on each face
     within_leaf: dict[Side, NDArray[np.bool_]]  # whether each crack of a face cuts through a leaf
-    seams: tuple[Floats, ...]  # for each axis, a boundary's row for each crack of the last face
+    seams: tuple[Floats, ...]  # for each axis, the boundary sums of each crack of the far face
 
     @classmethod
     def of(cls, leaves: Labels, sums: Sums, core: Window) -> tuple[Labels, "TileGraph"]:
@@ -74,10 +74,12 @@ class TileGraph:
         return lookup, replace(self, graph=self.graph.contracted(groups), borders=borders)
 
 
-def _mostly(facing: Labels, agreed: NDArray[np.bool_]) -> Labels:
-    """The pairs of leaves across a seam that are one for most of either's part of that seam.
+def _same_leaves(facing: Labels, agreed: NDArray[np.bool_]) -> Labels:
+    """The pairs of labels across a seam that are two parts of one leaf.
 
-    Where the tiles place a boundary a pixel apart, a single crack would join its two sides.
+    For each crack, `facing` has the two labels, and `agreed` says whether it lies within a leaf.
+    Such cracks must make up most of the shorter of the two labels' parts of the seam. Where the
+    tiles place a boundary a pixel apart, a single crack would otherwise join its two sides.
     """
     if not len(facing):
         return facing
@@ -107,7 +109,7 @@ def stitch(grid: Grid, tiles: Sequence[TileGraph]) -> tuple[RegionGraph, list[La
                 boundaries.append(seam[touching])
                 # The two tiles saw different surroundings, so a leaf is whole only if both say so.
                 agreed = tile.within_leaf[axis, True] & tiles[other].within_leaf[axis, False]
-                healed.append(_mostly(facing[touching], agreed[touching]))
+                healed.append(_same_leaves(facing[touching], agreed[touching]))
     regions = np.concatenate([tile.graph.regions for tile in tiles])
     groups = joined(len(regions), np.concatenate(healed))
     graph = RegionGraph(regions, np.concatenate(pairs), np.concatenate(boundaries))

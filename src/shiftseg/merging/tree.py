@@ -18,7 +18,8 @@ _ISLANDS_APART = 2.0  # In a linkage, islands join at this distance, which is ab
 class Tree:
     """Merge `i` joins the regions that hold the two leaves `merges[i]`, at `levels[i]`.
 
-    Levels rise. Every cut makes the merges of level 0. Islands never join, so it may be a forest.
+    Levels rise, and every cut makes the merges of level 0. Islands, which a mask or zones keep
+    apart, never join, so the tree may be a forest.
     """
 
     leaves: int
@@ -36,19 +37,20 @@ class Tree:
         return tree.carried_to(graph, np.arange(tree.leaves, dtype=np.int32), min_size)
 
     def carried_to(self, graph: RegionGraph, leaves: Indices, min_size: float) -> "Tree":
-        """The same order of merges on another graph, whose regions stand for these `leaves`.
+        """The same order of merges on another graph, whose region `i` is part of `leaves[i]`.
 
         By Felzenszwalb and Huttenlocher's rule, regions under `min_size` join a neighbour first.
         """
-        dates = self.joining(leaves[graph.pairs])
-        # By date, and then longest first. Floats from 0 up are in the same order as their bits.
+        joins = self.joining(leaves[graph.pairs])
+        # Sort the boundaries by the merge that removes them, and then longest first. Floats from 0
+        # up are in the same order as their bits, so one integer holds both keys.
         bits = graph.boundaries[:, LENGTH].astype(np.float32).view(np.uint32)
-        order = np.argsort((dates.astype(np.int64) << 32) - bits, kind="stable")
+        order = np.argsort((joins.astype(np.int64) << 32) - bits, kind="stable")
         sizes = graph.regions[:, SIZE].copy()
         parent = singletons(len(sizes))
         forced = order[join_small(graph.pairs[order], parent, sizes, min_size)]
         edges = np.concatenate([forced, order[join_small(graph.pairs[order], parent, sizes)]])
-        levels = np.concatenate([[0], self.levels, [1]], dtype=np.float32)[dates[edges] + 1]
+        levels = np.concatenate([[0], self.levels, [1]], dtype=np.float32)[joins[edges] + 1]
         levels[: len(forced)] = 0
         return Tree(len(sizes), graph.pairs[edges], levels)
 
@@ -70,7 +72,10 @@ class Tree:
         return joined(self.leaves, self.merges[:merges])
 
     def joining(self, pairs: Indices) -> Indices:
-        """Which merge first puts each pair of leaves together; -1 for a leaf with itself."""
+        """Which merge first puts each pair of leaves together.
+
+        It is -1 for a leaf with itself, and the number of merges if they never join.
+        """
         parents, sizes = np.arange(self.leaves, dtype=np.int32), np.ones(self.leaves, np.int32)
         dates, out = np.full_like(parents, len(self.merges)), np.empty(len(pairs), np.int32)
         _find_joining(self.merges, pairs, parents, sizes, dates, out)
@@ -125,7 +130,11 @@ def _add_up(children: Indices, values: Array) -> None:
 def _find_joining(
     merges: Indices, pairs: Indices, parents: Indices, sizes: Indices, dates: Indices, out: Indices
 ) -> None:
-    """Union by size keeps paths short with no compression, so each link can keep its date."""
+    """Replay the merges in a union-find, and note in `dates` which merge made each link.
+
+    A pair is joined by the latest link on the path between its leaves. Path compression would
+    lose those links, so paths are kept short by hanging the smaller tree under the larger.
+    """
     for i in range(len(merges)):
         a, b = merges[i, 0], merges[i, 1]
         while parents[a] != a:

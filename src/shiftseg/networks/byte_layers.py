@@ -1,7 +1,8 @@
 """Layers on 8-bit integers, which give the same bits on every processor.
 
-Values are laid out as for `Layer`, but a plane holds words of four channels. Weights are so small
-that the products of three words can be added in 16 bits, which AVX2 does fastest.
+Values are laid out as for `Layer`, but a plane holds 32-bit *words* of four channels each. A
+*chain* is three words whose products are added at once. Weights are scaled so that those sums fit
+16 bits, which AVX2 adds fastest.
 """
 
 from functools import partial
@@ -30,8 +31,10 @@ Words = NDArray[np.uint32]
 
 SIGNED_ZERO = 128
 """The byte that stands for 0 in a channel that can be negative."""
-_CHAIN = 3  # words whose products are added at once
-_HEAVIEST = 121  # Rounding adds at most 6 to six weights, and 127 × 255 fits 16 bits.
+_CHAIN = 3
+_HEAVIEST = 121
+"""The limit for the weights of one sign among the six that share a 16-bit sum. Rounding may
+raise their total to 127, and 127 × 255 still fits."""
 
 
 class Scale(NamedTuple):
@@ -42,11 +45,16 @@ class Scale(NamedTuple):
 
 
 class ByteLayer:
-    """A layer that reads bytes. It gives floats, or is rectified and gives bytes of `steps`."""
+    """A layer that reads bytes on the `given` scale.
+
+    With `steps`, its outputs are rectified and rounded to bytes of those steps. Without, they are
+    floats.
+    """
 
     def __init__(self, layer: Layer, given: Scale, steps: Floats | None) -> None:
         outputs, _, self.taps = layer.weights.shape
         exact = layer.weights * given.steps[:, None].astype(float)
+        # Each half of a word has a 16-bit sum, and the heaviest of them sets an output's gain.
         halves = _in_chains(exact).reshape(outputs, -1, _CHAIN, 2, 2)
         heaviest = np.max([(sign * halves).clip(0).sum(axis=(2, 4)) for sign in (1, -1)], (0, 2, 3))
         gains = np.maximum(heaviest, 1e-20) / _HEAVIEST
@@ -65,7 +73,8 @@ class ByteLayer:
         planes = len(self.bias) // (4 if self.gives_bytes else 1)
         out = np.empty((planes, *keep.shape), np.uint32)
         out[:, :MARGIN] = out[:, -MARGIN:] = 0
-        in_whole_chains = len(self.weights) // len(self.bias)  # The added taps weigh 0.
+        # Offsets are repeated to fill the last chain, whose extra weights are 0.
+        in_whole_chains = len(self.weights) // len(self.bias)
         offsets = np.resize(tap_offsets(words.shape, self.taps), in_whole_chains)
         arguments = words, offsets, self.weights, self.gains, self.bias, self.gives_bytes, keep, out
         in_spans(partial(_weigh, *arguments), words, 2 * len(self.weights))
@@ -115,7 +124,7 @@ def _weigh(
 
 @kernel
 def pack(values: Floats, steps: Floats, out: Words) -> None:
-    """Round signed values to bytes. The last channel fills up the last word."""
+    """Round signed values to bytes. The last channel is repeated to fill its word."""
     plane = out[0].size
     for quad in range(len(out)):
         for at in range(0, plane, WIDTH):
@@ -143,7 +152,10 @@ def pool(fine: Words, out: Words, height: int, width: int) -> None:
 
 @kernel
 def add_enlarged(fine: Words, own: Floats, coarse: Floats, keep: Floats, steps: Floats) -> None:
-    """Add floats of half the resolution to bytes of their `own` steps. The sums are signed."""
+    """Add `coarse` floats, of half the resolution, to the `fine` bytes in place.
+
+    Those are unsigned bytes of the steps `own` before, and signed bytes of `steps` afterwards.
+    """
     (height, stride), (_, rows, columns) = keep.shape, coarse.shape
     for quad in range(len(fine)):
         for y in range(height):

@@ -1,5 +1,6 @@
 """A pixel network that runs on bytes. Its scales are fixed, so tiles agree with the whole image."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from shiftseg.arrays import Array, Floats, Valid
 from shiftseg.networks.byte_layers import SIGNED_ZERO, ByteLayer, Scale, add_enlarged, pack, pool
 from shiftseg.networks.pixel_network import DECODER, PixelNetwork
 
-_HEADROOM = 1.5  # for images unlike the examples: clipping does more harm than rounding
+_HEADROOM = 1.5  # Other images may exceed the examples, and clipping harms more than rounding.
 LEAST_LIMIT = 1e-3
 
 
@@ -25,7 +26,7 @@ def in_bytes(network: PixelNetwork, examples: Iterable[tuple[Floats, Valid]]) ->
 
     by_layer = zip(*(largest(*example) for example in examples), strict=True)
     sizes = [np.max(each, axis=0) for each in by_layer]
-    # Other images may use a channel that the examples hardly do.
+    # A channel that is nearly silent in the examples may not be so in other images.
     limits = [_HEADROOM * each.clip(max(np.median(each), LEAST_LIMIT)) for each in sizes]
     return ByteNetwork(network.groups, network.describe, np.hstack(limits))
 
@@ -35,26 +36,36 @@ class ByteNetwork(PixelNetwork):
     """Only `apply` runs on bytes. To go on training, start from `trainable`."""
 
     limits: Floats
-    """For each input of each layer in turn, the largest size that its bytes can hold."""
+    """For each input of each layer in turn, the largest magnitude that its bytes can hold."""
 
     def __post_init__(self) -> None:
-        self._scales: list[list[Scale]] = []
-        rest, pooled = self.limits, 0
+        self._scales = self._input_scales()
+        self._layers = [self._byte_layers(depth) for depth in range(len(self.groups))]
+
+    def _input_scales(self) -> list[list[Scale]]:
+        """The scale of each layer's input, by resolution."""
+        scales, rest = [], self.limits
+        pooled = 0  # So many of the first layer's inputs come from the finer resolution.
         for group in self.groups:
-            # The image's description is signed, and so is a sum with the coarser stage's result.
+            # Rectified values are unsigned. The image's description is signed, and so is the
+            # decoder's input once the coarser resolution's result has been added to it.
             zeros = [np.zeros(layer.weights.shape[1], np.float32) for layer in group]
-            zeros[0][pooled:], pooled = SIGNED_ZERO, len(group[0].bias)
-            zeros[DECODER] += SIGNED_ZERO * (group is not self.groups[-1])
+            zeros[0][pooled:] = SIGNED_ZERO
+            if group is not self.groups[-1]:
+                zeros[DECODER][:] = SIGNED_ZERO
             *limits, rest = np.split(rest, np.cumsum([len(each) for each in zeros]))
             pairs = zip(limits, zeros, strict=True)
-            self._scales.append([Scale(limit / (255 - zero), zero) for limit, zero in pairs])
-        self._layers: list[list[ByteLayer]] = []
-        for depth, (group, scales) in enumerate(zip(self.groups, self._scales, strict=True)):
-            # Each layer gives the steps that the next one reads, and the outlet gives floats.
-            steps: list[Floats | None] = [*(scale.steps for scale in scales[1:]), None]
-            if group is not self.groups[-1]:  # The last encoder is read by the coarser stage.
-                steps[DECODER - 1] = self._scales[depth + 1][0].steps[: len(group[0].bias)]
-            self._layers.append(list(map(ByteLayer, group, scales, steps)))
+            scales.append([Scale(limit / (255 - zero), zero) for limit, zero in pairs])
+            pooled = len(group[0].bias)
+        return scales
+
+    def _byte_layers(self, depth: int) -> list[ByteLayer]:
+        """Each layer gives bytes of the steps that the next one reads. The outlet gives floats."""
+        group, scales = self.groups[depth], self._scales[depth]
+        steps: list[Floats | None] = [*(scale.steps for scale in scales[1:]), None]
+        if group is not self.groups[-1]:  # The coarser resolution reads the last encoder.
+            steps[DECODER - 1] = self._scales[depth + 1][0].steps[: len(group[0].bias)]
+        return list(map(ByteLayer, group, scales, steps))
 
     def apply(self, values: Floats, valid: Valid) -> Floats:
         described = self.described(values, valid)
@@ -62,7 +73,8 @@ class ByteNetwork(PixelNetwork):
         def from_depth(depth: int, finer: Array) -> Floats:
             shape, keep, inputs = next(described)
             scales, layers = self._scales[depth], self._layers[depth]
-            flow: Array = np.zeros((len(finer) + -(-len(inputs) // 4), *keep.shape), np.uint32)
+            words = len(finer) + math.ceil(len(inputs) / 4)
+            flow: Array = np.zeros((words, *keep.shape), np.uint32)
             pool(finer, flow, *shape)
             pack(inputs, scales[0].steps[-len(inputs) :], flow[len(finer) :])
             for layer in layers:

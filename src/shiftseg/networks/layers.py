@@ -29,13 +29,13 @@ from shiftseg.runtime.lanes import (
 )
 from shiftseg.runtime.threads import row_bands, run_all
 
-BLOCK = 8  # outputs computed at once; every layer has a multiple of this
-ALIGN = 16  # rows are padded to a multiple of this, and so of every vector width
+BLOCK = 8  # So many outputs are computed at once. Every layer has a multiple of this.
+ALIGN = 16  # Rows are padded to a multiple of this, and so of every vector width.
 MARGIN = 2  # empty rows above and below an image, so that no tap needs a bounds check
 _COST_OF_PRODUCT = 0.2  # in the unit of `row_bands`
-_CACHED_SPAN = 1024  # So many places of every plane stay in the cache.
-_VECTORS = WIDTH // 8  # With 32 registers, two vectors of pixels share each load of a weight.
-_GROUP = WIDTH // 2  # Three sums for each of so many outputs fit the vector registers.
+_CACHED_SPAN = 1024  # So many values of every plane fit the cache together.
+_VECTORS = WIDTH // 8  # AVX-512 has the registers to apply a weight to two vectors at once.
+_GROUP = WIDTH // 2  # `_correlate` keeps three sums in registers for each of so many outputs.
 
 
 def aligned(count: int) -> int:
@@ -48,9 +48,9 @@ class Layer:
     """`weights` (outputs, inputs, taps) and `bias` (outputs,), with 1 tap or 9 (3 x 3).
 
     A dense layer maps (inputs, n) to (outputs, n). On images the arrays are
-    (channels, MARGIN + height + MARGIN, stride), with at least one spare column. `keep`
-    has the shape of one plane; the output is zero wherever it is, so that the frame and
-    pixels without data look alike.
+    (channels, MARGIN + height + MARGIN, stride), with at least one spare column. The mask `keep`
+    has the shape of one plane, and multiplies the output. It is 0 in the padding and where there
+    is no data, so that the next layer sees both alike.
     """
 
     weights: Floats
@@ -69,7 +69,7 @@ class Layer:
         if values.ndim == 3:
             out[:, :MARGIN] = out[:, -MARGIN:] = 0
         offsets = tap_offsets(values.shape, self.weights.shape[2])
-        weights = self.weights.reshape(len(out), len(offsets))  # This checks the inputs' number.
+        weights = self.weights.reshape(len(out), len(offsets))  # This fails on a wrong shape.
         floor = 0.0 if self.rectified else -np.inf
         arguments = values.ravel(), offsets, weights, self.bias, floor, keep.ravel(), out.ravel()
         in_spans(partial(_weigh, *arguments), values, weights.size)
@@ -84,7 +84,7 @@ class Layer:
         return [by_weight, error.reshape(len(error), -1).sum(axis=1)]
 
     def send_back(self, error: Floats, keep: Floats, inputs: int | None = None) -> Floats:
-        """Differentiate by the first `inputs` input channels."""
+        """The loss's gradient by the first `inputs` input channels, given that by the outputs."""
         mirrored = np.ascontiguousarray(self.weights[:, :inputs, ::-1].transpose(1, 0, 2))
         return Layer(mirrored, np.zeros(len(mirrored), np.float32), False).apply(error, keep)
 
@@ -106,7 +106,7 @@ def _span(values: Array) -> tuple[int, int]:
 
 
 def in_spans(weigh: Callable[[int, int], None], values: Array, products: int) -> None:
-    """Run a layer's kernel on all threads. It takes so many products at each place."""
+    """Run a layer's kernel on all threads. `products` is its work for one pixel or pair."""
     start, stop = _span(values)
     bands = row_bands((stop - start) // ALIGN, products * ALIGN * _COST_OF_PRODUCT)
     if len(bands) == 1:
@@ -127,7 +127,8 @@ def _weigh(
     start: int,
     stop: int,
 ) -> None:
-    taps, apart = len(offsets), WIDTH * (stop - start >= _VECTORS * WIDTH)
+    taps = len(offsets)
+    apart = WIDTH * (stop - start >= _VECTORS * WIDTH)  # from the first vector to the second
     for position in range(start, stop, _VECTORS * WIDTH):
         at = min(position, stop - WIDTH - (_VECTORS - 1) * apart)  # The last vectors may overlap.
         for o in range(0, len(bias), BLOCK):
@@ -148,6 +149,7 @@ def _weigh(
 def _correlate(
     values: Floats, offsets: NDArray[np.int64], error: Floats, out: Floats, start: int, stop: int
 ) -> None:
+    """Add to `out` (outputs, taps) the products of each output's error with each tap's value."""
     plane, taps = error.size // len(out), len(offsets)
     for begin in range(start, stop, _CACHED_SPAN):
         for group in range(0, len(out), _GROUP):

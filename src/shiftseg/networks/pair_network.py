@@ -12,9 +12,9 @@ _HIDDEN = 128  # A few hundred images do not support a second hidden layer.
 
 @dataclass
 class PairNetwork:
-    """Maps cues (F, n) to log-odds that the two regions belong to different segments.
+    """Maps the cues of n pairs, (cues, n), to the log-odds that each lies in two segments.
 
-    The last layer has as few outputs as a layer can, and only the first is read.
+    The last layer has `BLOCK` outputs, the fewest possible, and `costs` reads only the first.
     """
 
     layers: list[Layer]
@@ -29,13 +29,15 @@ class PairNetwork:
 
     def activations(self, cues: Floats) -> list[Floats]:
         """The cues, the hidden layer and the outputs."""
-        (first, last), keep = self.layers, np.ones(cues.shape[1], np.float32)
+        first, last = self.layers
+        keep = np.ones(cues.shape[1], np.float32)
         hidden = first.apply(cues, keep)
         return [cues, hidden, last.apply(hidden, keep)]
 
     def gradients(self, activations: list[Floats], error: Floats) -> list[Floats]:
         """Differentiate by every layer's weights and bias, given the gradient by the outputs."""
-        (first, last), (cues, hidden, _) = self.layers, activations
+        first, last = self.layers
+        cues, hidden, _ = activations
         by_hidden = last.send_back(error, np.ones(error.shape[1], np.float32))
         by_hidden *= hidden > 0
         return first.gradients(cues, by_hidden) + last.gradients(hidden, error)

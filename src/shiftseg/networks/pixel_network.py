@@ -1,12 +1,15 @@
 """A U-shaped convolutional network, whose outputs are at half the image's resolution.
 
-At each resolution the encoder sees the finer encoder's result and a description of the image at
-that resolution. On the way back, each decoder's result is added to the finer encoder's.
+Each resolution has a group of layers: one or more encoders, a decoder, and a 1 x 1 *outlet*. The
+first encoder sees the finer resolution's encoded result, pooled, and a description of the image.
+The decoder sees the last encoder's result plus the coarser outlet's, enlarged. The finest outlet
+gives the network's outputs.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,10 +19,19 @@ from shiftseg.networks.layers import MARGIN, Layer, aligned
 from shiftseg.runtime.compiling import kernel
 
 Describe = Callable[[Floats, Floats, Floats, Floats, Floats], None]
-"""Given (C, H, W) values and (H, W) weights, which are 1 where there is data and else 0, it fills
-in the same two at half the resolution, and then the network's inputs for that resolution."""
+"""`describe(values, weight, half_values, half_weight, inputs)` fills in its last three arguments.
+
+`values` are (C, H, W), and `weight` is (H, W): 1 where there is data, and else 0. The next two are
+the same at half the resolution, and `inputs` are what the network sees of the image there."""
 DECODER = -2
-"""Its place among one resolution's layers: after the encoders, and before the outlet."""
+"""The decoder's index in a group of layers."""
+
+
+class Stage(NamedTuple):
+    """The shape of the network at one resolution."""
+
+    channels: int
+    encoders: int = 1
 
 
 @dataclass
@@ -29,7 +41,7 @@ class Resolution:
     shape: Shape
     keep: Floats
     inputs: list[Floats]
-    """Of each layer at this resolution."""
+    """The input of each layer at this resolution."""
     encoded: Floats
     """The last encoder's result."""
 
@@ -42,12 +54,9 @@ class PixelNetwork:
 
     @classmethod
     def blank(
-        cls, stages: Sequence[tuple[int, int]], describe: Describe, described: int, outputs: int
+        cls, stages: Sequence[Stage], describe: Describe, described: int, outputs: int
     ) -> "PixelNetwork":
-        """A network whose parameters are all 0. `describe` makes `described` channels.
-
-        `stages` has the number of channels and of encoders at each resolution.
-        """
+        """A network whose parameters are all 0. `describe` makes `described` channels."""
         groups, finer = [], 0
         for channels, encoders in stages:
             inputs = [finer + described] + [channels] * encoders
@@ -68,7 +77,8 @@ class PixelNetwork:
         """For each resolution its shape, its `keep`, and what `describe` makes of the image."""
         weight, channels = valid.astype(np.float32), self.groups[0][0].weights.shape[1]
         for _ in self.groups:
-            finer, (height, width) = (values, weight), (-(-side // 2) for side in weight.shape)
+            finer = values, weight
+            height, width = (-(-side // 2) for side in weight.shape)
             keep = np.zeros((height + 2 * MARGIN, aligned(width + 1)), np.float32)
             inputs = np.zeros((channels, *keep.shape), np.float32)
             values = np.empty((len(values), height, width), np.float32)
@@ -84,24 +94,26 @@ class PixelNetwork:
     def activations(
         self, values: Floats, valid: Valid, remember: bool = True
     ) -> tuple[Floats, list[Resolution]]:
-        """The outputs, and all that led to them."""
+        """The outputs, and each resolution's activations if it is to `remember` them."""
         pyramid: list[Resolution] = []
 
         def run(layers: list[Layer], at: Resolution, flow: Floats) -> Floats:
             for layer in layers:
-                at.inputs += [flow] * remember
+                if remember:
+                    at.inputs.append(flow)
                 flow = layer.apply(flow, at.keep)
             return flow
 
         for depth, (shape, keep, flow) in enumerate(self.described(values, valid)):
             if depth:
                 flow = np.concatenate([_pooled(pyramid[-1].encoded, keep, shape, 0.25), flow])
-            pyramid.append(at := Resolution(shape, keep, [], flow))
+            at = Resolution(shape, keep, [], flow)
+            pyramid.append(at)
             flow = at.encoded = run(self.groups[depth][:DECODER], at, flow)
         for group, at in zip(self.groups[::-1], pyramid[::-1], strict=True):
             if at is not pyramid[-1]:
                 flow = _add_enlarged(at.encoded, flow, at.keep, 1.0)
-            if not remember:  # The next layers can take its place in memory.
+            if not remember:  # Freeing it lets the next layers reuse its memory.
                 at.encoded = np.empty(0, np.float32)
             flow = run(group[DECODER:], at, flow)
         return flow, pyramid
@@ -113,26 +125,33 @@ class PixelNetwork:
     def _send_back(
         self, depth: int, pyramid: list[Resolution], error: Floats
     ) -> tuple[list[Floats], Floats]:
-        """The gradients from this depth on, and that by the output of its first layer."""
+        """Go back through one resolution, and through the coarser ones when the decoder is passed.
+
+        Return the gradients by the parameters of them all, and by this first layer's output.
+        """
         group, at = self.groups[depth], pyramid[depth]
         own: list[Floats] = []
         deeper: list[Floats] = []
-        for layer, values in zip(group[:0:-1], at.inputs[:0:-1], strict=True):
-            own[:0] = layer.gradients(values, error)
+        for layer, values in reversed(list(zip(group[1:], at.inputs[1:], strict=True))):
+            own = layer.gradients(values, error) + own
             error = layer.send_back(error, at.keep)
             if layer is group[DECODER] and at is not pyramid[-1]:
-                coarser, entry = pyramid[depth + 1], self.groups[depth + 1][0]
-                pooled = _pooled(error, coarser.keep, coarser.shape, 1.0)
-                deeper, pooled = self._send_back(depth + 1, pyramid, pooled)
-                pooled = entry.send_back(pooled, coarser.keep, len(error))
-                error, values = _add_enlarged(error, pooled, at.keep, 0.25), at.encoded
+                # The last encoder also reaches the decoder by way of the coarser resolution.
+                coarser, first_layer = pyramid[depth + 1], self.groups[depth + 1][0]
+                by_outlet = _pooled(error, coarser.keep, coarser.shape, 1.0)
+                deeper, by_first = self._send_back(depth + 1, pyramid, by_outlet)
+                by_pooled = first_layer.send_back(by_first, coarser.keep, len(error))
+                error = _add_enlarged(error, by_pooled, at.keep, 0.25)
+                values = at.encoded
             error *= values > 0
         return group[0].gradients(at.inputs[0], error) + own + deeper, error
 
 
 @kernel
 def _pooled(fine: Floats, keep: Floats, shape: Shape, factor: float) -> Floats:
-    out, (height, width) = np.zeros((len(fine), *keep.shape), np.float32), shape
+    """The sums of 2 x 2 blocks times `factor`, in planes that are padded like `keep`."""
+    height, width = shape
+    out = np.zeros((len(fine), *keep.shape), np.float32)
     for channel in range(len(fine)):
         for y in range(height):
             top, bottom = fine[channel, 2 * y + MARGIN], fine[channel, 2 * y + MARGIN + 1]
@@ -144,6 +163,7 @@ def _pooled(fine: Floats, keep: Floats, shape: Shape, factor: float) -> Floats:
 
 @kernel
 def _add_enlarged(fine: Floats, coarse: Floats, keep: Floats, factor: float) -> Floats:
+    """`fine` plus `factor` times `coarse`, of which each value covers a 2 x 2 block."""
     out = np.empty_like(fine)
     for channel in range(len(fine)):
         for y in range(len(keep)):

@@ -8,12 +8,13 @@ from shiftseg.runtime.compiling import inline
 
 @inline
 def log(value: float | np.float32) -> np.float32:
+    """The logarithm in single precision."""
     return np.log(np.float32(value))  # type: ignore[no-any-return]
 
 
 @inline
 def chance(log_odds: np.float32) -> np.float32:
-    """The shape of the logistic function, without its exponential."""
+    """A curve from 0 to 1 like the logistic function, but with no costly exponential."""
     half = np.float32(0.5)
     return np.float32(half + half * log_odds / np.sqrt(np.float32(4) + log_odds * log_odds))
 
@@ -29,7 +30,7 @@ def run_end(row: Labels, start: int) -> int:
 
 @inline
 def squared_distance(one: Floats, other: Floats, first: int, count: int) -> np.float32:
-    """Between `count` columns of two rows."""
+    """The squared distance between two rows, over `count` columns from `first` on."""
     total = np.float32(0)
     for column in range(first, first + count):
         total += (one[column] - other[column]) ** 2

@@ -4,8 +4,9 @@ Photos have a top and a bottom, a subject, and parts that are calm or busy. Scen
 over and from any side. A small network weighs such cues. Frames, caption bars and other flat
 margins are left out.
 
-By its layout, a plant or a particle in the middle of a picture is a subject. So unless the layout
-leaves no doubt, the scene model has a say: it is sure of such objects, and of little in a photo.
+By its layout alone, a plant or a particle in the middle of a picture looks like a photo's subject.
+So unless the layout leaves no doubt, the scene model is asked too. It finds such objects with high
+confidence, which it seldom has in a photo.
 """
 
 import math
@@ -24,16 +25,18 @@ from shiftseg.lattice.windows import shape_of
 from shiftseg.merging.leaves import LEAF_SIZE
 from shiftseg.rules.models import bundled_arrays, bundled_model
 
-_SIDE = 64
+_SIDE = 64  # The layout is judged in a square of this side.
+_RANKS = [82, 655, 2048, 3440, 4013]  # of its pixels, at 2, 16, 50, 84 and 98%
 # From red, green and blue to brightness and two opponent colours.
 _OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [1, 0, -1], [-0.5, 1, -0.5]])
-_PLANE_GAINS = np.array([3**0.5, 0.5**0.5, -(1.5**-0.5)])[:, None, None]  # on to a `Projection`'s
-_FLAT = 0.004  # Neighbours this close, between black and white, are equal but for compression.
-_SURE = 3.0  # log-odds
+# From those three to the planes of a `Projection`, which the scene model reads.
+_PLANE_GAINS = np.array([3**0.5, 0.5**0.5, -(1.5**-0.5)])[:, None, None]
+_FLAT = 0.004  # A smaller step in brightness, whose range is 1, may be only noise of compression.
+_SURE = 3.0  # Beyond these log-odds, a pixel is surely on an object, or surely not.
 
 
 def is_photo(survey: Survey) -> bool:
-    """For an image of one or three bands. Where there is doubt, it is a photo."""
+    """Judge an image of one or three bands. Where there is doubt, it is a photo."""
     if not survey.values.size or math.prod(shape_of(survey.bounds or ())) < _SIDE**2:
         return True  # It is too small to judge.
     *_, whole = joined_views(survey.view_pieces).values()
@@ -41,8 +44,10 @@ def is_photo(survey: Survey) -> bool:
         return True
     weights, colours = bundled_arrays("content"), colours_of(whole)
     odds = log_odds(content_cues(whole, colours), weights)
-    if not 0 < odds <= weights["usual_odds"]:
-        return odds > 0
+    if not odds > 0:
+        return False
+    if odds > weights["usual_odds"]:  # It is more like a photo than half of all photos are.
+        return True
     return bool(sureness(whole, colours) < weights["too_sure"])
 
 
@@ -56,7 +61,7 @@ def sureness(view: Raster, colours: Array) -> float:
 
 
 def log_odds(cues: Array, weights: dict[str, Array]) -> float:
-    """That an image with these cues is a photo."""
+    """The log-odds that an image with these cues is a photo."""
     hidden = np.maximum(np.einsum("c,ch->h", cues, weights["hidden"]) + weights["hidden_bias"], 0)
     return float(hidden @ weights["output"] + weights["output_bias"])
 
@@ -73,9 +78,10 @@ def content_cues(view: Raster, colours: Array) -> Array:
 
 
 def _without_margins(detailed: Valid, valid: Valid) -> tuple[slice, ...]:
-    """The box in which rows and columns have detail, as measured against the usual one."""
+    """The box that leaves out outer rows and columns with much less detail than most have."""
     box = []
     for shares in (detailed.mean(axis=1), detailed.mean(axis=0)):
+        # Keep the run of lines whose detail above a threshold has the largest sum.
         scores = np.append(0, np.cumsum(shares - 0.4 * np.quantile(shares, 0.7) - 1e-6))
         stop = int(np.argmax(scores - np.minimum.accumulate(scores)))
         box.append(slice(int(np.argmin(scores[: stop + 1])), stop))
@@ -83,6 +89,7 @@ def _without_margins(detailed: Valid, valid: Valid) -> tuple[slice, ...]:
 
 
 def _layout_cues(colours: Array) -> Array:
+    """Statistics of brightness, colour and edges, and of how they vary across the picture."""
     small = _resized(colours, _SIDE)
     light, variances = small[0], small.var(axis=(1, 2))
     standard = (light - light.mean()) / (np.sqrt(variances[0]) + 1e-4)
@@ -92,7 +99,7 @@ def _layout_cues(colours: Array) -> Array:
     bumps -= light[1:-1, 2:] + light[1:-1, :-2]
     busy = abs(bumps) / (bumps.std() + 1e-4)
     cues: list[Any] = [
-        np.diff(np.sort(light, axis=None)[[82, 655, 2048, 3440, 4013]]) ** 0.5,
+        np.diff(np.sort(light, axis=None)[_RANKS]) ** 0.5,
         np.arcsinh([(squares * standard).mean(), (squares * squares).mean()]),
         np.arcsinh([(busy**2 * np.copysign(busy, bumps)).mean()]),
         [light.mean(), (busy * standard[1:-1, 1:-1]).mean()],
@@ -111,7 +118,7 @@ def _layout_cues(colours: Array) -> Array:
 
 
 def colours_of(view: Raster) -> Array:
-    """Brightness from about 0 to 1, and two opponent colours. Their mean stands in for no data."""
+    """Brightness from about 0 to 1, and two opponent colours. Gaps get the mean colour."""
     bands = np.where(view.valid[..., None], view.pixels, 0).astype(float).clip(-1e100, 1e100)
     values = np.einsum("cb,yxb->cyx", _OPPONENTS, bands[..., np.arange(3) % view.bands])
     ordered = np.sort(values[0][view.valid])
@@ -149,8 +156,8 @@ def _edge_cues(light: Array) -> list[float]:
 
 
 def _resized(images: Array, side: int) -> Array:
-    """Means by area, over the last two axes. A matrix product would wake BLAS's threads."""
-    for _ in range(2):
+    """Resize the last two axes by area. A matrix product would wake BLAS's threads."""
+    for _ in range(2):  # Each pass resizes the rows, and swaps them with the columns.
         rows, shares = _overlaps(images.shape[-2], side)
         images = np.einsum("...yrx,yr->...xy", images.take(rows, -2), shares)
     return images

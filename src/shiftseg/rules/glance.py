@@ -1,8 +1,9 @@
 """A first look at an image's views, which tells how large its objects are.
 
-The bundled pixel network runs on each view, and its activations are averaged in squares. A small
-network reads a width from each square, and how much that square should count. So a view that is too
-close or too far to show the objects, or shows only background, has no say.
+A view is a small sample of the image, taken at every `stride`-th pixel. The bundled pixel network
+runs on each view, and its activations are averaged in squares. A small network reads a width from
+each square, and how much that square should count. So a view that is too close or too far to show
+the objects, or shows only background, has no say.
 """
 
 from collections.abc import Mapping
@@ -20,9 +21,9 @@ from shiftseg.rules.scene_network import STAGES
 
 USUAL_SIZE = 24.0
 """The estimate for an image that shows no objects."""
-CUE_COUNT = sum(channels for channels, _ in STAGES) + 1
-LOG_WIDTH, LOG_WEIGHT = range(2)  # the outputs; the width is in pixels of the view
-_SQUARE = 8  # in the network's blocks of 2 x 2 pixels
+CUE_COUNT = sum(stage.channels for stage in STAGES) + 1
+LOG_WIDTH, LOG_WEIGHT = range(2)  # the small network's outputs; the width is in pixels of the view
+_SQUARE = 8  # a square's side, in blocks of 2 x 2 pixels
 
 
 def estimate_object_size(views: Mapping[int, Raster], projection: Projection) -> float:
@@ -43,7 +44,10 @@ def estimate_object_size(views: Mapping[int, Raster], projection: Projection) ->
 
 
 def weighed(outputs: Floats, log_strides: Floats) -> tuple[float, Floats]:
-    """The logarithm of the width, and each square's share in it. The usual size has weight 1."""
+    """The weighted mean of the squares' log widths, and each square's share in that mean.
+
+    `USUAL_SIZE` takes part with a weight of 1, so it decides where no square counts.
+    """
     weights = np.exp(outputs[LOG_WEIGHT].clip(max=30))
     shares, usual = weights / (weights.sum() + 1), np.log(USUAL_SIZE)
     return float(usual + (shares * (outputs[LOG_WIDTH] + log_strides - usual)).sum()), shares

@@ -1,7 +1,7 @@
 """Fitted models as files of plain numbers.
 
-Format 1 holds a `PhotoModel`, and format 3 a `SceneModel`. Format 2 holds only the
-networks of one, which does not adapt. The pixel network runs on bytes if a file has its `limits`.
+Format 1 holds a `PhotoModel`, and format 3 a `SceneModel`. Format 2 holds only the two networks of
+a `SceneModel`: see its `adapts`. The pixel network runs on bytes if the file has its `limits`.
 """
 
 import os
@@ -23,9 +23,9 @@ from shiftseg.rules.scene import SceneModel
 
 Model = PhotoModel | SceneModel
 _PHOTO_FORMAT, _PLAIN_SCENE_FORMAT, _SCENE_FORMAT = 1, 2, 3
-_PLAIN_LEANINGS = 0.9, 10.0, 0.0
+_PLAIN_LEANINGS = 0.9, 10.0, 0.0  # of every model of format 2
 _MOST_BANDS = 32  # of a model of format 1
-_LARGEST_FILE = 1 << 24  # unpacked; several times the largest model
+_LARGEST_FILE = 1 << 24  # in bytes when unpacked, which is several times the largest model
 
 
 def parameters(model: Model) -> dict[str, Array]:
@@ -128,7 +128,7 @@ def bundled_arrays(name: str) -> dict[str, Array]:
 
 
 def bundled_layers(name: str) -> list[Layer]:
-    """The same, if they are the `named_arrays` of layers. All but the last are rectified."""
+    """The layers of a bundled file of `named_arrays`. All but the last are rectified."""
     arrays = list(bundled_arrays(name).values())
     pairs = zip(arrays[::2], arrays[1::2], strict=True)
     return [Layer(weights, bias, bias is not arrays[-1]) for weights, bias in pairs]

@@ -1,30 +1,30 @@
 """A cost that needs no fitting: misfit added, over boundary length removed.
 
-It is the weight of length at which a merge starts to lower Mumford and Shah's energy. Each
-region has its own variance as well as its mean, so a rough or bright band drowns no other;
-and a boundary counts for less length where it runs along an edge of the image.
+Mumford and Shah's energy is the regions' misfit plus a weight times their boundaries' length. The
+cost is the weight from which a merge would lower that energy. Each region has its own variance as
+well as its mean, so a rough or bright band drowns no other. A boundary counts as shorter where it
+runs along an edge of the image.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from shiftseg.arrays import Array, Floats, Indices, Labels, Planes
 from shiftseg.image.encoding import NATIVE_BANDWIDTH
 from shiftseg.lattice.cracks import Cracks
-from shiftseg.merging.graph import LENGTH, SIZE, Cost, RegionGraph
+from shiftseg.merging.graph import LENGTH, SIZE, Cost, RegionGraph, Totals
 from shiftseg.runtime.compiling import inline, kernel
 from shiftseg.runtime.threads import over_rows
 
-# After a region's size, each band has these columns. A boundary has its length, and a weighed one.
+# After a region's size, each band has these columns.
 _VALUE, _VALUE_SQUARED, _TINT, _TINT_SQUARED, _PER_BAND = range(5)
-_WEIGHED_LENGTH = 1
+_WEIGHED_LENGTH = 1  # a boundary's second column: its length, less where it follows an edge
 # Variances below these, summed over the bands in the planes' units, count as noise.
 _BAND_NOISE, _TINT_NOISE = 360.0, 30.0
-_SHORTEST = 0.4  # the least length of a crack, or bright texture would all be edges
+_SHORTEST = 0.4  # A crack counts for at least this, or all bright texture would be edges.
 _LOG_ODDS_PER_LOG = 0.75
-_FLAT = 1e-4  # lets sizes and lengths order the merges of equal colours
+_FLAT = 1e-4  # This misfit for each pixel lets sizes and lengths order merges of equal colours.
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class BandSums:
 
     planes: Planes
 
-    def of_regions(self, labels: Labels, count: int) -> NDArray[np.float64]:
+    def of_regions(self, labels: Labels, count: int) -> Totals:
         sums = np.zeros((count, 1 + _PER_BAND * len(self.planes)))
         _add_moments(self.planes.reshape(len(self.planes), -1), labels.ravel(), sums)
         return sums
@@ -65,7 +65,7 @@ def mumford_shah(weight: float) -> Cost:
 
 
 @kernel
-def _add_moments(planes: Floats, labels: Labels, sums: NDArray[np.float64]) -> None:
+def _add_moments(planes: Floats, labels: Labels, sums: Totals) -> None:
     for pixel in range(len(labels)):
         region, mean = labels[pixel] - 1, 0.0
         if region < 0:
@@ -96,8 +96,11 @@ def _add_lengths(
 
 
 @inline
-def _misfit(regions: Array, a: int, b: int, noise: Array) -> float:
-    """Size times the summed log variances of the union of two regions, which may be the same."""
+def _misfit(regions: Totals, a: int, b: int, noise: Array) -> float:
+    """The size of two regions' union, times the sum of its channels' log variances.
+
+    Each band and each tint is a channel. If `a` is `b`, this is twice that region's misfit.
+    """
     size = regions[a, SIZE] + regions[b, SIZE]
     share, product, logs = 1 / size, 1.0, 0.0
     for channel in range(len(noise)):
@@ -105,14 +108,14 @@ def _misfit(regions: Array, a: int, b: int, noise: Array) -> float:
         mean = (regions[a, column] + regions[b, column]) * share
         square = (regions[a, column + 1] + regions[b, column + 1]) * share
         product *= max(square - mean * mean, 0.0) + noise[channel]
-        if channel % 8 == 7:  # one logarithm serves as many factors as cannot overflow
+        if channel % 8 == 7:  # Logarithms are slow, and eight factors cannot overflow.
             product, logs = 1.0, logs + np.log(product)
     return float(size * (logs + np.log(product)))
 
 
 @kernel
 def _price(
-    regions: NDArray[np.float64],
+    regions: Totals,
     pairs: Indices,
     boundaries: Floats,
     noise: Array,

@@ -1,4 +1,4 @@
-"""What a pair network is told of two neighbouring regions, and the cost that it makes of that."""
+"""What a pair network is told of two neighbouring regions, and how that becomes a merge's cost."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shiftseg.arrays import Array, Floats, Indices
-from shiftseg.merging.graph import RegionGraph
+from shiftseg.merging.graph import RegionGraph, Totals
 from shiftseg.networks.layers import aligned
 from shiftseg.networks.pair_network import PairNetwork
 from shiftseg.runtime.compiling import kernel
@@ -14,24 +14,27 @@ from shiftseg.runtime.threads import run_all
 
 LEANING = -1
 """The row after the cues. What a rule writes there is added to the network's log-odds."""
-_PAIRS_AT_ONCE = 1008  # Their cues fit the cache. At a power of 2, rows would evict each other.
+# The cues of so many pairs fit the cache. With a power of 2, their rows would evict each other.
+_PAIRS_AT_ONCE = 1008
 
 
 @dataclass
 class Cues:
     """The cues of one graph, kept up to date as it is merged. A rule supplies the two kernels.
 
-    What depends on one region alone is its *profile*, and is worked out only when that changes.
-    Its *rim* has the sums of `rim_columns` over all of its boundaries.
+    A region's *rim* is its whole outline. Its *profile* is a row of what depends on that region
+    alone, and is worked out only when the region changes.
     """
 
     count: int
+    """How many cues a pair has."""
     rim_columns: Array
+    """The columns of the boundaries that are summed over each rim."""
     profiles: Array
-    profile: Callable[[Array, Indices, Array, Array], None]
-    """From the regions' sums, the changed regions and their rims, it fills in their profiles."""
-    compare: Callable[[Array, Indices, Floats, Array, Floats], None]
-    """From a graph's three tables and the profiles, it fills in a column of cues for each pair."""
+    profile: Callable[[Totals, Indices, Totals, Array], None]
+    """`profile(regions, changed, rims, profiles)` fills in the changed regions' profiles."""
+    compare: Callable[[Totals, Indices, Floats, Array, Floats], None]
+    """`compare(regions, pairs, boundaries, profiles, out)` fills in a column for each pair."""
 
     def __post_init__(self) -> None:
         self._rims = np.zeros((len(self.profiles), len(self.rim_columns)))
@@ -48,7 +51,7 @@ class Cues:
         return out
 
     def price(self, network: PairNetwork, graph: RegionGraph, changed: Indices) -> Floats:
-        """With the network bound, a `Cost`."""
+        """The pairs' costs. `partial(cues.price, network)` is a `Cost`."""
 
         def price_some(start: int) -> Floats:
             cues = self.of(graph, slice(start, start + _PAIRS_AT_ONCE))
@@ -62,9 +65,9 @@ class Cues:
 
 @kernel
 def _sum_rims(
-    pairs: Indices, boundaries: Floats, columns: Array, changed: Indices, rims: Array
+    pairs: Indices, boundaries: Floats, columns: Array, changed: Indices, rims: Totals
 ) -> None:
-    """Only the rows of the changed regions come out right."""
+    """Sum the changed regions' rims. Other rows of `rims` are spoilt, but are not read."""
     for region in changed:
         for index in range(len(columns)):
             rims[region, index] = 0

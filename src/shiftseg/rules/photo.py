@@ -1,10 +1,8 @@
-"""The rule for photos, and for all models of format 1."""
+"""The rule for photos. It also runs all models of file format 1, of which some are for scenes."""
 
 import math
 from dataclasses import dataclass
 from functools import partial
-from operator import call
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +11,7 @@ from shiftseg.filters.modes import Modes
 from shiftseg.image.encoding import Encoding
 from shiftseg.image.raster import Raster
 from shiftseg.lattice.windows import Halo, Shape
-from shiftseg.merging.graph import Cost, RegionGraph, Sums
+from shiftseg.merging.graph import Cost, RegionGraph, Sums, side_by_side
 from shiftseg.merging.leaves import even_patches
 from shiftseg.merging.reduction import WORKING_PIXELS
 from shiftseg.networks.pair_network import PairNetwork
@@ -22,22 +20,22 @@ from shiftseg.rules.mumford_shah import BandSums, mumford_shah
 from shiftseg.rules.photo_cues import cue_count, photo_cues
 from shiftseg.rules.photo_network import blank_network
 from shiftseg.rules.photo_sums import PhotoSums
-from shiftseg.runtime.threads import run_all
 
 PICTURES, GREY = 0, 1
 """A model's `bands`, if it is for colour and grey pictures, or for grey ones alone."""
-PHOTO_LEVEL = 0.45
+PHOTO_LEVEL = 0.45  # of the default cut
 
 _CHROMA_GAIN = 1.5
 _NATIVE_GAIN = 1 / 3
-_FARTHEST = 170.0  # beyond any colour, but within reach of what the networks have seen
+_FARTHEST = 170.0  # No colour's channel is this large, and the networks know no larger values.
 _ENERGY_WEIGHT = 70.0  # for Mumford and Shah's cost, in a photo of the working size
 
 
 def model_channels(planes: Planes, valid: Valid, bands: int) -> Planes:
     """What a model reads: a lightness around 0, then channels that are 0 for grey.
 
-    A picture's planes are Lab, or L alone; those of other images are native.
+    A picture's planes are Lab, or L alone. Other images come in their native bands, and a cosine
+    transform turns those into a mean and differences.
     """
     if bands <= GREY:
         values = np.zeros((channel_count(bands), *valid.shape), np.float32)
@@ -66,11 +64,12 @@ def channel_count(bands: int) -> int:
 
 @dataclass(frozen=True)
 class PhotoModel:
-    """Two networks: one looks at pixels, the other prices a merge from sums of what it saw."""
+    """Two networks: one looks at pixels, and the other prices a merge from sums of its outputs."""
 
     bands: int
     """PICTURES, GREY, or the number of native bands that it was fitted to."""
     of_photos: bool
+    """Whether it was fitted to photos. Release 0.1.0 fitted such models to scenes too."""
     pixels: PixelNetwork
     pairs: PairNetwork
 
@@ -95,7 +94,7 @@ class PhotoRule:
     """A `Rule` whose leaves follow the filtered colours."""
 
     model: PhotoModel | None
-    """Without one, for a photo in native bands, the cost is Mumford and Shah's."""
+    """None for a photo in native bands, whose cost is then Mumford and Shah's."""
     view: Encoding
     """How the model sees the unfiltered image: a picture in Lab, and any other natively."""
     halo: Halo = Halo(64, 16)  # noqa: RUF009
@@ -116,8 +115,7 @@ class PhotoRule:
             return self.model.sums(planes, modes.mask, origin) if self.model else BandSums(planes)
 
         # Finding leaves is mostly serial, so the model looks at the pixels meanwhile.
-        jobs: list[Any] = [partial(even_patches, modes.planes, modes.mask, modes.plan), sums]
-        return tuple(run_all(call, jobs))
+        return side_by_side(partial(even_patches, modes.planes, modes.mask, modes.plan), sums)
 
     def cost(self, graph: RegionGraph, shape: Shape | None) -> Cost:
         if self.model:

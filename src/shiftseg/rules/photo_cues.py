@@ -8,9 +8,9 @@ from functools import partial
 
 import numpy as np
 
-from shiftseg.arrays import Array, Floats, Indices
+from shiftseg.arrays import Floats, Indices
 from shiftseg.lattice.windows import Shape
-from shiftseg.merging.graph import RegionGraph
+from shiftseg.merging.graph import RegionGraph, Totals
 from shiftseg.merging.reduction import WORKING_PIXELS
 from shiftseg.rules import photo_sums as s
 from shiftseg.rules.arithmetic import log, squared_distance
@@ -18,17 +18,20 @@ from shiftseg.rules.pair_cues import Cues
 from shiftseg.rules.photo_network import EMBEDDING
 from shiftseg.runtime.compiling import kernel
 
-# A profile's columns. Its traits end with each channel's mean and spread, and histograms follow.
+# A profile's columns. From `_COLOURS` on come each channel's mean, and then each one's spread. The
+# columns so far are the region's *traits*, which are cues as they are. Histograms of texture and
+# of each channel follow. The `_ODD` columns are distances from the whole photo's profile.
 _LOG_SIZE, _LOG_RIM, _LOG_HEIGHT, _LOG_WIDTH, _ROUGHNESS, _EDGINESS, _LOG_SCATTER = range(7)
 _RIM_NEAR, _RIM_FAR, _DOWN, _OFF_CENTRE, _ON_TOP, _ON_BOTTOM, _ON_SIDE = range(7, 14)
-_ODD_TEXTURE, _ODD_COLOURS, _ODD_EMBEDDING, _EMBEDDED = range(14, 18)  # beside the whole photo's
+_ODD_TEXTURE, _ODD_COLOURS, _ODD_EMBEDDING, _EMBEDDED = range(14, 18)
 _COLOURS = _EMBEDDED + EMBEDDING
-_RIM_COLUMNS = np.array([s.LENGTH, s.CHANCES, s.CHANCES + 2])
+_RIM_COLUMNS = np.array([s.LENGTH, s.CHANCES, s.CHANCES + 2])  # chances at a near and a far reach
 # How two regions differ, where they lie, and how much of each one's rim they share.
 _LOG_LIGHTNESS, _LOG_CHROMA, _LOG_EMBEDDING, _EMBEDDING, _TEXTURE, _ROUGHER, _EDGIER = range(7)
 _LOG_DISTANCE, _BELOW, _UPRIGHT, _OF_SMALLER_RIM, _OF_LARGER_RIM, _DIFFERENCES = range(7, 13)
+# The cues of the whole photo.
 _IS_FRAMED, _PHOTO_SIZE, _PHOTO_EDGINESS, _PHOTO_ROUGHNESS, _PHOTO_SCATTER, _OF_PHOTO = range(6)
-_LARGEST = np.float32(np.log(WORKING_PIXELS))  # larger regions than any seen in training look alike
+_LARGEST = np.float32(np.log(WORKING_PIXELS))  # Logs of sizes stop at the largest in training.
 
 
 def cue_count(channels: int) -> int:
@@ -37,9 +40,10 @@ def cue_count(channels: int) -> int:
 
 
 def photo_cues(graph: RegionGraph, channels: int, frame: Shape | None) -> Cues:
-    """`frame` is a photo's shape. A scene has none, and no cue then looks beyond two regions."""
+    """`frame` is the photo's shape. With None, no cue depends on more than the two regions."""
     columns = _COLOURS + 2 * channels + s.TEXTURE_BINS + s.BINS * channels
-    profiles = np.zeros((len(graph.regions) + 1, columns), np.float32)  # Last is the whole photo.
+    # One more row describes the whole photo.
+    profiles = np.zeros((len(graph.regions) + 1, columns), np.float32)
     profile = partial(_profile, channels, frame or (0, 0))
     if frame:
         whole = graph.regions.sum(axis=0, keepdims=True)
@@ -50,9 +54,11 @@ def photo_cues(graph: RegionGraph, channels: int, frame: Shape | None) -> Cues:
 
 @kernel
 def _profile(
-    channels: int, frame: Shape, regions: Array, changed: Indices, rims: Array, profiles: Floats
+    channels: int, frame: Shape, regions: Totals, changed: Indices, rims: Totals, profiles: Floats
 ) -> None:
-    (height, width), texture, whole = frame, _COLOURS + 2 * channels, profiles[-1]
+    height, width = frame
+    whole = profiles[-1]
+    texture = _COLOURS + 2 * channels  # the first columns of the histograms
     colours = texture + s.TEXTURE_BINS
     for region in changed:
         sums, out = regions[region], profiles[region]
@@ -76,10 +82,11 @@ def _profile(
             out[texture + index] = np.sqrt(np.float32(sums[s.TEXTURE + index] * share))
         for channel in range(channels):
             first, bins = s.CHANNELS + s.PER_CHANNEL * channel, colours + s.BINS * channel
-            out[_COLOURS + channel] = mean = sums[first] * share
-            out[_COLOURS + channels + channel] = log(1 + abs(sums[first + 1] * share - mean**2))
+            mean, mean_square = sums[first] * share, sums[first + s.SQUARES] * share
+            out[_COLOURS + channel] = mean
+            out[_COLOURS + channels + channel] = log(1 + abs(mean_square - mean**2))
             for index in range(s.BINS):
-                out[bins + index] = np.sqrt(np.float32(sums[first + 2 + index] * share))
+                out[bins + index] = np.sqrt(np.float32(sums[first + s.HISTOGRAM + index] * share))
         if height:
             out[_DOWN], out[_OFF_CENTRE] = y / height - 0.5, abs(x / width - 0.5) - 0.25
             out[_ON_TOP] = np.sqrt(sums[s.ON_TOP] / width)
@@ -94,7 +101,7 @@ def _profile(
 def _compare(
     channels: int,
     framed: bool,
-    regions: Array,
+    regions: Totals,
     pairs: Indices,
     boundaries: Floats,
     profiles: Floats,
@@ -110,7 +117,8 @@ def _compare(
         for trait in range(traits):
             cues[trait], cues[traits + trait] = a[trait], b[trait]
 
-        at, log_length = 2 * traits, min(log(length), np.float32(0.6) * _LARGEST)
+        at = 2 * traits
+        log_length = min(log(length), np.float32(0.6) * _LARGEST)
         embedded = squared_distance(a, b, _EMBEDDED, EMBEDDING)
         down = small[s.ROW] / small[s.SIZE] - large[s.ROW] / large[s.SIZE]
         aside = small[s.COLUMN] / small[s.SIZE] - large[s.COLUMN] / large[s.SIZE]

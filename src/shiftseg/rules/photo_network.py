@@ -9,13 +9,13 @@ import numpy as np
 
 from shiftseg.arrays import Floats
 from shiftseg.networks.layers import MARGIN
-from shiftseg.networks.pixel_network import PixelNetwork
+from shiftseg.networks.pixel_network import PixelNetwork, Stage
 from shiftseg.runtime.compiling import inline, kernel
 
 REACHES = (1, 3, 7, 15)  # pixels beyond a block at which its two sides are compared
-AFFINITIES = 2 * len(REACHES)  # across rows at each reach, then across columns
-EMBEDDING = 8
-_STAGES = (16, 1), (24, 1), (32, 1), (32, 1)  # channels and encoders
+AFFINITIES = 2 * len(REACHES)  # the first outputs: across rows at each reach, then across columns
+EMBEDDING = 8  # the number of outputs after those
+_STAGES = Stage(16), Stage(24), Stage(32), Stage(32)
 
 
 def blank_network(channels: int) -> PixelNetwork:
@@ -23,7 +23,7 @@ def blank_network(channels: int) -> PixelNetwork:
 
 
 def _inputs(values: Floats, weight: Floats, half: Floats, half_weight: Floats, out: Floats) -> None:
-    """Each channel's value and its two slopes, and the detail that halving hides."""
+    """A `Describe`: each channel's value and two slopes, and then the detail that halving hides."""
     _halve(values, weight, half, half_weight, out[-2:])
     _describe(half, half_weight, out)
 

@@ -3,28 +3,34 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from shiftseg.arrays import Array, Floats, Labels, Valid
 from shiftseg.lattice.cracks import Cracks
 from shiftseg.lattice.windows import Shape
+from shiftseg.merging.graph import Totals
 from shiftseg.networks.layers import MARGIN
 from shiftseg.rules.arithmetic import chance, run_end
 from shiftseg.rules.photo_network import AFFINITIES, EMBEDDING, REACHES
-from shiftseg.runtime.compiling import kernel
+from shiftseg.runtime.compiling import inline, kernel
 
-BINS = 16
-_ORIENTATIONS, _MAGNITUDES = 4, 6
+BINS = 16  # of each channel's histogram
+_ORIENTATIONS, _MAGNITUDES = 4, 6  # The texture is a histogram of the gradient of lightness.
 TEXTURE_BINS = _ORIENTATIONS * _MAGNITUDES
 
-# A region's columns. From CHANNELS on, each channel has a sum, a sum of squares and a histogram.
+# A region's columns. The `ON` columns count its pixels on the image's border. ROUGHNESS sums the
+# root of the gradient, and EDGINESS the network's chance of a boundary.
 SIZE, ROW, COLUMN, ROW_SQUARED, COLUMN_SQUARED, ON_TOP, ON_BOTTOM, ON_SIDE = range(8)
 ROUGHNESS, EDGINESS, EMBEDDED_SQUARED, EMBEDDED = range(8, 12)
 TEXTURE = EMBEDDED + EMBEDDING
 CHANNELS = TEXTURE + TEXTURE_BINS
-PER_CHANNEL = 2 + BINS
+# From CHANNELS on, each channel has a sum, and at these offsets a sum of squares and a histogram.
+SQUARES, HISTOGRAM = 1, 2
+PER_CHANNEL = HISTOGRAM + BINS
 
-# A boundary's columns. Steps are of lightness, then of the other channels, at two distances.
+# A boundary's columns. UPRIGHT counts its vertical cracks. STEPS has the steps in lightness and in
+# the other channels, between adjacent pixels and then between those one further out. LOG_ODDS and
+# CHANCES have the network's output across the crack at each reach, and CHANCES_ALONG has its
+# output along the crack at two of them.
 _REACHES = len(REACHES)
 LENGTH, UPRIGHT, STEPS = range(3)
 LOG_ODDS = STEPS + 4
@@ -42,7 +48,7 @@ class PhotoSums:
     outputs: Floats
     origin: Shape = (0, 0)
 
-    def of_regions(self, labels: Labels, count: int) -> NDArray[np.float64]:
+    def of_regions(self, labels: Labels, count: int) -> Totals:
         sums = np.zeros((count, CHANNELS + PER_CHANNEL * len(self.values)))
         _add_runs(self.outputs, labels, self.origin[0], self.origin[1], sums)
         _add_colours(self.values, labels, sums)
@@ -56,23 +62,14 @@ class PhotoSums:
 
 
 @kernel
-def _add_runs(outputs: Floats, labels: Labels, top: int, left: int, sums: Array) -> None:
-    """Positions and outputs. A run of pixels takes the difference of two running totals."""
+def _add_runs(outputs: Floats, labels: Labels, top: int, left: int, sums: Totals) -> None:
+    """Add the pixels' positions and the network's outputs, a run of equal labels at a time."""
     height, width = labels.shape
+    # Running totals of the outputs along a row. A run's sum is the difference of two of them.
     running = np.zeros((width + 2, TEXTURE))
     for y in range(height):
-        at = y // 2 + MARGIN
-        for block in range((width + 1) // 2 if y % 2 == 0 else 0):
-            x, squared = 2 * block, np.float32(0)
-            for axis in range(EMBEDDING):
-                running[x + 1, EMBEDDED + axis] = value = outputs[AFFINITIES + axis, at, block]
-                squared += value * value
-            nearest = max(outputs[0, at, block], outputs[_REACHES, at, block])
-            running[x + 1, EDGINESS], running[x + 1, EMBEDDED_SQUARED] = chance(nearest), squared
-            for column in range(EDGINESS, TEXTURE):
-                term = running[x + 1, column]
-                running[x + 1, column] = running[x, column] + term
-                running[x + 2, column] = running[x, column] + 2 * term
+        if y % 2 == 0:  # Two rows of pixels share one row of outputs.
+            _fill_running(outputs, y // 2 + MARGIN, width, running)
         end = 0
         while end < width:
             start, end = end, run_end(labels[y], end)
@@ -92,8 +89,24 @@ def _add_runs(outputs: Floats, labels: Labels, top: int, left: int, sums: Array)
                 sums[region, column] += running[end, column] - running[start, column]
 
 
+@inline
+def _fill_running(outputs: Floats, row: int, width: int, running: Totals) -> None:
+    for block in range((width + 1) // 2):
+        x, squared = 2 * block, np.float32(0)
+        for axis in range(EMBEDDING):
+            value = outputs[AFFINITIES + axis, row, block]
+            running[x + 1, EMBEDDED + axis] = value
+            squared += value * value
+        edge = max(outputs[0, row, block], outputs[_REACHES, row, block])  # at the nearest reach
+        running[x + 1, EDGINESS], running[x + 1, EMBEDDED_SQUARED] = chance(edge), squared
+        for column in range(EDGINESS, TEXTURE):
+            term = running[x + 1, column]
+            running[x + 1, column] = running[x, column] + term
+            running[x + 2, column] = running[x, column] + 2 * term
+
+
 @kernel
-def _add_colours(values: Floats, labels: Labels, sums: NDArray[np.float64]) -> None:
+def _add_colours(values: Floats, labels: Labels, sums: Totals) -> None:
     height, width = labels.shape
     bins, half = np.empty(width, np.int32), np.float32(BINS / 2)
     for y in range(height):
@@ -108,14 +121,12 @@ def _add_colours(values: Floats, labels: Labels, sums: NDArray[np.float64]) -> N
                 region = labels[y, x] - 1
                 if region >= 0:
                     sums[region, first] += row[x]
-                    sums[region, first + 1] += row[x] * row[x]
-                    sums[region, first + 2 + bins[x]] += 1
+                    sums[region, first + SQUARES] += row[x] * row[x]
+                    sums[region, first + HISTOGRAM + bins[x]] += 1
 
 
 @kernel
-def _add_texture(
-    lightness: Floats, valid: Valid, labels: Labels, sums: NDArray[np.float64]
-) -> None:
+def _add_texture(lightness: Floats, valid: Valid, labels: Labels, sums: Totals) -> None:
     height, width = labels.shape
     bins, roughness = np.empty(width, np.int32), np.empty(width, np.float32)
     across, zero = np.zeros(width, np.float32), np.float32(0)
@@ -167,7 +178,7 @@ def _add_cracks(
                 y0, x0 = y0 - dy, x0 - dx
             if y1 + dy < height and x1 + dx < width and valid[y1 + dy, x1 + dx]:
                 y1, x1 = y1 + dy, x1 + dx
-        # A crack lies within a block, or between two.
+        # The two pixels may lie in one block or in two, whose outputs are then averaged.
         y0, x0, y1, x1 = y // 2 + MARGIN, x // 2, (y + dy) // 2 + MARGIN, (x + dx) // 2
         for reach in range(_REACHES):
             plane = dx * _REACHES + reach

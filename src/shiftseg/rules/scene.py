@@ -23,11 +23,12 @@ from shiftseg.rules.scene_cues import CUE_COUNT, scene_cues
 from shiftseg.rules.scene_network import BOUNDARY, OBJECT, STRIDE, blank_network, by_pixel
 from shiftseg.rules.scene_sums import SceneSums
 
-SCENE_LEVEL = 0.45
+SCENE_LEVEL = 0.45  # of the default cut
 UNZOOMED = 1.0, 1.0
-_SMOOTHING = 0.6  # The four pixels of a block differ a little, and each dip would be a basin.
-_SURE = 2.0  # log-odds of an object
-_LEVELS_PER_UNIT = 30.0  # A clear edge of an 8-bit picture is about so many levels high.
+# The odds of a block's four pixels differ a little. Without this blur, each dip would be a basin.
+_SMOOTHING = 0.6
+_SURE = 2.0  # Beyond these log-odds, a pixel is surely on an object, or surely not.
+_LEVELS_PER_UNIT = 30.0  # A clear edge is about 1 high in a `Projection`, and this in 8 bits.
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,11 @@ class SceneModel:
     pixels: PixelNetwork
     pairs: PairNetwork
     leanings: Floats
-    """Three weights, by which `scene_cues` corrects the costs of objects on a ground."""
+    """Three weights, by which `scene_cues` corrects the costs of objects on a background."""
     object_size: Floats
     """One number: the width of the objects that it was fitted to, or 0 for objects of any size."""
     adapts: bool = True
-    """False for format 2, which was fitted to images with their wild pixels, at their own size."""
+    """False for file format 2, whose models saw images at their own size, with outliers kept."""
 
     @classmethod
     def blank(cls) -> "SceneModel":
@@ -72,10 +73,11 @@ class SceneModel:
     def measure(
         self, planes: Planes, valid: Valid, zoom: tuple[float, float] = UNZOOMED
     ) -> tuple[Labels, SceneSums]:
-        """The leaves and the sums of such an image."""
+        """The leaves and the sums of an image, for the same arguments as `sums`."""
         sums = self.sums(planes, valid, zoom)
         if self.adapts and min(zoom) > 1:
-            # Back at the image's size, a spot is all boundary and would have no basin.
+            # At the image's own size, a tiny object is all boundary and has no basin of its own. So
+            # the odds of an object count as one more colour.
             planes = np.concatenate([planes, 2 * sums.objects[None].clip(-_SURE, _SURE)])
         return basins(blur(sums.boundary[None], valid, _SMOOTHING)[0], planes, valid), sums
 
@@ -90,7 +92,7 @@ class SceneRule:
     model: SceneModel
     projection: Projection
     zoom: tuple[float, float] = UNZOOMED
-    """Down and across: it enlarges tiny objects, and makes oblong pixels square."""
+    """Factors for height and width, which enlarge tiny objects and make oblong pixels square."""
     halo: Halo = Halo(2 * STRIDE, STRIDE)  # noqa: RUF009
 
     def plain(self) -> Projection:

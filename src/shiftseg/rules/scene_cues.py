@@ -8,9 +8,9 @@ from functools import partial
 
 import numpy as np
 
-from shiftseg.arrays import Array, Floats, Indices
+from shiftseg.arrays import Floats, Indices
 from shiftseg.image.projection import MOST_PLANES
-from shiftseg.merging.graph import OBJECT_SIZE, SIZE, RegionGraph
+from shiftseg.merging.graph import OBJECT_SIZE, SIZE, RegionGraph, Totals
 from shiftseg.rules import scene_sums as s
 from shiftseg.rules.arithmetic import log, squared_distance
 from shiftseg.rules.pair_cues import LEANING, Cues
@@ -18,6 +18,8 @@ from shiftseg.rules.scene_network import EMBEDDING
 from shiftseg.runtime.compiling import inline, kernel
 
 # A profile's columns. The first ones are the region's traits, which the network reads as they are.
+# Raggedness is the squared rim over the size. `_ON_GROUND` says, from 0 to 1, how surely the region
+# is an object with background around it.
 _LOG_SIZE, _LOG_RAGGEDNESS, _THINNESS, _RIM_STRENGTH, _OBJECT, _EDGINESS, _NEARNESS = range(7)
 _LOG_ROUGHNESS, _LOG_VARIANCE, _LOG_SCATTER, _TRAITS = range(7, 11)
 _RIM, _VARIANCE, _ON_GROUND, _EMBEDDED = range(_TRAITS, _TRAITS + 4)
@@ -29,9 +31,9 @@ _DIFFERENCES = 13
 CUE_COUNT = 2 * _TRAITS + s.BOUNDARY_COLUMNS + _DIFFERENCES
 _RIM_COLUMNS = np.array([s.LENGTH, s.CHANCES, s.OBJECT_STEPS])
 _PIECE, _WAIST, _ROUND_WAIST = range(3)  # the weights of `_leaning`
-_LEAST_ROUND = 3.35  # in `_LOG_RAGGEDNESS`, which is 3.0 for a disc
-_GROUNDED = 5.0  # An object is on a ground if its chance falls by a fifth across its outline.
-# Regions and boundaries that are larger than any seen in training look alike.
+_LEAST_ROUND = 3.35  # A region is round only below this `_LOG_RAGGEDNESS`. A disc has 3.0.
+_GROUNDED = 5.0  # An object is on a background if the chance of an object falls by 1/5 at its rim.
+# Limits for the logs of size, length and raggedness, beyond which training had no examples.
 _LARGEST, _LONGEST, _RAGGEDEST = np.float32(11), np.float32(7), np.float32(6)
 
 
@@ -42,11 +44,12 @@ def scene_cues(graph: RegionGraph, leanings: Floats) -> Cues:
 
 @inline
 def _leaning(weights: Floats, a: Floats, b: Floats, ragged_as_one: np.float32) -> float:
-    """What is added to the network's log-odds, so that objects on a ground count rightly.
+    """What is added to the network's log-odds, so that objects on a background are counted rightly.
 
-    A doubtful piece of an object joins more readily, as it would count as one more. But two
-    round objects that would be less round as one stay apart, even where no line shows between
-    them. Models of format 2 do that for objects of any shape, which breaks up rods.
+    `a` and `b` are profiles. A doubtful piece of an object joins more readily, since alone it
+    would count as one more object. But two round objects that would be less round as one stay
+    apart, even where no line shows between them. Models of format 2 keep objects of any shape
+    apart in this way, which breaks up rods.
     """
     leaning: float = -weights[_PIECE] * max(a[_ON_GROUND] * b[_OBJECT], b[_ON_GROUND] * a[_OBJECT])
     both = min(a[_ON_GROUND], b[_ON_GROUND])
@@ -59,7 +62,7 @@ def _leaning(weights: Floats, a: Floats, b: Floats, ragged_as_one: np.float32) -
 
 
 @kernel
-def _profile(regions: Array, changed: Indices, rims: Array, profiles: Floats) -> None:
+def _profile(regions: Totals, changed: Indices, rims: Totals, profiles: Floats) -> None:
     for region in changed:
         sums, out = regions[region], profiles[region]
         rim, chances, object_steps = max(rims[region, 0], 1.0), rims[region, 1], rims[region, 2]
@@ -84,11 +87,16 @@ def _profile(regions: Array, changed: Indices, rims: Array, profiles: Floats) ->
 
 @kernel
 def _compare(
-    leanings: Floats, sums: Array, pairs: Indices, boundaries: Floats, profiles: Floats, out: Floats
+    leanings: Floats,
+    regions: Totals,
+    pairs: Indices,
+    boundaries: Floats,
+    profiles: Floats,
+    out: Floats,
 ) -> None:
     for edge in range(len(pairs)):
         one, other = pairs[edge, 0], pairs[edge, 1]
-        if sums[one, SIZE] > sums[other, SIZE]:
+        if regions[one, SIZE] > regions[other, SIZE]:
             one, other = other, one
         a, b = profiles[one], profiles[other]
         cues, length = out[:, edge], boundaries[edge, s.LENGTH]
@@ -107,7 +115,7 @@ def _compare(
         colour = brighter * brighter + tint + np.float32(1e-4)
         roughness = np.float32(0.5) * (a[_LOG_ROUGHNESS] + b[_LOG_ROUGHNESS])
         joint_rim = max(a[_RIM] + b[_RIM] - 2 * length, np.float32(4))
-        ragged_as_one = log(joint_rim * joint_rim / (sums[one, SIZE] + sums[other, SIZE]))
+        ragged_as_one = log(joint_rim * joint_rim / (regions[one, SIZE] + regions[other, SIZE]))
         cues[at + _LOG_EMBEDDING] = log(embedded + 0.02)
         cues[at + _EMBEDDING] = np.sqrt(embedded)
         cues[at + _LOG_COLOUR] = log(colour)

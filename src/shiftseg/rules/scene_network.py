@@ -8,21 +8,22 @@ import numpy as np
 
 from shiftseg.arrays import Floats
 from shiftseg.networks.layers import MARGIN
-from shiftseg.networks.pixel_network import PixelNetwork
+from shiftseg.networks.pixel_network import PixelNetwork, Stage
 from shiftseg.runtime.compiling import inline, kernel
 
 # The outputs for each 2 x 2 block. All but the embedding are log-odds.
 BOUNDARY = 0  # For each of its four pixels, that it lies beside a boundary.
-OBJECT = 4  # For each of its four pixels, that it is on an object and not on the ground.
+OBJECT = 4  # For each of its four pixels, that it is on an object and not on the background.
 NEAR_BOUNDARY = 8  # That the block is within some pixels of a boundary.
-EMBEDDED, EMBEDDING = 9, 7  # Numbers that are close for blocks of one segment.
+EMBEDDED, EMBEDDING = 9, 7  # The embedding's first output, and its number of outputs.
 
-# The inputs for each block. The first five are there for each of its four pixels.
+# The inputs for each block. Five kinds come first, each with one input for each of the four pixels.
+# The first plane is the brightness, and the other planes are the *tint*.
 _DOWN, _ACROSS, _TINT_DOWN, _TINT_ACROSS, _BRIGHTNESS = range(5)
 _SHARE_WITH_DATA, _TINT, _TINT_SIZE, _INPUTS = 20, 21, 23, 24
 
-STAGES = (24, 1), (32, 2), (48, 2), (64, 2), (64, 2)  # channels and encoders
-STRIDE = 2 ** len(STAGES)
+STAGES = Stage(24, 1), Stage(32, 2), Stage(48, 2), Stage(64, 2), Stage(64, 2)
+STRIDE = 2 ** len(STAGES)  # the side, in pixels, of one value at the coarsest resolution
 
 
 def blank_network() -> PixelNetwork:
@@ -62,7 +63,7 @@ def _value(value: np.float32) -> np.float32:
 
 @kernel
 def _describe_pixels(values: Floats, weight: Floats, lines: Floats, out: Floats) -> None:
-    """Brightness, and the steps to the next pixels: signed in it, and by their size in the tint."""
+    """Each pixel's brightness, and its steps down and across. Steps of the tint have no sign."""
     channels, height, width = values.shape
     for y in range(height):
         below = min(y + 1, height - 1)
@@ -103,14 +104,14 @@ def _describe_blocks(
     shares, squares = lines[0], lines[1]
     for y in range(len(half_weight)):
         top, bottom, at = 2 * y, min(2 * y + 1, height - 1), y + MARGIN
-        _add_pairs(weight[top], weight[bottom], width, shares)
+        _sum_blocks(weight[top], weight[bottom], width, shares)
         for x in range(half_weight.shape[1]):
             half_weight[y, x] = min(shares[x], np.float32(1))
             out[_SHARE_WITH_DATA, at, x] = np.float32(0.25) * shares[x]
             shares[x], squares[x] = np.float32(1) / max(shares[x], np.float32(1)), 0
         for channel in range(channels):
             means = half[channel, y]
-            _add_pairs(values[channel, top], values[channel, bottom], width, means)
+            _sum_blocks(values[channel, top], values[channel, bottom], width, means)
             for x in range(len(means)):
                 means[x] *= shares[x]
                 squares[x] += means[x] ** 2 if channel else np.float32(0)
@@ -122,7 +123,8 @@ def _describe_blocks(
 
 
 @inline
-def _add_pairs(top: Floats, bottom: Floats, width: int, out: Floats) -> None:
+def _sum_blocks(top: Floats, bottom: Floats, width: int, out: Floats) -> None:
+    """Sum the 2 x 2 blocks of two rows."""
     for x in range(width // 2):
         out[x] = top[2 * x] + top[2 * x + 1] + bottom[2 * x] + bottom[2 * x + 1]
     if width % 2:

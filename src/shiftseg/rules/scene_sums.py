@@ -3,23 +3,24 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from shiftseg.arrays import Floats, Indices, Labels, Planes
 from shiftseg.image.projection import MOST_PLANES
 from shiftseg.lattice.cracks import Cracks
-from shiftseg.merging.graph import OBJECT_SIZE, SIZE
+from shiftseg.merging.graph import OBJECT_SIZE, SIZE, Totals
 from shiftseg.networks.layers import MARGIN
 from shiftseg.rules import scene_network as network
 from shiftseg.rules.arithmetic import chance, run_end
 from shiftseg.runtime.compiling import kernel
 
-# A region's columns, after SIZE and OBJECT_SIZE.
+# A region's columns, after SIZE and OBJECT_SIZE. EDGINESS and NEARNESS sum the chances that a pixel
+# is beside and near a boundary. ROUGHNESS sums its steps to neighbours in the same region.
 EDGINESS, ROUGHNESS, SQUARES, NEARNESS, EMBEDDED_SQUARES, EMBEDDED = range(2, 8)
 PLANES = EMBEDDED + network.EMBEDDING
 REGION_COLUMNS = PLANES + MOST_PLANES
 
-# A boundary's columns: its length, five sums of the network's odds, and three of its two sides.
+# A boundary's columns: its length, and five sums of the network's odds of a boundary. PLAUSIBLE
+# counts, softly, the cracks whose odds are not low. The last three compare each crack's two pixels.
 LENGTH, LOG_ODDS, CHANCES, SQUARED_CHANCES, PLAUSIBLE, NEAR = range(6)
 STEPS, OBJECT_STEPS, OBJECT_CHANCES = range(6, 9)
 BOUNDARY_COLUMNS = 9
@@ -35,8 +36,9 @@ class SceneSums:
     objects: Floats
     """(H, W): the log-odds that it is on an object."""
     outputs: Floats
+    """All the outputs, for each block, padded as `Layer` describes."""
 
-    def of_regions(self, labels: Labels, count: int) -> NDArray[np.float64]:
+    def of_regions(self, labels: Labels, count: int) -> Totals:
         sums = np.zeros((count, REGION_COLUMNS))
         lines = np.zeros((REGION_COLUMNS, labels.shape[1] + 1), np.float32)
         _add_pixels(self.planes, self.boundary, self.objects, self.outputs, labels, lines, sums)
@@ -57,9 +59,9 @@ def _add_pixels(
     outputs: Floats,
     labels: Labels,
     lines: Floats,
-    sums: NDArray[np.float64],
+    sums: Totals,
 ) -> None:
-    """Work out a row's terms in `lines`, on vectors, and then add them up by runs of one label."""
+    """Work out a row's terms in `lines`, where loops vectorise, and add them up run by run."""
     channels, height, width = planes.shape
     rough, squares = lines[ROUGHNESS], lines[SQUARES]
     for y in range(height):

@@ -23,23 +23,27 @@ from shiftseg.rules.volume_cues import VolumeSums, volume_cues
 from shiftseg.rules.volume_network import BESIDE, THIN, odds_in_depth
 from shiftseg.runtime.threads import run_all
 
-_MOST_STRETCH = 3  # From the side, thicker slices are shown squashed, as stretching adds nothing.
+_MOST_STRETCH = 3  # A side view is stretched at most so many times, since more adds nothing.
 _THICKEST = 10.0  # in pixels; the networks know no thicker slices
-_SMOOTHING = 0.6  # The voxels of a block differ a little, and each dip would be a basin.
+_SMOOTHING = 0.6  # Without this blur, each small dip in a block's odds would be a basin.
 _CAUTION = 2.5  # This is added to the log-odds, since one doubtful voxel would join two basins.
-_COLOUR_WEIGHT = 0.3  # A voxel's own colour says less of its side than a pixel's does.
+_COLOUR_WEIGHT = 0.3  # Colour tells a voxel's side of a boundary less surely than a pixel's.
 
 
 @dataclass(frozen=True)
 class VolumeRule(SceneRule):
     halo: Halo = Halo(16, 16)  # noqa: RUF009
     steps: tuple[float, ...] = (1.0, 1.0, 1.0)
+    """The distance between voxels along each axis, in units of the smallest."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "steps", tuple(min(step, _THICKEST) for step in self.steps))
 
     def look(self, planes: Planes, valid: Valid) -> list[Floats]:
-        """The maps of `volume_network.inputs`. A boundary along one view shows in the other."""
+        """The five maps that `volume_network.inputs` takes as `seen`.
+
+        There are two views, since a boundary that is parallel to one shows only in the other.
+        """
         normal = int(np.argmax(self.steps))
         top, side = (self._odds(planes, valid, axis % 3) for axis in (normal, normal + 1))
         return [planes[0], *top, *side]
@@ -60,9 +64,10 @@ class VolumeRule(SceneRule):
         """The log-odds of a boundary and of an object, as seen in the slices across one axis."""
         sides = np.delete(self.steps, normal)
         stretch = tuple(np.rint(sides / sides.min()).clip(max=_MOST_STRETCH).astype(int).tolist())
-        # Of thin slices every second is enough. A stretched view has fewer, to take no longer.
+        # Of thin slices, every second one is enough. Stretched slices take longer, so even fewer
+        # of those are looked at.
         stride = 1 if self.steps[normal] > THIN else 2 * max(stretch)
-        if stride > 1:  # This halves the noise, and blurs nothing in a slice.
+        if stride > 1:  # Averaging across slices halves the noise, and blurs none of them.
             planes = _averaged(planes, valid, normal, stride)
         stack, kept = np.moveaxis(planes, normal + 1, 1), np.moveaxis(valid, normal, 0)[::stride]
         odds = np.empty((2, valid.shape[normal], *kept.shape[1:]), np.float32)
@@ -72,13 +77,13 @@ class VolumeRule(SceneRule):
             there = sheet.laid_out(kept)
             values = sheet.laid_out(stack) * there
             for axis in np.flatnonzero(np.array(stretch) > 1).tolist():
-                # Repeated lines would look like stairs.
+                # Stretching repeats lines, which would look like stairs if left unsmoothed.
                 values = _averaged(values, there, axis, 1) * there
             sums = self.model.sums(np.ascontiguousarray(values), there, self.zoom)
             sheet.put_back(np.array([sums.boundary, sums.objects]), seen)
 
         run_all(look_at, Sheet.for_stack(kept.shape, stretch))
-        for first in range(1, stride):  # The slices that were skipped are filled in.
+        for first in range(1, stride):  # Interpolate the slices that were skipped.
             between, share = odds[:, first::stride], first / stride
             between[:, : len(kept) - 1] = (1 - share) * seen[:, :-1] + share * seen[:, 1:]
             between[:, len(kept) - 1 :] = seen[:, -1:]

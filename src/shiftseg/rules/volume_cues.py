@@ -1,4 +1,4 @@
-"""What is summed over a volume's regions and boundaries, and the cues that price a merge from that.
+"""What is summed over a volume's regions and boundaries, and the cues that are made of it.
 
 Cracks within a slice and cracks between slices are summed apart, since thick slices say much less
 about the second kind.
@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from shiftseg.arrays import Array, Floats, Indices, Labels, logistic
 from shiftseg.lattice.cracks import Cracks
-from shiftseg.merging.graph import OBJECT_SIZE, SIZE, RegionGraph
+from shiftseg.merging.graph import OBJECT_SIZE, SIZE, RegionGraph, Totals
 from shiftseg.regions.sums import region_sums
 from shiftseg.rules.arithmetic import chance, log
 from shiftseg.rules.pair_cues import Cues
@@ -22,18 +21,21 @@ from shiftseg.runtime.compiling import kernel
 
 # A region's columns, after SIZE and OBJECT_SIZE.
 EDGINESS, BRIGHTNESS, SQUARES = range(2, 5)
-# A boundary's columns: its area, and then these sums for each kind of crack.
+# A boundary's columns: its area, and then these sums for the cracks WITHIN and BETWEEN slices.
+# `_DIPS` sums the brightness, and its cue is how that differs from the regions' mean. `_LIKELY` and
+# `_PLAUSIBLE` are the areas whose log-odds of a boundary are above 0 and -2.
 _AREA, _DIPS, _CHANCES, _LIKELY, _PLAUSIBLE, _OBJECT_STEPS, _OBJECTS, _PER_KIND = range(8)
 AREA, WITHIN, BETWEEN = 0, 1, 1 + _PER_KIND
 WITHIN_CHANCES, BETWEEN_CHANCES = WITHIN + _CHANCES, BETWEEN + _CHANCES
 _RIM_COLUMNS = np.array([AREA, BETWEEN + _AREA, WITHIN_CHANCES, BETWEEN_CHANCES])
-# A profile's columns. The cues give its rim and variance relative to those of the pair.
+# A profile's columns. `_FLATNESS` is the share of the rim that lies between slices. The cues give
+# the rim relative to the pair's boundary, and the variance relative to a sum of variances.
 _LOG_SIZE, _RAGGEDNESS, _OBJECT, _EDGINESS, _FLATNESS, _RIM_STRENGTH, _RIM, _VARIANCE = range(8)
 _TRAITS = _MEAN = 8
 # The cues of how two regions differ, and of what shape they have together.
 _BRIGHTER, _CONTRAST, _OBJECT_STEP, _NECK, _RAGGED_AS_ONE, _LOG_THICKNESS, _DIFFERENCES = range(7)
 CUE_COUNT = 2 * _TRAITS + 2 * _PER_KIND + _DIFFERENCES
-# Regions that are larger or more ragged than any seen in training look alike.
+# Limits for the logs of size and raggedness, beyond which training had no examples.
 _LARGEST, _RAGGEDEST = np.float32(12), np.float32(5)
 _DOUBT = 0.8  # This is taken off the log-odds of an object, or specks of noise would count.
 
@@ -42,12 +44,12 @@ _DOUBT = 0.8  # This is taken off the log-odds of an object, or specks of noise 
 class VolumeSums:
     brightness: Floats
     odds: Floats
-    """Those of `odds_in_depth`."""
+    """(3, Z, H, W): the result of `odds_in_depth`."""
     steps: tuple[float, ...]
     normal: int
     """The axis across the slices."""
 
-    def of_regions(self, labels: Labels, count: int) -> NDArray[np.float64]:
+    def of_regions(self, labels: Labels, count: int) -> Totals:
         chances = logistic(self.odds[ON_OBJECT] - _DOUBT), logistic(self.odds[BESIDE])
         terms = *chances, self.brightness, self.brightness**2
         width = labels.shape[-1]
@@ -90,13 +92,16 @@ def _add_cracks(
 
 
 def volume_cues(graph: RegionGraph, steps: tuple[float, ...]) -> Cues:
-    profiles, voxel = np.zeros((len(graph.regions), _MEAN + 1)), math.prod(steps)
+    profiles = np.zeros((len(graph.regions), _MEAN + 1))
+    voxel = math.prod(steps)  # its volume
     compare = partial(_compare, voxel, max(steps))
     return Cues(CUE_COUNT, _RIM_COLUMNS, profiles, partial(_profile, voxel), compare)
 
 
 @kernel
-def _profile(voxel: float, regions: Array, changed: Indices, rims: Array, profiles: Array) -> None:
+def _profile(
+    voxel: float, regions: Totals, changed: Indices, rims: Totals, profiles: Array
+) -> None:
     for region in changed:
         sums, out = regions[region], profiles[region]
         rim, flat_area = max(rims[region, 0], 1.0), rims[region, 1]
@@ -113,7 +118,7 @@ def _profile(voxel: float, regions: Array, changed: Indices, rims: Array, profil
 def _compare(
     voxel: float,
     thickness: float,
-    regions: Array,
+    regions: Totals,
     pairs: Indices,
     boundaries: Floats,
     profiles: Array,
@@ -123,12 +128,13 @@ def _compare(
         one, other = pairs[edge, 0], pairs[edge, 1]
         if regions[one, SIZE] > regions[other, SIZE]:
             one, other = other, one
-        a, b, sums, cues = profiles[one], profiles[other], boundaries[edge], out[:, edge]
+        a, b = profiles[one], profiles[other]
+        sums, cues = boundaries[edge], out[:, edge]
         at, spread = 0, 1e-3
         for own in (a, b):
             for trait in range(_RIM):
                 cues[at + trait] = own[trait]
-            spread += own[_VARIANCE]
+            spread += own[_VARIANCE]  # For `a`, the sum is still without the variance of `b`.
             cues[at + _RIM] = np.sqrt(sums[AREA] / own[_RIM])
             cues[at + _VARIANCE] = log(own[_VARIANCE] / spread + 0.01)
             at += _TRAITS

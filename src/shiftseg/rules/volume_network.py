@@ -1,8 +1,8 @@
 """A small network in 3-D, which corrects what the scene network saw in single slices.
 
 A slice alone cannot tell an object from the blur of one above it, nor average noise in depth.
-The network works on blocks of 2 x 2 x 2 voxels. Its layers are those for planes: with longer rows,
-the same array makes them reach across slices, or across every second row.
+The network works on blocks of 2 x 2 x 2 voxels, with a channel for each voxel. It reuses the 3 x 3
+layers for planes, by viewing one array with rows of different lengths: see `row_lengths`.
 """
 
 from collections import deque
@@ -16,9 +16,10 @@ from shiftseg.networks.layers import MARGIN, Layer, aligned
 from shiftseg.rules.models import bundled_layers
 
 THIN = 1.5
-"""Slices this close, in pixels, are much alike."""
-HIDDEN, _NEARBY = 16, 4.0  # channels, and blocks
-_LOG_THICKNESS, _IS_THICK, INPUTS = range(48, 51)  # They follow six maps of 8 channels.
+"""Slices up to so many pixels apart count as thin, and are much alike."""
+HIDDEN = 16  # channels of the hidden layers
+_NEARBY = 4.0  # the blur, in blocks, within which brightness is compared with the odds
+_LOG_THICKNESS, _IS_THICK, INPUTS = range(48, 51)  # Six maps of 8 channels come first.
 BESIDE, ACROSS, ON_OBJECT = range(3)  # the planes of `odds_in_depth`
 
 
@@ -28,6 +29,7 @@ def odds_in_depth(seen: list[Floats], valid: Valid, steps: Sequence[float], norm
     """
     seen, there = [np.moveaxis(each, normal, 0) for each in seen], np.moveaxis(valid, normal, 0)
     values, keep = inputs(seen, there, [steps[normal], *np.delete(steps, normal)])
+    # Only the last of the activations is kept in memory.
     (blocks,) = deque(activations(bundled_layers("voxels"), values, keep), maxlen=1)
     odds = np.empty((3, *valid.shape), np.float32)
     for voxels, channels in _corners(np.moveaxis(odds, normal + 1, 1), blocks):
@@ -50,7 +52,8 @@ def inputs(seen: Sequence[Floats], valid: Valid, steps: Sequence[float]) -> tupl
         in_blocks(voxels[None], channels)
     maps[2:] = (maps[2:] / 3).clip(-2, 2)
     means = (maps[1:] * there).sum(axis=1) / count
-    # Brightness comes as its best linear guess nearby at the odds, so its unit and sign drop out.
+    # The unit and sign of the brightness must not matter. So it is replaced by the two odds that a
+    # local linear regression predicts from it.
     light, odds = means[:1].clip(-100, 100), np.tanh(means[1:3] + means[3:])
     nearby = blur(np.vstack([light, odds, light * light, light * odds]), keep > 0, _NEARBY, steps)
     slopes = (nearby[4:] - nearby[0] * nearby[1:3]) / (abs(nearby[3] - nearby[0] ** 2) + 0.01)
@@ -64,7 +67,7 @@ def activations(layers: list[Layer], values: Floats, keep: Floats) -> Iterator[F
     """The input of each layer, and then the output of the last."""
     flow = values[:INPUTS]
     for layer, row in zip(layers, row_lengths(keep), strict=True):
-        if layer is layers[-2]:  # The last two see single voxels again.
+        if layer is layers[-2]:  # This layer sees the network's inputs again, beside `flow`.
             values[INPUTS:], flow = flow, values
         yield flow
         flow = layer.apply(flow.reshape(len(flow), -1, row), keep).reshape(-1, *keep.shape)
@@ -72,7 +75,11 @@ def activations(layers: list[Layer], values: Floats, keep: Floats) -> Iterator[F
 
 
 def row_lengths(keep: Floats) -> list[int]:
-    """For each layer. With a slice as its row it reaches across slices, and else within one."""
+    """The length of a row in each layer's view of the blocks.
+
+    The taps above and below a block are one such row away: in the next slice, in the next row of
+    the same slice, or in the next but one.
+    """
     row, plane = keep.shape[2], keep[0].size
     return [plane, plane, row, plane, 2 * row, plane, plane, plane]
 
@@ -89,6 +96,7 @@ def in_blocks(volumes: Array, out: Floats | None = None) -> Floats:
 
 
 def _corners(volumes: Array, blocks: Floats) -> list[tuple[Array, Floats]]:
+    """For each of a block's 8 corners, views of its voxels and of the channels that hold them."""
     parts = [volumes[:, z::2, y::2, x::2] for z, y, x in np.ndindex(2, 2, 2)]
     return [
         (part, blocks[corner::8, MARGIN:][*map(slice, part.shape)])

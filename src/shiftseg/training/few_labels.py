@@ -1,7 +1,7 @@
 """Making the most of few labels: scoring on a part that is held out, and filling in the rest.
 
 An image may have only some objects outlined. The bundled model's own cut then stands in for the
-labels around them, at a low weight, so the fitted model keeps what that knew of the background.
+labels around them, at a low weight, so that the fitted model does not forget the background.
 """
 
 from statistics import fmean
@@ -20,22 +20,24 @@ from shiftseg.metrics import object_covering
 from shiftseg.pipeline.one_image import grouped, planned
 from shiftseg.training.scene_examples import beside_boundaries, without_strips
 
-_HELD_OUT = 0.2
+_HELD_OUT = 0.2  # the share of an image's labels
 _MOST_SCORED = 5  # images
-_LEAST_GAPS = 0.1  # of an image
-# The weights of the stand-in labels, beside 1 for the outlined objects.
+_LEAST_GAPS = 0.1  # An image with only some objects outlined has more than this share unlabelled.
+# An outlined pixel has weight 1. The stand-in labels have these: next to an outline, on empty
+# background, and anywhere else.
 _NEAR_WEIGHT, _EMPTY_WEIGHT, _FAR_WEIGHT = 0.9, 0.3, 0.002
-_FINE_LEVEL = 0.15  # Background is empty where even this cut has no boundary for an object's width.
+# Background is empty where even a cut at this level has no boundary within an object's width.
+_FINE_LEVEL = 0.15
 
 
 class Labelled(NamedTuple):
     name: str
     image: Modes
-    """With the plan that `segment` would make for it."""
+    """The image, with the plan that `segment` would make for it."""
     truths: Array
     """(T, H, W): each numbered from 1, with 0 for pixels that teach nothing."""
     grounds: Valid
-    """(T, H, W): where each truth had the label 0."""
+    """(T, H, W): where the user's label was 0, which is the background."""
     is_sparse: bool
     """Whether only some objects are outlined."""
 
@@ -46,7 +48,11 @@ class Labelled(NamedTuple):
 
 
 def has_outlines(truth: Array, ground: Valid, valid: Valid) -> bool:
-    """Whether it labels single objects: most outlines face a gap, and not just a membrane."""
+    """Whether a truth only outlines some objects.
+
+    If so, most of its boundaries face unlabelled pixels, which are more than thin membranes, and
+    no background is labelled.
+    """
     cracks = Cracks.between((truth.astype(np.int32) + 1) * valid)
     is_open = np.minimum(truth.take(cracks.first), truth.take(cracks.second)) == 0
     if 2 * is_open.sum() <= len(is_open) or (ground & (truth > 0)).any():
@@ -72,7 +78,7 @@ def covering(parts: list[Scored], **options: Any) -> float:
 
 
 def spread(images: list[Labelled]) -> list[Labelled]:
-    """A few of the images, to score."""
+    """A few evenly spaced images, to score."""
     return images[:: -(-len(images) // _MOST_SCORED)]
 
 
@@ -85,12 +91,13 @@ def hold_out(images: list[Labelled]) -> list[Scored]:
         if not objects.any():
             continue
         places = columns[objects > 0]
-        if image.is_sparse:  # Only whole objects can be outlines, and each counts once.
+        if image.is_sparse:  # Outlined objects are taken whole, by their centres.
             sizes = np.bincount(objects.ravel())
             centres = np.bincount(objects.ravel(), columns.ravel()) / sizes.clip(1)
             columns, places = centres[objects], centres[1:][sizes[1:] > 0]
         taken = columns > np.quantile(places, 1 - _HELD_OUT, method="lower")
         if objects[taken].any():
+            # With outlines, all other pixels are scored as background.
             scored = image.is_sparse or taken & (image.truths[0] > 0)
             held.append(Scored(image.image, np.where(scored, objects * taken, -1)))
             image.truths[:, taken] = 0
@@ -98,7 +105,10 @@ def hold_out(images: list[Labelled]) -> list[Scored]:
 
 
 def filled_in(image: Labelled, width: float) -> tuple[Labelled, Floats]:
-    """A sparse scene with labels everywhere, and how much each pixel's label counts, up to 1."""
+    """Fill in the labels around an image's outlines, and give each pixel's weight, up to 1.
+
+    `width` is that of a typical object.
+    """
     tree = build_hierarchy(image.image)
     outlined, own = image.truths[0] > 0, image.truths[0].astype(np.int32)
     truth = np.where(outlined, own, tree.cut() + own.max()) * image.image.mask

@@ -14,14 +14,14 @@ from shiftseg.training.few_labels import Scored, covering, hold_out
 from shiftseg.training.preparing import Pair, content_for, fit_model, labelled
 
 _FEWEST_STEPS, _MOST_STEPS = {"scene": 600, "photo": 1_200}, 20_000
-_STEPS_PER_OUTLINE = 25  # With more, a few outlines are learnt by heart.
+_STEPS_PER_OUTLINE = 25  # With more steps, a few outlines are learnt by heart.
 
 
 class Fitted(int):
     """The number of steps that `fit` took, and the object covering of the labels it held out."""
 
     before: float | None = None
-    """Under the bundled model. It is None if there were too few labels to spare any."""
+    """The covering under the bundled model. It is None if no labels could be spared."""
     after: float | None = None
 
 

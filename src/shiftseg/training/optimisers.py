@@ -29,7 +29,8 @@ class Adam:
         """Take one step, in place; `gradients` has each layer's weights and then its bias."""
         self._step += 1
         done = self._step / self.steps
-        rate = self._rate * min(done / 0.03, 1.0, (1 - done) / 0.7)  # It warms up, stays and falls.
+        # The rate has a short warm-up and a plateau, and then falls to zero.
+        rate = self._rate * min(done / 0.03, 1.0, (1 - done) / 0.7)
         for array, moments, gradient in zip(self._arrays, self._moments, gradients, strict=True):
             self._move(array, moments, gradient, rate)
 
@@ -46,7 +47,7 @@ class Muon(Adam):
     """
 
     def _move(self, array: Floats, moments: Floats, gradient: Floats, rate: float) -> None:
-        if array.ndim == 1:
+        if array.ndim == 1:  # A bias follows Adam's rule.
             _descend(array, moments, gradient, rate * _BIAS_RATE, 1.0)
             return
         momentum = moments[0].reshape(array.shape)
@@ -60,11 +61,13 @@ class Muon(Adam):
 def _orthogonal(matrix: Floats) -> Floats:
     """Bring all singular values near 1, by four steps of Newton and Schulz's iteration.
 
-    It runs on the small matrix of the rows' products, so the wide one is multiplied only twice.
+    The iteration runs on the small Gram matrix of the rows, so the wide matrix is multiplied only
+    twice. The number of rows must be a multiple of four.
     """
     rows, columns = matrix.shape
     wide = np.zeros((rows, aligned(columns)), np.float32)
     wide[:, :columns] = matrix / (np.sqrt(np.square(matrix).sum()) + np.float32(1e-20))
+    # A dense layer's gradient is a fast way to get `wide @ wide.T`.
     gram = Layer.blank(rows, rows).gradients(wide, wide)[0][..., 0]
     total = unit = np.eye(rows, dtype=np.float32)
     for _ in range(4):
@@ -75,7 +78,7 @@ def _orthogonal(matrix: Floats) -> Floats:
 
 @kernel
 def _product(left: Floats, right: Floats) -> Floats:
-    """A matrix product whose rounding does not depend on the number of threads, as BLAS's does."""
+    """A matrix product. Unlike that of BLAS, its rounding is the same for any number of threads."""
     out = np.zeros((len(left), right.shape[1]), np.float32)
     for row in range(len(left)):
         line = out[row]
@@ -89,6 +92,7 @@ def _product(left: Floats, right: Floats) -> Floats:
 
 @kernel
 def _descend(array: Floats, moments: Floats, gradient: Floats, rate: float, shrink: float) -> None:
+    """Adam's step, in place. `moments` has running means of the gradient and its square."""
     for i in range(len(array)):
         # The constant keeps the moments of a dead unit out of the slow denormal range.
         mean = 0.9 * moments[0, i] + 0.1 * gradient[i] + 1e-20

@@ -1,4 +1,4 @@
-"""Train the pair network on the pairs that merging meets, under a simple cost and its own."""
+"""Train the pair network on the pairs of regions that come up while examples are merged."""
 
 from collections.abc import Callable
 from copy import deepcopy
@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shiftseg.arrays import Array, Floats, Indices, Labels, logistic
+from shiftseg.arrays import Array, Floats, Indices, Labels, Valid, logistic
 from shiftseg.errors import ImageError
 from shiftseg.merging.engine import merge
-from shiftseg.merging.graph import SIZE, RegionGraph, Sums
+from shiftseg.merging.graph import SIZE, RegionGraph, Sums, Totals
 from shiftseg.networks.pair_network import PairNetwork
 from shiftseg.rules.pair_cues import LEANING, Cues
 from shiftseg.runtime.compiling import kernel
@@ -19,19 +19,21 @@ from shiftseg.runtime.threads import run_all
 from shiftseg.training.optimisers import Adam, randomise
 
 _BATCH = 496
-_STAKE_POWER = 0.4  # A pair counts by this power of what its merge would change.
-_SAMPLING = 1.6  # This draws about a thousand pairs from a photo's graph.
-_LOSS_OF_OBJECT = 3.0  # the extra weight of a pair in which an object would join the ground
-_CUE_NOISE = 0.1  # in standard deviations; a few hundred images are easily learned by heart
+# A pair's *stake* is how much its merge would change the variation of information. Its chance of
+# being sampled is this factor times that power of it, which gives about 1,000 pairs of a photo.
+_SAMPLING, _STAKE_POWER = 1.6, 0.4
+_LOSS_OF_OBJECT = 3.0  # the extra weight of a pair in which an object would join the background
+_CUE_NOISE = 0.1  # in standard deviations; without it, a few hundred images are learnt by heart
 _WEIGHT, _ON_OBJECT = -2, -1  # the last columns of a `Case`'s regions
 
 
 class Case:
     """The graph of one variation of an example, whose regions also count what the truths say.
 
-    From `columns[t]` to `columns[t + 1]`, a region counts its pixels in each segment of truth `t`,
-    whose 0 is unlabelled. Last come the weights of its labels, and its pixels on an object. These
-    counts add on merging, like the other sums.
+    The counts are further columns of the regions, so they add on merging like the other sums.
+    Those from `columns[t]` to `columns[t + 1]` count a region's pixels in each segment of truth
+    `t`, in which 0 marks unlabelled pixels. The last two are the sum of its pixels' `weights`, and
+    the number of its pixels on an object.
     """
 
     def __init__(
@@ -40,28 +42,30 @@ class Case:
         sums: Sums,
         cues: Callable[[RegionGraph], Cues],
         truths: Array,
-        is_object: Array | bool = False,
+        is_object: Valid | None = None,
         weights: Floats | None = None,
     ) -> None:
         graph = RegionGraph.of(leaves, sums)
         rows = len(graph.regions) + 1
         tables: list[Array] = [graph.regions]
         for truth in truths:
-            present = np.bincount(truth.ravel()) > 0  # a window has few of a large scene's labels
+            present = np.bincount(truth.ravel()) > 0  # A window has few of its image's labels.
             present[0] = True
             ranks, width = np.cumsum(present) - 1, present.sum()
             counts = np.bincount((leaves * width + ranks[truth]).ravel(), minlength=rows * width)
             counts = counts.reshape(rows, width)[1:, 1:]
             tables.append(counts[:, counts.any(axis=0)])
         self.cues, self.columns = cues, np.cumsum([table.shape[1] for table in tables])
-        tables.append(np.bincount(leaves.ravel(), None if weights is None else weights.ravel())[1:])
-        tables.append(np.bincount(leaves[is_object].ravel(), minlength=rows)[1:])
+        flat_weights = None if weights is None else weights.ravel()
+        tables.append(np.bincount(leaves.ravel(), flat_weights)[1:])
+        on_objects = np.empty(0, np.int32) if is_object is None else leaves[is_object]
+        tables.append(np.bincount(on_objects, minlength=rows)[1:])
         self.graph = RegionGraph(np.column_stack(tables), graph.pairs, graph.boundaries)
 
 
 class _Samples(NamedTuple):
-    cues: Floats  # (n, F)
-    targets: Floats
+    cues: Floats  # (pairs, cues)
+    targets: Floats  # from 0 for a pair that should merge to 1 for one that should not
     weights: Floats
 
 
@@ -75,19 +79,22 @@ def train_pair_network(
 ) -> PairNetwork:
     """Fit a network on a few cases, then another also on the pairs that the first leads to.
 
-    Both begin as `start`, if that is given. Until there is a network, `simple_cost` merges.
+    `vary` makes a case from its number and a generator. Both networks begin as `start`, if that is
+    given. Until there is a network, the cases are merged by `simple_cost`.
     """
 
     def sample(network: PairNetwork | None, job: tuple[int, np.random.Generator]) -> list[_Samples]:
         """Merge a case, and sample the pairs that are priced."""
-        case, found = vary(*job), []
+        number, own_rng = job
+        case = vary(number, own_rng)
         cues, pixels = case.cues(case.graph), case.graph.regions[:, SIZE].sum()
+        found = []
 
         def price(graph: RegionGraph, changed: Indices) -> Floats:
             cues.update(graph, changed)
-            each = cues.of(graph)[:LEANING]
-            found.append(_sampled(graph, each, case.columns, pixels, job[1]))
-            return network.costs(each)[: len(graph.pairs)] if network else simple_cost(graph)
+            values = cues.of(graph)[:LEANING]
+            found.append(_sampled(graph, values, case.columns, pixels, own_rng))
+            return network.costs(values)[: len(graph.pairs)] if network else simple_cost(graph)
 
         merge(case.graph, price)
         return found
@@ -97,7 +104,7 @@ def train_pair_network(
     for some, effort in ((jobs[: cases // 5], steps // 3), (jobs[cases // 5 :], steps)):
         for found in run_all(partial(sample, network), some, "sampling merges"):
             gathered += found
-        # The first few cases may all be blank windows, and the others must then do.
+        # The first few cases may all be blank windows, which teach nothing.
         if any(part.weights.any() for part in gathered):
             gathered = [_Samples(*map(np.concatenate, zip(*gathered, strict=True)))]
             network = _descend(gathered[0], effort, rng, start)
@@ -120,7 +127,8 @@ def _sampled(
     sides, sizes = graph.pairs[kept].T, np.array([a[kept], b[kept]])
     weights = known * np.maximum(wanted[kept], 1).astype(np.float32)
     weights *= (graph.regions[sides, _WEIGHT] / sizes).max(axis=0)
-    # An object that joins the ground is lost, where a stray piece of ground does little harm.
+    # An object that joins the background is lost, but a stray piece of background does little
+    # harm. So the loss for wrongly merging an object is multiplied by `stress`.
     one, other = graph.regions[sides, _ON_OBJECT] / sizes
     stress = 1 + _LOSS_OF_OBJECT * np.where(sizes[0] < sizes[1], one, other) * abs(one - other)
     total = (stress * targets + 1 - targets).astype(np.float32)
@@ -130,6 +138,7 @@ def _sampled(
 def _descend(
     samples: _Samples, steps: int, rng: np.random.Generator, start: PairNetwork | None
 ) -> PairNetwork:
+    """Fit a network to the samples. It learns on standardised cues, but then reads raw ones."""
     count = samples.cues.shape[1]
     network = deepcopy(start) if start else PairNetwork.blank(count)
     some = samples.cues[:: len(samples.cues) // 100_000 + 1].astype(np.float64)
@@ -144,7 +153,9 @@ def _descend(
     else:
         randomise(network.layers, rng)
 
-    totals, drawn = np.cumsum(samples.weights, dtype=np.float64), steps * _BATCH
+    # Each sample is drawn in proportion to its weight.
+    totals = np.cumsum(samples.weights, dtype=np.float64)
+    drawn = steps * _BATCH
     draws = np.searchsorted(totals, (np.arange(drawn) + 0.5) * totals[-1] / drawn)
     noise = _CUE_NOISE * rng.standard_normal((count, 16 * _BATCH), np.float32)
     optimiser = Adam(network.layers, steps, rate=6e-4 if start else 3e-3, decay=0 if start else 0.3)
@@ -166,12 +177,13 @@ def _descend(
 
 
 @kernel
-def _judge(regions: Array, pairs: Indices, columns: Array) -> tuple[Floats, Floats]:
-    """How far the truths keep each pair apart, from 0 to 1, and the share that labels both sides.
+def _judge(regions: Totals, pairs: Indices, columns: Array) -> tuple[Floats, Floats]:
+    """Each pair's target, from 0 to 1, and the share of the truths that label both of its regions.
 
-    The main part is the information that a pixel's true segment gives of its side, over the most
-    that it could: merging lowers the variation of information just when that is under a half.
-    The rest is whether the sides' commonest segments differ.
+    Most of a target is the information that a pixel's true segment gives about which of the two
+    regions it is in, as a share of the most possible. Merging lowers the variation of information
+    exactly when that share is under a half. The rest of the target is whether the two regions'
+    commonest segments differ.
     """
     targets, known = np.empty(len(pairs), np.float32), np.empty(len(pairs), np.float32)
     for pair in range(len(pairs)):

@@ -93,7 +93,7 @@ class Example(NamedTuple):
             down, across = rng.normal(0, 2 * np.pi / wavelength, 2)
             phase = rng.uniform(0, 7)
             wave = np.outer(np.exp(1j * down * rows), np.exp(1j * (across * columns + phase)))
-            field += wave.real * (wavelength / (2 * np.pi))  # so that each has a slope near 1
+            field += wave.real * (wavelength / (2 * np.pi))  # Each wave has a slope near 1.
         field -= np.quantile(field[::4, ::4], rng.uniform(0.15, 0.85))
         cover = np.clip(0.5 + field / rng.uniform(2, 16), 0, 1) * self.valid
         shift = rng.normal(size=len(self.planes))

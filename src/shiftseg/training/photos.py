@@ -27,8 +27,9 @@ from shiftseg.training.pairs import Case, train_pair_network
 from shiftseg.training.photo_examples import Example
 from shiftseg.training.pixels import compare_embeddings, misjudgement, train_pixel_network
 
-_WINDOW = 190  # Its planes and their spare column fill whole vectors.
-_FARTHEST_PAIR = 96
+_WINDOW = 190  # At this side, a layer's rows and their spare column fill whole vectors.
+_FARTHEST_PAIR = 96  # Embeddings are compared up to so many pixels apart.
+# For so many steps of the pixel network, the pair network gets one case, or takes one step.
 _STEPS_PER_CASE = 25
 _STEPS_PER_PAIR_STEP = 5
 
@@ -43,7 +44,8 @@ def fit_photos(
     if not start:
         randomise(floats.layers, for_pixels)
     optimiser = Adam(floats.layers, steps, rate=4e-4 if start else 2e-3, decay=0.03)
-    train_pixel_network(floats, optimiser, [[for_pixels]] * steps, window, _loss_gradient)
+    batches = [[for_pixels]] * steps  # Each has one window, and all share one generator.
+    train_pixel_network(floats, optimiser, batches, window, _loss_gradient)
     seen = (window(for_pixels) for _ in range(32))
     pixels = in_bytes(floats, ((each.planes, each.valid) for each in seen))
     pairs = fit_pairs(examples, pixels, steps, for_pairs, start.pairs if start else None)
@@ -71,6 +73,7 @@ def _loss_gradient(outputs: Floats, example: Example, rng: np.random.Generator) 
 
 @kernel
 def _compare_sides(outputs: Floats, truths: Array, reaches: Array, error: Floats) -> None:
+    """Set in `error` the gradient for the outputs that compare the opposite sides of a block."""
     _, height, width = truths.shape
     for index, reach in enumerate(reaches):
         for y in range(0, height - 1, 2):
@@ -92,7 +95,7 @@ def fit_pairs(
 ) -> PairNetwork:
     """Train the pair network on variations of the examples, taken in turn."""
     order = rng.permutation(len(examples))
-    # The default leaves are found in the model's channels, whose scale is that of Luv.
+    # `segment` finds its leaves in Luv. The model's channels have the same scale, so they serve.
     plan = sketch_plan({"content": "photo"}, 3, DEFAULT_GROUPING, (1, 1))
 
     def vary(index: int, rng: np.random.Generator) -> Case:
@@ -119,6 +122,7 @@ def fit_pairs(
 
 
 def _by_strength(graph: RegionGraph) -> Floats:
+    """A simple cost, under which weak boundaries and small regions merge first."""
     strength = graph.boundaries[:, LOG_ODDS + 1] / graph.boundaries[:, LENGTH]
     smaller = graph.regions[graph.pairs, SIZE].min(axis=1).astype(np.float32)
     return np.asarray(strength + 0.5 * np.log(smaller) - 2)

@@ -40,7 +40,10 @@ def train_pixel_network(
 
 @inline
 def misjudgement(log_odds: float, truths: Array, y: int, x: int, j: int, i: int) -> float:
-    """Predicted minus true share of the truths that part pixel (y, x) from (j, i)."""
+    """The cross-entropy's gradient by the log-odds that (y, x) and (j, i) are in two segments.
+
+    It is the mean over the truths, of which those that leave either pixel unlabelled add 0.
+    """
     known = apart = 0
     for truth in range(len(truths)):
         a, b = truths[truth, y, x], truths[truth, j, i]
@@ -55,7 +58,7 @@ def misjudgement(log_odds: float, truths: Array, y: int, x: int, j: int, i: int)
 def compare_embeddings(
     outputs: Floats, first: int, truths: Array, blocks: Array, partners: Array, error: Floats
 ) -> None:
-    """Add to `error` the gradient for pairs of blocks. The embedding starts at `first`."""
+    """Add to `error` the gradient for pairs of blocks. The embedding is `outputs[first:]`."""
     _, height, width = truths.shape
     for pair in range(len(blocks)):
         y, x, j, i = blocks[pair, 0], blocks[pair, 1], partners[pair, 0], partners[pair, 1]

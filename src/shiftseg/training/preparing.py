@@ -38,7 +38,7 @@ Pair = tuple[Any, Any]
 def labelled(
     sample: Sample | Pair, reading: Mapping[str, Any], options: Settings, ignore_label: int | None
 ) -> list[Labelled]:
-    """A sample's plane or volume, or each one of its series."""
+    """A sample's plane or volume with its labels. A series gives one for each of its items."""
     if isinstance(sample, Sample):
         name, pixels = str(sample.image), sample.read_image(**reading)
         truths = sample.read_truths(warn=False)
@@ -58,10 +58,11 @@ def labelled(
         truths = [np.asanyarray(truth)]
     raster, given = take_in(pixels, options)
     shape = raster.labels_as_given(raster.valid).shape
-    for truth in (truth for truth in truths if truth.shape != shape):
-        raise ImageError(
-            f"{name} has the shape {shape} and its labels {truth.shape}: resample them"
-        )
+    for truth in truths:
+        if truth.shape != shape:
+            raise ImageError(
+                f"{name} has the shape {shape} and its labels {truth.shape}: resample them"
+            )
     truths = [arranged(each, label_axes(raster.axes)).reshape(raster.shape) for each in truths]
     found = []
     for place in np.ndindex(raster.shape[: len(raster.series_axes)]):
@@ -83,7 +84,10 @@ def content_for(images: list[Labelled]) -> str:
     if "content" in photos[0].image._given:
         return "photo"
     some = spread(photos)
-    parts = [Scored(e.image, np.where(e.truths[0], e.objects.astype(np.int32), -1)) for e in some]
+    parts = [
+        Scored(each.image, np.where(each.truths[0], each.objects.astype(np.int32), -1))
+        for each in some
+    ]
     as_scene = covering(parts, content="scene", object_size=_object_size(some) or USUAL_SIZE)
     return "photo" if covering(parts) > as_scene else "scene"
 
@@ -134,7 +138,7 @@ def photo_example(labelled: Labelled) -> Example:
 
 
 def scene_examples(labelled: Labelled, object_size: float) -> list[SceneExample]:
-    """At the size at which a scene of such objects is cut."""
+    """An example for each truth and slice, at the size at which `segment` would cut the image."""
     image = _planned_as("scene", labelled.image, object_size=object_size)
     labelled, weights = labelled._replace(image=image), None
     if labelled.is_sparse:
@@ -149,11 +153,11 @@ def scene_examples(labelled: Labelled, object_size: float) -> list[SceneExample]
         weights = None if weights is None else reduction.sample(weights)
     planes, valid = rule.planes(raster), raster.valid
     # The rule sees a volume in slices. Those across the thickest axis are the sharpest.
-    cuts: list[tuple[Any, ...]] = [()]
+    slices: list[tuple[Any, ...]] = [()]
     if valid.ndim == 3:
         normal = int(np.argmax(image.plan.steps))
-        cuts = [(*[slice(None)] * normal, index) for index in range(valid.shape[normal])]
-    # Volumes are often labelled in only a few slices.
+        slices = [(*[slice(None)] * normal, index) for index in range(valid.shape[normal])]
+    # Volumes are often labelled in only a few slices, so the others are left out.
     return [
         replace(
             SceneExample.of(planes[:, *at], valid[at], truth[at], ~ground[at] & (truth[at] > 0)),
@@ -161,7 +165,7 @@ def scene_examples(labelled: Labelled, object_size: float) -> list[SceneExample]
             zoom=rule.zoom,
         )
         for truth, ground in zip(truths, grounds, strict=True)
-        for at in cuts
+        for at in slices
         if (truth[at].any() if weights is None else weights[at].max() == 1) or not at
     ]
 

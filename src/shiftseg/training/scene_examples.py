@@ -12,10 +12,10 @@ from shiftseg.lattice.distances import distance_map
 from shiftseg.rules.scene import UNZOOMED
 from shiftseg.runtime.caching import cached_property
 
-EIGHTHS = 8  # Distances are kept as bytes, in these parts of a pixel.
-UNKNOWN = 255
+EIGHTHS = 8  # Distances are kept as bytes, in eighths of a pixel.
+UNKNOWN = 255  # the distance of a pixel that may be near an unlabelled boundary
 _IMAGES = "planes", "valid", "labels", "distances", "is_object", "weights"
-_ON_OUTLINE = 0.8  # the share of the parts that are placed on a labelled boundary
+_ON_OUTLINE = 0.8  # the share of the windows of `part` that are placed on a labelled boundary
 _WIDEST_GAP = 10
 """An unlabelled strip up to this wide, such as a membrane, holds the boundary of its two sides."""
 
@@ -33,7 +33,7 @@ class SceneExample:
     weights: Floats | None = None
     """How much each pixel's label counts, up to 1, if they differ."""
     zoom: tuple[float, float] = UNZOOMED
-    """That of the `SceneRule`."""
+    """The `zoom` of the `SceneRule` that would cut the image."""
 
     @classmethod
     def of(cls, planes: Planes, valid: Valid, labels: Array, is_object: Valid) -> "SceneExample":
@@ -50,12 +50,14 @@ class SceneExample:
 
     @cached_property
     def _outlines(self) -> Array:
+        """The places of the pixels beside boundaries, except those of stand-in labels."""
         return np.argwhere((self.distances == 0) & (self.weights is None or self.weights == 1))
 
     def part(self, rng: np.random.Generator, side: float) -> "SceneExample":
         """A random window, mostly on an outline, that is up to `side` wide once it is zoomed."""
         shape = np.minimum(np.divide(side, self.zoom), self.valid.shape).astype(int)
-        corner = rng.integers((room := self.valid.shape - shape) + 1)
+        room = self.valid.shape - shape
+        corner = rng.integers(room + 1)
         if len(self._outlines) and rng.random() < _ON_OUTLINE:
             corner = (rng.choice(self._outlines) - rng.integers(shape)).clip(0, room)
         at: Any = ..., *map(slice, corner, corner + shape)
@@ -63,7 +65,7 @@ class SceneExample:
         return replace(self, **{n: each[at] for n, each in arrays.items() if each is not None})
 
     def zoomed(self, scale: float) -> "SceneExample":
-        """As the pixel network would see it, if it were `scale` times as large."""
+        """The example resized by its own `zoom`, and by `scale` on top of that."""
         zoom = scale * self.zoom[0], scale * self.zoom[1]
         rows, columns = (
             np.arange(min(0.5 / factor, side / 2), side, 1 / factor).astype(int).clip(max=side - 1)
@@ -102,7 +104,7 @@ class SceneExample:
 
 
 def typical_width(objects: Array) -> float:
-    """The geometric mean of the widths of a plane's objects, each counting by its area's root.
+    """The geometric mean of the widths of a plane's objects, weighted by their areas' roots.
 
     A width is that of the largest disc inside. It is 0 if there is no object.
     """
@@ -131,7 +133,7 @@ def without_strips(labels: Array) -> Array:
 
 
 def _random_mask(rng: np.random.Generator, shape: tuple[int, ...]) -> Valid:
-    """Gaps from single pixels to half of the image, as the crests of a few waves."""
+    """A mask with gaps at the crests of a few waves, from single pixels to half of the image."""
     rows, columns = np.indices(shape, np.float32, sparse=True)
     waves = rng.normal(0, np.exp(rng.uniform(-4.5, 0.7)), (4, 2)).tolist()
     field = sum(np.sin(down * rows + across * columns + 1e3 * down) for down, across in waves)

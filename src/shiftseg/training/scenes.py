@@ -28,17 +28,17 @@ from shiftseg.training.scene_examples import EIGHTHS, UNKNOWN, SceneExample
 Pick = Callable[[np.random.Generator], SceneExample]
 """Chooses one of the examples at random."""
 
-_WINDOW = 222  # Its planes and their spare column fill whole vectors at each resolution.
+_WINDOW = 222  # At this side, each layer's rows and their spare column fill whole vectors.
 _SMALL_WINDOW = 120  # In a short run, more steps teach more than larger windows do.
 _PAIR_WINDOW, _SMALL_PAIR_WINDOW = 512, 352
-_SCALE_SPREAD = 0.2
-_TRIALS = 10  # windows on which these leanings and levels are compared
+_SCALE_SPREAD = 0.2  # the standard deviation of the logarithm of a window's zoom
+_TRIALS = 10  # The best of the following leanings and levels are chosen on so many windows.
 _LEANINGS = (1, 0, 10), (1.5, 0, 25), (0, 0, 0)
 _LEVELS = 0.15, 0.25, 0.35, SCENE_LEVEL, 0.55, 0.65
 _PULL = 0.1  # A level's score falls by this times its distance from the usual one.
 _RATE = 0.14  # It is divided by the root of the number of steps, so short runs learn faster.
-_LONG_RUN = 30_000  # windows, from which larger batches pay
-# The distances in pixels at which the two outputs for boundaries should be down to even odds.
+_LONG_RUN = 30_000  # From so many windows on, larger batches learn better.
+# At these distances from a boundary, in pixels, the targets for "beside" and "near" it are a half.
 _BESIDE, _NEAR = 1.2, 6.0
 _OBJECT_WEIGHT, _EMBEDDING_WEIGHT = 0.45, 0.125
 
@@ -62,8 +62,8 @@ def fit_scenes(
     model = replace(SceneModel.blank(), pixels=pixels)
     model = replace(model, pairs=fit_pairs(model, part, steps, rng, start.pairs if start else None))
     trials = [part(rng).varied(rng, _PAIR_WINDOW) for _ in range(_TRIALS)]
-    counted = (each for each in trials if each.weights is None)
-    model = with_best_leanings(model, counted, _LEANINGS)
+    fully_labelled = (each for each in trials if each.weights is None)
+    model = with_best_leanings(model, fully_labelled, _LEANINGS)
     # The costs are shifted, so that the usual level gives the best cut.
     odds = (1 / _best_level(model, trials) - 1) / (1 / SCENE_LEVEL - 1)
     model.pairs.layers[-1].bias += np.log(odds)
@@ -73,7 +73,7 @@ def fit_scenes(
 def with_best_leanings(
     model: SceneModel, examples: Iterable[SceneExample], choices: Iterable[Sequence[float]]
 ) -> SceneModel:
-    """The first of the choices with which the examples' objects are covered and counted best."""
+    """The model with the leanings that cover and count the objects best. Ties go to the first."""
     models = [replace(model, leanings=np.array(each, np.float32)) for each in choices]
     scores = np.zeros(len(models))
     for leaves, graph, truth in _measured(model, examples):
@@ -101,7 +101,8 @@ def _measured(
     """The leaves, the graph and the true objects of each example that has some."""
     for example in examples:
         objects = example.labels * example.is_object
-        objects *= example.weights is None or example.weights == 1
+        if example.weights is not None:
+            objects *= example.weights == 1  # Stand-in labels are not scored.
         if objects.any():
             leaves, sums = model.measure(example.planes.astype("f4"), example.valid, example.zoom)
             truth = np.ma.masked_array(objects, example.labels == 0)
@@ -178,4 +179,5 @@ def fit_pairs(
 
 
 def _by_strength(graph: RegionGraph) -> Floats:
+    """A simple cost, under which weak boundaries merge first."""
     return np.asarray(2 * graph.boundaries[:, LOG_ODDS] / graph.boundaries[:, LENGTH] + 2)
