@@ -92,7 +92,9 @@ def _window(rng: Generator, shape: tuple[int, ...], sides: Array) -> tuple[slice
 
 
 def kept(path: Path, make: Callable[[], Any]) -> Any:
+    """The result of `make`, from a file if an earlier run has left it there."""
     if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.with_suffix(".part").write_bytes(pickle.dumps(make(), 5))
         path.with_suffix(".part").replace(path)
     with path.open("rb") as file:
@@ -139,7 +141,6 @@ def main() -> None:
         "--output", type=Path, default=Path(models.__file__).with_name("scenes.npz")
     )
     given = parser.parse_args()
-    given.work.mkdir(exist_ok=True)
     pick = picker(given.data, given.work, given.drawings, given.seed)
     for_pixels, for_pairs = np.random.default_rng(given.seed).spawn(2)
     start = given.start and models.read_model(given.start)

@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from shiftseg.lattice.distances import distance_map
+
 Array = NDArray[Any]
 
 
@@ -101,13 +103,14 @@ def blurred(image: Array, sigma: float) -> Array:
 
 def depth(labels: Array) -> Array:
     """Each pixel's distance from the nearest pixel that touches another label."""
-    inner = np.ones(labels.shape, np.uint8)
+    beside = np.zeros(labels.shape, bool)
     for axis in (0, 1):
-        along, marks = labels.swapaxes(0, axis), inner.swapaxes(0, axis)
-        same = along[1:] == along[:-1]
-        marks[1:] &= same
-        marks[:-1] &= same
-    return np.minimum(cv2.distanceTransform(inner, cv2.DIST_L2, cv2.DIST_MASK_PRECISE), 1e3)
+        along, marks = labels.swapaxes(0, axis), beside.swapaxes(0, axis)
+        differ = along[1:] != along[:-1]
+        marks[1:] |= differ
+        marks[:-1] |= differ
+    # OpenCV's exact transform rounds differently according to where its output lies in memory.
+    return np.minimum(distance_map(beside), 1e3).astype(np.float32)
 
 
 def bell(distance: Array, width: Any) -> Array:
