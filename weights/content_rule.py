@@ -32,9 +32,9 @@ from shiftseg.runtime import threads
 
 CUE_NOISE = 1.0  # in standard deviations; 200 photos are easily learnt by heart
 MISSED_PHOTOS = 0.03  # the share of held-out variations of photos that may pass for scenes
-OVERRULED = 0.01  # the share in which the scene model may be too sure of objects
+OVERRULED = 0.01  # the share of them that the scene model's sureness may turn into scenes
 FOLDS = 5
-NETWORKS = 3  # Their mean is kept, as doubtful pictures would otherwise go by the seed.
+NETWORKS = 3  # Their mean is kept. With one, the seed would decide doubtful pictures.
 
 
 def varied(pixels: Array, rng: Generator, least_side: float, upright: bool) -> Array:
@@ -81,10 +81,8 @@ def cut_out(photo: Array, truth: Array, rng: Generator) -> Array:
 
 def drawn(rng: Generator) -> Array:
     """A drawing, in colours as muted as those of a real picture."""
-    families = drawing.FAMILIES
-    shares = np.array([share for share, _, _ in families.values()])
-    family = list(families)[rng.choice(len(families), p=shares / shares.sum())]
-    bands = 1 if rng.random() < families[family][2] else 3
+    family = drawing.any_family(rng)
+    bands = 1 if rng.random() < drawing.FAMILIES[family].grey_share else 3
     pixels = family(Canvas(rng, int(rng.choice([128, 192, 256])), bands)).pixels
     if family is not drawing.cells.stained_tissue:
         pixels = (pixels - pixels.mean(axis=(0, 1))) / (pixels.std() + 1e-9)
@@ -133,7 +131,7 @@ def collage(textures: list[Array], rng: Generator) -> Array:
     labels, pixels = outlines[kind := rng.integers(5)](), np.zeros((160, 160, 3), "f4")
     common, own = textures[rng.integers(len(textures))].mean(axis=(0, 1)), c.between(0.3, 1)
     for label in range(6):
-        if label < 2 or kind < 3:  # Objects are all of one stuff.
+        if label < 2 or kind < 3:  # All objects share one texture.
             texture = textures[rng.integers(len(textures))]
         turning = cv2.getRotationMatrix2D((0, 0), c.between(0, 360), c.scale(0.35, 1.2))
         filling = cv2.warpAffine(texture, turning, (160, 160), borderMode=cv2.BORDER_REFLECT)
@@ -168,7 +166,7 @@ def few_objects(rng: Generator) -> Array:
 
 
 def real_scenes(data: Path) -> dict[str, list[Array]]:
-    """By their kind."""
+    """Real scenes, by their kind."""
 
     def read(name: str, **options: str) -> Array:
         return shiftseg.read_image(data / name, **options).pixels

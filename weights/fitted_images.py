@@ -5,16 +5,16 @@ from pathlib import Path
 import shiftseg
 from shiftseg.evaluation.datasets import Sample
 
-# Of each set, every so manyth image from the first is kept for scoring. The licences are in
-# docs/scenes.md.
+# Of each set, every n-th image from the first on is kept for scoring, and is not fitted on. The
+# licences are in docs/scenes.md.
 SCORED_EVERY = {"nuclei": 4} | dict.fromkeys(
     ["alloy", "fibroblasts", "axons", "powder", "red_cells", "mars_rocks", "coco"], 2
 )
-UNKNOWN = 65535
+UNKNOWN = 65535  # the label of unlabelled pixels in these sets
 
 
 def fitted_samples(data: Path) -> dict[str, list[Sample]]:
-    """By the name of their set."""
+    """The samples to fit on, by the name of their set."""
     return {
         name: [
             sample

@@ -23,13 +23,13 @@ from shiftseg.training.optimisers import Adam, Muon
 ROUNDS = 10  # one for each of `Cues.pools`
 SHARES = 0.35, 0.46, 0.12, 0.07  # of photos, collages, scenes and flat shapes
 STAGES = (14_000, 0.007, 0), (5_000, 0.004, 0.65)
-"""The steps, the rate of learning, and the share of hasty users, who are hardest and come last."""
+"""Each stage's steps, learning rate and share of hasty users. Those are hardest, so come last."""
 USERS = 12
 """Each step learns from one action of each of so many users."""
 
 
 def gradients(network, cues, pools, shares, sizes, settled):
-    """The log-odds, and the gradient of a cross-entropy that is relative to the region's size."""
+    """The log-odds, and the gradient of their cross-entropy divided by the region's size."""
     states, means, gates = [np.maximum(product(cues, network.first), 0)], [], []
     for n, pool in enumerate(pools):
         means.append(pool.means(states[-1]))
@@ -81,7 +81,8 @@ def fit(network, kinds, stage, rng):
     no_bias = np.zeros(STATE, np.float32)
 
     def matrices(of):
-        # Muon needs the rows to be a multiple of four.
+        # Muon needs a multiple of four rows, and `first` has one for each cue. The bundled weights
+        # were fitted with it reshaped, which mixes its rows. Transposing it learns no faster.
         return [each.reshape(STATE, -1) for each in (of.first, *of.own, *of.pooled)]
 
     muon = Muon([Layer(each, no_bias.copy()) for each in matrices(network)], steps, rate, 0.04)

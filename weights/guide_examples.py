@@ -23,6 +23,7 @@ class Target(NamedTuple):
     box: np.ndarray
     """(2, 2): the corners of the tightest box around it."""
     chance: float
+    """How often it is chosen, relative to the other targets of its example."""
 
 
 class Example(NamedTuple):
@@ -48,7 +49,10 @@ def example_of(pixels, regions, **options):
 
 
 def whole_objects(truth):
-    """People outline an object part by part. What lies between the segments on the frame is one."""
+    """Masks of whole objects, which BSDS500's people outline part by part.
+
+    Segments with much contact to the frame are background, and each piece of the rest is an object.
+    """
     frame = np.concatenate([truth[0], truth[-1], truth[:, 0], truth[:, -1]])
     sizes = np.bincount(truth.ravel())
     contact = np.bincount(frame, minlength=len(sizes))
@@ -132,8 +136,7 @@ def collage_example(photos, objects, rng):
 
 
 def scene_example(rng):
-    shares = np.array([share for share, _, _ in drawing.FAMILIES.values()])
-    family = list(drawing.FAMILIES)[rng.choice(len(shares), p=shares / shares.sum())]
+    family = drawing.any_family(rng)
     pixels, labels, _ = (each[:192, :192] for each in drawing.draw(family, rng))
     pieces = connected_pieces(labels.astype(np.int32) + 1)
     regions = [(mask, 1.0) for mask in _segments(pieces, 12, 30, rng)]

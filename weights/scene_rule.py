@@ -36,8 +36,9 @@ from shiftseg.training.scene_examples import SceneExample, typical_width
 
 REAL_SHARES = {"nuclei": 0.17, "fibroblasts": 0.03, "axons": 0.03, "powder": 0.03}
 REAL_SHARES |= {"alloy": 0.02, "red_cells": 0.02, "mars_rocks": 0.015}
-"""Beside the drawings' shares. A set that leaves clear things unlabelled must not be among them:
-the networks would learn to take whatever is real and crowded for background."""
+"""How often each real set is picked, on the scale of the drawings' shares. A set that leaves clear
+objects unlabelled must not be among them: the networks would learn to take whatever is real and
+crowded for background."""
 LARGEST_SIDE = 320
 DRAWINGS = 4_000
 
@@ -58,7 +59,7 @@ def drawn_examples(family: Callable[..., Any], count: int, rng: Generator) -> li
 
 
 def real_examples(samples: list[Sample], count: int, rng: Generator) -> list[SceneExample]:
-    """Each image at other sizes, in other colours and with more noise. Stains count twice."""
+    """Each image at other sizes, in other colours and with more noise. RGB images count twice."""
     images = [(np.atleast_3d(each.read_image().pixels), each.read_truths()[0]) for each in samples]
     images += [each for each in images if each[0].shape[2] == 3]
     widths = [typical_width(np.where(truth == UNKNOWN, 0, truth)) for _, truth in images]
@@ -120,7 +121,7 @@ def picker(data: Path, work: Path, count: int, seed: int) -> scenes.Pick:
     ]
     real = fitted_samples(data)
     pools += [pool(name, real_examples, real[name], share) for name, share in REAL_SHARES.items()]
-    shares = np.array([*(about[0] for about in drawing.FAMILIES.values()), *REAL_SHARES.values()])
+    shares = np.array([*(each.share for each in drawing.FAMILIES.values()), *REAL_SHARES.values()])
 
     def pick(rng: Generator) -> SceneExample:
         chosen = pools[rng.choice(len(pools), p=shares / shares.sum())]

@@ -32,6 +32,8 @@ TOO_LARGE = 1.5  # An estimate that is too large loses objects, so it costs this
 
 
 class Seen(NamedTuple):
+    """One image: the cues and the view's stride of each square, and the true object width."""
+
     cues: Array
     log_strides: Array
     log_width: float
@@ -49,7 +51,7 @@ def sampled(planes: Array, zoom: float, corner: Array, lines: list[range]) -> Ar
 
 
 def cover(c: Canvas, shape: tuple[int, int]) -> Callable[[Array, Array], Array]:
-    """Whether rows and columns lie outside a dish, or under a frame, a caption bar or a fill."""
+    """A random dish, frame, caption bar or fill, as a test of whether it hides the pixel (y, x)."""
     if c.chance(0.45):
         radius = c.between(0.38, 0.6) * min(shape)
         return lambda y, x: np.hypot(y - shape[0] / 2, x - shape[1] / 2) > radius

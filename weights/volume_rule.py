@@ -36,7 +36,7 @@ def modes_of(stack: Stack) -> Modes:
 def case_of(stack: Stack) -> Case:
     modes = modes_of(stack)
     leaves, sums = rule_of(modes.plan).measure(modes)
-    # Where there is blur and noise, a leaning toward doubtful objects would keep many specks.
+    # Only clean phantoms give objects extra weight. With blur and noise, that would keep specks.
     is_clear = stack.is_object & (stack.kind == "phantom")
     cues = partial(volume_cues.volume_cues, steps=modes.plan.steps)
     return Case(leaves, sums, cues, stack.labels[None] + 1, is_clear)
@@ -60,7 +60,7 @@ def fit_voxels(stacks: list[Stack], rng: np.random.Generator, afresh: bool) -> l
 
 def fit_pairs(stacks: list[Stack], rng: np.random.Generator) -> list[Layer]:
     cases = threads.run_all(case_of, stacks)
-    # The first fifth of the turns is merged by strength, and so each stack once by a network.
+    # The first fifth of the turns is merged by strength. In the rest, a network merges each stack.
     turns = STACKS * 5 // 4
     network = train_pair_network(
         lambda turn, _: cases[turn % STACKS], by_strength, turns, PAIR_STEPS, rng

@@ -9,8 +9,11 @@ from shiftseg.arrays import Array, Floats, logistic
 from shiftseg.filters.modes import Modes
 from shiftseg.networks.layers import MARGIN, Layer
 from shiftseg.rules.volume_network import (
+    ACROSS,
+    BESIDE,
     HIDDEN,
     INPUTS,
+    ON_OBJECT,
     THIN,
     activations,
     in_blocks,
@@ -20,10 +23,12 @@ from shiftseg.rules.volume_network import (
 from shiftseg.runtime.progress import track
 from shiftseg.training.optimisers import Muon, randomise
 
-_MIXED, _OUTPUTS = 32, 24
-_WINDOW, _WINDOWS = (10, 16, 31), 4  # in blocks, and in each step
+_MIXED, _OUTPUTS = 32, 24  # the channels of the last two layers
+_WINDOW = 10, 16, 31  # in blocks
+_WINDOWS = 4  # in each step
 _OBJECT_WEIGHT = 2.0
-_BLIND = 0.06  # the share of stacks that stand for those whose objects differ only in colour
+# This share of the stacks gets noise for brightness, as if its objects differed only in colour.
+_BLIND = 0.06
 
 
 class Example(NamedTuple):
@@ -42,10 +47,10 @@ def example_of(stack: Stack, modes: Modes, rng: np.random.Generator) -> Example:
     targets = np.zeros((3, *labels.shape), bool)
     for axis in range(stack.spacing > THIN, 3):
         differ = np.diff(labels.swapaxes(0, axis), axis=0) != 0
-        beside = targets[0].swapaxes(0, axis)
+        beside = targets[BESIDE].swapaxes(0, axis)
         beside[:-1] |= differ
         beside[1:] |= differ
-    targets[1, :-1], targets[2] = labels[:-1] != labels[1:], stack.is_object
+    targets[ACROSS, :-1], targets[ON_OBJECT] = labels[:-1] != labels[1:], stack.is_object
     depth, height, width = (-(-side // 2) for side in labels.shape)
     inner = np.s_[:, MARGIN : MARGIN + depth, :height, :width]
     values = inputs(seen, modes.mask, rule.steps)[0][:INPUTS][inner].astype("f2")
@@ -96,5 +101,5 @@ def train(
         values, targets, there = _batch(examples, rng)
         flows = list(activations(layers, values, keep := there.max(axis=0)))
         error = (logistic(flows[-1]) - targets).reshape(3, *there.shape) * (there / keep.size)
-        error[2] *= _OBJECT_WEIGHT
+        error[ON_OBJECT] *= _OBJECT_WEIGHT
         optimiser.update(gradients(layers, flows, keep, error.reshape(targets.shape)))

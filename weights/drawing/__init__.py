@@ -5,6 +5,7 @@ and range wider than in real images, so that the rule cannot rely on any one of 
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -16,29 +17,46 @@ cv2.setNumThreads(1)
 
 Family = Callable[[Canvas], Drawing]
 
-# Each family's share of the drawings, the side of its canvas, and the share that has one band.
+
+class Usage(NamedTuple):
+    """How a family is drawn."""
+
+    share: float
+    """Its share of all the drawings."""
+    side: int
+    """The side of its canvas."""
+    grey_share: float
+    """The share of its drawings that have one band."""
+
+
 FAMILIES = {
-    land.farmland: (0.19, 256, 0.08),
-    land.land_cover: (0.07, 384, 0.12),
-    land.town: (0.04, 256, 0.12),
-    land.suburb: (0.06, 256, 0.15),
-    land.woodland: (0.03, 256, 0.08),
-    land.terrain: (0.01, 256, 0.85),
-    cells.objects_on_ground: (0.09, 256, 0.65),
-    cells.spots: (0.05, 256, 0.65),
-    cells.odd_shapes: (0.08, 256, 0.8),
-    cells.silhouettes: (0.1, 256, 0.85),
-    cells.bacteria: (0.08, 256, 0.9),
-    cells.spread_cells: (0.035, 256, 0.8),
-    cells.blank: (0.03, 256, 0.35),
-    cells.stained_tissue: (0.14, 256, 0.06),
-    cells.membranes: (0.1, 256, 0.88),
-    materials.precipitates: (0.015, 256, 0.85),
-    materials.grains: (0.025, 256, 0.5),
-    materials.pile: (0.02, 256, 0.6),
-    materials.things: (0.035, 256, 0.15),
-    materials.diagram: (0.025, 256, 0.6),
+    land.farmland: Usage(0.19, 256, 0.08),
+    land.land_cover: Usage(0.07, 384, 0.12),
+    land.town: Usage(0.04, 256, 0.12),
+    land.suburb: Usage(0.06, 256, 0.15),
+    land.woodland: Usage(0.03, 256, 0.08),
+    land.terrain: Usage(0.01, 256, 0.85),
+    cells.objects_on_ground: Usage(0.09, 256, 0.65),
+    cells.spots: Usage(0.05, 256, 0.65),
+    cells.odd_shapes: Usage(0.08, 256, 0.8),
+    cells.silhouettes: Usage(0.1, 256, 0.85),
+    cells.bacteria: Usage(0.08, 256, 0.9),
+    cells.spread_cells: Usage(0.035, 256, 0.8),
+    cells.blank: Usage(0.03, 256, 0.35),
+    cells.stained_tissue: Usage(0.14, 256, 0.06),
+    cells.membranes: Usage(0.1, 256, 0.88),
+    materials.precipitates: Usage(0.015, 256, 0.85),
+    materials.grains: Usage(0.025, 256, 0.5),
+    materials.pile: Usage(0.02, 256, 0.6),
+    materials.things: Usage(0.035, 256, 0.15),
+    materials.diagram: Usage(0.025, 256, 0.6),
 }
+
+
+def any_family(rng: np.random.Generator) -> Family:
+    """One of the families, each as often as its share says."""
+    shares = np.array([usage.share for usage in FAMILIES.values()])
+    return list(FAMILIES)[rng.choice(len(shares), p=shares / shares.sum())]
 
 
 def draw(family: Family, rng: np.random.Generator) -> Drawing:

@@ -17,7 +17,7 @@ class Drawing(NamedTuple):
     labels: Array
     """(H, W), from 0. A label may come in several pieces."""
     is_object: Array
-    """(H, W), False on the ground."""
+    """(H, W), False on the background, which these modules call the ground."""
 
 
 class Canvas:
@@ -37,7 +37,7 @@ class Canvas:
         return float(self.rng.uniform(low, high))
 
     def scale(self, low: float, high: float) -> float:
-        """A number whose logarithm is evenly spread."""
+        """A random number whose logarithm is uniform."""
         return float(np.exp(self.rng.uniform(np.log(low), np.log(max(low, high)))))
 
     def sign(self, positive_share: float = 0.5) -> int:
@@ -93,7 +93,7 @@ class Canvas:
         return field[..., None] * self.tint(spread)
 
     def each(self, labels: Array, low: float = 0.0, high: float = 1.0) -> Array:
-        """An image with one even random number for each label."""
+        """An image with one uniform random number for each label."""
         return self.rng.uniform(low, high, labels.max() + 1).astype(np.float32)[labels]
 
 
