@@ -136,6 +136,8 @@ def test_blank_images_among_the_first_cases_do_not_end_a_fit(tmp_path):
 def test_a_pair_outside_a_list_is_refused(tmp_path):
     with pytest.raises(ValueError, match="a list of pairs"):
         shiftseg.fit(scene(0, 1), tmp_path / "m.npz")
+    with pytest.raises(ValueError, match="model would be ignored"):
+        shiftseg.fit([scene(0, 1)], tmp_path / "m.npz", options={"model": "other.npz"})
 
 
 @pytest.mark.parametrize("content", ["photo", "scene"])

@@ -66,6 +66,8 @@ def fit(
     check_outputs([output], inputs=inputs, overwrite=overwrite)
     if (steps is not None and steps < 1) or seed < 0:
         raise OptionError("steps must be at least 1, and seed at least 0")
+    if options and options.get("model"):
+        raise OptionError("model would be ignored by fit, which starts from the bundled model")
 
     def job() -> tuple[Model, list[Scored], int]:
         images = [
