@@ -269,3 +269,11 @@ def test_a_format_that_would_lose_the_mask_is_refused(tmp_path, rgb, name, axes)
     with pytest.raises(ImageError, match=r"mask|transparency"):
         write_image(tmp_path / name, np.ma.masked_less(rgb, 9), axes=axes)
     write_image(tmp_path / name, np.ma.masked_array(rgb, False), axes=axes)
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".png", ".nii", ".npy"])
+def test_an_image_of_booleans_comes_back(tmp_path, rng, suffix):
+    mask = rng.random((9, 20)) < 0.5
+    write_image(tmp_path / f"a{suffix}", mask)
+    expected = mask if suffix == ".npy" else mask * 255
+    assert np.array_equal(read_image(tmp_path / f"a{suffix}").pixels, expected)

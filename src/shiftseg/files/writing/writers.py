@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shiftseg.disk.output import StrPath, check_outputs, replacing
+from shiftseg.disk.paths import suffix_of
 from shiftseg.errors import ImageError
 from shiftseg.files.metadata.header import RGB, Header
 from shiftseg.files.metadata.stored_axes import Layout
@@ -79,6 +80,7 @@ def write_image(
     Args:
         path: Its suffix picks the format. One that would lose bands or depth is refused.
         pixels: (H, W) or (H, W, C), a stack, or a DataArray. A masked array's mask is stored too.
+            Booleans become 0 and 255 in formats that lack them.
         image: What `read_image` returned, or a DataArray, if `pixels` were made from it. The file
             then keeps its axes, georeferencing, band names and alpha, and past 8 bits each band's
             nodata pixels.
@@ -93,6 +95,9 @@ def write_image(
         header, translucent = _made_from(pixels, image, source, axes)
     else:
         samples, header = samples_with_header(pixels, axes or _plane_axes(pixels))
+        if suffix_of(path) not in (".npy", ".zarr"):  # Only these hold booleans.
+            samples = storing.as_samples(samples, None)
+            header = header.holding(np.asarray(samples))
         alpha = has_alpha(pixels) or (has_alpha(image) and header.count in (2, 4))
         colors = RGB if header.count - alpha == 3 else ()
         header = replace(header, color_bands=colors, alpha="yes" if alpha else "no")
