@@ -209,3 +209,12 @@ def test_a_png_that_cannot_hold_the_classes_is_refused_by_its_own_name(cli, land
     image, truth = landscape(0)
     np.save("a.npy", image), np.save("strokes.npy", -points(truth).astype(int))
     cli("classify", "a.npy", "--samples", "strokes.npy", "-o", "b.png", fails="in place of b.png")
+
+
+@pytest.mark.parametrize("value", [2**31, -(2**40)])
+def test_the_map_holds_class_numbers_past_32_bits(cli, truth, geotiff, value):
+    samples = np.zeros(truth.shape, np.int64)
+    samples[10, 10], samples[-5, -5] = value, 1
+    geotiff(samples, "samples.tif")
+    cli("classify", "scene.tif", "--samples", "samples.tif", "-o", "a.tif")
+    assert shiftseg.read_labels("a.tif")[10, 10] == value

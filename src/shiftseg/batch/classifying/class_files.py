@@ -89,7 +89,8 @@ class ClassFiles:
     def _write_map(self, outputs: Outputs) -> None:
         path, legend = self._job.outputs["classes"], self._legend
         low, high = min(0, *legend.values), max(legend.values)
-        header = storing.labels_header(path, self._image, low, high, np.min_scalar_type(-high))
+        signed = np.min_scalar_type(min(low, -high - 1))
+        header = storing.labels_header(path, self._image, low, high, signed)
         is_indexed = low == 0 and high < 1 << 16
         if is_indexed:
             header = replace(header, dtype=np.min_scalar_type(high), palette=_palette(legend))
