@@ -8,6 +8,7 @@ import pytest
 import shapely
 from geopandas.testing import assert_geoseries_equal
 from pyarrow import parquet
+from rasterio import Affine
 
 import shiftseg
 
@@ -118,3 +119,21 @@ def test_whole_numbers_with_gaps_stay_whole_and_crossed_outlines_have_an_area(
     stored = pyogrio.read_arrow(output)[1] if output == "out.gpkg" else parquet.read_table(output)
     assert stored["number"].to_pylist() == [2**53 + 1, None]
     assert stored["sown"].to_pylist() == [None, True]
+
+
+def test_an_attribute_that_was_saved_as_the_index_is_kept(cli, geotiff, rgb, parcels):
+    geotiff(rgb)
+    parcels.set_index("owner").to_parquet("parcels.parquet")
+    cli("measure", "parcels.parquet", "scene.tif", "--stats", "a.csv")
+    assert pd.read_csv("a.csv")["owner"][2:].tolist() == list("cdefgh")
+
+
+def test_western_parcels_lie_on_a_map_that_runs_to_360_degrees(cli, geotiff):
+    columns = np.tile(np.arange(36, dtype=np.uint8), (18, 1))
+    geotiff(columns[..., None], crs="EPSG:4326", transform=Affine(10, 0, 0, 0, -10, 90))
+    boxes = shapely.box([-100, -20, 30], 0, [-90, 10, 40], 10)
+    geopandas.GeoSeries([*boxes, None], crs=4326).to_file("parcels.gpkg")
+    cli("measure", "parcels.gpkg", "scene.tif", "--stats", "a.csv")
+    table = pd.read_csv("a.csv")
+    assert table["pixels"].tolist() == [1, 3, 1, 0]
+    assert table["mean_b1"][:3].tolist() == [26, (34 + 35 + 0) / 3, 3]

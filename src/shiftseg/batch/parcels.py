@@ -158,6 +158,10 @@ def _with_attributes(table: Table, parcels: Any) -> Table:
     """The table with the parcels' attributes. One whose name is taken gets an ending."""
     taken = {name.casefold() for name in (*table, "file", *RESERVED_COLUMNS)}
     own = {}
+    # GeoPandas reads an attribute of a Parquet file as the index, if it was saved from one.
+    parcels = parcels.reset_index(
+        [key for key in parcels.index.names if key and key not in parcels]
+    )
     for name, column in parcels.drop(columns=parcels.geometry.name).items():
         while name.casefold() in taken:
             name += "_input"

@@ -127,3 +127,21 @@ def test_a_mask_whose_name_pyogrio_would_misread(tmp_path, scene, name):
     labels, image = scene
     write_polygons(tmp_path / name, labels, image)
     assert np.array_equal(read_image(image.source.path, mask=tmp_path / name).valid, labels > 0)
+
+
+@pytest.mark.parametrize("suffix", [".gpkg", ".parquet"])
+def test_columns_of_any_type_keep_their_numbers_and_gaps(tmp_path, suffix):
+    columns = {
+        "whole": [1, None],
+        "name": ["a", np.nan],
+        "mixed": ["a", 1],
+        "half": np.float16([0.5, 2]),
+        "swapped": np.array([3, 4], ">i4"),
+        "cell": np.uint64([1, 2**63]),
+        "age": np.array([1, 2], "m8[s]"),
+    }
+    write_polygons(path := tmp_path / f"a{suffix}", [[1, 2]], [[10, 90]], columns=columns)
+    stored = geopandas.read_parquet(path) if suffix == ".parquet" else geopandas.read_file(path)
+    assert stored.loc[0, list(columns)[:5]].tolist() == [1, "a", "a", 0.5, 3]
+    assert stored.loc[1, ["whole", "name"]].isna().all()
+    assert int(stored["cell"][1]) == 2**63

@@ -60,6 +60,8 @@ def polygon_writer(
                 raise ImageError("a Shapefile holds shapes of one kind only: name a .gpkg file")
             shapefiles.check_values(table)
             fields.update(shapefiles.short_names(table))
+        if draft.suffix == ".fgb" and not all(features.wkb):
+            raise ImageError("FlatGeobuf holds no features without a shape: name a .gpkg file")
         if in_degrees:  # Off the globe, GDAL would fail or write features without geometry.
             points = shapely.get_coordinates(shapely.from_wkb(features.wkb))
             if not (abs(transformed(crs, "EPSG:4326", points)) <= _FARTHEST_DEGREES).all():
@@ -67,7 +69,7 @@ def polygon_writer(
         pyogrio.raw.write(
             gathered,
             features.wkb,
-            [np.ascontiguousarray(values) for values in table.values()],
+            [_as_field(values) for values in table.values()],
             [fields.get(name, name) for name in table],
             [each.mask if np.ma.is_masked(each) else None for each in table.values()],
             layer=LAYER,
@@ -89,6 +91,14 @@ def polygon_writer(
     if fields:
         names = {"field": list(fields.values()), "column": list(fields)}
         append_csv(draft.with_suffix(shapefiles.NAMES_ENDING), names)
+
+
+def _as_field(values: Array) -> Array:
+    """A column in a type that GDAL has. Objects are written as text."""
+    is_too_large = values.dtype == np.uint64 and (values >= 1 << 63).any()
+    if is_too_large or values.dtype.kind == "m":
+        return np.asarray(values, object)
+    return np.ascontiguousarray(values, np.float32 if values.dtype == np.float16 else None)
 
 
 def copy_layer(source: Path, target: Path, **options: str) -> int:

@@ -73,5 +73,8 @@ def read_layer(path: Path) -> tuple[str | None, dict[str, Array]]:
 def _as_arrow(values: Array) -> Any:
     """NaN and None become null. A column of None alone is text, as it is in other row groups."""
     gaps = np.ma.getmaskarray(values) if np.ma.is_masked(values) else None
-    column = arrow.array(np.ascontiguousarray(values), mask=gaps, from_pandas=True)
+    try:
+        column = arrow.array(np.ascontiguousarray(values), mask=gaps, from_pandas=True)
+    except (arrow.ArrowInvalid, arrow.ArrowTypeError):  # These are text in other formats too.
+        column = arrow.array([None if value is None else str(value) for value in values])
     return column.cast(arrow.string()) if column.type == arrow.null() else column

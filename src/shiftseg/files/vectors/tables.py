@@ -12,7 +12,7 @@ from typing import IO, Any, Final
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.errors import FileError, OptionError
+from shiftseg.errors import FileError, OptionError, require
 
 Columns = Mapping[str, Any]
 """A table, as a sequence or array of values under each column's name."""
@@ -41,12 +41,14 @@ def chosen(table: dict[str, Array], patterns: Sequence[str]) -> dict[str, Array]
 def as_column(values: Any) -> Array:
     """A user's list, array or pandas column as an array whose gaps are written as nulls."""
     column: Array = np.asanyarray(values)
-    is_pandas = hasattr(values, "isna")
-    if is_pandas and values.dtype.kind in "biu" and values.isna().any():
-        column = np.ma.masked_array(values.to_numpy(values.dtype.type, na_value=0), values.isna())
-    elif is_pandas and column.dtype == object:
-        column = values.to_numpy(object, na_value=None)
-    return column.astype(object) if column.dtype.kind == "U" else column
+    if column.dtype.kind in "OU":  # NumPy takes [1, None] for objects, and ["a", nan] for text.
+        values = require("pandas", "geo").Series(values, dtype=object).convert_dtypes()
+        column = np.asarray(values)
+    if hasattr(values, "isna") and values.dtype.kind in "biu" and values.isna().any():
+        return np.ma.masked_array(values.to_numpy(values.dtype.type, na_value=0), values.isna())
+    if column.dtype == object:
+        return np.asarray(values.to_numpy(object, na_value=None))
+    return column.astype(column.dtype.newbyteorder("="), copy=False)
 
 
 def as_unicode(value: str) -> str:

@@ -132,7 +132,27 @@ def in_pixels(shapes: Any, image: Header, what: str) -> Any:
         )
     if place.crs:
         shapes = shapes.to_crs(place.crs.to_wkt())
+    if place.unit == ("deg", 1):
+        corners = np.mgrid[:2, :2].reshape(2, -1).T * (image.width, image.height)
+        shapes = _wrapped(shapes, place.to_map(corners)[:, 0])
     return shapes.affine_transform((~place.transform).to_shapely())
+
+
+def _wrapped(shapes: Any, longitudes: Array) -> Any:
+    """Move what lies west of a map by one turn, if the map reaches it by going past 180° east."""
+    west, bounds = longitudes.min(), shapes.bounds
+    is_reached = bounds.minx < min(west, longitudes.max() - 360)
+    if longitudes.max() <= 180 or not is_reached.any():
+        return shapes
+    wrapped = shapes.mask(is_reached, shapes.translate(360))
+    is_cut = (is_reached & (bounds.maxx > west)).to_numpy()
+    whole, outside = (
+        shapes[is_cut].make_valid(),
+        require("shapely", "geo").box(-540, -180, west, 180),
+    )
+    moved = whole.intersection(outside).translate(360)
+    wrapped.iloc[is_cut] = whole.difference(outside).union(moved, align=False).to_numpy()
+    return wrapped
 
 
 def meeting(bounds: Array, window: Window) -> Array:
