@@ -55,9 +55,8 @@ assert not patched, patched
 
 def test_importing_every_module_changes_nothing_else():
     sources = "".join(p.read_text("utf-8") for p in Path(shiftseg.__file__).parent.rglob("*.py"))
-    libraries = re.findall(
-        r'(?:^from |^import |^[\w, ]+ = require\(")(?!shiftseg)([a-z][\w.]*)', sources, re.M
-    )
+    opening = r'^from (?=\S+ import )|^import (?=\S+(?: as \w+)?$)|^[\w, ]+ = require\("'
+    libraries = re.findall(rf"(?:{opening})(?!shiftseg)([a-z][\w.]*)", sources, re.M)
     assert "numba" in libraries
     subprocess.run([sys.executable, "-c", IMPORT_EVERYTHING, *sorted(set(libraries))], check=True)
 
