@@ -34,6 +34,11 @@ def assert_keeps_the_rules(labels, min_size=20):
     assert np.bincount(labels.ravel())[1:].min() >= min_size
 
 
+def test_a_photo_without_data_has_no_segments(photo):
+    mask = np.zeros((40, 40), bool)
+    assert not tiled(photo[:40, :40], 16, mask=mask, content="photo").any()
+
+
 def test_a_scene_is_cut_much_as_in_memory(scene, size):
     mask = np.ones(scene.shape[:2], bool)
     mask[90:200, 180:300] = False

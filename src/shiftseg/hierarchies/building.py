@@ -90,7 +90,7 @@ def measure_tile(
     raster: Raster, held: Window, tile: Tile, plan: Plan, thumbnail: "Thumbnail | None" = None
 ) -> tuple[Labels, TileGraph]:
     """A tile's leaves and graph. The raster holds the window `held`: the tile and its halo."""
-    halo, rule = Halo(1) if thumbnail else halo_of(plan), rule_of(plan)
+    halo, rule = Halo(1) if plan.working_pixels else halo_of(plan), rule_of(plan)
     window = tile.grown(halo.width, halo.width, halo.multiple)
     raster = raster.part(within(window, held))
     if thumbnail:
