@@ -114,6 +114,27 @@ def test_a_frame_may_have_data_where_the_surveyed_frames_have_none(options):
     assert np.array_equal(labels > 0, mask)
 
 
+@pytest.mark.parametrize("blank", [0, np.nan])
+def test_frames_are_cut_as_alone_if_all_the_surveyed_ones_are_blank(blank):
+    frames = np.full((10, 50, 60), blank, np.float32)
+    frames[2] = 300.0 * drifting_cells(1)[0][0, :50, :60]
+    labels = shiftseg.segment(frames, axes="tyx", background=True)
+    alone = shiftseg.segment(frames[2], background=True)
+    assert alone.any()
+    assert np.array_equal(labels[2], alone)
+    lazy = shiftseg.segment(da.from_array(frames), axes="tyx", background=True)
+    assert np.array_equal(lazy.compute(), labels)
+
+
+def test_a_blank_last_frame_does_not_hide_the_size_of_objects():
+    y, x = np.ogrid[:72, :72]
+    dots = 100 * (np.hypot(y % 12 - 6, x % 12 - 6) < 2)
+    frames = np.array([dots + np.random.default_rng(0).normal(50, 5, dots.shape), 0 * dots])
+    alone = shiftseg.segment(frames[0], background=True)
+    assert alone.any()
+    assert np.array_equal(shiftseg.segment(frames, axes="tyx", background=True)[0], alone)
+
+
 def test_drifting_volumes_of_one_slice_are_tracked_like_planes():
     frame = drifting_cells(1)[0][0]
     frames = np.array([frame, np.roll(frame, 12, axis=1)])

@@ -68,28 +68,39 @@ def run_series(
     dropping, others = Dropping.taken_from(given) if grouping else (Dropping(), given)
     readers_of = readers_of or (lambda indices: [partial(read, index) for index in indices])
     surveyed = np.unique(np.linspace(0, shape[-1] - 1, _SURVEYED_FRAMES).round().astype(int))
-    count, plan, before = math.prod(shape), None, None
+    count, shared, before = math.prod(shape), None, None
     for index in progress.track(range(count), count, "frames"):
         if in_time and index % shape[-1] == 0:
             readers = readers_of((index + surveyed).tolist())
-            plan, before = call(_plan_frames, readers, others, grouping), None
+            shared, before = call(_plan_frames, readers, others, grouping), None
         if not in_time:
             keep(processed(read(index).first_frame(), given, grouping)[0])
-        elif not grouping:
-            keep(call(smoothed_but_gaps, call(Raster.first_frame, read(index)), plan))
-        else:
-            before = call(next_frame, read(index), plan, before)
+            continue
+        frame = call(Raster.first_frame, read(index))
+        plan = call(_plan_of, frame, shared, others, grouping)
+        if grouping:
+            before = call(next_frame, frame, plan, before)
             keep(call(dropping.applied, call(getattr, before, "labels"), False))
+        else:
+            keep(call(smoothed_but_gaps, frame, plan))
     # With several plans there are no shared estimates, so only the user's options are reported.
     asked = {name: value for name, value in others.items() if name not in ("threads", "progress")}
-    shared = call(getattr, plan, "settings") if in_time and count == shape[-1] else asked
-    return call(operator.or_, shared, dropping.settings)
+    settings = call(getattr, shared, "settings", asked) if count == shape[-1] else asked
+    return call(operator.or_, settings, dropping.settings)
+
+
+def _plan_of(frame: Raster, shared: Plan | None, given: Settings, grouping: str | None) -> Any:
+    """The shared plan or, if there is none, one for this frame alone."""
+    return shared or _plan_frames([lambda: frame], given, grouping)
 
 
 def _plan_frames(
     readers: Sequence[Callable[[], Raster]], given: Settings, grouping: str | None
-) -> Plan:
-    """One plan for all frames, from a few. They are read anew for each pass, and never all held."""
+) -> Plan | None:
+    """One plan for all frames, from a few. They are read anew for each pass, and never all held.
+
+    It is None if there are several and all are blank, since they then tell nothing of the others.
+    """
 
     def frames() -> Iterator[Raster]:
         return (read().first_frame().split_alpha(given.get("alpha")) for read in readers)
@@ -102,17 +113,22 @@ def _plan_frames(
         model = BandModel.of([sample_with_gaps(each) for each in frames()])
     rasters = map(model.filled, frames()) if model else frames()
     surveys = [Survey(raster).completed() for raster in rasters]
+    shown = [survey for survey in surveys if not _is_blank(survey)]
+    if len(surveys) > 1 and not shown:
+        return None
     if grouping and GROUPINGS[grouping].uses_rule and "model" not in given:
         votes = [content_of(given, survey) for survey in surveys if survey.count] or ["scene"]
         given = given | {"content": max(sorted(set(votes)), key=votes.count)}
     survey = Survey.combine(surveys)
     survey.count = max(each.count for each in surveys)  # `n_segments` is for one frame.
+    # The last frame's views cover the others', and a blank one would hide the objects' size.
+    survey.view_pieces = [piece for each in shown or surveys for piece in each.view_pieces]
     return replace(make_plan(given, survey, grouping), band_model=model)
 
 
 def next_frame(raster: Raster, plan: Plan, before: Frame | None) -> Frame:
     """Segment a frame, so that its segments keep the labels that they had `before`."""
-    raster = plan.prepared(raster.first_frame().on(devices.CPU).as_arranged())
+    raster = plan.prepared(raster.on(devices.CPU).as_arranged())
     plan = _covering(plan, raster)
     modes = Modes(raster, plan)
     if plan.grouping_row.builds_tree and plan.level is not None:
@@ -134,7 +150,7 @@ def next_frame(raster: Raster, plan: Plan, before: Frame | None) -> Frame:
     image = painted(cut, leaves)
     tracks = tracks.linked(pieces.objects(cut), image, shared.regrouped(cut), raster.valid)
     labels = painted(np.append(np.int32(0), tracks.labels)[cut], leaves)
-    if _is_blank(raster):
+    if _is_blank(Survey(raster)):
         tracks = replace(before.tracks, highest=tracks.highest)
     return Frame(labels, tracks)
 
@@ -150,8 +166,7 @@ def _covering(plan: Plan, frame: Raster) -> Plan:
     return replace(plan, bounds=bounds)
 
 
-def _is_blank(raster: Raster) -> bool:
-    """Whether a frame has one colour, as when a shutter failed. It then ends no track."""
-    survey = Survey(raster)
+def _is_blank(survey: Survey) -> bool:
+    """Whether a frame has one colour or no data, as when a shutter failed. It ends no track."""
     # The sample settles it for nearly every frame, without a pass over all pixels.
     return not ((survey.values != survey.values[:, :1]).any() or (survey.low < survey.high).any())
