@@ -215,3 +215,9 @@ def test_a_plant_in_the_middle_is_cut_into_its_leaves():
     assert sureness(plant, colours_of(plant)) > 0.2 > 10 * sureness(person, colours_of(person))
     assert metrics.object_covering(shiftseg.segment(image), truth) > 0.85
     assert shiftseg.hierarchy(image).settings["content"] == "scene"
+
+
+def test_a_strip_of_data_that_the_sample_misses_may_have_any_unit():
+    image = np.full((2000, 2000), np.nan, np.float32)  # Every 21st row is sampled.
+    image[1:21, :100] = 1e-4 * recorded(200 * discs(6, 20))[:20, :100]
+    assert shiftseg.segment(image, background=True).max() == 5

@@ -89,8 +89,9 @@ def estimate_bands(
     `wanted` has the weight that the user gives each band. `robust` discounts the highest steps and
     single odd pixels. Models of format 2 were fitted without it.
     """
-    if not survey.values.size:
-        return np.ones(survey.bands), np.nan_to_num(survey.low, posinf=0.0)
+    if not survey.values.size:  # The sample may miss a small or thin patch of data altogether.
+        ranges = np.where(survey.high > survey.low, survey.high - survey.low, 1.0)
+        return ranges / wanted, np.nan_to_num(survey.low, posinf=0.0)
     differences = np.nan_to_num(survey.differences).clip(-1e100, 1e100)
     values = survey.values
     if robust:
