@@ -161,3 +161,11 @@ def test_commands_for_one_plane_say_how_to_pick_it(cli, volume):
         with pytest.raises(ImageError, match="one plane"):
             compare(read_image(name))
     cli("select", "series.tif", "--inside", "5,5", "-o", "a.tif", fails="--at t=0")
+
+
+def test_the_spacing_of_a_plane_counts_as_it_does_for_an_array(cli, example):
+    np.save("a.npy", plane := read_image(example).pixels[:60, :60, 0])
+    options = "--spacing", "3,1", "--n-segments", 9, "--grouping", "superpixels"
+    cli("segment", "a.npy", "-o", "b.npy", *options)
+    expected = segment(plane, spacing=(3, 1), n_segments=9, grouping="superpixels")
+    assert np.array_equal(np.load("b.npy"), expected)

@@ -86,7 +86,7 @@ def in_pixels(name: str, text: str, header: Header) -> float:
         )
     if dimensions > 1:
         return math.ceil(round(float(number) * size / pixel, 6))
-    steps = header.spacing if header.spacing and "z" in header.stack_axes else (1, 1)
+    steps = header.spacing or (1, 1)
     finest = math.sqrt(pixel / math.prod(steps[-2:])) * min(steps)
     return round(float(number) * size / finest, 6)
 

@@ -145,7 +145,7 @@ class Source:
             implied["axes"] = self.header.axes + "c" * (len(picks) > 1)
         elif len(picks) > 1:
             implied["channel_axis"] = -1
-        if self.header.spacing and "z" in (options.get("axes") or self.header.axes):
+        if len(self.header.spacing or ()) == 2 + ("z" in (options.get("axes") or self.header.axes)):
             implied["spacing"] = self.header.spacing
         sizes = with_units(options).items()
         options = {**options, **{name: in_pixels(name, text, self.header) for name, text in sizes}}
