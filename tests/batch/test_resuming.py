@@ -399,3 +399,18 @@ class TestCommonTable:
         meanwhile(tables, "revise_csv", lambda: table.assign(note="mine").to_csv("all.csv"))
         cli(*self.COMMAND, fails="changed meanwhile")
         assert "note" in pd.read_csv("all.csv")
+
+
+@pytest.mark.parametrize(
+    ("output", "change"),
+    [
+        (("--polygons", "b.gpkg"), ("--simplify", 1.5)),
+        (("--polygons", "b.parquet"), ("--simplify", 1.5)),
+        (("--preview", "b.png"), ("--mean-colors",)),
+    ],
+)
+def test_an_output_that_would_be_drawn_otherwise_is_reported(cli, photo, output, change):
+    command = "segment", photo(), "-o", "a.tif", *output, "--resume"
+    cli(*command)
+    cli(*command, *change, fails="other options")
+    assert output[1] in cli(*command, *change, "--overwrite").out

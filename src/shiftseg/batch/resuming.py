@@ -44,7 +44,7 @@ class ResumedOutputs(Outputs):
         super().__init__(job, drafts, json.loads(describe(origin)))
         self._main_file = job.outputs[job.main_kind]
         self._measured: Settings = {}
-        if wanted := job.wanted.record:
+        if wanted := job.wanted.record | ({"mean_colors": True} if job.mean_colors else {}):
             files = {"files": files_digest(job.wanted.files, _SPARE_BYTES)}
             self._measured["measured"] = json.loads(json.dumps(without_folders(wanted) | files))
         self._records = {

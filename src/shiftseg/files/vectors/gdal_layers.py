@@ -128,11 +128,11 @@ def read_record(path: Path) -> str:
     return str((metadata or {}).get("DESCRIPTION", ""))
 
 
-def read_layer(path: Path) -> tuple[str | None, dict[str, Array]]:
-    """The CRS and the attributes of the segments in a file."""
+def read_layer(path: Path) -> tuple[str | None, Array, dict[str, Array]]:
+    """The CRS, the shapes as WKB and the attributes of the segments in a file."""
     with _for_pyogrio(path) as readable:
-        about, _, _, values = pyogrio.raw.read(readable, _layer(path), read_geometry=False)
-    return about["crs"], dict(zip(about["fields"], values, strict=True))
+        about, _, shapes, values = pyogrio.raw.read(readable, _layer(path))
+    return about["crs"], shapes, dict(zip(about["fields"], values, strict=True))
 
 
 def read_tile_index(path: Path, layer: str | int, column: str | None) -> list[str]:

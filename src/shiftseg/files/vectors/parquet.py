@@ -61,13 +61,13 @@ def read_record(path: Path) -> str:
 check_whole = read_record  # The record is at the end, so a cut file raises an error.
 
 
-def read_layer(path: Path) -> tuple[str | None, dict[str, Array]]:
-    """The CRS and the attributes of the segments in a file."""
+def read_layer(path: Path) -> tuple[str | None, Array, dict[str, Array]]:
+    """Like `gdal_layers.read_layer`."""
     with path.open("rb") as file:
         rows = parquet.read_table(file)
     crs = json.loads(rows.schema.metadata[b"geo"])["columns"][GEOMETRY]["crs"]
-    names = [name for name in rows.column_names if name != GEOMETRY]
-    return json.dumps(crs), {name: np.asarray(rows[name]) for name in names}
+    columns = {name: np.asarray(rows[name]) for name in rows.column_names}
+    return json.dumps(crs), columns.pop(GEOMETRY), columns
 
 
 def _as_arrow(values: Array) -> Any:

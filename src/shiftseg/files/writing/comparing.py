@@ -9,7 +9,7 @@ import numpy as np
 
 from shiftseg.disk.paths import explaining
 from shiftseg.disk.sidecars import aux_xml
-from shiftseg.errors import ShiftsegError
+from shiftseg.errors import ShiftsegError, require
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.reading.readers import open_labels
 from shiftseg.files.vectors import tables
@@ -38,10 +38,19 @@ def holds_same(path: Path, fresh: Path) -> bool:
         if fresh.suffix == ".csv":
             return tables.agrees(tables.read_columns(path), tables.read_columns(fresh))
         if fresh.suffix in POLYGON_DRIVERS:
-            (crs, old), (fresh_crs, new) = map(module_for(path).read_layer, (path, fresh))
+            (crs, old), (fresh_crs, new) = map(_layer, (path, fresh))
             return crs == fresh_crs and tables.agrees(old, new)
         return _same_image(path, fresh)
     return False
+
+
+def _layer(path: Path) -> tuple[str | None, tables.Columns]:
+    """A layer's CRS and attributes, with the outlines' lengths, which tell if they are the same."""
+    crs, shapes, columns = module_for(path).read_layer(path)
+    shapely = require("shapely", "geo")
+    return crs, columns | {
+        "geometry": shapely.length(shapely.from_wkb(shapes, on_invalid="ignore"))
+    }
 
 
 def _same_image(path: Path, fresh: Path) -> bool:
