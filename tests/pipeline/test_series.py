@@ -126,6 +126,12 @@ def test_frames_are_cut_as_alone_if_all_the_surveyed_ones_are_blank(blank):
     assert np.array_equal(lazy.compute(), labels)
 
 
+def test_lazy_frames_with_plans_of_their_own_agree_on_alpha():
+    frames = np.zeros((10, 20, 20, 4), np.uint8)
+    frames[2] = 255
+    assert shiftseg.segment(da.from_array(frames), axes="tyxc").compute()[2].all()
+
+
 def test_a_blank_last_frame_does_not_hide_the_size_of_objects():
     y, x = np.ogrid[:72, :72]
     dots = 100 * (np.hypot(y % 12 - 6, x % 12 - 6) < 2)
