@@ -277,3 +277,19 @@ def test_an_image_of_booleans_comes_back(tmp_path, rng, suffix):
     write_image(tmp_path / f"a{suffix}", mask)
     expected = mask if suffix == ".npy" else mask * 255
     assert np.array_equal(read_image(tmp_path / f"a{suffix}").pixels, expected)
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.float32])
+@pytest.mark.parametrize("nodata", [-9999, np.finfo(float).min])
+def test_pixels_of_another_type_or_scale_keep_the_gaps(tmp_path, geotiff, dtype, nodata):
+    heights = np.arange(20.0).reshape(4, 5)
+    heights[0, :2] = nodata
+    image = read_image(geotiff(heights, nodata=nodata))
+    write_image(tmp_path / "a.tif", (image.pixels.clip(0) / 2).astype(dtype), image)
+    assert np.array_equal(read_image(tmp_path / "a.tif").valid, heights != nodata)
+
+
+def test_a_masked_array_adds_its_mask_to_that_of_its_image(tmp_path, geotiff):
+    image = read_image(geotiff(heights := np.arange(20.0).reshape(4, 5), nodata=3))
+    write_image(tmp_path / "a.tif", np.ma.masked_greater(heights, 15), image)
+    assert np.array_equal(read_image(tmp_path / "a.tif").valid, (heights != 3) & (heights <= 15))

@@ -41,7 +41,7 @@ def chosen(table: dict[str, Array], patterns: Sequence[str]) -> dict[str, Array]
 def as_column(values: Any) -> Array:
     """A user's list, array or pandas column as an array whose gaps are written as nulls."""
     column: Array = np.asanyarray(values)
-    if column.dtype.kind in "OU":  # NumPy takes [1, None] for objects, and ["a", nan] for text.
+    if column.dtype.kind in "OUT":  # NumPy takes [1, None] for objects, and ["a", nan] for text.
         values = require("pandas", "geo").Series(values, dtype=object).convert_dtypes()
         column = np.asarray(values)
     if hasattr(values, "isna") and values.dtype.kind in "biu" and values.isna().any():

@@ -55,8 +55,11 @@ def labels_header(
     )
 
 
-def image_header(source: Source) -> Header:
-    """How an image made from the picked bands of `source` is stored, with any alpha after them."""
+def image_header(source: Source, dtype: DTypeLike | None = None) -> Header:
+    """How an image made from the picked bands of `source` is stored, with any alpha after them.
+
+    It declares a nodata value only if its `dtype`, by default the source's, can hold that.
+    """
     header, picks = source.header, source.picks
     kept = (*picks, *range(header.bands, header.count))
     names, scaling = header.band_names, header.band_scaling
@@ -68,7 +71,7 @@ def image_header(source: Source) -> Header:
         band_scaling=tuple(scaling[band] for band in kept) if scaling else (),
         color_bands=RGB if picks[:3] == header.color_bands else (),
         alpha="yes" if header.alpha == "yes" else "no",
-        nodata=_common_nodata(source),
+        nodata=_common_nodata(source, header.dtype if dtype is None else np.dtype(dtype)),
         band_nodata=(),
     )
 
@@ -78,7 +81,7 @@ def as_samples(pixels: Array, image: Image | None) -> Array:
     samples = pixels * np.uint8(255) if pixels.dtype == bool else pixels
     if image is None:
         return samples
-    if (nodata := _common_nodata(image.source)) is not None:
+    if (nodata := _common_nodata(image.source, pixels.dtype)) is not None:
         samples = samples.copy()
         _restore_nodata(samples, image, nodata)
     return samples if image.alpha is None else np.concatenate([samples, image.alpha[..., None]], -1)
@@ -145,7 +148,7 @@ def with_labels(header: Header, read: Callable[[Window], Array]) -> Header:
     return replace(header, decode=decode)
 
 
-def _common_nodata(source: Source) -> float | None:
+def _common_nodata(source: Source, dtype: np.dtype[Any]) -> float | None:
     """The one nodata value that a written file declares for all bands.
 
     If the bands' values differ, it is the one farthest from 0. That is the least likely to be
@@ -153,14 +156,15 @@ def _common_nodata(source: Source) -> float | None:
     """
     for by_band in source.nodata_values:
         values = [by_band[band] for band in source.picks if band in by_band]
-        if held := [value for value in values if _can_hold(source.header.dtype, value)]:
+        if held := [value for value in values if _can_hold(dtype, value)]:
             return max(held, key=lambda value: np.inf if np.isnan(value) else abs(value))
     return None
 
 
 def _can_hold(dtype: np.dtype[Any], value: float) -> bool:
     if dtype.kind not in "iu":
-        return dtype.kind == "f"
+        with np.errstate(over="ignore"):
+            return dtype.kind == "f" and bool(np.isinf(dtype.type(value)) == np.isinf(value))
     return float(value).is_integer() and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
 
 
@@ -172,7 +176,7 @@ def _restore_nodata(samples: Array, image: Image, nodata: float) -> None:
     if declared := image.header.band_nodata:
         own = [declared[band] for band in image.source.picks]
         was_nodata = np.stack([*map(equal, np.moveaxis(before, -1, 0), own)], -1)
-        samples[was_nodata & ~has_data] = nodata
+    samples[was_nodata & ~has_data] = nodata
     changed = ((samples == nodata) != was_nodata) & has_data
     # A pixel with data may lack it in one band. That gap is restored, since other programs mask
     # each band by itself. In 8 bits it is no gap, as one band of a dark pixel can well be 0.

@@ -131,14 +131,23 @@ def _made_from(pixels: Any, given: Any, source: Source, axes: str | None) -> tup
         samples = xarrays.arranged_pixels(pixels, given, axes=axes)
         samples = samples if image.alpha is None else samples[..., : image.header.bands]
     else:
-        samples = np.asarray(as_shown(pixels))
+        samples = np.asanyarray(as_shown(pixels))
     if samples.shape not in (image.pixels.shape, image._picked.shape):
         raise ImageError(
             f"pixels of shape {np.shape(pixels)} don't fit an image of shape {image.pixels.shape}"
         )
-    samples = storing.as_samples(samples.reshape(image._picked.shape), image)
-    header = storing.image_header(image.source).holding(samples, image.valid)
-    return header, image._coverage.translucent
+    samples, valid = samples.reshape(image._picked.shape), image.valid
+    header = storing.image_header(image.source, samples.dtype)
+    translucent = image._coverage.translucent
+    # A mask is stored for gaps that no nodata value will show.
+    needs_mask = header.nodata is None and storing.image_header(image.source).nodata is not None
+    if np.ma.is_masked(samples):
+        had_data = np.ones(samples.shape[:-1], bool) if valid is None else valid
+        valid = had_data & ~np.ma.getmaskarray(samples).all(axis=-1)
+        needs_mask |= not np.array_equal(valid, had_data)
+    if needs_mask and valid is not None and not valid.all():
+        header, translucent = replace(header, stores_mask=True), count_translucent(valid)
+    return header.holding(storing.as_samples(np.asarray(samples), image), valid), translucent
 
 
 def _write(
