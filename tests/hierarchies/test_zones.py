@@ -43,6 +43,16 @@ def test_segments_stay_in_their_zones(photo, options, tiled):
     assert labels.max() > len(np.unique(zones))
 
 
+def test_components_do_not_leak_through_another_zone():
+    image = np.vstack([np.tile([0] * 20 + [39] * 20, (16, 1)), np.tile(np.arange(40), (16, 1))])
+    zones = np.indices(image.shape)[0] // 16 + 1
+    options = {"filter": None, "grouping": "components", "range_bandwidth": 4, "within": zones}
+    labels = shiftseg.segment(image, **options)
+    assert labels.max() == 3
+    tiled = shiftseg.segment(da.from_array(image), tile_size=16, **options)
+    assert np.array_equal(tiled.compute(), labels)
+
+
 def test_a_large_photo_and_its_coarsest_cut(large_photo):
     zones = slanted_zones(large_photo.shape[:2])
     tree = shiftseg.hierarchy(large_photo, within=zones)

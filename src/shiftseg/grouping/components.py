@@ -7,6 +7,7 @@ from shiftseg.filters.modes import Modes
 from shiftseg.grouping.regions import Regions
 from shiftseg.lattice.edges import Edges
 from shiftseg.regions.union_find import find, link, singletons, to_labels
+from shiftseg.regions.zones import within_zones
 from shiftseg.runtime import threads
 from shiftseg.runtime.compiling import kernel
 
@@ -42,6 +43,7 @@ def joint_components(modes: Modes) -> Regions:
 
 def _connect(edges: Edges, modes: Modes) -> Regions:
     """Threads join the pixels within bands of rows, and then the bands are joined to each other."""
+    edges = within_zones(edges, modes._raster.zones)  # No path may lead through another zone.
     valid, distance = modes.mask, modes.plan.threshold * modes.plan.plane_bandwidth
     parent = singletons(valid.size)
     width, layer = valid.shape[-1], valid[0].size
