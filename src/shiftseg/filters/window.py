@@ -124,14 +124,13 @@ def accumulate(
     dz, dy, dx, spatial = offsets
     distance, difference = compare(spatial, color, place[0], place[1], place[2])
     weight = weigh(distance, elsewhere, scales)
-    mass += weight  # If this comes last, LLVM keeps the sum in memory on AVX2, which is slow.
     if MOVES_POSITION:
         down, across = fma(weight, dy, down), fma(weight, dx, across)
         if NDIM == 3:
             deeper = fma(weight, dz, deeper)
     if MOVES_COLOR:
         change = add_weighted(change, weight, difference)
-    return mass, deeper, down, across, change
+    return mass + weight, deeper, down, across, change
 
 
 def add_likely_rows(
