@@ -1,5 +1,6 @@
 """How a command declares its options, and those that several commands share."""
 
+import importlib
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -139,6 +140,9 @@ class _Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> object:
         count = checked({"threads": ctx.params.pop("threads", None)}).get("threads")
+        # Python 3.11 can take 0.1 s longer to import Numba from deep within other imports. One of
+        # its loops then calls past the end of the stack's block, and each call allocates a new one.
+        importlib.import_module("numba")
         with threads.limit(count):
             return threads.interruptible(partial(super().invoke, ctx))
 
