@@ -1,6 +1,5 @@
 """How a command declares its options, and those that several commands share."""
 
-import importlib
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -142,7 +141,8 @@ class _Command(click.Command):
         count = checked({"threads": ctx.params.pop("threads", None)}).get("threads")
         # Python 3.11 can take 0.1 s longer to import Numba from deep within other imports. One of
         # its loops then calls past the end of the stack's block, and each call allocates a new one.
-        importlib.import_module("numba")
+        import numba  # noqa: F401
+
         with threads.limit(count):
             return threads.interruptible(partial(super().invoke, ctx))
 
