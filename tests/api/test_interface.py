@@ -105,9 +105,9 @@ def test_smooth_keeps_shape_dtype_and_scale(form, image):
 
 @every_grouping
 @pytest.mark.parametrize(("scale", "offset"), [(1e-8, 0), (1e7, 0), (1, -500), (5 / 128, 1e6 - 5)])
-@pytest.mark.parametrize("bands", [1, 5])
+@pytest.mark.parametrize("bands", [1, 7])
 def test_scale_and_offset_change_no_segment(grouping, scale, offset, bands):
-    image = np.dstack([SMALL, SMALL[::-1]])[..., :bands]
+    image = np.dstack([SMALL, SMALL[::-1], GREY[:, ::-1]])[..., :bands]
     labels = shiftseg.segment(image * float(scale) + offset, grouping=grouping)
     assert shiftseg.metrics.rand_index(labels, shiftseg.segment(image, grouping=grouping)) > 0.995
 
@@ -122,7 +122,9 @@ def test_a_wide_band_does_not_drown_a_narrow_one(grouping):
 
 
 @every_grouping
-@pytest.mark.parametrize("image", [SMALL, GREY, np.dstack([SMALL, SMALL])], ids=["3", "1", "6"])
+@pytest.mark.parametrize(
+    "image", [SMALL, GREY, np.dstack([SMALL, SMALL, GREY])], ids=["3", "1", "7"]
+)
 def test_every_way_to_say_no_data(grouping, image):
     valid = np.ones(GREY.shape, bool)
     valid[20:50, 30:70] = valid[::7, ::9] = False
