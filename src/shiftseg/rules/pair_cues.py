@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from shiftseg.arrays import Array, Floats, Indices
-from shiftseg.merging.graph import RegionGraph, Totals
+from shiftseg.merging.graph import SIZE, RegionGraph, Totals
 from shiftseg.networks.layers import aligned
 from shiftseg.networks.pair_network import PairNetwork
-from shiftseg.runtime.compiling import kernel
+from shiftseg.runtime.compiling import inline, kernel
 from shiftseg.runtime.threads import run_all
 
 LEANING = -1
@@ -61,6 +61,13 @@ class Cues:
         starts = range(0, len(graph.pairs), _PAIRS_AT_ONCE)
         costs = price_some(0) if len(starts) == 1 else np.concatenate(run_all(price_some, starts))
         return costs[: len(graph.pairs)]
+
+
+@inline
+def smaller_first(regions: Totals, pairs: Indices, edge: int) -> tuple[int, int]:
+    """The two regions of a boundary, in the order in which the networks know them."""
+    one, other = pairs[edge, 0], pairs[edge, 1]
+    return (other, one) if regions[one, SIZE] > regions[other, SIZE] else (one, other)
 
 
 @kernel

@@ -14,7 +14,7 @@ from shiftseg.merging.graph import RegionGraph, Totals
 from shiftseg.merging.reduction import WORKING_PIXELS
 from shiftseg.rules import photo_sums as s
 from shiftseg.rules.arithmetic import log, squared_distance
-from shiftseg.rules.pair_cues import Cues
+from shiftseg.rules.pair_cues import Cues, smaller_first
 from shiftseg.rules.photo_network import EMBEDDING
 from shiftseg.runtime.compiling import kernel
 
@@ -109,9 +109,7 @@ def _compare(
 ) -> None:
     traits, whole = _COLOURS + 2 * channels, profiles[-1]
     for edge in range(len(pairs)):
-        one, other = pairs[edge, 0], pairs[edge, 1]
-        if regions[one, s.SIZE] > regions[other, s.SIZE]:
-            one, other = other, one
+        one, other = smaller_first(regions, pairs, edge)
         a, b, small, large = profiles[one], profiles[other], regions[one], regions[other]
         cues, length = out[:, edge], boundaries[edge, s.LENGTH]
         for trait in range(traits):

@@ -13,7 +13,7 @@ from shiftseg.image.projection import MOST_PLANES
 from shiftseg.merging.graph import OBJECT_SIZE, SIZE, RegionGraph, Totals
 from shiftseg.rules import scene_sums as s
 from shiftseg.rules.arithmetic import log, squared_distance
-from shiftseg.rules.pair_cues import LEANING, Cues
+from shiftseg.rules.pair_cues import LEANING, Cues, smaller_first
 from shiftseg.rules.scene_network import EMBEDDING
 from shiftseg.runtime.compiling import inline, kernel
 
@@ -95,9 +95,7 @@ def _compare(
     out: Floats,
 ) -> None:
     for edge in range(len(pairs)):
-        one, other = pairs[edge, 0], pairs[edge, 1]
-        if regions[one, SIZE] > regions[other, SIZE]:
-            one, other = other, one
+        one, other = smaller_first(regions, pairs, edge)
         a, b = profiles[one], profiles[other]
         cues, length = out[:, edge], boundaries[edge, s.LENGTH]
         for trait in range(_TRAITS):

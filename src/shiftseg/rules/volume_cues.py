@@ -15,7 +15,7 @@ from shiftseg.lattice.cracks import Cracks
 from shiftseg.merging.graph import OBJECT_SIZE, SIZE, RegionGraph, Totals
 from shiftseg.regions.sums import region_sums
 from shiftseg.rules.arithmetic import chance, log
-from shiftseg.rules.pair_cues import Cues
+from shiftseg.rules.pair_cues import Cues, smaller_first
 from shiftseg.rules.volume_network import ACROSS, BESIDE, ON_OBJECT
 from shiftseg.runtime.compiling import kernel
 
@@ -125,9 +125,7 @@ def _compare(
     out: Floats,
 ) -> None:
     for edge in range(len(pairs)):
-        one, other = pairs[edge, 0], pairs[edge, 1]
-        if regions[one, SIZE] > regions[other, SIZE]:
-            one, other = other, one
+        one, other = smaller_first(regions, pairs, edge)
         a, b = profiles[one], profiles[other]
         sums, cues = boundaries[edge], out[:, edge]
         at, spread = 0, 1e-3
