@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from shiftseg.cli import run
-
 
 @pytest.fixture(scope="session")
 def photo(example):
@@ -32,15 +30,6 @@ def any_image(request, photo, large_photo):
 
 
 @pytest.fixture
-def command(tmp_path, monkeypatch, capfd):
-    """Runs a command in an empty folder. It must succeed, or with `fails` say only that."""
-    monkeypatch.chdir(tmp_path)
-
-    def call(*arguments, fails=None):
-        status = run([str(argument) for argument in arguments])
-        out, err = capfd.readouterr()
-        assert (status != 0, len(err.splitlines())) == ((True, 1) if fails else (False, 0)), err
-        assert (fails or "") in err
-        return out
-
-    return call
+def command(cli):
+    """Like `cli`, but returns only what the command printed."""
+    return lambda *arguments, **options: cli(*arguments, **options).out
