@@ -78,6 +78,20 @@ def test_alpha_is_judged_over_the_whole_image(photo, opaque_rows):
     assert np.array_equal(labels, shiftseg.segment(image, **EXACT))
 
 
+@pytest.mark.parametrize("axes", ["iyxc", "tyxc"])
+@pytest.mark.parametrize("other_alpha", [0, 77])
+def test_alpha_is_judged_over_all_planes_and_frames(photo, axes, other_alpha):
+    image = np.stack([np.dstack([photo[100:124, 150:180], np.full((24, 30), 255, np.uint8)])] * 12)
+    image[:, :5, :5, 3] = 0
+    image[[1, 4], ..., 3] = other_alpha  # A plan for frames in time looks at neither.
+    lazy = da.from_array(image, 20)
+    labels = shiftseg.segment(lazy, axes=axes, **EXACT).compute()
+    assert labels[1].any() == labels[0].all() == bool(other_alpha)
+    assert np.array_equal(labels, shiftseg.segment(image, axes=axes, **EXACT))
+    flat = shiftseg.smooth(lazy, "bilateral", axes=axes).compute()
+    assert np.array_equal(flat, shiftseg.smooth(image, "bilateral", axes=axes))
+
+
 @pytest.mark.parametrize(
     ("shape", "options", "message"),
     [

@@ -13,7 +13,6 @@ from shiftseg.arrays import Labels
 from shiftseg.errors import OptionError
 from shiftseg.filters.modes import Modes
 from shiftseg.hierarchies.building import build_hierarchy
-from shiftseg.image.alpha import alpha_counts, is_alpha, may_have_alpha
 from shiftseg.image.gaps import BandModel, sample_with_gaps
 from shiftseg.image.raster import Raster
 from shiftseg.image.survey import Survey, box_around
@@ -72,13 +71,12 @@ def run_series(
     for index in progress.track(range(count), count, "frames"):
         if in_time and index % shape[-1] == 0:
             readers = readers_of((index + surveyed).tolist())
-            settled = call(_with_alpha_settled, readers, others)
-            shared, before = call(_plan_frames, readers, settled, grouping), None
+            shared, before = call(_plan_frames, readers, others, grouping), None
         if not in_time:
             keep(processed(read(index).first_frame(), given, grouping)[0])
             continue
         frame = call(Raster.first_frame, read(index))
-        plan = call(_plan_of, frame, shared, settled, grouping)
+        plan = call(_plan_of, frame, shared, others, grouping)
         if grouping:
             before = call(next_frame, frame, plan, before)
             keep(call(dropping.applied, call(getattr, before, "labels"), False))
@@ -88,15 +86,6 @@ def run_series(
     asked = {name: value for name, value in others.items() if name not in ("threads", "progress")}
     settings = call(getattr, shared, "settings", asked) if count == shape[-1] else asked
     return call(operator.or_, settings, dropping.settings)
-
-
-def _with_alpha_settled(readers: Sequence[Callable[[], Raster]], given: Settings) -> Settings:
-    """The options, with one decision for all frames on whether a fourth band is alpha."""
-    if "alpha" in given or not may_have_alpha(readers[0]().bands, given):
-        return given
-    frames = (read() for read in readers)
-    counts = [alpha_counts(each.pixels[..., -1][each.valid]) for each in frames]
-    return given | {"alpha": is_alpha(np.sum(counts, axis=0))}
 
 
 def _plan_of(frame: Raster, shared: Plan | None, given: Settings, grouping: str | None) -> Any:
@@ -113,7 +102,7 @@ def _plan_frames(
     """
 
     def frames() -> Iterator[Raster]:
-        return (read().first_frame().split_alpha(given.get("alpha")) for read in readers)
+        return (read().first_frame() for read in readers)
 
     model = None
     if given.get("partial") and next(frames()).bands > 1:

@@ -7,6 +7,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 from dask._task_spec import Alias, convert_legacy_graph
+from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, List, Task, TaskRef
 
@@ -28,11 +29,15 @@ class DaskGraph:
     It builds the tasks itself, because `dask.delayed` would copy the whole graph for each new one.
     """
 
-    def __init__(self, raster: Raster, grid: Grid, given: Settings) -> None:
+    def __init__(self, raster: Raster, grid: Grid, given: Settings, alpha: Any) -> None:
+        """`alpha` says whether the last band is alpha. It may be another graph's `delayed`."""
         self.grid, self.bands, self.spill = grid, raster.bands, Spill()
         arrays = {"image": raster.pixels, "mask": raster.valid, "within": raster.zones}
         self._arrays: dict[str, Any] = {name: a for name, a in arrays.items() if a is not None}
         self._reading = {"axes": raster.as_arranged().axes, "partial": given.get("partial")}
+        self._inputs, self._alpha = [*self._arrays.values()], alpha
+        if isinstance(alpha, Delayed):
+            self._inputs, self._alpha = [*self._inputs, alpha], TaskRef(alpha.key)
         self._threads = given.get("threads") or 1  # Dask already runs tiles side by side.
         self._token = uuid.uuid4().hex
         self._tasks: dict[Any, Any] = {}
@@ -62,7 +67,13 @@ class DaskGraph:
             for array in self._arrays.values()
         ]
         cuts = ([self._cut(window, *source) for source in sources] for window in windows)
-        return [self.call(_raster, tuple(self._arrays), self._reading, *each) for each in cuts]
+        reading = tuple(self._arrays), self._reading, self._alpha
+        return [self.call(_raster, *reading, *each) for each in cuts]
+
+    def delayed(self, result: Any) -> Delayed:
+        """A result that other graphs can use."""
+        graph = HighLevelGraph.from_collections(self._token, self._tasks, self._inputs)
+        return Delayed(result.key, graph, layer=self._token)
 
     def array(self, blocks: Sequence[Any], dtype: np.dtype[Any], chunks: Sequence[Any]) -> Any:
         """A Dask array with these chunks, from `blocks`: the task that gives each tile."""
@@ -71,7 +82,7 @@ class DaskGraph:
         for index, block in enumerate(blocks):
             key = name, *self.grid.position(index), *(0 for _ in bands)
             self._tasks[key] = Alias(key, block.key)
-        graph = HighLevelGraph.from_collections(name, self._tasks, [*self._arrays.values()])
+        graph = HighLevelGraph.from_collections(name, self._tasks, self._inputs)
         sides = (tuple(np.diff(cuts).tolist()) for cuts in self.grid.cuts)
         tiled = da.Array(graph, name, (*sides, *bands), meta=np.empty((0,) * len(chunks), dtype))
         return tiled.rechunk(chunks, method="tasks")
@@ -145,9 +156,9 @@ def _part(chunk: Any, part: Window) -> Any:
     return chunk[part].copy()  # A view would keep the whole chunk in memory.
 
 
-def _raster(names: Sequence[str], reading: Settings, *cuts: Any) -> Raster:
+def _raster(names: Sequence[str], reading: Settings, alpha: bool | None, *cuts: Any) -> Raster:
     arrays: Settings = {name: _joined(*cut) for name, cut in zip(names, cuts, strict=True)}
-    return as_raster(**arrays, **reading)
+    return as_raster(**arrays, **reading).split_alpha(alpha)
 
 
 def _joined(parts: list[Array], counts: Shape) -> Array:

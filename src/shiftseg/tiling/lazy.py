@@ -8,7 +8,9 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
+from shiftseg.arrays import Array
 from shiftseg.errors import OptionError
+from shiftseg.image.alpha import alpha_counts, is_alpha, may_have_alpha
 from shiftseg.image.intake import take_in
 from shiftseg.image.raster import Raster
 from shiftseg.lattice.windows import Grid
@@ -19,6 +21,7 @@ from shiftseg.pipeline.planning import sketch_plan
 from shiftseg.pipeline.segmenting import refuse_zones
 from shiftseg.pipeline.series import run_series
 from shiftseg.tiling.dask_graph import DaskGraph
+from shiftseg.tiling.sizes import USUAL_SIDE
 from shiftseg.tiling.stitching import LabelledTile
 from shiftseg.tiling.surveying import plan_tiles
 from shiftseg.tiling.tiled_jobs import lay_out, segment_tiles, smooth_tile
@@ -27,30 +30,51 @@ from shiftseg.tiling.tiled_jobs import lay_out, segment_tiles, smooth_tile
 def segment_lazily(image: Any, options: Mapping[str, object], tile_size: int | None) -> Any:
     raster, given = _taken_in(image, options, tile_size)
     grouping = given.get("grouping", DEFAULT_GROUPING)
-    return raster.labels_as_given(_result(raster, given, grouping, tile_size))
+    labels = _result(raster, given, grouping, tile_size, _alpha(raster, given))
+    return raster.labels_as_given(labels)
 
 
 def smooth_lazily(image: Any, options: Mapping[str, object], tile_size: int | None) -> Any:
     raster, given = _taken_in(image, options, tile_size)
     refuse_zones(raster)
-    smoothed = raster.as_given(_result(raster, given, None, tile_size))
+    smoothed = raster.as_given(_result(raster, given, None, tile_size, _alpha(raster, given)))
     array = da.asanyarray(image)
     if np.ma.isMaskedArray(da.utils.meta_from_array(array)):
         smoothed = da.ma.masked_array(smoothed, da.ma.getmaskarray(array))
     return smoothed
 
 
-def _result(raster: Raster, given: Settings, grouping: str | None, tile_size: int | None) -> Any:
+def _alpha(raster: Raster, given: Settings) -> Any:
+    """Whether the last band is alpha. Any doubt is settled by a pass over all planes and frames."""
+    if not may_have_alpha(raster.bands, given):
+        return given.get("alpha")
+    grid = Grid.regular(raster.shape, (1,) * (len(raster.shape) - 2) + (USUAL_SIDE, USUAL_SIDE))
+    graph = DaskGraph(raster, grid, given, alpha=False)
+    parts = graph.rasters([tile.core for tile in grid.tiles], again=True)
+    counts = graph.call(np.sum, [graph.call(_count_alpha, part) for part in parts], 0)
+    return graph.delayed(graph.call(is_alpha, counts))
+
+
+def _count_alpha(raster: Raster) -> Array:
+    return alpha_counts(raster.pixels[..., -1][raster.valid])
+
+
+def _result(
+    raster: Raster, given: Settings, grouping: str | None, tile_size: int | None, alpha: Any
+) -> Any:
     """The labels or, with no `grouping`, the smoothed pixels, in the raster's chunks."""
     if "i" in raster.series_axes:
         planes = map(raster.item, range(raster.shape[0]))
-        return da.stack([_result(each, given, grouping, tile_size) for each in planes])
+        return da.stack([_result(each, given, grouping, tile_size, alpha) for each in planes])
     pixels: Any = raster.pixels
-    if raster.series_axes:
-        graph, blocks = _in_frames(raster, given, grouping)
+    if raster.series_axes:  # Each frame in time is one tile.
+        check_shape(pixels.shape[1:])
+        sketch_plan(given, raster.bands, grouping, raster.shape[1:])  # It refuses bad options now.
+        graph = DaskGraph(raster, Grid.regular(raster.shape, (1, *raster.shape[1:])), given, alpha)
+        blocks = _in_frames(graph, given, grouping)
     else:
         grid, halo = lay_out(given, grouping, pixels.shape, tile_size)
-        graph = DaskGraph(raster, grid, given)
+        graph = DaskGraph(raster, grid, given, alpha)
         if grouping:
             tiles, _ = segment_tiles(graph, given)
             blocks = [graph.call(LabelledTile.load, tile) for tile in tiles]
@@ -62,15 +86,9 @@ def _result(raster: Raster, given: Settings, grouping: str | None, tile_size: in
     return graph.array(blocks, pixels.dtype, pixels.chunks)
 
 
-def _in_frames(
-    raster: Raster, given: Settings, grouping: str | None
-) -> tuple[DaskGraph, list[Any]]:
-    """A graph in which each frame in time is one tile, and the result for each."""
-    count, *space = raster.shape
-    check_shape((*space, raster.bands))
-    sketch_plan(given, raster.bands, grouping, tuple(space))  # It refuses bad options at once.
-    graph = DaskGraph(raster, Grid.regular(raster.shape, (1, *space)), given)
-    windows = [tile.core for tile in graph.grid.tiles]
+def _in_frames(graph: DaskGraph, given: Settings, grouping: str | None) -> list[Any]:
+    """The result for each frame in time."""
+    windows, shape = [tile.core for tile in graph.grid.tiles], graph.grid.shape[:1]
 
     def readers_of(indices: list[int]) -> list[Any]:
         frames = graph.rasters([windows[at] for at in indices], again=False)
@@ -78,9 +96,9 @@ def _in_frames(
 
     read, blocks = graph.rasters(windows, again=True).__getitem__, list[Any]()
     run_series(
-        read, blocks.append, (count,), True, given, grouping, call=graph.call, readers_of=readers_of
+        read, blocks.append, shape, True, given, grouping, call=graph.call, readers_of=readers_of
     )
-    return graph, [graph.call(np.expand_dims, each, 0) for each in blocks]
+    return [graph.call(np.expand_dims, each, 0) for each in blocks]
 
 
 def _taken_in(

@@ -12,14 +12,14 @@ from shiftseg.tiling.spill import Spill
 
 
 class Patch(NamedTuple):
-    """A tile, with the pixels of a window around it. Any alpha is still among the bands."""
+    """A tile, with the pixels of a window around it."""
 
     tile: Tile
     window: Window
     raster: Raster
 
     def prepared(self, plan: Plan) -> Raster:
-        """The pixels with their gaps filled and their alpha split off, as for the whole image."""
+        """The pixels with their gaps filled, as for the whole image."""
         return plan.prepared(replace(self.raster, origin=corner_of(self.window)))
 
 

@@ -11,7 +11,6 @@ import numpy as np
 from shiftseg.arrays import Array
 from shiftseg.errors import OptionError
 from shiftseg.filters.run import reach
-from shiftseg.image.intake import with_alpha_settled
 from shiftseg.lattice.windows import Grid, Halo, Shape, Tile, within
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings
@@ -50,9 +49,9 @@ def lay_out(
 
 def smooth_tile(patch: Patch, plan: Plan) -> Array:
     """The core as `smooth` gives it: with its bands last, and of the image's own dtype."""
-    core, raster = within(patch.tile.core, patch.window), patch.raster.split_alpha(plan.alpha)
+    core, raster = within(patch.tile.core, patch.window), patch.raster
     if not raster.valid[core].any():
-        return patch.raster.pixels[core].copy()
+        return np.concatenate([a[core] for a in (raster.pixels, raster.alpha) if a is not None], -1)
     return smoothed_but_gaps(raster, plan, core)[core].copy()
 
 
@@ -93,8 +92,7 @@ def _sizes(dropping: Dropping, labels: LabelledTile, tile: Tile) -> Sizes:
 
 def _segment_whole(patch: Patch, given: Settings, spill: Spill) -> tuple[LabelledTile, Settings]:
     """An image of one tile is segmented just as in memory."""
-    raster, given = with_alpha_settled(patch.raster, given)
-    labels, settings = processed(raster, given, given.get("grouping", DEFAULT_GROUPING))
+    labels, settings = processed(patch.raster, given, given.get("grouping", DEFAULT_GROUPING))
     pieces, seams = stitching.cut_out(patch.tile, labels, also_open=np.empty(0, np.int32))
     grid = Grid.regular(labels.shape, labels.shape)
     (numbers,) = stitching.number(grid, [seams], groups=np.empty(0, np.intp))
