@@ -2,8 +2,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from shiftseg.cli import run
-
 
 @pytest.fixture
 def save(tmp_path):
@@ -28,9 +26,3 @@ def dataset(save, tmp_path):
         save(f"set/images/{name}.png", colors + random.integers(-25, 25, colors.shape))
         save(f"set/labels/{name}.png", truth)
     return tmp_path / "set"
-
-
-@pytest.fixture
-def cli(capsys):
-    """Run a command, and return its exit status, stdout and stderr."""
-    return lambda *arguments: (run(list(map(str, arguments))), *capsys.readouterr())

@@ -26,18 +26,17 @@ def folders(save, tmp_path):
 
 
 def test_table(cli, folders):
-    status, out, _ = cli("evaluate", *folders)
+    out = cli("evaluate", *folders).out
     header, *rows = (line.replace("all 2", "all").split() for line in out.splitlines())
-    assert status == 0
     rand = {row[0]: row[header.index("Rand")] for row in rows}
     assert rand == {"=b": "1.0000", "a": "0.5000", "all": "0.7500"}
 
 
 def test_csv_and_json_hold_the_same_scores(cli, folders, tmp_path):
     document = json.loads(
-        cli("evaluate", *folders, "--format", "json", "-o", tmp_path / "s.csv")[1]
+        cli("evaluate", *folders, "--format", "json", "-o", tmp_path / "s.csv").out
     )
-    printed = cli("evaluate", *folders, "--format", "csv", "-o", tmp_path / "s.json")[1]
+    printed = cli("evaluate", *folders, "--format", "csv", "-o", tmp_path / "s.json").out
     assert json.loads((tmp_path / "s.json").read_text()) == document
     assert printed == (tmp_path / "s.csv").read_text()
     rows = list(csv.DictReader(io.StringIO(printed)))
@@ -48,9 +47,8 @@ def test_csv_and_json_hold_the_same_scores(cli, folders, tmp_path):
 
 def test_an_existing_output_is_kept(cli, folders, tmp_path):
     (tmp_path / "s.csv").write_text("mine")
-    status, _, err = cli("evaluate", *folders, "-o", tmp_path / "s.csv")
-    assert (status, (tmp_path / "s.csv").read_text()) == (1, "mine")
-    assert "--overwrite" in err
+    cli("evaluate", *folders, "-o", tmp_path / "s.csv", fails="--overwrite")
+    assert (tmp_path / "s.csv").read_text() == "mine"
 
 
 def test_one_file_against_several_truths(folders):
@@ -80,10 +78,9 @@ def test_a_missing_partner_is_named(folders, save, caplog):
 
 def test_a_different_shape_is_named(cli, folders, save):
     save("truth/a.png", [[1], [1], [2], [2]])
-    status, out, err = cli("evaluate", *folders)
-    assert (status, out, err.count("\n")) == (1, "", 1)
-    assert "a.labels.tif" in err
-    assert "(1, 4) against (4, 1)" in err
+    said = cli("evaluate", *folders, fails="(1, 4) against (4, 1)")
+    assert "a.labels.tif" in said.err
+    assert not said.out
 
 
 def test_declared_nodata_is_left_out_but_a_plain_zero_is_not(save, tmp_path):
@@ -137,7 +134,7 @@ def test_measures_need_no_scipy(folders):
 
 def test_the_official_benchmark_from_its_own_files(cli, data):
     bench = data / "bsds-bench"
-    out = cli("evaluate", bench / "segs", bench / "groundTruth", "--format", "json")[1]
+    out = cli("evaluate", bench / "segs", bench / "groundTruth", "--format", "json").out
     best = json.loads(out)["optima"][0]
     official = np.loadtxt(bench / "expected" / "eval_cover.txt")[:3]
     assert [best["level"], best["ods"], best["ois"]] == pytest.approx(official, rel=5e-6)
@@ -147,8 +144,8 @@ def test_what_a_prediction_leaves_out_is_reported(cli, save, tmp_path):
     write_labels(tmp_path / "hiding.tif", [[1, 0, 0, 2]])
     (row,) = evaluate(tmp_path / "hiding.tif", save("truth.png", [[1, 1, 2, 2]])).rows()
     assert (row["covering"], row["share_scored"]) == (1, 0.5)
-    assert "share_scored" in cli("evaluate", tmp_path / "hiding.tif", tmp_path / "truth.png")[1]
-    assert "share_scored" in cli("evaluate", tmp_path / "truth.png", tmp_path / "hiding.tif")[1]
+    assert "share_scored" in cli("evaluate", tmp_path / "hiding.tif", tmp_path / "truth.png").out
+    assert "share_scored" in cli("evaluate", tmp_path / "truth.png", tmp_path / "hiding.tif").out
 
 
 @pytest.mark.parametrize("color", [(0, 0, 0), (255, 0, 0), (255, 255, 255)])
@@ -203,7 +200,7 @@ def test_planes_and_volumes_are_pooled_by_the_measures_that_both_have(cli, tmp_p
     (pooled,) = evaluate(tmp_path, tmp_path).pooled()
     assert pooled["covering"] == 1
     assert "boundary_error" not in pooled
-    assert cli("evaluate", tmp_path, tmp_path)[0] == 0
+    cli("evaluate", tmp_path, tmp_path)
 
 
 def test_compressed_nifti_files_are_paired_by_name(tmp_path):

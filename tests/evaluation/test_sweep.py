@@ -73,7 +73,7 @@ def test_merge_is_cut_from_one_tree(dataset, monkeypatch, cuts):
 
 
 def test_with_no_options_the_default_methods_level_is_swept(cli, dataset, tmp_path):
-    assert cli("sweep", dataset, "-o", tmp_path / "out")[0] == 0
+    cli("sweep", dataset, "-o", tmp_path / "out")
     best = read(tmp_path / "out" / "summary.csv")[0]
     assert (best["method"], best["parameter"], best["measure"]) == ("merge", "level", "covering")
     assert float(best["ods"]) > 0.95
@@ -102,7 +102,7 @@ def test_axes_that_do_not_apply_are_dropped(caplog):
 
 
 def test_the_default_filter_is_not_no_filter(cli, dataset, tmp_path):
-    printed = cli("sweep", dataset, "-o", tmp_path / "out", "--filter", "default,none")[1]
+    printed = cli("sweep", dataset, "-o", tmp_path / "out", "--filter", "default,none").out
     assert [line.split("  ")[0] for line in printed.splitlines()[1:3]] == [
         "merge",
         "no filter + merge",
@@ -138,8 +138,7 @@ def test_bad_grids_are_refused_before_any_work(dataset, tmp_path, grid, error, m
 def test_the_command_writes_tables_and_a_plot(cli, dataset, tmp_path):
     out = tmp_path / "out"
     options = ["--grouping", "components,adaptive", "--range-bandwidth", "0.6:1.5:0.3"]
-    status, printed, _ = cli("sweep", dataset, "-o", out, *options, "--range-bandwidth", "9")
-    assert status == 0
+    printed = cli("sweep", dataset, "-o", out, *options, "--range-bandwidth", "9").out
     assert [line.split()[0] for line in printed.splitlines()[1:3]] == ["components", "adaptive"]
     scores, curves = read(out / "scores.csv"), read(out / "curves.csv")
     assert len(scores) == 3 * len(curves) == 3 * 2 * 5
@@ -156,9 +155,7 @@ def test_the_command_writes_tables_and_a_plot(cli, dataset, tmp_path):
 
 @pytest.mark.parametrize("text", ["1:2", "5:1:1", "1:2:0", "a", "1:1e9:1", "nan:1:1", "1,,2"])
 def test_bad_ranges_are_one_line(cli, dataset, tmp_path, text):
-    status, _, err = cli("sweep", dataset, "-o", tmp_path / "out", "--k", text)
-    assert (status, err.count("\n")) == (2, 1)
-    assert "--k" in err
+    cli("sweep", dataset, "-o", tmp_path / "out", "--k", text, fails="--k")
 
 
 def test_a_killed_sweep_resumes(dataset, tmp_path, filterings):
@@ -343,7 +340,7 @@ def test_results_stay_out_of_the_data_set(dataset, folder):
 
 def test_a_sweep_of_objects_alone_writes_its_tables_and_plot(cli, dataset, tmp_path):
     out = tmp_path / "out"
-    assert cli("sweep", dataset, "-o", out, "--measures", "objects", "--level", "0.3,0.6")[0] == 0
+    cli("sweep", dataset, "-o", out, "--measures", "objects", "--level", "0.3,0.6")
     assert "object_f1" in (out / "summary.csv").read_text()
     assert (out / "curves.png").stat().st_size
 
