@@ -28,11 +28,11 @@ def imported(*arguments):
     return {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
 
 
-@pytest.mark.parametrize("option", ["--help", "--version"])
-def test_help_loads_no_numba(option):
-    modules = imported(option)
+@pytest.mark.parametrize("line", ["--help", "--version", "segment --help"])
+def test_help_loads_nothing_that_runs_the_work(line):
+    modules = imported(*line.split())
     assert "click" in modules
-    assert "numba" not in modules
+    assert not modules & {"numba", "subprocess", "concurrent.futures"}
 
 
 def test_a_photo_loads_no_optional_library(cli, photo):

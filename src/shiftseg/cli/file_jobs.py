@@ -8,7 +8,6 @@ from shiftseg.cli.flags import checked_flags, taken
 from shiftseg.cli.messages import as_arguments, complain, say
 from shiftseg.cli.reports import in_words, report
 from shiftseg.options import Settings
-from shiftseg.runtime import head_start
 
 if TYPE_CHECKING:
     from shiftseg.batch.job import Outcome
@@ -19,6 +18,7 @@ def run_files(targets: Mapping[str, str | None], values: Settings, **fields: Any
     """Segment or smooth. `values` are the command's options. The rest is as for `Batch`."""
     from shiftseg.batch.many_files import check_batch, run_jobs
     from shiftseg.batch.targets import Batch
+    from shiftseg.runtime import head_start
 
     images, scheduler, verbose = map(values.pop, ("images", "scheduler", "verbose"))
     fields |= taken(values, "overwrite", "resume")

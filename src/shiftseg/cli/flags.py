@@ -10,7 +10,6 @@ import click
 from shiftseg import option_types
 from shiftseg.cli.messages import flag
 from shiftseg.options import OPTIONS, Settings, by_topic, checked, described, detail
-from shiftseg.runtime import threads
 
 PATH = click.Path(readable=False, path_type=Path)
 """Click checks nothing, so a bad path gets the same message as in Python and stops no batch."""
@@ -142,6 +141,8 @@ class _Command(click.Command):
         # Python 3.11 can take 0.1 s longer to import Numba from deep within other imports. One of
         # its loops then calls past the end of the stack's block, and each call allocates a new one.
         import numba  # noqa: F401
+
+        from shiftseg.runtime import threads
 
         with threads.limit(count):
             return threads.interruptible(partial(super().invoke, ctx))
