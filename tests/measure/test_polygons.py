@@ -262,3 +262,9 @@ def test_simplified_fields_have_under_half_the_vertices(data):
 def test_too_many_columns_are_refused(tmp_path):
     with pytest.raises(ImageError, match=r"at most 1998 columns.*\.parquet"):
         write_polygons(tmp_path / "a.gpkg", [[1]], np.ones((1, 1, 500)))
+
+
+@pytest.mark.parametrize("values", [[1], [[1, 2], [3, 4]], [[1], [2, 3]], [1, [2]]])
+def test_a_column_needs_one_value_for_each_segment(tmp_path, values):
+    with pytest.raises(ImageError, match="'cover' needs 2 values"):
+        write_polygons(tmp_path / "a.gpkg", [[1, 2]], [[10, 90]], columns={"cover": values})

@@ -110,7 +110,11 @@ def _with_columns(table: Table, columns: Columns) -> Table:
                 f"the column '{name}' clashes with '{other}', which is taken or reserved: rename it"
             )
         count = len(table["label"])
-        if np.shape(values) != (count,):
+        try:
+            fits = np.shape(values) == (count,)
+        except ValueError:  # It holds lists of several lengths.
+            fits = False
+        if not fits:
             raise ImageError(f"the column '{name}' needs {count} values, one a segment")
         table = table | {name: as_column(values)}
     return table
