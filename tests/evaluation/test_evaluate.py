@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from shiftseg.errors import FileError, ImageError
@@ -210,3 +211,14 @@ def test_compressed_nifti_files_are_paired_by_name(tmp_path):
         write_labels(tmp_path / name, np.ones((5, 6, 6), int), axes="zyx")
     (row,) = evaluate(tmp_path / "found", tmp_path / "truth").rows()
     assert (row["image"], row["covering"]) == ("a", 1)
+
+
+@pytest.mark.parametrize("gap", [np.nan, np.inf, -9999])
+@pytest.mark.parametrize("measures", [["objects"], ["regions", "objects"]])
+def test_gaps_in_a_float_truth_are_no_background(save, tmp_path, gap, measures):
+    nodata = 42113, "s", 0, "-9999", True  # GDAL's tag
+    truth = np.float32([[0, 0, 1, 1, gap, gap]])
+    tifffile.imwrite(tmp_path / "truth.tif", truth, extratags=[nodata])
+    found = save("found.png", [[0, 0, 1, 1, 1, 1]])
+    (row,) = evaluate(found, tmp_path / "truth.tif", measures=measures).rows()
+    assert (row["object_covering"], row["object_f1"], row["share_scored"]) == (1, 1, 4 / 6)

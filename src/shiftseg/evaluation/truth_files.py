@@ -10,7 +10,7 @@ from shiftseg.arrays import Array
 from shiftseg.disk.paths import explaining
 from shiftseg.errors import FileError, ImageError, require
 from shiftseg.files.rasters.formats import format_of
-from shiftseg.files.reading.readers import open_labels, read_image, read_labels
+from shiftseg.files.reading.readers import labels_in, open_labels, read_image
 
 _RED, _GREEN, _BLUE = range(3)
 
@@ -25,11 +25,14 @@ def read_segmentations(path: Path) -> list[Array]:
                 f"{path} is encoded as {kind}, which blurs labels into new ones: "
                 "export the labels again as a PNG or a lossless TIFF"
             )
-    labels = read_labels(path, declared_nodata=True)
-    if labels.ndim > 2 and "i" in open_labels(path).header.axes:
+    image = open_labels(path).read()
+    if "i" in image.header.axes:
         raise ImageError(
             f"{path} holds unrelated planes, which reuse labels: score a file for each"
         )
+    labels = labels_in(image, declared_nodata=True)
+    if image.samples.dtype.kind == "f":  # Its gaps were read as 0, and would pass for a background.
+        np.ma.getdata(labels)[np.ma.getmask(labels) & image.samples.any(axis=-1)] = -1
     return [labels]
 
 
