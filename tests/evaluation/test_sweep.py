@@ -60,6 +60,23 @@ def test_scores_are_those_of_segment(dataset):
     assert_as_one_by_one(shiftseg.sweep(dataset, grid), dataset)
 
 
+def test_segments_are_dropped_as_by_segment(cli, dataset):
+    grid = {
+        "grouping": ["merge", "adaptive"],
+        "max_size": [500, 900],
+        "clear_border": [False, True],
+    }
+    curves = shiftseg.sweep(dataset, grid)
+    for curve in curves:
+        for sample, row in zip(shiftseg.load_dataset(dataset), curve.table, strict=True):
+            for options, scores in zip(curve.settings(), row, strict=True):
+                labels = shiftseg.segment(sample.read_image(), **options)
+                assert scores["covering"] == metrics.covering(labels, sample.read_truths())
+    assert [curve.values for curve in curves] == [[500, 900]] * 4
+    cli("sweep", dataset, "-o", "out", "--max-size", "500,900", "--clear-border", "no")
+    assert [row["segments"] for row in read(Path("out/scores.csv"))] == ["2"] * 6
+
+
 @pytest.mark.parametrize("cuts", [{"level": [0, 0.3, 0.9]}, {"n_segments": [1, 2, 30]}])
 def test_merge_is_cut_from_one_tree(dataset, monkeypatch, cuts):
     trees, build = [], variants.build_hierarchy

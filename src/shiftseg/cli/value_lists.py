@@ -16,7 +16,7 @@ HELP = (
     "option's default. Bandwidths for each band are written 5/3/3."
 )
 _ONE_VALUE = (*READING, "spacing", "partial", "value_range", "device")
-_NOT_TAKEN = ("axes", "within", "markers", "reach", "max_size", "clear_border", "progress")
+_NOT_TAKEN = ("axes", "within", "markers", "reach", "progress")
 _LISTED = [name for name in OPTIONS if name not in _ONE_VALUE + _NOT_TAKEN]
 _LONGEST_RANGE = 10_000
 

@@ -15,6 +15,7 @@ from shiftseg.errors import LimitError, OptionError
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.option_types import Interval, Mask, Number, PerBand, Size
 from shiftseg.options import OPTIONS, Settings, applicable, checked
+from shiftseg.pipeline.dropping import Dropping
 
 _log = logging.getLogger("shiftseg")
 
@@ -150,6 +151,8 @@ def _without_ignored(options: Settings, grouped: bool, native: bool = False) -> 
     """Drop the options that this filter and grouping would not read."""
     grouping = (options.get("grouping") or DEFAULT_GROUPING) if grouped else None
     read = applicable(options.get("filter"), grouping)
+    if grouped:
+        read = read | {*Dropping._fields}
     if options.get("filter") == "none":
         read = read - {"device"}
     space = options.get("color_space") or "auto"

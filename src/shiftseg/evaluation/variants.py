@@ -7,20 +7,22 @@ from shiftseg.arrays import Labels
 from shiftseg.filters.modes import Modes, replanned
 from shiftseg.hierarchies.building import build_hierarchy
 from shiftseg.image.intake import take_in
+from shiftseg.image.raster import Raster
 from shiftseg.methods import DEFAULT_GROUPING, GROUPINGS
 from shiftseg.options import GroupingOptions, Settings, detail, names_in
+from shiftseg.pipeline.dropping import Dropping
 from shiftseg.pipeline.one_image import grouped, planned
 from shiftseg.pipeline.segmenting import segment_image
 
 Key = TypeVar("Key")
 
-_AFTER_FILTERING = {"grouping", *names_in(GroupingOptions)}
+AFTER_FILTERING = {"grouping", *names_in(GroupingOptions), *Dropping._fields}
 _CUT = {"level", "n_segments"}
 
 
 def by_filtering(variants: Mapping[Key, Settings]) -> list[dict[Key, Settings]]:
     """Sort variants into groups that ask for the same filtering."""
-    return _alike_but_for(_AFTER_FILTERING, variants)
+    return _alike_but_for(AFTER_FILTERING, variants)
 
 
 def is_native(image: Any, shared: Settings | None = None) -> bool:
@@ -38,24 +40,27 @@ def segment_each(
     for filtered_alike in by_filtering(variants):
         modes: Modes | None = None
         for same_but_cut in _alike_but_for(_CUT, filtered_alike):
-            tree = None
+            common = _without(_CUT, next(iter(same_but_cut.values()))) | (shared or {})
+            raster, given = take_in(image, common)
+            dropping, given = Dropping.taken_from(given)
+            grouping, tree = given.get("grouping", DEFAULT_GROUPING), None
             for key, options in same_but_cut.items():
-                if tree is None:
-                    grouping = options.get("grouping", DEFAULT_GROUPING)
-                    builds_tree = GROUPINGS[grouping].builds_tree
-                    # One tree serves every cut, but superpixels need n_segments from the start.
-                    needed = _without(_CUT, options) if builds_tree else options
-                    raster, given = take_in(image, needed | (shared or {}))
-                    if raster.series_axes:  # A frame's cut depends on those before it.
-                        yield key, segment_image(image, options | (shared or {})).labels
-                        continue
-                    fresh = planned(raster, given, grouping)
-                    modes = replanned(modes or fresh, fresh.plan)
-                    if not builds_tree:
-                        yield key, raster.labels_as_given(grouped(modes))
-                        continue
-                    tree = build_hierarchy(modes)
-                yield key, tree.cut(**detail(options))
+                if raster.series_axes:  # A frame's cut depends on those before it.
+                    yield key, segment_image(image, common | options).labels
+                    continue
+                if GROUPINGS[grouping].builds_tree:  # One tree serves every cut.
+                    tree = tree or build_hierarchy(modes := _planned(raster, given, modes))
+                    labels = tree.cut(**detail(options))
+                else:
+                    modes = _planned(raster, given | detail(options), modes)
+                    labels = raster.labels_as_given(grouped(modes))
+                yield key, dropping.applied(labels, renumber=True)
+
+
+def _planned(raster: Raster, given: Settings, before: Modes | None) -> Modes:
+    """Plan an image. If it was filtered in the same way `before`, that is not done again."""
+    fresh = planned(raster, given, given.get("grouping", DEFAULT_GROUPING))
+    return replanned(before or fresh, fresh.plan)
 
 
 def _without(names: Collection[str], options: Settings) -> Settings:

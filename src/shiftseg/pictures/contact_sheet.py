@@ -7,11 +7,11 @@ from shiftseg.arrays import Array
 from shiftseg.disk.short_names import model_names, with_model_named
 from shiftseg.errors import ImageError, LimitError, OptionError
 from shiftseg.evaluation.combinations import axes_of, combinations, describe, without_defaults
-from shiftseg.evaluation.variants import is_native, segment_each
+from shiftseg.evaluation.variants import AFTER_FILTERING, is_native, segment_each
 from shiftseg.filters.modes import smoothed
 from shiftseg.image.intake import take_in
 from shiftseg.methods import FILTERS
-from shiftseg.options import GroupingOptions, RunOptions, Settings, checked, names_in
+from shiftseg.options import RunOptions, Settings, checked, names_in
 from shiftseg.pictures.sheet_drawing import Painter, Panel, lay_out
 from shiftseg.pipeline.one_image import planned
 from shiftseg.runtime import progress, threads
@@ -48,7 +48,7 @@ FIGURES: dict[int, dict[str, Any]] = {
 }
 
 _SAME_FOR_ALL = {"mask", "channel_axis", "axes", "alpha", *names_in(RunOptions)}
-_ASKS_FOR_SEGMENTS = {"grouping", *names_in(GroupingOptions)} - _SAME_FOR_ALL - {"content"}
+_ASKS_FOR_SEGMENTS = AFTER_FILTERING - _SAME_FOR_ALL - {"content"}
 
 
 def compare(image: Any, *, figure: int | None = None, size: int = 480, **options: Any) -> Array:
