@@ -74,7 +74,7 @@ def test_segments_are_dropped_as_by_segment(cli, dataset):
                 assert scores["covering"] == metrics.covering(labels, sample.read_truths())
     assert [curve.values for curve in curves] == [[500, 900]] * 4
     cli("sweep", dataset, "-o", "out", "--max-size", "500,900", "--clear-border", "no")
-    assert [row["segments"] for row in read(Path("out/scores.csv"))] == ["2"] * 6
+    assert [row["segments"] for row in read(Path("out/scores.csv"))] == [*"212", *"222"]
 
 
 @pytest.mark.parametrize("cuts", [{"level": [0, 0.3, 0.9]}, {"n_segments": [1, 2, 30]}])
