@@ -299,3 +299,25 @@ def test_a_full_disk_is_named(cli, geotiff, bands, monkeypatch):
 def test_without_dask_the_extra_is_named(cli, geotiff, bands, monkeypatch):
     monkeypatch.setitem(sys.modules, "dask", None)
     cli("segment", geotiff(bands), *TILES, fails="'dask' extra")
+
+
+@pytest.mark.parametrize("method", [(), (*EXACT, "--connectivity", 1), EXACT])
+def test_resumed_polygons_are_of_the_same_type(cli, geotiff, bands, method):
+    arguments = "segment", geotiff(bands), *method, *TILES, "-o", "a.tif", "--polygons"
+    cli(*arguments, "at_once.gpkg")
+    cli(*arguments, "resumed.gpkg", "--resume")
+    cli("measure", "a.tif", "scene.tif", "--polygons", "whole.gpkg")
+    layers = (pyogrio.read_info(f"{name}.gpkg") for name in ("at_once", "resumed", "whole"))
+    kind = "MultiPolygon" if method == EXACT else "Polygon"
+    assert [layer["geometry_type"] for layer in layers] == [kind] * 3
+
+
+def test_corrected_labels_are_counted_and_may_be_in_pieces(cli, geotiff, bands):
+    arguments = "segment", geotiff(bands), *TILES, "-o", "a.tif"
+    cli(*arguments)
+    with rasterio.open("a.tif", "r+", IGNORE_COG_LAYOUT_BREAK="YES") as file:
+        labels = np.full(file.shape, 9, np.int32)
+        labels[:, 100:110] = 4
+        file.write(labels, 1)
+    assert ": 2 segments" in cli(*arguments, "--polygons", "a.gpkg", "--resume")
+    assert shapely.get_num_geometries(shapes_in("a.gpkg")).tolist() == [1, 2]

@@ -3,7 +3,7 @@
 import math
 import os
 import uuid
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -15,15 +15,15 @@ from shiftseg.arrays import Array
 from shiftseg.batch.job import Job
 from shiftseg.batch.tile_engine import Runner
 from shiftseg.batch.tiled_tables import AnyTile, StoredTile, measure_in_tiles
-from shiftseg.batch.workspace import Census, InParts, Sample, Segmented, Segments, summed
+from shiftseg.batch.workspace import Census, InParts, Sample, Segmented, Segments, distinct, summed
 from shiftseg.disk.scratch import scratch_folder
 from shiftseg.errors import FileError, ImageError
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.reading.source import Coverage, Source
 from shiftseg.lattice.windows import Halo, Tile, Window
 from shiftseg.limits import check_bands
-from shiftseg.measure.frames import NO_SERIES, Position, Rows, over_frames
-from shiftseg.measure.segment_tables import Wanted
+from shiftseg.measure.frames import Position, Rows
+from shiftseg.measure.segment_tables import Measurer
 from shiftseg.options import Settings
 from shiftseg.pictures.segments import shown_pixels
 from shiftseg.plan import Plan
@@ -73,45 +73,38 @@ class InTiles(InParts):
 
     def segment(self) -> Segmented:
         tiles, settings = segment_tiles(self._runner, self._options)
-        multi = settings.get("connectivity", 1) != 1
-        return Segmented([_TiledSegments(self._runner, tiles, multi)], settings)
+        connected = settings.get("connectivity", 1) == 1
+        return Segmented([_TiledSegments(self._runner, tiles, connected)], settings)
 
     def segments_in(self, labels: Source) -> Segments:
         if labels.header.count > 1:  # What a colour stands for depends on those in other tiles.
             raise ImageError(f"{labels.path} has several bands, and labels in tiles have one")
         stored = self._staged(labels, name="labels")
         tiles = [StoredTile(stored, tile.core) for tile in self._runner.grid.tiles]
-        return _TiledSegments(self._runner, tiles, multi=True)
+        return _TiledSegments(self._runner, tiles, connected=False)
 
 
 class _TiledSegments(Segments):
-    """Labels that are kept as tiles. With `multi`, a segment may be in several pieces."""
+    """Labels that are kept as tiles. With `connected`, each is known to be in one piece."""
 
-    def __init__(self, runner: Runner, tiles: Sequence[AnyTile], multi: bool) -> None:
+    def __init__(self, runner: Runner, tiles: Sequence[AnyTile], connected: bool) -> None:
         # A volume's reader unpacks every tile, and measuring needs none, so it is made on demand.
         reader = cache(partial(_reader, runner, tiles))
         super().__init__(runner.source, lambda window: reader()(window))
-        self._runner, self._tiles, self._multi = runner, tiles, multi
+        self._runner, self._tiles, self._connected = runner, tiles, connected
 
     @cached_property
     def census(self) -> Census:
-        if isinstance(self._tiles[0], LabelledTile) and not self._tiles[0].changes:
-            highest = self._tiles[0].numbers.segments
-        else:
-            highest = max(self._runner.map(_highest, self._tiles, "reading labels"))
-        return Census(highest, 0, highest)
+        if isinstance(first := self._tiles[0], LabelledTile) and not first.changes:
+            return Census(first.numbers.segments, 0, first.numbers.segments)
+        return Census.of([self._runner.map(_distinct, self._tiles, "reading labels")])
 
-    def measure(self, wanted: Wanted, kinds: Collection[str]) -> Iterator[Rows]:
-        def of_frame(at: Position) -> Iterator[Rows]:
-            with scratch_folder(self._runner.folder) as folder:
-                runner = replace(self._runner, folder=folder)
-                # A series is in tiles only when it is measured, so its labels are from a file.
-                tiles = [cast(StoredTile, tile)._replace(at=at) for tile in self._tiles]
-                yield from measure_in_tiles(runner, tiles, wanted, kinds, self._multi, at)
-
-        if self.source.header.series_shape:
-            return over_frames(of_frame, self.source.header)
-        return measure_in_tiles(self._runner, self._tiles, wanted, kinds, self._multi, NO_SERIES)
+    def _measure_frame(self, measurer: Measurer, at: Position) -> Iterator[Rows]:
+        # A series is in tiles only when it is measured, so its labels are from a file.
+        tiles = [cast(StoredTile, tile)._replace(at=at) if at else tile for tile in self._tiles]
+        with scratch_folder(self._runner.folder) as folder:
+            runner = replace(self._runner, folder=folder)
+            yield from measure_in_tiles(runner, tiles, measurer, self._connected, at)
 
     def sample(self) -> Sample:
         if self.source.header.stack_axes:
@@ -139,8 +132,8 @@ def _reader(runner: Runner, tiles: Sequence[AnyTile | Spilled[Array]]) -> Callab
     return partial(read_window, runner.grid, lambda place: np.load(files[place], mmap_mode="r"))
 
 
-def _highest(tile: AnyTile) -> int:
-    return int(tile.load().max())
+def _distinct(tile: AnyTile) -> Array:
+    return distinct(tile.load())
 
 
 def _sample(source: Source, step: int, tile: Tile, labels: AnyTile) -> tuple[Array, Array]:

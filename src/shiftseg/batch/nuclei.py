@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.batch.workspace import HeldSegments, InMemory, Sample, Segmented, Segments
+from shiftseg.batch.workspace import InMemory, Sample, Segmented, Segments
 from shiftseg.files.reading.source import Image
 from shiftseg.measure.frames import Rows
 from shiftseg.measure.segment_tables import Wanted
@@ -55,15 +55,15 @@ def _of_cells(options: Settings) -> Settings:
     return {name: value for name, value in options.items() if name not in _OF_THE_NUCLEI}
 
 
-class _Cells(HeldSegments):
+class _Cells(Segments):
     def __init__(self, image: Image, labels: Array, markers: Array) -> None:
-        super().__init__(image, labels)
-        self._in_nucleus = (markers != 0) & (labels != 0)
+        super().__init__(image, labels.__getitem__)
+        self._labels, self._in_nucleus = labels, (markers != 0) & (labels != 0)
 
     def sample(self) -> Sample:
         """The preview outlines the nuclei too, so each gets a label of its own."""
         parts = 2 * self._labels.astype(np.int64) + self._in_nucleus
-        return HeldSegments(self._image, parts).sample()
+        return Segments(self._image, parts.__getitem__).sample()
 
     def measure(self, wanted: Wanted, kinds: Collection[str]) -> Iterator[Rows]:
         """A row for each cell, which also has the size and the intensities of each of its parts."""
@@ -71,7 +71,8 @@ class _Cells(HeldSegments):
         cells, known = rows.table["label"], _TOTALS + _INTENSITIES
         of_bands = Wanted([each for each in wanted.features if each in known], wanted.indices)
         for part, where in (("nucleus", self._in_nucleus), ("cytoplasm", ~self._in_nucleus)):
-            (found,) = HeldSegments(self._image, self._labels * where).measure(of_bands, ["stats"])
+            own = Segments(self._image, (self._labels * where).__getitem__)
+            (found,) = own.measure(of_bands, ["stats"])
             for name, values in found.table.items():
                 if (kind := name.partition("_")[0]) in known:
                     blank = values.dtype.type(0) if kind in _TOTALS else np.nan

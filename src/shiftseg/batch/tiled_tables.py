@@ -6,7 +6,7 @@ itself, so no more than a few are ever in memory. Labels may be any integers, in
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,11 +17,10 @@ from shiftseg.arrays import Array
 from shiftseg.batch.staging import staged
 from shiftseg.batch.tile_engine import Runner
 from shiftseg.batch.workspace import stored_labels
-from shiftseg.files.reading.handed_in import checked_labels
 from shiftseg.files.reading.source import Source
 from shiftseg.lattice.windows import Tile, Window, corner_of, shape_of, within
 from shiftseg.measure.frames import NO_SERIES, Position, Rows, in_series
-from shiftseg.measure.segment_tables import Measurer, Wanted
+from shiftseg.measure.segment_tables import Measurer
 from shiftseg.regions.features import Parts, between, joined, joined_in_turn
 from shiftseg.regions.rings import Rings, trace
 from shiftseg.regions.statistics import RegionSums, Runs
@@ -45,7 +44,7 @@ class StoredTile(NamedTuple):
 
     def load(self, part: Window = ()) -> Array:
         labels = stored_labels(self.source, in_series(self.core, self.at))
-        return checked_labels(labels.reshape(shape_of(self.core)))[part]
+        return labels.reshape(shape_of(self.core))[part]
 
 
 AnyTile = LabelledTile | StoredTile
@@ -86,19 +85,13 @@ class _Framed(NamedTuple):
 
 
 def measure_in_tiles(
-    runner: Runner,
-    tiles: Sequence[AnyTile],
-    wanted: Wanted,
-    kinds: Collection[str],
-    multi: bool,
-    at: Position,
+    runner: Runner, tiles: Sequence[AnyTile], measurer: Measurer, connected: bool, at: Position
 ) -> Iterator[Rows]:
-    """Yield the rows that `measure_in_memory` would for one frame, a group at a time.
+    """Yield the rows that `Measurer.frame` would for the frame `at`, a group at a time.
 
-    The runner's grid covers one frame of its source. `at` says which frame that is,
-    and `multi` whether a segment may be in several pieces.
+    The runner's grid covers one frame. With `connected`, each segment is known to be in one piece.
     """
-    grid, measurer = runner.grid, Measurer.of(wanted, kinds, runner.source.header)
+    grid, wanted = runner.grid, measurer.wanted
     overlays = dict(measurer.overlays)
     for name, overlay in overlays.items():
         source = staged(overlay.source, USUAL_SIDE, runner.folder, f"overlay-{name}")
@@ -113,12 +106,14 @@ def measure_in_tiles(
         return _Framed(tile, [rimmed[index] for index in grid.meeting(tile.grown(1, 1))])
 
     parts = _by_group(runner.map(tasks.measure, map(framed, grid.tiles), "measuring"))
-    rings, means = {}, {}
-    if "polygons" in kinds:
+    rings, means, multi = {}, {}, bool(at)
+    if "polygons" in measurer.kinds:
         from shiftseg.files.vectors.simplifying import cells_of
 
         cells = cells_of(grid.shape) if wanted.simplify else grid
         rings = _by_group(runner.map(tasks.outline, map(framed, cells.tiles), "outlining"))
+        if not (connected or multi):  # The layer's type is needed before its first feature.
+            multi = any(runner.stream(_has_pieces, [*zip(rings.values())], "finding pieces"))
     if "neighbours" in wanted.features:
         found = runner.map(tasks.means, parts.values(), "finding neighbours")
         means = dict(zip(parts, found, strict=True))
@@ -141,6 +136,13 @@ def _survey(spill: Spill, tile: AnyTile) -> tuple[list[Spilled[Array]], tuple[Ar
     share = work[-1] / _SAMPLES_PER_TILE
     sample = names[np.searchsorted(work, share * (np.arange(_SAMPLES_PER_TILE) + 0.5))]
     return spill.put_all(rims), (sample, share)
+
+
+def _has_pieces(rings: Sequence[Spilled[Rings]]) -> bool:
+    """Whether any segment of a group is in several pieces."""
+    from shiftseg.files.vectors.outlines import shapely, united
+
+    return bool((shapely.get_num_geometries(united([each.load() for each in rings])) > 1).any())
 
 
 def _group_starts(samples: Sequence[tuple[Array, float]]) -> Array:

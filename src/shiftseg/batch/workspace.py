@@ -4,7 +4,7 @@
 outputs in the same way from all three.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,13 +17,13 @@ from shiftseg.batch.job import Job
 from shiftseg.batch.staging import staged
 from shiftseg.batch.trees import save_tree
 from shiftseg.files.metadata.header import Decoded, Header
-from shiftseg.files.reading.handed_in import paired
+from shiftseg.files.reading.handed_in import checked_labels
 from shiftseg.files.reading.readers import labels_in
 from shiftseg.files.reading.source import Coverage, Image, Source
 from shiftseg.files.writing import storing
 from shiftseg.lattice.windows import Grid, Window
 from shiftseg.measure.frames import Position, Rows, in_series, over_frames
-from shiftseg.measure.segment_tables import Wanted, measure_in_memory
+from shiftseg.measure.segment_tables import Measurer, Wanted
 from shiftseg.options import OF_THE_CUT, Settings, checked, detail
 from shiftseg.pictures.segments import shown_pixels
 from shiftseg.pictures.stacks import montage
@@ -43,64 +43,53 @@ class Census(NamedTuple):
     highest: int
     """The range of the labels, which the format of their file must hold."""
 
+    @classmethod
+    def of(cls, images: Iterable[Iterable[Array]]) -> "Census":
+        """Count unrelated images, each from the `distinct` labels of its parts.
+
+        Labels need not run from 1 to N: markers have their own, and a user may erase some.
+        """
+        found = np.concatenate([np.unique(np.concatenate([*parts])) for parts in images])
+        return cls(int(np.count_nonzero(found)), int(found.min()), int(found.max()))
+
 
 class Segments:
-    """Labels on an image, of which `read` gives any window. This class works frame by frame."""
+    """Labels on an image in memory or on disk. `read` gives any window of them."""
 
-    def __init__(self, source: Source, read: Callable[[Window], Array]) -> None:
-        self.source, self.read = source, read
+    def __init__(self, image: Image | Source, read: Callable[[Window], Array]) -> None:
+        self.source = image.source if isinstance(image, Image) else image
+        self._image, self.read = image, read
 
     @cached_property
     def census(self) -> Census:
         header = self.source.header
-        frames, number, highest = frames_of(header).tiles, 0, 0
+        frames = [frame.core for frame in frames_of(header).tiles]
         # Frames in time share their labels, and any other plane has its own.
         length = header.series_shape[-1] if "t" in header.axes else 1
-        for first in range(0, len(frames), length):
-            seen = set[int]()
-            for frame in frames[first : first + length]:
-                seen.update(_distinct(self.read(frame.core)).tolist())
-            number, highest = number + len(seen - {0}), max(highest, *seen)
-        return Census(number, 0, highest)
+        related = (frames[first : first + length] for first in range(0, len(frames), length))
+        return Census.of(map(distinct, map(self.read, each)) for each in related)
 
-    def measure(self, wanted: Wanted, kinds: Collection[str]) -> Iterable[Rows]:
+    def measure(self, wanted: Wanted, kinds: Collection[str]) -> Iterator[Rows]:
         """The rows for some of the outputs "stats", "polygons" and "adjacency"."""
         header = self.source.header
+        return over_frames(partial(self._measure_frame, Measurer.of(wanted, kinds, header)), header)
 
-        def of_frame(at: Position) -> Iterable[Rows]:
-            frame = in_series(header.whole[len(at) :], at)
-            pair = paired(self.read(frame), self.source.read(frame))
-            return measure_in_memory(pair, wanted, kinds, at)
-
-        return over_frames(of_frame, header)
-
-    def sample(self) -> Sample:
-        header, read_image = self.source.header, self.source.read
-        labels, pixels = montage(header, self.read, lambda part: shown_pixels(read_image(part)))
-        return labels, pixels, 1
-
-
-class HeldSegments(Segments):
-    """The labels of a plane or a volume in memory."""
-
-    def __init__(self, image: Image, labels: Array) -> None:
-        super().__init__(image.source, labels.__getitem__)
-        self._image, self._labels = image, labels
-
-    @cached_property
-    def census(self) -> Census:
-        """Labels need not run from 1 to N: markers have their own, and a user may erase some."""
-        found = _distinct(self._labels)
-        return Census(int(np.count_nonzero(found)), int(found[0]), int(found[-1]))
-
-    def measure(self, wanted: Wanted, kinds: Collection[str]) -> Iterable[Rows]:
-        return measure_in_memory(paired(self._labels, self._image), wanted, kinds)
+    def _measure_frame(self, measurer: Measurer, at: Position) -> Iterator[Rows]:
+        frame, first = in_series(measurer.header.whole[len(at) :], at), (0,) * len(at)
+        pixels = self._pixels(Image._measurable)(frame)
+        yield measurer.frame(self.read(frame)[first], pixels[first], at)
 
     def sample(self) -> Sample:
-        header, labels, pixels = self.source.header, self._labels, shown_pixels(self._image)
+        header, pixels = self.source.header, self._pixels(shown_pixels)
         if header.stack_axes:
-            labels, pixels = montage(header, labels.__getitem__, pixels.__getitem__)
-        return labels, pixels, 1
+            return *montage(header, self.read, pixels), 1
+        return self.read(header.whole), pixels(header.whole), 1
+
+    def _pixels(self, form: Callable[[Image], Array]) -> Callable[[Window], Array]:
+        """A function that reads any window of the image, in this form."""
+        if isinstance(self._image, Image):
+            return form(self._image).__getitem__
+        return lambda window: form(self.source.read(window))
 
 
 class Segmented(NamedTuple):
@@ -169,7 +158,7 @@ class InMemory:
         return self._segments(stored_labels(labels))
 
     def _segments(self, labels: Array) -> Segments:
-        return HeldSegments(self._image, labels)
+        return Segments(self._image, labels.__getitem__)
 
 
 class InParts:
@@ -204,13 +193,12 @@ def frames_of(header: Header) -> Grid:
 
 def stored_labels(labels: Source, window: Window | None = None) -> Array:
     """A file's labels, with 0 where it declares that it has no data."""
-    found = labels_in(labels.read(window), declared_nodata=True)
-    return found.filled(0) if hasattr(found, "filled") else found
+    return checked_labels(labels_in(labels.read(window), declared_nodata=True))
 
 
 def summed(parts: Iterable[Coverage]) -> Coverage:
     return Coverage._make(map(sum, zip(*parts, strict=True)))
 
 
-def _distinct(labels: Array) -> Array:
+def distinct(labels: Array) -> Array:
     return np.unique(Runs.of(labels).labels)

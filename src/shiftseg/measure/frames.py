@@ -40,6 +40,9 @@ def in_series(window: Window, at: Position) -> Window:
 
 def over_frames(measure: Callable[[Position], Iterable[Rows]], header: Header) -> Iterator[Rows]:
     """Yield what `measure` gives for each frame. Frames in time get the column `parent`."""
+    if not header.series_shape:
+        yield from measure(NO_SERIES)
+        return
     from shiftseg.tracking.divisions import Lineage
 
     ndim = len(header.frame_shape)

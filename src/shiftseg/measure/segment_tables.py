@@ -1,7 +1,7 @@
 """Tables of segments: what is wanted, how it is measured, and the public functions.
 
-`measure_in_memory` and `batch.tiled_tables.measure_in_tiles` both take a `Wanted` and yield `Rows`.
-The *kinds* of output that they make are "stats", "polygons" and "adjacency".
+A `Measurer` gives the `Rows` of a whole frame, or of `Parts` that were measured in tiles. The
+*kinds* of output that it makes are "stats", "polygons" and "adjacency".
 """
 
 import math
@@ -21,11 +21,10 @@ from shiftseg.files.reading.class_maps import ClassMap, as_classes, files_of, op
 from shiftseg.files.reading.handed_in import Pair, paired
 from shiftseg.files.reading.source import Image, Source
 from shiftseg.files.vectors.drivers import Features
-from shiftseg.image.axes import SPACE
 from shiftseg.lattice.windows import Tile, Window, corner_of, shape_of
 from shiftseg.measure import columns
 from shiftseg.measure.columns import Table
-from shiftseg.measure.frames import NO_SERIES, Position, Rows, in_series, over_frames
+from shiftseg.measure.frames import Position, Rows, in_series, over_frames
 from shiftseg.regions.features import FEATURES, NormalisedDifference, Parts, measure
 from shiftseg.runtime.devices import on_host
 
@@ -101,6 +100,18 @@ class Measurer:
         if wanted.zones:
             overlays["zone"] = open_classes(wanted.zones, "zones", None, header)
         return cls(wanted, kinds, header, names, indices, overlays)
+
+    def frame(self, labels: Array, pixels: Array, at: Position) -> Rows:
+        """Measure the whole of the frame `at`."""
+        framed, polygons = np.pad(labels, 1), None
+        parts = self.parts(framed, pixels, Tile.whole(labels.shape).core, at)
+        if "polygons" in self.kinds:
+            from shiftseg.files.vectors.outlines import features_of
+
+            # A later frame may have a segment in pieces, and all must be of one type.
+            place, multi = self.header.georeference, bool(at)
+            polygons = features_of(framed, place, self.wanted.simplify, multi=multi)
+        return self.rows(parts, polygons, at)
 
     def parts(self, framed: Array, pixels: Array, core: Window, at: Position) -> Parts:
         """Measure the window `core` of the frame `at`. See `regions.features.measure`."""
@@ -223,32 +234,17 @@ def adjacency(
 
 
 def measure_in_memory(
-    pair: Pair, wanted: Wanted, kinds: Collection[str] = ("stats",), at: Position = NO_SERIES
+    pair: Pair, wanted: Wanted, kinds: Collection[str] = ("stats",)
 ) -> Iterator[Rows]:
-    """Yield the rows of each frame. If the image is one frame of a series, `at` says which."""
-    labels, image = pair.labels, pair.read()
+    """Yield the rows of each frame."""
+    image = pair.read()
     # Only reading settles whether a fourth band is alpha, which is not measured.
     header = replace(pair.header, count=image.header.count, alpha=image.header.alpha)
-    pixels = image._measurable()
     wanted = replace(wanted, classes=as_classes(wanted.classes, "classes", pair.image))
-    measurer, series = Measurer.of(wanted, kinds, header), header.axes.rstrip(SPACE)
-
-    def of_frame(position: Position) -> Iterator[Rows]:
-        index = (0,) * len(series) if at else tuple(position.values())
-        framed = np.pad(labels[index], 1)
-        parts = measurer.parts(
-            framed, pixels[index], Tile.whole(labels[index].shape).core, position
-        )
-        polygons = None
-        if "polygons" in kinds:
-            from shiftseg.files.vectors.outlines import features_of
-
-            # A later frame may have a segment in pieces, and all must be of one type.
-            place, multi = header.georeference, bool(position)
-            polygons = features_of(framed, place, wanted.simplify, multi=multi)
-        yield measurer.rows(parts, polygons, position)
-
-    return over_frames(of_frame, header) if series and not at else of_frame(at)
+    measurer, pixels = Measurer.of(wanted, kinds, header), image._measurable()
+    return over_frames(
+        lambda at: [measurer.frame(pair.labels[*at.values()], pixels[*at.values()], at)], header
+    )
 
 
 def stacked(tables: Iterable[Table]) -> Table:
