@@ -122,7 +122,7 @@ class _TiledSegments(Segments):
         return labels, pixels, step
 
 
-def _reader(runner: Runner, tiles: Sequence[AnyTile | Spilled[Array]]) -> Callable[[Window], Array]:
+def _reader(runner: Runner, tiles: Sequence[AnyTile]) -> Callable[[Window], Array]:
     """A function that reads any window of the tiles."""
     if not runner.source.header.stack_axes:
         return partial(read_window, runner.grid, lru_cache(4)(lambda place: tiles[place].load()))
@@ -145,7 +145,7 @@ def _smooth_tile(patch: Patch, plan: Plan, spill: Spill) -> Spilled[Array]:
     return spill.put(smooth_tile(patch, plan))
 
 
-def _unpacked(folder: Path, tile: AnyTile | Spilled[Array]) -> Path:
+def _unpacked(folder: Path, tile: AnyTile) -> Path:
     path = folder / f"{uuid.uuid4().hex}.npy"
     np.save(path, tile.load())
     return path

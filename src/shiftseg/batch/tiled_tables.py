@@ -24,6 +24,7 @@ from shiftseg.measure.segment_tables import Measurer
 from shiftseg.regions.features import Parts, between, joined, joined_in_turn
 from shiftseg.regions.rings import Rings, trace
 from shiftseg.regions.statistics import RegionSums, Runs
+from shiftseg.tiling.mosaic import pasted
 from shiftseg.tiling.sizes import USUAL_SIDE
 from shiftseg.tiling.spill import Spill, Spilled
 from shiftseg.tiling.stitching import LabelledTile
@@ -42,46 +43,25 @@ class StoredTile(NamedTuple):
     at: Position = NO_SERIES
     """The frame, if the file holds a series."""
 
-    def load(self, part: Window = ()) -> Array:
+    def load(self) -> Array:
         labels = stored_labels(self.source, in_series(self.core, self.at))
-        return labels.reshape(shape_of(self.core))[part]
+        return labels.reshape(shape_of(self.core))
 
 
-AnyTile = LabelledTile | StoredTile
-
-
-class _RimmedTile(NamedTuple):
-    """A tile whose outermost pixels can be loaded by themselves, as its neighbours need them."""
-
-    core: Window
-    tile: AnyTile
-    rims: list[Spilled[Array]]
-    """For each axis, the tile's first and last line of labels."""
-
-    def load(self, part: Window) -> Array:
-        for axis, (side, length) in enumerate(zip(part, shape_of(self.core), strict=True)):
-            if side.stop == 1 or side.start == length - 1:
-                rim = self.rims[2 * axis + (side.start > 0)].load()
-                return np.asarray(rim[(*part[:axis], slice(None), *part[axis + 1 :])])
-        return self.tile.load(part)
+AnyTile = LabelledTile | StoredTile | Spilled[Array]
+_Placed = tuple[Window, AnyTile]
 
 
 class _Framed(NamedTuple):
     """A part of the labels, which loads with one more pixel on each side: 0 outside the image."""
 
     tile: Tile
-    holders: list[_RimmedTile]
-    """The stored tiles that have any of those pixels."""
+    holders: list[_Placed]
+    """The tiles, or their rims, that have those pixels."""
 
     def load(self) -> Array:
         window = tuple(slice(side.start - 1, side.stop + 1) for side in self.tile.core)
-        frame = None
-        for holder in self.holders:
-            labels = holder.load(within(window, holder.core))
-            frame = np.zeros(shape_of(window), labels.dtype) if frame is None else frame
-            frame[within(holder.core, window)] = labels
-        assert frame is not None
-        return frame
+        return pasted(window, ((place, holder.load()) for place, holder in self.holders))
 
 
 def measure_in_tiles(
@@ -96,14 +76,20 @@ def measure_in_tiles(
     for name, overlay in overlays.items():
         source = staged(overlay.source, USUAL_SIDE, runner.folder, f"overlay-{name}")
         overlays[name] = replace(overlay, source=source)
-    surveys = runner.map(partial(_survey, runner.spill), tiles, "reading labels")
+    placed = [(tile.core, labels) for tile, labels in zip(grid.tiles, tiles, strict=True)]
+    surveys = runner.each(partial(_survey, runner.spill), placed, "reading labels")
     rims, samples = zip(*surveys, strict=True)
-    rimmed = [*map(_RimmedTile, (tile.core for tile in grid.tiles), tiles, rims)]
     measurer = replace(measurer, overlays=overlays)
     tasks = _Tasks(runner.source, measurer, at, runner.spill, _group_starts(samples))
 
+    def holder(index: int, window: Window) -> _Placed:
+        """A tile or, if that has all of the tile's pixels in the window, one of its rims."""
+        needed = within(placed[index][0], window)
+        return next((rim for rim in rims[index] if within(rim[0], window) == needed), placed[index])
+
     def framed(tile: Tile) -> _Framed:
-        return _Framed(tile, [rimmed[index] for index in grid.meeting(tile.grown(1, 1))])
+        window = tile.grown(1, 1)
+        return _Framed(tile, [holder(index, window) for index in grid.meeting(window)])
 
     parts = _by_group(runner.map(tasks.measure, map(framed, grid.tiles), "measuring"))
     rings, means, multi = {}, {}, bool(at)
@@ -121,21 +107,26 @@ def measure_in_tiles(
     return runner.stream(partial(tasks.assemble, multi, means), groups, "writing tables")
 
 
-def _survey(spill: Spill, tile: AnyTile) -> tuple[list[Spilled[Array]], tuple[Array, float]]:
-    """A tile's outermost pixels, and a sample for `_group_starts`.
+def _survey(spill: Spill, core: Window, tile: AnyTile) -> tuple[list[_Placed], tuple[Array, float]]:
+    """A tile's *rims*, which are its first and last line on each axis, and a sample of labels.
 
-    The sample has labels that split the tile's work into equal shares, and the size of one share.
-    Work is counted in groups.
+    The sample is for `_group_starts`. Its labels split the tile's work into equal shares, and it
+    has the size of one share. Work is counted in groups.
     """
     labels = tile.load()
-    rims = (labels.take([end], axis) for axis in range(labels.ndim) for end in (0, -1))
+    places = [
+        (*core[:axis], slice(line, line + 1), *core[axis + 1 :])
+        for axis, side in enumerate(core)
+        for line in (side.start, side.stop - 1)
+    ]
+    rims = spill.put_all(labels[within(place, core)] for place in places)
     runs = Runs.of(labels)
-    names, places = np.unique(runs.labels.astype(np.int64), return_inverse=True)
-    pixels = np.bincount(places, runs.lengths * (runs.labels != 0))
+    names, rows = np.unique(runs.labels.astype(np.int64), return_inverse=True)
+    pixels = np.bincount(rows, runs.lengths * (runs.labels != 0))
     work = np.cumsum(np.maximum(pixels / _PIXELS_PER_GROUP, 1 / _LABELS_PER_GROUP))
     share = work[-1] / _SAMPLES_PER_TILE
     sample = names[np.searchsorted(work, share * (np.arange(_SAMPLES_PER_TILE) + 0.5))]
-    return spill.put_all(rims), (sample, share)
+    return [*zip(places, rims, strict=True)], (sample, share)
 
 
 def _has_pieces(rings: Sequence[Spilled[Rings]]) -> bool:

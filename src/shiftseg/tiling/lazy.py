@@ -22,7 +22,6 @@ from shiftseg.pipeline.segmenting import refuse_zones
 from shiftseg.pipeline.series import run_series
 from shiftseg.tiling.dask_graph import DaskGraph
 from shiftseg.tiling.sizes import USUAL_SIDE
-from shiftseg.tiling.stitching import LabelledTile
 from shiftseg.tiling.surveying import plan_tiles
 from shiftseg.tiling.tiled_jobs import lay_out, segment_tiles, smooth_tile
 
@@ -77,13 +76,17 @@ def _result(
         graph = DaskGraph(raster, grid, given, alpha)
         if grouping:
             tiles, _ = segment_tiles(graph, given)
-            blocks = [graph.call(LabelledTile.load, tile) for tile in tiles]
+            blocks = [graph.call(_load, tile) for tile in tiles]
         else:
             plan = plan_tiles(graph, given, None)
             blocks = graph.on_tiles(smooth_tile, halo, plan, what="smoothing")
     if grouping:
         return graph.array(blocks, np.dtype(np.int32), pixels.chunks[:-1])
     return graph.array(blocks, pixels.dtype, pixels.chunks)
+
+
+def _load(tile: Any) -> Any:
+    return tile.load()
 
 
 def _in_frames(graph: DaskGraph, given: Settings, grouping: str | None) -> list[Any]:

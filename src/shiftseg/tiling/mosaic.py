@@ -1,6 +1,6 @@
-"""Reading any window of an image that is kept as tiles."""
+"""Reading any window of an image that is kept in parts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -8,14 +8,17 @@ from shiftseg.arrays import Array
 from shiftseg.lattice.windows import Grid, Window, shape_of, within
 
 
-def read_window(grid: Grid, load: Callable[[int], Array], window: Window) -> Array:
-    """Put a window together from the cores that `load` gives for the tiles' indices."""
+def pasted(window: Window, parts: Iterable[tuple[Window, Array]]) -> Array:
+    """Put a window together from arrays, each with its own window. What none covers is 0."""
     out = None
-    for index in grid.meeting(window):
-        core = grid.tiles[index].core
-        part = load(index)[within(window, core)]
+    for place, part in parts:
         if out is None:
-            out = np.empty((*shape_of(window), *part.shape[len(window) :]), part.dtype)
-        out[within(core, window)] = part
+            out = np.zeros((*shape_of(window), *part.shape[len(window) :]), part.dtype)
+        out[within(place, window)] = part[within(window, place)]
     assert out is not None
     return out
+
+
+def read_window(grid: Grid, load: Callable[[int], Array], window: Window) -> Array:
+    """Put a window together from the cores that `load` gives for the tiles' indices."""
+    return pasted(window, ((grid.tiles[index].core, load(index)) for index in grid.meeting(window)))

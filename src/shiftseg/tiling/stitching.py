@@ -15,7 +15,7 @@ import numpy as np
 
 from shiftseg.arrays import Array, Labels
 from shiftseg.errors import LimitError
-from shiftseg.lattice.windows import Grid, Tile, Window, within
+from shiftseg.lattice.windows import Grid, Tile, within
 from shiftseg.runtime.compiling import kernel
 from shiftseg.tiling.spill import Spilled
 
@@ -69,8 +69,8 @@ class LabelledTile(NamedTuple):
     changes: tuple[Array, Array] | None = None
     """If segments are dropped: all labels in rising order, and what each becomes."""
 
-    def load(self, part: Window = ()) -> Labels:
-        """The core's final labels, or a part of them."""
+    def load(self) -> Labels:
+        """The core's final labels."""
         labels, firsts, opened = self.pieces.load()
         starting = firsts != _NOWHERE
         starting[opened] = self.numbers.leads
@@ -82,7 +82,7 @@ class LabelledTile(NamedTuple):
         final[opened] = self.numbers.open_labels
         if self.changes:
             final = self.changes[1][np.searchsorted(self.changes[0], final)]
-        return final.take(labels[part])
+        return final.take(labels)
 
 
 @kernel

@@ -18,10 +18,10 @@ from shiftseg.pipeline.dropping import Dropping, Sizes
 from shiftseg.pipeline.one_image import processed, smoothed_but_gaps
 from shiftseg.pipeline.planning import sketch_plan
 from shiftseg.plan import Plan
-from shiftseg.tiling import small_pieces, stitching
+from shiftseg.tiling import small_pieces
 from shiftseg.tiling.passes import Engine, Patch, parts, unzipped
 from shiftseg.tiling.sizes import choose_grid
-from shiftseg.tiling.spill import Spill
+from shiftseg.tiling.spill import Spill, Spilled
 from shiftseg.tiling.stitching import LabelledTile
 from shiftseg.tiling.surveying import plan_tiles
 from shiftseg.tiling.tiled_grouping import group_tile, grouping_halo
@@ -56,7 +56,7 @@ def smooth_tile(patch: Patch, plan: Plan) -> Array:
 
 
 def segment_tiles(engine: Engine, given: Settings) -> tuple[list[Any], Any]:
-    """A `LabelledTile` for each tile of the grid, and the settings that were used."""
+    """For each tile of the grid, a handle whose `load` gives its labels, and the settings used."""
     grid, grouping = engine.grid, given.get("grouping", DEFAULT_GROUPING)
     if len(grid.tiles) == 1:
         (result,) = engine.on_tiles(_segment_whole, Halo(), given, engine.spill, what="segmenting")
@@ -90,10 +90,7 @@ def _sizes(dropping: Dropping, labels: LabelledTile, tile: Tile) -> Sizes:
     return dropping.sizes(labels.load(), tile)
 
 
-def _segment_whole(patch: Patch, given: Settings, spill: Spill) -> tuple[LabelledTile, Settings]:
+def _segment_whole(patch: Patch, given: Settings, spill: Spill) -> tuple[Spilled[Array], Settings]:
     """An image of one tile is segmented just as in memory."""
     labels, settings = processed(patch.raster, given, given.get("grouping", DEFAULT_GROUPING))
-    pieces, seams = stitching.cut_out(patch.tile, labels, also_open=np.empty(0, np.int32))
-    grid = Grid.regular(labels.shape, labels.shape)
-    (numbers,) = stitching.number(grid, [seams], groups=np.empty(0, np.intp))
-    return LabelledTile(spill.put(pieces), numbers), settings
+    return spill.put(labels), settings
