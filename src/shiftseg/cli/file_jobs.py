@@ -2,30 +2,27 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from shiftseg.batch.common_table import CommonTable
+from shiftseg.batch.job import Outcome
+from shiftseg.batch.many_files import check_batch, run_jobs
+from shiftseg.batch.targets import Batch
 from shiftseg.cli.flags import checked_flags, taken
 from shiftseg.cli.messages import as_arguments, complain, say
 from shiftseg.cli.reports import in_words, report
 from shiftseg.options import Settings
-
-if TYPE_CHECKING:
-    from shiftseg.batch.job import Outcome
-    from shiftseg.batch.targets import Batch
+from shiftseg.runtime import head_start
 
 
 def run_files(targets: Mapping[str, str | None], values: Settings, **fields: Any) -> int:
     """Segment or smooth. `values` are the command's options. The rest is as for `Batch`."""
-    from shiftseg.batch.many_files import check_batch, run_jobs
-    from shiftseg.batch.targets import Batch
-    from shiftseg.runtime import head_start
-
     images, scheduler, verbose = map(values.pop, ("images", "scheduler", "verbose"))
     fields |= taken(values, "overwrite", "resume")
     batch = Batch(images, targets, checked_flags(values), **fields)
     method_before = None
 
-    def report_done(outcome: "Outcome") -> None:
+    def report_done(outcome: Outcome) -> None:
         nonlocal method_before
         method = f"with {as_arguments(outcome.settings)}" if verbose else in_words(outcome)
         report(outcome, None if method == method_before else method)
@@ -37,11 +34,9 @@ def run_files(targets: Mapping[str, str | None], values: Settings, **fields: Any
 
 
 def finish(
-    batch: "Batch", outcomes: Iterable["Outcome"], report_done: Callable[["Outcome"], None]
+    batch: Batch, outcomes: Iterable[Outcome], report_done: Callable[[Outcome], None]
 ) -> int:
     """Report each outcome as it comes, write the common table, and return the exit status."""
-    from shiftseg.batch.common_table import CommonTable
-
     table = batch.table and CommonTable(batch.table, batch.jobs)
     tally, rows = Counter[str](), {}
     for outcome in outcomes:

@@ -1,15 +1,11 @@
 """What `segment` and `smooth` say about each image: what was done, and what to try."""
 
-from typing import TYPE_CHECKING
-
+from shiftseg.batch.job import Outcome
 from shiftseg.cli.messages import as_percent, flag, say
 from shiftseg.methods import DEFAULT_GROUPING
 
-if TYPE_CHECKING:
-    from shiftseg.batch.job import Outcome
 
-
-def report(outcome: "Outcome", method: str | None) -> None:
+def report(outcome: Outcome, method: str | None) -> None:
     """Say what became of an image. `method` is None if it is the same as for the image before."""
     job, counts = outcome.job, outcome.counts
     noun = "object" if outcome.settings.get("background") else "segment"
@@ -33,7 +29,7 @@ def report(outcome: "Outcome", method: str | None) -> None:
             say(f"  {line}")
 
 
-def in_words(outcome: "Outcome") -> str:
+def in_words(outcome: Outcome) -> str:
     """The method, and those of its estimates that a user is most likely to want to correct."""
     settings = outcome.settings
     grouping, steps = settings.get("grouping"), []
@@ -55,7 +51,7 @@ def in_words(outcome: "Outcome") -> str:
     return ", ".join(steps)
 
 
-def _surprise(outcome: "Outcome") -> tuple[str, str]:
+def _surprise(outcome: Outcome) -> tuple[str, str]:
     """If the number of segments is surprising, its cause and what to try. Either may be empty."""
     settings, given = outcome.settings, outcome.job.options
     if len(outcome.counts) != 1 or settings.get("grouping") != DEFAULT_GROUPING:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from shiftseg.cli.file_jobs import finish
 from shiftseg.cli.flags import PATH, READING, checked_flags, needs, option, shared, taken, takes
 from shiftseg.cli.messages import say, say_table
 from shiftseg.errors import OptionError
@@ -45,6 +44,7 @@ def command(images: tuple[Path, ...], output: str, overwrite: bool, **values: An
     """
     from shiftseg.batch.classifying.classify_jobs import Classifying, Teaching
     from shiftseg.batch.targets import Batch
+    from shiftseg.cli.file_jobs import finish
     from shiftseg.disk.output import check_suffix
     from shiftseg.measure.segment_tables import Wanted
 

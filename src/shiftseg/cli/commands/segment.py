@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-from shiftseg.cli.file_jobs import run_files
 from shiftseg.cli.flags import BATCH, READING, option, shared, taken, takes
 from shiftseg.cli.table_options import MEASURING, take_wanted
 from shiftseg.options import OPTIONS, described
@@ -53,6 +52,8 @@ def command(
     written to the current folder. Each output is a file, a folder, or a pattern such as
     'out/{name}.png'. So is each of --mask, --within and --markers.
     """
+    from shiftseg.cli.file_jobs import run_files
+
     wanted = take_wanted(values)
     if output is None:
         output, preview = ".", preview or "."

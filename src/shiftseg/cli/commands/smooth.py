@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from shiftseg.cli.file_jobs import run_files
 from shiftseg.cli.flags import BATCH, READING, option, shared, takes
 from shiftseg.options import FilterOptions, names_in
 
@@ -21,4 +20,6 @@ def command(output: str, **values: Any) -> int:
     IMAGE is a file, or a folder of them. The result has the same type and units. OUT is a file, a
     folder, or a pattern such as 'out/{name}.png'.
     """
+    from shiftseg.cli.file_jobs import run_files
+
     return run_files({"smoothed": output}, values)
