@@ -66,5 +66,26 @@ def test_a_stack_of_a_rare_type_keeps_its_values_and_its_scale(tmp_path, name, d
     image = read_image(tmp_path / name)
     assert np.array_equal(image.pixels, pixels)
     assert image.header.axes == "tzyx"
-    assert name == "b.ome.tif" or image.header.spacing == (4, 1, 1)  # OME has only real units.
+    assert image.header.spacing == (4, 1, 1)
     assert name != "b.nii" or np.array_equal(nibabel.load(tmp_path / name).dataobj, pixels.T)
+
+
+@pytest.mark.parametrize("name", ["b.tif", "b.ome.tif", "b.zarr"])
+@pytest.mark.parametrize("axes", ["yx", "tyx", "iyx", "zyx", "izyx"])
+def test_a_spacing_without_a_unit_comes_back(tmp_path, name, axes):
+    spacing = (4, 2, 0.5)[-2 - ("z" in axes) :]
+    write_image(tmp_path / name, np.ones((3,) * len(axes), np.uint8), axes=axes, spacing=spacing)
+    header = read_image(tmp_path / name).header
+    assert (header.spacing, header.pixel_size) == (spacing, None)
+
+
+@pytest.mark.parametrize("name", ["b.tif", "b.nii"])
+def test_a_plane_keeps_its_spacing_with_a_mask_or_as_nifti(tmp_path, name):
+    pixels = np.ma.masked_array(np.ones((3, 3), np.uint8), np.eye(3) * (name == "b.tif"))
+    write_image(tmp_path / name, pixels, spacing=(2, 0.5))
+    assert read_image(tmp_path / name).header.spacing == (2, 0.5)
+
+
+def test_the_resolution_of_a_picture_from_elsewhere_is_no_spacing(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", STACK[0, 0], resolution=(2, 3), resolutionunit="none")
+    assert read_image(tmp_path / "a.tif").header.spacing is None

@@ -293,3 +293,13 @@ def test_a_masked_array_adds_its_mask_to_that_of_its_image(tmp_path, geotiff):
     image = read_image(geotiff(heights := np.arange(20.0).reshape(4, 5), nodata=3))
     write_image(tmp_path / "a.tif", np.ma.masked_greater(heights, 15), image)
     assert np.array_equal(read_image(tmp_path / "a.tif").valid, (heights != 3) & (heights <= 15))
+
+
+@pytest.mark.parametrize("shape", [(3, 5, 1), (3, 1, 1), (2, 3, 5, 1)])
+def test_unrelated_planes_of_one_column_come_back(tmp_path, rng, shape):
+    labels = rng.integers(1, 99, shape)
+    write_labels(tmp_path / "a.tif", labels, axes="iiyx"[-len(shape) :], settings={"k": 3})
+    assert np.array_equal(read_labels(tmp_path / "a.tif"), labels)
+    assert np.array_equal(read_labels(tmp_path / "a.tif", at="i=1"), labels[1])
+    assert np.array_equal(tifffile.imread(tmp_path / "a.tif"), labels)
+    assert read_record(tmp_path / "a.tif")["settings"] == {"k": 3}

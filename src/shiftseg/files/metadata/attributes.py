@@ -13,7 +13,7 @@ import numpy as np
 from shiftseg.errors import require
 from shiftseg.files.metadata.calibration import calibrated
 from shiftseg.files.metadata.georeference import Georeference
-from shiftseg.files.metadata.header import UNSCALED, Axis, Header
+from shiftseg.files.metadata.header import MICROMETER, UNSCALED, Axis, Header
 
 Attributes = Mapping[str, Any]
 
@@ -90,10 +90,11 @@ def with_attributes(header: Header, about: Attributes, bands: Sequence[Any] = ()
     scaling = ((times, plus, unit and str(unit)) for times, plus in pairs.astype(float).tolist())
     header = replace(header, band_scaling=tuple(scaling))
     is_ours = "alpha" in about and "color_bands" in about
-    if is_ours and "calibration" in about and not header.calibration:
-        header = calibrated(header, (Axis(*each) for each in about["calibration"]))
-    if "pixel_size_um" in about and not header.pixel_size:
-        header = replace(header, pixel_size=tuple(about["pixel_size_um"]))
+    axes = [Axis(*each) for each in about.get("calibration", ())] if is_ours else []
+    axes = [*(header.calibration or axes)]
+    if not header.pixel_size:
+        axes += map(Axis, "yx", about.get("pixel_size_um", ()), [MICROMETER] * 2)
+    header = calibrated(header, axes, is_ours=is_ours)
 
     names = np.atleast_1d(about.get("band_names", [None] * header.count)).tolist()
     known = {key: index for index, name in enumerate(names) for key in (index + 1, name)}

@@ -16,26 +16,25 @@ from shiftseg.options import OPTIONS
 _SAME_SIZE = 0.01  # Two sizes agree if they differ by less than this share.
 _SQUARE_METRES = {"ha": 1e4, "ac": 4046.8564224, "acre": 4046.8564224, "acres": 4046.8564224}
 _MICRONS_PER_METRE = 1e6
+_TIFF_UNITS = {2: "in", 3: "cm", 4: "mm", 5: "um"}  # The code 1 is for no unit.
+_FINEST_PRINT = 25_400 / 601  # in microns
+"""Cameras and editors state a resolution of up to 600 dpi, which says nothing of the subject."""
 
 
-def calibrated(header: Header, axes: Iterable[Axis]) -> Header:
-    """The header with the sizes that follow from its file's `axes`."""
+def calibrated(header: Header, axes: Iterable[Axis], *, is_ours: bool = False) -> Header:
+    """The header with these axes, of which the last of each letter counts, and their spacing.
+
+    Steps without a unit are a spacing if they differ, in a volume or in a file that `is_ours`.
+    """
     known = {axis.letter: axis for axis in axes if 0 < axis.step < math.inf}
-    space = [known.get(letter, Axis(letter, 0)) for letter in "zyx"]
-    depth, height, width = microns = [axis.step * units.microns(axis.unit) for axis in space]
-    steps = [axis.step for axis in space]
     is_volume, spacing = "z" in header.stack_axes, None
+    space = [known.get(letter, Axis(letter, 0)) for letter in ("zyx" if is_volume else "yx")]
+    steps, microns = zip(*((axis.step, axis.microns) for axis in space), strict=True)
     if is_volume and all(microns):
-        spacing = tuple(microns)
-    elif is_volume and all(steps) and not any(microns) and len(set(steps)) > 1:
-        spacing = tuple(steps)
-    return replace(
-        header,
-        pixel_size=units.pixel_size(height, width),
-        slice_size=depth if is_volume and all(microns) else None,
-        spacing=spacing,
-        calibration=tuple(known.values()),
-    )
+        spacing = microns
+    elif (is_volume or is_ours) and all(steps) and not any(microns) and len(set(steps)) > 1:
+        spacing = steps
+    return replace(header, spacing=spacing, calibration=tuple(known.values()))
 
 
 def respaced(header: Header, spacing: float | Sequence[float]) -> Header:
@@ -59,6 +58,24 @@ def respaced(header: Header, spacing: float | Sequence[float]) -> Header:
     given = [Axis(letter, step, unit) for letter, step in zip(letters, steps, strict=True)]
     in_time = [axis for axis in header.calibration if axis.letter == "t"]
     return replace(calibrated(header, in_time + given), spacing=tuple(steps))
+
+
+def axes_of_resolution(resolution: Sequence[float], code: int, *, measured: bool) -> list[Axis]:
+    """The y and x of a TIFF's resolution, if that is `measured` or finer than print."""
+    unit = units.microns(_TIFF_UNITS.get(code, ""))
+    width, height = (each and (unit or 1) / each for each in resolution)
+    if not unit:  # The resolution is then only the shape of a pixel.
+        return [Axis("y", height), Axis("x", width)] * (height != width)
+    is_true = (measured and _TIFF_UNITS[code] != "in") or max(height, width) < _FINEST_PRINT
+    return [Axis("y", height, MICROMETER), Axis("x", width, MICROMETER)] * is_true
+
+
+def resolution_of(header: Header) -> tuple[tuple[float, float], int] | None:
+    """The resolution to write in a TIFF, across and down, and the code of its unit."""
+    if size := header.pixel_size:
+        return (units.microns("cm") / size[1], units.microns("cm") / size[0]), 3
+    steps = None if header.georeference else header.spacing
+    return ((1 / steps[-1], 1 / steps[-2]), 1) if steps else None
 
 
 def in_pixels(name: str, text: str, header: Header) -> float:

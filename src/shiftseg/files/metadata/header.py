@@ -41,6 +41,19 @@ class Axis(NamedTuple):
     """As OME-Zarr spells it, or empty if it is unknown."""
     origin: float = 0.0
 
+    @property
+    def microns(self) -> float:
+        """The step in microns, or 0 if that is unknown."""
+        return self.step * units.microns(self.unit)
+
+    @classmethod
+    def converted(cls, letter: str, step: float, unit: str) -> "Axis":
+        """The axis in seconds or microns. In an unknown unit, only a step in space is kept."""
+        if letter == "t":
+            return cls(letter, step * units.seconds(unit), "second")
+        microns = units.microns(unit)
+        return cls(letter, step * (microns or 1), MICROMETER if microns else "")
+
 
 class Orientation(NamedTuple):
     """Where a medical image's voxels lie in the scanner or an atlas, as NIfTI says it."""
@@ -131,10 +144,6 @@ class Header:
     block: Shape = (1, 1)
     """What is decoded together, along the last axes: a tile, a strip or a chunk."""
     georeference: "Georeference | None" = None
-    pixel_size: tuple[float, float] | None = None
-    """A pixel's height and width in microns."""
-    slice_size: float | None = None
-    """The distance between a volume's slices in microns."""
     spacing: tuple[float, ...] | None = None
     """The option `spacing`: a volume's (z, y, x) in any unit, or whatever the user gave."""
     calibration: tuple[Axis, ...] = ()
@@ -232,9 +241,19 @@ class Header:
 
     def axis(self, letter: str) -> Axis:
         """How an axis is scaled."""
-        sizes = dict(zip("yx", self.pixel_size or (), strict=False))
-        default = Axis(letter, sizes[letter], MICROMETER) if letter in sizes else Axis(letter)
-        return next((axis for axis in self.calibration if axis.letter == letter), default)
+        return next((axis for axis in self.calibration if axis.letter == letter), Axis(letter))
+
+    @property
+    def pixel_size(self) -> tuple[float, float] | None:
+        """A pixel's height and width in microns."""
+        size = self.axis("y").microns, self.axis("x").microns
+        return size if all(size) else None
+
+    @property
+    def slice_size(self) -> float | None:
+        """The distance between a volume's slices in microns."""
+        is_volume = len(self.spacing or ()) == 3
+        return self.axis("z").microns or None if is_volume and self.pixel_size else None
 
     @property
     def frame_interval(self) -> float | None:

@@ -1,11 +1,7 @@
 """Microns and seconds, from the units of length and time that files use."""
 
-import math
 import unicodedata
 from typing import Any
-
-PixelSize = tuple[float, float]
-"""A pixel's height and width in microns."""
 
 # fmt: off
 _PREFIXES = {
@@ -40,9 +36,6 @@ _MICRONS = _sizes(("m", "meter", "metre"), 6, _OTHERS)
 _SECONDS = _sizes(("s", "sec", "second"), 0, _LONG_TIMES)
 _USUAL = ["angstrom", "centimeter", "minute", "hour"]
 _USUAL += [p + base for p in ("nano", "micro", "milli", "") for base in ("meter", "second")]
-_TIFF_UNITS = {2: "in", 3: "cm", 4: "mm", 5: "um"}
-_FINEST_PRINT = _INCH / 601
-"""Cameras and editors state a resolution of up to 600 dpi, which says nothing of the subject."""
 
 
 def microns(unit: str) -> float:
@@ -66,22 +59,3 @@ def _looked_up(unit: str, sizes: dict[str, float]) -> float:
     unit = unicodedata.normalize("NFKC", unit).strip()  # Unicode has two codes for μ, and for Å.
     spellings = unit, unit.lower(), unit.lower().removesuffix("s") if len(unit) > 3 else unit
     return next((sizes[each] for each in spellings if each in sizes), 0.0)
-
-
-def pixel_size(height: float, width: float) -> PixelSize | None:
-    """The two sides, if both are known."""
-    return (height, width) if 0 < height < math.inf and 0 < width < math.inf else None
-
-
-def from_resolution(
-    resolution: tuple[float, ...], tiff_unit: int, *, measured: bool = False
-) -> PixelSize | None:
-    """The size from a TIFF's x and y resolution, if that is `measured` or finer than print."""
-    unit = microns(_TIFF_UNITS.get(tiff_unit, ""))
-    width, height = (each and unit / each for each in resolution)
-    return pixel_size(height, width) if measured or max(height, width) < _FINEST_PRINT else None
-
-
-def per_centimeter(size: PixelSize) -> tuple[float, float]:
-    """The resolution to write in a TIFF, across and down."""
-    return _MICRONS["cm"] / size[1], _MICRONS["cm"] / size[0]

@@ -18,10 +18,10 @@ from shiftseg.disk import gdal_names
 from shiftseg.disk.gdal_names import opened
 from shiftseg.disk.sidecars import aux_xml
 from shiftseg.errors import FileError, ImageError, require
-from shiftseg.files.metadata import units
 from shiftseg.files.metadata.attributes import Coding
+from shiftseg.files.metadata.calibration import axes_of_resolution, calibrated, resolution_of
 from shiftseg.files.metadata.georeference import Georeference
-from shiftseg.files.metadata.header import RGB, Decoded, Header
+from shiftseg.files.metadata.header import RECORD_START, RGB, Decoded, Header
 from shiftseg.files.metadata.stored_axes import Naming, letters_of
 from shiftseg.files.rasters import cut_short
 from shiftseg.files.rasters.gdal_parts import checked_parts
@@ -95,11 +95,13 @@ def _header(name: gdal_names.Name, file: Any, of_labels: bool) -> Header:
         windowed=True,
         block=file.block_shapes[0],
         georeference=georeference,
-        pixel_size=units.from_resolution(tuple(map(float, resolution)), int(unit[0])),
         stores_mask=bool(masked),
         files=tuple(dict.fromkeys((name.file, *filter(None, parts)))),
         reads_server=None in parts,
     )
+    is_ours = file.tags().get("TIFFTAG_IMAGEDESCRIPTION", "").startswith(RECORD_START)
+    axes = axes_of_resolution([*map(float, resolution)], int(unit[0]), measured=is_ours)
+    header = calibrated(header, axes, is_ours=is_ours)
     if has_palette:
         return header
     # Bands of mixed types are read as the widest, where a float32 band has its nodata rounded.
@@ -295,10 +297,10 @@ def _add_tiff_tags(file: Any, header: Header, record: str) -> None:
     file.update_tags(TIFFTAG_IMAGEDESCRIPTION=record)
     if header.palette:
         file.write_colormap(1, header.palette)
-    if header.pixel_size:
-        across, down = units.per_centimeter(header.pixel_size)
+    if resolution := resolution_of(header):
+        (across, down), unit = resolution
         file.update_tags(
-            TIFFTAG_XRESOLUTION=across, TIFFTAG_YRESOLUTION=down, TIFFTAG_RESOLUTIONUNIT=3
+            TIFFTAG_XRESOLUTION=across, TIFFTAG_YRESOLUTION=down, TIFFTAG_RESOLUTIONUNIT=unit
         )
     if header.alpha == "yes":
         file.colorinterp = (*file.colorinterp[:-1], ColorInterp.alpha)

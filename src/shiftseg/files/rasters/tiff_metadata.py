@@ -1,17 +1,21 @@
-"""Channel names and pixel sizes in ImageJ, OME and slide scanners' TIFF files."""
+"""Channel names, pixel sizes and the record in ImageJ, OME and slide scanners' TIFF files."""
 
+import json
+import math
 import re
 import struct
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
-from tifffile import RESUNIT, tiffcomment
+from tifffile import imagej_description, tiffcomment
 
 from shiftseg.errors import ImageError
-from shiftseg.files.metadata import units
-from shiftseg.files.metadata.header import MICROMETER, RECORD_START, Axis, Header
+from shiftseg.files.metadata.calibration import axes_of_resolution, resolution_of
+from shiftseg.files.metadata.header import MICROMETER, Axis, Header
+from shiftseg.files.metadata.stored_axes import Layout
 
 # These are tifffile's flags for the files of microscopes and slide scanners.
 _MICROSCOPY_FLAGS = {
@@ -20,6 +24,9 @@ _MICROSCOPY_FLAGS = {
 }
 # These are the tags OlympusSIS, CZ_SEM, FEI_SFEG, FEI_HELIOS and TVIPS.
 _ELECTRON_TAGS = {33560, 34118, 34680, 34682, 37706}
+_IMAGEJ_RECORD = "shiftseg="
+_IMAGEJ_TYPES = ("uint8", "uint16", "int16", "uint32", "int32", "float32")
+_OME_STEPS = {"t": "TimeIncrement", **{axis: f"PhysicalSize{axis.upper()}" for axis in "zyx"}}
 
 
 def is_microscopy(file: Any) -> bool:
@@ -27,8 +34,12 @@ def is_microscopy(file: Any) -> bool:
     return any(_MICROSCOPY_FLAGS & page.aspage().flags for page in file.pages[:2])
 
 
-def electron_pixel_size(page: Any) -> units.PixelSize | None:
-    """The pixel size in an electron microscope's own tag: FEI's, Olympus's, Zeiss's or TVIPS's."""
+def is_ours(page: Any) -> bool:
+    return "shiftseg" in page.description  # Each flavour escapes the record in its own way.
+
+
+def electron_axes(page: Any) -> list[Axis]:
+    """The y and x in an electron microscope's own tag: FEI's, Olympus's, Zeiss's or TVIPS's."""
     tags = page.tags.valueof
     if scan := (tags("FEI_HELIOS") or tags("FEI_SFEG") or {}).get("Scan"):
         sides, unit = (scan.get("PixelHeight", 0), scan.get("PixelWidth", 0)), "m"
@@ -40,7 +51,8 @@ def electron_pixel_size(page: Any) -> units.PixelSize | None:
     else:
         about = tags("TVIPS") or {}
         sides, unit = (about.get("PixelSizeY", 0), about.get("PixelSizeX", 0)), "nm"
-    return units.pixel_size(*(float(side) * units.microns(unit) for side in sides))
+    axes = [*map(Axis.converted, "yx", map(float, sides), [unit] * 2)]
+    return axes if _have_size(axes) else []
 
 
 def lost_its_scale(file: Any) -> bool:
@@ -102,84 +114,113 @@ def channel_names(file: Any, series: Any) -> tuple[str | None, ...]:
     return tuple(label.partition("\n")[0] for label in labels) if isinstance(labels, list) else ()
 
 
-def pixel_size(file: Any, page: Any) -> units.PixelSize | None:
-    """The pixel size of a page of any TIFF before it is turned, if the file is calibrated."""
-    if file.is_ome:
-        pixels = ome_element(file, "Pixels")
-        height, width = (
-            float(pixels.get(size, 0)) * units.microns(pixels.get(f"{size}Unit", "µm"))
-            for size in ("PhysicalSizeY", "PhysicalSizeX")
-        )
-        if size := units.pixel_size(height, width):
-            return size
-    if size := electron_pixel_size(page):
-        return size
+def calibration(file: Any, page: Any, is_stack: bool) -> list[Axis]:
+    """The axes of any TIFF before it is turned, for `calibrated`. A step that is unknown is 0."""
+    axes = [axis for axis in _stated_axes(file, page) if is_stack or axis.letter in "yx"]
+    if _have_size(axes):
+        return axes
+    if not is_stack:  # ImageJ keeps the resolution of a photo that it opened.
+        axes = []
     if file.is_svs and (match := re.search(r"MPP = ([\d.]+)", page.description)):
-        return units.pixel_size(float(match[1]), float(match[1]))
-    if "unit" in (imagej := file.imagej_metadata or {}):
-        names = (str(imagej.get(key, imagej["unit"])) for key in ("xunit", "yunit"))
-        width, height = (
-            each and units.microns(_unescaped(name)) / each
-            for name, each in zip(names, page.resolution, strict=True)
-        )
-        return units.pixel_size(height, width)
-    is_ours = page.description.startswith(RECORD_START)  # Our resolution is always a true one.
-    measured = (is_ours or is_microscopy(file)) and page.resolutionunit != RESUNIT.INCH
-    return units.from_resolution(page.resolution, page.resolutionunit, measured=measured)
+        return [Axis(letter, float(match[1]), MICROMETER) for letter in "yx"]
+    measured = is_microscopy(file) or is_ours(page)
+    resolved = axes_of_resolution(page.resolution, page.resolutionunit, measured=measured)
+    return axes + (electron_axes(page) or resolved)
 
 
-def _unescaped(unit: object) -> str:
-    """ImageJ writes µ as a backslash and its number."""
-    return str(unit).encode("raw_unicode_escape").decode("unicode_escape")
+def _have_size(axes: Sequence[Axis]) -> bool:
+    return sum(0 < axis.microns < math.inf for axis in axes if axis.letter in "yx") == 2
 
 
-def calibration(file: Any, page: Any, size: units.PixelSize | None, is_stack: bool) -> list[Axis]:
-    """The axes of a TIFF whose pixels have this `size`. A step that is unknown is 0."""
-    planar = [Axis(*each, MICROMETER) for each in zip("yx", size or (), strict=False)]
-    if is_stack and file.is_ome:
+def _stated_axes(file: Any, page: Any) -> list[Axis]:
+    """The axes in the description of an OME or ImageJ file, or of our own stack of planes."""
+    if file.is_ome:
         about = ome_element(file, "Pixels").attrib
-        unit = units.microns(about.get("PhysicalSizeZUnit", "µm"))
-        depth = Axis("z", float(about.get("PhysicalSizeZ", 0)) * unit, MICROMETER)
-        interval, time_unit = about.get("TimeIncrement", 0), about.get("TimeIncrementUnit", "s")
-    elif is_stack and (about := file.imagej_metadata):
-        depth = Axis("z", abs(float(about.get("spacing", 1))))  # ImageJ leaves out a spacing of 1.
-        if unit := units.microns(_unescaped(about.get("zunit", about.get("unit")))):
-            depth = Axis("z", depth.step * unit, MICROMETER)
-        elif not planar:
-            planar = [Axis(a, n and 1 / n) for a, n in zip("xy", page.resolution, strict=True)]
-        interval, time_unit = about.get("finterval", 0), _unescaped(about.get("tunit", "s"))
+        steps = [about.get(key, 0) for key in _OME_STEPS.values()]
+        units = [
+            about.get(f"{key}Unit", "s" if a == "t" else "µm") for a, key in _OME_STEPS.items()
+        ]
+    elif about := file.imagej_metadata:
+        steps = [
+            about.get("finterval", 0),
+            about.get("spacing", 1),
+        ]  # It leaves out a spacing of 1.
+        steps += [each and 1 / each for each in page.resolution[::-1]]
+        units = [about.get(f"{a}unit", "s" if a == "t" else about.get("unit")) for a in "tzyx"]
+        # ImageJ writes µ as a backslash and its number.
+        units = [str(each).encode("raw_unicode_escape").decode("unicode_escape") for each in units]
     else:
-        return planar
-    return [Axis("t", float(interval) * units.seconds(time_unit), "second"), depth, *planar]
+        return [Axis(*each) for each in _own_notes(file).get("calibration", ())]
+    return [*map(Axis.converted, "tzyx", (abs(float(step)) for step in steps), units)]
 
 
-def imagej_scale(header: Header) -> tuple[dict[str, Any], tuple[float, float]]:
-    """The entries of an ImageJ description that scale a stack, and the TIFF's resolution."""
-    depth, height, width = (header.axis(letter).step for letter in "zyx")
-    scale: dict[str, Any] = {}
-    if header.pixel_size:
-        (height, width), scale["unit"] = header.pixel_size, "micron"
+def _own_notes(file: Any) -> Any:
+    return (file.shaped_metadata or [{}])[0].get("shiftseg", {})
+
+
+def record_of(file: Any) -> str:
+    """The record that was stored with `write_options`, or else the file's description."""
+    if file.is_ome:
+        return ome_element(file, "Image").findtext("{*}Description", "")
+    description = str(file.pages.first.description)
+    if file.is_imagej:
+        return description.partition(_IMAGEJ_RECORD)[2]
+    return json.dumps(notes["record"]) if (notes := _own_notes(file)) else description
+
+
+def write_options(header: Header, layout: Layout, record: str, wants_ome: bool) -> dict[str, Any]:
+    """The options with which tifffile stores the axes, the scale and the record.
+
+    A stack is an ImageJ hyperstack where that can hold it, since Fiji takes the axes and the scale
+    of an OME-TIFF only from a file that is named as one. Other microscopy is OME-TIFF.
+    """
+    axes = layout.axes.upper().replace("XC", "XS")
+    options: dict[str, Any] = {"ome": False, "metadata": None, "description": record}
+    if resolution := resolution_of(header):
+        options["resolution"], options["resolutionunit"] = resolution
+    if "I" in axes:  # Neither ImageJ nor OME has such an axis, so it is in tifffile's own notation.
+        # If tifffile wrote that itself, it would take a single column for a pixel's samples.
+        own = {"record": json.loads(record), "calibration": header.calibration}
+        notes = {"shape": layout.shape, "axes": axes, "shiftseg": own}
+        return options | {"description": json.dumps(notes)}
+    if not header.stack_axes and not header.microscopy:
+        return options
+    is_picture = header.count == 3 and header.dtype == np.uint8
+    suits_imagej = header.dtype.name in _IMAGEJ_TYPES and (is_picture or "S" not in axes)
+    suits_ome = header.dtype.name not in ("int64", "uint64")
+    if not suits_ome or (header.stack_axes and suits_imagej and not wants_ome):
+        # tifffile's own ImageJ mode writes no integers of over 16 bits, though it reads them.
+        description = imagej_description(layout.shape, axes, **_imagej_scale(header))
+        height, width = header.pixel_size or (header.axis(letter).step for letter in "yx")
+        options |= {"resolution": (1 / width, 1 / height), "resolutionunit": "none"}
+        return options | {"description": description + _IMAGEJ_RECORD + record}
+    metadata = {"axes": axes, "Description": record} | _ome_scale(header)
+    if "S" not in axes and header.band_names:
+        metadata["Channel"] = {"Name": [name or "" for name in header.band_names]}
+    return options | {"ome": True, "metadata": metadata, "description": None}
+
+
+def _imagej_scale(header: Header) -> dict[str, Any]:
+    scale: dict[str, Any] = {"unit": "micron"} if header.pixel_size else {}
     if "z" in header.axes:
-        scale["spacing"] = header.slice_size or depth
+        scale["spacing"] = header.slice_size or header.axis("z").step
         if header.pixel_size and not header.slice_size:
             scale["zunit"] = "pixel"
     if header.frame_interval:
         scale["finterval"] = header.frame_interval
-    return scale, (1 / width, 1 / height)
+    return scale
 
 
-def ome_metadata(header: Header, axes: str, description: str) -> dict[str, Any]:
-    """What tifffile needs to write an OME-TIFF that `header` describes, with these axes."""
-    metadata: dict[str, Any] = {"axes": axes, "Description": description}
-    if "S" not in axes and header.band_names:
-        metadata["Channel"] = {"Name": [name or "" for name in header.band_names]}
-    if header.pixel_size:
-        metadata["PhysicalSizeY"], metadata["PhysicalSizeX"] = header.pixel_size
-    if header.slice_size:
-        metadata["PhysicalSizeZ"] = header.slice_size
-    if "T" in axes and header.frame_interval:
-        metadata["TimeIncrement"] = header.frame_interval
-    return metadata
+def _ome_scale(header: Header) -> dict[str, Any]:
+    """Sizes in OME's default units, or a spacing without a unit in what OME calls pixels."""
+    sizes = (header.slice_size, *header.pixel_size) if header.pixel_size else header.spacing or ()
+    steps = zip("xyz", sizes[::-1], strict=False)
+    scale: dict[str, Any] = {_OME_STEPS[letter]: size for letter, size in steps if size}
+    if not header.pixel_size:
+        scale |= {f"{key}Unit": "pixel" for key in scale}
+    if "t" in header.axes and header.frame_interval:
+        scale["TimeIncrement"] = header.frame_interval
+    return scale
 
 
 def ome_element(file: Any, tag: str) -> ElementTree.Element:

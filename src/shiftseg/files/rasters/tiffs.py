@@ -16,7 +16,6 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from shiftseg.arrays import Array
 from shiftseg.errors import ImageError
-from shiftseg.files.metadata import units
 from shiftseg.files.metadata.calibration import calibrated
 from shiftseg.files.metadata.header import RGB, Decoded, Header
 from shiftseg.files.metadata.stored_axes import ADVICE, UNKNOWN, Layout, Naming
@@ -36,8 +35,6 @@ _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 _BUFFER_BYTES = 64 << 20
 _MOST_CLASSIC_BYTES = 2**31
 _STRIP_ROWS = 16
-_IMAGEJ_RECORD = "shiftseg="
-_IMAGEJ_TYPES = ("uint8", "uint16", "int16", "uint32", "int32", "float32")
 
 
 def read_header(path: Path, naming: Naming) -> Header | None:
@@ -59,12 +56,13 @@ def read_header(path: Path, naming: Naming) -> Header | None:
             return None
         if encoding == "rgb" and not _bands_are_samples(series, layout):
             encoding = "values"
-        is_stack, pixel_size = bool(header.stack_axes), tiff_metadata.pixel_size(file, page)
+        is_stack = bool(header.stack_axes)
+        axes = tiff_metadata.calibration(file, page, is_stack)
         # Viewers of stacks ignore the orientation, so we do too.
         orientation = 1 if is_stack else int(page.tags.valueof("Orientation", 1))
         if color_profiles.swaps_axes(orientation):
             header = replace(header, height=header.width, width=header.height)
-            pixel_size = pixel_size and pixel_size[::-1]
+            axes = [each._replace(letter="yx".replace(each.letter, "")) for each in axes]
         count = header.count + {"palette": 2, "cmyk": -1}.get(encoding, 0)  # Both become RGB.
         # As in libtiff, an extra sample of a kind that the standard lacks counts as alpha.
         is_tagged = page.extrasamples and page.extrasamples[-1] != EXTRASAMPLE.UNSPECIFIED
@@ -88,7 +86,7 @@ def read_header(path: Path, naming: Naming) -> Header | None:
             block=(1, 1) if series.dataoffset is not None else block_shape(page),
             files=(*companions, *files),
         )
-        return calibrated(header, tiff_metadata.calibration(file, page, pixel_size, is_stack))
+        return calibrated(header, axes, is_ours=tiff_metadata.is_ours(page))
 
 
 def is_premultiplied(page: Any) -> bool:
@@ -98,25 +96,19 @@ def is_premultiplied(page: Any) -> bool:
 def read_record(path: Path) -> str:
     """The record that `write` stored."""
     with tifffile.TiffFile(path) as file:
-        if file.is_ome:
-            return tiff_metadata.ome_element(file, "Image").findtext("{*}Description", "")
-        description = str(file.pages.first.description)
-        return description.partition(_IMAGEJ_RECORD)[2] if file.is_imagej else description
+        return tiff_metadata.record_of(file)
 
 
 def write(path: Path, header: Header, record: str, side: int) -> None:
-    """Copy the image that `header` decodes, by windows of this side. Microscopy is OME-TIFF.
-
-    A stack is an ImageJ hyperstack where that can hold it, since Fiji takes the axes and the scale
-    of an OME-TIFF only from a file that is named as one.
-    """
+    """Copy the image that `header` decodes, by windows of this side."""
     is_color = header.color_bands == RGB
     extras = [EXTRASAMPLE.UNSPECIFIED] * (header.bands - (3 if is_color else 1))
     extras += [EXTRASAMPLE.UNASSALPHA] * (header.alpha == "yes")
     planar = header.count == 1 or (bool(header.microscopy or header.stack_axes) and not is_color)
     layout = header.stored_as(header.stack_axes + ("cyx" if planar else "yxc"))
     is_big = header.size * header.count * header.dtype.itemsize > _MOST_CLASSIC_BYTES
-    options = _metadata(path, header, layout, record, is_big)
+    wants_ome = path.stem.endswith(".ome") or is_big or any(header.band_names)
+    options = tiff_metadata.write_options(header, layout, record, wants_ome)
     if not planar:
         options |= {"planarconfig": "contig", "extrasamples": extras}
     planes: Sequence[int | slice] = range(header.count) if planar else [slice(None)]
@@ -144,33 +136,6 @@ def write(path: Path, header: Header, record: str, side: int) -> None:
         maxworkers=threads.count(),
         **options,
     )
-
-
-def _metadata(
-    path: Path, header: Header, layout: Layout, record: str, is_big: bool
-) -> dict[str, Any]:
-    """The options with which tifffile stores the axes, the scale and the record."""
-    axes = layout.axes.upper().replace("XC", "XS")
-    options: dict[str, Any] = {"ome": False, "metadata": None, "description": record}
-    if header.pixel_size:
-        options["resolution"] = units.per_centimeter(header.pixel_size)
-        options["resolutionunit"] = "centimeter"
-    if "I" in axes:  # Neither ImageJ nor OME has such an axis.
-        return options | {"metadata": {"axes": axes}}
-    if not header.stack_axes and not header.microscopy:
-        return options
-    is_picture = header.count == 3 and header.dtype == np.uint8
-    suits_imagej = header.dtype.name in _IMAGEJ_TYPES and (is_picture or "S" not in axes)
-    wants_ome = path.stem.endswith(".ome") or is_big or any(header.band_names)
-    suits_ome = header.dtype.name not in ("int64", "uint64")
-    if not suits_ome or (header.stack_axes and suits_imagej and not wants_ome):
-        scale, resolution = tiff_metadata.imagej_scale(header)
-        # tifffile's own ImageJ mode writes no integers of over 16 bits, though it reads them.
-        description = tifffile.imagej_description(layout.shape, axes, **scale)
-        options |= {"resolution": resolution, "resolutionunit": "none"}
-        return options | {"description": description + _IMAGEJ_RECORD + record}
-    metadata = tiff_metadata.ome_metadata(header, axes, record)
-    return options | {"ome": True, "metadata": metadata, "description": None}
 
 
 def _pages(
@@ -213,7 +178,7 @@ def _by_rank(file: Any) -> list[Any]:
 
     An electron microscope does not mark its thumbnails, but they are smaller or have no scale.
     """
-    scaled = [each for each in file.series if tiff_metadata.electron_pixel_size(each.keyframe)]
+    scaled = [each for each in file.series if tiff_metadata.electron_axes(each.keyframe)]
     largest = max((each.keyframe.size for each in scaled), default=0)
     series = [each for each in scaled if each.keyframe.size == largest] or file.series
     return sorted(series, key=lambda each: each.keyframe.is_reduced)

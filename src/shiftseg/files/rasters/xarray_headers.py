@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shiftseg.errors import ImageError, require
-from shiftseg.files.metadata import units
 from shiftseg.files.metadata.attributes import (
     CRS_KEYS,
     GRID_KEYS,
@@ -20,7 +19,7 @@ from shiftseg.files.metadata.attributes import (
 )
 from shiftseg.files.metadata.calibration import calibrated
 from shiftseg.files.metadata.georeference import Georeference, even_step
-from shiftseg.files.metadata.header import MICROMETER, Axis, Header
+from shiftseg.files.metadata.header import Axis, Header
 from shiftseg.files.metadata.stored_axes import Layout, Naming, band_dates, letters_of
 
 WHAT = "the DataArray"
@@ -163,11 +162,9 @@ def _with_scale(what: object, header: Header, array: Any, layout: Layout) -> Hea
             continue
         if letter == "t":
             with suppress(ImageError):  # Frames at uneven times just have no interval.
-                step = even_step(what, centres) * units.seconds(unit)
-                axes.append(Axis("t", step, "second"))
+                axes.append(Axis.converted(letter, even_step(what, centres), unit))
         elif letter in "zyx" and not header.georeference:
-            step, microns = abs(even_step(what, centres)), units.microns(unit)
-            axes.append(Axis(letter, step * (microns or 1), MICROMETER if microns else ""))
+            axes.append(Axis.converted(letter, abs(even_step(what, centres)), unit))
     header = calibrated(header, axes)
     return replace(header, scene=True, microscopy=True) if header.pixel_size else header
 

@@ -217,7 +217,7 @@ def write(path: Path, header: Header, record: str, side: int) -> None:
 
 def _create_array(path: Path, header: Header, about: _Attributes, side: int) -> tuple[Any, Layout]:
     layout, about = header.stored_as(), about | attributes_of(header)
-    if header.stack_axes:
+    if header.stack_axes or header.spacing:
         about["calibration"] = header.calibration
     array = zarr.create_array(
         path,

@@ -69,7 +69,6 @@ def picked(header: Header, places: Mapping[str, int], what: object) -> Header:
         stack_shape=tuple(header.stack_shape[axis] for axis in kept),
         file_axes=file_axes if kept else "",
         block=tuple(side for axis, side in enumerate(header.block_shape) if axis not in fixed),
-        slice_size=header.slice_size if is_volume else None,
         spacing=header.spacing if is_volume else None,
         orientation=header.orientation and header.orientation.at(places),
     )

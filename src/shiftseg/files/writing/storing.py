@@ -48,8 +48,7 @@ def labels_header(
         dtype=np.dtype(np.uint16 if is_png else np.int32 if np.can_cast(dtype, "i4") else dtype),
         nodata=None if is_png else 0,
         georeference=image.georeference,
-        pixel_size=image.pixel_size,
-        slice_size=image.slice_size,
+        spacing=image.spacing,
         calibration=image.calibration,
         orientation=image.orientation,
     )

@@ -10,7 +10,8 @@ import numpy as np
 
 from shiftseg.errors import ImageError, require
 from shiftseg.files.metadata import units
-from shiftseg.files.metadata.header import MICROMETER, Axis, Header, Orientation
+from shiftseg.files.metadata.calibration import calibrated
+from shiftseg.files.metadata.header import MICROMETER, RECORD_START, Axis, Header, Orientation
 from shiftseg.files.metadata.stored_axes import Layout, Naming
 from shiftseg.files.rasters.instruments.scans import Dimension, scan_header
 from shiftseg.lattice.windows import Window
@@ -40,6 +41,7 @@ def read_header(path: Path, naming: Naming) -> Header:
     dimensions = [*map(Dimension, _AXES, file.shape, steps, (*[length] * 3, time, "", "", ""))]
     dtype = np.asarray(stored[(slice(0, 1),) * file.ndim]).dtype
     header = scan_header(path, naming, dimensions, dtype, partial(_read, path.absolute()))
+    header = calibrated(header, header.calibration, is_ours=RECORD_START in str(about.extensions))
     axes = naming.layout(path, file.shape, _AXES[: file.ndim]).axes[:3]
     return replace(header, windowed=not is_packed, orientation=_orientation(about, axes, length))
 
