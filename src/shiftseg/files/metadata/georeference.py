@@ -64,6 +64,13 @@ class Georeference:
         return next(((unit, 1.0) for unit in same), ("m", size))
 
     @property
+    def turn(self) -> float:
+        """How many columns go once round the globe, or 0 if they are no steps of longitude."""
+        (unit, degrees), transform = self.unit, self.transform
+        is_upright = unit == "deg" and transform and not (transform.b or transform.d)
+        return round(360 / degrees / abs(transform.a), 6) if is_upright else 0
+
+    @property
     def is_on_earth(self) -> bool:
         """Whether the CRS has the Earth's size."""
         ellipsoid = re.search(r'(?:SPHEROID|ELLIPSOID)\["[^"]*",([\d.]+)', self.crs.to_wkt())
@@ -124,6 +131,11 @@ class Georeference:
 def composed(outer: Any, inner: Any) -> Any:
     """The transform that applies `inner` first. affine 3 deprecates `*`, and affine 2 lacks `@`."""
     return outer @ inner if hasattr(outer, "__matmul__") else outer * inner
+
+
+def turned_near(longitudes: Any, middle: Any, turn: float) -> Any:
+    """Longitudes moved by whole turns, to within half a turn of `middle`."""
+    return longitudes - turn * np.round(np.round((longitudes - middle) / turn, 9))
 
 
 def even_step(what: object, centres: Array) -> float:

@@ -30,9 +30,10 @@ _CRS_HINTS = {"crs", "grid_mapping", "spatial_ref"}
 _SAME_PLACE = 1e-3  # in pixels
 # By the CF conventions, the `axis`, `standard_name` or `units` of coordinates says what they are.
 _CF_AXES = {
-    "x": {"X", "projection_x_coordinate", "longitude", "grid_longitude", "degrees_east"},
+    "x": {"X", "projection_x_coordinate", "grid_longitude"},
     "y": {"Y", "projection_y_coordinate", "grid_latitude"},
-    "latitude": {"latitude", "degrees_north"},
+    "longitude": {"longitude", "degrees_east", "lon"},
+    "latitude": {"latitude", "degrees_north", "lat"},
     "t": {"T", "time"},
 }
 
@@ -51,7 +52,7 @@ def described(given: Any, naming: Naming, what: Any = WHAT) -> Described:
         raise ImageError(
             f"{what} holds no image of real numbers, but {array.size} of {array.dtype}"
         )
-    names = [_meaning(array, dimension) for dimension in array.dims]
+    names = [meaning(array, dimension) for dimension in array.dims]
     letters = letters_of(names, array.shape)
     planar = letters if "y" in letters else naming.axes or ""
     place = _georeference(what, array, planar, "latitude" in names)
@@ -78,12 +79,11 @@ def described(given: Any, naming: Naming, what: Any = WHAT) -> Described:
     return Described(array, layout, with_attributes(header, array.attrs, bands))
 
 
-def _meaning(array: Any, dimension: Any) -> str:
+def meaning(array: Any, dimension: Any) -> str:
     """The usual name of a dimension, judged by its CF attributes, or else its own name."""
     about = array.coords[dimension].attrs if dimension in array.coords else {}
     said = {str(about.get(key)) for key in ("axis", "standard_name", "units")}
-    if str(dimension).lower() in ("lat", "latitude"):
-        said.add("latitude")
+    said.add(str(dimension).lower())
     return next((name for name in reversed(_CF_AXES) if said & _CF_AXES[name]), str(dimension))
 
 

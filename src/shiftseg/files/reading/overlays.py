@@ -12,7 +12,7 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.errors import ElsewhereError, ImageError, OptionError, require
-from shiftseg.files.metadata.georeference import Georeference, composed
+from shiftseg.files.metadata.georeference import Georeference, composed, turned_near
 from shiftseg.files.metadata.header import Decoded, Header
 from shiftseg.lattice.windows import Window, shape_of
 
@@ -142,12 +142,14 @@ def shared_grid(headers: Sequence[Header]) -> Header:
     # Grids of one scene may differ at their ends by part of the coarser one's pixel. So a margin
     # is cut off only if it is as wide as that pixel.
     least_margin = np.sqrt(_area(its_place, 1) / _area(place, 1)) - _SLACK
-    window, locate = [], _locator(smallest, its_place, place)
-    for lines, length in zip(_lattice(smallest, locate), finest.shape[-2:], strict=True):
-        start, stop = round(lines.min()), round(lines.max())
-        start = start if start >= least_margin else 0
-        stop = stop if length - stop >= least_margin else length
-        window.append((start, stop))
+    window, lattice = [], _lattice(smallest, _locator(smallest, its_place, place), finest, place)
+    for axis, lines in zip((-2, -1), lattice, strict=True):
+        start, stop, length = round(lines.min()), round(lines.max()), finest.shape[axis]
+        margins = np.array([start, length - stop])
+        is_cut = (
+            abs(margins) if axis == -1 and _goes_round(finest, place) else margins
+        ) >= least_margin
+        window.append((start if is_cut[0] else 0, stop if is_cut[1] else length))
     (top, bottom), (left, right) = window
     # If the files don't meet, laying them over the grid will report that.
     if top >= bottom or left >= right or (bottom - top, right - left) == finest.shape[-2:]:
@@ -167,18 +169,20 @@ def on_grid(header: Header, image: Header, what: str, *, partly: bool = False) -
     sizes = f"is {header.width}×{header.height} and the image {image.width}×{image.height}"
     if not (place and wanted):
         raise ImageError(f"{what} {sizes}, and no map's transform aligns them: resample it")
+    place = replace(place, crs=place.crs or wanted.crs)
     locate, block = _locator(image, wanted, place), []
     # Check that the file covers the image, and find the size of its blocks in the image's pixels.
-    for axis, lines in zip((-2, -1), _lattice(image, locate), strict=True):
-        lines = lines[np.isfinite(lines)]  # A world map's corners lie off the globe.
-        if not lines.size or lines.max() <= 0 or lines.min() >= header.shape[axis]:
+    for axis, lines in zip((-2, -1), _lattice(image, locate, header, place), strict=True):
+        length = header.shape[axis]
+        if not lines.size or lines.max() <= 0 or lines.min() >= length:
             raise _elsewhere(what)
-        if not partly and max(-lines.min(), lines.max() - header.shape[axis]) > 1 - _SLACK:
+        has_ends = not (partly or (axis == -1 and _goes_round(header, place)))
+        if has_ends and max(-lines.min(), lines.max() - length) > 1 - _SLACK:
             raise ImageError(f"{what} {sizes}, and lies partly elsewhere: it must cover the image")
         block.append(max(1, round(header.block[axis] * image.shape[axis] / np.ptp(lines))))
     return replace(
         header,
-        decode=partial(_resampled, header, locate, partly),
+        decode=partial(_resampled, header, place, locate, partly),
         height=image.height,
         width=image.width,
         block=(*header.block[:-2], *block),
@@ -214,10 +218,23 @@ def _locator(image: Header, place: Georeference, other: Georeference) -> _Locate
     return partial(_reprojected, place, other)
 
 
-def _lattice(image: Header, locate: _Locate) -> tuple[Array, Array]:
-    """A file's rows and columns for 17×17 points that cover the image from corner to corner."""
+def _goes_round(header: Header, place: Georeference) -> bool:
+    """Whether a map has all longitudes, so that its first column follows its last."""
+    return 0 < place.turn <= header.width + 0.5
+
+
+def _lattice(image: Header, locate: _Locate, file: Header, place: Georeference) -> list[Array]:
+    """A file's rows and columns for 17×17 points that cover the image from corner to corner.
+
+    In longitudes they run on without a jump, in the turn of the globe that is nearest to the file.
+    """
     shares = np.linspace(0, 1, 17)
-    return locate(shares[:, None] * image.height, shares * image.width)
+    found = locate(shares[:, None] * image.height, shares * image.width)
+    rows, columns = (lines[np.isfinite(lines)] for lines in found)  # Some may lie off the globe.
+    if place.turn and columns.size:
+        middle = turned_near(columns[columns.size // 2], file.width / 2, place.turn)
+        columns = turned_near(columns, middle, place.turn)
+    return [rows, columns]
 
 
 def _moved(transform: Any, rows: Array, columns: Array) -> tuple[Array, Array]:
@@ -242,9 +259,16 @@ def _reprojected(
     return _moved(~other.transform, y, x)
 
 
-def _resampled(header: Header, locate: _Locate, partly: bool, window: Window) -> Decoded:
+def _resampled(
+    header: Header, place: Georeference, locate: _Locate, partly: bool, window: Window
+) -> Decoded:
     *stack, down, across = window
     rows, columns = locate(*(centres + 0.5 for centres in np.ogrid[down, across]))
+    if place.turn:
+        is_off = (columns < 0) | (columns >= header.width)
+        columns = np.where(is_off, turned_near(columns, header.width / 2, place.turn), columns)
+    if _goes_round(header, place):  # A centre may fall on its seam.
+        columns = columns.clip(0, header.width - 1)
     inside = (rows >= 0) & (rows < header.height) & (columns >= 0) & (columns < header.width)
     rows = np.nan_to_num(rows).clip(0, header.height - 1).astype(np.intp)
     columns = np.nan_to_num(columns).clip(0, header.width - 1).astype(np.intp)
@@ -254,7 +278,9 @@ def _resampled(header: Header, locate: _Locate, partly: bool, window: Window) ->
     if is_too_much and header.windowed and len(inside) > 1:
         middle = (down.start + down.stop) // 2
         halves = slice(down.start, middle), slice(middle, down.stop)
-        parts = (_resampled(header, locate, partly, (*stack, half, across)) for half in halves)
+        parts = (
+            _resampled(header, place, locate, partly, (*stack, half, across)) for half in halves
+        )
         pixels, masks = zip(*parts, strict=True)
         return np.concatenate(pixels, -3), None if masks[0] is None else np.concatenate(masks, -2)
     samples, valid = header.decode((*stack, *spans))

@@ -15,9 +15,10 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.errors import ImageError, require
+from shiftseg.files.metadata.georeference import turned_near
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.metadata.stored_axes import Layout, Naming
-from shiftseg.files.rasters.xarray_headers import VARIABLE, WHAT, described
+from shiftseg.files.rasters.xarray_headers import VARIABLE, WHAT, described, meaning
 from shiftseg.files.reading.overlays import laid_over
 from shiftseg.files.reading.readers import ROLES, open_over, source_for
 from shiftseg.files.reading.source import Image, Source
@@ -180,7 +181,7 @@ def part_under(labels: Any, image: Any) -> Any:
     """The part of an image that its labels cover, if both are DataArrays or Datasets."""
     if not (is_xarray(labels) and is_xarray(image) and _shares_axes(labels, image)):
         return image
-    kept = {}
+    image, kept = _in_longitudes_of(labels, image), {}
     for name in set(labels.indexes) & set(image.indexes):
         own, others = labels[name].to_numpy(), image[name].to_numpy()
         if own.dtype.kind in "iuf" and min(len(own), len(others)) > 1:
@@ -229,10 +230,25 @@ def _shares_axes(given: Any, image: Any) -> bool:
     return names <= {*image.dims} and not (own and other and own != other)
 
 
+def _in_longitudes_of(model: Any, array: Any) -> Any:
+    """The array with its longitudes in the range of the model's, unless it spans those as it is."""
+    crs = _crs_of(array) or _crs_of(model)
+    for name in {*array.indexes} & {*model.indexes}:
+        meanings = {meaning(each, name) for each in (array, model)}
+        if "longitude" in meanings or ("x" in meanings and crs and crs.is_geographic):
+            own, wanted = array[name].to_numpy(), model[name].to_numpy()
+            near = turned_near(own, (wanted.min() + wanted.max()) / 2, 360)
+            if (own.min() > wanted.min() or own.max() < wanted.max()) and (near != own).any():
+                array = array.assign_coords({name: array[name].copy(data=near)})
+                array = array.drop_duplicates(name).sortby(name)
+    return array
+
+
 def _on_coordinates(
     given: Any, image: Any, names: Iterable[Any], what: str, partly: bool = False
 ) -> Any:
     """Pick the values at the image's coordinates. For numbers, the nearest within half a step."""
+    given = _in_longitudes_of(image, given)
     for name in {*names} & {*image.indexes}:
         own, wanted = np.sort(given[name].to_numpy()), image[name].to_numpy()
         if np.array_equal(given[name], wanted):

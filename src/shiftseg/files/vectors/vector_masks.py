@@ -1,5 +1,6 @@
 """A vector file as a mask, zones or classes: its shapes are burnt into each window that is read."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -132,27 +133,28 @@ def in_pixels(shapes: Any, image: Header, what: str) -> Any:
         )
     if place.crs:
         shapes = shapes.to_crs(place.crs.to_wkt())
-    if place.unit == ("deg", 1):
+    if shapes.crs and shapes.crs.is_geographic:
         corners = np.mgrid[:2, :2].reshape(2, -1).T * (image.width, image.height)
-        shapes = _wrapped(shapes, place.to_map(corners)[:, 0])
+        turn = round(math.tau / shapes.crs.axis_info[0].unit_conversion_factor)
+        shapes = _wrapped(shapes, place.to_map(corners)[:, 0], turn)
     return shapes.affine_transform((~place.transform).to_shapely())
 
 
-def _wrapped(shapes: Any, longitudes: Array) -> Any:
-    """Move what lies west of a map by one turn, if the map reaches it by going past 180° east."""
-    west, bounds = longitudes.min(), shapes.bounds
-    is_reached = bounds.minx < min(west, longitudes.max() - 360)
-    if longitudes.max() <= 180 or not is_reached.any():
-        return shapes
-    wrapped = shapes.mask(is_reached, shapes.translate(360))
-    is_cut = (is_reached & (bounds.maxx > west)).to_numpy()
-    whole, outside = (
-        shapes[is_cut].make_valid(),
-        require("shapely", "geo").box(-540, -180, west, 180),
-    )
-    moved = whole.intersection(outside).translate(360)
-    wrapped.iloc[is_cut] = whole.difference(outside).union(moved, align=False).to_numpy()
-    return wrapped
+def _wrapped(shapes: Any, longitudes: Array, turn: float) -> Any:
+    """Move what lies beyond either end of a map by one turn, if that brings it onto the map."""
+    west, east = longitudes.min(), longitudes.max()
+    for shift, end in ((turn, west), (-turn, east)):
+        bounds = shapes.bounds
+        is_reached = (bounds.minx + shift < east) & (bounds.maxx + shift > west)
+        is_reached &= bounds.minx < end if shift > 0 else bounds.maxx > end
+        if is_reached.any():
+            is_cut = (is_reached & (bounds.minx < end) & (bounds.maxx > end)).to_numpy()
+            beyond = require("shapely", "geo").box(end - 2 * shift, -turn, end, turn)
+            whole = shapes[is_cut].make_valid()
+            moved = whole.intersection(beyond).translate(shift)
+            shapes = shapes.mask(is_reached, shapes.translate(shift))
+            shapes.iloc[is_cut] = whole.difference(beyond).union(moved, align=False).to_numpy()
+    return shapes
 
 
 def meeting(bounds: Array, window: Window) -> Array:
