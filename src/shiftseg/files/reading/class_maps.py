@@ -28,19 +28,24 @@ class ClassMap:
     numbers: Array | None = None
     """The number of each polygon's class, after a NaN for the index 0. None for a raster."""
     names: Array | None = None
-    """The text that each number from 0 stands for, or None if the numbers are the classes."""
+    """The class that each number from 0 stands for, or None if the numbers are the classes."""
 
     def read(self, window: Window) -> Array:
         """The number of each pixel's class, as floats with NaN where there is none."""
         values = self.source.read(window)._measurable()[..., 0]
-        return as_floats(values) if self.numbers is None else np.asarray(self.numbers[values])
+        if self.numbers is not None:
+            return np.asarray(self.numbers[values])
+        numbers = as_floats(values)
+        if self.names is not None:
+            np.copyto(numbers, np.searchsorted(self.names[1:], values) + 1, where=abs(numbers) > 0)
+        return numbers
 
     def shown(self, numbers: Array) -> Array:
-        """The classes as the user has them: these numbers, or their names with None for NaN."""
+        """The classes as the user has them: these numbers, or as text with None for NaN."""
         if self.names is None:
             return numbers
         places = np.nan_to_num(numbers, nan=-1).astype(int)
-        return np.asarray(np.append(self.names, np.array([None]))[places])
+        return np.asarray(np.array([*map(str, self.names), None], object)[places])
 
 
 def files_of(given: Any) -> tuple[Path, ...]:
@@ -82,7 +87,34 @@ def open_classes(
     if source.header.bands > 1:
         raise ImageError(f"{source.path} has {source.header.bands} bands, and {what} have one")
     header = laid_over(source.header, image, f"the raster of {what}", partly=True)
-    return ClassMap(replace(source, header=header))
+    source = replace(source, header=header)
+    # The column of zones holds the numbers themselves, so these cannot stand for others.
+    return ClassMap(source, names=None if what == "zones" else _long_numbers(source))
+
+
+def _are_long(values: Array) -> bool:
+    """Whether these are integers of which a float would round some."""
+    return values.dtype.kind in "iu" and bool(((values > 2**53) | (values < -(2**53))).any())
+
+
+def _long_numbers(source: Source) -> Array | None:
+    """0 and then a raster's other values in rising order, if they `_are_long`.
+
+    That is judged from the first frame, since the classes are opened anew for each.
+    """
+    header = source.header
+    if header.dtype.kind not in "iu" or header.dtype.itemsize < 8:
+        return None
+
+    def values_in(window: Window) -> Array:
+        return np.asarray(np.ma.compressed(source.read(window)._measurable()))
+
+    blocks, series = list(header.blocks()), len(header.series_shape)
+    first = (block for block in blocks if not any(side.start for side in block[:series]))
+    if not any(_are_long(values_in(block)) for block in first):
+        return None
+    found = np.unique(np.concatenate([np.unique(values_in(block)) for block in blocks]))
+    return np.insert(found[found != 0], 0, 0)
 
 
 def _from_polygons(polygons: Any, what: str, field: str | None, image: Header) -> ClassMap:
@@ -94,7 +126,7 @@ def _from_polygons(polygons: Any, what: str, field: str | None, image: Header) -
         )
     polygons = polygons[polygons[field or fields[0]].notna()]
     values = polygons[field or fields[0]]
-    if values.dtype.kind in "biuf":
+    if values.dtype.kind in "biuf" and not _are_long(values.to_numpy()):
         names, numbers = None, values.to_numpy(float)
     else:
         names, numbers = np.unique(values.astype(str).to_numpy(object), return_inverse=True)
