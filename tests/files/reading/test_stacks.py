@@ -16,6 +16,7 @@ from shiftseg import (
     read_image,
     read_labels,
     region_means,
+    segment,
     write_image,
     write_labels,
 )
@@ -289,3 +290,14 @@ def test_means_and_outlines_of_a_volume():
     volume = np.array([[[3, 6]], [[9, 7]]])
     assert region_means(labels, volume, axes="zyx").tolist() == [[[6, 6]], [[6, 7]]]
     assert outlines(labels).tolist() == [[[False, True]], [[True, False]]]
+
+
+@pytest.mark.parametrize("axes", ["iyxc", "tyxc", "zyxc"])
+def test_a_saved_stack_has_the_alpha_that_it_has_in_memory(cli, rng, axes):
+    stack = rng.integers(0, 255, (2, 20, 20, 4), np.uint8)
+    np.save("bands.npy", stack)
+    assert read_image("bands.npy", axes=axes).band_names == ("b1", "b2", "b3", "b4")
+    stack[..., 3] = 255 * (np.arange(20) > 4)
+    np.save("clip.npy", stack)
+    cli("segment", "clip.npy", "--axes", axes, "-o", "labels.npy")
+    assert np.array_equal(np.load("labels.npy"), segment(stack, axes=axes))

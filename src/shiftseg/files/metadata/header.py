@@ -173,9 +173,16 @@ class Header:
 
     def as_array(self) -> "Header":
         """Guess as for an array in memory: three bands are colours, and a fourth may be alpha."""
-        may_be_alpha = self.count == 4 and not self.stack_axes
-        colors = RGB if self.count == 3 or may_be_alpha else ()
+        may_be_alpha = self.count == 4 and "z" not in self.axes and self.file_axes.count("c") < 2
+        colors = RGB if self.count == 3 or (may_be_alpha and not self.stack_axes) else ()
         return replace(self, color_bands=colors, alpha="maybe" if may_be_alpha else "no")
+
+    def with_alpha(self, is_alpha: bool) -> "Header":
+        """This header once it is known whether the last band is alpha."""
+        # Four channels of a stack are taken for a microscope's, until one proves to be alpha.
+        is_clip = is_alpha and self.alpha == "maybe" and self.stack_axes and self.count == 4
+        colors = RGB if is_clip else self.color_bands
+        return replace(self, color_bands=colors, alpha="yes" if is_alpha else "no")
 
     def with_nodata(self, values: Sequence[float | None]) -> "Header":
         """This header with a value that means no data for each band."""

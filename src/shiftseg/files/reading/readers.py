@@ -97,7 +97,7 @@ def source_for(
     if alpha and header.count == 1:
         raise OptionError(f"{path} has one band, which cannot be alpha: leave the option out")
     if alpha is not None:
-        header = replace(header, alpha="yes" if alpha else "no")
+        header = header.with_alpha(alpha)
     if partial is None and (header.band_dates or "t" in header.stack_axes):
         partial = True
     source = Source(path, header, bands, nodata, partial=partial)

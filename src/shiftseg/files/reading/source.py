@@ -209,8 +209,7 @@ class Source:
             return self
         header = self.header
         found = last_band_is_alpha(parts, header.size, header.premultiplied)
-        settled = replace(header, alpha="yes" if found else "no")
-        return replace(self, header=settled, alpha_was_judged=True)
+        return replace(self, header=header.with_alpha(found), alpha_was_judged=True)
 
     def decode(self, window: Window) -> Decoded:
         """A window of all bands, and of any mask that is stored with them."""
