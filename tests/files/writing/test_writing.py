@@ -303,3 +303,19 @@ def test_unrelated_planes_of_one_column_come_back(tmp_path, rng, shape):
     assert np.array_equal(read_labels(tmp_path / "a.tif", at="i=1"), labels[1])
     assert np.array_equal(tifffile.imread(tmp_path / "a.tif"), labels)
     assert read_record(tmp_path / "a.tif")["settings"] == {"k": 3}
+
+
+@pytest.mark.parametrize("partial", [False, True])
+def test_one_masked_band_hides_a_pixel_unless_the_image_is_partial(tmp_path, geotiff, rgb, partial):
+    pixels = np.ma.masked_array(rgb)
+    pixels[0, 0, 1] = pixels[0, 1] = np.ma.masked
+    write_image(tmp_path / "a.tif", pixels, read_image(geotiff(rgb), partial=partial))
+    assert read_image(tmp_path / "a.tif").valid[0, :3].tolist() == [partial, False, True]
+
+
+@pytest.mark.parametrize("bands", [2, 4, 5])
+def test_a_mask_beside_many_bands_is_written_quietly(tmp_path, rng, capfd, bands):
+    pixels = np.ma.masked_less(rng.integers(0, 255, (601, 1101, bands), np.uint8), 9)
+    write_image(tmp_path / "a.tif", pixels)
+    assert capfd.readouterr().err == ""
+    assert np.array_equal(read_image(tmp_path / "a.tif").valid, ~pixels.mask.any(axis=-1))

@@ -9,6 +9,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple, Protocol, cast
 
+import numpy as np
+
 from shiftseg.disk import gdal_names
 from shiftseg.disk.paths import is_zarr, suffix_of
 from shiftseg.errors import ImageError
@@ -47,6 +49,8 @@ class Holds(NamedTuple):
     dtypes: tuple[str, ...] = ()
     """If given, this is a picture format: it holds 1 or 3 bands of these types, encoded whole."""
     longest_side: float = math.inf
+    rare_dtypes: tuple[type, ...] = ()
+    """Which of booleans, half floats and long doubles it holds. The first two can be widened."""
 
 
 class Format(NamedTuple):
@@ -77,7 +81,9 @@ _PNG = _PICTURE._replace(suffixes=(".png",), dtypes=("uint8", "uint16"), longest
 _WEBP = _PICTURE._replace(suffixes=(".webp",), labels=False, longest_side=16_383)
 _JPEG = _WEBP._replace(suffixes=(".jpg", ".jpeg"), alpha=False, longest_side=65_500)
 _NIFTI = Holds(NIFTI_SUFFIXES, stack_axes="tz")
-_NPY = Holds((".npy",), map_axes="itz", mask=True)  # Users ask for it to get the bare array.
+_ZARR = Holds((".zarr",), map_axes="itz", rare_dtypes=(np.bool_, np.float16))
+# Users ask for it to get the bare array, so nothing is refused.
+_NPY = Holds((".npy",), map_axes="itz", mask=True, rare_dtypes=(*_ZARR.rare_dtypes, np.longdouble))
 _TIFF = Holds(TIFF_SUFFIXES, map_axes="", mask=True)
 _TIFFS = ".tif .tiff .btf .lsm .ndpi .qptiff .scn .stk .svs"
 # Raw samples, as in an ENVI file, may begin with any two or three bytes, so these two look further.
@@ -88,7 +94,7 @@ _HEIF = rb"....ftyp(hei[cxms]|hev[cx]|mif1|msf1)"
 _VIDEO = rb"....(ftyp(?!crx)|moov|mdat|wide)|RIFF....AVI |\x1aE\xdf\xa3"
 
 TIFF = Format("Tiff", "tiffs", _TIFFS, rb"II[*+]\0|MM\0[*+]", _TIFF, has_sidecars=True)
-ZARR = Format("Zarr", "zarrs", ".zarr", None, Holds((".zarr",), map_axes="itz"))
+ZARR = Format("Zarr", "zarrs", ".zarr", None, _ZARR)
 DICOM = Format("Dicom", "instruments.dicoms", ".dcm .dicom .ima", rb".{128}DICM")
 # The first row that matches counts. A DICOM file may begin like a TIFF, and an AVIF like a video.
 FORMATS = (

@@ -4,6 +4,7 @@ import glob
 import io
 import math
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -202,54 +203,62 @@ def _is_premultiplied(file: Any) -> bool:
 def write(path: Path, header: Header, record: str, side: int) -> None:
     """Copy the image that `header` decodes to a tiled GeoTIFF, by windows of this side."""
     failures: list[OSError] = []
+    opener, masks = partial(_WatchedFile, failures), []
     try:
-        with (
-            rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True, GDAL_CACHEMAX=_CACHE_BYTES),
-            _created(
-                path,
-                header,
-                opener=partial(_WatchedFile, failures),
-                driver="GTiff",
-                height=header.height,
-                width=header.width,
-                count=header.count,
-                dtype=header.dtype.name,
-                photometric="rgb" if header.color_bands == RGB else "minisblack",
-                tiled=True,
-                blockxsize=_TILE_SIDE,
-                blockysize=_TILE_SIDE,
-                compress="deflate",
-                zlevel=1,
-                # Only recent builds of libtiff predict integers of 64 bits.
-                predictor=3 if header.dtype.kind == "f" else 2 if header.dtype.itemsize < 8 else 1,
-                bigtiff="if_safer",
-                num_threads=threads.count(),
-            ) as file,
-        ):
-            _add_tiff_tags(file, header, record)
-            for window in takewhile(lambda _: not failures, header.windows(side, side)):
-                samples, valid = header.decode(window)
-                place = rasterio.windows.Window.from_slices(*window)
-                file.write(np.moveaxis(samples, -1, 0), window=place)
-                if header.stores_mask:
-                    mask = np.ones(samples.shape[:2], bool) if valid is None else valid
-                    file.write_mask(mask, window=place)
-        if header.size > _MOST_WITHOUT_OVERVIEWS and not failures:
-            _add_overviews(path, header, partial(_WatchedFile, failures))
+        with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True, GDAL_CACHEMAX=_CACHE_BYTES):
+            with _created(path, header, opener=opener, **_tiff_options(header)) as file:
+                _add_tiff_tags(file, header, record)
+                for window in takewhile(lambda _: not failures, header.windows(side, side)):
+                    samples, valid = header.decode(window)
+                    place = rasterio.windows.Window.from_slices(*window)
+                    file.write(np.moveaxis(samples, -1, 0), window=place)
+                    if header.stores_mask:
+                        mask = np.ones(samples.shape[:2], bool) if valid is None else valid
+                        masks.append((place, zlib.compress(np.packbits(mask).data, 1)))
+            if (masks or header.size > _MOST_WITHOUT_OVERVIEWS) and not failures:
+                _add_mask_and_overviews(path, header, masks, opener)
     finally:
         if failures:
             raise failures[0]
 
 
-def _add_overviews(path: Path, header: Header, opener: Any) -> None:
-    halvings = math.ceil(math.log2(max(header.shape) / _TILE_SIDE))
-    method = rasterio.enums.Resampling["nearest" if header.holds_labels else "average"]
-    # rasterio holds the GIL throughout, so any other thread of GDAL's would wait for ever.
+def _tiff_options(header: Header) -> dict[str, Any]:
+    return {
+        "driver": "GTiff",
+        "height": header.height,
+        "width": header.width,
+        "count": header.count,
+        "dtype": header.dtype.name,
+        "photometric": "rgb" if header.color_bands == RGB else "minisblack",
+        "tiled": True,
+        "blockxsize": _TILE_SIDE,
+        "blockysize": _TILE_SIDE,
+        "compress": "deflate",
+        "zlevel": 1,
+        # Only recent builds of libtiff predict integers of 64 bits.
+        "predictor": 3 if header.dtype.kind == "f" else 2 if header.dtype.itemsize < 8 else 1,
+        "bigtiff": "if_safer",
+        "num_threads": threads.count(),
+    }
+
+
+def _add_mask_and_overviews(path: Path, header: Header, masks: list[Any], opener: Any) -> None:
+    """These are written on one thread. `masks` are windows, each with its deflated bits.
+
+    GDAL's threads would give a mask the image's extra samples, and print errors. And rasterio holds
+    the GIL while it builds overviews, so any other thread of GDAL's would wait for ever.
+    """
     with (
         opened(gdal_names.parse(path), "r+", opener=opener, num_threads=1) as file,
-        rasterio.Env(GDAL_NUM_THREADS=1, GDAL_CACHEMAX=_CACHE_BYTES, ZLEVEL_OVERVIEW=1),
+        rasterio.Env(GDAL_NUM_THREADS=1, ZLEVEL_OVERVIEW=1),
     ):
-        file.build_overviews([2 << n for n in range(halvings)], method)
+        for place, packed in masks:
+            bits = np.unpackbits(np.frombuffer(zlib.decompress(packed), np.uint8)).view(bool)
+            file.write_mask(np.resize(bits, (place.height, place.width)), window=place)
+        if header.size > _MOST_WITHOUT_OVERVIEWS:
+            halvings = math.ceil(math.log2(max(header.shape) / _TILE_SIDE))
+            method = rasterio.enums.Resampling["nearest" if header.holds_labels else "average"]
+            file.build_overviews([2 << n for n in range(halvings)], method)
 
 
 def write_sidecar(path: Path, header: Header) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from shiftseg.disk.output import StrPath, check_suffix
 from shiftseg.disk.paths import suffix_of
 from shiftseg.errors import ImageError, LimitError
 from shiftseg.files.metadata.header import RGB, Decoded, Header
-from shiftseg.files.rasters.formats import HOLDS, LABEL_SUFFIXES, TIFF_SUFFIXES, WRITTEN
+from shiftseg.files.rasters.formats import HOLDS, LABEL_SUFFIXES, TIFF_SUFFIXES, WRITTEN, Holds
 from shiftseg.files.reading.sample_values import equal
 from shiftseg.files.reading.source import Image, Source
 from shiftseg.image.axes import label_axes
@@ -22,6 +21,7 @@ from shiftseg.lattice.windows import Window
 from shiftseg.limits import MAX_PIXELS
 
 _MOST_PNG_LABELS = 2**16 - 1
+_WIDER: dict[type, type] = {np.bool_: np.uint8, np.float16: np.float32}
 _WINDOW_SIDE = 1024  # Images are written in windows of this side.
 
 
@@ -105,10 +105,11 @@ def _lost(suffix: str, header: Header, translucent: int) -> str | None:
     # A mask is written by the same means as a place, so it allows only a map's axes.
     if header.stores_mask and not (holds.mask and stack <= set(holds.map_axes or "")):
         return "the image's mask"
-    if header.dtype.itemsize > 8 and suffix != ".npy":
+    dtype = _stored_dtype(header.dtype, holds)
+    if dtype.itemsize > 8 and dtype.type not in holds.rare_dtypes:
         return "long doubles"
     if holds.dtypes and (
-        header.dtype.name not in holds.dtypes
+        dtype.name not in holds.dtypes
         or header.bands not in (1, 3)
         or (translucent and not holds.alpha)
         or max(header.height, header.width) > holds.longest_side
@@ -121,13 +122,17 @@ def _lost(suffix: str, header: Header, translucent: int) -> str | None:
     return None
 
 
+def _stored_dtype(dtype: np.dtype[Any], holds: Holds) -> np.dtype[Any]:
+    """It has the machine's byte order, since some formats' writers just copy bytes."""
+    kind = dtype.type
+    return np.dtype(kind if kind in holds.rare_dtypes else _WIDER.get(kind, kind))
+
+
 def store(draft: Path, header: Header, record: str) -> None:
     """Write the image that `header` decodes, in a format that `check_fits` has passed."""
-    if not header.dtype.isnative:  # Some formats' writers copy bytes, whatever their order.
-        native = header.dtype.newbyteorder("=")
-        header = replace(header.converted(partial(np.asarray, dtype=native)), dtype=native)
-    if header.dtype == np.float16 and draft.suffix not in (".npy", ".zarr"):
-        header = replace(header.converted(np.float32), dtype=np.dtype(np.float32))
+    if (dtype := _stored_dtype(header.dtype, HOLDS[suffix_of(draft)])) != header.dtype:
+        converted = header.converted(lambda part: as_samples(part, None).astype(dtype, copy=False))
+        header = replace(converted, dtype=dtype)
     is_scaled = any(scaling[:2] != (1, 0) for scaling in header.band_scaling)
     needs_gdal = header.georeference or header.stores_mask or (is_scaled and not header.stack_axes)
     if draft.suffix in TIFF_SUFFIXES and needs_gdal:

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from shiftseg.arrays import Array, Valid
 from shiftseg.disk.output import StrPath, check_outputs, replacing
-from shiftseg.disk.paths import suffix_of
 from shiftseg.errors import ImageError
 from shiftseg.files.metadata.header import RGB, Header
 from shiftseg.files.metadata.stored_axes import Layout
 from shiftseg.files.reading import xarrays
 from shiftseg.files.reading.handed_in import paired, samples_with_header
 from shiftseg.files.reading.readers import with_spacing
-from shiftseg.files.reading.sample_values import count_translucent
+from shiftseg.files.reading.sample_values import all_of, count_translucent
 from shiftseg.files.reading.source import Image, Source
 from shiftseg.files.writing import storing
 from shiftseg.files.writing.record import describe
@@ -79,7 +79,8 @@ def write_image(
 
     Args:
         path: Its suffix picks the format. One that would lose bands or depth is refused.
-        pixels: (H, W) or (H, W, C), a stack, or a DataArray. A masked array's mask is stored too.
+        pixels: (H, W) or (H, W, C), a stack, or a DataArray. A pixel is masked in the file if any
+            of its bands is masked or, where the `image` was read with `partial`, if all are.
             Booleans become 0 and 255 in formats that lack them.
         image: What `read_image` returned, or a DataArray, if `pixels` were made from it. The file
             then keeps its axes, georeferencing, band names and alpha, and past 8 bits each band's
@@ -95,17 +96,13 @@ def write_image(
         header, translucent = _made_from(pixels, image, source, axes)
     else:
         samples, header = samples_with_header(pixels, axes or _plane_axes(pixels))
-        if suffix_of(path) not in (".npy", ".zarr"):  # Only these hold booleans.
-            samples = storing.as_samples(samples, None)
-            header = header.holding(np.asarray(samples))
         alpha = has_alpha(pixels) or (has_alpha(image) and header.count in (2, 4))
         colors = RGB if header.count - alpha == 3 else ()
-        header = replace(header, color_bands=colors, alpha="yes" if alpha else "no")
+        valid = _unmasked(samples)
+        header = header.holding(np.asarray(samples), valid).with_alpha(alpha)
+        header = replace(header, color_bands=colors, stores_mask=valid is not None)
         translucent = count_translucent(samples[..., -1]) if alpha else 0
-        if np.ma.is_masked(samples):
-            valid = ~np.asarray(np.ma.getmaskarray(samples).any(axis=-1))
-            header = replace(header.holding(np.asarray(samples), valid), stores_mask=True)
-            translucent += count_translucent(valid)
+        translucent += header.stores_mask
     header = with_spacing(header, spacing)
     storing.check_fits(path, header, translucent)
     _write(path, header, source, settings, overwrite)
@@ -122,6 +119,13 @@ def _plane_axes(pixels: ArrayLike) -> str:
     if (ndim := np.ndim(as_shown(pixels))) > 3:
         raise ImageError(f"pixels of {ndim} axes are no plane: set axes, as in tzyx or zcyx")
     return "yxc"[: max(2, ndim)]
+
+
+def _unmasked(samples: Array, partial: bool = False) -> Valid | None:
+    """As on reading, a pixel has data if no band is masked or, with `partial`, if not all are."""
+    if not np.ma.is_masked(samples):
+        return None
+    return all_of(~(np.all if partial else np.any)(np.ma.getmaskarray(samples), axis=-1))
 
 
 def _made_from(pixels: Any, given: Any, source: Source, axes: str | None) -> tuple[Header, int]:
@@ -141,10 +145,9 @@ def _made_from(pixels: Any, given: Any, source: Source, axes: str | None) -> tup
     translucent = image._coverage.translucent
     # A mask is stored for gaps that no nodata value will show.
     needs_mask = header.nodata is None and storing.image_header(image.source).nodata is not None
-    if np.ma.is_masked(samples):
-        had_data = np.ones(samples.shape[:-1], bool) if valid is None else valid
-        valid = had_data & ~np.ma.getmaskarray(samples).all(axis=-1)
-        needs_mask |= not np.array_equal(valid, had_data)
+    if (kept := _unmasked(samples, bool(image.source.partial))) is not None:
+        needs_mask |= valid is None or bool((valid & ~kept).any())
+        valid = all_of(valid, kept)
     if needs_mask and valid is not None and not valid.all():
         header, translucent = replace(header, stores_mask=True), count_translucent(valid)
     return header.holding(storing.as_samples(np.asarray(samples), image), valid), translucent
