@@ -25,7 +25,6 @@ from sklearn.neural_network import MLPClassifier
 import shiftseg
 from shiftseg.arrays import Array
 from shiftseg.image.intake import as_raster
-from shiftseg.image.raster import Raster
 from shiftseg.rules import content
 from shiftseg.rules.content import colours_of, content_cues, sureness
 from shiftseg.runtime import threads
@@ -62,9 +61,16 @@ def varied(pixels: Array, rng: Generator, least_side: float, upright: bool) -> A
     return np.rint(255 * crop).astype(np.int16)
 
 
-def each_of(views: list[Array], measure: Callable[[Raster, Array], Any]) -> Array:
-    rasters = (as_raster(view, channel_axis=2) for view in views)
-    return np.array(threads.run_all(lambda each: measure(each, colours_of(each)), rasters))
+def layout(view: Array) -> Array:
+    return content_cues(view, colours_of(view))
+
+
+def sureness_of(view: Array) -> float:
+    return sureness(as_raster(view, channel_axis=2), colours_of(view))
+
+
+def each_of(views: list[Array], measure: Callable[[Array], Any]) -> Array:
+    return np.array(threads.run_all(measure, views))
 
 
 def cut_out(photo: Array, truth: Array, rng: Generator) -> Array:
@@ -234,10 +240,8 @@ def fitted(photos: Array, scenes: Array, rng: Generator) -> dict[str, Array]:
 
 def main(data: Path, work: Path) -> None:
     views, kinds = kept(work / "content.pickle", lambda: all_views(data, np.random.default_rng(0)))
-    photos, sure = (
-        np.array([each_of(each, f) for each in views]) for f in (content_cues, sureness)
-    )
-    scenes = np.vstack([each_of(each, content_cues) for each in kinds.values()])
+    photos, sure = (np.array([each_of(each, f) for each in views]) for f in (layout, sureness_of))
+    scenes = np.vstack([each_of(each, layout) for each in kinds.values()])
     held_out, rng = np.zeros(sure.shape), np.random.default_rng(1)
     for fold in range(FOLDS):
         tested = np.arange(len(photos)) % FOLDS == fold

@@ -1,6 +1,7 @@
 """The default on scenes of any contrast, shape and size, and the steps that prepare them."""
 
 import io
+import operator
 
 import dask.array as da
 import numpy as np
@@ -11,12 +12,15 @@ from scipy import ndimage
 
 import shiftseg
 from shiftseg import metrics
-from shiftseg.image.intake import as_raster
+from shiftseg.image.intake import as_raster, take_in
 from shiftseg.image.resizing import resized
 from shiftseg.image.views import joined_views, view_lines, view_pieces
 from shiftseg.image.wild_pixels import tamed
-from shiftseg.lattice.windows import Grid
+from shiftseg.lattice.windows import Grid, Tile
+from shiftseg.pipeline.segmenting import segment_image
 from shiftseg.rules.content import colours_of, sureness
+from shiftseg.tiling.passes import Patch
+from shiftseg.tiling.surveying import plan_tiles
 
 Y, X = np.mgrid[:360, :360]
 ALONG = np.linspace(0, 1, 600)
@@ -192,7 +196,8 @@ def test_the_views_of_tiles_make_up_those_of_the_whole(shape):
     image = np.random.default_rng(0).random(shape)
     raster = as_raster(image, axes="zyx"[-len(shape) :])
     tiles = Grid.regular(shape, (2, 230, 170)[-len(shape) :]).tiles
-    views = joined_views([p for tile in tiles for p in view_pieces(raster.part(tile.span), tile)])
+    box = Tile.whole(shape).core
+    views = joined_views([p for t in tiles for p in view_pieces(raster.part(t.span), t.core, box)])
     plane = image if image.ndim == 2 else image[len(image) // 2]
     assert list(views) == list(view_lines(plane.shape))
     for stride, lines in view_lines(plane.shape).items():
@@ -212,7 +217,8 @@ def test_a_plant_in_the_middle_is_cut_into_its_leaves():
     image = (ndimage.gaussian_filter(image, (1, 1, 0)) + rng.normal(0, 3, image.shape)).astype("u1")
     portrait = skimage.data.astronaut()[::4, ::4]
     plant, person = as_raster(image[::2, ::2]), as_raster(portrait)
-    assert sureness(plant, colours_of(plant)) > 0.2 > 10 * sureness(person, colours_of(person))
+    assert sureness(plant, colours_of(plant.pixels)) > 0.2
+    assert sureness(person, colours_of(person.pixels)) < 0.02
     assert metrics.object_covering(shiftseg.segment(image), truth) > 0.85
     assert shiftseg.hierarchy(image).settings["content"] == "scene"
 
@@ -220,4 +226,56 @@ def test_a_plant_in_the_middle_is_cut_into_its_leaves():
 def test_a_strip_of_data_that_the_sample_misses_may_have_any_unit():
     image = np.full((2000, 2000), np.nan, np.float32)  # Every 21st row is sampled.
     image[1:21, :100] = 1e-4 * recorded(200 * discs(6, 20))[:20, :100]
+    image[0, -1] = image[-1, -1] = image[1, 0]  # The box around the data is the whole image.
     assert shiftseg.segment(image, background=True).max() == 5
+
+
+class InTurn:
+    """An engine for the tiles of a raster in memory."""
+
+    call = staticmethod(operator.call)
+
+    def __init__(self, raster):
+        self.raster, self.bands, self.grid = raster, raster.bands, Grid.regular(raster.shape, 150)
+
+    def on_tiles(self, function, halo, *arguments, what):
+        patches = (Patch(t, t.span, self.raster.part(t.span)) for t in self.grid.tiles)
+        return [function(patch, *arguments) for patch in patches]
+
+
+@pytest.mark.parametrize(
+    ("image", "options"),
+    [
+        (skimage.data.gravel()[:200, :230], {}),
+        (recorded(200 * discs(45, 120)), {"background": True}),
+        (skimage.data.astronaut()[::3, ::3], {}),
+        (np.stack([recorded(200 * discs(6, 20))[:50, :60]] * 20), {"axes": "zyx"}),
+        (skimage.data.gravel()[:200, :230] * 1.5, {"grouping": "components"}),
+    ],
+)
+def test_a_margin_without_data_changes_no_estimate(image, options):
+    space = len(options.get("axes", "yx"))
+    margins = [(3, 9), (17, 2 * image.shape[space - 2]), (2 * image.shape[space - 1], 0)][-space:]
+    framed = np.pad(image, margins + [(0, 0)] * (image.ndim - space))
+    mask = np.pad(np.ones(image.shape[:space], bool), margins)
+    expected = segment_image(image, options).settings
+    assert segment_image(framed, options | {"mask": mask}).settings == expected
+
+    raster, given = take_in(framed, options | {"mask": mask})
+    plan = plan_tiles(InTurn(raster), given, given.get("grouping", "merge"))
+    assert plan.settings == expected
+
+
+@pytest.mark.parametrize(
+    ("image", "content"),
+    [
+        (skimage.data.gravel(), "scene"),
+        (skimage.data.coins(), "scene"),
+        (skimage.data.cat(), "photo"),
+    ],
+)
+def test_the_shape_of_a_mask_does_not_decide_the_content(image, content):
+    y, x = np.indices(image.shape[:2]) / np.reshape(image.shape[:2], (2, 1, 1))
+    holes = np.sin(40 * y) * np.sin(50 * x) > 0.1
+    for mask in (x > y, x < y, abs(x - 0.5) + abs(y - 0.5) < 0.5, holes):
+        assert shiftseg.hierarchy(image, mask=mask).settings["content"] == content

@@ -29,7 +29,7 @@ def test_nothing_is_read_until_computed_and_little_is_held_then(job, options):
     result = getattr(shiftseg, job)(image, tile_size=64, **options)
     assert (result.chunks, reads) == (image.chunks, [])
     result.max().compute(scheduler="sync", callbacks=[(None, None, None, weigh, None)])
-    assert len(reads) == 2 * 120
+    assert len(reads) == 3 * 120  # to find the box around the data, to survey it, and to work
     assert max(held) < image.nbytes / 4
 
 

@@ -12,19 +12,21 @@ import numpy as np
 from shiftseg.arrays import Array
 from shiftseg.image.raster import Raster
 from shiftseg.image.survey import Survey
-from shiftseg.lattice.windows import Tile
+from shiftseg.lattice.windows import Tile, Window
 from shiftseg.runtime.threads import run_all
 
 _MOST_FACTORS, _ROUNDS = 12, 8
 _PIXELS_AT_ONCE = 8192
 
 
-def sample_with_gaps(raster: Raster, tile: Tile | None = None) -> tuple[Array, Array]:
+def sample_with_gaps(
+    raster: Raster, tile: Tile | None = None, box: Window | None = None
+) -> tuple[Array, Array]:
     """The places of a survey's pixels, and their (C, n) values with NaN in the gaps."""
-    survey = Survey(raster, tile)
+    survey = Survey(raster, tile, box)
     if raster.gaps is None:
         return survey.places, survey.values
-    lacking = Survey(Raster(raster.gaps, raster.valid), tile).values > 0
+    lacking = Survey(Raster(raster.gaps, raster.valid), tile, box).values > 0
     return survey.places, np.where(lacking, np.nan, survey.values)
 
 

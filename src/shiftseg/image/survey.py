@@ -1,6 +1,7 @@
 """What is measured of an image before anything is estimated.
 
-The surveys of an image's tiles add up to exactly the survey of the whole.
+The surveys of an image's tiles add up to exactly the survey of the whole. Samples are taken from
+the box around the data, so a margin without data changes no estimate.
 """
 
 import math
@@ -11,8 +12,8 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.image.raster import Raster
-from shiftseg.image.views import ViewPiece, view_pieces
-from shiftseg.lattice.windows import Tile, Window, corner_of, within
+from shiftseg.image.views import ViewPiece, sampled_in, view_pieces
+from shiftseg.lattice.windows import Tile, Window, corner_of, shape_of, within
 from shiftseg.runtime.caching import cached_property
 from shiftseg.runtime.devices import CPU
 
@@ -33,12 +34,14 @@ def box_around(boxes: Sequence[Window | None]) -> Window | None:
 class Survey:
     """An image's extremes, and a sample of its pixels on an even lattice.
 
-    Each property is measured on first use. With a `tile`, the raster must be that tile's span.
+    Each property is measured on first use. With a `tile`, the raster must be that tile's span, and
+    `box` is the `bounds` of the whole image.
     """
 
-    def __init__(self, raster: Raster, tile: Tile | None = None) -> None:
+    def __init__(self, raster: Raster, tile: Tile | None = None, box: Window | None = None) -> None:
         self.dtype, self.bands, self.ndim = raster.pixels.dtype, raster.bands, len(raster.shape)
         self._raster, self._tile = raster, tile or Tile.whole(raster.shape)
+        self._box = box or self.bounds or self._tile.core
 
     def completed(self, **changes: Any) -> "Survey":
         """A copy with everything measured, and any `changes` to its attributes.
@@ -96,6 +99,8 @@ class Survey:
     @cached_property
     def bounds(self) -> Window | None:
         """The box around the pixels that have data, if any has."""
+        if self._raster.valid.all():
+            return self._tile.span
         sides = []
         for axis, start in enumerate(corner_of(self._tile.core)):
             others = tuple(np.delete(range(self.ndim), axis))
@@ -124,8 +129,7 @@ class Survey:
     @cached_property
     def places(self) -> Array:
         """(axes, n): where each sampled pixel is on the lattice, in raster order."""
-        first = -(-np.array(corner_of(self._tile.core)) // self._spacing)
-        return np.asarray(np.nonzero(self._lattice[1]) + first[:, None])
+        return np.asarray(np.nonzero(self._lattice[1]) + np.c_[[*corner_of(self._sampled[0])]])
 
     @cached_property
     def values(self) -> Array:
@@ -154,7 +158,7 @@ class Survey:
 
     @cached_property
     def view_pieces(self) -> Sequence[ViewPiece]:
-        return view_pieces(self._raster, self._tile)
+        return view_pieces(self._raster, self._tile.core, self._box)
 
     @cached_property
     def _extremes(self) -> tuple[Array, Array]:
@@ -171,16 +175,16 @@ class Survey:
         return CPU.take(low).astype(np.float64), CPU.take(high).astype(np.float64)
 
     @cached_property
-    def _spacing(self) -> tuple[int, ...]:
-        """The lattice's step along each axis.
+    def _sampled(self) -> tuple[Window, Window]:
+        """What `sampled_in` gives for the lattice.
 
-        It is odd in the plane, so as not to fall in step with JPEG blocks or enlarged pixels.
+        Its step in the plane is odd, so as not to fall in step with JPEG blocks or enlarged pixels.
         """
-        *depth, height, width = self._tile.image_shape
-        across = [math.ceil(count / _SLICES) for count in depth]
-        slices = math.ceil(depth[0] / across[0]) if depth else 1
-        side = math.isqrt(slices * height * width // _SAMPLES) | 1
-        return *across, side, side
+        *depth, height, width = shape_of(self._box)
+        slices = [range(0, count, math.ceil(count / _SLICES)) for count in depth]
+        step = math.isqrt(math.prod(map(len, slices)) * height * width // _SAMPLES) | 1
+        lines = *slices, range(0, height, step), range(0, width, step)
+        return sampled_in(self._tile.core, self._box, lines)
 
     @cached_property
     def _lattice(self) -> tuple[Array, Array]:
@@ -189,10 +193,8 @@ class Survey:
     def _sample(self, offset: tuple[int, ...]) -> tuple[Array, Array]:
         """The (C, ...) pixels at an offset in the plane from the lattice, and which have data."""
         offset = (0, *offset)[-self.ndim :]
-        where = tuple(
-            slice(-side.start % step + by, side.stop - side.start + by, step)
-            for side, by, step in zip(self._tile.core, offset, self._spacing, strict=True)
-        )
+        sides = zip(self._sampled[1], offset, strict=True)
+        where = tuple(slice(side.start + by, side.stop + by, side.step) for side, by in sides)
         pixels = np.moveaxis(CPU.take(self._raster.pixels[where]), -1, 0)
         return pixels.astype(np.float64, order="C"), CPU.take(self._raster.valid[where])
 

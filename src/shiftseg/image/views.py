@@ -1,4 +1,4 @@
-"""A few small views of a plane: its middle from close by, then from farther off, then the whole.
+"""A few small views of a plane's data: its middle from close by, from farther off, and the whole.
 
 A view takes every n-th row and column, where n is its stride. So it costs the same in an image of
 any size, and the pieces from tiles make up exactly the view of the whole image. A volume's views
@@ -6,13 +6,14 @@ are of its middle slice. The size of objects is estimated from these views.
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from shiftseg.image.raster import Raster
-from shiftseg.lattice.windows import Shape, Tile, Window
+from shiftseg.lattice.windows import Shape, Window, corner_of, shape_of
 from shiftseg.runtime.devices import CPU
 
 _SIDE, _SIDE_OF_WHOLE = 94, 126  # in pixels of a close view, and of the widest
@@ -40,21 +41,31 @@ def view_lines(shape: Shape) -> dict[int, list[range]]:
     return {stride: [middle(n, stride, most) for n in shape] for stride, most in sides.items()}
 
 
-def view_pieces(raster: Raster, tile: Tile) -> list[ViewPiece]:
-    """What a tile adds to the views. The raster starts where the tile's core does."""
-    slices = [range(count // 2, count // 2 + 1) for count in tile.image_shape[:-2]]
-    pieces = []
-    for stride, lines in view_lines(tile.image_shape[-2:]).items():
-        place, where = [], []  # the piece's window in the view, and in the raster
-        for line, side in zip([*slices, *lines], tile.core, strict=True):
-            place.append(slice(*np.searchsorted(line, (side.start, side.stop))))
-            own = line[place[-1]]
-            where.append(slice(own.start - side.start, own.stop - side.start, own.step))
-        if all(part.stop > part.start for part in place):
-            in_plane = (*(side.start for side in where[:-2]), *where[-2:])
+def sampled_in(core: Window, box: Window, lines: Sequence[range]) -> tuple[Window, Window]:
+    """The part of a sample that lies in a tile: its place in the sample, and in the tile's `core`.
+
+    `lines` has the sample's coordinates along each axis, counted from the corner of `box`.
+    """
+    place, where = [], []
+    for line, side, first in zip(lines, core, corner_of(box), strict=True):
+        start, stop = side.start - first, side.stop - first
+        place.append(slice(bisect_left(line, start), bisect_left(line, stop)))
+        own = line[place[-1]]
+        where.append(slice(own.start - start, own.stop - start, own.step))
+    return tuple(place), tuple(where)
+
+
+def view_pieces(raster: Raster, core: Window, box: Window) -> list[ViewPiece]:
+    """What a tile adds to the views of `box`. The raster starts where the tile's `core` does."""
+    shape, pieces = shape_of(box), []
+    slices = [range(count // 2, count // 2 + 1) for count in shape[:-2]]
+    for stride, lines in view_lines(shape[-2:]).items():
+        place, where = sampled_in(core, box, [*slices, *lines])
+        if all(shape_of(place)):
+            in_plane = (*corner_of(where[:-2]), *where[-2:])
             pixels = CPU.take(raster.pixels[in_plane]).copy()
             valid = CPU.take(raster.valid[in_plane]).copy()
-            pieces.append(ViewPiece(stride, tuple(place[-2:]), Raster(pixels, valid)))
+            pieces.append(ViewPiece(stride, place[-2:], Raster(pixels, valid)))
     return pieces
 
 

@@ -2,7 +2,7 @@
 
 Photos have a top and a bottom, a subject, and parts that are calm or busy. Scenes look alike all
 over and from any side. A small network weighs such cues. Frames, caption bars and other flat
-margins are left out.
+margins are left out. Gaps in the data are filled with what lies beside them.
 
 By its layout alone, a plant or a particle in the middle of a picture looks like a photo's subject.
 So unless the layout leaves no doubt, the scene model is asked too. It finds such objects with high
@@ -21,6 +21,7 @@ from shiftseg.image.raster import Raster
 from shiftseg.image.survey import Survey
 from shiftseg.image.views import joined_views
 from shiftseg.image.wild_pixels import tamed
+from shiftseg.lattice.distances import nearest_marks
 from shiftseg.lattice.windows import shape_of
 from shiftseg.merging.leaves import LEAF_SIZE
 from shiftseg.rules.models import bundled_arrays, bundled_model
@@ -42,13 +43,24 @@ def is_photo(survey: Survey) -> bool:
     *_, whole = joined_views(survey.view_pieces).values()
     if not whole.valid.any():
         return True
-    weights, colours = bundled_arrays("content"), colours_of(whole)
-    odds = log_odds(content_cues(whole, colours), weights)
+    weights, pixels = bundled_arrays("content"), _gaps_mirrored(whole)
+    colours = colours_of(pixels)
+    odds = log_odds(content_cues(pixels, colours), weights)
     if not odds > 0:
         return False
     if odds > weights["usual_odds"]:  # It is more like a photo than half of all photos are.
         return True
     return bool(sureness(whole, colours) < weights["too_sure"])
+
+
+def _gaps_mirrored(view: Raster) -> Array:
+    """The pixels, with the data mirrored into its gaps. A flat fill would pass for a calm sky."""
+    if view.valid.all():
+        return view.pixels
+    numbers = np.arange(1, view.valid.size + 1).reshape(view.shape)
+    nearest = np.array(np.unravel_index(nearest_marks(numbers * view.valid)[1] - 1, view.shape))
+    opposite = (2 * nearest - np.indices(view.shape)).clip(0, np.c_[[*view.shape]][..., None] - 1)
+    return np.asarray(view.pixels[*nearest][*opposite])
 
 
 def sureness(view: Raster, colours: Array) -> float:
@@ -66,18 +78,18 @@ def log_odds(cues: Array, weights: dict[str, Array]) -> float:
     return float(hidden @ weights["output"] + weights["output_bias"])
 
 
-def content_cues(view: Raster, colours: Array) -> Array:
+def content_cues(pixels: Array, colours: Array) -> Array:
     """Numbers that depend neither on the image's size, nor on its unit, nor on its margins."""
     steps = [abs(np.diff(colours[0], axis=axis, append=0)) for axis in (0, 1)]
-    detailed = (np.minimum(*steps) > 0) & (np.maximum(*steps) > _FLAT) & view.valid
-    inside = _without_margins(detailed, view.valid)
+    detailed = (np.minimum(*steps) > 0) & (np.maximum(*steps) > _FLAT)
+    inside = _without_margins(detailed)
     if detailed[inside].size < detailed.size:
-        colours = colours_of(view.part(inside))
+        colours = colours_of(pixels[inside])
     margins = [detailed.mean(), detailed[inside].mean(), detailed[inside].size / detailed.size]
     return np.concatenate([_layout_cues(colours), margins])
 
 
-def _without_margins(detailed: Valid, valid: Valid) -> tuple[slice, ...]:
+def _without_margins(detailed: Valid) -> tuple[slice, ...]:
     """The box that leaves out outer rows and columns with much less detail than most have."""
     box = []
     for shares in (detailed.mean(axis=1), detailed.mean(axis=0)):
@@ -85,7 +97,7 @@ def _without_margins(detailed: Valid, valid: Valid) -> tuple[slice, ...]:
         scores = np.append(0, np.cumsum(shares - 0.4 * np.quantile(shares, 0.7) - 1e-6))
         stop = int(np.argmax(scores - np.minimum.accumulate(scores)))
         box.append(slice(int(np.argmin(scores[: stop + 1])), stop))
-    return tuple(box) if valid[*box].sum() > 16**2 else np.s_[0 : len(valid), 0 : valid.shape[1]]
+    return tuple(box) if detailed[*box].size > 16**2 else np.s_[:, :]
 
 
 def _layout_cues(colours: Array) -> Array:
@@ -117,19 +129,17 @@ def _layout_cues(colours: Array) -> Array:
     return np.concatenate(cues)
 
 
-def colours_of(view: Raster) -> Array:
-    """Brightness from about 0 to 1, and two opponent colours. Gaps get the mean colour."""
-    bands = np.where(view.valid[..., None], view.pixels, 0).astype(float).clip(-1e100, 1e100)
-    values = np.einsum("cb,yxb->cyx", _OPPONENTS, bands[..., np.arange(3) % view.bands])
-    ordered = np.sort(values[0][view.valid])
+def colours_of(pixels: Array) -> Array:
+    """Brightness from about 0 to 1, and two opponent colours."""
+    bands = pixels.astype(float).clip(-1e100, 1e100)[..., np.arange(3) % pixels.shape[2]]
+    values = np.einsum("cb,yxb->cyx", _OPPONENTS, bands)
+    ordered = np.sort(values[0], axis=None)
     black, white = ordered[len(ordered) // 200], ordered[-1 - len(ordered) // 200]
     # A lamp in a dark picture must not flatten the rest.
     white = min(white, black + (3 * (ordered[-1 - len(ordered) // 30] - black) or np.inf))
     values[0] -= black
     values /= white - black or 1.0
     values[0], values[1:] = values[0].clip(-0.2, 1.2), values[1:].clip(-2, 2)
-    if not view.valid.all():
-        values[:, ~view.valid] = values[:, view.valid].mean(axis=1, keepdims=True)
     return np.asarray(values)
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from shiftseg.arrays import Array
 from shiftseg.image.gaps import BandModel, sample_with_gaps
-from shiftseg.image.survey import Survey
-from shiftseg.lattice.windows import Halo
+from shiftseg.image.survey import Survey, box_around
+from shiftseg.lattice.windows import Halo, Tile, Window
 from shiftseg.options import Settings
 from shiftseg.pipeline.planning import make_plan
 from shiftseg.plan import Plan
@@ -15,20 +15,33 @@ from shiftseg.tiling.passes import Engine, Patch
 
 
 def plan_tiles(engine: Engine, given: Settings, grouping: str | None) -> Any:
-    """The plan that the whole image would get in memory."""
-    model = None
+    """The plan that the whole image would get in memory.
+
+    The first survey takes the data to fill the image, and to have no gaps. It is repeated if that
+    proves wrong, and always for a Dask array, whose results are placeholders.
+    """
+    whole, model = Tile.whole(engine.grid.shape).core, None
+    surveys = engine.on_tiles(_survey, Halo(), whole, model, what="surveying")
+    box = engine.call(_box, surveys, whole)
     if given.get("partial") and engine.bands > 1:
-        model = engine.call(BandModel.of, engine.on_tiles(_sample, Halo(), what="finding gaps"))
-    surveys = engine.on_tiles(_survey, Halo(), model, what="surveying")
+        samples = engine.on_tiles(_sample, Halo(), box, what="finding gaps")
+        model = engine.call(BandModel.of, samples)
+    if model or box != whole:
+        surveys = engine.on_tiles(_survey, Halo(), box, model, what="surveying")
     return engine.call(_plan, surveys, given, grouping, model)
 
 
-def _sample(patch: Patch) -> tuple[Array, Array]:
-    return sample_with_gaps(patch.raster, patch.tile)
+def _survey(patch: Patch, box: Window, model: BandModel | None) -> Survey:
+    raster = model.filled(patch.raster) if model else patch.raster
+    return Survey(raster, patch.tile, box).completed()
 
 
-def _survey(patch: Patch, model: BandModel | None) -> Survey:
-    return Survey(model.filled(patch.raster) if model else patch.raster, patch.tile).completed()
+def _box(surveys: Sequence[Survey], whole: Window) -> Window:
+    return box_around([survey.bounds for survey in surveys]) or whole
+
+
+def _sample(patch: Patch, box: Window) -> tuple[Array, Array]:
+    return sample_with_gaps(patch.raster, patch.tile, box)
 
 
 def _plan(
