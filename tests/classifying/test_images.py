@@ -137,7 +137,7 @@ def test_a_damaged_classifier_is_refused(tmp_path, taught, landscape, name):
     taught.classifier.save(path := tmp_path / "a.npz")
     with np.load(path, allow_pickle=False) as file:
         stored = dict(file)
-    assert json.loads(str(stored["shiftseg_classifier"]))["names"] == ["3", "5", "9"]
+    assert json.loads(str(stored["about"]))["names"] == ["3", "5", "9"]
     values = stored[name]
     values = values + (1 << 20) * (values >= 0) if values.dtype.kind == "i" else values[..., 1:]
     np.savez(path, **stored | {name: values.astype(stored[name].dtype)})

@@ -215,3 +215,15 @@ def test_a_stack_is_fitted_by_its_planes_and_swept_as_it_is_segmented(tmp_path, 
     assert np.array_equal([each.labels for each in examples], truths)
     ((_, swept),) = segment_each(image, {0: {"level": 0.3}})
     assert np.array_equal(swept, shiftseg.segment(image, level=0.3))
+
+
+def test_a_model_with_any_byte_of_its_headers_changed_is_whole_or_refused(tmp_path):
+    save_model(model := bundled_model("photo"), path := tmp_path / "m.npz")
+    whole = path.read_bytes()
+    for place in [*range(0, 120, 3), *range(len(whole) - 120, len(whole))]:
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x15]) + whole[place + 1 :])
+        try:
+            found = parameters(read_model(path))
+        except shiftseg.ShiftsegError:
+            continue
+        assert all(np.array_equal(found[name], each) for name, each in parameters(model).items())

@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,16 +12,16 @@ from shiftseg.arrays import Array, Floats
 from shiftseg.classifying.described_cells import Cells, Recipe
 from shiftseg.classifying.forest import Forest
 from shiftseg.classifying.samples import Legend, Marks, name_of
-from shiftseg.disk.output import check_outputs, check_suffix, replacing
-from shiftseg.errors import FileError, OptionError, require
+from shiftseg.disk.archives import Archive, Stored, expect
+from shiftseg.disk.output import check_suffix
+from shiftseg.errors import OptionError, require
 from shiftseg.files.writing.record import FILE_OPTIONS
 from shiftseg.image.projection import Projection
-from shiftseg.options import Settings, checked
+from shiftseg.options import checked
 from shiftseg.regions.painting import painted
 from shiftseg.regions.sums import pooled
 
-_FORMAT = 1
-_LARGEST_FILE = 1 << 30  # in bytes, when it is unpacked
+_FILE = Archive("classifier", 1, "--save-classifier", OptionError, most_bytes=1 << 30)
 _SURVEYED_PIXELS = 2000
 _PRIOR_POWER = 0.6  # A class's votes are multiplied by its share of the image to this power.
 _WEIGHING_ROUNDS, _SMOOTHING_ROUNDS = 5, 20
@@ -111,44 +110,27 @@ class Classifier:
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write one .npz file of numbers and text, with no pickle, no pixel and no path."""
         check_suffix(path, [".npz"], "a classifier")
-        check_outputs([path], overwrite=overwrite)
         recipe = self._recipe
         settings = {name: value for name, value in recipe.settings.items() if name != "model"}
-        about = {"format": _FORMAT, "settings": settings, **self._legend._asdict()}
+        about = {"settings": settings, **self._legend._asdict()}
         about |= {"band_names": recipe.band_names, "cell": recipe.cell}
-        arrays: Settings = {**vars(recipe.projection), **self._forest._asdict()}
-        with replacing(path, overwrite=overwrite) as draft, draft.open("wb") as file:
-            np.savez_compressed(
-                file, shiftseg_classifier=json.dumps(about), weights=self._weights, **arrays
-            )
+        arrays = {"about": json.dumps(about), "weights": self._weights}
+        arrays |= vars(recipe.projection) | self._forest._asdict()
+        _FILE.write(path, _FILE.latest_format, arrays, overwrite)
 
 
 def load_classifier(path: str | os.PathLike[str]) -> Classifier:
     """Read a file that `Classifier.save` or `shiftseg classify --save-classifier` wrote."""
-    try:
-        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
-            members = stored.zip.infolist() if stored.zip else []
-            if sum(member.file_size for member in members) > _LARGEST_FILE:
-                raise ValueError("too large")
-            about = json.loads(str(stored["shiftseg_classifier"]))
-            if about["format"] == _FORMAT:
-                return _restored(about, stored)
-    except OSError as error:
-        raise FileError(f"cannot read the classifier {path}: {error.strerror or error}") from None
-    except Exception:  # Damage may raise any type.
-        raise OptionError(
-            f"{path} is not a classifier, or is damaged: make one with --save-classifier"
-        ) from None
-    raise OptionError(f"the classifier {path} is from a later shiftseg: upgrade")
+    return _FILE.read(path, _restored)
 
 
-def _restored(about: dict[str, Any], stored: Any) -> Classifier:
+def _restored(_version: int, stored: Stored) -> Classifier:
+    about = json.loads(str(stored["about"]))
     legend = Legend(tuple(map(int, about["values"])), tuple(map(str, about["names"])))
     forest, weights = Forest(*(stored[name] for name in Forest._fields)), stored["weights"]
     centre, matrix, classes = stored["centre"], stored["matrix"], len(legend.names)
-    is_sound = forest.is_sound(classes) and matrix.shape[1:] == centre.shape
-    if not (is_sound and weights.shape == (len(legend.values),) == (classes,)):
-        raise ValueError("unsound")
+    expect(forest.is_sound(classes) and matrix.shape[1:] == centre.shape)
+    expect(weights.shape == (len(legend.values),) == (classes,))
     # The file may come from anyone, so options that name other files are dropped.
     options = about["settings"].items()
     settings = checked({name: value for name, value in options if name not in FILE_OPTIONS})

@@ -28,7 +28,7 @@ class Forest(NamedTuple):
 
     roots: Indices
     columns: Indices
-    """The feature that each node is_inner about, or -1 for a leaf."""
+    """The feature that each node asks about, or -1 for a leaf."""
     thresholds: Floats
     children: Indices
     """(N, 2): the next node for a value up to the threshold, and for one above it."""

@@ -1,17 +1,13 @@
 """The file of a saved hierarchy: NumPy's .npz, with numbers only and a format version."""
 
 import json
-import os
-import zipfile
-import zlib
-from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from shiftseg.arrays import Array, Labels, Planes
-from shiftseg.disk.output import check_outputs, replacing
+from shiftseg.disk.archives import Archive, Stored, expect
+from shiftseg.disk.output import StrPath
 from shiftseg.errors import FileError
 from shiftseg.image.axes import arranged_axes
 from shiftseg.merging.graph import OBJECT_SIZE, SIZE, RegionGraph
@@ -19,10 +15,7 @@ from shiftseg.merging.tree import Tree
 from shiftseg.options import Settings
 from shiftseg.regions.sums import region_sizes
 
-FORMAT = 1
-# The errors that reading a damaged file may raise.
-_DAMAGE = (ValueError, TypeError, KeyError, IndexError, AttributeError, EOFError, MemoryError)
-_ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, RuntimeError, SyntaxError)
+_FILE = Archive("hierarchy", 1, "Hierarchy.save or --save-tree", FileError)
 _WHOLE_TYPES = (np.uint8, np.int16, np.int32)
 
 
@@ -48,13 +41,11 @@ class Saved(NamedTuple):
     """The image, rounded to whole levels on a scale of about 0 to 255."""
 
 
-def write(saved: Saved, path: str | os.PathLike[str], overwrite: bool) -> None:
-    """Write the whole file or nothing."""
+def write(saved: Saved, path: StrPath, overwrite: bool) -> None:
     leaves, tree, graph, plan, planes = saved
     flat = leaves.ravel()
     starts = np.flatnonzero(np.diff(flat, prepend=-1))
     arrays: dict[str, Any] = {
-        "shiftseg_hierarchy": FORMAT,
         "about": np.frombuffer(json.dumps(plan._asdict()).encode(), np.uint8),
         "run_leaves": _narrowed(flat[starts]),
         "run_lengths": _narrowed(np.diff(starts, append=flat.size)),
@@ -65,33 +56,14 @@ def write(saved: Saved, path: str | os.PathLike[str], overwrite: bool) -> None:
         "lengths": graph.boundaries[:, 0],
         "pixels": _differenced(_narrowed(planes)),
     }
-    check_outputs([path], overwrite=overwrite)
-    with replacing(path, overwrite=overwrite) as draft, draft.open("wb") as file:
-        np.savez_compressed(file, allow_pickle=False, **arrays)
+    _FILE.write(path, _FILE.latest_format, arrays, overwrite)
 
 
-def read(path: str | os.PathLike[str]) -> Saved:
-    """Read and check a file that `write` made."""
-    damaged = FileError(f"{path} is not a saved hierarchy, or is damaged: save the hierarchy again")
-    try:
-        file = Path(path).open("rb")  # noqa: SIM115
-    except OSError as error:
-        raise FileError(f"cannot read {path}: {error.strerror or error}") from None
-    try:
-        with file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
-            # NumPy stops at an array's last byte, which may be before the checksum is compared.
-            _expect(stored.zip is not None and stored.zip.testzip() is None)
-            if (version := int(stored["shiftseg_hierarchy"])) == FORMAT:
-                return _unpacked(stored)
-    except (*_DAMAGE, *_ZIP_DAMAGE, OSError):
-        raise damaged from None
-    raise FileError(
-        f"{path} has format {version}, and this shiftseg reads up to {FORMAT}: upgrade shiftseg"
-    )
+def read(path: StrPath) -> Saved:
+    return _FILE.read(path, _restored)
 
 
-def _unpacked(stored: Mapping[str, Array]) -> Saved:
-    """Kernels check no bounds, so every index and shape is checked here."""
+def _restored(_version: int, stored: Stored) -> Saved:
     about = json.loads(stored["about"].tobytes())
     about["steps"] = tuple(map(float, about["steps"]))
     about["settings"] = {
@@ -100,32 +72,27 @@ def _unpacked(stored: Mapping[str, Array]) -> Saved:
     }
     plan, planes = SavedPlan(**about), _summed(stored["pixels"]).astype(np.float32)
     axes, split_size = plan.axes, plan.split_size
-    _expect(planes.ndim == len(plan.steps) + 1 and 2 <= len(plan.steps) <= len(axes))
-    _expect(arranged_axes(axes) == "zyx"[-len(axes) :])
-    _expect(planes.size > 0 and np.isfinite(planes).all() and min(plan.steps) > 0)
-    _expect(plan.min_size >= 0 and (split_size is None or split_size > 0))
+    expect(planes.ndim == len(plan.steps) + 1 and 2 <= len(plan.steps) <= len(axes))
+    expect(arranged_axes(axes) == "zyx"[-len(axes) :])
+    expect(planes.size > 0 and np.isfinite(planes).all() and min(plan.steps) > 0)
+    expect(plan.min_size >= 0 and (split_size is None or split_size > 0))
 
     runs, run_lengths = stored["run_leaves"].astype(np.int32), stored["run_lengths"]
-    _expect(run_lengths.sum() == planes[0].size and 0 <= runs.min() <= runs.max() <= len(runs))
+    expect(run_lengths.sum() == planes[0].size and 0 <= runs.min() <= runs.max() <= len(runs))
     leaves, count = np.repeat(runs, run_lengths).reshape(planes.shape[1:]), int(runs.max())
     regions = np.column_stack([region_sizes(leaves, count)[1:], stored["object_sizes"]])
-    _expect(regions.shape[1] == 1 + plan.finds_objects and regions[:, SIZE].all())
+    expect(regions.shape[1] == 1 + plan.finds_objects and regions[:, SIZE].all())
 
     merges, pairs = (stored[name].astype(np.int32, order="C") for name in ("merges", "pairs"))
     levels, lengths = (stored[name].astype(np.float32) for name in ("levels", "lengths"))
     for indices, values in ((merges, levels), (pairs, lengths)):
-        _expect(indices.shape == (*values.shape, 2) and values.ndim == 1)
-        _expect(((indices >= 0) & (indices < count)).all() and np.isfinite(values).all())
-    _expect((np.diff(levels, prepend=0, append=1) >= 0).all() and (lengths >= 0).all())
+        expect(indices.shape == (*values.shape, 2) and values.ndim == 1)
+        expect(((indices >= 0) & (indices < count)).all() and np.isfinite(values).all())
+    expect((np.diff(levels, prepend=0, append=1) >= 0).all() and (lengths >= 0).all())
     tree = Tree(count, merges, levels)
     # Each merge must join two different regions.
-    _expect(tree.cut(len(merges)).max(initial=-1) + 1 == count - len(merges))
+    expect(tree.cut(len(merges)).max(initial=-1) + 1 == count - len(merges))
     return Saved(leaves, tree, RegionGraph(regions, pairs, lengths[:, None]), plan, planes)
-
-
-def _expect(holds: object) -> None:
-    if not holds:
-        raise ValueError
 
 
 def _narrowed(whole: Array) -> Array:

@@ -40,8 +40,7 @@ class Projection:
     @classmethod
     def of(cls, survey: Survey, contrast: Array, centre: Array) -> "Projection":
         bands, fixed = survey.bands, min(survey.bands, _COSINES)
-        basis = np.cos(np.outer(np.arange(bands), np.arange(bands) + 0.5) * np.pi / bands)
-        basis /= np.linalg.norm(basis, axis=1, keepdims=True)
+        basis = cosine_basis(bands)
         if bands > MOST_PLANES:
             scaled = ((survey.values - centre[:, None]) / contrast[:, None]).clip(-30, 30)
             sample = scaled[:, :: scaled.shape[1] // 5000 + 1]
@@ -79,6 +78,12 @@ class Projection:
 
         in_chunks(encode_rows, raster.pixels, CPU)
         return planes.reshape(-1, *shape)
+
+
+def cosine_basis(bands: int) -> Array:
+    """The orthonormal rows of a cosine transform: the mean, the slope, the curvature and so on."""
+    basis = np.cos(np.outer(np.arange(bands), np.arange(bands) + 0.5) * np.pi / bands)
+    return np.asarray(basis / np.linalg.norm(basis, axis=1, keepdims=True))
 
 
 def estimate_bands(

@@ -8,7 +8,7 @@ are of its middle slice. The size of objects is estimated from these views.
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -62,7 +62,7 @@ def view_pieces(raster: Raster, core: Window, box: Window) -> list[ViewPiece]:
     for stride, lines in view_lines(shape[-2:]).items():
         place, where = sampled_in(core, box, [*slices, *lines])
         if all(shape_of(place)):
-            in_plane = (*corner_of(where[:-2]), *where[-2:])
+            in_plane: Any = (*corner_of(where[:-2]), *where[-2:])
             pixels = CPU.take(raster.pixels[in_plane]).copy()
             valid = CPU.take(raster.valid[in_plane]).copy()
             pieces.append(ViewPiece(stride, place[-2:], Raster(pixels, valid)))

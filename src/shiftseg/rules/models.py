@@ -4,9 +4,6 @@ Format 1 holds a `PhotoModel`, and format 3 a `SceneModel`. Format 2 holds only 
 a `SceneModel`: see its `adapts`. The pixel network runs on bytes if the file has its `limits`.
 """
 
-import os
-import zipfile
-import zlib
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -15,7 +12,9 @@ from typing import Any
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.errors import FileError, OptionError
+from shiftseg.disk.archives import Archive, Stored, expect
+from shiftseg.disk.output import StrPath
+from shiftseg.errors import OptionError
 from shiftseg.networks.byte_network import LEAST_LIMIT, ByteNetwork
 from shiftseg.networks.layers import Layer
 from shiftseg.rules.photo import PhotoModel
@@ -25,7 +24,7 @@ Model = PhotoModel | SceneModel
 _PHOTO_FORMAT, _PLAIN_SCENE_FORMAT, _SCENE_FORMAT = 1, 2, 3
 _PLAIN_LEANINGS = 0.9, 10.0, 0.0  # of every model of format 2
 _MOST_BANDS = 32  # of a model of format 1
-_LARGEST_FILE = 1 << 24  # in bytes when unpacked, which is several times the largest model
+_FILE = Archive("model", _SCENE_FORMAT, "shiftseg fit", OptionError, most_bytes=1 << 24)
 
 
 def parameters(model: Model) -> dict[str, Array]:
@@ -44,73 +43,47 @@ def named_arrays(name: str, layers: list[Layer]) -> dict[str, Array]:
     }
 
 
-def save_model(model: Model, path: Path) -> None:
-    """Write an .npz file of numbers only."""
+def save_model(model: Model, path: StrPath, overwrite: bool = True) -> None:
     stored: dict[str, Any] = parameters(model)
     if isinstance(model.pixels, ByteNetwork):
         stored["limits"] = model.pixels.limits
     if isinstance(model, PhotoModel):
-        about = {"bands": model.bands, "of_photos": model.of_photos}
-        stored = {"shiftseg_model": _PHOTO_FORMAT, **about, **stored}
+        stored |= {"bands": model.bands, "of_photos": model.of_photos}
+        _FILE.write(path, _PHOTO_FORMAT, stored, overwrite)
     else:
         # Half precision halves the file, and the pixel network does not need more.
-        halved = {name: stored[name].astype("f2") for name in stored if name.startswith("pixels")}
-        stored = {"shiftseg_model": _SCENE_FORMAT, **stored, **halved}
-    with path.open("wb") as file:
-        np.savez_compressed(file, allow_pickle=False, **stored)
+        stored |= {name: stored[name].astype("f2") for name in stored if name.startswith("pixels")}
+        _FILE.write(path, _SCENE_FORMAT, stored, overwrite)
 
 
-def read_model(path: str | os.PathLike[str]) -> Model:
-    """Read and check a file that `save_model` wrote."""
-    try:
-        with (
-            Path(path).open("rb") as file,
-            np.lib.npyio.NpzFile(file, allow_pickle=False) as stored,
-        ):
-            members = stored.zip.infolist() if stored.zip else []
-            if sum(member.file_size for member in members) > _LARGEST_FILE:
-                raise ValueError("too large")
-            version = int(stored["shiftseg_model"])
-            if version in (_PHOTO_FORMAT, _PLAIN_SCENE_FORMAT, _SCENE_FORMAT):
-                _fill(parameters(model := _blank(version, stored)), stored)
-                return _with_limits(model, stored) if "limits" in stored else model
-    except OSError as error:
-        raise FileError(f"cannot read the model {path}: {error.strerror or error}") from None
-    except (ValueError, TypeError, KeyError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
-        raise OptionError(
-            f"{path} is not a model, or is damaged: make one with shiftseg fit"
-        ) from None
-    raise OptionError(
-        f"the model {path} has format {version}, and this shiftseg reads up to {_SCENE_FORMAT}: "
-        "upgrade shiftseg"
-    )
+def read_model(path: StrPath) -> Model:
+    return _FILE.read(path, _restored)
 
 
-def _blank(version: int, stored: "np.lib.npyio.NpzFile") -> Model:
+def _restored(version: int, stored: Stored) -> Model:
+    _fill(parameters(model := _blank(version, stored)), stored)
+    if "limits" not in stored:
+        return model
+    floats = model.pixels
+    limits = np.empty(sum(layer.weights.shape[1] for layer in floats.layers), np.float32)
+    _fill({"limits": limits}, stored)
+    expect(limits.min() >= LEAST_LIMIT)
+    return replace(model, pixels=ByteNetwork(floats.groups, floats.describe, limits))
+
+
+def _blank(version: int, stored: Stored) -> Model:
     if version == _SCENE_FORMAT:
         return SceneModel.blank()
     if version == _PLAIN_SCENE_FORMAT:
         return replace(SceneModel.blank(), leanings=np.array(_PLAIN_LEANINGS, "f4"), adapts=False)
-    if not 0 <= int(stored["bands"]) <= _MOST_BANDS:
-        raise ValueError("bands")
+    expect(0 <= int(stored["bands"]) <= _MOST_BANDS)
     return PhotoModel.blank(int(stored["bands"]), bool(stored["of_photos"]))
 
 
-def _with_limits(model: Model, stored: "np.lib.npyio.NpzFile") -> Model:
-    floats = model.pixels
-    limits = np.empty(sum(layer.weights.shape[1] for layer in floats.layers), np.float32)
-    _fill({"limits": limits}, stored)
-    if limits.min() < LEAST_LIMIT:
-        raise ValueError("limits")
-    return replace(model, pixels=ByteNetwork(floats.groups, floats.describe, limits))
-
-
-def _fill(arrays: dict[str, Array], stored: "np.lib.npyio.NpzFile") -> None:
+def _fill(arrays: dict[str, Array], stored: Stored) -> None:
     for name, array in arrays.items():
         found = stored[name]
-        # The kernels trust these shapes, and check no bounds.
-        if found.shape != array.shape or found.dtype.kind != "f" or not np.isfinite(found).all():
-            raise ValueError(name)
+        expect(found.shape == array.shape and found.dtype.kind == "f" and np.isfinite(found).all())
         array[...] = found
 
 

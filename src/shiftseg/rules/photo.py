@@ -9,6 +9,7 @@ import numpy as np
 from shiftseg.arrays import Labels, Planes, Valid
 from shiftseg.filters.modes import Modes
 from shiftseg.image.encoding import Encoding
+from shiftseg.image.projection import cosine_basis
 from shiftseg.image.raster import Raster
 from shiftseg.lattice.windows import Halo, Shape
 from shiftseg.merging.graph import Cost, RegionGraph, Sums, side_by_side
@@ -42,9 +43,8 @@ def model_channels(planes: Planes, valid: Valid, bands: int) -> Planes:
         np.subtract(planes[0], 50, out=values[0], where=valid)
         np.multiply(planes[1:], _CHROMA_GAIN, out=values[1 : len(planes)], where=valid)
     else:
-        cosines = np.cos(np.outer(np.arange(bands), np.arange(bands) + 0.5) * np.pi / bands)
-        cosines *= _NATIVE_GAIN / np.linalg.norm(cosines, axis=1, keepdims=True)
-        values = np.einsum("cb,byx->cyx", cosines.astype(np.float32), planes) * valid
+        cosines = (_NATIVE_GAIN * cosine_basis(bands)).astype(np.float32)
+        values = np.einsum("cb,byx->cyx", cosines, planes) * valid
     if _has_far(values):
         # Far values grow as a logarithm. Clipping would hide the edges between them.
         far = abs(values) > _FARTHEST

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shiftseg.arrays import Array, Labels
+from shiftseg.lattice.neighbours import as_volume
 from shiftseg.regions.sums import pooled
 from shiftseg.runtime.compiling import kernel
 
@@ -33,9 +34,8 @@ class Pieces:
         """`labels` run from 1 to N, `pixels` are (..., C), and `sides` are a pixel's lengths."""
         self.sides, self._bands = np.array(sides), pixels.shape[-1]
         self._sums = np.zeros((labels.max() + 1, _BANDS + 2 * self._bands))
-        volume = labels.reshape(-1, *labels.shape[-2:])
         values = np.ascontiguousarray(pixels, np.float32 if pixels.itemsize < 8 else np.float64)
-        _add_runs(volume, values.reshape(-1, self._bands), self._sums)
+        _add_runs(as_volume(labels), values.reshape(-1, self._bands), self._sums)
 
     def objects(self, lookup: Labels) -> Objects:
         """The segments 1 to N of a cut, which gives each piece the label `lookup[piece]`."""

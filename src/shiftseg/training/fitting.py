@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from shiftseg.disk.output import StrPath, check_outputs, check_suffix, replacing
+from shiftseg.disk.output import StrPath, check_outputs, check_suffix
 from shiftseg.errors import ImageError, OptionError
 from shiftseg.evaluation.datasets import Sample
 from shiftseg.options import Settings
@@ -87,8 +87,7 @@ def fit(
         return fit_model(images, content, taken, seed, from_scratch), held, taken
 
     model, held, taken = threads.interruptible(job)
-    with replacing(output, overwrite=overwrite) as scratch:
-        save_model(model, scratch)
+    save_model(model, output, overwrite)
     fitted = Fitted(taken)
     if held:
         fitted.before, fitted.after = covering(held), covering(held, model=output)
