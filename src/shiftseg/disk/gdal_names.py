@@ -1,6 +1,7 @@
 """GDAL's names for files and their parts, such as /vsizip/a.zip/b.tif and NETCDF:a.nc:b."""
 
 import gzip
+import io
 import os
 import re
 import tarfile
@@ -111,6 +112,8 @@ def open_bytes(path: Path | str) -> Iterator[IO[bytes]]:
             stream = tar.extractfile(members[member] if member else members.popitem()[1])
         else:
             raise FileError(f"cannot tell whether {path} is whole: unpack it")
+        if name.before:  # Given the archive's descriptor, Pillow takes its length for the member's.
+            stream.fileno = io.BytesIO().fileno
         yield stack.enter_context(stream)
 
 

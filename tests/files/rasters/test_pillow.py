@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import pyvips
 from PIL import Image
 
 import shiftseg
@@ -77,3 +78,16 @@ def test_a_transparent_colour_is_no_data(tmp_path, mode, key):
 
 def test_labels_in_a_palette_are_its_indices():
     assert shiftseg.region_statistics(picture_in("P"), RED_AND_BLUE)["label"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize("bands", [1, 2, 3, 4])
+def test_an_interlaced_png_has_the_bands_that_it_stores(tmp_path, rng, bands, dtype):
+    samples = rng.integers(1, np.iinfo(dtype).max, (9, 11, bands), dtype)
+    space = [["b-w", "srgb"], ["grey16", "rgb16"]][dtype == np.uint16][bands > 2]
+    pyvips.Image.new_from_array(samples, interpretation=space).pngsave(
+        tmp_path / "a.png", interlace=True
+    )
+    image = shiftseg.read_image(tmp_path / "a.png")
+    assert (image.header.count, image.header.dtype) == (bands, dtype)
+    assert np.array_equal(image.samples, samples[..., : 3 if bands > 2 else 1])

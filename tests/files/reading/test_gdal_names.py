@@ -73,6 +73,18 @@ def test_a_photo_in_an_archive_is_turned_upright(tmp_path, monkeypatch, rgb, nam
     assert np.array_equal(packed.pixels, read_image(photo).pixels)
 
 
+@pytest.mark.parametrize("suffix", [".bmp", ".jpg", ".gif", ".ppm", ".png", ".webp"])
+@pytest.mark.parametrize("name", ["/vsigzip/{}.gz", "/vsitar/a.tar.gz/{}"])
+def test_a_picture_that_is_longer_than_its_archive_is_whole(tmp_path, monkeypatch, name, suffix):
+    monkeypatch.chdir(tmp_path)
+    picture = Path("b" + suffix)
+    Image.fromarray(np.indices((200, 300, 3)).sum(axis=0).astype(np.uint8) // 64).save(picture)
+    Path(f"{picture}.gz").write_bytes(gzip.compress(picture.read_bytes()))
+    with tarfile.open("a.tar.gz", "w:gz") as tar:
+        tar.add(picture)
+    assert np.array_equal(read_image(name.format(picture)).pixels, read_image(picture).pixels)
+
+
 def test_a_vrt_lists_the_files_behind_its_sources(tmp_path, packed, vrt):
     inner = vrt(("/vsizip/a.zip/in/b.tif", None), ('NETCDF:"a.nc":Band1', None), name="inner.vrt")
     Path("scene.tif.aux.xml").write_text("<PAMDataset></PAMDataset>")

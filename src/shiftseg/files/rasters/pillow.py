@@ -31,6 +31,7 @@ from shiftseg.lattice.windows import Window
 _TEXT_KEY = "Description"
 _FILTER_UP = 2  # PNG's code for a row that is stored as its difference from the row above.
 _PNG_CHUNK = 1 << 20
+_PNG_DEPTH_AT = 24  # This byte of a PNG holds its depth, and the next its colour type.
 _PNG_COLOR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of bands
 _QUALITY = 95
 
@@ -45,9 +46,9 @@ def read_header(path: Path, naming: Naming) -> Header:
             )
         orientation = _exif_value(file, Tag.Orientation, 1)
         height, width = file.size if color_profiles.swaps_axes(orientation) else file.size[::-1]
-        stored = str(file.tile[0].args) if file.format == "PNG" else file.mode
-        mode = "P" if naming.of_labels and file.mode == "P" else _plain_mode(file, stored)
-        bits = _avif_bits(path) if file.format == "AVIF" else 16 if "16" in stored else 8
+        is_grey, bits = _stored_samples(file, path)
+        mode = ("L" if is_grey else "RGB") + ("A" if file.has_transparency_data else "")
+        mode = "P" if naming.of_labels and file.mode == "P" else mode
         return Header(
             decode=partial(_decode, gdal_names.absolute(path), mode, bits, orientation),
             height=height,
@@ -129,10 +130,17 @@ def _exif_value(file: ImageFile, tag: Tag, default: Any) -> Any:
         return default
 
 
-def _plain_mode(file: ImageFile, stored: str) -> str:
-    """L, LA, RGB or RGBA: the channels once palettes, inks and colour keys are resolved."""
-    grey = stored.startswith(("1", "L", "I"))
-    return ("L" if grey else "RGB") + ("A" if file.has_transparency_data else "")
+def _stored_samples(file: Any, path: Path) -> tuple[bool, int]:
+    """Whether the picture is grey, and its bits a sample. Pillow's mode can hide both."""
+    if file.format == "PNG":
+        file.fp.seek(_PNG_DEPTH_AT)
+        bits, color_type = file.fp.read(2)
+        return color_type in (_PNG_COLOR_TYPES[1], _PNG_COLOR_TYPES[2]), bits
+    is_grey = file.mode.startswith(("1", "L", "I"))
+    if file.format == "AVIF":  # Two flags in the codec's settings tell the depth.
+        flags = _content(path).partition(b"av1C")[2][2]
+        return is_grey, 12 if flags & 0x20 else 10 if flags & 0x40 else 8
+    return is_grey, 16 if "16" in file.mode else 8
 
 
 def _decode(path: Path, mode: str, bits: int, orientation: int, window: Window) -> Decoded:
@@ -157,12 +165,6 @@ def _decode(path: Path, mode: str, bits: int, orientation: int, window: Window) 
 def _content(path: Path) -> bytes:
     with gdal_names.open_bytes(path) as file:
         return file.read()
-
-
-def _avif_bits(path: Path) -> int:
-    """The depth, from two flags in the codec's settings. No library tells it before decoding."""
-    flags = _content(path).partition(b"av1C")[2][2]
-    return 12 if flags & 0x20 else 10 if flags & 0x40 else 8
 
 
 def _read_more(file: Any, size: int) -> bytes:
