@@ -13,10 +13,12 @@ from scipy import ndimage
 import shiftseg
 from shiftseg import metrics
 from shiftseg.image.intake import as_raster, take_in
+from shiftseg.image.raster import Raster
 from shiftseg.image.resizing import resized
+from shiftseg.image.survey import Survey
 from shiftseg.image.views import joined_views, view_lines, view_pieces
 from shiftseg.image.wild_pixels import tamed
-from shiftseg.lattice.windows import Grid, Tile
+from shiftseg.lattice.windows import Grid, Tile, box_around
 from shiftseg.pipeline.segmenting import segment_image
 from shiftseg.rules.content import colours_of, sureness
 from shiftseg.tiling.passes import Patch
@@ -264,6 +266,38 @@ def test_a_margin_without_data_changes_no_estimate(image, options):
     raster, given = take_in(framed, options | {"mask": mask})
     plan = plan_tiles(InTurn(raster), given, given.get("grouping", "merge"))
     assert plan.settings == expected
+
+
+@pytest.mark.parametrize("fill", [0, 400])
+@pytest.mark.parametrize("margins", [[(0, 1100), (0, 1100)], [(700, 500), (400, 900)]])
+def test_a_flat_margin_does_not_hide_the_objects(fill, margins):
+    image = recorded(200 * discs(45, 120))
+    framed = np.pad(image, margins, constant_values=fill)
+    settings = segment_image(framed, {}).settings
+    assert settings["content"] == "scene"
+    alone = segment_image(image, {}).settings["object_size"]
+    assert settings["object_size"] == pytest.approx(alone, rel=0.25)
+    raster, given = take_in(framed, {})
+    assert plan_tiles(InTurn(raster), given, "merge").settings == settings
+
+
+@pytest.mark.parametrize("ndim", [2, 3])
+def test_the_detail_is_every_pixel_that_differs_from_the_next(rng, ndim):
+    for _ in range(100):
+        shape = tuple(rng.integers(1, 9, ndim).tolist())
+        raster = Raster(1 * (rng.random((*shape, 2)) < 0.02), rng.random(shape) < rng.random() * 2)
+        expected = box_around(
+            [
+                tuple(slice(n, n + 1) for n in here)
+                for here in np.ndindex(shape)
+                for there in map(tuple, here + np.eye(ndim, dtype=int))
+                if np.less(there, shape).all() and raster.valid[here] and raster.valid[there]
+                if (raster.pixels[here] != raster.pixels[there]).any()
+            ]
+        )
+        assert Survey(raster).detail == expected
+        tiles = Grid.regular(shape, 3).tiles
+        assert box_around([Survey(raster.part(t.span), t).detail for t in tiles]) == expected
 
 
 @pytest.mark.parametrize(

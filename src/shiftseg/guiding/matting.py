@@ -14,7 +14,7 @@ from shiftseg.arrays import Array, Floats, Indices, Planes, Valid
 from shiftseg.image.blur import blur
 from shiftseg.lattice.distances import nearest_marks
 from shiftseg.lattice.neighbours import strides_of
-from shiftseg.lattice.windows import Window
+from shiftseg.lattice.windows import Tile, Window, box_of
 from shiftseg.runtime.compiling import kernel
 
 _REACH = 0.025  # Pixels may be translucent up to this share of the image's side from the outline.
@@ -43,9 +43,8 @@ def soft_edged(selected: Valid, valid: Valid, planes_in: Callable[[Window], Plan
 
 def _box_around(mask: Valid, margin: int) -> Window:
     """The window that holds a mask, which is not empty, with a margin where there is room."""
-    axes = set(range(mask.ndim))
-    lines = (np.flatnonzero(mask.any(axis=tuple(axes - {axis}))) for axis in sorted(axes))
-    return tuple(slice(max(each[0] - margin, 0), each[-1] + 1 + margin) for each in lines)
+    box = box_of(mask, (0,) * mask.ndim) or ()
+    return Tile(box, mask.shape).grown(margin, margin)
 
 
 def own_colours(samples: Array, opacity: Floats, valid: Valid) -> Array:

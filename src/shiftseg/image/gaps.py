@@ -26,7 +26,7 @@ def sample_with_gaps(
     survey = Survey(raster, tile, box)
     if raster.gaps is None:
         return survey.places, survey.values
-    lacking = Survey(Raster(raster.gaps, raster.valid), tile, box).values > 0
+    lacking = Survey(Raster(raster.gaps, raster.valid), tile, survey.box).values > 0
     return survey.places, np.where(lacking, np.nan, survey.values)
 
 

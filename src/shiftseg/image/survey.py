@@ -1,7 +1,7 @@
 """What is measured of an image before anything is estimated.
 
 The surveys of an image's tiles add up to exactly the survey of the whole. Samples are taken from
-the box around the data, so a margin without data changes no estimate.
+the box around the detail, so a margin that is flat or has no data hides nothing from them.
 """
 
 import math
@@ -13,35 +13,46 @@ import numpy as np
 from shiftseg.arrays import Array
 from shiftseg.image.raster import Raster
 from shiftseg.image.views import ViewPiece, sampled_in, view_pieces
-from shiftseg.lattice.windows import Tile, Window, corner_of, shape_of, within
+from shiftseg.lattice.windows import Tile, Window, box_around, box_of, corner_of, shape_of, within
 from shiftseg.runtime.caching import cached_property
 from shiftseg.runtime.devices import CPU
 
 _SAMPLES = 10_000
 _SLICES = 16  # the most that are sampled of a volume
 _BESIDE = (0, 1), (1, 0), (1, 1)  # from a sampled pixel to the others of its 2 x 2 block
+_RIM, _LEAST_SIDE = 1 / 16, 128
 # The attributes that a `completed` survey holds.
-_KEPT = "dtype bands ndim low high bounds count is_grey places values differences view_pieces"
+_KEPT = (
+    "dtype bands ndim low high bounds detail count is_grey places values differences view_pieces"
+)
 
 
-def box_around(boxes: Sequence[Window | None]) -> Window | None:
-    """The smallest box that holds all of these. None stands for an empty box."""
-    axes = zip(*(box for box in boxes if box), strict=True)
-    around = [slice(min(s.start for s in sides), max(s.stop for s in sides)) for sides in axes]
-    return tuple(around) or None
+def box_to_sample(surveys: Sequence["Survey"]) -> Window | None:
+    """The box around the detail that the surveys of an image's tiles found, if there is data.
+
+    It has a rim, as the flat ground around a drawn shape is a part of the picture.
+    """
+    bounds = box_around([survey.bounds for survey in surveys])
+    if not bounds or not (detail := box_around([survey.detail for survey in surveys])):
+        return bounds
+    rims = (math.ceil(max(_RIM * n, (_LEAST_SIDE - n) / 2)) for n in shape_of(detail))
+    return tuple(
+        slice(max(side.start - rim, data.start), min(side.stop + rim, data.stop))
+        for side, rim, data in zip(detail, rims, bounds, strict=True)
+    )
 
 
 class Survey:
     """An image's extremes, and a sample of its pixels on an even lattice.
 
     Each property is measured on first use. With a `tile`, the raster must be that tile's span, and
-    `box` is the `bounds` of the whole image.
+    `box` is the `box_to_sample` of the whole image.
     """
 
     def __init__(self, raster: Raster, tile: Tile | None = None, box: Window | None = None) -> None:
         self.dtype, self.bands, self.ndim = raster.pixels.dtype, raster.bands, len(raster.shape)
         self._raster, self._tile = raster, tile or Tile.whole(raster.shape)
-        self._box = box or self.bounds or self._tile.core
+        self._given_box = box
 
     def completed(self, **changes: Any) -> "Survey":
         """A copy with everything measured, and any `changes` to its attributes.
@@ -79,6 +90,7 @@ class Survey:
             low=np.min([part.low for part in parts], axis=0),
             high=np.max([part.high for part in parts], axis=0),
             bounds=box_around([part.bounds for part in parts]),
+            detail=box_around([part.detail for part in parts]),
             count=sum(part.count for part in parts),
             is_grey=all(part.is_grey for part in parts),
             places=places[:, order],
@@ -101,14 +113,24 @@ class Survey:
         """The box around the pixels that have data, if any has."""
         if self._raster.valid.all():
             return self._tile.span
-        sides = []
-        for axis, start in enumerate(corner_of(self._tile.core)):
-            others = tuple(np.delete(range(self.ndim), axis))
-            lines = start + np.flatnonzero(CPU.take(self._raster.valid.any(axis=others)))
-            if not len(lines):
-                return None
-            sides.append(slice(int(lines[0]), int(lines[-1]) + 1))
-        return tuple(sides)
+        return box_of(self._raster.valid, corner_of(self._tile.core))
+
+    @cached_property
+    def detail(self) -> Window | None:
+        """The box around the pixels that differ from the next along some axis, if any does."""
+        pixels, valid, boxes = self._raster.pixels, self._raster.valid, []
+        for axis in np.flatnonzero(np.greater(valid.shape, 1)):
+            these, next_ones = ((slice(None),) * axis + (side,) for side in np.s_[:-1, 1:])
+            differs = pixels[these] != pixels[next_ones]
+            if not valid.all():
+                differs &= (valid[these] & valid[next_ones])[..., None].repeat(self.bands, -1)
+            boxes.append(box_of(differs, corner_of(self._tile.core)))
+        return box_around(boxes)
+
+    @cached_property
+    def box(self) -> Window:
+        """Where the samples are taken."""
+        return self._given_box or box_to_sample([self]) or self._tile.core
 
     @cached_property
     def count(self) -> int:
@@ -158,7 +180,7 @@ class Survey:
 
     @cached_property
     def view_pieces(self) -> Sequence[ViewPiece]:
-        return view_pieces(self._raster, self._tile.core, self._box)
+        return view_pieces(self._raster, self._tile.core, self.box)
 
     @cached_property
     def _extremes(self) -> tuple[Array, Array]:
@@ -180,11 +202,11 @@ class Survey:
 
         Its step in the plane is odd, so as not to fall in step with JPEG blocks or enlarged pixels.
         """
-        *depth, height, width = shape_of(self._box)
+        *depth, height, width = shape_of(self.box)
         slices = [range(0, count, math.ceil(count / _SLICES)) for count in depth]
         step = math.isqrt(math.prod(map(len, slices)) * height * width // _SAMPLES) | 1
         lines = *slices, range(0, height, step), range(0, width, step)
-        return sampled_in(self._tile.core, self._box, lines)
+        return sampled_in(self._tile.core, self.box, lines)
 
     @cached_property
     def _lattice(self) -> tuple[Array, Array]:

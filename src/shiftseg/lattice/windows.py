@@ -5,12 +5,13 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise, product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.runtime.caching import cached_property
+from shiftseg.runtime.devices import CPU
 
 Shape = tuple[int, ...]
 """A length, or a position, along each spatial axis."""
@@ -32,6 +33,25 @@ def within(window: Window, outer: Window) -> Window:
         slice(max(own.start, far.start) - far.start, min(own.stop, far.stop) - far.start)
         for own, far in zip(window, outer, strict=True)
     )
+
+
+def box_of(mask: Any, corner: Shape) -> Window | None:
+    """The box around what is true in a mask that starts at `corner`. Further axes hold bands."""
+    sides = []
+    for start in corner:
+        lines = start + np.flatnonzero(CPU.take(mask.reshape(len(mask), -1).any(axis=1)))
+        if not len(lines):
+            return None
+        sides.append(slice(int(lines[0]), int(lines[-1]) + 1))
+        mask = mask.any(axis=0)
+    return tuple(sides)
+
+
+def box_around(boxes: Sequence[Window | None]) -> Window | None:
+    """The smallest box that holds all of these. None stands for an empty box."""
+    axes = zip(*(box for box in boxes if box), strict=True)
+    around = [slice(min(s.start for s in sides), max(s.stop for s in sides)) for sides in axes]
+    return tuple(around) or None
 
 
 class Halo(NamedTuple):

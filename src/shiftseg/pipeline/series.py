@@ -15,8 +15,8 @@ from shiftseg.filters.modes import Modes
 from shiftseg.hierarchies.building import build_hierarchy
 from shiftseg.image.gaps import BandModel, sample_with_gaps
 from shiftseg.image.raster import Raster
-from shiftseg.image.survey import Survey, box_around
-from shiftseg.lattice.windows import Shape
+from shiftseg.image.survey import Survey
+from shiftseg.lattice.windows import Shape, box_around
 from shiftseg.methods import GROUPINGS
 from shiftseg.options import Settings
 from shiftseg.pipeline.dropping import Dropping

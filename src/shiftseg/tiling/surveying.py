@@ -6,7 +6,7 @@ from typing import Any
 
 from shiftseg.arrays import Array
 from shiftseg.image.gaps import BandModel, sample_with_gaps
-from shiftseg.image.survey import Survey, box_around
+from shiftseg.image.survey import Survey, box_to_sample
 from shiftseg.lattice.windows import Halo, Tile, Window
 from shiftseg.options import Settings
 from shiftseg.pipeline.planning import make_plan
@@ -17,7 +17,7 @@ from shiftseg.tiling.passes import Engine, Patch
 def plan_tiles(engine: Engine, given: Settings, grouping: str | None) -> Any:
     """The plan that the whole image would get in memory.
 
-    The first survey takes the data to fill the image, and to have no gaps. It is repeated if that
+    The first survey takes the image to have no margin and no gaps. It is repeated if that
     proves wrong, and always for a Dask array, whose results are placeholders.
     """
     whole, model = Tile.whole(engine.grid.shape).core, None
@@ -37,7 +37,7 @@ def _survey(patch: Patch, box: Window, model: BandModel | None) -> Survey:
 
 
 def _box(surveys: Sequence[Survey], whole: Window) -> Window:
-    return box_around([survey.bounds for survey in surveys]) or whole
+    return box_to_sample(surveys) or whole
 
 
 def _sample(patch: Patch, box: Window) -> tuple[Array, Array]:
