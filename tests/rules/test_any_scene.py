@@ -268,6 +268,21 @@ def test_a_margin_without_data_changes_no_estimate(image, options):
     assert plan.settings == expected
 
 
+@pytest.mark.parametrize("colours", [(0, 1), (255, 40), ((250, 250, 240), (200, 30, 30))])
+@pytest.mark.parametrize(("radius", "pitch"), [(3, 90), (4, 40), (5, 360), (6, 60), (10, 360)])
+def test_small_shapes_on_a_ground_without_noise_are_found(radius, pitch, colours):
+    shapes = discs(radius, pitch)
+    labels = shiftseg.segment(np.uint8(colours)[1 * shapes])
+    assert metrics.object_covering(labels, ndimage.label(shapes)[0]) > 0.9
+    assert labels.max() == (360 // pitch) ** 2 + 1
+
+
+def test_small_balls_in_a_volume_without_noise_are_found():
+    balls = np.square(np.indices((40, 80, 80)) % 40 - 20).sum(axis=0) < 3**2
+    labels = shiftseg.segment(np.uint8(200) * balls, axes="zyx")
+    assert metrics.object_covering(labels, ndimage.label(balls)[0]) > 0.9
+
+
 @pytest.mark.parametrize("fill", [0, 400])
 @pytest.mark.parametrize("margins", [[(0, 1100), (0, 1100)], [(700, 500), (400, 900)]])
 def test_a_flat_margin_does_not_hide_the_objects(fill, margins):

@@ -2,8 +2,8 @@
 
 A step is the difference between neighbouring pixels, and the planes' unit is the step at a clear
 edge. That is measured where the image has detail, so calm sea, an empty background or a flat fill
-changes nothing, however much of the image it takes.
-Rare steps count only up to a limit, so a few very bright things cannot hide all the others.
+changes nothing until it takes nine tenths of the sample. Rare steps count only up to a limit, so a
+few very bright things cannot hide all the others.
 """
 
 from dataclasses import dataclass
@@ -21,6 +21,7 @@ _COSINES = 3  # The first planes have fixed weights, which are those of a cosine
 _FARTHEST = 3000.0  # Values are clipped this many units from the centre.
 # Steps are capped at `_MOST_TIMES` their `_COMMON` quantile.
 _MOST_TIMES, _COMMON = 4.0, 0.96
+_LEAST_UNIT = 0.01  # in steps at a clear edge
 # A band's weight rises from `_LEAST_WEIGHT` to 1 as its range over its noise goes from `_NOISY` to
 # `_CLEAN`. For white noise, that ratio is about 6.
 _NOISY, _CLEAN, _LEAST_WEIGHT = 5.0, 25.0, 0.03
@@ -106,14 +107,18 @@ def estimate_bands(
         differences = differences.clip(-highest, highest)
     found = [_edge_step(abs(differences[:, band])) for band in range(survey.bands)]
     steps = np.array([step for step, _ in found])
-    detail = np.sum([weights for _, weights in found], axis=0) + 1e-12
-    centre = np.array([_weighted_quantile(band, detail, 0.5) for band in values])
     weights = np.array(list(map(_signal_weight, survey.values, survey.steps)))
     # The sample may meet no step in a band that has a few.
     steps = np.where(steps > 0, steps, survey.high - survey.low)
     contrast = np.where(steps > 0, steps, 1.0) / (weights * wanted)
     together = np.sqrt(np.square(differences / contrast[:, None]).sum(axis=1))
-    return contrast * (_edge_step(together)[0] or 1.0), centre
+    # Among few objects, the ground's noise sets the unit and the centre, and the network expects
+    # that. A ground without noise must do the same, or small objects on it would be missed.
+    shrink = max(_noisiness(together) ** 2, _LEAST_UNIT) if robust else 1.0
+    detail = np.sum([weights for _, weights in found], axis=0) + 1e-12
+    detail += (1 - shrink) * detail.mean()
+    centre = np.array([_weighted_quantile(band, detail, 0.5) for band in values])
+    return contrast * (_edge_step(together)[0] or 1.0) * shrink, centre
 
 
 def overall_contrast(planes: Planes, valid: Valid) -> float:
@@ -146,12 +151,16 @@ def _step_at(steps: Array, share: float) -> float:
     return _quantile(steps[steps > 0], share) if steps.any() else 0.0
 
 
+def _noisiness(steps: Array) -> float:
+    """1, or less if so few neighbours differ that the steps are edges rather than noise."""
+    return min(1.0, 10 * int(np.count_nonzero(steps)) / steps.size)
+
+
 def _signal_weight(values: Array, steps: Array) -> float:
     """From nearly 0 for a band of noise, to 1 for one whose range is far above its noise."""
     if not steps.any():
         return 1.0
-    # Where few neighbours differ, the steps are edges rather than noise.
-    noise = _step_at(steps, 0.5) * min(1, 10 * np.count_nonzero(steps) / steps.size)
+    noise = _step_at(steps, 0.5) * _noisiness(steps)
     ratio = (_quantile(values, 0.998) - _quantile(values, 0.002)) / noise
     return float(np.clip((ratio - _NOISY) / (_CLEAN - _NOISY), _LEAST_WEIGHT, 1))
 
