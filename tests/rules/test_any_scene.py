@@ -277,6 +277,21 @@ def test_small_shapes_on_a_ground_without_noise_are_found(radius, pitch, colours
     assert labels.max() == (360 // pitch) ** 2 + 1
 
 
+def test_the_steps_of_a_faint_ramp_are_no_edges():
+    image = (20 + X / 40 + 100 * discs(15, 180)).astype(np.uint8)
+    assert shiftseg.segment(image).max() == 5
+
+
+def test_a_gap_in_a_flat_margin_gives_tiles_the_same_estimates(rng):
+    image = discs(15, 75, 150)[..., None] * [100, 50, 20, 70, 5] + rng.normal(50, 5, (150, 150, 5))
+    framed = np.pad(image, [(128, 122), (200, 50), (0, 0)])
+    whole = segment_image(framed, {"partial": True}).settings
+    framed[:, :100, 2] = np.nan
+    raster, given = take_in(framed, {"partial": True})
+    assert segment_image(framed, {"partial": True}).settings == whole
+    assert plan_tiles(InTurn(raster), given, "merge").settings == whole
+
+
 def test_small_balls_in_a_volume_without_noise_are_found():
     balls = np.square(np.indices((40, 80, 80)) % 40 - 20).sum(axis=0) < 3**2
     labels = shiftseg.segment(np.uint8(200) * balls, axes="zyx")

@@ -21,7 +21,8 @@ _COSINES = 3  # The first planes have fixed weights, which are those of a cosine
 _FARTHEST = 3000.0  # Values are clipped this many units from the centre.
 # Steps are capped at `_MOST_TIMES` their `_COMMON` quantile.
 _MOST_TIMES, _COMMON = 4.0, 0.96
-_LEAST_UNIT = 0.01  # in steps at a clear edge
+# Where under `_FEW` of the pixels differ from the ground, the unit falls towards `_LEAST_UNIT`.
+_FEW, _LEAST_UNIT = 0.1, 0.01
 # A band's weight rises from `_LEAST_WEIGHT` to 1 as its range over its noise goes from `_NOISY` to
 # `_CLEAN`. For white noise, that ratio is about 6.
 _NOISY, _CLEAN, _LEAST_WEIGHT = 5.0, 25.0, 0.03
@@ -114,7 +115,8 @@ def estimate_bands(
     together = np.sqrt(np.square(differences / contrast[:, None]).sum(axis=1))
     # Among few objects, the ground's noise sets the unit and the centre, and the network expects
     # that. A ground without noise must do the same, or small objects on it would be missed.
-    shrink = max(_noisiness(together) ** 2, _LEAST_UNIT) if robust else 1.0
+    covered = (values != np.median(values, axis=1, keepdims=True)).any(axis=0).mean()
+    shrink = float(np.clip((covered / _FEW) ** 2, _LEAST_UNIT, 1)) if robust else 1.0
     detail = np.sum([weights for _, weights in found], axis=0) + 1e-12
     detail += (1 - shrink) * detail.mean()
     centre = np.array([_weighted_quantile(band, detail, 0.5) for band in values])
@@ -151,16 +153,12 @@ def _step_at(steps: Array, share: float) -> float:
     return _quantile(steps[steps > 0], share) if steps.any() else 0.0
 
 
-def _noisiness(steps: Array) -> float:
-    """1, or less if so few neighbours differ that the steps are edges rather than noise."""
-    return min(1.0, 10 * int(np.count_nonzero(steps)) / steps.size)
-
-
 def _signal_weight(values: Array, steps: Array) -> float:
     """From nearly 0 for a band of noise, to 1 for one whose range is far above its noise."""
     if not steps.any():
         return 1.0
-    noise = _step_at(steps, 0.5) * _noisiness(steps)
+    # Where few neighbours differ, the steps are edges rather than noise.
+    noise = _step_at(steps, 0.5) * min(1, 10 * np.count_nonzero(steps) / steps.size)
     ratio = (_quantile(values, 0.998) - _quantile(values, 0.002)) / noise
     return float(np.clip((ratio - _NOISY) / (_CLEAN - _NOISY), _LEAST_WEIGHT, 1))
 

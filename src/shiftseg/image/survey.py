@@ -124,6 +124,8 @@ class Survey:
             differs = pixels[these] != pixels[next_ones]
             if not valid.all():
                 differs &= (valid[these] & valid[next_ones])[..., None].repeat(self.bands, -1)
+            if (gaps := self._raster.gaps) is not None:  # The box is the same once they are filled.
+                differs &= ~(gaps[these] | gaps[next_ones])
             boxes.append(box_of(differs, corner_of(self._tile.core)))
         return box_around(boxes)
 
