@@ -36,7 +36,7 @@ def cli(tmp_path, monkeypatch, capfd):
         status = run([str(argument) for argument in arguments])
         out, err = capfd.readouterr()
         if fails is None:
-            assert (status, err) == (0, "")
+            assert (status, err) == (0, ""), err
         else:
             assert status != 0
             assert len(err.splitlines()) == 1, err
