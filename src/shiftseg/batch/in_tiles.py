@@ -16,6 +16,7 @@ from shiftseg.batch.job import Job
 from shiftseg.batch.tile_engine import Runner
 from shiftseg.batch.tiled_tables import AnyTile, StoredTile, measure_in_tiles
 from shiftseg.batch.workspace import Census, InParts, Sample, Segmented, Segments, distinct, summed
+from shiftseg.disk.array_files import mapped
 from shiftseg.disk.scratch import scratch_folder
 from shiftseg.errors import FileError, ImageError
 from shiftseg.files.metadata.header import Header
@@ -129,7 +130,7 @@ def _reader(runner: Runner, tiles: Sequence[AnyTile]) -> Callable[[Window], Arra
     # A volume is written slice by slice, and each slice would decompress a whole layer of tiles.
     # So each tile is decompressed once, into a file.
     files = runner.map(partial(_unpacked, runner.folder), tiles, "unpacking")
-    return partial(read_window, runner.grid, lambda place: np.load(files[place], mmap_mode="r"))
+    return partial(read_window, runner.grid, lambda place: mapped(files[place]))
 
 
 def _distinct(tile: AnyTile) -> Array:

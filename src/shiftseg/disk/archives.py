@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from shiftseg.arrays import Array
+from shiftseg.disk.array_files import parsing
 from shiftseg.disk.output import StrPath, check_outputs, replacing
 from shiftseg.errors import FileError, ShiftsegError
 
@@ -47,7 +48,8 @@ class Archive(NamedTuple):
                 expect(sum(each.file_size for each in packed.infolist()) <= self.most_bytes)
                 # NumPy's own reader may stop before a member's checksum is compared.
                 members = ((name[:-4], io.BytesIO(packed.read(name))) for name in packed.namelist())
-                stored = {name: np.lib.format.read_array(member) for name, member in members}
+                with parsing:
+                    stored = {name: np.lib.format.read_array(member) for name, member in members}
             if 1 <= (version := int(stored[f"shiftseg_{self.kind}"])) <= self.latest_format:
                 return restore(version, stored)
         except Exception:  # Damage may raise any type.

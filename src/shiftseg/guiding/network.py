@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shiftseg.arrays import Floats, Indices
+from shiftseg.disk.array_files import arrays_in
 from shiftseg.runtime.compiling import kernel
 from shiftseg.runtime.lanes import WIDTH, add_weighted, load_color, splat, store_color, zero_color
 
@@ -70,8 +71,7 @@ class Network(NamedTuple):
 
 @cache
 def bundled_network() -> Network:
-    with np.load(Path(__file__).with_name("guide.npz"), allow_pickle=False) as stored:
-        return Network(**stored)
+    return Network(**arrays_in(Path(__file__).with_name("guide.npz")))
 
 
 def product(values: Floats, weights: Floats) -> Floats:

@@ -13,6 +13,7 @@ import numpy as np
 
 from shiftseg.arrays import Array
 from shiftseg.disk.archives import Archive, Stored, expect
+from shiftseg.disk.array_files import arrays_in
 from shiftseg.disk.output import StrPath
 from shiftseg.errors import OptionError
 from shiftseg.networks.byte_network import LEAST_LIMIT, ByteNetwork
@@ -96,8 +97,7 @@ def bundled_model(content: str) -> Any:
 @cache
 def bundled_arrays(name: str) -> dict[str, Array]:
     """The weights of one of the small networks that come with shiftseg."""
-    with np.load(Path(__file__).with_name(f"{name}.npz")) as stored:
-        return dict(stored)
+    return arrays_in(Path(__file__).with_name(f"{name}.npz"))
 
 
 def bundled_layers(name: str) -> list[Layer]:

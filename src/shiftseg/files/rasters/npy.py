@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from shiftseg.arrays import Array
+from shiftseg.disk.array_files import mapped
 from shiftseg.errors import ImageError
 from shiftseg.files.metadata.header import Header
 from shiftseg.files.metadata.stored_axes import Naming
@@ -19,7 +20,7 @@ _WINDOW_BYTES = 64 << 20
 
 def read_header(path: Path, naming: Naming) -> Header:
     """Describe the array under the same rules as one in memory."""
-    array = _mapped(path)
+    array = _unless_pickled(path)
     layout = naming.layout(path, array.shape)
     return Header.of_stored(layout, array.dtype, partial(read_window, path.absolute())).as_array()
 
@@ -51,7 +52,7 @@ def create(path: Path, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
 
 def write_window(path: Path, part: Array, window: Window) -> None:
     """Write with plain calls, since through a memory map a full disk would kill the process."""
-    stored = np.load(path, mmap_mode="r")
+    stored = mapped(path)
     part = np.ascontiguousarray(part, stored.dtype)
     start = stored.offset + sum(a.start * b for a, b in zip(window, stored.strides, strict=False))
     # From the last axis that the window cuts onward, the part is contiguous in the file.
@@ -62,9 +63,9 @@ def write_window(path: Path, part: Array, window: Window) -> None:
             file.write(part[place].data)
 
 
-def _mapped(path: Path) -> Any:
+def _unless_pickled(path: Path) -> Any:
     try:
-        return np.load(path, mmap_mode="r")
+        return mapped(path)
     except ValueError as error:
         if "Python objects" not in str(error):
             raise
@@ -75,4 +76,4 @@ def _mapped(path: Path) -> Any:
 
 
 def read_window(path: Path, window: Window) -> Array:
-    return np.array(_mapped(path)[window])
+    return np.array(_unless_pickled(path)[window])
