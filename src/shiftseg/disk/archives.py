@@ -1,6 +1,5 @@
 """The .npz files in which models, hierarchies and classifiers are stored, with no pickle."""
 
-import io
 import math
 import zipfile
 from collections.abc import Callable, Mapping
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from shiftseg.arrays import Array
-from shiftseg.disk.array_files import parsing
+from shiftseg.disk.array_files import array_from
 from shiftseg.disk.output import StrPath, check_outputs, replacing
 from shiftseg.errors import FileError, ShiftsegError
 
@@ -47,9 +46,7 @@ class Archive(NamedTuple):
             with file, zipfile.ZipFile(file) as packed:
                 expect(sum(each.file_size for each in packed.infolist()) <= self.most_bytes)
                 # NumPy's own reader may stop before a member's checksum is compared.
-                members = ((name[:-4], io.BytesIO(packed.read(name))) for name in packed.namelist())
-                with parsing:
-                    stored = {name: np.lib.format.read_array(member) for name, member in members}
+                stored = {name[:-4]: array_from(packed.read(name)) for name in packed.namelist()}
             if 1 <= (version := int(stored[f"shiftseg_{self.kind}"])) <= self.latest_format:
                 return restore(version, stored)
         except Exception:  # Damage may raise any type.

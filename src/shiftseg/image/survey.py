@@ -20,20 +20,20 @@ from shiftseg.runtime.devices import CPU
 _SAMPLES = 10_000
 _SLICES = 16  # the most that are sampled of a volume
 _BESIDE = (0, 1), (1, 0), (1, 1)  # from a sampled pixel to the others of its 2 x 2 block
-_RIM, _LEAST_SIDE = 1 / 16, 128
+_RIM, _LEAST_SIDE = 1 / 16, 128  # The sampled box has this share as a rim, and at least this side.
 # The attributes that a `completed` survey holds.
 _KEPT = (
     "dtype bands ndim low high bounds detail count is_grey places values differences view_pieces"
 )
 
 
-def box_to_sample(surveys: Sequence["Survey"]) -> Window | None:
-    """The box around the detail that the surveys of an image's tiles found, if there is data.
+def box_to_sample(surveys: Sequence["Survey"], whole: Window) -> Window:
+    """The box around the detail that the surveys of an image's tiles found, within its data.
 
     It has a rim, as the flat ground around a drawn shape is a part of the picture.
     """
-    bounds = box_around([survey.bounds for survey in surveys])
-    if not bounds or not (detail := box_around([survey.detail for survey in surveys])):
+    bounds = box_around([survey.bounds for survey in surveys]) or whole
+    if not (detail := box_around([survey.detail for survey in surveys])):
         return bounds
     rims = (math.ceil(max(_RIM * n, (_LEAST_SIDE - n) / 2)) for n in shape_of(detail))
     return tuple(
@@ -132,7 +132,7 @@ class Survey:
     @cached_property
     def box(self) -> Window:
         """Where the samples are taken."""
-        return self._given_box or box_to_sample([self]) or self._tile.core
+        return self._given_box or box_to_sample([self], self._tile.core)
 
     @cached_property
     def count(self) -> int:

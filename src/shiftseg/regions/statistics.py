@@ -6,13 +6,13 @@ neighbouring tiles, or 0 outside the image.
 
 from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shiftseg.arrays import Array
+from shiftseg.lattice.neighbours import forward_offsets
 
 
 class Runs(NamedTuple):
@@ -127,7 +127,7 @@ class RegionSums(NamedTuple):
 @cache
 def directions(dimensions: int) -> Array:
     """The offsets to half of a pixel's neighbours, with one of each opposite pair."""
-    return np.array([*product((-1, 0, 1), repeat=dimensions)][3**dimensions // 2 + 1 :])
+    return forward_offsets(dimensions, connectivity=dimensions)
 
 
 def shifted(framed: Array, offset: Iterable[int]) -> Array:

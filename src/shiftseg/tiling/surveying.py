@@ -22,7 +22,7 @@ def plan_tiles(engine: Engine, given: Settings, grouping: str | None) -> Any:
     """
     whole, model = Tile.whole(engine.grid.shape).core, None
     surveys = engine.on_tiles(_survey, Halo(), whole, model, what="surveying")
-    box = engine.call(_box, surveys, whole)
+    box = engine.call(box_to_sample, surveys, whole)
     if given.get("partial") and engine.bands > 1:
         samples = engine.on_tiles(_sample, Halo(), box, what="finding gaps")
         model = engine.call(BandModel.of, samples)
@@ -34,10 +34,6 @@ def plan_tiles(engine: Engine, given: Settings, grouping: str | None) -> Any:
 def _survey(patch: Patch, box: Window, model: BandModel | None) -> Survey:
     raster = model.filled(patch.raster) if model else patch.raster
     return Survey(raster, patch.tile, box).completed()
-
-
-def _box(surveys: Sequence[Survey], whole: Window) -> Window:
-    return box_to_sample(surveys) or whole
 
 
 def _sample(patch: Patch, box: Window) -> tuple[Array, Array]:
