@@ -17,6 +17,7 @@ import pytest
 import rasterio.shutil
 import scipy.io
 import tifffile
+import zarr
 from PIL import Image
 
 from shiftseg import read_image, read_labels, write_labels
@@ -71,6 +72,46 @@ def test_a_photo_in_an_archive_is_turned_upright(tmp_path, monkeypatch, rgb, nam
     packed = read_image(name.format(photo))
     assert packed.pixels.shape == (32, 24, 3)
     assert np.array_equal(packed.pixels, read_image(photo).pixels)
+
+
+def zipped(*files):
+    """The name of the first file in an archive of them all."""
+    with zipfile.ZipFile(archive := files[0].with_name("a.zip"), "w") as file:
+        for each in files:
+            file.write(each, each.relative_to(archive.parent))
+    return f"/vsizip/{archive}/{files[0].name}"
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "P", "RGB"])
+def test_a_transparent_colour_is_read_as_outside_the_archive(tmp_path, rgb, mode):
+    exif, picture = Image.Exif(), Image.fromarray(rgb).convert(mode)
+    exif[0x0112] = 6
+    picture.save(path := tmp_path / "b.png", exif=exif, transparency=picture.getpixel((0, 0)))
+    packed, plain = read_image(zipped(path)), read_image(path)
+    assert not plain.valid.all()
+    assert np.array_equal(packed.pixels, plain.pixels)
+    assert np.array_equal(packed.valid, plain.valid)
+
+
+def test_nodata_beside_a_picture_in_an_archive_counts(tmp_path):
+    pixels = np.arange(12, dtype=np.uint8).reshape(3, 4)
+    Image.fromarray(pixels).save(path := tmp_path / "b.png")
+    band = '<PAMRasterBand band="1"><NoDataValue>5</NoDataValue></PAMRasterBand>'
+    (sidecar := tmp_path / "b.png.aux.xml").write_text(f"<PAMDataset>{band}</PAMDataset>")
+    assert np.array_equal(read_image(zipped(path, sidecar)).valid, pixels != 5)
+
+
+def test_a_folder_in_an_archive_can_be_an_image(tmp_path, rgb):
+    zarr.create_array(
+        path := tmp_path / "b.zarr", data=rgb[..., 0], zarr_format=2, compressors=None
+    )
+    assert np.array_equal(read_image(zipped(path, *path.iterdir())).pixels, rgb[..., 0])
+
+
+def test_a_format_that_gdal_lacks_is_to_be_unpacked(tmp_path, rgb):
+    np.save(path := tmp_path / "b.npy", rgb)
+    with pytest.raises(ImageError, match="in an archive: unpack it"):
+        read_image(zipped(path))
 
 
 @pytest.mark.parametrize("suffix", [".bmp", ".jpg", ".gif", ".ppm", ".png", ".webp"])

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
+import pyogrio  # noqa: F401 (It keeps GDAL quiet only on the thread that imports it first.)
 import pytest
 import pyvips
 import rasterio

@@ -42,14 +42,13 @@ def read_header(path: Path, naming: Naming) -> Header:
 
 def _read_inner(path: Path, naming: Naming) -> Header:
     """The header of a data set in a file, or of a file in an archive."""
-    header = _read_with_gdal(path, naming)
-    is_masked = header.nodata is not None or header.band_nodata or header.stores_mask
-    if header.georeference or is_masked or not gdal_names.parse(path).archive:
-        return header
+    found, kind = _read_with_gdal(path, naming), None
+    if gdal_names.parse(path).archive and not found.georeference:
+        with suppress(KeyError):  # The name is that of a folder in the archive.
+            kind = format_of(path)
     # GDAL applies neither a photo's orientation nor its colour profile.
-    kind = format_of(path)
     own = kind.module.read_header(path, naming) if kind and kind.module_name == "pillow" else None
-    return own or header
+    return own if own and not _adds_to(found, own) else found
 
 
 def _with_sidecars(path: Path, header: Header, kind: Format, naming: Naming) -> Header:
@@ -110,6 +109,8 @@ def _read_with_gdal(path: Path, naming: Naming, *, first_page: bool = False) -> 
         ) from error
     if header := gdal.read_header(path, naming, first_page=first_page):
         return header
+    if gdal_names.parse(path).archive:
+        raise ImageError(f"{path} is no image that GDAL can read in an archive: unpack it")
     if owner := gdal.image_described_by(path):
         raise ImageError(f"{path} only describes an image: name {owner}")
     what = "a folder, not an image" if path.is_dir() else "not an image in a format that is known"

@@ -97,7 +97,7 @@ def _header(name: gdal_names.Name, file: Any, of_labels: bool) -> Header:
         block=file.block_shapes[0],
         georeference=georeference,
         stores_mask=bool(masked),
-        files=tuple(dict.fromkeys((name.file, *filter(None, parts)))),
+        files=tuple(filter(None, parts)),  # An archive appears once for each part in it.
         reads_server=None in parts,
     )
     is_ours = file.tags().get("TIFFTAG_IMAGEDESCRIPTION", "").startswith(RECORD_START)
