@@ -213,6 +213,7 @@ def test_a_batch_on_a_cluster(cli, photo):
 
 
 @pytest.mark.parametrize("tiles", [(), ("--tile-size", 32)])
+@pytest.mark.slow
 def test_a_cluster_that_loses_its_last_worker_says_so_and_goes_on(cli, photo, caplog, tiles):
     from distributed import LocalCluster, SchedulerPlugin
 

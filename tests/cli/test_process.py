@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 # Stops a thread inside its first write, as a long kernel or a slow disk would.
 STUCK = """
 import time

@@ -89,6 +89,7 @@ def test_the_check_tells_the_filters_apart():
     assert naive.share_agreeing(modes.values, modes.shift, expected, 20) < 0.2
 
 
+@pytest.mark.slow
 def test_eight_lanes_agree_too():
     script = (
         "from filter_cases import *; from shiftseg.runtime.lanes import WIDTH\n"

@@ -74,6 +74,7 @@ def test_adaptive_matches_scikit_image():
     assert rand_with_scikit_image(PHOTO) >= 0.999
 
 
+@pytest.mark.slow
 def test_adaptive_matches_scikit_image_on_bsds500(data):
     paths = sorted((data / "BSDS500/data/images/val").glob("*.jpg"))[::5]
     assert np.mean([rand_with_scikit_image(np.asarray(Image.open(p))) for p in paths]) >= 0.999

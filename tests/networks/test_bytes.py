@@ -81,6 +81,7 @@ def test_sums_are_exact_even_for_the_largest_bytes_and_weights(portable, monkeyp
         ("+avx2,+avxvnni", "vpdpbusd", "ymm"),
     ],
 )
+@pytest.mark.slow
 def test_the_kernel_compiles_for_other_processors(features, instruction, register, tmp_path):
     chosen = {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": features}
     environment = os.environ | chosen | {"SHIFTSEG_CACHE": str(tmp_path)}

@@ -134,6 +134,7 @@ def test_far_outliers_spoil_nothing_else(photo):
         assert metrics.rand_index(shiftseg.segment(spoiled), shiftseg.segment(image)) > 0.85
 
 
+@pytest.mark.slow
 def test_scores_on_photos_that_the_model_never_saw(data):
     rows = []
     for sample in load_dataset(data / "BSDS500", split="val"):

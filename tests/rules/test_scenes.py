@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import skimage.data
 from PIL import Image
-from scipy import ndimage
+from scipy import ndimage, spatial
 from skimage.measure import label
 
 import shiftseg
@@ -24,8 +24,8 @@ def discs(side=300, radius=9, pitch=30, seed=0, touching=False):
     centres = centres.reshape(2, -1).T + rng.uniform(-2, 2, (centres[0].size, 2))
     if touching:
         centres = np.vstack([centres, centres + np.array([0, 1.8 * radius])])
-    distances = np.hypot(*(np.indices((side, side))[:, None] - centres.T[..., None, None]))
-    truth = np.where(distances.min(axis=0) < radius, distances.argmin(axis=0) + 1, 0)
+    distances, nearest = spatial.KDTree(centres).query(np.dstack(np.indices((side, side))))
+    truth = np.where(distances < radius, nearest + 1, 0)
     image = ndimage.gaussian_filter((truth > 0) * 120.0, 1) + rng.normal(50, 6, truth.shape)
     return image.clip(0, 255).astype(np.uint8), truth
 
@@ -89,6 +89,7 @@ def test_bad_options_are_named(photo, options, message):
 
 @pytest.mark.parametrize("kind", ["photo", "large photo", "grey", "rgba", "framed", "scene"])
 @pytest.mark.parametrize("tile_size", [None, 150])
+@pytest.mark.slow
 def test_arrays_and_files_agree(command, photo, large_photo, kind, tile_size):
     opaque = np.dstack([large_photo, np.full(large_photo.shape[:2], 255, np.uint8)])
     image = {

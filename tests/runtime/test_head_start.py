@@ -10,6 +10,8 @@ import pytest
 
 from shiftseg.runtime import head_start, threads
 
+pytestmark = pytest.mark.slow
+
 JOB = """
 import sys, time, numpy
 from pathlib import Path

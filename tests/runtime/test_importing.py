@@ -10,6 +10,8 @@ import pytest
 
 import shiftseg
 
+pytestmark = pytest.mark.slow
+
 IMPORT_EVERYTHING = """
 import gc, importlib, logging, os, pkgutil, signal, sys, threading, tracemalloc, warnings
 import numpy

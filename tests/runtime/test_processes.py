@@ -17,6 +17,8 @@ import shiftseg
 from shiftseg.runtime import threads
 from shiftseg.runtime.compiling import kernel
 
+pytestmark = pytest.mark.slow
+
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
 

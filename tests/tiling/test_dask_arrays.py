@@ -13,6 +13,7 @@ EXACT = {"filter": "bilateral", "grouping": "components"}
 @pytest.mark.parametrize(
     ("job", "options"), [("segment", EXACT), ("smooth", {"filter": "bilateral"})]
 )
+@pytest.mark.slow
 def test_nothing_is_read_until_computed_and_little_is_held_then(job, options):
     reads, held = [], []
 

@@ -91,6 +91,7 @@ def test_estimates_are_those_of_the_whole_image(bands):
 
 
 @pytest.mark.parametrize("seed", range(60))
+@pytest.mark.slow
 def test_min_size_on_noise_full_of_ties(seed):
     rng = np.random.default_rng(seed)
     shape = rng.integers(1, 40, 2)

@@ -96,6 +96,7 @@ def test_one_tile_is_the_image_in_memory(photo):
     ],
     indirect=["size"],
 )
+@pytest.mark.slow
 def test_no_seam_shows_on_a_real_scene(data, size, name):
     image = shiftseg.read_image(data / "geo" / f"{name}.tif")
     side = 50  # many seams, and in step with no block of a codec

@@ -13,6 +13,8 @@ from distributed import Client, LocalCluster, WorkerPlugin
 
 import shiftseg
 
+pytestmark = pytest.mark.slow
+
 TILES = ("--tile-size", "48")
 
 

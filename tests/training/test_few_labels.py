@@ -24,6 +24,7 @@ def pairs_of_discs(seed):
     return image + np.random.default_rng(seed).normal(100, 5, truth.shape), truth
 
 
+@pytest.mark.slow
 def test_a_few_outlines_teach_the_rest_and_leave_the_background_empty(tmp_path):
     image, truth = pairs_of_discs(0)
     path, outlined = tmp_path / "m.npz", truth * (truth % 2)

@@ -45,6 +45,7 @@ def write_set(folder, kinds):
     return folder
 
 
+@pytest.mark.slow
 def test_a_fitted_rule_learns_what_the_labels_care_for(command, tmp_path):
     write_set(tmp_path / "set", [5] * 8)
     assert "8 images" in command("fit", "set", "-o", "m.npz", "--steps", 300, "--ignore-label", 255)
@@ -59,6 +60,7 @@ def test_a_fitted_rule_learns_what_the_labels_care_for(command, tmp_path):
 
 @pytest.mark.parametrize("content", ["photo", "scene"])
 @pytest.mark.parametrize("start", [[], ["--from-scratch"]])
+@pytest.mark.slow
 def test_a_seed_fixes_the_model_for_any_threads(command, tmp_path, content, start):
     write_set(tmp_path / "set", [3, 1, 3])
     for name, seed, threads in (("a", 4, 1), ("b", 4, 3), ("c", 5, 1)):
