@@ -42,7 +42,8 @@ def measure_file(
     job = Job(first, name, outputs, options, overwrite, wanted=wanted, band_files=band_files)
     under = None if vector_masks.may_be_vectors(labels) else labels
     image = job.open_image(under=under)
-    whole = job.open_image(under=under, picks=False).header  # with the planes that --at leaves out
+    # Labels may cover the planes that `at` leaves out. Opening a video again would be slow.
+    whole = (job.open_image(under=under, picks=False) if options.get("at") else image).header
     parcels = vector_masks.read_features(labels, whole, str(labels))
     place = image.header.georeference if parcels is None else _place_of(parcels)
     for kind, path in outputs.items():
