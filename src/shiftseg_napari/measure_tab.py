@@ -11,11 +11,11 @@ import shiftseg
 from shiftseg.disk.output import replacing
 from shiftseg.files.vectors.tables import append_csv
 from shiftseg.image.axes import arranged
+from shiftseg.regions.features import FEATURES
 from shiftseg_napari.picked import at_full_size
 from shiftseg_napari.segment_tab import LabelsTab, SegmentTab
 from shiftseg_napari.tab import button
 
-_FEATURES = ("shape", "texture", "neighbours", "median", "sum")
 _SHOWN = Qt.ItemDataRole.DisplayRole
 
 
@@ -44,7 +44,7 @@ class _Table(QAbstractTableModel):
 class MeasureTab(LabelsTab):
     def __init__(self, segmenting: SegmentTab) -> None:
         super().__init__(segmenting)
-        self.features = {name: self.add(QCheckBox(name.capitalize())) for name in _FEATURES}
+        self.features = {name: self.add(QCheckBox(name.capitalize())) for name in FEATURES}
         self.run = self.add(button("Measure", self._measure))
         self.run.setToolTip("The table also becomes the layer's features.")
         self._shown = _Table(pd.DataFrame())

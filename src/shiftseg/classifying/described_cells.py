@@ -24,7 +24,7 @@ from shiftseg.image.raster import Raster
 from shiftseg.options import Settings, checked, detail
 from shiftseg.pipeline.segmenting import image_hierarchy
 from shiftseg.regions.adjacency import adjacency
-from shiftseg.regions.pieces import pieces_of_both
+from shiftseg.regions.pieces import first_pixels, pieces_of_both
 from shiftseg.regions.sums import pooled, region_sums
 from shiftseg.runtime.threads import run_all
 
@@ -157,8 +157,7 @@ class Cells:
         labels = pieces_of_both(leaves, grid if segments is None else 8 * segments + grid)
         count = int(labels.max())
 
-        # Labels rise in raster order, so this finds a pixel of each.
-        firsts = np.searchsorted(np.maximum.accumulate(labels.ravel()), np.arange(1, count + 1))
+        firsts = first_pixels(labels)
         own_leaves = leaves.take(firsts) - 1
         pairs, _, rows = adjacency(labels)
         lengths, sides = np.bincount(rows, minlength=len(pairs)), own_leaves[pairs]

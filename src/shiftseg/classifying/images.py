@@ -63,10 +63,9 @@ class Classifiable:
             numbers, confidence = classifier._apply(cells, marks)
         images = (classifier._legend.values_of(numbers), confidence)
         as_given = (np.ascontiguousarray(cells.raster.labels_as_given(each)) for each in images)
-        classes, confidence = map(self._wrapper.as_labels, as_given)
+        classes, confidence = map(self._wrapper.wrapped, as_given, (None, "confidence"))
         if xarrays.is_xarray(classes):
-            classes.name, confidence.name = "classes", "confidence"
-            confidence.attrs.pop("_FillValue", None)
+            classes.name = "classes"
         return Classification(classes, confidence, classifier)
 
 

@@ -22,7 +22,7 @@ from shiftseg.merging.reduction import Reduction
 from shiftseg.merging.seams import TileGraph, stitch
 from shiftseg.merging.tree import Tree
 from shiftseg.plan import Plan
-from shiftseg.regions.pieces import pieces
+from shiftseg.regions.pieces import first_pixels, pieces
 from shiftseg.regions.sums import region_sums
 from shiftseg.regions.union_find import as_lookup
 from shiftseg.regions.zones import split_by_zones
@@ -201,9 +201,7 @@ def _measure_scene(modes: Modes) -> tuple[Labels, RegionGraph]:
         """Store a tile's leaves. Return its graph, and each leaf's first pixel in the image."""
         own, graph = measure_tile(raster, whole, tile, modes.plan)
         labels[tile.core] = own
-        # Labels rise in raster order, so each starts where the running maximum reaches it.
-        firsts = np.searchsorted(np.maximum.accumulate(own.ravel()), np.arange(own.max()) + 1)
-        return graph, tile.in_image(firsts, own.shape)
+        return graph, tile.in_image(first_pixels(own), own.shape)
 
     graphs, firsts = zip(*threads.run_all(measure, grid.tiles, "measuring"), strict=True)
     graph, lookups = stitch(grid, graphs)

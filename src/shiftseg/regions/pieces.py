@@ -25,6 +25,12 @@ def pieces_of_both(labels: Array, others: Array, connectivity: int = 1) -> Label
     return pieces(keys, connectivity)
 
 
+def first_pixels(labels: Labels) -> Array:
+    """The flat index of the first pixel of each label from 1. They must rise in raster order."""
+    highest = np.maximum.accumulate(labels.ravel())
+    return np.searchsorted(highest, np.arange(1, highest[-1] + 1))
+
+
 @kernel
 def _link_equal(labels: Array, offsets: Array, parent: Array) -> None:
     depth, height, width = labels.shape

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from shiftseg.files.reading.xarrays import is_xarray
 from shiftseg.filters.modes import Modes
 from shiftseg.image.axes import arranged, label_axes
 from shiftseg.image.intake import take_in
-from shiftseg.image.raster import Raster
 from shiftseg.merging.reduction import Reduction
 from shiftseg.methods import DEFAULT_GROUPING
 from shiftseg.options import Settings
@@ -66,7 +64,7 @@ def labelled(
     truths = [arranged(each, label_axes(raster.axes)).reshape(raster.shape) for each in truths]
     found = []
     for place in np.ndindex(raster.shape[: len(raster.series_axes)]):
-        image = planned(reduce(Raster.item, place, raster).as_arranged(), given, DEFAULT_GROUPING)
+        image = planned(raster.item(*place).as_arranged(), given, DEFAULT_GROUPING)
         numbered = np.stack([_numbered(each[place], image.mask, ignore_label) for each in truths])
         grounds = np.array([np.asarray(each[place]) == 0 for each in truths])
         # A photo's model learns only from the labelled pixels themselves.

@@ -208,6 +208,11 @@ class Header:
         return self.count - (self.alpha == "yes")
 
     @property
+    def nodata_by_band(self) -> Sequence[float | None]:
+        """The value that means no data in each of the `bands`."""
+        return (self.band_nodata or [self.nodata] * self.count)[: self.bands]
+
+    @property
     def axes(self) -> str:
         """The letters of the samples' axes, without that of the bands."""
         return self.stack_axes + "yx"

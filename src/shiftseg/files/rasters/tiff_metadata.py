@@ -141,10 +141,8 @@ def _stated_axes(file: Any, page: Any) -> list[Axis]:
             about.get(f"{key}Unit", "s" if a == "t" else "µm") for a, key in _OME_STEPS.items()
         ]
     elif about := file.imagej_metadata:
-        steps = [
-            about.get("finterval", 0),
-            about.get("spacing", 1),
-        ]  # It leaves out a spacing of 1.
+        # ImageJ leaves out a spacing of 1.
+        steps = [about.get("finterval", 0), about.get("spacing", 1)]
         steps += [each and 1 / each for each in page.resolution[::-1]]
         units = [about.get(f"{a}unit", "s" if a == "t" else about.get("unit")) for a in "tzyx"]
         # ImageJ writes µ as a backslash and its number.

@@ -38,7 +38,7 @@ def read_header(paths: Sequence[Path], naming: Naming) -> Header:
     nodata: list[float | None] = []
     scaling: list[tuple[float, float, str | None]] = []
     for each in headers:
-        nodata += (each.band_nodata or [each.nodata] * each.count)[: each.bands]
+        nodata += each.nodata_by_band
         scaling += (each.band_scaling or [UNSCALED] * each.count)[: each.bands]
     dtype = np.result_type(*(each.dtype for each in headers))
     return replace(

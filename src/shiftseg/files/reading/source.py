@@ -86,8 +86,7 @@ class Source:
     def nodata_values(self) -> list[dict[int, float]]:
         """Up to two tables of each band's nodata value: the file's own, and the user's."""
         header = self.header
-        declared = (header.band_nodata or [header.nodata] * header.count)[: header.bands]
-        own = {band: value for band, value in enumerate(declared) if value is not None}
+        own = {band: value for band, value in enumerate(header.nodata_by_band) if value is not None}
         given = {} if self.nodata is None else dict.fromkeys(range(header.bands), self.nodata)
         return [values for values in (own, given) if values]
 
