@@ -311,11 +311,12 @@ def test_a_flat_margin_does_not_hide_the_objects(fill, margins):
     assert plan_tiles(InTurn(raster), given, "merge").settings == settings
 
 
+@pytest.mark.parametrize("share", [0.02, 0.3])
 @pytest.mark.parametrize("ndim", [2, 3])
-def test_the_detail_is_every_pixel_that_differs_from_the_next(rng, ndim):
+def test_the_detail_is_every_pixel_that_differs_from_the_next(rng, ndim, share):
     for _ in range(100):
         shape = tuple(rng.integers(1, 9, ndim).tolist())
-        raster = Raster(1 * (rng.random((*shape, 2)) < 0.02), rng.random(shape) < rng.random() * 2)
+        raster = Raster(1 * (rng.random((*shape, 2)) < share), rng.random(shape) < rng.random() * 2)
         expected = box_around(
             [
                 tuple(slice(n, n + 1) for n in here)

@@ -5,7 +5,7 @@ the box around the detail, so a margin that is flat or has no data hides nothing
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -118,16 +118,13 @@ class Survey:
     @cached_property
     def detail(self) -> Window | None:
         """The box around the pixels that differ from the next along some axis, if any does."""
-        pixels, valid, boxes = self._raster.pixels, self._raster.valid, []
-        for axis in np.flatnonzero(np.greater(valid.shape, 1)):
-            these, next_ones = ((slice(None),) * axis + (side,) for side in np.s_[:-1, 1:])
-            differs = pixels[these] != pixels[next_ones]
-            if not valid.all():
-                differs &= (valid[these] & valid[next_ones])[..., None].repeat(self.bands, -1)
-            if (gaps := self._raster.gaps) is not None:  # The box is the same once they are filled.
-                differs &= ~(gaps[these] | gaps[next_ones])
-            boxes.append(box_of(differs, corner_of(self._tile.core)))
-        return box_around(boxes)
+        axes = range(self.ndim)
+        faces = ((slice(None),) * axis + (end,) for axis in axes for end in np.s_[:1, -1:])
+        # Most images have detail on all their outer lines, which spares a pass over the rest.
+        if all(any(differs.any() for differs in self._differing(face)) for face in faces):
+            return self._tile.span
+        corner = corner_of(self._tile.core)
+        return box_around([box_of(differs, corner) for differs in self._differing(())])
 
     @cached_property
     def box(self) -> Window:
@@ -213,6 +210,18 @@ class Survey:
     @cached_property
     def _lattice(self) -> tuple[Array, Array]:
         return self._sample((0, 0))
+
+    def _differing(self, part: Window) -> Iterator[Array]:
+        """For each axis, which values in a part of the image differ from the next ones."""
+        pixels, valid, gaps = self._raster.pixels[part], self._raster.valid[part], self._raster.gaps
+        for axis in (axis for axis, length in enumerate(valid.shape) if length > 1):
+            these, next_ones = ((slice(None),) * axis + (side,) for side in np.s_[:-1, 1:])
+            differs = pixels[these] != pixels[next_ones]
+            if not valid.all():
+                differs &= (valid[these] & valid[next_ones])[..., None].repeat(self.bands, -1)
+            if gaps is not None:  # The box is the same once they are filled.
+                differs &= ~(gaps[part][these] | gaps[part][next_ones])
+            yield differs
 
     def _sample(self, offset: tuple[int, ...]) -> tuple[Array, Array]:
         """The (C, ...) pixels at an offset in the plane from the lattice, and which have data."""
